@@ -1,0 +1,132 @@
+import { existsSync, statSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Blob } from "../model/entities.ts";
+import { KeelsonError } from "../model/errors.ts";
+import { sha256 } from "../system/digest.ts";
+import { withLock } from "../system/file-lock.ts";
+import { findProgram, readIfPresent, writeAtomically } from "../system/files.ts";
+import { cacheDirectory } from "../system/home.ts";
+import { Blobs } from "./blobs.ts";
+import { hostArchitecture, type Program, programOf } from "./catalog.ts";
+import type { Effort } from "./download.ts";
+import { fromCondaForge, fromReleases } from "./sources.ts";
+
+export interface ArtifactSettings {
+  readonly cache: string;
+  /** Keelson's own bundles, as `<name>.cjs`. */
+  readonly bundles: string;
+  /** Programs that the user supplies, as `<name>-<version>`. */
+  readonly supplied?: string;
+  readonly micromamba?: string;
+  readonly mirror?: string;
+}
+
+export function settingsFromEnvironment(bundles: string): ArtifactSettings {
+  const { KEELSON_ARTIFACTS: supplied, KEELSON_MIRROR: mirror } = process.env;
+  if (mirror && !/^https?:\/\/./.test(mirror))
+    throw new KeelsonError("invalid", "KEELSON_MIRROR must be an http:// or https:// URL");
+  return {
+    cache: cacheDirectory(),
+    bundles,
+    supplied: supplied || undefined,
+    micromamba: mirror ? undefined : findProgram("micromamba"),
+    mirror: mirror || undefined,
+  };
+}
+
+/** A Node.js that a distribution has linked to its own libraries would not run on another machine. */
+function runtimeIsPortable(): boolean {
+  const shared = Object.entries(process.config.variables).some(
+    ([name, value]) => name.startsWith("node_shared") && String(value) === "true",
+  );
+  return process.platform === "linux" && !shared;
+}
+
+/** Gets each program once: from the user's directory, the cache, conda-forge or its project, in that order. */
+export class Artifacts {
+  readonly blobs: Blobs;
+
+  constructor(private readonly settings: ArtifactSettings) {
+    this.blobs = new Blobs(join(settings.cache, "blobs"));
+  }
+
+  has(blob: Blob): boolean {
+    return this.blobs.has(blob);
+  }
+
+  /** An id is `<name>@<version>`, or the bare name of one of Keelson's own parts. */
+  async fetch(ids: readonly string[], effort: Effort): Promise<Map<string, Blob>> {
+    await mkdir(this.settings.cache, { recursive: true, mode: 0o700 });
+    const found = new Map<string, Blob>();
+    const wanted = new Map<string, Program>();
+    for (const id of ids) {
+      const local = this.localFile(id);
+      if (local) found.set(id, await this.adopt(local));
+      else wanted.set(id, programOf(id === "node" ? `node@${process.versions.node}` : id, hostArchitecture()));
+    }
+    const missing = (): Program[] => [...wanted.values()].filter((program) => !this.cached(this.keyOf(program)));
+    if (missing().length > 0) {
+      const onWait = (): void => effort.report("waiting for another download into the same cache");
+      await withLock(join(this.settings.cache, "downloads.lock"), effort.signal, onWait, () =>
+        this.obtain(missing(), effort),
+      );
+    }
+    for (const [id, program] of wanted) {
+      const blob = this.cached(this.keyOf(program));
+      if (!blob) throw new KeelsonError("failed", `${id} vanished from the cache`);
+      found.set(id, blob);
+    }
+    return found;
+  }
+
+  private localFile(id: string): string | undefined {
+    if (id === "node") return runtimeIsPortable() ? process.execPath : undefined;
+    if (!id.includes("@")) return join(this.settings.bundles, `${id}.cjs`);
+    const { supplied } = this.settings;
+    if (!supplied) return;
+    if (!existsSync(supplied))
+      throw new KeelsonError("invalid", `KEELSON_ARTIFACTS names ${supplied}, which does not exist`);
+    const path = join(supplied, id.replace("@", "-"));
+    return existsSync(path) ? path : undefined;
+  }
+
+  /** Hashes a file only the first time that it is seen as it is now. */
+  private async adopt(path: string): Promise<Blob> {
+    const { size, mtimeMs, ctimeMs, ino } = statSync(path);
+    const key = `file-${sha256(JSON.stringify([path, size, mtimeMs, ctimeMs, ino]))}`;
+    return this.cached(key) ?? this.remember(key, path);
+  }
+
+  private async obtain(programs: readonly Program[], effort: Effort): Promise<void> {
+    const { cache, micromamba, mirror } = this.settings;
+    const work = join(cache, "downloads");
+    const keep = async (program: Program, path: string): Promise<void> =>
+      void (await this.remember(this.keyOf(program), path));
+    const packaged = programs.filter((program) => micromamba && program.condaPackage);
+    if (micromamba && packaged.length > 0) await fromCondaForge(micromamba, packaged, work, effort, keep);
+    await fromReleases(
+      mirror,
+      programs.filter((program) => !packaged.includes(program)),
+      work,
+      effort,
+      keep,
+    );
+  }
+
+  private keyOf({ name, version }: Program): string {
+    return `${name}-${version}-${hostArchitecture()}`;
+  }
+
+  private cached(key: string): Blob | undefined {
+    const entry = readIfPresent(join(this.settings.cache, "index", key));
+    const blob = entry ? (JSON.parse(entry) as Blob) : undefined;
+    return blob && this.blobs.has(blob) ? blob : undefined;
+  }
+
+  private async remember(key: string, path: string): Promise<Blob> {
+    const blob = await this.blobs.addFile(path);
+    await writeAtomically(join(this.settings.cache, "index", key), JSON.stringify(blob), 0o644);
+    return blob;
+  }
+}

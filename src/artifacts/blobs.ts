@@ -1,0 +1,47 @@
+import { constants, existsSync } from "node:fs";
+import { chmod, copyFile, mkdir, open, rename, rm, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Blob } from "../model/entities.ts";
+import { sha256OfFile, temporaryFor } from "../system/files.ts";
+
+/** Files kept under the SHA-256 of their content. One is there whole, or not at all. */
+export class Blobs {
+  constructor(readonly directory: string) {}
+
+  pathOf(sha256: string): string {
+    return join(this.directory, sha256);
+  }
+
+  has({ sha256 }: Blob): boolean {
+    return existsSync(this.pathOf(sha256));
+  }
+
+  addFile(path: string): Promise<Blob> {
+    return this.add((temporary) => copyFile(path, temporary, constants.COPYFILE_FICLONE));
+  }
+
+  addStream(content: AsyncIterable<Uint8Array>): Promise<Blob> {
+    return this.add((temporary) => writeFile(temporary, content));
+  }
+
+  remove({ sha256 }: Blob): Promise<void> {
+    return rm(this.pathOf(sha256), { force: true });
+  }
+
+  private async add(fill: (temporary: string) => Promise<void>): Promise<Blob> {
+    await mkdir(this.directory, { recursive: true });
+    const temporary = temporaryFor(this.pathOf("incoming"));
+    try {
+      await fill(temporary);
+      const blob = { sha256: await sha256OfFile(temporary), size: (await stat(temporary)).size };
+      if (this.has(blob)) return blob;
+      await chmod(temporary, 0o555);
+      const file = await open(temporary);
+      await file.datasync().finally(() => file.close());
+      await rename(temporary, this.pathOf(blob.sha256));
+      return blob;
+    } finally {
+      await rm(temporary, { force: true });
+    }
+  }
+}

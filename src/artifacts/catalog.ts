@@ -1,0 +1,69 @@
+/** Where each program comes from. */
+import { KeelsonError } from "../model/errors.ts";
+
+export type Architecture = "amd64" | "arm64";
+
+export interface Release {
+  readonly url: string;
+  /** The project's published SHA-256: alone in its file, or in a list by file name. */
+  readonly checksums: string;
+  /** The program's path in the download, if that is a tarball. */
+  readonly member?: string;
+}
+
+export interface Program {
+  readonly name: string;
+  readonly version: string;
+  /** The conda-forge package that has it as `bin/<name>`. */
+  readonly condaPackage?: string;
+  readonly release: Release;
+}
+
+const kubernetesPackages: Readonly<Record<string, string>> = {
+  "kube-apiserver": "kubernetes-server",
+  "kube-controller-manager": "kubernetes-server",
+  "kube-scheduler": "kubernetes-server",
+  kubelet: "kubernetes-node",
+  "kube-proxy": "kubernetes-node",
+  kubectl: "kubernetes-client",
+};
+
+export function hostArchitecture(): Architecture {
+  if (process.arch === "x64") return "amd64";
+  if (process.arch === "arm64") return "arm64";
+  throw new KeelsonError("failed", `Keelson has no programs for ${process.arch}`, "Use an amd64 or arm64 machine.");
+}
+
+/** `id` is `<name>@<version>`. */
+export function programOf(id: string, architecture: Architecture): Program {
+  const [name = "", version = ""] = id.split("@");
+  const condaPackage = kubernetesPackages[name];
+  if (condaPackage) {
+    const url = `https://dl.k8s.io/release/v${version}/bin/linux/${architecture}/${name}`;
+    return { name, version, condaPackage, release: { url, checksums: `${url}.sha256` } };
+  }
+  if (name === "etcd" || name === "etcdctl") {
+    const [base, stem] = [
+      `https://github.com/etcd-io/etcd/releases/download/v${version}`,
+      `etcd-v${version}-linux-${architecture}`,
+    ];
+    const release = { url: `${base}/${stem}.tar.gz`, checksums: `${base}/SHA256SUMS`, member: `${stem}/${name}` };
+    return { name, version, condaPackage: "etcd", release };
+  }
+  if (name === "coredns") {
+    const url = `https://github.com/coredns/coredns/releases/download/v${version}/coredns_${version}_linux_${architecture}.tgz`;
+    return { name, version, condaPackage: "coredns", release: { url, checksums: `${url}.sha256`, member: "coredns" } };
+  }
+  if (name === "node") {
+    const [base, stem] = [
+      `https://nodejs.org/dist/v${version}`,
+      `node-v${version}-linux-${architecture === "amd64" ? "x64" : "arm64"}`,
+    ];
+    return {
+      name,
+      version,
+      release: { url: `${base}/${stem}.tar.gz`, checksums: `${base}/SHASUMS256.txt`, member: `${stem}/bin/node` },
+    };
+  }
+  throw new KeelsonError("invalid", `Keelson does not know where to get ${id}`);
+}

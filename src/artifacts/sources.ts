@@ -1,0 +1,73 @@
+/** The two ways to get programs that are not in the cache. Each hands every program to `keep` as a file. */
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { KeelsonError, messageOf } from "../model/errors.ts";
+import { run } from "../system/run.ts";
+import type { Program } from "./catalog.ts";
+import { download, type Effort, publishedDigest } from "./download.ts";
+
+export type Keep = (program: Program, path: string) => Promise<void>;
+
+/** micromamba checks each package against the SHA-256 in the channel's index. */
+export async function fromCondaForge(
+  micromamba: string,
+  programs: readonly Program[],
+  work: string,
+  effort: Effort,
+  keep: Keep,
+): Promise<void> {
+  const packages = [...new Set(programs.map(({ condaPackage, version }) => `${condaPackage}==${version}`))];
+  const [root, prefix] = [join(work, "conda"), join(work, "conda", "environment")];
+  const what = `${packages.join(", ").replaceAll("==", " ")} from conda-forge`;
+  await rm(prefix, { recursive: true, force: true });
+  effort.report(`downloading ${what}`);
+  const flags = ["--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"];
+  try {
+    const env = { CONDA_PKGS_DIRS: join(root, "packages"), MAMBA_REGISTER_ENVS: "false" };
+    await run([micromamba, "create", "--root-prefix", root, "--prefix", prefix, ...flags, ...packages], {
+      env,
+      signal: effort.signal,
+      timeout: 3_600_000,
+    });
+  } catch (error) {
+    effort.signal.throwIfAborted();
+    throw new KeelsonError(
+      "failed",
+      `could not get ${what}: ${messageOf(error)}`,
+      "Check the version and the network. Without micromamba on PATH, Keelson uses the projects' own downloads.",
+    );
+  }
+  for (const program of programs) {
+    effort.report(`storing ${program.name} ${program.version}`);
+    await keep(program, join(prefix, "bin", program.name));
+  }
+  // Kept until now, so that a fetch that was interrupted finds the packages that it had finished.
+  await rm(root, { recursive: true, force: true });
+}
+
+/** With a mirror, `https://host/path` is fetched as `<mirror>/host/path`. */
+export async function fromReleases(
+  mirror: string | undefined,
+  programs: readonly Program[],
+  work: string,
+  effort: Effort,
+  keep: Keep,
+): Promise<void> {
+  const locate = (url: string): string => (mirror ? url.replace("https:/", () => mirror.replace(/\/+$/, "")) : url);
+  for (const url of new Set(programs.map(({ release }) => release.url))) {
+    const inside = programs.filter(({ release }) => release.url === url);
+    const digest = await publishedDigest(locate(inside[0]?.release.checksums ?? ""), url, effort.signal);
+    const [path, unpacked] = [join(work, `${digest}.part`), join(work, "unpacked")];
+    await download(locate(url), digest, path, effort);
+    for (const program of inside) {
+      const { member } = program.release;
+      if (member) {
+        await mkdir(unpacked, { recursive: true });
+        await run(["tar", "--no-same-owner", "-xzf", path, "-C", unpacked, member], { signal: effort.signal });
+      }
+      await keep(program, member ? join(unpacked, member) : path);
+    }
+    await rm(unpacked, { recursive: true, force: true });
+    await rm(path);
+  }
+}

@@ -1,0 +1,101 @@
+/** Who writes what. Every change that an agent makes goes through `applyCommit`. */
+import { bagId, type Data, departureId, type Relation, type Report, type Unit } from "./entities.ts";
+import { KeelsonError } from "./errors.ts";
+import { settle } from "./lifecycle.ts";
+import { grantPermits, returnPermit } from "./permits.ts";
+import type { Draft, State } from "./state.ts";
+import { type Commit, mergeData, type RelationWrites } from "./view.ts";
+import { endsOf, relationsOfUnit } from "./visibility.ts";
+
+const maxUnitBagBytes = 256 * 1024;
+
+export const denied = (): KeelsonError => new KeelsonError("unauthorized", "permission denied");
+
+/** The unit, provided that it is on this machine. Another machine's unit and no unit look the same. */
+export function ownUnit(state: State, machine: string, name: string): Unit {
+  const unit = state.get("unit", name);
+  if (unit?.machine !== machine) throw denied();
+  return unit;
+}
+
+function writeBag(draft: Draft, relation: string, owner: string, audience: string | undefined, changes: Data): Data {
+  const id = bagId(relation, owner, audience);
+  const data = mergeData(draft.get("bag", id)?.data ?? {}, changes);
+  if (Object.keys(data).length === 0) draft.delete("bag", id);
+  else draft.put("bag", id, { relation, owner, audience, data });
+  return data;
+}
+
+function writeAsLeader(draft: Draft, relation: Relation, unit: Unit, writes: RelationWrites, term?: number): void {
+  const lease = draft.get("lease", unit.application);
+  if (lease?.holder !== unit.name || lease.term !== term) {
+    throw new KeelsonError("unauthorized", `${unit.name} does not lead ${unit.application} in term ${term ?? "none"}`);
+  }
+  if (writes.application) writeBag(draft, relation.id, unit.application, undefined, writes.application);
+  const { remote } = endsOf(relation, unit.application);
+  for (const [name, data] of Object.entries(writes.addressed ?? {})) {
+    const reader = draft.get("unit", name);
+    if (reader && reader.application !== remote.application) throw denied();
+    // A unit that has just gone is no fault of the writer's.
+    if (reader) writeBag(draft, relation.id, unit.application, name, data);
+  }
+  for (const name of writes.acknowledged ?? []) {
+    const id = departureId(relation.id, name);
+    if (draft.get("departure", id)?.observer === unit.application) draft.delete("departure", id);
+  }
+}
+
+function writeRelations(draft: Draft, unit: Unit, { relations = {}, term }: Commit): void {
+  const own = relationsOfUnit(draft, unit);
+  for (const id of Object.keys(relations)) {
+    if (draft.get("relation", id) && !own.some((relation) => relation.id === id)) throw denied();
+  }
+  const address = draft.get("machine", unit.machine)?.node?.address ?? "";
+  for (const relation of own) {
+    const writes = relations[relation.id] ?? {};
+    // A unit joins by having a bag, and its address there is not its own to choose.
+    const data = writeBag(draft, relation.id, unit.name, undefined, { ...writes.unit, "private-address": address });
+    if (JSON.stringify(data).length > maxUnitBagBytes) {
+      throw new KeelsonError("invalid", `${unit.name} may keep at most ${maxUnitBagBytes} bytes in one relation`);
+    }
+    if (writes.application || writes.addressed || writes.acknowledged)
+      writeAsLeader(draft, relation, unit, writes, term);
+  }
+}
+
+function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
+  const before = draft.get("report", unit.name);
+  const status = commit.status ?? before?.status;
+  if (!status) return;
+  const same = before?.status.kind === status.kind && before.status.message === status.message;
+  const report: Report = {
+    status,
+    since: status.since ?? (same ? before.since : draft.now),
+    flags: commit.flags ?? before?.flags ?? [],
+    warnings: commit.warnings ?? before?.warnings ?? [],
+    // A pass that ends early names fewer services, and the logs of the others are still wanted.
+    services: [...new Set([...(before?.services ?? []), ...(commit.services ?? [])])].slice(0, 200),
+    healthy: commit.healthy ?? before?.healthy ?? false,
+    wantsPermit: commit.wantsPermit ?? before?.wantsPermit ?? false,
+  };
+  draft.put("report", unit.name, report);
+  if (!same) {
+    const level = status.kind === "error" || status.kind === "blocked" ? "error" : "info";
+    draft.record(unit.name, status.message ? `${status.kind}: ${status.message}` : status.kind, level);
+  }
+  for (const warning of report.warnings)
+    if (!before?.warnings.includes(warning)) draft.record(unit.name, warning, "warning");
+}
+
+export function applyCommit(draft: Draft, machine: string, commit: Commit): void {
+  const unit = ownUnit(draft, machine, commit.unit);
+  if (unit.life === "dead" || draft.cluster.life !== "alive") return;
+  if (commit.relations) writeRelations(draft, unit, commit);
+  for (const message of commit.events ?? []) draft.record(unit.name, message);
+  writeReport(draft, unit, commit);
+  if (commit.status?.kind === "active" && unit.life === "alive") returnPermit(draft, unit);
+  const ends = commit.status?.kind === "terminated" && unit.life === "dying";
+  if (ends) draft.update("unit", unit.name, { life: "dead" });
+  if (ends || Object.values(commit.relations ?? {}).some((writes) => writes.acknowledged)) settle(draft);
+  else grantPermits(draft);
+}

@@ -1,0 +1,218 @@
+/** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
+import type { Spec } from "./spec.ts";
+
+export type Life = "alive" | "dying" | "dead";
+export type Data = Readonly<Record<string, string>>;
+export type OptionValue = string | number | boolean;
+export type Config = Readonly<Record<string, OptionValue>>;
+
+export interface Blob {
+  readonly sha256: string;
+  readonly size: number;
+}
+
+/** Why the controller cannot get on with something. */
+export interface Fault {
+  readonly message: string;
+  readonly since: number;
+  /** Trying again will not help; the next `up` clears it. */
+  readonly permanent: boolean;
+}
+
+export interface Cluster {
+  readonly uuid: string;
+  readonly name: string;
+  readonly life: Life;
+  readonly createdAt: number;
+  /** The source of truth, with its version resolved. */
+  readonly spec: Spec;
+  /** The spec as a file last gave it. Where the two differ, a command has edited it. */
+  readonly applied: Spec;
+  /** The next number for each kind of name. No number is reused. */
+  readonly sequences: Readonly<Record<string, number>>;
+  /** The version at which it was last ready, if it ever was. While the spec's differs, an upgrade is under way. */
+  readonly readyVersion?: string;
+  /** Rises with each rotation of certificates and tokens. */
+  readonly epoch: number;
+  readonly rotatedAt: number;
+  readonly fault?: Fault;
+}
+
+export interface Machine {
+  readonly name: string;
+  /** The number in its login, `machine-<number>`. */
+  readonly number: number;
+  readonly group: string;
+  readonly life: Life;
+  readonly createdAt: number;
+  /** Set once, when the provider has made the machine. */
+  readonly node?: { readonly name: string; readonly address: string };
+  /** When its agent was given up as silent. */
+  readonly lostAt?: number;
+  /** The user powered it off, so the controller leaves it off. */
+  readonly poweredOff?: boolean;
+  readonly fault?: Fault;
+}
+
+export interface CertificateProfile {
+  readonly authority: string;
+  /** `{node}` stands for the machine's node name. */
+  readonly commonName: string;
+  readonly organization?: string;
+  readonly usages: readonly ("server" | "client")[];
+  /** DNS names and addresses. `{node}` and `{address}` stand for the machine's own. */
+  readonly names?: readonly string[];
+}
+
+export interface Application {
+  readonly name: string;
+  readonly charm: string;
+  readonly life: Life;
+  readonly config: Config;
+  /** It has a unit on each machine of this group. Without one it is a subordinate, and follows its principals. */
+  readonly group?: string;
+  readonly certificates: Readonly<Record<string, CertificateProfile>>;
+}
+
+export interface Unit {
+  readonly name: string;
+  readonly application: string;
+  readonly machine: string;
+  readonly principal?: string;
+  readonly life: Life;
+}
+
+/** `blocked` will not heal without the user; `error` is a failure that is being retried. */
+export const statusKinds = ["active", "waiting", "maintenance", "blocked", "error", "terminated"] as const;
+
+export interface UnitStatus {
+  readonly kind: (typeof statusKinds)[number];
+  readonly message: string;
+  /** The endpoint whose other side it is waiting for. */
+  readonly on?: string;
+  readonly hint?: string;
+  /** Evidence, such as the end of a journal. */
+  readonly detail?: readonly string[];
+  /** When the wait began, where the charm knows better than the controller. */
+  readonly since?: number;
+}
+
+/** What a unit last said of itself. No view holds it, so it wakes no charm. */
+export interface Report {
+  readonly status: UnitStatus;
+  readonly since: number;
+  readonly flags: readonly string[];
+  readonly warnings: readonly string[];
+  readonly services: readonly string[];
+  /** Whether its own workload works. Waiting for others, or for a permit, leaves this as it was. */
+  readonly healthy: boolean;
+  readonly wantsPermit: boolean;
+}
+
+/**
+ * A machine's leave to be disrupted, by the units that hold it. A `turn` is within the group's limit, and the machine's
+ * other units may share it. A `repair` is for a unit that is broken already, and is its own.
+ */
+export interface Permit {
+  readonly holders: Readonly<Record<string, "turn" | "repair">>;
+}
+
+/** When each certificate that a unit holds expires. */
+export interface Expiry {
+  readonly profiles: Readonly<Record<string, number>>;
+}
+
+export type Role = "provider" | "requirer" | "peer";
+
+export interface RelationEnd {
+  readonly application: string;
+  readonly endpoint: string;
+  readonly role: Role;
+  /** Options of this application that the other side may read. */
+  readonly shares: readonly string[];
+  /** It cleans up after remote units, so their departures are kept until it acknowledges them. */
+  readonly cleansUp: boolean;
+}
+
+export interface Relation {
+  readonly id: string;
+  readonly interface: string;
+  /** With `container`, a unit meets only the units on its own machine. */
+  readonly scope: "global" | "container";
+  readonly life: Life;
+  /** Two, or one for peers. */
+  readonly ends: readonly RelationEnd[];
+}
+
+/** Relation data. Its owner is a unit or an application; with an `audience` only that remote unit reads it. */
+export interface Bag {
+  readonly relation: string;
+  readonly owner: string;
+  readonly audience?: string;
+  readonly data: Data;
+}
+
+/** A unit that has left a relation, kept until the `observer` application acknowledges it. */
+export interface Departure {
+  readonly relation: string;
+  readonly unit: string;
+  readonly observer: string;
+  readonly nodeName: string;
+}
+
+export interface Lease {
+  readonly holder: string;
+  readonly term: number;
+}
+
+export interface Authority {
+  readonly certificate: string;
+  readonly key: string;
+}
+
+/** A file that the cluster's machines need, such as `kubelet@1.34.3`. It has a blob once it has been fetched. */
+export interface Artifact {
+  readonly blob?: Blob;
+  /** Set for one that holds the cluster's data: only this application's machines may have it. */
+  readonly application?: string;
+}
+
+/** An image archive that the user loaded, for every node, present and future. */
+export interface Image {
+  readonly blob: Blob;
+  readonly names: readonly string[];
+  /** Later archives are imported after earlier ones, so a name means its newest image. */
+  readonly order: number;
+}
+
+export interface Entities {
+  cluster: Cluster;
+  machine: Machine;
+  application: Application;
+  unit: Unit;
+  report: Report;
+  relation: Relation;
+  bag: Bag;
+  departure: Departure;
+  lease: Lease;
+  permit: Permit;
+  expiry: Expiry;
+  authority: Authority;
+  artifact: Artifact;
+  image: Image;
+}
+
+export type Kind = keyof Entities;
+
+export const bagId = (relation: string, owner: string, audience = ""): string => `${relation}|${owner}|${audience}`;
+export const departureId = (relation: string, unit: string): string => `${relation}|${unit}`;
+
+export interface ClusterEvent {
+  readonly id: number;
+  readonly at: number;
+  readonly actor: string;
+  readonly level: "info" | "warning" | "error";
+  /** The cluster, machine, application or unit that it is about. */
+  readonly subject: string;
+  readonly message: string;
+}

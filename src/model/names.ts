@@ -1,0 +1,22 @@
+/** Juju's rule: every hyphen-separated part holds a letter, so that `<name>-<n>` is never ambiguous. */
+export const applicationName = /^[a-z][a-z0-9]*(-[0-9]*[a-z][a-z0-9]*)*$/;
+export const clusterName = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
+export const maxNameLength = 50;
+
+/** DNS names in the controller's own certificate. No application may take one. */
+export const controllerNames = ["localhost", "keelson-controller", "juju-apiserver"] as const;
+
+export function isDnsName(name: string): boolean {
+  return name.length <= 253 && name.split(".").every((label) => label.length <= 63 && clusterName.test(label));
+}
+
+/** Orders `workers/2` before `workers/10`. */
+export function byName(a: string, b: string): number {
+  const pad = (name: string): string => name.replace(/\d+$/, (digits) => digits.padStart(10, "0"));
+  const [x, y] = [pad(a), pad(b)];
+  return x < y ? -1 : x > y ? 1 : 0;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,54 @@
+/** Disruption needs a permit. Upgrades, rotation, config changes and removal all roll through this. */
+import type { Unit } from "./entities.ts";
+import { byName } from "./names.ts";
+import type { NodeGroup } from "./spec.ts";
+import type { Draft, State } from "./state.ts";
+
+/** How many of a group's machines may be unavailable at once. */
+export function limitOf(group: NodeGroup | undefined): number {
+  // etcd changes one member at a time, whatever the file allows.
+  if (!group || group.role === "control-plane") return 1;
+  const { maxUnavailable: limit, count } = group;
+  return typeof limit === "number" ? limit : Math.max(1, Math.floor((count * Number.parseInt(limit, 10)) / 100));
+}
+
+const isHealthy = (state: State, unit: Unit): boolean => state.get("report", unit.name)?.healthy === true;
+
+/** The other machines of this one's group that count against its limit. */
+export function unavailableBeside(state: State, name: string): string[] {
+  const group = state.get("machine", name)?.group;
+  return state
+    .all("machine")
+    .filter((other) => other.group === group && other.name !== name)
+    .filter(
+      (other) =>
+        other.life === "dead" ||
+        other.lostAt !== undefined ||
+        state.get("permit", other.name) !== undefined ||
+        state.unitsOn(other.name).some((unit) => unit.life !== "dead" && !isHealthy(state, unit)),
+    )
+    .map((other) => other.name);
+}
+
+export function grantPermits(draft: Draft): void {
+  const queue = draft.entries("report").filter(([, report]) => report.wantsPermit);
+  for (const [name, report] of queue.sort(([a], [b]) => byName(a, b))) {
+    const unit = draft.get("unit", name);
+    const machine = unit && draft.get("machine", unit.machine);
+    if (!unit || !machine || unit.life === "dead" || machine.lostAt !== undefined) continue;
+    const holders = draft.get("permit", machine.name)?.holders ?? {};
+    if (holders[name]) continue;
+    const hasTurn =
+      Object.values(holders).includes("turn") ||
+      unavailableBeside(draft, machine.name).length < limitOf(draft.cluster.spec.nodeGroups[machine.group]);
+    if (hasTurn || !report.healthy) {
+      draft.put("permit", machine.name, { holders: { ...holders, [name]: hasTurn ? "turn" : "repair" } });
+    }
+  }
+}
+
+export function returnPermit(draft: Draft, unit: Unit): void {
+  const { [unit.name]: _, ...holders } = draft.get("permit", unit.machine)?.holders ?? {};
+  if (Object.keys(holders).length === 0) draft.delete("permit", unit.machine);
+  else draft.put("permit", unit.machine, { holders });
+}

@@ -1,0 +1,25 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Spec } from "./spec.ts";
+
+export interface SettingChange {
+  /** The field, as `nodeGroups.workers.count`. */
+  readonly field: string;
+  readonly from: unknown;
+  readonly to: unknown;
+}
+
+const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
+
+function* compare(field: string, from: unknown, to: unknown): Generator<SettingChange> {
+  if (isDeepStrictEqual(from, to)) return;
+  if (!isMap(from) || !isMap(to)) return yield { field, from, to };
+  const [before, after] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
+  for (const key of new Set([...before.keys(), ...after.keys()])) {
+    yield* compare(field ? `${field}.${key}` : key, before.get(key), after.get(key));
+  }
+}
+
+/** The fields in which two specs differ. A group that is in only one of them counts as one field. */
+export function diffSpecs(from: Spec, to: Spec): SettingChange[] {
+  return [...compare("", from, to)];
+}

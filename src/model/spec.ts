@@ -1,0 +1,121 @@
+import type * as z from "zod";
+import { formatCidr, parseAddress, parseCidr } from "./cidr.ts";
+import { choice, either, flag, integer, list, map, section, text } from "./fields.ts";
+import { formatTaint, labelKeyProblem, labelValueProblem, parseTaint } from "./label-syntax.ts";
+import { applicationName, clusterName, isDnsName, maxNameLength } from "./names.ts";
+import { quote } from "./suggest.ts";
+
+function name(pattern: RegExp, rule: string): z.ZodString {
+  return text((value) =>
+    value.length <= maxNameLength && pattern.test(value)
+      ? undefined
+      : `${quote(value)} is not a valid name. Use up to ${maxNameLength} lower-case letters, digits and hyphens, ${rule}.`,
+  );
+}
+
+function range(longest: number): z.ZodString {
+  return text((value) => {
+    const cidr = parseCidr(value);
+    if (!cidr) return `${quote(value)} is not an IPv4 range such as 10.244.0.0/16.`;
+    if (formatCidr(cidr) !== value) return `${value} does not start its range. Did you mean ${formatCidr(cidr)}?`;
+    return cidr.prefix > longest ? `${value} is too small. Use a /${longest} or larger.` : undefined;
+  });
+}
+
+/** Splits `host[:port]`. */
+export function parseEndpoint(value: string): { host: string; port: number } | undefined {
+  const [, host = "", port = "6443"] = /^([^:]+)(?::(\d{1,5}))?$/.exec(value) ?? [];
+  const valid = /^[\d.]+$/.test(host) ? parseAddress(host) !== undefined : isDnsName(host);
+  return valid && Number(port) > 0 && Number(port) < 65_536 ? { host, port: Number(port) } : undefined;
+}
+
+const taint = text((value) => {
+  const parsed = parseTaint(value);
+  return typeof parsed === "string" ? parsed : undefined;
+}).overwrite((value) => {
+  const parsed = parseTaint(value);
+  return typeof parsed === "string" ? value : formatTaint(parsed);
+});
+
+const percentage = text((value) =>
+  /^([1-9]\d?|100)%$/.test(value) ? undefined : `${quote(value)} is not a percentage from 1% to 100%.`,
+);
+
+const nodeGroup = section(
+  {
+    role: choice(["control-plane", "worker"], {
+      aliases: { manager: "control-plane", master: "control-plane" },
+    }).describe("What the group's machines do. Exactly one group is the control plane."),
+    count: integer(0, 5000).default(1).describe("How many machines."),
+    labels: map(text(labelKeyProblem), text(labelValueProblem)).default({}).describe("Labels for each node."),
+    taints: list(taint).default([]).describe("Taints for each node, as key=value:Effect."),
+    maxUnavailable: either(integer(1, 5000), percentage, (input) => String(input).endsWith("%"))
+      .default(1)
+      .describe("How many machines, or what percentage, a change may disrupt at once."),
+    autoRepair: flag().default(false).describe("Replace a machine that stays dead."),
+    config: map(text(), text()).default({}).describe("Options of the group's charm."),
+  },
+  ["hosts", "flavor", "image", "volumeSize", "settings"],
+);
+
+const providerType = choice(["local"], { unsupported: ["ssh", "openstack", "existing"] });
+const providerMap = section({
+  type: providerType.default("local"),
+  egress: flag().default(true).describe("Let machines reach the outside through NAT."),
+});
+
+const networkName = choice(["bridge", "vxlan"]);
+
+const network = section(
+  {
+    cni: either(choice(["bridge", "vxlan", "none"]), list(networkName), Array.isArray)
+      .default("bridge")
+      .describe("The pod network, or a list of them."),
+    defaultCni: networkName.optional().describe("Which of several networks pods use. Default: the first by name."),
+    podCidr: range(24).default("10.244.0.0/16").describe("Pod addresses. Each node takes a /24."),
+    serviceCidr: range(28).default("10.96.0.0/16").describe("Service addresses."),
+    dnsDomain: text((value) => (isDnsName(value) ? undefined : `${quote(value)} is not a lower-case DNS name.`))
+      .default("cluster.local")
+      .describe("The cluster's DNS domain."),
+    apiEndpoint: text((value) => (parseEndpoint(value) ? undefined : `${quote(value)} is not a host or host:port.`))
+      .optional()
+      .describe("A name or address of yours that leads to the API servers, as host or host:port."),
+  },
+  ["proxy"],
+);
+
+export const specSchema = section(
+  {
+    apiVersion: choice(["keelson/v1"]).default("keelson/v1"),
+    name: name(clusterName, "with no hyphen at either end").describe("The cluster's name."),
+    engine: choice(["kubernetes"], { unsupported: ["swarm"] }).default("kubernetes"),
+    version: text((value) =>
+      /^v?(0|[1-9]\d*)(\.(0|[1-9]\d*)){1,2}$/.test(value) ? undefined : `${quote(value)} is not like 1.34 or 1.34.3.`,
+    )
+      .overwrite((value) => value.replace(/^v/, ""))
+      .optional()
+      .describe("The Kubernetes version, as 1.34 or 1.34.3."),
+    provider: either(providerType, providerMap, (input) => typeof input !== "string")
+      .transform((value) => (typeof value === "string" ? { type: value, egress: true } : value))
+      .prefault("local")
+      .describe("Where machines come from."),
+    nodeGroups: map(name(applicationName, "with a letter first and in every part"), nodeGroup).describe(
+      "Machines of one role and shape, by name.",
+    ),
+    network: network.prefault({}),
+  },
+  ["operators", "applications", "relations"],
+);
+
+/** A cluster file with its defaults filled in. */
+export type Spec = z.output<typeof specSchema>;
+export type NodeGroup = Spec["nodeGroups"][string];
+
+export type Path = readonly (string | number)[];
+
+/** Something wrong in a spec. With `onKey` it is the field's name that is wrong, not its value. */
+export interface SpecProblem {
+  readonly path: Path;
+  readonly message: string;
+  readonly onKey?: boolean;
+}

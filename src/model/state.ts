@@ -1,0 +1,191 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Bag, Cluster, ClusterEvent, Entities, Kind, Relation, Unit } from "./entities.ts";
+import { KeelsonError } from "./errors.ts";
+import { byName } from "./names.ts";
+import { quote, suggestion } from "./suggest.ts";
+
+/** One entity, changed. Without `value` it is removed. */
+export type Write = {
+  [K in Kind]: { readonly kind: K; readonly id: string; readonly value?: Entities[K]; readonly before?: Entities[K] };
+}[Kind];
+
+export type NewEvent = Pick<ClusterEvent, "level" | "subject" | "message">;
+
+type Table = Map<string, unknown>;
+
+function groupBy<T>(items: readonly T[], keysOf: (item: T) => readonly string[]): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    for (const key of keysOf(item)) {
+      const group = groups.get(key);
+      if (group) group.push(item);
+      else groups.set(key, [item]);
+    }
+  }
+  return groups;
+}
+
+/** One cluster's entities, to read. They are never changed in place, so equal references mean equal values. */
+export abstract class State {
+  private readonly indexes = new Map<Kind, Map<string, Map<string, unknown[]>>>();
+
+  abstract get<K extends Kind>(kind: K, id: string): Entities[K] | undefined;
+  abstract entries<K extends Kind>(kind: K): [string, Entities[K]][];
+
+  all<K extends Kind>(kind: K): Entities[K][] {
+    return this.entries(kind).map(([, value]) => value);
+  }
+
+  /** The entity that a user named, or an error that offers the likely one. */
+  require<K extends Kind>(kind: K, id: string): Entities[K] {
+    const found = this.get(kind, id);
+    if (found) return found;
+    const known = this.entries(kind).map(([name]) => name);
+    throw new KeelsonError("not-found", `${kind} ${quote(id)} not found`, suggestion(id, known.sort(byName)));
+  }
+
+  get exists(): boolean {
+    return this.get("cluster", "") !== undefined;
+  }
+
+  get cluster(): Cluster {
+    const cluster = this.get("cluster", "");
+    if (!cluster) throw new KeelsonError("not-found", "the cluster has been removed");
+    return cluster;
+  }
+
+  unitsOf(application: string): readonly Unit[] {
+    return this.lookUp("unit", "application", (unit) => [unit.application], application);
+  }
+
+  unitsOn(machine: string): readonly Unit[] {
+    return this.lookUp("unit", "machine", (unit) => [unit.machine], machine);
+  }
+
+  relationsOf(application: string): readonly Relation[] {
+    return this.lookUp("relation", "application", ({ ends }) => ends.map((end) => end.application), application);
+  }
+
+  /** The bags that `name`, a unit or an application, owns or is sent. */
+  bagsOf(name: string): readonly Bag[] {
+    return this.lookUp("bag", "party", ({ owner, audience }) => (audience ? [owner, audience] : [owner]), name);
+  }
+
+  lookUp<K extends Kind>(kind: K, by: string, keysOf: (item: Entities[K]) => string[], key: string): Entities[K][] {
+    const indexes = this.indexes.get(kind) ?? new Map<string, Map<string, unknown[]>>();
+    const index = indexes.get(by) ?? groupBy(this.all(kind), keysOf);
+    this.indexes.set(kind, indexes.set(by, index));
+    return (index.get(key) ?? []) as Entities[K][];
+  }
+
+  protected invalidate(kind: Kind): void {
+    this.indexes.delete(kind);
+  }
+}
+
+/** What has been committed. */
+export class Snapshot extends State {
+  private readonly tables = new Map<Kind, Table>();
+
+  get<K extends Kind>(kind: K, id: string): Entities[K] | undefined {
+    return this.tables.get(kind)?.get(id) as Entities[K] | undefined;
+  }
+
+  entries<K extends Kind>(kind: K): [string, Entities[K]][] {
+    return [...(this.tables.get(kind) ?? [])] as [string, Entities[K]][];
+  }
+
+  apply(writes: readonly Write[]): void {
+    for (const { kind, id, value } of writes) {
+      const table = this.tables.get(kind) ?? new Map<string, unknown>();
+      this.tables.set(kind, table);
+      if (value === undefined) table.delete(id);
+      else table.set(id, value);
+      this.invalidate(kind);
+    }
+  }
+
+  kinds(): Kind[] {
+    return [...this.tables.keys()];
+  }
+}
+
+/** Changes on top of a snapshot. Dropping a draft is a dry run; the store commits one as a transaction. */
+export class Draft extends State {
+  readonly events: NewEvent[] = [];
+  private readonly changed = new Map<Kind, Table>();
+
+  constructor(
+    private readonly base: Snapshot,
+    readonly now: number,
+  ) {
+    super();
+  }
+
+  get<K extends Kind>(kind: K, id: string): Entities[K] | undefined {
+    const table = this.changed.get(kind);
+    return table?.has(id) ? (table.get(id) as Entities[K] | undefined) : this.base.get(kind, id);
+  }
+
+  entries<K extends Kind>(kind: K): [string, Entities[K]][] {
+    const table = this.changed.get(kind);
+    if (!table) return this.base.entries(kind);
+    const merged = new Map<string, unknown>([...this.base.entries(kind), ...table]);
+    return [...merged].filter(([, value]) => value !== undefined) as [string, Entities[K]][];
+  }
+
+  override lookUp<K extends Kind>(
+    kind: K,
+    by: string,
+    keysOf: (item: Entities[K]) => string[],
+    key: string,
+  ): Entities[K][] {
+    return this.changed.has(kind) ? super.lookUp(kind, by, keysOf, key) : this.base.lookUp(kind, by, keysOf, key);
+  }
+
+  /** Writing what is already there is no write. Returns whether anything changed. */
+  put<K extends Kind>(kind: K, id: string, value: Entities[K]): boolean {
+    // Through JSON, so that memory holds exactly what the database will give back.
+    return this.set(kind, id, JSON.parse(JSON.stringify(value)));
+  }
+
+  update<K extends Kind>(kind: K, id: string, fields: Partial<Entities[K]>): boolean {
+    const current = this.get(kind, id);
+    return current !== undefined && this.put(kind, id, { ...current, ...fields });
+  }
+
+  delete(kind: Kind, id: string): boolean {
+    return this.set(kind, id, undefined);
+  }
+
+  deleteEverything(): void {
+    for (const kind of this.base.kinds()) for (const [id] of this.entries(kind)) this.delete(kind, id);
+  }
+
+  /** The next number of a sequence. */
+  next(sequence: string): number {
+    const { sequences } = this.cluster;
+    const number = sequences[sequence] ?? 0;
+    this.update("cluster", "", { sequences: { ...sequences, [sequence]: number + 1 } });
+    return number;
+  }
+
+  record(subject: string, message: string, level: NewEvent["level"] = "info"): void {
+    this.events.push({ subject, message, level });
+  }
+
+  writes(): Write[] {
+    return [...this.changed]
+      .flatMap(([kind, table]) =>
+        [...table].map(([id, value]) => ({ kind, id, value, before: this.base.get(kind, id) })),
+      )
+      .filter(({ value, before }) => !isDeepStrictEqual(value, before)) as Write[];
+  }
+
+  private set(kind: Kind, id: string, value: unknown): boolean {
+    if (isDeepStrictEqual(this.get(kind, id), value)) return false;
+    this.changed.set(kind, (this.changed.get(kind) ?? new Map<string, unknown>()).set(id, value));
+    this.invalidate(kind);
+    return true;
+  }
+}

@@ -1,0 +1,62 @@
+/** What `status` prints as JSON. Fields and enum values may be added, and none removed. Times are ISO 8601. */
+import type { Life, UnitStatus } from "./entities.ts";
+
+export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying";
+
+export type MachineCondition =
+  "pending" | "starting" | "running" | "silent" | "stopped" | "missing" | "failed" | "removing";
+
+export interface MachineSummary {
+  readonly name: string;
+  readonly nodeGroup: string;
+  readonly nodeName: string | null;
+  readonly address: string | null;
+  readonly autoRepair: boolean;
+  readonly state: MachineCondition;
+  readonly message: string;
+  readonly hint: string;
+  readonly since: string;
+}
+
+export interface UnitSummary {
+  readonly name: string;
+  readonly machine: string;
+  readonly life: Life;
+  readonly leader: boolean;
+  readonly status: UnitStatus["kind"];
+  readonly message: string;
+  readonly hint: string;
+  readonly since: string;
+  readonly detail: readonly string[];
+  /** The units on the other side of the endpoint that it waits on, or in the way of its permit. */
+  readonly waitingOn: readonly string[];
+  readonly flags: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+export interface ApplicationSummary {
+  readonly name: string;
+  readonly charm: string;
+  readonly life: Life;
+  readonly units: readonly UnitSummary[];
+}
+
+export interface ChecklistItem {
+  readonly label: string;
+  readonly done: boolean;
+}
+
+export interface ClusterStatus {
+  readonly name: string;
+  readonly uuid: string;
+  readonly engine: string;
+  readonly version: string;
+  readonly provider: string;
+  readonly state: ClusterCondition;
+  /** What the controller itself is doing or failing to do, such as a download. */
+  readonly message: string;
+  readonly nearestExpiry: { readonly unit: string; readonly certificate: string; readonly at: string } | null;
+  readonly checklist: readonly ChecklistItem[];
+  readonly machines: readonly MachineSummary[];
+  readonly applications: readonly ApplicationSummary[];
+}

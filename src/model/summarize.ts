@@ -1,0 +1,183 @@
+import type { Machine, Unit } from "./entities.ts";
+import { byName, plural } from "./names.ts";
+import { unavailableBeside } from "./permits.ts";
+import type { State } from "./state.ts";
+import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
+import { endsOf, relationsOfUnit, remoteUnits } from "./visibility.ts";
+
+export type Power = "running" | "stopped" | "missing";
+
+/** What the controller knows of a machine just now, and does not store. */
+export interface Presence {
+  readonly connected: boolean;
+  /** When it last connected or disconnected. */
+  readonly since: number;
+  /** Its units have all run against the view as it stands, so their reports are not stale. */
+  readonly current: boolean;
+  /** The provider's word, asked for when the agent is not connected. */
+  readonly power?: Power;
+}
+
+/** One line of the checklist: it is done when all units of these applications are active. */
+export interface Milestone {
+  readonly label: string;
+  readonly applications: readonly string[];
+}
+
+export interface Observations {
+  presenceOf(machine: string): Presence;
+  readonly activity: string;
+  readonly milestones: readonly Milestone[];
+}
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+function machineCondition(
+  state: State,
+  machine: Machine,
+  presence: Presence,
+): Pick<MachineSummary, "state" | "message" | "hint"> {
+  const cluster = state.cluster.name;
+  if (machine.fault) {
+    const hint = machine.fault.permanent ? "Mend the cause, then run `keelson up` again." : "Keelson keeps trying.";
+    return { state: "failed", message: machine.fault.message, hint };
+  }
+  if (machine.life === "dead" || state.cluster.life !== "alive")
+    return { state: "removing", message: "being destroyed", hint: "" };
+  if (!machine.node) return { state: "pending", message: "being created", hint: "" };
+  if (presence.connected) {
+    return machine.life === "dying"
+      ? { state: "removing", message: "its units are leaving", hint: "" }
+      : { state: "running", message: "", hint: "" };
+  }
+  const remove = `keelson remove-machine ${cluster} ${machine.name} --force${machine.life === "alive" ? " --replace" : ""}`;
+  if (presence.power === "missing")
+    return { state: "missing", message: "the provider no longer has it", hint: `Run \`${remove}\`.` };
+  if (presence.power === "stopped") {
+    return {
+      state: "stopped",
+      message: "powered off",
+      hint: `Run \`keelson local start ${cluster} ${machine.name}\`, or \`${remove}\`.`,
+    };
+  }
+  const hint = `See \`keelson logs ${cluster} ${machine.name}\`.`;
+  const reported = state.unitsOn(machine.name).some((unit) => state.get("report", unit.name));
+  return reported
+    ? { state: "silent", message: "its agent is not connected", hint }
+    : { state: "starting", message: "waiting for its agent to connect", hint };
+}
+
+function summarizeMachine(state: State, machine: Machine, presence: Presence): MachineSummary {
+  return {
+    name: machine.name,
+    nodeGroup: machine.group,
+    nodeName: machine.node?.name ?? null,
+    address: machine.node?.address ?? null,
+    autoRepair: state.cluster.spec.nodeGroups[machine.group]?.autoRepair ?? false,
+    ...machineCondition(state, machine, presence),
+    since: iso(machine.fault?.since ?? machine.lostAt ?? (machine.node ? presence.since : machine.createdAt)),
+  };
+}
+
+function summarizeUnit(state: State, unit: Unit): UnitSummary {
+  const report = state.get("report", unit.name);
+  const status = report?.status ?? { kind: "waiting", message: `waiting for machine ${unit.machine}` };
+  const awaited = status.on
+    ? relationsOfUnit(state, unit).filter((relation) => endsOf(relation, unit.application).own.endpoint === status.on)
+    : [];
+  return {
+    name: unit.name,
+    machine: unit.machine,
+    life: unit.life,
+    leader: state.get("lease", unit.application)?.holder === unit.name,
+    status: status.kind,
+    message: status.message,
+    hint: status.hint ?? "",
+    since: iso(report?.since ?? state.get("machine", unit.machine)?.createdAt ?? 0),
+    detail: status.detail ?? [],
+    waitingOn: [
+      ...awaited.flatMap((relation) => remoteUnits(state, relation, unit)),
+      ...(report?.wantsPermit ? unavailableBeside(state, unit.machine).flatMap((name) => state.unitsOn(name)) : []),
+    ].map(({ name }) => name),
+    flags: report?.flags ?? [],
+    warnings: report?.warnings ?? [],
+  };
+}
+
+export const isHealthy = ({ status, life }: UnitSummary): boolean => status === "active" && life === "alive";
+
+function conditionOf(
+  state: State,
+  machines: readonly MachineSummary[],
+  applications: readonly ApplicationSummary[],
+  seen: Observations,
+): ClusterCondition {
+  const { life, fault, readyVersion, spec } = state.cluster;
+  if (life !== "alive") return "dying";
+  if (fault?.permanent || state.all("machine").some((machine) => machine.fault?.permanent)) return "failed";
+  const units = applications.flatMap((application) => application.units);
+  const presences = machines.map(({ name }) => seen.presenceOf(name));
+  // A report made before the latest change says nothing about that change, whether good or bad.
+  const current = presences.every((presence) => presence.current || !presence.connected);
+  if (current && units.some(({ status, machine }) => status === "blocked" && seen.presenceOf(machine).connected))
+    return "failed";
+  const rolling = state.all("permit").length > 0 || state.all("report").some((report) => report.wantsPermit);
+  const unfinished =
+    !current ||
+    machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
+    applications.some((application) => application.life !== "alive") ||
+    state.all("artifact").some(({ blob }) => !blob) ||
+    state.all("departure").length > 0;
+  const allRunning = machines.every((machine) => machine.state === "running");
+  if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
+  const changing = unfinished || rolling || readyVersion !== spec.version;
+  const machineAway = machines.some((machine) => ["silent", "stopped", "missing"].includes(machine.state));
+  return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
+}
+
+function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
+  let nearest: { unit: string; certificate: string; at: number } | undefined;
+  for (const [unit, { profiles }] of state.entries("expiry")) {
+    for (const [certificate, at] of Object.entries(profiles))
+      if (!nearest || at < nearest.at) nearest = { unit, certificate, at };
+  }
+  return nearest ? { ...nearest, at: iso(nearest.at) } : null;
+}
+
+export function summarize(state: State, seen: Observations): ClusterStatus {
+  const { name, uuid, spec, fault } = state.cluster;
+  const machines = state
+    .all("machine")
+    .sort((a, b) => byName(a.name, b.name))
+    .map((machine) => summarizeMachine(state, machine, seen.presenceOf(machine.name)));
+  const applications = state
+    .all("application")
+    .sort((a, b) => byName(a.name, b.name))
+    .map(({ name, charm, life }) => ({
+      name,
+      charm,
+      life,
+      units: state
+        .unitsOf(name)
+        .map((unit) => summarizeUnit(state, unit))
+        .sort((a, b) => byName(a.name, b.name)),
+    }));
+  const isDone = (names: readonly string[]): boolean =>
+    applications.every((application) => !names.includes(application.name) || application.units.every(isHealthy));
+  return {
+    name,
+    uuid,
+    engine: spec.engine,
+    version: spec.version ?? "",
+    provider: spec.provider.type,
+    state: conditionOf(state, machines, applications, seen),
+    message: fault?.message ?? seen.activity,
+    nearestExpiry: nearestExpiry(state),
+    checklist: [
+      { label: plural(machines.length, "machine"), done: machines.every((machine) => machine.state === "running") },
+      ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
+    ],
+    machines,
+    applications,
+  };
+}

@@ -1,0 +1,93 @@
+/** What an agent is told, and what it may say back. */
+import type { Blob, Config, Data, Image, Life, UnitStatus } from "./entities.ts";
+
+/** A remote unit that has joined. Its node name and address are the controller's word, not its own. */
+export interface MemberView {
+  readonly life: Life;
+  readonly nodeName: string;
+  readonly address: string;
+  /** Its agent has been silent for a while. */
+  readonly lost: boolean;
+  readonly data: Data;
+}
+
+export interface RelationView {
+  readonly endpoint: string;
+  readonly life: Life;
+  /** The application on the other side; for peers, this one. */
+  readonly application: string;
+  /** The options that it shares, from the stored config. */
+  readonly config: Config;
+  /** Goal state: the remote units that are planned, joined or not. */
+  readonly goal: Readonly<Record<string, Life>>;
+  readonly members: Readonly<Record<string, MemberView>>;
+  readonly departed: Readonly<Record<string, { readonly nodeName: string }>>;
+  readonly applicationData: Data;
+  /** What the remote application has addressed to this unit alone. */
+  readonly received: Data;
+  readonly ownData: Data;
+  /** Empty unless this unit leads, or the relation is between peers. */
+  readonly ownApplicationData: Data;
+  /** What this application has addressed to each remote unit. Empty unless this unit leads. */
+  readonly sent: Readonly<Record<string, Data>>;
+}
+
+export interface UnitView {
+  readonly name: string;
+  readonly application: string;
+  readonly charm: string;
+  readonly life: Life;
+  readonly config: Config;
+  /** Present while this unit leads its application. */
+  readonly term?: number;
+  /** It may disrupt its machine. */
+  readonly permitted: boolean;
+  /** The certificates that it may ask for, each with a value that changes when it must ask again. */
+  readonly certificates: Readonly<Record<string, string>>;
+  readonly relations: Readonly<Record<string, RelationView>>;
+}
+
+/** What every unit on a machine is told alike. */
+export interface Surroundings {
+  readonly cluster: string;
+  readonly clusterUuid: string;
+  readonly nodeName: string;
+  readonly address: string;
+  /** Rises with each rotation of credentials. */
+  readonly epoch: number;
+  readonly artifacts: Readonly<Record<string, Blob>>;
+  readonly images: Readonly<Record<string, Image>>;
+}
+
+export interface MachineView {
+  readonly surroundings?: Surroundings;
+  readonly units: Readonly<Record<string, UnitView>>;
+}
+
+/** Changes to one relation's data. They merge by key, and an empty value deletes the key. */
+export interface RelationWrites {
+  readonly unit?: Data;
+  readonly application?: Data;
+  readonly addressed?: Readonly<Record<string, Data>>;
+  readonly acknowledged?: readonly string[];
+}
+
+/** All that a unit has to say after a pass, or part of the way through one. It is stored in one transaction. */
+export interface Commit {
+  readonly unit: string;
+  /** The term under which it leads; needed for everything but its own data. */
+  readonly term?: number;
+  readonly relations?: Readonly<Record<string, RelationWrites>>;
+  readonly status?: UnitStatus;
+  readonly flags?: readonly string[];
+  readonly warnings?: readonly string[];
+  readonly services?: readonly string[];
+  readonly healthy?: boolean;
+  readonly wantsPermit?: boolean;
+  /** Things that it did, for `events`. */
+  readonly events?: readonly string[];
+}
+
+export function mergeData(data: Data, changes: Data): Data {
+  return Object.fromEntries(Object.entries({ ...data, ...changes }).filter(([, value]) => value !== ""));
+}

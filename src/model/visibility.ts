@@ -1,0 +1,124 @@
+/** Who reads what. An agent learns nothing but what `machineView` returns for its machine. */
+import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "./entities.ts";
+import type { State, Write } from "./state.ts";
+import type { MachineView, MemberView, RelationView, UnitView } from "./view.ts";
+
+const nothing: Data = Object.freeze({});
+
+/** This application's end of a relation, and the other. Between peers they are the same. */
+export function endsOf(relation: Relation, application: string): { own: RelationEnd; remote: RelationEnd } {
+  const own = relation.ends.find((end) => end.application === application);
+  if (!own) throw new Error(`${application} is not in relation ${relation.id}`);
+  return { own, remote: relation.ends.find((end) => end !== own) ?? own };
+}
+
+/** The units that `unit` meets over a relation. */
+export function remoteUnits(state: State, relation: Relation, unit: Unit): Unit[] {
+  const { application } = endsOf(relation, unit.application).remote;
+  const candidates = relation.scope === "container" ? state.unitsOn(unit.machine) : state.unitsOf(application);
+  return candidates.filter((other) => other.application === application && other.name !== unit.name);
+}
+
+/** A subordinate takes part only in the container relation that leads to its own principal. */
+export function relationsOfUnit(state: State, unit: Unit): Relation[] {
+  const principal = unit.principal && state.get("unit", unit.principal)?.application;
+  const isElsewhere = ({ scope, ends }: Relation): boolean =>
+    scope === "container" && !!principal && !ends.some((end) => end.application === principal);
+  return state.relationsOf(unit.application).filter((relation) => !isElsewhere(relation));
+}
+
+function relationView(state: State, relation: Relation, unit: Unit, leads: boolean): RelationView {
+  const { own, remote } = endsOf(relation, unit.application);
+  const bag = (owner: string, audience?: string): Data | undefined =>
+    state.get("bag", bagId(relation.id, owner, audience))?.data;
+  const remotes = remoteUnits(state, relation, unit);
+  const members: Record<string, MemberView> = {};
+  const sent: Record<string, Data> = {};
+  for (const other of remotes) {
+    const [data, machine] = [bag(other.name), state.get("machine", other.machine)];
+    const addressed = leads ? bag(unit.application, other.name) : undefined;
+    if (addressed) sent[other.name] = addressed;
+    if (!data || !machine?.node) continue;
+    const { name: nodeName, address } = machine.node;
+    members[other.name] = { life: other.life, nodeName, address, lost: machine.lostAt !== undefined, data };
+  }
+  const config = Object.entries(state.get("application", remote.application)?.config ?? {});
+  const departures = state
+    .all("departure")
+    .filter((each) => each.relation === relation.id && each.observer === unit.application);
+  return {
+    endpoint: own.endpoint,
+    life: relation.life,
+    application: remote.application,
+    config: Object.fromEntries(config.filter(([key]) => remote.shares.includes(key))),
+    goal: Object.fromEntries(remotes.map(({ name, life }) => [name, life])),
+    members,
+    departed: Object.fromEntries(departures.map(({ unit: name, nodeName }) => [name, { nodeName }])),
+    applicationData: bag(remote.application) ?? nothing,
+    received: bag(remote.application, unit.name) ?? nothing,
+    ownData: bag(unit.name) ?? nothing,
+    ownApplicationData: (leads || own === remote ? bag(unit.application) : undefined) ?? nothing,
+    sent,
+  };
+}
+
+function unitView(state: State, unit: Unit): UnitView {
+  const { charm, config, certificates } = state.require("application", unit.application);
+  const lease = state.get("lease", unit.application);
+  const term = lease?.holder === unit.name ? lease.term : undefined;
+  const relations = relationsOfUnit(state, unit).map((relation) => [
+    relation.id,
+    relationView(state, relation, unit, term !== undefined),
+  ]);
+  const stamps = Object.entries(certificates).map(([name, profile]) => [
+    name,
+    JSON.stringify([state.cluster.epoch, profile]),
+  ]);
+  return {
+    name: unit.name,
+    application: unit.application,
+    charm,
+    life: unit.life,
+    config,
+    term,
+    permitted: state.get("permit", unit.machine)?.holders[unit.name] !== undefined,
+    certificates: Object.fromEntries(stamps),
+    relations: Object.fromEntries(relations),
+  };
+}
+
+export function machineView(state: State, name: string): MachineView {
+  const node = state.get("machine", name)?.node;
+  if (!node) return { units: {} };
+  const units = state.unitsOn(name).filter(({ life }) => life !== "dead");
+  const artifacts = state
+    .entries("artifact")
+    .filter(([, { application }]) => !application || units.some((unit) => unit.application === application))
+    .flatMap(([id, { blob }]) => (blob ? [[id, blob] as const] : []));
+  return {
+    surroundings: {
+      cluster: state.cluster.name,
+      clusterUuid: state.cluster.uuid,
+      nodeName: node.name,
+      address: node.address,
+      epoch: state.cluster.epoch,
+      artifacts: Object.fromEntries(artifacts),
+      images: Object.fromEntries(state.entries("image")),
+    },
+    units: Object.fromEntries(units.map((unit) => [unit.name, unitView(state, unit)])),
+  };
+}
+
+/** The machines whose view a write may have changed. Too many is safe: a view that is the same is not sent. */
+export function audienceOf(state: State, write: Write): readonly string[] | "all" {
+  if (write.kind === "report" || write.kind === "authority" || write.kind === "expiry") return [];
+  if (write.kind === "permit") return [write.id];
+  if (write.kind !== "bag") return "all";
+  const bag = write.value ?? write.before;
+  const relation = bag && state.get("relation", bag.relation);
+  if (!bag || !relation) return "all";
+  const owner = state.get("unit", bag.owner);
+  if (owner) return [owner, ...remoteUnits(state, relation, owner)].map((unit) => unit.machine);
+  const reader = bag.audience && state.get("unit", bag.audience);
+  return reader ? [reader, ...state.unitsOf(bag.owner)].map((unit) => unit.machine) : "all";
+}

@@ -1,0 +1,65 @@
+import type { ClusterStatus, UnitSummary } from "./status.ts";
+import { isHealthy } from "./summarize.ts";
+
+/** Something that is in the way, with everything that waits on it. */
+export interface Cause {
+  /** The cluster, a machine or a unit. */
+  readonly subject: string;
+  readonly state: string;
+  readonly message: string;
+  readonly hint: string;
+  readonly since: string | null;
+  readonly detail: readonly string[];
+  readonly blocks: readonly Cause[];
+}
+
+type Node = Cause & { blocks: Cause[] };
+
+const severity = (state: string): number => (["failed", "blocked"].includes(state) ? 0 : state === "error" ? 1 : 2);
+
+/** Follows each wait to its root. The worst causes come first. */
+export function explain(status: ClusterStatus): Cause[] {
+  const roots: Cause[] = [];
+  const cluster: Node | undefined = status.message
+    ? {
+        subject: status.name,
+        state: status.state,
+        message: status.message,
+        hint: "",
+        since: null,
+        detail: [],
+        blocks: [],
+      }
+    : undefined;
+  if (cluster) roots.push(cluster);
+
+  const machines = new Map<string, Node>();
+  for (const { name, state, message, hint, since } of status.machines) {
+    if (state === "running" || (state === "removing" && status.state !== "dying")) continue;
+    const cause = { subject: name, state, message, hint, since, detail: [], blocks: [] };
+    machines.set(name, cause);
+    (state === "pending" && cluster ? cluster.blocks : roots).push(cause);
+  }
+
+  const units = new Map(
+    status.applications.flatMap((application) => application.units).map((unit) => [unit.name, unit]),
+  );
+  const causes = new Map<string, Node>();
+  const visiting = new Set<string>();
+  const visit = (unit: UnitSummary): Node | undefined => {
+    // What a unit last said is not news once its machine is away.
+    const known = machines.get(unit.machine) ?? causes.get(unit.name);
+    if (known || isHealthy(unit) || visiting.has(unit.name)) return known;
+    visiting.add(unit.name);
+    let parent: Node | undefined;
+    for (const other of unit.waitingOn.flatMap((name) => units.get(name) ?? [])) parent ??= visit(other);
+    const { name: subject, status: state, message, since, detail } = unit;
+    const hint = unit.hint || `See \`keelson logs ${status.name} ${subject}\`.`;
+    const cause = { subject, state, message, hint, since, detail, blocks: [] };
+    causes.set(subject, cause);
+    (parent?.blocks ?? roots).push(cause);
+    return cause;
+  };
+  for (const unit of units.values()) if (unit.status !== "terminated") visit(unit);
+  return roots.sort((a, b) => severity(a.state) - severity(b.state));
+}

@@ -1,0 +1,179 @@
+import type { Document, Node, YAMLError, YAMLMap } from "yaml";
+import {
+  type Alias,
+  Composer,
+  type CST,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  visit,
+} from "yaml";
+import type { Path } from "./spec.ts";
+import { quote } from "./suggest.ts";
+
+const maxDepth = 64;
+/** What a file may grow to through aliases: each value counts 16, and each character 1. */
+const maxWeight = 4 * 1024 * 1024;
+
+export interface SourceProblem {
+  readonly offset: number;
+  readonly path: Path;
+  readonly message: string;
+}
+
+/** YAML as plain data in which every scalar is the text that was typed, and where each part of it stands. */
+export interface Source {
+  /** Undefined when the text could not be read at all. */
+  readonly data: unknown;
+  readonly problems: readonly SourceProblem[];
+  offsetOf(path: Path, onKey: boolean): number;
+  positionOf(offset: number): { line: number; col: number };
+}
+
+class Unreadable extends Error {
+  constructor(
+    readonly offset: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const tooDeep = (offset: number): Unreadable => new Unreadable(offset, `nested more than ${maxDepth} levels deep.`);
+
+/** Stops at the depth limit before anything recursive sees the input. */
+function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > maxDepth + 2) throw tooDeep(parser.offset);
+  }
+  yield* parser.end();
+}
+
+function explain({ code, message }: YAMLError): string {
+  if (code === "BLOCK_AS_IMPLICIT_KEY") return 'unexpected ": ". Check the indentation, or quote the value.';
+  return `${message}.`;
+}
+
+function syntaxProblems(text: string, errors: readonly YAMLError[]): SourceProblem[] {
+  // One tab derails the lines around it, so where there are tabs they alone are reported.
+  const tabs = errors.length > 0 ? [...text.matchAll(/^ *\t[ \t]*[^\s#]/gm)] : [];
+  if (tabs.length > 0) {
+    const message = "a tab is used for indentation. Replace it with spaces.";
+    return tabs.map((tab) => ({ offset: tab.index + tab[0].indexOf("\t"), path: [], message }));
+  }
+  return errors.map((error) => ({ offset: error.pos[0], path: [], message: explain(error) }));
+}
+
+const startOf = (node: unknown): number | undefined => (node as Node | null)?.range?.[0];
+
+class Reader {
+  readonly problems: SourceProblem[] = [];
+  readonly places = new Map<string, { key: number; value: number }>();
+  private readonly targets = new Map<Alias, Node | undefined>();
+  private weight = 0;
+
+  constructor(
+    document: Document,
+    private readonly lines: LineCounter,
+  ) {
+    const anchors = new Map<string, Node>();
+    visit(document, {
+      Node: (_, node) => {
+        if (isAlias(node)) this.targets.set(node, anchors.get(node.source));
+        else if (node.anchor) anchors.set(node.anchor, node);
+      },
+    });
+  }
+
+  read(written: unknown, path: Path, depth: number): unknown {
+    const node = this.resolve(written);
+    const offset = startOf(written) ?? 0;
+    if (depth > maxDepth) throw tooDeep(offset);
+    const text = isScalar(node) ? (node.source ?? "") : "";
+    this.weight += 16 + text.length;
+    if (this.weight > maxWeight) throw new Unreadable(offset, "the file's aliases expand to too much data.");
+    if (isMap(node)) return this.readMap(node, path, depth);
+    if (!isSeq(node)) {
+      if (text.includes("\uFFFD"))
+        this.problems.push({ offset, path, message: "is not UTF-8. Save the file as UTF-8." });
+      return text;
+    }
+    return node.items.map((item, index) => {
+      const at = startOf(item) ?? offset;
+      this.places.set(JSON.stringify([...path, index]), { key: at, value: at });
+      return this.read(item, [...path, index], depth + 1);
+    });
+  }
+
+  private resolve(node: unknown): unknown {
+    if (!isAlias(node)) return node;
+    const target = this.targets.get(node);
+    if (!target) throw new Unreadable(startOf(node) ?? 0, `no anchor &${node.source} comes before this alias.`);
+    return target;
+  }
+
+  private readMap(node: YAMLMap, path: Path, depth: number): Record<string, unknown> {
+    const entries = new Map<string, unknown>();
+    const seen = new Map<string, number>();
+    for (const pair of node.items) {
+      const offset = startOf(pair.key) ?? startOf(node) ?? 0;
+      const problem = (message: string): number => this.problems.push({ offset, path, message });
+      const keyNode = this.resolve(pair.key);
+      const key = isScalar(keyNode) ? keyNode.source : undefined;
+      const earlier = key === undefined ? undefined : seen.get(key);
+      if (key === undefined || key === "__proto__") problem("this cannot be a key.");
+      else if (key === "<<") {
+        for (const merged of [this.read(pair.value, path, depth + 1)].flat()) {
+          if (typeof merged !== "object" || Array.isArray(merged)) problem('"<<" merges maps only.');
+          else
+            for (const [name, value] of Object.entries(merged ?? {})) if (!entries.has(name)) entries.set(name, value);
+        }
+      } else if (earlier !== undefined) {
+        problem(`duplicate key ${quote(key)}, first on line ${this.lines.linePos(earlier).line}. Remove one.`);
+      } else {
+        seen.set(key, offset);
+        this.places.set(JSON.stringify([...path, key]), { key: offset, value: startOf(pair.value) ?? offset });
+        entries.set(key, this.read(pair.value, [...path, key], depth + 1));
+      }
+    }
+    return Object.fromEntries(entries);
+  }
+}
+
+const isEmpty = ({ contents, errors }: Document): boolean =>
+  errors.length === 0 && (contents === null || (isScalar(contents) && contents.source === ""));
+
+export function readYaml(text: string): Source {
+  const lines = new LineCounter();
+  const positionOf = (offset: number): { line: number; col: number } => lines.linePos(offset);
+  const unreadable = (problems: SourceProblem[]): Source => ({
+    data: undefined,
+    problems,
+    offsetOf: () => 0,
+    positionOf,
+  });
+  try {
+    const composer = new Composer({ schema: "failsafe", uniqueKeys: false, merge: false });
+    const [document, second] = [...composer.compose(tokensOf(text, lines))].filter((each) => !isEmpty(each));
+    if (!document) throw new Unreadable(0, "the file is empty. `keelson init` writes a starter.");
+    if (document.errors.length > 0) return unreadable(syntaxProblems(text, document.errors));
+    if (second) throw new Unreadable(second.range[0], "a second document starts here. A file holds one cluster.");
+    const reader = new Reader(document, lines);
+    const offsetOf = (path: Path, onKey: boolean): number => {
+      if (path.length === 0) return startOf(document.contents) ?? 0;
+      const place = reader.places.get(JSON.stringify(path));
+      return place ? place[onKey ? "key" : "value"] : offsetOf(path.slice(0, -1), true);
+    };
+    return { data: reader.read(document.contents, [], 0), problems: reader.problems, offsetOf, positionOf };
+  } catch (error) {
+    if (error instanceof Unreadable) return unreadable([{ offset: error.offset, path: [], message: error.message }]);
+    throw error;
+  }
+}

@@ -1,0 +1,105 @@
+import { createPrivateKey, createPublicKey, type KeyObject, randomBytes, webcrypto } from "node:crypto";
+import { isIP } from "node:net";
+import * as x509 from "@peculiar/x509";
+import type { Authority } from "../model/entities.ts";
+import { KeelsonError } from "../model/errors.ts";
+import { generateKey } from "./keys.ts";
+
+const curve = { name: "ECDSA", namedCurve: "P-256" } as const;
+const signingAlgorithm = { ...curve, hash: "SHA-256" } as const;
+const authorityLifetime = 10 * 365 * 86_400_000;
+/** So that a host whose clock is a little behind accepts a new certificate. */
+export const backdating = 10 * 60_000;
+
+x509.cryptoProvider.set(webcrypto as Parameters<typeof x509.cryptoProvider.set>[1]);
+
+/** All that a certificate says, but for its key. It comes from the controller, never from the holder. */
+export interface Identity {
+  readonly commonName: string;
+  readonly organization?: string;
+  readonly usages: readonly ("server" | "client")[];
+  readonly names: readonly string[];
+}
+
+export interface Pki {
+  createAuthority(name: string, now: number): Promise<Authority>;
+  sign(authority: Authority, publicKey: string, identity: Identity, now: number, notAfter: number): Promise<string>;
+}
+
+function importPublic(pem: string): Promise<webcrypto.CryptoKey> {
+  let key: KeyObject | undefined;
+  try {
+    key = createPublicKey(pem);
+  } catch {
+    // Refused below, like a key of the wrong kind.
+  }
+  if (key?.asymmetricKeyDetails?.namedCurve !== "prime256v1") {
+    throw new KeelsonError("invalid", "the key must be an ECDSA P-256 public key in PEM");
+  }
+  return webcrypto.subtle.importKey("spki", key.export({ type: "spki", format: "der" }), curve, true, ["verify"]);
+}
+
+function importPrivate(pem: string): Promise<webcrypto.CryptoKey> {
+  return webcrypto.subtle.importKey(
+    "pkcs8",
+    createPrivateKey(pem).export({ type: "pkcs8", format: "der" }),
+    curve,
+    false,
+    ["sign"],
+  );
+}
+
+/** As parts and not as a string, so that a comma in a name cannot start another attribute. */
+function subjectOf(commonName: string, organization?: string): x509.Name {
+  const parts: x509.JsonNameParams = organization ? [{ O: [{ utf8String: organization }] }] : [];
+  return new x509.Name([...parts, { CN: [{ utf8String: commonName }] }]);
+}
+
+const serialNumber = (): string => `01${randomBytes(15).toString("hex")}`;
+
+export const x509Pki: Pki = {
+  async createAuthority(name, now) {
+    const key = generateKey();
+    const publicKey = await importPublic(key.publicKey);
+    const certificate = await x509.X509CertificateGenerator.create({
+      serialNumber: serialNumber(),
+      subject: subjectOf(name),
+      issuer: subjectOf(name),
+      notBefore: new Date(now - backdating),
+      notAfter: new Date(now + authorityLifetime),
+      signingAlgorithm,
+      publicKey,
+      signingKey: await importPrivate(key.privateKey),
+      extensions: [
+        new x509.BasicConstraintsExtension(true, 0, true),
+        new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
+        await x509.SubjectKeyIdentifierExtension.create(publicKey),
+      ],
+    });
+    return { certificate: `${certificate.toString("pem")}\n`, key: key.privateKey };
+  },
+
+  async sign(authority, publicKey, { commonName, organization, usages, names }, now, notAfter) {
+    const issuer = new x509.X509Certificate(authority.certificate);
+    const purposes = usages.map((usage) => x509.ExtendedKeyUsage[usage === "server" ? "serverAuth" : "clientAuth"]);
+    const alternatives = [...new Set(names)].map((value) => ({ type: isIP(value) ? "ip" : "dns", value }) as const);
+    const certificate = await x509.X509CertificateGenerator.create({
+      serialNumber: serialNumber(),
+      subject: subjectOf(commonName, organization),
+      issuer: issuer.subjectName,
+      notBefore: new Date(now - backdating),
+      notAfter: new Date(notAfter),
+      signingAlgorithm,
+      publicKey: await importPublic(publicKey),
+      signingKey: await importPrivate(authority.key),
+      extensions: [
+        new x509.BasicConstraintsExtension(false, undefined, true),
+        new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+        new x509.ExtendedKeyUsageExtension(purposes),
+        await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+        ...(alternatives.length > 0 ? [new x509.SubjectAlternativeNameExtension(alternatives)] : []),
+      ],
+    });
+    return `${certificate.toString("pem")}\n`;
+  },
+};

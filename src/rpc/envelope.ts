@@ -1,0 +1,53 @@
+/** Juju's RPC envelope: one JSON object in each WebSocket message. */
+import { type ErrorCode, KeelsonError } from "../model/errors.ts";
+
+export const maxRequestBytes = 4 * 1024 * 1024;
+/** The name under which clients verify the controller, whatever address they dial. */
+export const serverName = "keelson-controller";
+export const heartbeatInterval = 5000;
+
+export interface Request {
+  readonly "request-id": number;
+  readonly type: string;
+  readonly version: number;
+  readonly request: string;
+  readonly params?: unknown;
+}
+
+export interface Failure {
+  readonly error: string;
+  readonly "error-code"?: string;
+  readonly "error-info"?: { readonly code?: ErrorCode; readonly hint?: string };
+}
+
+export type Reply = { readonly "request-id": number; readonly response: unknown } & Partial<Failure>;
+
+const jujuCodes: Readonly<Record<ErrorCode, string | undefined>> = {
+  invalid: "not valid",
+  "not-found": "not found",
+  refused: "forbidden",
+  "needs-confirmation": "forbidden",
+  unauthorized: "unauthorized access",
+  "not-implemented": "not implemented",
+  stopped: "stopped",
+  unavailable: "try again",
+  timeout: "try again",
+  failed: undefined,
+};
+
+export function toFailure({ code, message, hint }: KeelsonError): Failure {
+  return { error: message, "error-code": jujuCodes[code], "error-info": { code, hint } };
+}
+
+export function fromFailure(failure: Partial<Failure>): KeelsonError {
+  return new KeelsonError(failure["error-info"]?.code ?? "failed", failure.error ?? "", failure["error-info"]?.hint);
+}
+
+export const versionOf = (facade: string): number => (facade === "Admin" ? 3 : 1);
+
+/** One end of a connection that carries whole messages in order. */
+export interface Transport {
+  send(message: string): void;
+  close(): void;
+  listen(onMessage: (message: string) => void, onClose: () => void): void;
+}

@@ -1,0 +1,211 @@
+/** Every RPC method: who may call it, its parameters and its result. The server and the clients both follow this. */
+import * as z from "zod";
+import { type ClusterEvent, type Config, statusKinds } from "../model/entities.ts";
+import type { Patch } from "../model/merge-patch.ts";
+import type { Plan } from "../model/plan.ts";
+import type { Spec } from "../model/spec.ts";
+import type { ClusterStatus } from "../model/status.ts";
+
+export type Access = "anyone" | "logged-in" | "user" | "agent";
+
+export interface Method<A extends Access, Params extends z.ZodType, Result> {
+  readonly access: A;
+  readonly params: Params;
+  /** Carries the type only. */
+  readonly result?: Result;
+}
+
+function method<A extends Access, Shape extends z.ZodRawShape>(
+  access: A,
+  shape: Shape,
+): { returns<Result = Record<string, never>>(): Method<A, z.ZodObject<Shape>, Result> } {
+  return { returns: () => ({ access, params: z.object(shape) }) };
+}
+
+export interface LoginResult {
+  readonly "controller-tag": string;
+  readonly "model-tag"?: string;
+  readonly "server-version": string;
+  readonly facades: readonly { readonly name: string; readonly versions: readonly number[] }[];
+  readonly "user-info"?: {
+    readonly identity: string;
+    readonly "display-name": string;
+    readonly "controller-access": string;
+  };
+}
+
+export interface ControllerInfo {
+  readonly pid: number;
+  readonly url: string;
+  readonly version: string;
+  readonly revision: number;
+  readonly clusters: number;
+  readonly agents: number;
+  readonly memoryBytes: number;
+}
+
+export interface ViewDelta {
+  readonly serial: number;
+  /** The patch is against an empty view. */
+  readonly whole: boolean;
+  readonly patch: Patch;
+  /** Run every unit, changed or not. */
+  readonly recheck: boolean;
+}
+
+export interface ApplicationConfig {
+  readonly application: string;
+  readonly charm: string;
+  readonly config: Config;
+  readonly options: Readonly<
+    Record<string, { type: string; description: string; default: unknown; settable: boolean }>
+  >;
+}
+
+export interface LogLine {
+  readonly at: string;
+  readonly machine: string;
+  readonly service: string;
+  readonly message: string;
+}
+
+export interface ProcessOutput {
+  /** Base64. */
+  readonly stdout: string;
+  readonly stderr: string;
+  /** Present once it has ended and all its output has been read. */
+  readonly code?: number;
+}
+
+const name = z.string().min(1).max(256);
+const line = z.string().max(4096);
+const lines = z.array(line).max(200);
+const data = z.record(name, z.string());
+const cluster = { cluster: name };
+/** The changes that the user has agreed to, or `true` for whatever the plan holds. */
+const confirmed = z.union([z.literal(true), z.array(z.string())]).default([]);
+const dryRun = z.boolean().default(false);
+
+export const methods = {
+  "Admin.Login": method("anyone", {
+    "auth-tag": z.string().default(""),
+    credentials: z.string().default(""),
+  }).returns<LoginResult>(),
+  "Pinger.Ping": method("logged-in", {}).returns(),
+
+  "Keelson.Info": method("user", {}).returns<ControllerInfo>(),
+  "Keelson.Stop": method("user", { onlyIfIdle: z.boolean().default(false) }).returns<{ stopping: boolean }>(),
+
+  "Clusters.List": method("user", {}).returns<{ clusters: ClusterStatus[] }>(),
+  /** With `after`, the stamp of an earlier reply, it waits for a difference. Status is null once the cluster has gone. */
+  "Clusters.Status": method("user", { ...cluster, after: z.string().optional() }).returns<{
+    stamp: string;
+    status: ClusterStatus | null;
+  }>(),
+  "Clusters.Events": method("user", {
+    ...cluster,
+    limit: z.int().min(1).max(10_000).default(100),
+    after: z.int().optional(),
+    wait: z.boolean().default(false),
+  }).returns<{ events: ClusterEvent[] }>(),
+  "Clusters.Export": method("user", cluster).returns<{ spec: Spec }>(),
+  "Clusters.Apply": method("user", { spec: z.unknown(), confirmed, dryRun }).returns<Plan>(),
+  "Clusters.Destroy": method("user", { ...cluster, confirmed, dryRun }).returns<Plan>(),
+  "Clusters.Scale": method("user", {
+    ...cluster,
+    group: name,
+    count: z.int().min(0),
+    confirmed,
+    dryRun,
+  }).returns<Plan>(),
+  "Clusters.RemoveMachine": method("user", {
+    ...cluster,
+    machine: name,
+    force: z.boolean().default(false),
+    replace: z.boolean().default(false),
+    confirmed,
+    dryRun,
+  }).returns<Plan>(),
+  "Clusters.Rotate": method("user", cluster).returns(),
+  "Clusters.GetConfig": method("user", { ...cluster, application: name }).returns<ApplicationConfig>(),
+  "Clusters.SetConfig": method("user", {
+    ...cluster,
+    application: name,
+    set: data,
+    reset: z.array(name).default([]),
+  }).returns<Plan>(),
+  /** A kubeconfig that lacks only the private key. */
+  "Clusters.Credentials": method("user", { ...cluster, publicKey: line }).returns<{
+    ca: string;
+    certificate: string;
+    servers: { name: string; url: string }[];
+  }>(),
+
+  "Machines.Power": method("user", { ...cluster, machine: name, on: z.boolean() }).returns(),
+  "Machines.Logs": method("user", {
+    ...cluster,
+    target: name.optional(),
+    lines: z.int().min(0).max(100_000).default(100),
+    cursors: z.record(name, line).default({}),
+  }).returns<{ lines: LogLine[]; cursors: Record<string, string>; unreachable: string[] }>(),
+  "Machines.Exec": method("user", {
+    ...cluster,
+    machine: name,
+    command: z.array(z.string().regex(/^[^\0]*$/)).min(1),
+  }).returns<{ process: number }>(),
+  "Machines.Write": method("user", { process: z.int(), data: z.string(), end: z.boolean().default(false) }).returns<{
+    open: boolean;
+  }>(),
+  "Machines.Read": method("user", { process: z.int() }).returns<ProcessOutput>(),
+
+  /** Waits until the view differs from the one numbered `serial`. Any other number than the last sent gets it whole. */
+  "MachineAgent.Next": method("agent", { serial: z.int() }).returns<ViewDelta>(),
+  /** Every unit has run against the view numbered `serial`. */
+  "MachineAgent.Idle": method("agent", { serial: z.int() }).returns(),
+  /** Returns the number of the first view that shows the commit. */
+  "MachineAgent.Commit": method("agent", {
+    unit: name,
+    term: z.int().optional(),
+    relations: z
+      .record(
+        name,
+        z.object({
+          unit: data.optional(),
+          application: data.optional(),
+          addressed: z.record(name, data).optional(),
+          acknowledged: z.array(name).optional(),
+        }),
+      )
+      .optional(),
+    status: z
+      .object({
+        kind: z.enum(statusKinds),
+        message: line,
+        on: name.optional(),
+        hint: line.optional(),
+        detail: lines.optional(),
+        since: z.int().min(0).max(8e15).optional(),
+      })
+      .optional(),
+    flags: lines.optional(),
+    warnings: lines.optional(),
+    services: z
+      .array(z.string().regex(/^[a-z][a-z0-9-]{0,99}$/))
+      .max(200)
+      .optional(),
+    healthy: z.boolean().optional(),
+    wantsPermit: z.boolean().optional(),
+    events: lines.optional(),
+  }).returns<{ serial: number }>(),
+  "MachineAgent.Sign": method("agent", { unit: name, profile: name, publicKey: line }).returns<{
+    certificate: string;
+    ca: string;
+  }>(),
+} as const;
+
+export type Methods = typeof methods;
+export type MethodName = keyof Methods;
+
+type DeepReadonly<T> = T extends object ? { readonly [K in keyof T]: DeepReadonly<T[K]> } : T;
+export type ParamsOf<M extends MethodName> = DeepReadonly<z.input<Methods[M]["params"]>>;
+export type ResultOf<M extends MethodName> = NonNullable<Methods[M]["result"]>;

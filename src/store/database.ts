@@ -1,0 +1,37 @@
+import Sqlite from "better-sqlite3";
+import { Kysely, SqliteDialect } from "kysely";
+
+export interface Tables {
+  /** One row. Every write transaction increments it first, so revision order is commit order. */
+  revision: { value: number };
+  /** What belongs to the controller and to no cluster. Values are sealed. */
+  settings: { name: string; value: string };
+  /** `body` is JSON, or sealed JSON for the kinds that hold secrets. */
+  entities: { cluster: string; kind: string; id: string; body: string };
+  /** The change feed: who changed what, and never the values. */
+  changes: { revision: number; cluster: string; kind: string; id: string; actor: string; at: number };
+  events: { id: number; cluster: string; at: number; actor: string; level: string; subject: string; message: string };
+}
+
+export type Database = Kysely<Tables>;
+
+export function sqliteDatabase(connection: Sqlite.Database): Database {
+  // SQLite rolls back by itself when the disk is full. Kysely's ROLLBACK would then fail, and hide the reason.
+  const prepare = (sql: string): Sqlite.Statement =>
+    connection.prepare(sql === "rollback" && !connection.inTransaction ? "select 1" : sql);
+  return new Kysely<Tables>({ dialect: new SqliteDialect({ database: { prepare, close: () => connection.close() } }) });
+}
+
+export function openSqlite(path: string): Database {
+  const connection = new Sqlite(path);
+  try {
+    connection.pragma("journal_mode = WAL");
+    // What was acknowledged survives a power cut.
+    connection.pragma("synchronous = FULL");
+    connection.pragma("secure_delete = FAST");
+  } catch (error) {
+    connection.close();
+    throw error;
+  }
+  return sqliteDatabase(connection);
+}

@@ -1,0 +1,60 @@
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { KeelsonError } from "../model/errors.ts";
+import { readIfPresent, writeAtomically } from "../system/files.ts";
+
+const prefix = "sealed1:";
+
+/** Encrypts the store's secrets with a key that is kept outside the database. */
+export class Keyring {
+  private readonly key: Buffer;
+
+  constructor(private readonly root: Uint8Array) {
+    this.key = Buffer.from(this.derive("seal"), "base64url");
+  }
+
+  /** A secret that is the same for the same purpose, and so needs no storing. */
+  derive(...purpose: string[]): string {
+    return createHmac("sha256", this.root).update(JSON.stringify(purpose)).digest("base64url");
+  }
+
+  /** `place` is authenticated, so that a value copied into another row does not open. */
+  seal(text: string, place: string): string {
+    const nonce = randomBytes(12);
+    const cipher = createCipheriv("aes-256-gcm", this.key, nonce).setAAD(Buffer.from(place));
+    const body = Buffer.concat([cipher.update(text), cipher.final()]);
+    return prefix + Buffer.concat([nonce, cipher.getAuthTag(), body]).toString("base64");
+  }
+
+  open(sealed: string, place: string): string {
+    const bytes = Buffer.from(sealed.slice(prefix.length), "base64");
+    try {
+      const decipher = createDecipheriv("aes-256-gcm", this.key, bytes.subarray(0, 12), { authTagLength: 16 });
+      decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(12, 28));
+      return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]).toString();
+    } catch {
+      throw new KeelsonError(
+        "failed",
+        "the store's key does not open the store",
+        "Put back the store.key that was made with this store.db.",
+      );
+    }
+  }
+}
+
+/** A new key is made only for a new store: with any other, the secrets in an old one would be lost for good. */
+export async function loadKeyring(keyPath: string, databasePath: string): Promise<Keyring> {
+  let key = readIfPresent(keyPath);
+  if (key === undefined) {
+    if (existsSync(databasePath)) {
+      throw new KeelsonError(
+        "failed",
+        `${keyPath} is missing, and the store cannot be read without it`,
+        "Put it back, or use `keelson restore` in a new home.",
+      );
+    }
+    key = randomBytes(32).toString("base64");
+    await writeAtomically(keyPath, `${key}\n`);
+  }
+  return new Keyring(Buffer.from(key, "base64"));
+}

@@ -1,0 +1,68 @@
+import { KeelsonError } from "../model/errors.ts";
+import type { Database } from "./database.ts";
+
+type Migration = (database: Database) => Promise<void>;
+
+/** Numbered by position, from 1. A released migration is never edited: add another. */
+const migrations: readonly Migration[] = [
+  async (database) => {
+    const { schema } = database;
+    await schema
+      .createTable("revision")
+      .addColumn("value", "bigint", (column) => column.notNull())
+      .execute();
+    await database.insertInto("revision").values({ value: 0 }).execute();
+    await schema
+      .createTable("settings")
+      .addColumn("name", "text", (column) => column.primaryKey())
+      .addColumn("value", "text", (column) => column.notNull())
+      .execute();
+    const text = (name: string, columns: readonly string[]): ReturnType<typeof schema.createTable<string>> =>
+      columns.reduce(
+        (table, column) => table.addColumn(column, "text", (each) => each.notNull()),
+        schema.createTable(name),
+      );
+    await text("entities", ["cluster", "kind", "id", "body"])
+      .addPrimaryKeyConstraint("entities_key", ["cluster", "kind", "id"] as never[])
+      .execute();
+    await text("changes", ["cluster", "kind", "id", "actor"])
+      .addColumn("revision", "bigint", (column) => column.notNull())
+      .addColumn("at", "bigint", (column) => column.notNull())
+      .execute();
+    await schema.createIndex("changes_revision").on("changes").column("revision").execute();
+    await text("events", ["cluster", "actor", "level", "subject", "message"])
+      .addColumn("id", "bigint", (column) => column.primaryKey())
+      .addColumn("at", "bigint", (column) => column.notNull())
+      .execute();
+    await schema.createIndex("events_cluster").on("events").columns(["cluster", "id"]).execute();
+  },
+];
+
+/** Each step runs in one transaction with its record, which Kysely's own migrator does not do on SQLite. */
+export async function migrate(database: Database, steps: readonly Migration[] = migrations): Promise<void> {
+  const ledger = database.withTables<{ migrations: { number: number } }>();
+  await ledger.schema
+    .createTable("migrations")
+    .ifNotExists()
+    .addColumn("number", "integer", (column) => column.primaryKey())
+    .execute();
+  const done = (await ledger.selectFrom("migrations").select("number").execute()).length;
+  if (done > steps.length) {
+    throw new KeelsonError(
+      "failed",
+      `the store has format ${done}, and this Keelson knows only up to ${steps.length}`,
+      "Use the newer Keelson that wrote it.",
+    );
+  }
+  for (const [index, step] of steps.entries()) {
+    if (index < done) continue;
+    await database.transaction().execute(async (transaction) => {
+      await step(transaction);
+      await transaction
+        .withTables<{ migrations: { number: number } }>()
+        .insertInto("migrations")
+        .values({ number: index + 1 })
+        .execute();
+    });
+  }
+}

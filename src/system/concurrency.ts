@@ -1,0 +1,48 @@
+import type { Clock } from "./clock.ts";
+
+/** Runs tasks one after another, in the order in which they arrive. */
+export class Mutex {
+  private tail: Promise<unknown> = Promise.resolve();
+
+  run<T>(task: () => Promise<T>): Promise<T> {
+    const result = this.tail.then(task);
+    this.tail = result.catch(() => undefined);
+    return result;
+  }
+}
+
+/** Wakes one waiting loop. A ring while nobody waits is kept, and many rings are one. */
+export class Bell {
+  private rung = false;
+  private wake?: () => void;
+
+  ring(): void {
+    this.rung = true;
+    this.wake?.();
+  }
+
+  async wait(signal: AbortSignal, limit?: { clock: Clock; milliseconds: number }): Promise<void> {
+    if (!this.rung && !signal.aborted) {
+      await new Promise<void>((resolve) => {
+        const finish = (): void => {
+          cancel?.();
+          signal.removeEventListener("abort", finish);
+          this.wake = undefined;
+          resolve();
+        };
+        const cancel = limit?.clock.after(limit.milliseconds, finish);
+        signal.addEventListener("abort", finish);
+        this.wake = finish;
+      });
+    }
+    this.rung = false;
+  }
+}
+
+/** Like `Promise.all`, but nothing is still running when it throws. */
+export async function allDone<T extends readonly unknown[] | []>(
+  tasks: T,
+): Promise<{ -readonly [K in keyof T]: Awaited<T[K]> }> {
+  await Promise.allSettled(tasks);
+  return Promise.all(tasks);
+}

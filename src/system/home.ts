@@ -1,0 +1,52 @@
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { readIfPresent } from "./files.ts";
+
+/** Where one controller keeps its state. */
+export interface Home {
+  readonly directory: string;
+  readonly database: string;
+  /** Encrypts the secrets in the database. */
+  readonly key: string;
+  readonly lock: string;
+  readonly log: string;
+  /** How the home's owner reaches the controller. */
+  readonly login: string;
+  clusterDirectory(uuid: string): string;
+}
+
+export interface ControllerLogin {
+  readonly url: string;
+  readonly ca: string;
+  readonly user: string;
+  readonly password: string;
+  /** Of the controller that last started, or 0 if it was stopped on purpose. */
+  readonly pid: number;
+}
+
+export function homeAt(path = process.env.KEELSON_HOME || join(homedir(), ".local/state/keelson")): Home {
+  const directory = resolve(path);
+  return {
+    directory,
+    database: join(directory, "store.db"),
+    key: join(directory, "store.key"),
+    lock: join(directory, "controller.lock"),
+    log: join(directory, "controller.log"),
+    login: join(directory, "controller.json"),
+    clusterDirectory: (uuid) => join(directory, "clusters", uuid),
+  };
+}
+
+export function cacheDirectory(): string {
+  return resolve(process.env.KEELSON_CACHE || join(homedir(), ".cache/keelson"));
+}
+
+/** The controller rewrites this file whenever it starts, so one that is damaged counts as absent. */
+export function readLogin(home: Home): ControllerLogin | undefined {
+  const text = readIfPresent(home.login);
+  try {
+    return text === undefined ? undefined : (JSON.parse(text) as ControllerLogin);
+  } catch {
+    return;
+  }
+}

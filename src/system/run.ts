@@ -1,0 +1,54 @@
+import { spawn } from "node:child_process";
+import { errnoOf, KeelsonError } from "../model/errors.ts";
+
+export interface RunOptions {
+  readonly input?: string;
+  readonly cwd?: string;
+  readonly env?: Readonly<Record<string, string>>;
+  readonly timeout?: number;
+  readonly signal?: AbortSignal;
+  /** Return a failure's exit code, where the default is to throw. */
+  readonly mayFail?: boolean;
+  readonly onLine?: (line: string) => void;
+}
+
+export interface RunResult {
+  readonly code: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** Runs a program with no shell between, so that every argument stays one argument. */
+export function run(command: readonly string[], options: RunOptions = {}): Promise<RunResult> {
+  const [program = "", ...args] = command;
+  const { input, cwd, signal, timeout = 120_000 } = options;
+  return new Promise((resolve, reject) => {
+    const child = spawn(program, args, {
+      cwd,
+      signal,
+      timeout,
+      killSignal: "SIGKILL",
+      env: { ...process.env, ...options.env },
+    });
+    const output = { stdout: "", stderr: "" };
+    for (const name of ["stdout", "stderr"] as const) {
+      child[name].setEncoding("utf8").on("data", (text: string) => {
+        output[name] += text;
+        if (options.onLine) for (const line of text.split("\n").filter(Boolean)) options.onLine(line);
+      });
+    }
+    // A program that exits without reading its input is judged by its exit code.
+    child.stdin.on("error", () => undefined).end(input);
+    child.on("error", (error) => {
+      if (errnoOf(error) !== "ENOENT") reject(error);
+      else if (options.mayFail) resolve({ code: 127, stdout: "", stderr: `${program} is not installed` });
+      else reject(new KeelsonError("failed", `${program} is not installed`));
+    });
+    child.on("close", (code) => {
+      if (code === 0 || options.mayFail) return resolve({ code: code ?? 137, ...output });
+      const said = (output.stderr.trim() || output.stdout.trim()).split("\n").slice(-3).join("; ");
+      const ending = code === null ? "was killed or ran out of time" : `exited with ${code}`;
+      reject(new KeelsonError("failed", `\`${command.slice(0, 4).join(" ")}\` ${ending}${said ? `: ${said}` : ""}`));
+    });
+  });
+}
