@@ -1,0 +1,11 @@
+import { defineNetwork } from "../network/plugin.ts";
+
+/** Plain routes, for nodes that share a link. */
+export const bridge = defineNetwork({
+  name: "bridge",
+  protocol: 201,
+  overhead: 0,
+  setUp: () => [],
+  pathTo: ({ address }) => ({ route: `via ${address}` }),
+  tearDown: [],
+});

@@ -1,0 +1,84 @@
+import { containerRuntime } from "../../interfaces/container-runtime.ts";
+import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
+import { active, allDone, defineCharm, option } from "../../sdk/index.ts";
+import { buildImage, corednsImage, importUserImages, listImages, pauseImage } from "./images.ts";
+
+const configPath = "/etc/keelson/containerd/config.toml";
+/** Keelson's networks, and the conventional places for a network that the user installs. */
+const ownNetwork = { programs: "/usr/lib/cni", configs: "/etc/keelson/cni" };
+const externalNetwork = { programs: "/opt/cni/bin", configs: pluginDirectory };
+
+function configText(cgroupDriver: string, inContainer: boolean, network: typeof ownNetwork): string {
+  return `version = 2
+
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "${pauseImage}"
+  # Inside a container it may neither lower an OOM score nor load a profile.
+  restrict_oom_score_adj = ${inContainer}
+  disable_apparmor = ${inContainer}
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+  bin_dir = "${network.programs}"
+  conf_dir = "${network.configs}"
+
+[plugins."io.containerd.grpc.v1.cri".registry]
+  config_path = "/etc/containerd/certs.d"
+
+[plugins."io.containerd.grpc.v1.cri".containerd]
+  snapshotter = "overlayfs"
+  default_runtime_name = "runc"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+  privileged_without_host_devices = ${inContainer}
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+  SystemdCgroup = ${cgroupDriver === "systemd"}
+`;
+}
+
+export const containerd = defineCharm({
+  name: "containerd",
+  options: {
+    "coredns-version": option.string("The version of the CoreDNS image that every node is given."),
+    "external-network": option.boolean("The user brings the pod network."),
+    "in-container": option.boolean("The machine shares its kernel and disk with others."),
+  },
+  endpoints: { node: containerRuntime.requirer },
+
+  async reconcile(context) {
+    const { config, endpoints, host } = context;
+    await host.package("containerd", "runc", "containernetworking-plugins", "catatonit");
+    const network = config["external-network"] ? externalNetwork : ownNetwork;
+    if (config["external-network"] && !host.list(network.programs).includes("loopback")) {
+      await host.run(["mkdir", "--parents", network.programs]);
+      await host.run(["cp", "--recursive", "--no-clobber", `${ownNetwork.programs}/.`, network.programs]);
+    }
+    const cgroupDriver = host.read("/sys/fs/cgroup/cgroup.controllers") === undefined ? "cgroupfs" : "systemd";
+    await host.service({
+      name: "containerd",
+      description: "containerd, the container runtime",
+      type: "notify",
+      command: ["/usr/bin/containerd", `--config=${configPath}`],
+      files: [{ path: configPath, content: configText(cgroupDriver, config["in-container"], network) }],
+      // Pods carry on while it restarts.
+      settings: { Delegate: "yes", KillMode: "process", TasksMax: "infinity", LimitNOFILE: "1048576" },
+    });
+
+    const present = await listImages(host);
+    const coredns = config["coredns-version"];
+    const corednsProgram = await host.artifact(`coredns@${coredns}`);
+    await allDone([
+      present.has(pauseImage) || buildImage(host, pauseImage, "/usr/bin/catatonit", ["-P"]),
+      present.has(corednsImage(coredns)) || buildImage(host, corednsImage(coredns), corednsProgram, []),
+    ]);
+    // Before the announcement, so that no pod reaches a new node ahead of its image.
+    await importUserImages(context, present);
+    endpoints.node.announce({
+      socket: "unix:///run/containerd/containerd.sock",
+      cgroupDriver,
+      cniDirectory: network.configs,
+    });
+    return active();
+  },
+});

@@ -1,0 +1,138 @@
+import type { Dns } from "../../interfaces/kube-control.ts";
+import { sha256 } from "../../sdk/index.ts";
+import { clusterRoleBinding } from "../kubernetes-api/manifests.ts";
+import type { Manifest } from "../kubernetes-api/objects.ts";
+
+export const namespace = "kube-system";
+/** The label by which network policies and tools know the cluster's DNS. */
+const labels = { "k8s-app": "kube-dns" };
+export const podSelector = "k8s-app%3Dkube-dns";
+const metadata = { name: "coredns", namespace, labels };
+
+export interface DnsSettings {
+  readonly dns: Dns;
+  readonly image: string;
+  readonly replicas: number;
+  /** The nodes have resolvers to forward to. CoreDNS will not start if told to forward to none. */
+  readonly forwards: boolean;
+}
+
+function corefile({ dns, forwards }: DnsSettings): string {
+  return `.:53 {
+    errors
+    health {
+        lameduck 5s
+    }
+    ready
+    kubernetes ${dns.domain} in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+    }
+    prometheus :9153
+${forwards ? "    forward . /etc/resolv.conf\n" : ""}    cache 30
+    loadbalance
+}
+`;
+}
+
+function podSpec({ image }: DnsSettings): object {
+  const away = ["not-ready", "unreachable"].map((state) => ({
+    key: `node.kubernetes.io/${state}`,
+    operator: "Exists",
+    effect: "NoExecute",
+    tolerationSeconds: 30,
+  }));
+  const apart = {
+    weight: 100,
+    podAffinityTerm: { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: labels } },
+  };
+  return {
+    serviceAccountName: metadata.name,
+    priorityClassName: "system-cluster-critical",
+    dnsPolicy: "Default",
+    tolerations: [
+      { key: "CriticalAddonsOnly", operator: "Exists" },
+      { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" },
+      ...away,
+    ],
+    affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
+    securityContext: { runAsNonRoot: true, sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "53" }] },
+    volumes: [{ name: "config", configMap: { name: metadata.name } }],
+    containers: [
+      {
+        name: "coredns",
+        image,
+        imagePullPolicy: "Never",
+        args: ["-conf", "/etc/coredns/Corefile"],
+        volumeMounts: [{ name: "config", mountPath: "/etc/coredns", readOnly: true }],
+        resources: { requests: { cpu: "100m", memory: "70Mi" }, limits: { memory: "170Mi" } },
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          readOnlyRootFilesystem: true,
+          capabilities: { drop: ["ALL"] },
+        },
+        readinessProbe: {
+          httpGet: { path: "/ready", port: 8181 },
+          periodSeconds: 1,
+          timeoutSeconds: 3,
+          failureThreshold: 5,
+        },
+        livenessProbe: {
+          httpGet: { path: "/health", port: 8080 },
+          initialDelaySeconds: 60,
+          timeoutSeconds: 5,
+          failureThreshold: 5,
+        },
+      },
+    ],
+  };
+}
+
+/** All but the Deployment. */
+export function supportManifests(settings: DnsSettings): Manifest[] {
+  const { address, port } = settings.dns;
+  const rules = [
+    { apiGroups: [""], resources: ["endpoints", "services", "pods", "namespaces"], verbs: ["list", "watch"] },
+    { apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["list", "watch"] },
+  ];
+  const ports = [
+    { name: "dns", port, targetPort: 53, protocol: "UDP" },
+    { name: "dns-tcp", port, targetPort: 53, protocol: "TCP" },
+    { name: "metrics", port: 9153, protocol: "TCP" },
+  ];
+  return [
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: { ...metadata, name: "kube-dns" },
+      spec: { clusterIP: address, selector: labels, ports },
+    },
+    { apiVersion: "v1", kind: "ServiceAccount", metadata },
+    { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name: "keelson:coredns" }, rules },
+    clusterRoleBinding("keelson:coredns", "keelson:coredns", {
+      kind: "ServiceAccount",
+      name: metadata.name,
+      namespace,
+    }),
+    { apiVersion: "v1", kind: "ConfigMap", metadata, data: { Corefile: corefile(settings) } },
+    {
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata,
+      spec: { maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow", selector: { matchLabels: labels } },
+    },
+  ];
+}
+
+export function deploymentManifest(settings: DnsSettings): Manifest {
+  const template = {
+    metadata: { labels, annotations: { "keelson.io/corefile": sha256(corefile(settings)) } },
+    spec: podSpec(settings),
+  };
+  return {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata,
+    spec: { replicas: settings.replicas, selector: { matchLabels: labels }, template },
+  };
+}

@@ -1,0 +1,17 @@
+import { etcdInterface } from "../../interfaces/etcd.ts";
+import { peers } from "../../interfaces/peers.ts";
+import { type Context, option } from "../../sdk/index.ts";
+
+/** With this key in the peers' application data, the founder starts from this artifact. */
+export const restoreKey = "restore";
+export const snapshotArtifact = "etcd-snapshot";
+
+export const options = { version: option.string("The etcd version.") };
+
+/** The application data names the `founder`, once. Each unit says `voting` once it is a full member. */
+export const endpoints = {
+  cluster: peers("etcd-cluster", (relation, name) => ({ name, relation })),
+  db: etcdInterface.provider,
+};
+
+export type EtcdContext = Context<typeof options, typeof endpoints>;

@@ -1,0 +1,79 @@
+/** The parts of Kubernetes' objects that the charms read. */
+
+export interface Metadata {
+  readonly name: string;
+  readonly namespace?: string;
+  readonly resourceVersion?: string;
+  readonly generation?: number;
+  readonly creationTimestamp?: string;
+  readonly deletionTimestamp?: string;
+  readonly labels?: Readonly<Record<string, string>>;
+  readonly annotations?: Readonly<Record<string, string>>;
+  readonly ownerReferences?: readonly { readonly kind: string }[];
+}
+
+export interface Condition {
+  readonly type: string;
+  readonly status: string;
+  readonly message?: string;
+}
+
+export interface NodeTaint {
+  readonly key: string;
+  readonly value?: string;
+  readonly effect: string;
+}
+
+export interface Node {
+  readonly metadata: Metadata;
+  readonly spec?: {
+    readonly podCIDR?: string;
+    readonly unschedulable?: boolean;
+    readonly taints?: readonly NodeTaint[];
+  };
+  readonly status?: {
+    readonly conditions?: readonly Condition[];
+    readonly nodeInfo?: { readonly kubeletVersion?: string };
+  };
+}
+
+export interface Pod {
+  readonly metadata: Metadata;
+  readonly status?: { readonly phase?: string; readonly conditions?: readonly Condition[] };
+}
+
+export interface Deployment {
+  readonly metadata: Metadata;
+  readonly status?: { readonly observedGeneration?: number; readonly updatedReplicas?: number };
+}
+
+export interface Event {
+  readonly reason?: string;
+  readonly message?: string;
+  readonly metadata: Metadata;
+}
+
+export interface Manifest {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: Pick<Metadata, "name" | "namespace" | "labels">;
+  readonly [field: string]: unknown;
+}
+
+export function readiness({ status }: Node | Pod): Condition | undefined {
+  return status?.conditions?.find(({ type }) => type === "Ready");
+}
+
+export const isReady = (object: Node | Pod): boolean => readiness(object)?.status === "True";
+export const podName = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
+export const podPath = ({ metadata }: Pod): string => `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
+
+/** What Keelson records on a Node. */
+export const annotations = {
+  /** The cluster that made the Node. One that came in a backup names another. */
+  cluster: "keelson.io/cluster",
+  labels: "keelson.io/labels",
+  taints: "keelson.io/taints",
+  /** Keelson cordoned it, and so may uncordon it. */
+  cordoned: "keelson.io/cordoned",
+} as const;

@@ -1,0 +1,176 @@
+import { encodeBoolean } from "../../interfaces/encoding.ts";
+import {
+  active,
+  allDone,
+  attempt,
+  defineCharm,
+  type Host,
+  lowestVersion,
+  NotReady,
+  type Status,
+  terminated,
+  waiting,
+} from "../../sdk/index.ts";
+import { type Access, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
+import { apiPort, configDirectory, localApiServer } from "../kubernetes-api/kubeconfig.ts";
+import { type Leader, vacate } from "../kubernetes-node/disruption.ts";
+import { hasGpu } from "../kubernetes-node/machine-facts.ts";
+import { runNode } from "../kubernetes-node/node.ts";
+import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
+import { lead } from "./leader.ts";
+import { allocateSubnets, rosterOf } from "./roster.ts";
+import { runApiServer, runManagers } from "./services.ts";
+import { reviseGrants, tokenHashes } from "./tokens.ts";
+
+async function accessAs(host: Host, profile: string): Promise<Access> {
+  const { ca, identity } = await host.certificate(profile);
+  return { server: localApiServer, ca, identity };
+}
+
+function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader {
+  return {
+    name: peers.name,
+    requestDrain: (drain) => peers.relation.publish({ drain }),
+    drainAnswer: () => peers.drainAnswerFor(unit.name),
+  };
+}
+
+/** Needs no API server, so tokens are revoked and routes sent even while that is down. Returns the hashes' path. */
+async function keepBooks(context: ControlPlaneContext): Promise<string> {
+  const { cluster, config, endpoints, host, unit } = context;
+  const ledger = endpoints.peers;
+  if (unit.leader) {
+    if (!ledger.keys) ledger.createKeys();
+    allocateSubnets(context, rosterOf(context));
+    reviseGrants(ledger, endpoints["kube-control"].workers, cluster.epoch);
+  }
+  const hashes = tokenHashes(ledger);
+  await host.file(hashes);
+  ledger.relation.publish({ "token-serial": `${ledger.serial}`, gpu: encodeBoolean(hasGpu(host, config.gpu)) });
+  return hashes.path;
+}
+
+/** An upgrade starts with a snapshot. */
+async function serveApi(context: ControlPlaneContext, hashesPath: string): Promise<void> {
+  const { config, endpoints, host } = context;
+  const { peers: ledger, etcd, "dns-provider": dnsProvider } = endpoints;
+  const { keys } = ledger;
+  if (!keys) throw new NotReady(waiting("the cluster's keys", { on: ledger }));
+  if (!dnsProvider.dns) throw new NotReady(waiting("the DNS settings", { on: dnsProvider }));
+  if (!etcd.url) throw new NotReady(waiting("etcd", { on: etcd }));
+  const { version } = config;
+  const running = ledger.relation.ownData["api-version"] ?? version;
+  if (running !== version) {
+    await host.artifact(`kube-apiserver@${version}`);
+    if (!etcd.snapshot(`before-${version}`)) throw new NotReady(waiting("a snapshot of etcd", { on: etcd }));
+  }
+  await context.flush();
+  const settings = {
+    serviceCidr: config["service-cidr"],
+    dnsDomain: dnsProvider.dns.domain,
+    extraArgs: config["api-extra-args"],
+  };
+  await runApiServer(host, { version, keys, etcdUrl: etcd.url, hashesPath, ...settings });
+  ledger.relation.publish({ "api-version": version });
+  endpoints["kube-control"].sendApiEndpoint(`https://${host.address}:${apiPort}`);
+  dnsProvider.sendApiServer(localApiServer);
+}
+
+/** Ready comes before the controllers run, and until they do no pod can be made. */
+async function controllersStatus(api: Kubernetes): Promise<Status | undefined> {
+  const accounts = "/api/v1/namespaces/default/serviceaccounts";
+  try {
+    if (await api.get(`${accounts}/default`)) return;
+  } catch (error) {
+    if (!(error instanceof KubernetesError)) throw error;
+  }
+  api.watch(accounts);
+  return waiting("the controller manager to make the default service account", { retryIn: 5000 });
+}
+
+async function installKubectl(host: Host, version: string): Promise<void> {
+  const kubectl = await host.artifact(`kubectl@${version}`);
+  const content = `#!/bin/sh\nKUBECONFIG=\${KUBECONFIG:-${configDirectory}/client.kubeconfig} exec ${kubectl} "$@"\n`;
+  await host.file({ path: "/opt/keelson/bin/kubectl", content, mode: 0o755 });
+}
+
+/** Each tier follows the slowest of the tier before it: API servers, then managers, then kubelets. */
+function slowest({ endpoints }: ControlPlaneContext, key: string, own: string): string {
+  return lowestVersion(own, ...endpoints.peers.peers.map(({ data }) => data[key]));
+}
+
+async function manage(context: ControlPlaneContext, version: string): Promise<void> {
+  const { cluster, endpoints, host } = context;
+  const { relation } = endpoints.peers;
+  // A control plane that is new has nothing older for a worker to outrun.
+  if (!relation.ownData["manager-version"]) endpoints["kube-control"].sendVersion(version);
+  await runManagers(host, version, cluster.name);
+  relation.publish({ "manager-version": version });
+  endpoints["kube-control"].sendVersion(version);
+}
+
+async function serveNode(context: ControlPlaneContext, version: string, client: Access): Promise<void> {
+  const { endpoints, host } = context;
+  const { dns } = endpoints["dns-provider"];
+  if (!dns) throw new NotReady(waiting("the DNS settings", { on: endpoints["dns-provider"] }));
+  await installKubectl(host, version);
+  const [kubelet, proxy] = await allDone([accessAs(host, "kubelet-client"), accessAs(host, "kube-proxy")]);
+  const status = await runNode(context, {
+    isMaster: true,
+    version,
+    dns,
+    kubelet,
+    proxy,
+    client,
+    leader: leaderOf(context),
+  });
+  const obstacle = status.kind === "active" ? await controllersStatus(new Kubernetes(host, client)) : status;
+  if (obstacle) throw new NotReady(obstacle);
+}
+
+export const kubernetesControlPlane = defineCharm({
+  name: "kubernetes-control-plane",
+  options,
+  endpoints,
+
+  async reconcile(context) {
+    const { config, endpoints, host, unit } = context;
+    const { ownData } = endpoints.peers.relation;
+    const { dns } = endpoints["dns-provider"];
+    if (dns) endpoints["kube-control"].sendDns(dns);
+    const hashesPath = await keepBooks(context);
+    const apiObstacle = await attempt(() => serveApi(context, hashesPath));
+    if (apiObstacle && !ownData["api-version"]) throw apiObstacle;
+
+    const client = await accessAs(host, "admin");
+    const managerVersion = slowest(context, "api-version", config.version);
+    // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
+    const leading = attempt(async () => {
+      try {
+        if (unit.leader) await lead(context, new Kubernetes(host, client));
+      } finally {
+        await context.flush();
+      }
+    });
+    const running = attempt(async () => {
+      if (apiObstacle) throw apiObstacle;
+      const managing = manage(context, managerVersion);
+      const nodeVersion = slowest(context, "manager-version", ownData["manager-version"] ?? managerVersion);
+      // The Node comes first, so that the kubelet finds it with its taints.
+      await allDone([managing, leading.then(() => serveNode(context, nodeVersion, client))]);
+    });
+    const [own, duties] = await allDone([running, leading]);
+    if (own && duties?.status.kind !== "blocked") throw own.soonerThan(duties?.status.retryIn);
+    return duties?.status ?? active();
+  },
+
+  async remove(context) {
+    const { config, endpoints, host } = context;
+    await keepBooks(context);
+    if (endpoints.peers.relation.ownData["api-version"])
+      vacate(host, leaderOf(context), "leave", config["drain-timeout"]);
+    for (const service of ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-apiserver"])
+      await host.removeService(service);
+    return terminated();
+  },
+});

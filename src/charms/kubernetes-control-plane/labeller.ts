@@ -1,0 +1,79 @@
+import type { Context } from "../../sdk/index.ts";
+import { hasStatus, type Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
+import { annotations, type Node } from "../kubernetes-api/objects.ts";
+import { type Marks, patchFor } from "./labels.ts";
+
+export const retryWindow = 180_000;
+
+export class NodeLabelError extends Error {
+  constructor(
+    readonly node: string,
+    readonly labels: readonly string[],
+    override readonly cause: KubernetesError,
+    /** Keelson has given up, where before it was still trying. */
+    readonly final: boolean,
+  ) {
+    super(`could not set ${labels.join(", ") || "the record of its labels"} on node ${node}: ${cause.message}`);
+  }
+}
+
+interface Failure {
+  readonly patch: string;
+  readonly since: number;
+  readonly error: NodeLabelError;
+}
+
+export interface WantedNode {
+  readonly name: string;
+  readonly subnet: string;
+  readonly marks: Marks;
+}
+
+/**
+ * Gives a Node its labels, taints and subnet in one call, or none when nothing differs. A Node that is not there is
+ * made, before its kubelet can register, so that no pod lands on it ahead of its taints.
+ */
+export async function markNode(
+  { cluster, host, memory }: Pick<Context, "cluster" | "host" | "memory">,
+  api: Kubernetes,
+  node: Node | undefined,
+  { name, subnet, marks }: WantedNode,
+): Promise<NodeLabelError | undefined> {
+  const key = `labels:${name}`;
+  const patch = patchFor(node ?? { metadata: { name } }, marks);
+  const lacksSubnet = !node?.spec?.podCIDR;
+  if (!patch && !lacksSubnet) return void memory.delete(key);
+  const metadata = {
+    ...patch?.metadata,
+    annotations: { ...patch?.metadata.annotations, [annotations.cluster]: cluster.uuid },
+  };
+  const spec = { ...patch?.spec, ...(lacksSubnet ? { podCIDR: subnet, podCIDRs: [subnet] } : {}) };
+
+  const stamp = JSON.stringify([metadata.labels, patch?.changed, marks.taints]);
+  const remembered = memory.get(key) as Failure | undefined;
+  const earlier = remembered?.patch === stamp ? remembered : undefined;
+  if (earlier && !earlier.error.cause.canHeal) return earlier.error;
+  try {
+    // The version guards the list of taints, which is replaced whole, against others' changes.
+    if (node)
+      await api.patch(`/api/v1/nodes/${name}`, {
+        metadata: { ...metadata, resourceVersion: node.metadata.resourceVersion },
+        spec,
+      });
+    else await api.create("/api/v1/nodes", { apiVersion: "v1", kind: "Node", metadata: { ...metadata, name }, spec });
+    memory.delete(key);
+  } catch (cause) {
+    if (!(cause instanceof KubernetesError)) throw cause;
+    const since = earlier?.since ?? host.now();
+    const error = new NodeLabelError(
+      name,
+      patch?.changed ?? [],
+      cause,
+      !cause.canHeal || host.now() - since >= retryWindow,
+    );
+    memory.set(key, { patch: stamp, since, error } satisfies Failure);
+    return error;
+  }
+}
+
+export const isConflict = (error: NodeLabelError): boolean => hasStatus(error.cause, 409);

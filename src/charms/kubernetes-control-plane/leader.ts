@@ -1,0 +1,114 @@
+/** What the control plane's leader does through the Kubernetes API. */
+import { Worker } from "../../interfaces/kube-control.ts";
+import { blocked, maintenance, NotReady, type Status, waiting } from "../../sdk/index.ts";
+import { type Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
+import { clusterRoleBinding, keepApplied } from "../kubernetes-api/manifests.ts";
+import { annotations, type Node } from "../kubernetes-api/objects.ts";
+import type { ControlPlaneContext } from "./definition.ts";
+import { drain, forgetNode, uncordon } from "./drain.ts";
+import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
+import { marksFor } from "./labels.ts";
+import { type RosterEntry, rosterOf } from "./roster.ts";
+import { apiServerUser } from "./services.ts";
+import { answerRequest, nodeClientGroup } from "./tokens.ts";
+
+/** The group in the certificates that `keelson kubeconfig` gives out. Unlike `system:masters`, it can be unbound. */
+export const adminGroup = "keelson:admins";
+
+const bindings = [
+  clusterRoleBinding("keelson:admins", "cluster-admin", { kind: "Group", name: adminGroup }),
+  clusterRoleBinding("keelson:node-clients", "system:node-proxier", { kind: "Group", name: nodeClientGroup }),
+  clusterRoleBinding("keelson:kubelet-api", "system:kubelet-api-admin", { kind: "User", name: apiServerUser }),
+];
+
+async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: Kubernetes): Promise<void> {
+  const ledger = endpoints.peers;
+  for (const { unit, nodeName, acknowledge } of [...endpoints["kube-control"].departures, ...ledger.departures]) {
+    // Revoked everywhere first, so that a machine that is not really dead cannot register again.
+    if (ledger.grants.has(unit) || !ledger.hasSpread(ledger.serial)) continue;
+    await forgetNode(api, nodeName);
+    ledger.setSubnet(nodeName, undefined);
+    ledger.answerDrain(unit, undefined);
+    acknowledge();
+    log.event(`removed node ${nodeName} with its credentials and pod subnet`);
+  }
+}
+
+/** A restored cluster has the Nodes of machines that no longer exist, under names that new ones will take. */
+async function currentNodes({ cluster }: ControlPlaneContext, api: Kubernetes): Promise<Map<string, Node>> {
+  const nodes = new Map<string, Node>();
+  for (const node of await api.list<Node>("/api/v1/nodes")) {
+    const maker = node.metadata.annotations?.[annotations.cluster];
+    if (maker && maker !== cluster.uuid) await forgetNode(api, node.metadata.name);
+    else nodes.set(node.metadata.name, node);
+  }
+  return nodes;
+}
+
+/** Returns whether the drain is still going on. */
+async function tendDrain(
+  now: number,
+  api: Kubernetes,
+  entry: RosterEntry,
+  node: Node | undefined,
+  isOnlyNode: boolean,
+): Promise<boolean> {
+  const purpose = entry.drainRequest;
+  if (!purpose) {
+    if (node) await uncordon(api, node);
+    entry.answerDrain(undefined);
+    return false;
+  }
+  const answer = entry.drainAnswer();
+  const earlier = answer?.purpose === purpose ? answer : undefined;
+  if (earlier && !earlier.obstacle) return false;
+  // The only node's pods have nowhere to go.
+  const obstacle = node && !isOnlyNode ? await drain(api, node) : undefined;
+  entry.answerDrain({ purpose, since: earlier?.since ?? now, obstacle });
+  return obstacle !== undefined;
+}
+
+function statusFor(errors: readonly NodeLabelError[]): Status | undefined {
+  const final = errors.find((error) => error.final);
+  if (final) return blocked(final.message, { hint: "Change the label, or what refuses it." });
+  const [first] = errors.filter((error) => !isConflict(error));
+  if (first) return maintenance(`trying again: ${first.message}`, { retryIn: 2000 });
+  return errors.length > 0 ? maintenance("labelling nodes", { retryIn: 50 }) : undefined;
+}
+
+async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise<Status | undefined> {
+  const { endpoints, host, log } = context;
+  api.watch("/api/v1/nodes");
+  const nodes = await currentNodes(context, api);
+  const roster = rosterOf(context).filter(({ life }) => life !== "dead");
+  const errors: NodeLabelError[] = [];
+  const draining: string[] = [];
+  for (const entry of roster) {
+    const subnet = endpoints.peers.subnets.get(entry.nodeName);
+    const node = nodes.get(entry.nodeName);
+    const marks = marksFor(entry);
+    for (const warning of marks.warnings) log.warn(warning);
+    const error = subnet ? await markNode(context, api, node, { name: entry.nodeName, subnet, marks }) : undefined;
+    if (error) errors.push(error);
+    if (entry instanceof Worker && subnet && (node || !error)) answerRequest(endpoints.peers, entry);
+    if (await tendDrain(host.now(), api, entry, node, roster.length === 1)) draining.push(entry.nodeName);
+  }
+  return (
+    statusFor(errors) ??
+    (draining.length > 0 ? maintenance(`draining ${draining.join(", ")}`, { retryIn: 1000 }) : undefined)
+  );
+}
+
+/** Throws `NotReady` while any of it is unfinished. */
+export async function lead(context: ControlPlaneContext, api: Kubernetes): Promise<void> {
+  let status: Status | undefined;
+  try {
+    await keepApplied(context, api, bindings);
+    await cleanUpDepartures(context, api);
+    status = await tendNodes(context, api);
+  } catch (error) {
+    if (!(error instanceof KubernetesError)) throw error;
+    status = waiting("the API server", { detail: [error.message], retryIn: 1000 });
+  }
+  if (status) throw new NotReady(status);
+}

@@ -1,0 +1,99 @@
+/** What makes a machine a Kubernetes node. Workers and control planes both run it. */
+import type { Runtime } from "../../interfaces/container-runtime.ts";
+import { type CniProvider, pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
+import { active, attempt, type Host, NotReady, type Status, waiting } from "../../sdk/index.ts";
+import { type Access, hasStatus, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
+import { kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
+import { annotations, isReady, type Node, readiness } from "../kubernetes-api/objects.ts";
+import { type Leader, vacate } from "./disruption.ts";
+import { type NodeConfig, type NodeInputs, runNodeServices } from "./services.ts";
+
+const versionFile = "/var/lib/keelson/kubelet-version";
+
+export interface NodeContext {
+  readonly host: Host;
+  readonly config: NodeConfig;
+  readonly endpoints: {
+    readonly cni: CniProvider;
+    readonly "container-runtime": { readonly name: string; readonly runtime: Runtime | undefined };
+  };
+  flush(): Promise<void>;
+}
+
+export interface NodePlan extends Omit<NodeInputs, "runtime"> {
+  readonly isMaster: boolean;
+  readonly client: Access;
+  readonly leader: Leader;
+  /** Called once the kubelet and the proxy are running with these credentials. */
+  onRunning?(): void;
+}
+
+/** The runtime reads a directory of Keelson's own that holds one file, so nothing that sorts first can displace it. */
+async function putNetworkInForce({ host, config, endpoints: { cni } }: NodeContext, runtime: Runtime): Promise<void> {
+  const chosen = cni.available ? cni.inForce(config["default-cni"]) : undefined;
+  if (!chosen) return;
+  const content = /^\w[\w.-]*$/.test(chosen.file) ? host.read(`${pluginDirectory}/${chosen.file}`) : undefined;
+  if (content === undefined) {
+    throw new NotReady(
+      waiting(`${chosen.application} to put ${chosen.file} in ${pluginDirectory}`, { on: cni, retryIn: 5000 }),
+    );
+  }
+  const name = chosen.file.endsWith(".conflist") ? "in-force.conflist" : "in-force.conf";
+  await host.file({ path: `${runtime.cniDirectory}/${name}`, content });
+  for (const other of host.list(runtime.cniDirectory))
+    if (other !== name) await host.remove(`${runtime.cniDirectory}/${other}`);
+  cni.markConfigured(chosen);
+}
+
+/** Asks as the kubelet, so that `active` also shows that its way to the API and its credentials work. */
+async function nodeStatus({ host, config }: NodeContext, { kubelet, leader, version }: NodePlan): Promise<Status> {
+  const api = new Kubernetes(host, kubelet);
+  api.watch(`/api/v1/nodes?fieldSelector=metadata.name%3D${host.nodeName}`);
+  let node: Node | undefined;
+  try {
+    node = await api.get<Node>(`/api/v1/nodes/${host.nodeName}`);
+  } catch (error) {
+    if (hasStatus(error, 401)) return waiting("the API server to accept this node's credentials", { retryIn: 1000 });
+    if (error instanceof KubernetesError) return waiting("the API server", { on: leader, retryIn: 1000 });
+    throw error;
+  }
+  if (!node?.status?.nodeInfo?.kubeletVersion?.startsWith(`v${version}`))
+    return waiting(`node ${host.nodeName} to register`);
+  if (node.metadata.annotations?.[annotations.cordoned])
+    return waiting(`node ${host.nodeName} to be uncordoned`, { on: leader });
+  if (isReady(node)) return active();
+  if (config["external-network"]) return active("registered, and not Ready until there is a pod network");
+  return waiting(`node ${host.nodeName} to be Ready`, {
+    detail: [readiness(node)?.message ?? "The kubelet has not reported yet."],
+  });
+}
+
+export async function runNode(context: NodeContext, plan: NodePlan): Promise<Status> {
+  const { host, config, endpoints } = context;
+  const { cni, "container-runtime": runtimeEndpoint } = endpoints;
+  const client = kubeconfigFile("client", plan.client);
+  await host.file(client);
+  cni.send({ isMaster: plan.isMaster, kubeconfig: client.content });
+  const { runtime } = runtimeEndpoint;
+  if (!runtime) return waiting("the container runtime", { on: runtimeEndpoint });
+  const network = await attempt(() => putNetworkInForce(context, runtime));
+
+  // Until its turn has come and its pods have left, a node goes on running the version that it has.
+  const running = host.read(versionFile) ?? plan.version;
+  const notYet = await attempt(async () => {
+    if (running === plan.version) return;
+    await host.artifact(`kubelet@${plan.version}`);
+    await host.artifact(`kube-proxy@${plan.version}`);
+    vacate(host, plan.leader, `upgrade to ${plan.version}`, config["drain-timeout"]);
+  });
+  await context.flush();
+  await runNodeServices(host, config, { ...plan, runtime, version: notYet ? running : plan.version });
+  plan.onRunning?.();
+  if (notYet) throw notYet;
+  await host.file({ path: versionFile, content: plan.version });
+  plan.leader.requestDrain(undefined);
+
+  if (network) throw network;
+  if (!config["external-network"] && !cni.available) return waiting(cni.missing(), { on: cni });
+  return nodeStatus(context, plan);
+}

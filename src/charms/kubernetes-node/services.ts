@@ -1,0 +1,104 @@
+import type { Runtime } from "../../interfaces/container-runtime.ts";
+import type { Dns } from "../../interfaces/kube-control.ts";
+import { allDone, type ConfigOf, compareVersions, type Host } from "../../sdk/index.ts";
+import type { Access } from "../kubernetes-api/client.ts";
+import { configFile, kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
+import { upstreamResolvConf } from "./machine-facts.ts";
+import { extraArgs, type nodeOptions, type nodeSettings } from "./options.ts";
+
+export type NodeConfig = ConfigOf<typeof nodeOptions & typeof nodeSettings>;
+
+export interface NodeInputs {
+  readonly version: string;
+  readonly dns: Dns;
+  readonly runtime: Runtime;
+  readonly kubelet: Access;
+  readonly proxy: Access;
+}
+
+/** The disk and swap are the outer machine's, and a collected image might not be there to pull again. */
+const sharedMachine = {
+  failSwapOn: false,
+  imageGCHighThresholdPercent: 100,
+  evictionHard: {
+    "memory.available": "100Mi",
+    "nodefs.available": "0%",
+    "nodefs.inodesFree": "0%",
+    "imagefs.available": "0%",
+  },
+};
+
+async function kubelet(
+  host: Host,
+  config: NodeConfig,
+  { version, dns, runtime, kubelet: access }: NodeInputs,
+): Promise<void> {
+  const serving = await host.certificate("kubelet");
+  const kubeconfig = kubeconfigFile("kubelet", access);
+  const settings = configFile("kubelet.yaml", {
+    apiVersion: "kubelet.config.k8s.io/v1beta1",
+    kind: "KubeletConfiguration",
+    authentication: {
+      anonymous: { enabled: false },
+      webhook: { enabled: true },
+      x509: { clientCAFile: serving.caPath },
+    },
+    authorization: { mode: "Webhook" },
+    tlsCertFile: serving.path,
+    tlsPrivateKeyFile: serving.path,
+    containerRuntimeEndpoint: runtime.socket,
+    cgroupDriver: runtime.cgroupDriver,
+    clusterDNS: [dns.address],
+    clusterDomain: dns.domain,
+    resolvConf: upstreamResolvConf(host),
+    maxPods: config["max-pods"],
+    ...(config["in-container"] ? sharedMachine : {}),
+  });
+  await host.service({
+    name: "kubelet",
+    description: "Kubernetes node agent",
+    command: [
+      await host.artifact(`kubelet@${version}`),
+      `--config=${settings.path}`,
+      `--kubeconfig=${kubeconfig.path}`,
+      `--hostname-override=${host.nodeName}`,
+      `--node-ip=${host.address}`,
+      ...extraArgs(config["kubelet-extra-args"]),
+    ],
+    prepare: [
+      ...(config["in-container"] ? [] : [["/sbin/modprobe", "br_netfilter"]]),
+      ["/sbin/sysctl", "--quiet", "net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1"],
+    ],
+    after: ["containerd"],
+    files: [settings, kubeconfig],
+    certificates: [serving],
+    health: { url: "http://127.0.0.1:10248/healthz" },
+  });
+}
+
+async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: access }: NodeInputs): Promise<void> {
+  const kubeconfig = kubeconfigFile("kube-proxy", access);
+  const settings = configFile("kube-proxy.yaml", {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    clientConnection: { kubeconfig: kubeconfig.path },
+    hostnameOverride: host.nodeName,
+    bindAddress: host.address,
+    clusterCIDR: config["pod-cidr"],
+    mode: compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables",
+    // The size of the connection table belongs to the outer machine.
+    ...(config["in-container"] ? { conntrack: { maxPerCore: 0 } } : {}),
+  });
+  await host.service({
+    name: "kube-proxy",
+    description: "Kubernetes service proxy",
+    command: [await host.artifact(`kube-proxy@${version}`), `--config=${settings.path}`],
+    files: [settings, kubeconfig],
+    health: { url: "http://127.0.0.1:10256/livez" },
+  });
+}
+
+export async function runNodeServices(host: Host, config: NodeConfig, inputs: NodeInputs): Promise<void> {
+  await host.package("nftables", "iptables", "conntrack", "procps");
+  await allDone([kubelet(host, config, inputs), kubeProxy(host, config, inputs)]);
+}

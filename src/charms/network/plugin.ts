@@ -1,0 +1,160 @@
+/** What the two network charms share. They differ only in how a packet gets from one node to another. */
+import { kubernetesCni, pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
+import { type NodeRoute, podNetwork } from "../../interfaces/pod-network.ts";
+import {
+  active,
+  type Charm,
+  defineCharm,
+  type FileSpec,
+  type Host,
+  option,
+  terminated,
+  waiting,
+} from "../../sdk/index.ts";
+
+export interface Underlay {
+  readonly device: string;
+  readonly mtu: number;
+}
+
+export interface Fabric {
+  readonly name: string;
+  /** Its routes carry this protocol number, so that it finds its own and touches no others. */
+  readonly protocol: number;
+  /** What each packet grows by between nodes. */
+  readonly overhead: number;
+  /** Shell lines that prepare its device, if it has one. */
+  setUp(own: NodeRoute, underlay: Underlay): string[];
+  /** Lines for `ip -batch` and `bridge -batch` that lead to one other node. */
+  pathTo(peer: NodeRoute): {
+    readonly route: string;
+    readonly ip?: readonly string[];
+    readonly bridge?: readonly string[];
+  };
+  readonly tearDown: readonly (readonly string[])[];
+}
+
+const options = { cidr: option.string("The range of pod addresses.") };
+const endpoints = { cni: kubernetesCni.requirer, "pod-network": podNetwork.requirer };
+
+async function underlayOf(host: Host): Promise<Underlay> {
+  const { stdout } = await host.run(["ip", "-json", "-4", "address", "show"]);
+  const links = JSON.parse(stdout) as { ifname?: string; mtu?: number; addr_info?: { local?: string }[] }[];
+  const link = links.find(({ addr_info }) => addr_info?.some(({ local }) => local === host.address));
+  if (!link?.ifname || !link.mtu) throw new Error(`no interface has this machine's address, ${host.address}`);
+  return { device: link.ifname, mtu: link.mtu };
+}
+
+/** Both networks give the same name and bridge, so they share one record of addresses and pods survive a change. */
+function conflist(subnet: string, mtu: number): string {
+  const ipam = { type: "host-local", ranges: [[{ subnet }]], dataDir: "/run/keelson/ipam" };
+  const plugins = [
+    { type: "bridge", bridge: "cni0", isDefaultGateway: true, hairpinMode: true, mtu, ipam },
+    { type: "portmap", capabilities: { portMappings: true } },
+  ];
+  return `${JSON.stringify({ cniVersion: "1.0.0", name: "keelson", plugins }, null, 2)}\n`;
+}
+
+/** A script that systemd runs at boot, so that the routes come back with no agent. */
+function routeFiles(
+  fabric: Fabric,
+  cidr: string,
+  own: NodeRoute,
+  peers: readonly NodeRoute[],
+  underlay: Underlay,
+): FileSpec[] {
+  const directory = `/etc/keelson/${fabric.name}`;
+  const paths = peers.map((peer) => ({ peer, ...fabric.pathTo(peer) }));
+  const script = [
+    "set -e",
+    `cd ${directory}`,
+    ...fabric.setUp(own, underlay),
+    "nft --file masquerade.nft",
+    "bridge -batch bridge.batch",
+    "ip -batch ip.batch",
+    `ip -oneline route show proto ${fabric.protocol} | cut -d' ' -f1 | grep -vxFf subnets | sed 's/^/route del /' | ip -batch -`,
+  ];
+  const files = {
+    "apply.sh": script,
+    subnets: peers.map(({ subnet }) => subnet),
+    "ip.batch": paths.flatMap(({ peer, route, ip = [] }) => [
+      ...ip,
+      `route replace ${peer.subnet} ${route} proto ${fabric.protocol}`,
+    ]),
+    "bridge.batch": paths.flatMap(({ bridge = [] }) => bridge),
+    // Between pods the source address is kept.
+    "masquerade.nft": [
+      `table ip keelson-${fabric.name}`,
+      `flush table ip keelson-${fabric.name}`,
+      `table ip keelson-${fabric.name} {`,
+      "  chain postrouting {",
+      "    type nat hook postrouting priority srcnat + 10;",
+      `    ip saddr ${own.subnet} ip daddr != ${cidr} masquerade`,
+      "  }",
+      "}",
+    ],
+  };
+  return Object.entries(files).map(([name, lines]) => ({
+    path: `${directory}/${name}`,
+    content: lines.map((line) => `${line}\n`).join(""),
+  }));
+}
+
+async function withdraw(host: Host, fabric: Fabric): Promise<void> {
+  const directory = `/etc/keelson/${fabric.name}`;
+  if (host.list(directory).length === 0) return;
+  await host.removeService(`keelson-${fabric.name}`);
+  const steps = [
+    ["ip", "route", "flush", "proto", `${fabric.protocol}`],
+    ["nft", "delete", "table", "ip", `keelson-${fabric.name}`],
+    ...fabric.tearDown,
+  ];
+  for (const step of steps) await host.run(step, { mayFail: true });
+  await host.remove(directory);
+}
+
+export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endpoints> {
+  const file = `10-${fabric.name}.conflist`;
+  return defineCharm({
+    name: fabric.name,
+    options,
+    endpoints,
+
+    async reconcile({ config, endpoints: { cni, "pod-network": network }, host, log }) {
+      const own = network.routes.find(({ nodeName }) => nodeName === host.nodeName);
+      if (!own) return waiting("a pod subnet", { on: network });
+      await host.package("iproute2", "nftables");
+      const underlay = await underlayOf(host);
+      const content = conflist(own.subnet, underlay.mtu - fabric.overhead);
+      await host.file({ path: `${pluginDirectory}/${file}`, content });
+      cni.announce({ cidr: config.cidr, file, content });
+      if (cni.inForce === undefined) return waiting("the node to choose its network", { on: cni });
+      if (!cni.inForce) {
+        await withdraw(host, fabric);
+        return active("standing by");
+      }
+
+      const peers = network.routes.filter((route) => route !== own);
+      const command = ["/bin/sh", `/etc/keelson/${fabric.name}/apply.sh`];
+      await host.service({
+        name: `keelson-${fabric.name}`,
+        description: `Pod network routes (${fabric.name})`,
+        type: "oneshot",
+        command,
+        reload: { command, files: routeFiles(fabric, config.cidr, own, peers, underlay), stamp: cni.kubeconfigHash },
+      });
+      const { stdout } = await host.run(["ip", "-oneline", "route", "show", "proto", `${fabric.protocol}`]);
+      if (stdout.split("\n").filter(Boolean).length !== peers.length) {
+        await host.run(command);
+        log.event("put back routes that had been changed");
+      }
+      return active();
+    },
+
+    async remove({ host }) {
+      await withdraw(host, fabric);
+      await host.remove(`${pluginDirectory}/${file}`);
+      return terminated();
+    },
+  });
+}

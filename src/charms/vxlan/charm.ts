@@ -1,0 +1,38 @@
+import { addressIn } from "../../sdk/index.ts";
+import { defineNetwork } from "../network/plugin.ts";
+
+const device = "keelson-vxlan";
+const overhead = 50;
+
+/** A node's end of the tunnel has its subnet's first address, and a MAC made from that, so nothing has to be learnt. */
+function tunnelEnd(subnet: string): { ip: string; mac: string } {
+  const ip = addressIn(subnet, 0);
+  return {
+    ip,
+    mac: ["0e", "4b", ...ip.split(".").map((part) => Number(part).toString(16).padStart(2, "0"))].join(":"),
+  };
+}
+
+/** An overlay on UDP port 4789, for nodes with routers or address filters between them. */
+export const vxlan = defineNetwork({
+  name: "vxlan",
+  protocol: 202,
+  overhead,
+  setUp({ subnet, address }, { mtu }) {
+    const { ip, mac } = tunnelEnd(subnet);
+    return [
+      `[ -e /sys/class/net/${device} ] || ip link add ${device} address ${mac} type vxlan id 75 local ${address} dstport 4789 nolearning`,
+      `ip link set ${device} mtu ${mtu - overhead} up`,
+      `ip address replace ${ip}/32 dev ${device}`,
+    ];
+  },
+  pathTo({ subnet, address }) {
+    const { ip, mac } = tunnelEnd(subnet);
+    return {
+      route: `via ${ip} dev ${device} onlink`,
+      ip: [`neighbour replace ${ip} lladdr ${mac} dev ${device} nud permanent`],
+      bridge: [`fdb replace ${mac} dev ${device} dst ${address} self permanent`],
+    };
+  },
+  tearDown: [["ip", "link", "delete", device]],
+});

@@ -1,0 +1,60 @@
+/** Every certificate that a machine can obtain. A request names one of these and gives a public key, and no more. */
+import { apiServerUser, frontProxyUser } from "../../charms/kubernetes-control-plane/services.ts";
+import { nodeGroup, nodeUser } from "../../interfaces/kube-control.ts";
+import { addressIn } from "../../model/cidr.ts";
+import type { CertificateProfile } from "../../model/entities.ts";
+import { parseEndpoint, type Spec } from "../../model/spec.ts";
+
+type Profiles = Readonly<Record<string, CertificateProfile>>;
+
+export const authorities = { kubernetes: "kubernetes", etcd: "etcd", frontProxy: "front-proxy" } as const;
+
+function client(
+  commonName: string,
+  organization?: string,
+  authority: string = authorities.kubernetes,
+): CertificateProfile {
+  return { authority, commonName, organization, usages: ["client"] };
+}
+
+function server(commonName: string, names: readonly string[]): CertificateProfile {
+  return { authority: authorities.kubernetes, commonName, usages: ["server"], names };
+}
+
+/** Server use only: a worker's identity as a client is its token, which can be revoked. */
+export const workerProfiles: Profiles = { kubelet: server("{node}", ["{node}", "{address}"]) };
+
+export const etcdProfiles: Profiles = {
+  member: {
+    authority: authorities.etcd,
+    commonName: "{node}",
+    usages: ["server", "client"],
+    names: ["{node}", "{address}", "127.0.0.1"],
+  },
+};
+
+export const corednsProfiles: Profiles = { admin: client("keelson:coredns:{node}", "system:masters") };
+
+export function controlPlaneProfiles({ network: { serviceCidr, dnsDomain, apiEndpoint } }: Spec): Profiles {
+  const service = [
+    "kubernetes",
+    "kubernetes.default",
+    "kubernetes.default.svc",
+    `kubernetes.default.svc.${dnsDomain}`,
+    addressIn(serviceCidr, 1),
+  ];
+  const outside = apiEndpoint ? [parseEndpoint(apiEndpoint)?.host ?? apiEndpoint] : [];
+  return {
+    ...workerProfiles,
+    apiserver: server(apiServerUser, [...service, "localhost", "127.0.0.1", "{node}", "{address}", ...outside]),
+    loopback: server("localhost", ["localhost", "127.0.0.1"]),
+    "apiserver-client": client(apiServerUser),
+    "etcd-client": client(apiServerUser, undefined, authorities.etcd),
+    "front-proxy-client": client(frontProxyUser, undefined, authorities.frontProxy),
+    "kube-controller-manager": client("system:kube-controller-manager"),
+    "kube-scheduler": client("system:kube-scheduler"),
+    "kube-proxy": client("system:kube-proxy"),
+    "kubelet-client": client(nodeUser("{node}"), nodeGroup),
+    admin: client("keelson:control-plane:{node}", "system:masters"),
+  };
+}

@@ -1,0 +1,104 @@
+import { bridge } from "../../charms/bridge/charm.ts";
+import { containerd } from "../../charms/containerd/charm.ts";
+import { coredns } from "../../charms/coredns/charm.ts";
+import { etcd } from "../../charms/etcd/charm.ts";
+import { kubernetesControlPlane as controlPlane } from "../../charms/kubernetes-control-plane/charm.ts";
+import { tokenWebhookArtifact } from "../../charms/kubernetes-control-plane/services.ts";
+import { kubernetesWorker as worker } from "../../charms/kubernetes-worker/charm.ts";
+import { vxlan } from "../../charms/vxlan/charm.ts";
+import { agentArtifacts } from "../../host/paths.ts";
+import { addressIn } from "../../model/cidr.ts";
+import type { Spec } from "../../model/spec.ts";
+import { groupsWithRole, machineCount, networksOf } from "../../model/spec-rules.ts";
+import type { Topology } from "../../model/topology.ts";
+import type { Charm } from "../../sdk/charm.ts";
+import { type Plug, relate } from "../relate.ts";
+import { configOf } from "./group-config.ts";
+import { controlPlaneProfiles, corednsProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
+import { corednsVersion, etcdVersion } from "./versions.ts";
+
+const networkCharms: readonly Charm[] = [bridge, vxlan];
+const kubernetesPrograms = [
+  "kube-apiserver",
+  "kube-controller-manager",
+  "kube-scheduler",
+  "kubelet",
+  "kube-proxy",
+  "kubectl",
+];
+
+/** Each built-in application has its charm's name. */
+export const reservedNames = [etcd, containerd, coredns, ...networkCharms].map(({ name }) => name);
+
+export const controlGroupOf = (spec: Spec): string => groupsWithRole(spec, "control-plane")[0]?.[0] ?? "";
+const pluginsOf = (spec: Spec): Charm[] => networkCharms.filter(({ name }) => networksOf(spec).includes(name));
+
+function applicationsOf(spec: Spec): Topology["applications"] {
+  const { podCidr, serviceCidr, dnsDomain, defaultCni = "" } = spec.network;
+  const control = controlGroupOf(spec);
+  const network = { "external-network": networksOf(spec).length === 0 };
+  const machine = { ...network, "in-container": spec.provider.type === "local" };
+  const node = { ...machine, version: spec.version ?? "", "pod-cidr": podCidr, "default-cni": defaultCni };
+  const controlSettings = { "service-cidr": serviceCidr, dedicated: machineCount(groupsWithRole(spec, "worker")) > 0 };
+  const replicas = Math.min(2, machineCount(Object.entries(spec.nodeGroups)));
+  const dns = { ...network, version: corednsVersion, address: addressIn(serviceCidr, 10), domain: dnsDomain, replicas };
+  const builtIn = ({ name }: Charm): { name: string; charm: string; certificates: Record<string, never> } => ({
+    name,
+    charm: name,
+    certificates: {},
+  });
+  return [
+    { ...builtIn(etcd), group: control, config: { version: etcdVersion }, certificates: etcdProfiles },
+    ...Object.entries(spec.nodeGroups).map(([name, group]) => {
+      const config = { ...configOf(group), ...node };
+      return name === control
+        ? {
+            name,
+            group: name,
+            charm: controlPlane.name,
+            config: { ...config, ...controlSettings },
+            certificates: controlPlaneProfiles(spec),
+          }
+        : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
+    }),
+    { ...builtIn(coredns), group: control, config: dns, certificates: corednsProfiles },
+    { ...builtIn(containerd), config: { ...machine, "coredns-version": corednsVersion } },
+    ...pluginsOf(spec).map((plugin) => ({ ...builtIn(plugin), config: { cidr: podCidr } })),
+  ];
+}
+
+function relationsOf(spec: Spec): Topology["relations"] {
+  const control = controlGroupOf(spec);
+  const of = (charm: Charm, endpoint: string): Plug => [charm.name, charm, endpoint];
+  const node = (group: string, endpoint: string): Plug => [group, group === control ? controlPlane : worker, endpoint];
+  const groups = Object.keys(spec.nodeGroups);
+  return [
+    relate(of(etcd, "cluster")),
+    relate(node(control, "peers")),
+    relate(of(etcd, "db"), node(control, "etcd")),
+    relate(of(coredns, "dns-provider"), node(control, "dns-provider")),
+    ...groups
+      .filter((group) => group !== control)
+      .map((group) => relate(node(control, "kube-control"), node(group, "kube-control"))),
+    ...groups.map((group) => relate(node(group, "container-runtime"), of(containerd, "node"))),
+    ...pluginsOf(spec).flatMap((plugin) => [
+      relate(node(control, "pod-network"), of(plugin, "pod-network")),
+      ...groups.map((group) => relate(node(group, "cni"), of(plugin, "cni"))),
+    ]),
+  ];
+}
+
+export function expand(spec: Spec): Topology {
+  return {
+    applications: applicationsOf(spec),
+    relations: relationsOf(spec),
+    artifacts: [
+      ...Object.values(agentArtifacts),
+      tokenWebhookArtifact,
+      ...kubernetesPrograms.map((name) => `${name}@${spec.version}`),
+      `etcd@${etcdVersion}`,
+      `etcdctl@${etcdVersion}`,
+      `coredns@${corednsVersion}`,
+    ],
+  };
+}

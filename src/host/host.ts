@@ -1,0 +1,105 @@
+import type { Surroundings, UnitView } from "../model/view.ts";
+import type { Certificate, Host } from "../sdk/host.ts";
+import { maintenance, NotReady } from "../sdk/status.ts";
+import { sha256 } from "../system/digest.ts";
+import { Packages } from "./packages.ts";
+import { artifactPath, machinePaths } from "./paths.ts";
+import { differs, Services, type Supervision } from "./services.ts";
+import type { System } from "./system.ts";
+import type { Watches } from "./watches.ts";
+
+/** What all the units on a machine share. */
+export class Machine {
+  readonly services: Services;
+  readonly packages: Packages;
+
+  constructor(readonly system: System) {
+    this.services = new Services(system);
+    this.packages = new Packages(system);
+  }
+}
+
+export interface HostInputs extends Supervision {
+  readonly machine: Machine;
+  readonly surroundings: Surroundings;
+  readonly unit: UnitView;
+  readonly watches: Watches;
+  /** Collects the names of the services that the charm asks for. */
+  readonly services: Set<string>;
+  sign(profile: string, publicKey: string): Promise<{ certificate: string; ca: string }>;
+}
+
+/** The key and its certificate share one file, so that no crash can leave a pair that does not match. */
+async function ensureCertificate(
+  { machine: { system }, unit, sign, event }: HostInputs,
+  profile: string,
+): Promise<Certificate> {
+  const stamp = unit.certificates[profile];
+  if (stamp === undefined) throw new Error(`${unit.application} has no certificate profile "${profile}"`);
+  const base = `${machinePaths.certificates}/${unit.application}/${profile}`;
+  const [path, caPath] = [`${base}.pem`, `${base}.ca.pem`];
+  // The first line says what the certificate was issued for, and the second that neither file has been altered.
+  const heading = `# ${sha256(stamp)}\n`;
+  const sealed = (body: string, ca: string): string => `${heading}# ${sha256(body + ca)}\n${body}`;
+  const [held = "", heldCa = ""] = [system.read(path), system.read(caPath)];
+  if (held === sealed(held.replace(/^(#.*\n){2}/, ""), heldCa)) return { path, caPath, identity: held, ca: heldCa };
+
+  const key = system.generateKey();
+  const { certificate, ca } = await sign(profile, key.publicKey);
+  const identity = sealed(certificate + key.privateKey, ca);
+  if (heldCa !== ca) await system.write(caPath, ca, 0o644);
+  await system.write(path, identity, 0o600);
+  if (held)
+    event(held.startsWith(heading) ? `put back ${path}, which had been changed` : `renewed the ${profile} certificate`);
+  return { path, caPath, identity, ca };
+}
+
+export const imageArtifact = (digest: string): string => `image@${digest}`;
+
+export function createHost(inputs: HostInputs): Host {
+  const { machine, surroundings } = inputs;
+  const { system } = machine;
+  const certificates = new Map<string, Promise<Certificate>>();
+  return {
+    nodeName: surroundings.nodeName,
+    address: surroundings.address,
+    now: () => system.clock.now(),
+    read: (path) => system.read(path),
+    list: (directory) => system.list(directory),
+    remove: (path) => system.remove(path),
+    run: (command, options) => system.run(command, options),
+    request: (request) => system.request(request),
+    lookup: (name, server) => system.lookup(name, server),
+    watch: (request) => inputs.watches.ask(request),
+    permit: (purpose) => inputs.permit(purpose, false),
+    package: (...names) =>
+      machine.packages.ensure(names, (missing) => inputs.progress(maintenance(`installing ${missing.join(", ")}`))),
+    removeService: (name) => machine.services.remove(name),
+
+    async file(file) {
+      if (!differs(system, file)) return false;
+      await system.write(file.path, file.content, file.mode ?? 0o644);
+      return true;
+    },
+
+    service(spec) {
+      inputs.services.add(spec.name);
+      return machine.services.ensure(spec, inputs);
+    },
+
+    async artifact(id) {
+      const image = Object.values(surroundings.images).find(({ blob }) => imageArtifact(blob.sha256) === id);
+      const blob = image?.blob ?? surroundings.artifacts[id];
+      if (!blob) throw new NotReady(maintenance(`the controller is fetching ${id.replace("@", " ")}`));
+      const path = artifactPath(id, blob);
+      await system.install(blob, path);
+      return path;
+    },
+
+    certificate(profile) {
+      const certificate = certificates.get(profile) ?? ensureCertificate(inputs, profile);
+      certificates.set(profile, certificate);
+      return certificate;
+    },
+  };
+}

@@ -1,0 +1,121 @@
+/** One run of a charm against one view. */
+import type { UnitStatus } from "../model/entities.ts";
+import { describeError } from "../model/errors.ts";
+import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/view.ts";
+import type { Charm, Context, Log } from "../sdk/charm.ts";
+import { defaultsOf } from "../sdk/options.ts";
+import { Relation } from "../sdk/relation.ts";
+import { NotReady, type Status, terminated, waiting } from "../sdk/status.ts";
+import { createHost, type HostInputs, imageArtifact, type Machine } from "./host.ts";
+import type { Watches } from "./watches.ts";
+
+export interface PassInputs extends Pick<HostInputs, "sign" | "signal"> {
+  readonly charm: Charm;
+  readonly unit: UnitView;
+  readonly surroundings: Surroundings;
+  readonly machine: Machine;
+  readonly watches: Watches;
+  readonly memory: Map<string, unknown>;
+  /** Commits something ahead of the pass's end. */
+  commit(commit: Commit): Promise<void>;
+}
+
+export interface Outcome {
+  readonly commit: Commit & { readonly status: UnitStatus };
+  readonly retryIn?: number;
+}
+
+class PermitWanted extends NotReady {
+  constructor(
+    purpose: string,
+    readonly broken: boolean,
+  ) {
+    super(waiting(`its turn to ${purpose}`, { retryIn: 5000 }));
+  }
+}
+
+const clip = (text: string): string => text.slice(0, 2000);
+const clipAll = (lines: Iterable<string>): string[] => [...lines].slice(0, 100).map(clip);
+
+function toWire({ retryIn: _, message, hint, detail, ...rest }: Status): UnitStatus {
+  return { ...rest, message: clip(message), hint: hint && clip(hint), detail: detail && clipAll(detail) };
+}
+
+/** What a status says of the unit's own workload. Waiting for others and routine work say nothing. */
+function healthOf(status: Status, wanted: PermitWanted | undefined): boolean | undefined {
+  if (wanted) return wanted.broken ? false : undefined;
+  if (status.kind === "active") return true;
+  return status.on || status.kind === "maintenance" || status.kind === "terminated" ? undefined : false;
+}
+
+export async function runPass(inputs: PassInputs): Promise<Outcome> {
+  const { charm, unit, surroundings } = inputs;
+  const [warnings, services, events] = [new Set<string>(), new Set<string>(), [] as string[]];
+  const log: Log = { warn: (message) => void warnings.add(message), event: (message) => void events.push(message) };
+  const leader = unit.term !== undefined;
+  const relations = Object.entries(unit.relations).map(([id, view]) => ({
+    endpoint: view.endpoint,
+    relation: new Relation(id, view, leader),
+  }));
+  const bound = Object.entries(charm.endpoints).map(([name, definition]) => {
+    const own = relations.filter(({ endpoint }) => endpoint === name).map(({ relation }) => relation);
+    return { name, definition, api: definition.bind({ name, relations: own, leads: leader, log }) };
+  });
+  const writes = (): Pick<Commit, "unit" | "term" | "relations"> => {
+    const entries = relations.flatMap(({ relation }): [string, RelationWrites][] => {
+      const written = relation.writes();
+      return written ? [[relation.id, written]] : [];
+    });
+    return { unit: unit.name, term: unit.term, relations: Object.fromEntries(entries) };
+  };
+  const hasJoined = Object.values(unit.relations).every(({ ownData }) => "private-address" in ownData);
+  const hasWrites = (): boolean => !hasJoined || relations.some(({ relation }) => relation.writes());
+
+  const host = createHost({
+    ...inputs,
+    services,
+    event: log.event,
+    progress: (status) => inputs.commit({ unit: unit.name, status: toWire(status) }),
+    permit(purpose, broken) {
+      if (!unit.permitted) throw new PermitWanted(purpose, broken);
+    },
+  });
+  const images = Object.values(surroundings.images).sort((a, b) => a.order - b.order);
+  const context: Context = {
+    cluster: {
+      name: surroundings.cluster,
+      uuid: surroundings.clusterUuid,
+      epoch: surroundings.epoch,
+      images: images.map(({ names, order, blob }) => ({ names, order, artifact: imageArtifact(blob.sha256) })),
+    },
+    unit: { name: unit.name, application: unit.application, leader, dying: unit.life !== "alive" },
+    config: { ...defaultsOf(charm.options), ...unit.config },
+    endpoints: Object.fromEntries(bound.map(({ name, api }) => [name, api])),
+    host,
+    log,
+    memory: inputs.memory,
+    flush: () => (hasWrites() ? inputs.commit(writes()) : Promise.resolve()),
+  };
+
+  let status: Status;
+  let wanted: PermitWanted | undefined;
+  try {
+    status = await (context.unit.dying ? (charm.remove?.(context) ?? terminated()) : charm.reconcile(context));
+  } catch (error) {
+    if (error instanceof PermitWanted) wanted = error;
+    status = error instanceof NotReady ? error.status : { kind: "error", message: describeError(error) };
+  }
+  inputs.watches.sweep();
+  const commit = {
+    // A charm that threw may have written half of what it meant to.
+    ...(status.kind !== "error" && hasWrites() ? writes() : { unit: unit.name }),
+    status: toWire(status),
+    flags: bound.flatMap(({ definition, api }) => definition.flags?.(api) ?? []).sort(),
+    warnings: clipAll(warnings),
+    services: [...services].sort(),
+    healthy: healthOf(status, wanted),
+    wantsPermit: wanted !== undefined,
+    events: clipAll(events),
+  };
+  return { commit, retryIn: status.retryIn };
+}

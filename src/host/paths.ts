@@ -1,0 +1,25 @@
+import type { Blob } from "../model/entities.ts";
+
+/** Where Keelson keeps its own things on a machine. */
+export const machinePaths = {
+  agentConfig: "/etc/keelson/agent.json",
+  /** Links to the runtime and the bundle that the agent's service starts. */
+  agentRuntime: "/opt/keelson/agent/node",
+  agentBundle: "/opt/keelson/agent/agent.cjs",
+  /** On the `PATH` of `keelson exec`. */
+  programs: "/opt/keelson/bin",
+  /** The controller's cache, where a provider can show it to the machine. */
+  sharedBlobs: "/var/lib/keelson/shared",
+  units: "/etc/systemd/system",
+  services: "/var/lib/keelson/services",
+  certificates: "/etc/keelson/pki",
+} as const;
+
+export const agentService = "keelson-agent";
+/** The artifacts that make up an agent. */
+export const agentArtifacts = { runtime: "node", bundle: "keelson-agent" } as const;
+
+/** The file keeps the program's name, since that is what `ps` shows. */
+export function artifactPath(id: string, { sha256 }: Blob): string {
+  return `/var/lib/keelson/artifacts/${sha256.slice(0, 16)}/${id.split("@")[0]}`;
+}

@@ -1,0 +1,20 @@
+import type { Blob } from "../model/entities.ts";
+import type { KeyPair } from "../pki/keys.ts";
+import type { Host, HttpRequest } from "../sdk/host.ts";
+import type { Clock } from "../system/clock.ts";
+
+/** The primitives under `Host`. The agent has the real ones and tests have fakes; the logic above them is shared. */
+export interface System extends Pick<Host, "read" | "list" | "remove" | "run" | "request" | "lookup"> {
+  readonly clock: Clock;
+  /** The permission bits, or nothing if there is no such file. */
+  modeOf(path: string): number | undefined;
+  /** Atomic, and makes the directories above. */
+  write(path: string, content: string, mode: number): Promise<void>;
+  /** Makes `path` a symbolic link to `target`, unless it is one already. */
+  link(path: string, target: string): Promise<void>;
+  /** Puts a blob at `path`, executable, unless it is there already. */
+  install(blob: Blob, path: string): Promise<void>;
+  generateKey(): KeyPair;
+  /** Opens a streaming request, and returns its closing. `onEnd` is not called after that. */
+  stream(request: HttpRequest, onData: () => void, onEnd: () => void): () => void;
+}

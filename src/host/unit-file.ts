@@ -1,0 +1,47 @@
+import type { ServiceSpec } from "../sdk/host.ts";
+
+/** One word of a systemd command line, in which nothing is expanded. */
+export function quoteWord(word: string): string {
+  if (/^[\w/][\w/=.,:@+-]*$|^--?[\w][\w/=.,:@+-]*$/.test(word)) return word;
+  const escaped = word
+    .replace(/[\\"]/g, "\\$&")
+    .replace(/[%$]/g, "$&$&")
+    .replace(/\p{Cc}/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return `"${escaped}"`;
+}
+
+const commandLine = (command: readonly string[]): string => command.map(quoteWord).join(" ");
+/** A backslash at the end of a line would join the next one to it. */
+const plain = (text: string): string =>
+  text
+    .replace(/\p{Cc}/gu, " ")
+    .replaceAll("%", "%%")
+    .replace(/\\+$/, "");
+
+export function renderUnit(spec: ServiceSpec): string {
+  const { type = "exec", reload } = spec;
+  const after = ["network-online.target", ...(spec.after ?? []).map((name) => `${name}.service`)];
+  return [
+    "# Written by Keelson, which undoes edits.",
+    "[Unit]",
+    `Description=${plain(spec.description)}`,
+    "Wants=network-online.target",
+    `After=${after.join(" ")}`,
+    "StartLimitIntervalSec=0",
+    "",
+    "[Service]",
+    `Type=${type}`,
+    ...(spec.prepare ?? []).map((command) => `ExecStartPre=-${commandLine(command)}`),
+    `ExecStart=${commandLine(spec.command)}`,
+    ...(reload
+      ? [`ExecReload=${reload.command === "SIGUSR2" ? "/bin/kill -USR2 $MAINPID" : commandLine(reload.command)}`]
+      : []),
+    ...(type === "oneshot" ? ["RemainAfterExit=yes", "Restart=on-failure"] : ["Restart=always"]),
+    "RestartSec=1",
+    ...Object.entries(spec.settings ?? {}).map(([key, value]) => `${key}=${plain(value)}`),
+    "",
+    "[Install]",
+    "WantedBy=multi-user.target",
+    "",
+  ].join("\n");
+}

@@ -1,0 +1,35 @@
+/** `container-runtime`: a subordinate runtime tells its node how to use it, once it is ready for pods. */
+import type { EndpointDefinition } from "../sdk/index.ts";
+import { membersOf, publishAll } from "./encoding.ts";
+
+export interface Runtime {
+  readonly socket: string;
+  /** The kubelet takes the runtime's word, so the two cannot disagree. */
+  readonly cgroupDriver: string;
+  /** The directory from which the runtime takes its network. */
+  readonly cniDirectory: string;
+}
+
+const provider: EndpointDefinition<{ readonly name: string; readonly runtime: Runtime | undefined }> = {
+  interface: "container-runtime",
+  role: "provider",
+  bind(endpoint) {
+    const { socket, "cgroup-driver": cgroupDriver, "cni-directory": cniDirectory } = membersOf(endpoint)[0]?.data ?? {};
+    return {
+      name: endpoint.name,
+      runtime: socket && cgroupDriver && cniDirectory ? { socket, cgroupDriver, cniDirectory } : undefined,
+    };
+  },
+};
+
+const requirer: EndpointDefinition<{ announce(runtime: Runtime): void }> = {
+  interface: "container-runtime",
+  role: "requirer",
+  scope: "container",
+  bind: (endpoint) => ({
+    announce: ({ socket, cgroupDriver, cniDirectory }) =>
+      publishAll(endpoint, { socket, "cgroup-driver": cgroupDriver, "cni-directory": cniDirectory }),
+  }),
+};
+
+export const containerRuntime = { provider, requirer };

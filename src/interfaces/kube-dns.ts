@@ -1,0 +1,38 @@
+/** `kube-dns`: the DNS charm says where its service is, and the control plane on its machine says where the API is. */
+import type { EndpointDefinition } from "../sdk/index.ts";
+import { membersOf, publishAll } from "./encoding.ts";
+import type { Dns } from "./kube-control.ts";
+
+const provider: EndpointDefinition<{
+  readonly name: string;
+  readonly apiServer: string | undefined;
+  announce(dns: Dns): void;
+}> = {
+  interface: "kube-dns",
+  role: "provider",
+  bind: (endpoint) => ({
+    name: endpoint.name,
+    apiServer: membersOf(endpoint)[0]?.data["api-server"],
+    announce: ({ address, domain, port }) => publishAll(endpoint, { "sdn-ip": address, domain, port: `${port}` }),
+  }),
+};
+
+const requirer: EndpointDefinition<{
+  readonly name: string;
+  readonly dns: Dns | undefined;
+  sendApiServer(url: string): void;
+}> = {
+  interface: "kube-dns",
+  role: "requirer",
+  scope: "container",
+  bind(endpoint) {
+    const { "sdn-ip": address, domain, port } = membersOf(endpoint)[0]?.data ?? {};
+    return {
+      name: endpoint.name,
+      dns: address && domain && port ? { address, domain, port: Number(port) } : undefined,
+      sendApiServer: (url) => publishAll(endpoint, { "api-server": url }),
+    };
+  },
+};
+
+export const kubeDns = { provider, requirer };

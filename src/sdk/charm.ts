@@ -1,0 +1,76 @@
+import type { Image, Role } from "../model/entities.ts";
+import type { Host } from "./host.ts";
+import type { ConfigOf, Options } from "./options.ts";
+import type { Relation } from "./relation.ts";
+import type { Status } from "./status.ts";
+
+export interface Log {
+  /** Shows in `status` for as long as each pass repeats it, and in `events` once. */
+  warn(message: string): void;
+  /** Records in `events` something that this pass did. */
+  event(message: string): void;
+}
+
+/** A charm's end of its relations, before an interface gives it meaning. */
+export interface Endpoint {
+  readonly name: string;
+  readonly relations: readonly Relation[];
+  /** This unit leads its application. */
+  readonly leads: boolean;
+  readonly log: Log;
+}
+
+/** One side of an interface. `bind` wraps the raw endpoint in that side's typed protocol. */
+export interface EndpointDefinition<Api = unknown> {
+  readonly interface: string;
+  readonly role: Role;
+  readonly scope?: "container";
+  /** Options of this application that the other side may read from the stored config. */
+  readonly shares?: readonly string[];
+  /** Departures from the other side stay visible until this side acknowledges them. */
+  readonly cleansUp?: boolean;
+  bind(endpoint: Endpoint): Api;
+  /** Derived from the relation, for `status`. */
+  flags?(api: Api): string[];
+}
+
+export type Endpoints = Readonly<Record<string, EndpointDefinition>>;
+
+export interface Context<O extends Options = Options, E extends Endpoints = Endpoints> {
+  readonly cluster: {
+    readonly name: string;
+    readonly uuid: string;
+    /** Rises whenever credentials are to be replaced. */
+    readonly epoch: number;
+    /** The image archives that the user has loaded, oldest first, each with its artifact id. */
+    readonly images: readonly (Pick<Image, "names" | "order"> & { readonly artifact: string })[];
+  };
+  readonly unit: {
+    readonly name: string;
+    readonly application: string;
+    readonly leader: boolean;
+    readonly dying: boolean;
+  };
+  readonly config: ConfigOf<O>;
+  readonly endpoints: { readonly [K in keyof E]: ReturnType<E[K]["bind"]> };
+  readonly host: Host;
+  readonly log: Log;
+  /** Kept from pass to pass, and lost when the agent restarts. Nothing may depend on it for correctness. */
+  readonly memory: Map<string, unknown>;
+  /** Commits the relation data written so far, so that others need not wait for the rest of a long pass. */
+  flush(): Promise<void>;
+}
+
+export interface Charm<O extends Options = Options, E extends Endpoints = Endpoints> {
+  readonly name: string;
+  readonly options: O;
+  readonly endpoints: E;
+  /** Sees what is true now, makes the host match, and says how things stand. */
+  reconcile(context: Context<O, E>): Promise<Status>;
+  /** Runs in its place for a unit that is leaving, until it returns `terminated()`. */
+  remove?(context: Context<O, E>): Promise<Status>;
+}
+
+export function defineCharm<O extends Options, E extends Endpoints>(charm: Charm<O, E>): Charm<O, E> {
+  return charm;
+}

@@ -1,0 +1,101 @@
+/** All that a charm can do to its machine. Every call is idempotent: it changes only what differs. */
+
+export interface FileSpec {
+  readonly path: string;
+  readonly content: string;
+  /** Default 0o644. */
+  readonly mode?: number;
+}
+
+export interface HttpRequest {
+  readonly url: string;
+  readonly method?: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly body?: string;
+  /** The authority to trust, and a key with its certificate to present. Both are PEM. */
+  readonly tls?: { readonly ca: string; readonly identity?: string };
+  /** Default 10 s. */
+  readonly timeout?: number;
+}
+
+/** Status 0 means that no answer came, and the body says why. */
+export interface HttpResponse {
+  readonly status: number;
+  readonly body: string;
+}
+
+export interface CommandResult {
+  readonly code: number;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+export interface Certificate {
+  /** The file that holds both the key and the certificate. */
+  readonly path: string;
+  readonly caPath: string;
+  /** The contents of those two files. */
+  readonly identity: string;
+  readonly ca: string;
+}
+
+export interface ServiceSpec {
+  readonly name: string;
+  readonly description: string;
+  readonly command: readonly string[];
+  /** Default `exec`. A `oneshot` sets something up, at each boot. */
+  readonly type?: "exec" | "notify" | "oneshot";
+  /** It restarts when any of these changes. */
+  readonly files?: readonly FileSpec[];
+  readonly certificates?: readonly Certificate[];
+  /** It runs `command`, and needs no permit, when these files or the stamp change. */
+  readonly reload?: {
+    readonly command: readonly string[] | "SIGUSR2";
+    readonly files: readonly FileSpec[];
+    readonly stamp?: string;
+  };
+  readonly after?: readonly string[];
+  /** Commands to run before each start. They may fail. */
+  readonly prepare?: readonly (readonly string[])[];
+  /** Further lines of the unit's `[Service]` section. */
+  readonly settings?: Readonly<Record<string, string>>;
+  /** It is healthy when this answers 200. Without one it is healthy when systemd says that it runs. */
+  readonly health?: HttpRequest;
+  /** Called with the permit in hand, before a running service is touched. It may throw `NotReady`. */
+  beforeRestart?(): Promise<void>;
+}
+
+export interface Host {
+  readonly nodeName: string;
+  readonly address: string;
+  now(): number;
+
+  read(path: string): string | undefined;
+  list(directory: string): string[];
+  /** Returns whether it had to change anything. */
+  file(file: FileSpec): Promise<boolean>;
+  remove(path: string): Promise<void>;
+
+  /** Returns once the service is healthy with these inputs. Until then it throws `NotReady`, saying why. */
+  service(spec: ServiceSpec): Promise<void>;
+  removeService(name: string): Promise<void>;
+  /** Throws `NotReady` until this unit may disrupt the machine. `purpose` reads as "its turn to <purpose>". */
+  permit(purpose: string): void;
+
+  /** The path of a file that the controller supplies, such as `kubelet@1.34.3`. */
+  artifact(id: string): Promise<string>;
+  package(...names: string[]): Promise<void>;
+  /** A certificate from one of the application's profiles, for a key that never leaves this machine. */
+  certificate(profile: string): Promise<Certificate>;
+
+  /** Throws unless it exits 0, or `mayFail` is set. No shell is involved. */
+  run(
+    command: readonly string[],
+    options?: { readonly mayFail?: boolean; readonly timeout?: number },
+  ): Promise<CommandResult>;
+  request(request: HttpRequest): Promise<HttpResponse>;
+  /** Runs the charm again whenever this streaming request delivers. It stays open for as long as each pass asks for it. */
+  watch(request: HttpRequest): void;
+  /** The addresses that one DNS server gives for a name; none if it does not answer. */
+  lookup(name: string, server: string): Promise<string[]>;
+}

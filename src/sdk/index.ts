@@ -1,0 +1,21 @@
+/** What a charm imports. */
+export { addressIn, nodeSubnetPrefix, parseCidr, prefixOf, subnetsOf } from "../model/cidr.ts";
+export { formatDuration, parseDuration } from "../model/duration.ts";
+export type { Config, Data } from "../model/entities.ts";
+export {
+  labelKeyProblem,
+  labelValueProblem,
+  parseLabelItems,
+  parseTaint,
+  splitItems,
+  type Taint,
+} from "../model/label-syntax.ts";
+export { byName, plural } from "../model/names.ts";
+export { compareVersions, lowestVersion } from "../model/versions.ts";
+export { allDone } from "../system/concurrency.ts";
+export { sha256 } from "../system/digest.ts";
+export { type Charm, type Context, defineCharm, type Endpoint, type EndpointDefinition, type Log } from "./charm.ts";
+export type { Certificate, CommandResult, FileSpec, Host, HttpRequest, HttpResponse, ServiceSpec } from "./host.ts";
+export { type ConfigOf, option } from "./options.ts";
+export type { Member, Relation } from "./relation.ts";
+export { active, attempt, blocked, maintenance, NotReady, type Status, terminated, waiting } from "./status.ts";
