@@ -1,0 +1,13 @@
+# One control plane and two workers, on this machine.
+apiVersion: keelson/v1
+name: demo
+engine: kubernetes
+version: 1.34
+provider: local
+nodeGroups:
+  control:
+    role: control-plane
+    count: 1
+  workers:
+    role: worker
+    count: 2

@@ -1,0 +1,44 @@
+/** Bundles the command, and the programs that run on machines, into dist/. */
+import { readdir, rm } from "node:fs/promises";
+import { resolve } from "node:path";
+import { build } from "esbuild";
+
+/** @type {import("esbuild").BuildOptions} */
+const common = {
+  absWorkingDir: resolve(import.meta.dirname, ".."),
+  outdir: "dist",
+  bundle: true,
+  platform: "node",
+  target: "node20",
+  logLevel: "warning",
+  metafile: true,
+};
+
+const results = await Promise.all([
+  build({
+    ...common,
+    entryPoints: { keelson: "src/cli/main.ts" },
+    format: "esm",
+    splitting: true,
+    // The first has native code, and the second finds its own files at run time.
+    external: ["better-sqlite3", "pino", "bufferutil", "utf-8-validate"],
+    banner: {
+      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+    },
+  }),
+  build({
+    ...common,
+    entryPoints: {
+      "keelson-agent": "src/agent/main.ts",
+      "keelson-token-webhook": "src/charms/kubernetes-control-plane/token-webhook.ts",
+    },
+    format: "cjs",
+    outExtension: { ".js": ".cjs" },
+    external: ["bufferutil", "utf-8-validate"],
+  }),
+]);
+
+const built = new Set(results.flatMap(({ metafile }) => Object.keys(metafile?.outputs ?? {})));
+const dist = resolve(import.meta.dirname, "../dist");
+for (const name of await readdir(dist))
+  if (!built.has(`dist/${name}`)) await rm(resolve(dist, name), { recursive: true });

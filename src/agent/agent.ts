@@ -1,0 +1,98 @@
+import { Machine } from "../host/host.ts";
+import type { System } from "../host/system.ts";
+import { messageOf } from "../model/errors.ts";
+import type { Surroundings } from "../model/view.ts";
+import type { RpcClient } from "../rpc/client.ts";
+import type { Charm } from "../sdk/charm.ts";
+import { backoff, pause } from "../system/clock.ts";
+import type { Logger } from "../system/logger.ts";
+import { Session } from "./session.ts";
+import { type RunnerContext, UnitRunner } from "./unit-runner.ts";
+
+export interface AgentOptions {
+  readonly system: System;
+  readonly charms: ReadonlyMap<string, Charm>;
+  readonly logger: Logger;
+  connect(): Promise<RpcClient>;
+  /** From 0 to 1. It spreads the reconnections of many agents. */
+  random(): number;
+  /** Returns true if this program is being replaced by the controller's version, and so must not act on the view. */
+  isOutdated?(surroundings: Surroundings): boolean;
+}
+
+/** A machine's agent: one connection out to the controller, and a runner for each unit in its view. */
+export class Agent {
+  private session?: Session;
+  private readonly runners = new Map<string, { runner: UnitRunner; stop: AbortController; done: Promise<void> }>();
+  private readonly context: RunnerContext;
+
+  constructor(private readonly options: AgentOptions) {
+    const { system, charms, logger } = options;
+    this.context = {
+      machine: new Machine(system),
+      charms,
+      logger,
+      session: () => this.session,
+      onPassed: () => this.reportIfIdle(),
+    };
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { system, logger, random } = this.options;
+    let lastFailure = "";
+    for (let failures = 1; !signal.aborted; failures++) {
+      try {
+        await this.follow(signal, () => {
+          failures = 1;
+          lastFailure = "";
+        });
+      } catch (error) {
+        if (messageOf(error) !== lastFailure) logger.warn({}, messageOf(error));
+        lastFailure = messageOf(error);
+      }
+      await pause(system.clock, backoff(failures, 100, 2000) * (0.5 + random() / 2), signal);
+    }
+    for (const { stop } of this.runners.values()) stop.abort();
+    await Promise.all([...this.runners.values()].map(({ done }) => done));
+  }
+
+  private async follow(signal: AbortSignal, onView: () => void): Promise<void> {
+    const client = await this.options.connect();
+    const close = (): void => client.close();
+    signal.addEventListener("abort", close);
+    try {
+      signal.throwIfAborted();
+      this.options.logger.info({}, "connected to the controller");
+      const session = new Session(client, this.options.system.clock);
+      await session.follow((recheck) => {
+        onView();
+        const { surroundings } = session.view;
+        this.session = surroundings && this.options.isOutdated?.(surroundings) ? undefined : session;
+        if (this.session) this.distribute(session, recheck);
+      });
+    } finally {
+      this.session = undefined;
+      signal.removeEventListener("abort", close);
+      close();
+    }
+  }
+
+  private distribute({ view }: Session, recheck: boolean): void {
+    for (const [name, { runner, stop }] of this.runners) {
+      if (view.units[name]) runner.notice(recheck);
+      else {
+        stop.abort();
+        this.runners.delete(name);
+      }
+    }
+    for (const name of Object.keys(view.units).filter((unit) => !this.runners.has(unit))) {
+      const [runner, stop] = [new UnitRunner(name, this.context), new AbortController()];
+      this.runners.set(name, { runner, stop, done: runner.run(stop.signal) });
+    }
+    this.reportIfIdle();
+  }
+
+  private reportIfIdle(): void {
+    if ([...this.runners.values()].every(({ runner }) => runner.isCurrent)) this.session?.reportIdle();
+  }
+}

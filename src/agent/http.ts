@@ -1,0 +1,57 @@
+import http, { type ClientRequest, type IncomingMessage } from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { messageOf } from "../model/errors.ts";
+import type { HttpRequest, HttpResponse } from "../sdk/host.ts";
+
+/** Connections are kept briefly: a busy pass reuses them, and an idle agent holds none. */
+const pool = new https.Agent({ keepAlive: true, timeout: 3000, maxCachedSessions: 0 });
+
+function open(
+  { url, method, headers, body, tls }: HttpRequest,
+  pooled: boolean,
+  onResponse: (response: IncomingMessage) => void,
+): ClientRequest {
+  const request = url.startsWith("https:")
+    ? https.request(
+        url,
+        { method, headers, ca: tls?.ca, cert: tls?.identity, key: tls?.identity, agent: pooled && pool },
+        onResponse,
+      )
+    : http.request(url, { method, headers, agent: false }, onResponse);
+  return request.end(body);
+}
+
+export async function request(spec: HttpRequest, pooled = true): Promise<HttpResponse> {
+  let outgoing: ClientRequest | undefined;
+  let answered = false;
+  const timer = setTimeout(() => outgoing?.destroy(new Error("timed out")), spec.timeout ?? 10_000);
+  try {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      outgoing = open(spec, pooled, resolve).on("error", reject);
+    });
+    answered = true;
+    return { status: response.statusCode ?? 0, body: await text(response) };
+  } catch (error) {
+    // The server closed a kept connection as it was being reused.
+    if (outgoing?.reusedSocket && !answered && messageOf(error) !== "timed out") return request(spec, false);
+    return { status: 0, body: messageOf(error) };
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+export function stream(spec: HttpRequest, onData: () => void, onEnd: () => void): () => void {
+  let closed = false;
+  const outgoing = open(spec, false, (response) => {
+    response.on("error", () => undefined);
+    if (response.statusCode === 200) response.on("data", onData);
+    else response.resume();
+  });
+  outgoing.on("socket", (socket) => socket.setKeepAlive(true, 15_000));
+  outgoing.on("error", () => undefined).on("close", () => closed || onEnd());
+  return () => {
+    closed = true;
+    outgoing.destroy();
+  };
+}

@@ -1,0 +1,68 @@
+import { createHash } from "node:crypto";
+import { Resolver } from "node:dns/promises";
+import { createWriteStream, existsSync, readdirSync, statSync } from "node:fs";
+import { mkdir, readlink, rename, rm, symlink } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { machinePaths } from "../host/paths.ts";
+import type { System } from "../host/system.ts";
+import type { Blob } from "../model/entities.ts";
+import { generateKey } from "../pki/keys.ts";
+import { systemClock } from "../system/clock.ts";
+import { readIfPresent, temporaryFor, writeAtomically } from "../system/files.ts";
+import { run } from "../system/run.ts";
+import { request, stream } from "./http.ts";
+
+async function link(path: string, target: string): Promise<void> {
+  if ((await readlink(path).catch(() => undefined)) === target) return;
+  await mkdir(dirname(path), { recursive: true });
+  const temporary = temporaryFor(path);
+  await symlink(target, temporary);
+  await rename(temporary, path);
+}
+
+async function save(source: Readable, { sha256 }: Blob, path: string): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const [temporary, hash] = [temporaryFor(path), createHash("sha256")];
+  try {
+    source.on("data", (chunk: Buffer) => hash.update(chunk));
+    await pipeline(source, createWriteStream(temporary, { mode: 0o700, flush: true }));
+    if (hash.digest("hex") !== sha256) throw new Error(`the controller's copy of ${path.split("/").pop()} is damaged`);
+    await rename(temporary, path);
+  } finally {
+    await rm(temporary, { force: true });
+  }
+}
+
+async function lookup(name: string, server: string): Promise<string[]> {
+  const resolver = new Resolver({ timeout: 300, tries: 2 });
+  resolver.setServers([server]);
+  return resolver.resolve4(name).catch(() => []);
+}
+
+/** This machine. `download` gets a blob from the controller. */
+export function realSystem(download: (blob: Blob) => Promise<Readable>): System {
+  return {
+    clock: systemClock,
+    read: readIfPresent,
+    list: (directory) => (existsSync(directory) ? readdirSync(directory) : []),
+    modeOf(path) {
+      const stats = statSync(path, { throwIfNoEntry: false });
+      return stats && stats.mode & 0o7777;
+    },
+    write: writeAtomically,
+    remove: (path) => rm(path, { recursive: true, force: true }),
+    async install(blob, path) {
+      if (statSync(path, { throwIfNoEntry: false })?.size === blob.size) return;
+      const shared = join(machinePaths.sharedBlobs, blob.sha256);
+      await (existsSync(shared) ? link(path, shared) : save(await download(blob), blob, path));
+    },
+    link,
+    run,
+    request: (spec) => request(spec),
+    stream,
+    lookup,
+    generateKey,
+  };
+}

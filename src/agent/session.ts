@@ -1,0 +1,63 @@
+import { KeelsonError } from "../model/errors.ts";
+import { applyPatch } from "../model/merge-patch.ts";
+import type { Commit, MachineView } from "../model/view.ts";
+import type { RpcClient } from "../rpc/client.ts";
+import { heartbeatInterval } from "../rpc/envelope.ts";
+import { type Clock, pause } from "../system/clock.ts";
+
+/** One connection to the controller, and the view that it has delivered. */
+export class Session {
+  view: MachineView = { units: {} };
+  serial = 0;
+  private idleAt = 0;
+  private waiters: (() => void)[] = [];
+
+  constructor(
+    readonly client: RpcClient,
+    private readonly clock: Clock,
+  ) {
+    client.closed.addEventListener("abort", () => this.release());
+  }
+
+  /** Follows the view until the connection ends, and then throws. */
+  async follow(onView: (recheck: boolean) => void): Promise<never> {
+    void this.beat();
+    for (;;) {
+      const { serial, whole, patch, recheck } = await this.client.call("MachineAgent.Next", { serial: this.serial });
+      this.view = applyPatch<MachineView>(whole ? { units: {} } : this.view, patch);
+      this.serial = serial;
+      onView(recheck);
+      this.release();
+    }
+  }
+
+  /** Returns once the view shows the commit, so that no pass acts on what an earlier one has already changed. */
+  async commit(commit: Commit): Promise<void> {
+    const { serial } = await this.client.call("MachineAgent.Commit", commit);
+    while (this.serial < serial) {
+      if (this.client.closed.aborted) throw new KeelsonError("unavailable", "lost the connection to the controller");
+      await new Promise<void>((resolve) => this.waiters.push(resolve));
+    }
+  }
+
+  reportIdle(): void {
+    if (this.idleAt === this.serial) return;
+    this.idleAt = this.serial;
+    this.client.call("MachineAgent.Idle", { serial: this.serial }).catch(() => this.client.close());
+  }
+
+  private release(): void {
+    for (const wake of this.waiters.splice(0)) wake();
+  }
+
+  /** A connection that has died in silence shows only in an unanswered ping. */
+  private async beat(): Promise<void> {
+    const { client, clock } = this;
+    while (!client.closed.aborted) {
+      await pause(clock, heartbeatInterval, client.closed);
+      const cancel = clock.after(4 * heartbeatInterval, () => client.close());
+      await client.call("Pinger.Ping", {}).catch(() => client.close());
+      cancel();
+    }
+  }
+}

@@ -1,0 +1,129 @@
+import type { Machine } from "../host/host.ts";
+import { runPass } from "../host/pass.ts";
+import { Watches } from "../host/watches.ts";
+import { describeError } from "../model/errors.ts";
+import type { Commit, Surroundings, UnitView } from "../model/view.ts";
+import type { Charm } from "../sdk/charm.ts";
+import { backoff } from "../system/clock.ts";
+import { Bell } from "../system/concurrency.ts";
+import type { Logger } from "../system/logger.ts";
+import type { Session } from "./session.ts";
+
+/** How often a charm runs with no change to prompt it, to repair drift. */
+export const driftInterval = 30_000;
+
+export interface RunnerContext {
+  readonly machine: Machine;
+  readonly charms: ReadonlyMap<string, Charm>;
+  readonly logger: Logger;
+  /** The connection, while there is one with a view. */
+  session(): Session | undefined;
+  onPassed(): void;
+}
+
+interface Seen {
+  readonly unit: UnitView;
+  readonly surroundings: Surroundings;
+  readonly checks: number;
+}
+
+/** Runs one unit's charm, one pass at a time: when its view changes, when a watch delivers, and now and then. */
+export class UnitRunner {
+  private readonly bell = new Bell();
+  private readonly memory = new Map<string, unknown>();
+  private readonly watches: Watches;
+  private checks = 0;
+  private failures = 0;
+  private started?: Seen;
+  private finished?: Seen;
+  private lastSent?: { session: Session; json: string };
+
+  constructor(
+    private readonly name: string,
+    private readonly context: RunnerContext,
+  ) {
+    this.watches = new Watches(context.machine.system, () => this.bell.ring());
+  }
+
+  /** Whether its last report was made against the view as it is now. */
+  get isCurrent(): boolean {
+    return this.matches(this.finished);
+  }
+
+  notice(recheck: boolean): void {
+    if (recheck) this.checks++;
+    if (!this.matches(this.started)) this.bell.ring();
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    const { clock } = this.context.machine.system;
+    while (!signal.aborted) {
+      const milliseconds = Math.min(driftInterval, (await this.pass(signal)) ?? driftInterval);
+      await this.bell.wait(signal, { clock, milliseconds });
+    }
+    this.watches.close();
+  }
+
+  private look(): Seen | undefined {
+    const view = this.context.session()?.view;
+    const unit = view?.units[this.name];
+    return unit && view.surroundings && { unit, surroundings: view.surroundings, checks: this.checks };
+  }
+
+  /** A patch leaves the parts that it does not touch as the same objects. */
+  private matches(seen: Seen | undefined): boolean {
+    const now = this.look();
+    return seen?.unit === now?.unit && seen?.surroundings === now?.surroundings && seen?.checks === now?.checks;
+  }
+
+  private async send(session: Session, commit: Commit): Promise<void> {
+    const json = JSON.stringify(commit);
+    const isNews =
+      commit.relations || commit.events?.length || this.lastSent?.session !== session || this.lastSent.json !== json;
+    if (!isNews) return;
+    this.lastSent = undefined;
+    await session.commit(commit);
+    this.lastSent = { session, json };
+    const { status, events = [] } = commit;
+    for (const message of [...events, ...(status ? [`${status.kind} ${status.message}`.trim()] : [])]) {
+      this.context.logger.info({ unit: this.name }, message);
+    }
+  }
+
+  /** Returns how soon to run again. */
+  private async pass(signal: AbortSignal): Promise<number | undefined> {
+    const { machine, charms, logger } = this.context;
+    const [session, seen] = [this.context.session(), this.look()];
+    if (!session || !seen) return;
+    this.started = seen;
+    const { unit, surroundings } = seen;
+    let retryIn: number | undefined;
+    try {
+      const charm = charms.get(unit.charm);
+      if (!charm) throw new Error(`this agent has no charm "${unit.charm}"`);
+      const outcome = await runPass({
+        ...{ charm, unit, surroundings, machine, signal, watches: this.watches, memory: this.memory },
+        commit: (commit) => this.send(session, commit),
+        sign: (profile, publicKey) => session.client.call("MachineAgent.Sign", { unit: unit.name, profile, publicKey }),
+      });
+      if (signal.aborted) return;
+      await this.send(session, outcome.commit);
+      this.failures = outcome.commit.status.kind === "error" ? this.failures + 1 : 0;
+      retryIn = outcome.retryIn;
+    } catch (error) {
+      if (session.client.closed.aborted) return;
+      const message = describeError(error).slice(0, 2000);
+      logger.error({ unit: this.name }, message);
+      this.failures++;
+      try {
+        await this.send(session, { unit: this.name, status: { kind: "error", message } });
+      } catch {
+        // The controller holds a report that may be stale, so this pass does not count.
+        return backoff(this.failures, 250, 10_000);
+      }
+    }
+    this.finished = seen;
+    this.context.onPassed();
+    return this.failures > 0 ? backoff(this.failures, 250, 10_000) : retryIn;
+  }
+}

@@ -1,0 +1,25 @@
+import { signForUnit } from "../controller/signing.ts";
+import { applyCommit, denied } from "../model/commit.ts";
+import type { AgentCall, Handlers } from "./handlers.ts";
+
+/** No method takes a cluster or a machine: both come from the login. */
+export const agentHandlers: Handlers<"agent", AgentCall> = {
+  "MachineAgent.Next": ({ serial }, { watcher, closed }) => watcher.next(serial, closed),
+
+  "MachineAgent.Idle"({ serial }, { controller, cluster, watcher }) {
+    watcher.markIdle(serial);
+    controller.signals.ring(cluster);
+    return {};
+  },
+
+  async "MachineAgent.Commit"(commit, { controller, cluster, machine, actor, watcher }) {
+    await controller.deps.store.transact(cluster, actor, (draft) => applyCommit(draft, machine, commit));
+    return { serial: watcher.promise() };
+  },
+
+  "MachineAgent.Sign"(request, { controller: { deps }, cluster, machine }) {
+    const state = deps.store.cluster(cluster);
+    if (!state) throw denied();
+    return signForUnit(deps, state, machine, request);
+  },
+};

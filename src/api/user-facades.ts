@@ -1,0 +1,120 @@
+import { builtInCharms } from "../charms/index.ts";
+import { configure, destroy, removeMachine, rotate, scale } from "../controller/edits.ts";
+import { readLogs } from "../controller/logs.ts";
+import { spawnOn } from "../controller/remote.ts";
+import { signForUser } from "../controller/signing.ts";
+import { engineOf } from "../engines/index.ts";
+import { KeelsonError } from "../model/errors.ts";
+import { byName } from "../model/names.ts";
+import type { Change, Plan } from "../model/plan.ts";
+import type { Draft } from "../model/state.ts";
+import { defaultsOf } from "../sdk/options.ts";
+import type { Handlers, UserCall } from "./handlers.ts";
+
+interface Target {
+  readonly cluster: string;
+  readonly confirmed?: true | readonly string[];
+  readonly dryRun?: boolean;
+}
+
+function change(
+  { controller, actor }: UserCall,
+  { cluster, confirmed = [], dryRun = false }: Target,
+  edit: (draft: Draft) => Change[],
+): Promise<Plan> {
+  return controller.clusters.change(
+    controller.clusters.require(cluster).cluster.uuid,
+    { actor, confirmed, dryRun },
+    edit,
+  );
+}
+
+export const userHandlers: Handlers<"user", UserCall> = {
+  "Keelson.Info": (_, { daemon }) => daemon.info(),
+  "Keelson.Stop": ({ onlyIfIdle }, { daemon }) => ({ stopping: daemon.stop(onlyIfIdle) }),
+
+  async "Clusters.List"(_, { controller }) {
+    const clusters = await Promise.all(controller.deps.store.clusters().map((state) => controller.statuses.of(state)));
+    return { clusters: clusters.sort((a, b) => byName(a.name, b.name)) };
+  },
+
+  "Clusters.Status"({ cluster, after }, { controller: { clusters, statuses }, closed }) {
+    const state = after === undefined ? clusters.require(cluster) : clusters.find(cluster);
+    return state ? statuses.changed(state.cluster.uuid, after, closed) : { stamp: "", status: null };
+  },
+
+  async "Clusters.Events"({ cluster, ...query }, { controller: { clusters, statuses }, closed }) {
+    return { events: await statuses.events(clusters.require(cluster).cluster.uuid, query, closed) };
+  },
+
+  "Clusters.Export": ({ cluster }, { controller }) => ({ spec: controller.clusters.require(cluster).cluster.spec }),
+  "Clusters.Apply": ({ spec, ...request }, { controller, actor }) =>
+    controller.clusters.apply(spec, { ...request, actor }),
+  "Clusters.Destroy": (target, call) => change(call, target, destroy),
+  "Clusters.Scale": (params, call) => change(call, params, (draft) => scale(draft, params.group, params.count)),
+
+  "Clusters.RemoveMachine": (params, call) =>
+    change(call, params, (draft) =>
+      removeMachine(draft, params, (name) => call.controller.agents.presenceOf(draft.cluster.uuid, name).connected),
+    ),
+
+  async "Clusters.Rotate"(target, call) {
+    await change(call, target, (draft) => {
+      rotate(draft, "as asked");
+      return [];
+    });
+    return {};
+  },
+
+  "Clusters.GetConfig"({ cluster, application }, { controller }) {
+    const state = controller.clusters.require(cluster);
+    const { charm, config } = state.require("application", application);
+    const declared = builtInCharms.get(charm)?.options ?? {};
+    const settable = engineOf(state.cluster.spec).settableOptions(state.cluster.spec, application);
+    const options = Object.entries(declared).map(([name, { type, description, default: initial }]) => [
+      name,
+      { type, description, default: initial, settable: settable.includes(name) },
+    ]);
+    return { application, charm, config: { ...defaultsOf(declared), ...config }, options: Object.fromEntries(options) };
+  },
+
+  "Clusters.SetConfig"({ cluster, application, set, reset }, call) {
+    const options = new Map<string, string | undefined>([
+      ...reset.map((key) => [key, undefined] as const),
+      ...Object.entries(set),
+    ]);
+    return change(call, { cluster }, (draft) => configure(draft, application, options));
+  },
+
+  "Clusters.Credentials"({ cluster, publicKey }, { controller, name }) {
+    const state = controller.clusters.require(cluster);
+    const isHealthy = (unit: string): boolean =>
+      state.get("report", unit)?.healthy === true &&
+      controller.agents.presenceOf(state.cluster.uuid, state.require("unit", unit).machine).connected;
+    return signForUser(controller.deps, state, name, publicKey, isHealthy);
+  },
+
+  async "Machines.Power"({ cluster, machine, on }, call) {
+    await change(call, { cluster }, (draft) => {
+      if (!draft.require("machine", machine).node)
+        throw new KeelsonError("refused", `${machine} has not been made yet`);
+      if (draft.update("machine", machine, { poweredOff: on ? undefined : true }))
+        draft.record(machine, `to be powered ${on ? "on" : "off"}`);
+      return [];
+    });
+    return {};
+  },
+
+  "Machines.Logs": ({ cluster, ...query }, { controller }) =>
+    readLogs(controller, controller.clusters.require(cluster), query),
+
+  async "Machines.Exec"({ cluster, machine, command }, { controller, processes }) {
+    return {
+      process: processes.add(await spawnOn(controller, controller.clusters.require(cluster), machine, command)),
+    };
+  },
+  "Machines.Write": async ({ process, data, end }, { processes }) => ({
+    open: await processes.write(process, Buffer.from(data, "base64"), end),
+  }),
+  "Machines.Read": ({ process }, { processes }) => processes.read(process),
+};

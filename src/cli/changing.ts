@@ -1,0 +1,62 @@
+/** The steps that every command which changes a cluster shares: show, confirm, commit, wait, and say how it ended. */
+import { createInterface } from "node:readline/promises";
+import { formatDuration } from "../model/duration.ts";
+import { KeelsonError } from "../model/errors.ts";
+import { confirmationsOf, type Plan } from "../model/plan.ts";
+import type { Link } from "./connect.ts";
+import { type Formatted, note, painterFor, print } from "./output.ts";
+import { renderChanges, renderChecklist } from "./render.ts";
+import { ready, type WaitOptions, waitFor } from "./wait.ts";
+
+export interface ChangeOptions extends Formatted, WaitOptions {
+  readonly yes?: boolean;
+}
+
+async function confirm(confirmations: readonly string[]): Promise<void> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    throw new KeelsonError(
+      "needs-confirmation",
+      `this needs confirming: ${confirmations.join("; ")}`,
+      "Nothing was changed. Add --yes to go ahead.",
+    );
+  }
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const ended = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
+  const answer = await Promise.race([terminal.question("Go ahead? [y/N] ").catch(() => ""), ended]);
+  terminal.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new KeelsonError("refused", "nothing was changed");
+}
+
+/** The controller commits only what was listed here, so a plan that has changed meanwhile is refused. */
+export async function commit(
+  options: ChangeOptions,
+  call: (terms: { dryRun?: boolean; confirmed?: string[] }) => Promise<Plan>,
+): Promise<Plan> {
+  const { changes } = await call({ dryRun: true });
+  const creates = changes.some(({ kind, action }) => kind === "cluster" && action === "add");
+  if (changes.length > 0 && !creates) note(renderChanges(changes, painterFor(process.stderr)));
+  const confirmed = confirmationsOf(changes);
+  if (confirmed.length > 0 && !options.yes) await confirm(confirmed);
+  return call({ confirmed });
+}
+
+export const secondsTaken = (): number => Math.round(performance.now() / 100) / 10;
+export const timeTaken = (): string => (performance.now() < 950 ? "under 1 s" : formatDuration(performance.now()));
+
+/** Waits for the cluster to be ready, unless told not to, and prints the result. */
+export async function finish(
+  link: Link,
+  options: ChangeOptions,
+  { cluster, changes }: Plan,
+  extra: object = {},
+): Promise<void> {
+  const status = options.wait
+    ? await waitFor(link, cluster, ready, options.timeout)
+    : (await link.client.call("Clusters.Status", { cluster })).status;
+  const created = changes.some(({ kind }) => kind === "cluster");
+  if (options.wait && status) note(renderChecklist(status.checklist, painterFor(process.stderr)));
+  await print(options, { name: cluster, state: status?.state, changes, seconds: secondsTaken(), ...extra }, () => {
+    if (!options.wait) return `${cluster} is ${status?.state}.  Next: keelson status ${cluster} --watch`;
+    return `${cluster} is ready in ${timeTaken()}.${created ? `  Next: keelson kubeconfig ${cluster} > ${cluster}.kubeconfig` : ""}`;
+  });
+}

@@ -1,0 +1,82 @@
+/** `doctor` and `fetch`, which work on this machine and its cache with no controller. */
+
+import { Artifacts, settingsFromEnvironment } from "../../artifacts/artifacts.ts";
+import type { Effort } from "../../artifacts/download.ts";
+import { engineOf } from "../../engines/index.ts";
+import { plural } from "../../model/names.ts";
+import { createProviders } from "../../providers/index.ts";
+import { isFatal, refuseUnfit } from "../../providers/preflight.ts";
+import { allDone } from "../../system/concurrency.ts";
+import { cacheDirectory, homeAt } from "../../system/home.ts";
+import { bundleDirectory } from "../installation.ts";
+import { type Formatted, print } from "../output.ts";
+import { Progress } from "../progress.ts";
+import { readSpec } from "../read-spec.ts";
+
+const marks = { ok: ["green", "✔"], warning: ["yellow", "!"], error: ["red", "✘"], invalid: ["red", "✘"] } as const;
+
+export async function doctor(file: string | undefined, options: Formatted): Promise<number> {
+  const spec = file === undefined ? undefined : await readSpec(file);
+  const settings = settingsFromEnvironment(bundleDirectory);
+  const source = settings.mirror
+    ? "KEELSON_MIRROR"
+    : settings.micromamba
+      ? "conda-forge, through micromamba"
+      : "their projects' release downloads";
+  const checks = [
+    ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(spec)),
+    {
+      check: "downloads",
+      result: "ok",
+      message: `programs that ${settings.cache} lacks will come from ${source}`,
+      hint: "",
+    } as const,
+  ];
+  const problems = checks.filter(isFatal);
+  await print(options, { ok: problems.length === 0, checks }, (paint) =>
+    [
+      ...checks.map(
+        ({ result, message, hint }) =>
+          `${paint(marks[result][0], marks[result][1])} ${message}${hint ? `. ${hint}` : ""}`,
+      ),
+      problems.length === 0 ? "This machine can run local clusters." : `${plural(problems.length, "problem")} to mend.`,
+    ].join("\n"),
+  );
+  return problems.length === 0 ? 0 : problems.some(({ result }) => result === "invalid") ? 2 : 1;
+}
+
+export async function fetch(file: string, options: Formatted): Promise<void> {
+  const wanted = await readSpec(file);
+  const engine = engineOf(wanted);
+  const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
+  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory));
+  const provider = createProviders(homeAt(), cacheDirectory())[spec.provider.type];
+  refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
+
+  const [progress, activities, failed] = [new Progress(), new Map<string, string>(), new AbortController()];
+  let cause: unknown;
+  const track = async <T>(task: string, work: (effort: Effort) => Promise<T>): Promise<T> => {
+    const report = (activity: string): void =>
+      progress.report([...activities.set(task, activity).values()].filter(Boolean).join("; "));
+    try {
+      return await work({ signal: failed.signal, report });
+    } catch (error) {
+      // The other task is stopped, and it is this error that the user needs.
+      cause ??= error;
+      failed.abort();
+      throw cause;
+    } finally {
+      report("");
+    }
+  };
+  const [blobs] = await allDone([
+    track("programs", (effort) => artifacts.fetch(engine.expand(spec).artifacts, effort)),
+    track("machines", (effort) => provider.fetch(effort)),
+  ]).finally(() => progress.stop());
+  const listed = [...blobs].map(([id, blob]) => ({ id, ...blob, path: artifacts.blobs.pathOf(blob.sha256) }));
+  await print(
+    options,
+    { cache: cacheDirectory(), artifacts: listed },
+    () => `${cacheDirectory()} has all that ${spec.name} needs.`,
+  );
+}

@@ -1,0 +1,48 @@
+import { pino } from "pino";
+import { runDaemon } from "../../api/daemon.ts";
+import { settingsFromEnvironment } from "../../artifacts/artifacts.ts";
+import { parseDuration } from "../../model/duration.ts";
+import { KeelsonError, messageOf } from "../../model/errors.ts";
+import { toFailure } from "../../rpc/envelope.ts";
+import { homeAt } from "../../system/home.ts";
+import { bundleDirectory } from "../installation.ts";
+
+function certificateLifetime(): number {
+  const lifetime = parseDuration(process.env.KEELSON_CERTIFICATE_LIFETIME || "365d");
+  if (!lifetime || lifetime < 60_000)
+    throw new KeelsonError("invalid", "KEELSON_CERTIFICATE_LIFETIME must be a duration of 1m or more, such as 90d");
+  return lifetime;
+}
+
+/** When a command has started it in the background, that command is told how the start went. */
+function tellParent(message: object): Promise<unknown> {
+  return new Promise((resolve) =>
+    process.connected ? process.send?.(message, undefined, undefined, resolve) : resolve(undefined),
+  );
+}
+
+export async function serve({ onDemand = false }: { onDemand?: boolean }): Promise<void> {
+  process.umask(0o077);
+  const stopping = new AbortController();
+  for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopping.abort());
+  // A full disk must not end the controller through its log.
+  process.stderr.on("error", () => undefined);
+  const logger = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
+  try {
+    await runDaemon({
+      ...{ home: homeAt(), logger, onDemand, signal: stopping.signal },
+      artifacts: settingsFromEnvironment(bundleDirectory),
+      certificateLifetime: certificateLifetime(),
+      onReady: () => void tellParent({}),
+    });
+  } catch (error) {
+    await tellParent(
+      toFailure(
+        error instanceof KeelsonError
+          ? error
+          : new KeelsonError("failed", `the controller could not start: ${messageOf(error)}`),
+      ),
+    );
+    throw error;
+  }
+}

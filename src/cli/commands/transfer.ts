@@ -1,0 +1,105 @@
+/** Commands that move a large file to or from the controller. */
+import { createWriteStream, existsSync } from "node:fs";
+import { rename, rm, stat } from "node:fs/promises";
+import { Readable } from "node:stream";
+import { json } from "node:stream/consumers";
+import { finished, pipeline } from "node:stream/promises";
+import { createGunzip } from "node:zlib";
+import { KeelsonError } from "../../model/errors.ts";
+import type { Plan } from "../../model/plan.ts";
+import { transfer } from "../../rpc/dial.ts";
+import { ByteReader } from "../../system/byte-reader.ts";
+import { temporaryFor } from "../../system/files.ts";
+import { decryptBackup, encryptBackup } from "../backup-format.ts";
+import { type ChangeOptions, finish } from "../changing.ts";
+import { connect, connectFor } from "../connect.ts";
+import { fileError, readInput } from "../input-file.ts";
+import { type Formatted, note, print, printable } from "../output.ts";
+
+const clusterPath = (cluster: string, what: string): string => `/clusters/${encodeURIComponent(cluster)}/${what}`;
+
+/** The archive, unpacked if it is gzipped. */
+async function openArchive(file: string): Promise<Readable> {
+  const reader = new ByteReader(readInput(file));
+  const start = await reader.bytes(2);
+  const whole = async function* (): AsyncGenerator<Uint8Array> {
+    yield start;
+    yield* reader.take(Number.POSITIVE_INFINITY);
+  };
+  const unpacked = async function* (): AsyncGenerator<Uint8Array> {
+    try {
+      yield* Readable.from(whole()).compose(createGunzip()) as Readable;
+    } catch (error) {
+      throw fileError("read", file, error);
+    }
+  };
+  return Readable.from(start.toString("hex") === "1f8b" ? unpacked() : whole());
+}
+
+export async function loadImages(cluster: string, file: string, options: ChangeOptions): Promise<void> {
+  const archive = await openArchive(file);
+  const link = await connectFor(cluster);
+  await link.client.call("Clusters.Status", { cluster });
+  const { images } = (await json(await transfer(link.credentials, clusterPath(cluster, "images"), archive))) as {
+    images: string[];
+  };
+  note(printable(images.map((name) => `  + image ${name}`).join("\n")));
+  await finish(link, options, { cluster, changes: [] }, { images });
+}
+
+function passphrase(): string {
+  const value = process.env.KEELSON_PASSPHRASE;
+  if (!value)
+    throw new KeelsonError(
+      "invalid",
+      "KEELSON_PASSPHRASE is not set",
+      "A backup holds the cluster's keys, so it is always encrypted with that.",
+    );
+  return value;
+}
+
+/** The file appears only when it is whole, and replaces nothing but an older backup. */
+export async function backup(cluster: string, file: string, options: Formatted): Promise<void> {
+  const secret = passphrase();
+  if (
+    existsSync(file) &&
+    (await new ByteReader(readInput(file)).bytes(15)).toString().replace("keelson-backup ", "") !== ""
+  ) {
+    throw new KeelsonError("refused", `${file} exists and is not a backup`, "Choose another name.");
+  }
+  const { credentials } = await connectFor(cluster);
+  const content = await transfer(credentials, clusterPath(cluster, "backup"));
+  const temporary = temporaryFor(file);
+  try {
+    await pipeline(
+      encryptBackup(content, secret),
+      createWriteStream(temporary, { flags: "wx", mode: 0o600, flush: true }),
+    );
+    await rename(temporary, file);
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => undefined);
+    throw content.errored === error
+      ? new KeelsonError("failed", "the controller broke off the backup")
+      : fileError("write", file, error);
+  }
+  const { size } = await stat(file);
+  await print(
+    options,
+    { name: cluster, file, bytes: size },
+    () => `Saved ${cluster} in ${file} (${(size / 1e6).toFixed(1)} MB).`,
+  );
+}
+
+export async function restore(file: string, options: ChangeOptions): Promise<void> {
+  const secret = passphrase();
+  if (file === "-") throw new KeelsonError("invalid", "a backup is read twice, so it must be a file");
+  const open = (): AsyncGenerator<Buffer> => decryptBackup(readInput(file), secret, file);
+  // All of it is checked before anything is started.
+  await finished(Readable.from(open()).resume());
+  const link = await connect();
+  await finish(
+    link,
+    options,
+    (await json(await transfer(link.credentials, "/restore", Readable.from(open())))) as Plan,
+  );
+}

@@ -1,0 +1,96 @@
+/** Finds this home's controller, and starts one in the background if need be. */
+import { spawn } from "node:child_process";
+import { closeSync, existsSync, mkdirSync, openSync, renameSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { errnoOf, KeelsonError } from "../model/errors.ts";
+import { quote } from "../model/suggest.ts";
+import type { RpcClient } from "../rpc/client.ts";
+import { type Credentials, dial } from "../rpc/dial.ts";
+import { type Failure, fromFailure } from "../rpc/envelope.ts";
+import { pause, systemClock } from "../system/clock.ts";
+import { cacheDirectory, type Home, homeAt, readLogin } from "../system/home.ts";
+import { cliPath } from "./installation.ts";
+
+const longestLog = 10 * 1024 * 1024;
+
+export interface Link {
+  readonly client: RpcClient;
+  readonly credentials: Credentials;
+}
+
+export async function connectIfRunning(home: Home = homeAt()): Promise<Link | undefined> {
+  const login = readLogin(home);
+  if (!login) return;
+  const credentials = { url: login.url, ca: login.ca, tag: `user-${login.user}`, password: login.password };
+  try {
+    return { client: await dial(credentials), credentials };
+  } catch (error) {
+    if (!(error instanceof KeelsonError && error.code === "unavailable")) throw error;
+  }
+}
+
+/** Resolves when the new controller serves, or with the reason that it did not. */
+function spawnController(home: Home, onDemand: boolean): Promise<KeelsonError | undefined> {
+  mkdirSync(home.directory, { recursive: true, mode: 0o700 });
+  if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > longestLog) renameSync(home.log, `${home.log}.1`);
+  const log = openSync(home.log, "a", 0o600);
+  const { KEELSON_PASSPHRASE: _, KEELSON_ARTIFACTS: supplied, ...inherited } = process.env;
+  const env = {
+    ...inherited,
+    KEELSON_HOME: home.directory,
+    KEELSON_CACHE: cacheDirectory(),
+    KEELSON_ARTIFACTS: supplied && resolve(supplied),
+  };
+  const args = ["--max-semi-space-size=2", cliPath, "controller", "serve", ...(onDemand ? ["--on-demand"] : [])];
+  const child = spawn(process.execPath, args, { cwd: "/", env, detached: true, stdio: ["ignore", log, log, "ipc"] });
+  closeSync(log);
+  return new Promise<KeelsonError | undefined>((settle) => {
+    child.once("message", (failure: Partial<Failure>) => settle(failure.error ? fromFailure(failure) : undefined));
+    child.once("error", (error) =>
+      settle(new KeelsonError("failed", `could not start the controller: ${error.message}`)),
+    );
+    child.once("disconnect", () =>
+      settle(new KeelsonError("failed", "the controller ended as it started", `See ${home.log}.`)),
+    );
+  }).finally(() => {
+    if (child.connected) child.disconnect();
+    child.unref();
+  });
+}
+
+export async function connect({ onDemand = true } = {}): Promise<Link> {
+  const home = homeAt();
+  for (const deadline = Date.now() + 30_000; ; ) {
+    const link = await connectIfRunning(home);
+    if (link) return link;
+    const failure = await spawnController(home, onDemand);
+    if (failure && failure.code !== "refused") throw failure;
+    if (Date.now() > deadline) {
+      const hint = "If it was started in another network namespace, run this command there.";
+      throw new KeelsonError("unavailable", `the controller of ${home.directory} is running and does not answer`, hint);
+    }
+    // Another controller has the home, and is either starting or stopping.
+    if (failure) await pause(systemClock, 200);
+  }
+}
+
+export const hasStore = (): boolean => existsSync(homeAt().database);
+
+/** For a command about an existing cluster. A home that has never had one is left untouched. */
+export function connectFor(cluster: string): Promise<Link> {
+  if (!hasStore())
+    throw new KeelsonError(
+      "not-found",
+      `cluster ${quote(cluster)} not found`,
+      `There are none in ${homeAt().directory}.`,
+    );
+  return connect();
+}
+
+export function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return errnoOf(error) === "EPERM";
+  }
+}

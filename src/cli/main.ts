@@ -1,0 +1,44 @@
+import { CommanderError } from "commander";
+import { errnoOf, KeelsonError } from "../model/errors.ts";
+import { type Format, formats, printFailure } from "./output.ts";
+import { createProgram } from "./program.ts";
+
+const args = process.argv.slice(2);
+/** `exec` passes its command's code on, so its own failures need one that commands seldom use. */
+const ownFailure = args[0] === "exec" ? 255 : undefined;
+
+/** Read apart from the parser, so that a mistake in the arguments is also told in the format that was asked for. */
+function requestedFormat(): Format {
+  const own = args.slice(0, args.includes("--") ? args.indexOf("--") : undefined).join("\0");
+  return formats.find((format) => new RegExp(`(^|\0)--format[=\0]${format}(\0|$)`).test(own)) ?? "text";
+}
+
+async function run(): Promise<void> {
+  try {
+    await createProgram().parseAsync(args, { from: "user" });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.code !== "commander.help" && error.exitCode !== 0) {
+      const message = error.message.replace(/^error: /, "").replace(/\n\((.*)\)/, ". $1");
+      throw new KeelsonError("invalid", message, "See --help.");
+    }
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  }
+}
+
+// A reader that has had enough, such as `head`, is no failure.
+process.stdout.on("error", (error) => process.exit(errnoOf(error) === "EPIPE" ? 0 : 1));
+// Debian keeps these off an ordinary user's PATH, and `su` keeps that PATH.
+process.env.PATH = `${process.env.PATH ?? "/usr/bin:/bin"}:/usr/sbin:/sbin`;
+
+try {
+  await run();
+} catch (error) {
+  const code = await printFailure(requestedFormat(), error);
+  process.exitCode = ownFailure ?? code;
+}
+// Connections and standard input may still be open, so the process is ended once its output has left.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))),
+);
+process.exit();

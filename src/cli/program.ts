@@ -1,0 +1,181 @@
+/** Every command. Each loads its code only when it runs, so that no command pays for the others. */
+import { Command, Option } from "commander";
+import { version } from "../system/version.ts";
+import { bare, changing, command, following, wholeNumber } from "./define.ts";
+
+/** An action may return its exit code. */
+type Action = (...args: never[]) => Promise<unknown>;
+
+const code = {
+  files: () => import("./commands/files.ts"),
+  checks: () => import("./commands/machine-checks.ts"),
+  apply: () => import("./commands/apply.ts"),
+  change: () => import("./commands/change.ts"),
+  look: () => import("./commands/look.ts"),
+  exec: () => import("./commands/exec.ts"),
+  transfer: () => import("./commands/transfer.ts"),
+  controller: () => import("./commands/controller.ts"),
+  serve: () => import("./commands/serve.ts"),
+};
+
+function lazily<Name extends string>(
+  load: () => Promise<Record<NoInfer<Name>, Action>>,
+  name: Name,
+): (...args: unknown[]) => Promise<void> {
+  return async (...args) => {
+    const result = await (await load())[name](...(args as never[]));
+    if (typeof result === "number") process.exitCode = result;
+  };
+}
+
+function addBuilding(program: Command): void {
+  program.commandsGroup("Build:");
+  command(program, "init", "write a starter cluster file", ["keelson init", "keelson init staging.yaml --name staging"])
+    .argument("[file]", "where to write it, or - to print it", "cluster.yaml")
+    .option("--name <name>", "the cluster's name", "demo")
+    .action(lazily(code.files, "init"));
+  command(program, "validate <file>", "check a cluster file", [
+    "keelson validate cluster.yaml",
+    "keelson validate cluster.yaml --format json",
+  ]).action(lazily(code.files, "validate"));
+  bare(program, "schema", "print the cluster file's JSON Schema, for editors", [
+    "keelson schema > cluster.schema.json",
+  ]).action(lazily(code.files, "schema"));
+  command(program, "doctor [file]", "check that this machine can run clusters", [
+    "keelson doctor",
+    "keelson doctor cluster.yaml",
+  ]).action(lazily(code.checks, "doctor"));
+  command(program, "fetch <file>", "fill the cache, so that `up` needs no network", [
+    "keelson fetch cluster.yaml",
+  ]).action(lazily(code.checks, "fetch"));
+  command(program, "plan <file>", "show what `up` would change", [
+    "keelson plan cluster.yaml",
+    "keelson plan cluster.yaml --check",
+  ])
+    .option("--check", "exit with 4 if there are changes")
+    .action(lazily(code.apply, "plan"));
+  changing(program, "up <file>", "make the cluster match its file", [
+    "keelson up cluster.yaml",
+    "keelson up cluster.yaml --yes --timeout 5m",
+  ]).action(lazily(code.apply, "up"));
+  changing(program, "down <name>", "destroy a cluster", ["keelson down demo", "keelson down demo --yes"]).action(
+    lazily(code.change, "down"),
+  );
+}
+
+function addLooking(program: Command): void {
+  program.commandsGroup("Look:");
+  command(program, "list", "list the clusters", ["keelson list"]).action(lazily(code.look, "list"));
+  command(program, "status <name>", "show how a cluster stands", [
+    "keelson status demo --watch",
+    "keelson status demo --format json",
+  ])
+    .option("-w, --watch", "keep showing it as it changes")
+    .option("--all", "list healthy machines and units too")
+    .action(lazily(code.look, "status"));
+  command(program, "why <name>", "show what a cluster is waiting for, from the root cause", [
+    "keelson why demo",
+  ]).action(lazily(code.look, "why"));
+  following(program, "events <name>", "show what has happened to a cluster", ["keelson events demo --follow"]).action(
+    lazily(code.look, "events"),
+  );
+  following(program, "logs <name> [unit]", "show the journals of a cluster, or of a unit, application or machine", [
+    "keelson logs demo workers/0",
+    "keelson logs demo control-0 --follow",
+  ]).action(lazily(code.look, "logs"));
+  command(program, "export <name>", "print a cluster's stored spec", ["keelson export demo > cluster.yaml"]).action(
+    lazily(code.look, "exportSpec"),
+  );
+}
+
+function addUsing(program: Command): void {
+  program.commandsGroup("Use:");
+  command(program, "kubeconfig <name>", "print a kubeconfig for an administrator", [
+    "keelson kubeconfig demo > demo.kubeconfig",
+  ]).action(lazily(code.look, "kubeconfig"));
+  bare(program, "exec <name> <machine> <command...>", "run a command on a machine, as root", [
+    "keelson exec demo workers-0 -- systemctl status kubelet",
+    "keelson exec demo control-0 -- kubectl get nodes",
+  ]).action(lazily(code.exec, "exec"));
+  const images = bare(program, "images", "put container images on the nodes", ["keelson images load demo app.tar"]);
+  changing(images, "load <name> <tar>", "put the images in an archive on every node, present and future", [
+    "keelson images load demo app.tar",
+    "docker save app:1 | keelson images load demo -",
+  ]).action(lazily(code.transfer, "loadImages"));
+}
+
+function addOperating(program: Command): void {
+  program.commandsGroup("Operate:");
+  changing(program, "config <name> <application> [items...]", "show or set an application's options", [
+    "keelson config demo workers",
+    'keelson config demo workers labels="tier=web zone=a" gpu=true',
+    "keelson config demo workers --reset gpu",
+  ])
+    .option(
+      "--reset <keys>",
+      "put options back to their defaults, separated by commas",
+      (keys: string, earlier: string[] = []) => [...earlier, ...keys.split(",")],
+    )
+    .action(lazily(code.change, "config"));
+  changing(program, "scale <name> <group>", "set how many machines a node group has", [
+    "keelson scale demo workers 4",
+    "keelson scale demo control 3",
+  ])
+    .argument("<count>", "the new count", wholeNumber)
+    .action(lazily(code.change, "scale"));
+  changing(program, "remove-machine <name> <machine>", "drain and destroy one machine", [
+    "keelson remove-machine demo workers-1",
+    "keelson remove-machine demo control-0 --force --replace",
+  ])
+    .option("--force", "destroy it now, with no drain")
+    .option("--replace", "make a new machine in its place, and keep the count")
+    .action(lazily(code.change, "removeMachine"));
+  changing(program, "rotate <name>", "replace every machine's certificates and tokens now", [
+    "keelson rotate demo",
+  ]).action(lazily(code.change, "rotate"));
+  command(program, "backup <name> <file>", "save a cluster in one encrypted file", [
+    "KEELSON_PASSPHRASE=... keelson backup demo demo.backup",
+  ]).action(lazily(code.transfer, "backup"));
+  changing(program, "restore <file>", "rebuild a cluster from its backup, on new machines", [
+    "KEELSON_PASSPHRASE=... keelson restore demo.backup",
+  ]).action(lazily(code.transfer, "restore"));
+
+  const local = bare(program, "local", "power local machines off and on", ["keelson local stop demo workers-0"]);
+  changing(local, "stop <name> <machine>", "cut a local machine's power", ["keelson local stop demo workers-0"]).action(
+    lazily(code.change, "powerOff"),
+  );
+  changing(local, "start <name> <machine>", "power a local machine on", ["keelson local start demo workers-0"]).action(
+    lazily(code.change, "powerOn"),
+  );
+
+  const controller = bare(program, "controller", "start, stop and inspect the controller", [
+    "keelson controller status",
+  ]);
+  command(controller, "start", "start it in the background", ["keelson controller start"]).action(
+    lazily(code.controller, "start"),
+  );
+  command(controller, "stop", "stop it; its clusters carry on", ["keelson controller stop"]).action(
+    lazily(code.controller, "stop"),
+  );
+  command(controller, "status", "say whether it is running, and where", [
+    "keelson controller status --format json",
+  ]).action(lazily(code.controller, "status"));
+  bare(controller, "serve", "run it in the foreground", ["keelson controller serve"])
+    .addOption(new Option("--on-demand").hideHelp())
+    .action(lazily(code.serve, "serve"));
+}
+
+export function createProgram(): Command {
+  const program = new Command("keelson")
+    .description("One file becomes a running Kubernetes cluster, and agents keep it that way.")
+    .version(version)
+    .exitOverride()
+    // The failure is printed by the caller, in the format that was asked for.
+    .configureOutput({ outputError: () => undefined })
+    .addHelpText(
+      "after",
+      "\nExamples:\n  $ keelson init\n  $ keelson up cluster.yaml\n  $ keelson kubeconfig demo > demo.kubeconfig",
+    );
+  for (const add of [addBuilding, addLooking, addUsing, addOperating]) add(program);
+  return program.helpCommand("help [command]", "show a command's flags and examples");
+}

@@ -1,0 +1,125 @@
+import { formatDuration } from "../model/duration.ts";
+import { KeelsonError } from "../model/errors.ts";
+import type { ClusterStatus } from "../model/status.ts";
+import { explain } from "../model/why.ts";
+import { homeAt, readLogin } from "../system/home.ts";
+import { connect, type Link } from "./connect.ts";
+import { note, printable } from "./output.ts";
+import { Progress } from "./progress.ts";
+import { renderCauses } from "./render.ts";
+
+/** With machines off and nothing else moving for this long, the cluster will not get there by itself. */
+const stuckAfter = 45_000;
+
+export interface WaitOptions {
+  readonly wait: boolean;
+  readonly timeout: number;
+}
+
+export interface Goal {
+  /** Reads as "<cluster> was not <words>". */
+  readonly words: string;
+  /** Status is null once the cluster has gone. */
+  isReached(status: ClusterStatus | null): boolean;
+  /** Go on even while the cluster as a whole has failed. */
+  readonly despiteFaults?: boolean;
+}
+
+export const ready: Goal = { words: "ready", isReached: (status) => status?.state === "ready" };
+
+/** Every status in turn. If the controller crashes it is started again; if it is stopped on purpose, that ends it. */
+export async function* follow(
+  first: Link,
+  cluster: string,
+  onRestart: () => void,
+): AsyncGenerator<ClusterStatus | null> {
+  let { client } = first;
+  try {
+    for (let after = ""; ; ) {
+      try {
+        const { stamp, status } = await client.call("Clusters.Status", { cluster, after });
+        after = stamp;
+        yield status;
+        if (!status) return;
+      } catch (error) {
+        if (!client.closed.aborted) throw error;
+        if (readLogin(homeAt())?.pid === 0)
+          throw new KeelsonError(
+            "unavailable",
+            "the controller was stopped",
+            "The work goes on when it is next started.",
+          );
+        onRestart();
+        ({ client } = await connect());
+      }
+    }
+  } finally {
+    if (client !== first.client) client.close();
+  }
+}
+
+function failure(code: "failed" | "timeout", headline: string, status: ClusterStatus | null | undefined): KeelsonError {
+  const causes = status ? renderCauses(explain(status), (_, text) => text, Date.now()) : "";
+  const hint = status ? `Keelson keeps at it in the background. See \`keelson status ${status.name} --watch\`.` : "";
+  return new KeelsonError(code, causes ? `${headline}:\n${causes}` : headline, code === "timeout" ? hint : "");
+}
+
+const needsHands = ({ machines }: ClusterStatus): boolean =>
+  machines.some(({ state, autoRepair }) => (state === "stopped" || state === "missing") && !autoRepair);
+
+/** Warnings from now on, as they are recorded. */
+async function relayWarnings({ client }: Link, cluster: string, since: number, progress: Progress): Promise<void> {
+  for (let after: number | undefined; ; ) {
+    const { events } = await client.call("Clusters.Events", { cluster, after, wait: after !== undefined });
+    for (const { at, level, subject, message } of events)
+      if (level === "warning" && at >= since) progress.line(printable(`! ${subject}: ${message}`));
+    after = events.at(-1)?.id ?? after ?? 0;
+  }
+}
+
+/** Waits with progress on show, and returns the last status. What cannot heal fails at once. */
+export async function waitFor(link: Link, cluster: string, goal: Goal, timeout: number): Promise<ClusterStatus | null> {
+  const startedAt = performance.timeOrigin;
+  const progress = new Progress(startedAt);
+  const onInterrupt = (): never => {
+    progress.stop();
+    note(`Stopped waiting. The work goes on in the background: keelson status ${cluster} --watch`);
+    process.exit(130);
+  };
+  process.once("SIGINT", onInterrupt);
+  relayWarnings(link, cluster, startedAt, progress).catch(() => undefined);
+
+  let latest: ClusterStatus | null | undefined;
+  const timers: { deadline?: NodeJS.Timeout; stuck?: NodeJS.Timeout } = {};
+  try {
+    return await new Promise<ClusterStatus | null>((resolve, reject) => {
+      const late = (): void =>
+        reject(failure("timeout", `${cluster} was not ${goal.words} within ${formatDuration(timeout)}`, latest));
+      timers.deadline = setTimeout(late, Math.min(timeout, 2 ** 31 - 1));
+      const watch = async (): Promise<ClusterStatus | null> => {
+        for await (const status of follow(link, cluster, () =>
+          progress.line("! the controller ended unexpectedly, so it is being started again"),
+        )) {
+          latest = status;
+          clearTimeout(timers.stuck);
+          if (status) progress.show(status);
+          if (goal.isReached(status)) return status;
+          if (!status || goal.despiteFaults) continue;
+          if (status.state === "failed") throw failure("failed", `${cluster} has failed`, status);
+          if (needsHands(status))
+            timers.stuck = setTimeout(
+              () => reject(failure("failed", `${cluster} cannot be ${goal.words} as it is`, status)),
+              stuckAfter,
+            );
+        }
+        throw new KeelsonError("failed", `${cluster} was removed meanwhile`);
+      };
+      watch().then(resolve, reject);
+    });
+  } finally {
+    clearTimeout(timers.deadline);
+    clearTimeout(timers.stuck);
+    process.off("SIGINT", onInterrupt);
+    progress.stop();
+  }
+}

@@ -1,0 +1,91 @@
+import type { Power, Presence } from "../model/summarize.ts";
+import { audienceOf, machineView } from "../model/visibility.ts";
+import type { Committed, Store } from "../store/store.ts";
+import type { Clock } from "../system/clock.ts";
+import type { Signals } from "./signals.ts";
+import { ViewWatcher } from "./view-watcher.ts";
+
+interface Entry {
+  since: number;
+  power?: Power;
+  link?: { readonly watcher: ViewWatcher; hangUp(): void };
+}
+
+/** Which agents are connected, and how far each has got. None of it is stored. */
+export class Agents {
+  private readonly clusters = new Map<string, Map<string, Entry>>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    private readonly signals: Signals,
+  ) {}
+
+  get connected(): number {
+    return [...this.clusters.values()].flatMap((entries) => [...entries.values()]).filter(({ link }) => link).length;
+  }
+
+  /** A machine has one connection: a new one ends the old. */
+  attach(uuid: string, machine: string, closed: AbortSignal, hangUp: () => void): ViewWatcher {
+    const watcher = new ViewWatcher(() => {
+      const state = this.store.cluster(uuid);
+      return state ? machineView(state, machine) : { units: {} };
+    });
+    const [entry, link] = [this.entry(uuid, machine), { watcher, hangUp }];
+    entry.link?.hangUp();
+    Object.assign(entry, { link, since: this.clock.now(), power: undefined });
+    closed.addEventListener("abort", () => {
+      if (entry.link !== link) return;
+      Object.assign(entry, { link: undefined, since: this.clock.now() });
+      this.signals.ring(uuid);
+    });
+    this.signals.ring(uuid);
+    return watcher;
+  }
+
+  presenceOf(uuid: string, machine: string): Presence {
+    const { link, since, power } = this.entry(uuid, machine);
+    return { connected: link !== undefined, current: link?.watcher.isCurrent ?? false, since, power };
+  }
+
+  /** A machine that has just started gets the full time to connect. One that is off has no connection, whatever TCP thinks. */
+  notePower(uuid: string, machine: string, power: Power, justStarted = false): void {
+    const entry = this.entry(uuid, machine);
+    if (power !== "running") entry.link?.hangUp();
+    if (justStarted && !entry.link) entry.since = this.clock.now();
+    if (entry.power === power) return;
+    entry.power = power;
+    this.signals.ring(uuid);
+  }
+
+  /** Has every unit run again, so that what is reported next is known to be true now. */
+  recheck(uuid: string): void {
+    for (const { link } of this.clusters.get(uuid)?.values() ?? []) link?.watcher.requestRecheck();
+  }
+
+  onCommit({ cluster: uuid, writes }: Committed): void {
+    const [state, entries] = [this.store.cluster(uuid), this.clusters.get(uuid) ?? new Map<string, Entry>()];
+    const stale = new Set<string>();
+    let all = false;
+    for (const write of writes) {
+      const audience = state && !all ? audienceOf(state, write) : "all";
+      if (audience === "all") all = true;
+      else for (const name of audience) stale.add(name);
+    }
+    for (const name of all ? [...entries.keys()] : stale) {
+      const [machine, link] = [state?.get("machine", name), entries.get(name)?.link];
+      // A machine that has been removed loses its login at once, not at its next connection.
+      if (machine && machine.life !== "dead" && state?.cluster.life === "alive") link?.watcher.invalidate();
+      else link?.hangUp();
+      if (!machine) entries.delete(name);
+    }
+    if (!state) this.clusters.delete(uuid);
+  }
+
+  private entry(uuid: string, machine: string): Entry {
+    const entries = this.clusters.get(uuid) ?? new Map<string, Entry>();
+    const entry = entries.get(machine) ?? { since: this.clock.now() };
+    this.clusters.set(uuid, entries.set(machine, entry));
+    return entry;
+  }
+}

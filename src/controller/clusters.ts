@@ -1,0 +1,133 @@
+import { checkWithEngine, engineOf } from "../engines/index.ts";
+import { parseSpec } from "../model/cluster-file.ts";
+import type { Authority } from "../model/entities.ts";
+import { KeelsonError } from "../model/errors.ts";
+import { type Change, confirmationsOf, createCluster, describeChange, type Plan } from "../model/plan.ts";
+import type { Spec } from "../model/spec.ts";
+import type { Draft, State } from "../model/state.ts";
+import { quote, suggestion } from "../model/suggest.ts";
+import { refuseUnfit } from "../providers/preflight.ts";
+import { Mutex } from "../system/concurrency.ts";
+import type { Agents } from "./agents.ts";
+import type { Dependencies } from "./dependencies.ts";
+import { applySpec, clearFaults } from "./edits.ts";
+
+export interface Request {
+  readonly actor: string;
+  /** The changes that the user has agreed to, or `true` for any. */
+  readonly confirmed: true | readonly string[];
+  readonly dryRun: boolean;
+}
+
+/** What a restored cluster starts with. */
+export interface Inheritance {
+  readonly uuid: string;
+  readonly authorities: Readonly<Record<string, Authority>>;
+  seed(draft: Draft): void;
+}
+
+/** Finds clusters by name, and runs changes to them. */
+export class Clusters {
+  /** Names are unique, and that is checked outside any one cluster's transaction. */
+  private readonly naming = new Mutex();
+
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly agents: Agents,
+  ) {}
+
+  find(name: string): State | undefined {
+    return this.deps.store.clusters().find(({ cluster }) => cluster.name === name);
+  }
+
+  require(name: string): State {
+    const state = this.find(name);
+    if (state) return state;
+    throw new KeelsonError(
+      "not-found",
+      `cluster ${quote(name)} not found`,
+      suggestion(
+        name,
+        this.deps.store.clusters().map(({ cluster }) => cluster.name),
+      ),
+    );
+  }
+
+  /** Commits an edit, unless it would destroy something that the user has not seen listed. */
+  async change(uuid: string, { actor, confirmed, dryRun }: Request, edit: (draft: Draft) => Change[]): Promise<Plan> {
+    const run = (draft: Draft): Plan => {
+      const changes = edit(draft);
+      const { name } = draft.cluster;
+      const unconfirmed =
+        dryRun || confirmed === true ? [] : confirmationsOf(changes).filter((change) => !confirmed.includes(change));
+      if (unconfirmed.length > 0) {
+        throw new KeelsonError(
+          "needs-confirmation",
+          `this was not confirmed: ${unconfirmed.join("; ")}`,
+          "Look at the plan again.",
+        );
+      }
+      for (const change of changes) draft.record(name, describeChange(change));
+      return { cluster: name, changes };
+    };
+    if (dryRun) return run(this.deps.store.dryRun(uuid));
+    const plan = await this.deps.store.transact(uuid, actor, run);
+    this.agents.recheck(uuid);
+    return plan;
+  }
+
+  /** Makes the cluster that a file describes, or brings it in line. */
+  apply(input: unknown, request: Request): Promise<Plan> {
+    const spec = parseSpec(input, checkWithEngine);
+    return this.naming.run(() => {
+      const existing = this.find(spec.name);
+      if (!existing) return this.create(spec, request);
+      return this.change(existing.cluster.uuid, request, (draft) => {
+        clearFaults(draft);
+        return applySpec(draft, spec, "file");
+      });
+    });
+  }
+
+  refuseTaken(name: string): void {
+    if (this.find(name))
+      throw new KeelsonError(
+        "refused",
+        `a cluster named ${name} already exists`,
+        `Remove it first: keelson down ${name}`,
+      );
+  }
+
+  restore(spec: Spec, request: Request, inheritance: Inheritance): Promise<Plan> {
+    return this.naming.run(() => {
+      this.refuseTaken(spec.name);
+      return this.create(spec, request, inheritance);
+    });
+  }
+
+  private async create(wanted: Spec, request: Request, inheritance?: Inheritance): Promise<Plan> {
+    const { providers, pki, clock, newUuid } = this.deps;
+    const engine = engineOf(wanted);
+    const findings = await providers[wanted.provider.type].check(wanted);
+    // A plan can be shown on a machine that could not carry it out.
+    refuseUnfit(findings.filter(({ result }) => !request.dryRun || result === "invalid"));
+    const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
+    const uuid = inheritance?.uuid ?? newUuid();
+    const authorities = new Map<string, Authority>();
+    for (const name of request.dryRun ? [] : engine.authorities) {
+      authorities.set(
+        name,
+        inheritance?.authorities[name] ??
+          (await pki.createAuthority(`keelson ${name} ${uuid.slice(0, 8)}`, clock.now())),
+      );
+    }
+    return this.change(uuid, request, (draft) => {
+      const changes = [createCluster(draft, uuid, spec), ...applySpec(draft, spec, "file")];
+      for (const [name, authority] of authorities) draft.put("authority", name, authority);
+      for (const { result, message, hint } of findings)
+        if (result === "warning") draft.record(spec.name, `${message}. ${hint}`, "warning");
+      inheritance?.seed(draft);
+      return changes;
+    });
+  }
+}

@@ -1,0 +1,92 @@
+import { describeError } from "../model/errors.ts";
+import type { State } from "../model/state.ts";
+import { Agents } from "./agents.ts";
+import { Clusters } from "./clusters.ts";
+import { controllerActor, type Dependencies } from "./dependencies.ts";
+import { applySpec, clearFaults } from "./edits.ts";
+import { Logins } from "./logins.ts";
+import { Provisioner } from "./provisioner.ts";
+import { Signals } from "./signals.ts";
+import { Statuses } from "./statuses.ts";
+import { patrol } from "./watchdog.ts";
+
+const patrolInterval = 2000;
+
+/** The services that the API calls, and the workers that run for each cluster. */
+export class Controller {
+  readonly signals = new Signals();
+  readonly agents: Agents;
+  readonly logins: Logins;
+  readonly statuses: Statuses;
+  readonly clusters: Clusters;
+  private readonly workers = new Map<string, Promise<unknown>>();
+
+  constructor(readonly deps: Dependencies) {
+    this.agents = new Agents(deps.store, deps.clock, this.signals);
+    this.logins = new Logins(deps);
+    this.statuses = new Statuses(deps, this.agents, this.signals);
+    this.clusters = new Clusters(deps, this.agents);
+  }
+
+  /** Runs until `signal` aborts and every worker has ended. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { store } = this.deps;
+    const unsubscribe = store.subscribe((committed) => {
+      this.agents.onCommit(committed);
+      this.signals.ring(committed.cluster);
+      const state = store.cluster(committed.cluster);
+      if (state && !this.workers.has(committed.cluster)) this.adopt(state, signal);
+    });
+    for (const state of store.clusters()) this.adopt(state, signal);
+    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    await Promise.all(this.workers.values());
+    unsubscribe();
+  }
+
+  private adopt(state: State, signal: AbortSignal): void {
+    const { uuid } = state.cluster;
+    const workers = async (): Promise<void> => {
+      // A newer release may expand the same spec differently.
+      await this.tryTo(uuid, () =>
+        this.deps.store.transact(uuid, controllerActor, (draft) => {
+          clearFaults(draft);
+          if (draft.cluster.life === "alive") applySpec(draft, draft.cluster.spec, "command");
+        }),
+      );
+      await Promise.all([
+        this.signals.listen(uuid, (bell) => new Provisioner(this.deps, this, state, bell).run(signal)),
+        this.watch(state, signal),
+      ]);
+    };
+    this.workers.set(
+      uuid,
+      workers().finally(() => this.workers.delete(uuid)),
+    );
+  }
+
+  private watch(state: State, signal: AbortSignal): Promise<void> {
+    const { store, clock, certificateLifetime } = this.deps;
+    const { uuid } = state.cluster;
+    return this.signals.listen(uuid, async (bell) => {
+      while (!signal.aborted && state.exists) {
+        await this.tryTo(uuid, async () => {
+          await store.transact(uuid, controllerActor, (draft) =>
+            patrol(draft, (name) => this.agents.presenceOf(uuid, name), certificateLifetime),
+          );
+          // So that reaching a version is recorded even if nobody asks.
+          if (state.exists && state.cluster.readyVersion !== state.cluster.spec.version) await this.statuses.of(state);
+        });
+        await bell.wait(signal, { clock, milliseconds: patrolInterval });
+      }
+    });
+  }
+
+  /** The store may be unable to write for a while, and the controller outlasts that. */
+  private async tryTo(cluster: string, task: () => Promise<unknown>): Promise<void> {
+    try {
+      await task();
+    } catch (error) {
+      this.deps.logger.error({ cluster }, describeError(error));
+    }
+  }
+}

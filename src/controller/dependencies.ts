@@ -1,0 +1,39 @@
+import type { Blobs } from "../artifacts/blobs.ts";
+import type { Effort } from "../artifacts/download.ts";
+import type { Blob } from "../model/entities.ts";
+import type { Pki } from "../pki/certificates.ts";
+import type { Providers } from "../providers/index.ts";
+import type { Keyring } from "../store/keyring.ts";
+import type { Store } from "../store/store.ts";
+import type { Clock } from "../system/clock.ts";
+import type { Logger } from "../system/logger.ts";
+
+/** The actor of changes that the controller makes by itself. */
+export const controllerActor = "controller";
+
+/** The controller's port, as far as the provisioner needs it. */
+export interface Gateway {
+  readonly ca: string;
+  /** Also listens at this address, and returns the URL there. */
+  open(address: string): Promise<string>;
+  close(address: string): Promise<void>;
+}
+
+/** Everything outside the controller. The simulation replaces each with a fake. */
+export interface Dependencies {
+  readonly store: Store;
+  readonly keyring: Keyring;
+  readonly clock: Clock;
+  readonly logger: Logger;
+  readonly pki: Pki;
+  readonly providers: Providers;
+  readonly gateway: Gateway;
+  readonly artifacts: {
+    readonly blobs: Pick<Blobs, "pathOf" | "has">;
+    fetch(ids: readonly string[], effort: Effort): Promise<Map<string, Blob>>;
+  };
+  /** A cluster's own files, which are not for a cache that homes share. */
+  readonly clusterFiles: { blobsOf(uuid: string): Blobs; remove(uuid: string): Promise<void> };
+  readonly certificateLifetime: number;
+  newUuid(): string;
+}

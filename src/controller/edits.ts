@@ -1,0 +1,133 @@
+/** The changes that users and the controller make to a cluster, each as a function on a draft. */
+import { checkWithEngine, engineOf } from "../engines/index.ts";
+import { parseSpec } from "../model/cluster-file.ts";
+import type { Machine } from "../model/entities.ts";
+import { KeelsonError } from "../model/errors.ts";
+import { type Change, type Intent, planChanges } from "../model/plan.ts";
+import type { Spec } from "../model/spec.ts";
+import type { Draft, State } from "../model/state.ts";
+import { quote, suggestion } from "../model/suggest.ts";
+
+export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]): Change[] {
+  const engine = engineOf(wanted);
+  const spec = { ...wanted, version: engine.resolveVersion(wanted.version, draft) };
+  return planChanges(draft, { spec, topology: engine.expand(spec), source });
+}
+
+/** A command's edit passes the same checks as a file. */
+const applyEdit = (draft: Draft, spec: Spec): Change[] => applySpec(draft, parseSpec(spec, checkWithEngine), "command");
+
+/** So that what failed for good is tried again. */
+export function clearFaults(draft: Draft): void {
+  draft.update("cluster", "", { fault: undefined });
+  for (const { name, fault } of draft.all("machine")) if (fault) draft.update("machine", name, { fault: undefined });
+}
+
+export function scale(draft: Draft, name: string, count: number): Change[] {
+  const { spec } = draft.cluster;
+  const group = new Map(Object.entries(spec.nodeGroups)).get(name);
+  if (!group)
+    throw new KeelsonError(
+      "not-found",
+      `node group ${quote(name)} not found`,
+      suggestion(name, Object.keys(spec.nodeGroups)),
+    );
+  return applyEdit(draft, { ...spec, nodeGroups: { ...spec.nodeGroups, [name]: { ...group, count } } });
+}
+
+export function configure(
+  draft: Draft,
+  application: string,
+  options: ReadonlyMap<string, string | undefined>,
+): Change[] {
+  const { spec } = draft.cluster;
+  const { config } = draft.require("application", application);
+  const settable = engineOf(spec).settableOptions(spec, application);
+  for (const key of options.keys()) {
+    if (settable.includes(key)) continue;
+    if (Object.hasOwn(config, key))
+      throw new KeelsonError("refused", `${application}'s ${key} follows from the cluster file`, "Change it there.");
+    throw new KeelsonError("invalid", `${application} has no option ${quote(key)}`, suggestion(key, settable));
+  }
+  return applyEdit(draft, engineOf(spec).configure(spec, application, options));
+}
+
+/** A control plane's dead member can be dropped only by a majority that is still there. */
+function refuseLosingQuorum(state: State, machine: Machine, isConnected: (machine: string) => boolean): void {
+  const { name, spec } = state.cluster;
+  const hasServed = ({ name: member }: Machine): boolean => {
+    const units = state.unitsOn(member).filter(({ application }) => application === engineOf(spec).backup.application);
+    return units.some((unit) => unit.life !== "dead" && (state.get("report", unit.name)?.services.length ?? 0) > 0);
+  };
+  const members = state.all("machine").filter(hasServed);
+  const staying = members.filter((member) => member.name !== machine.name && isConnected(member.name));
+  if (!hasServed(machine) || staying.length > members.length / 2) return;
+  throw new KeelsonError(
+    "refused",
+    `without ${machine.name}, only ${staying.length} of the control plane's ${members.length} members would be there, which is no quorum`,
+    `Bring the others back first, or leave out --force. If they are gone for good, run \`keelson down ${name}\` and \`keelson restore\` from a backup.`,
+  );
+}
+
+export interface Removal {
+  readonly machine: string;
+  readonly force: boolean;
+  readonly replace: boolean;
+}
+
+/** Lowers the group's count unless it replaces. `force` also finishes a gentle removal that has stuck. */
+export function removeMachine(
+  draft: Draft,
+  { machine: name, force, replace }: Removal,
+  isConnected: (machine: string) => boolean,
+): Change[] {
+  const machine = draft.require("machine", name);
+  if (machine.life === "dead") return [];
+  if (force) refuseLosingQuorum(draft, machine, isConnected);
+  const unfinished = draft
+    .unitsOn(name)
+    .filter(({ life }) => life === "dying")
+    .flatMap((unit) => {
+      const message = draft.get("report", unit.name)?.status.message;
+      return message ? [`; ${unit.name} was left at: ${message}`] : [];
+    });
+  const detail = force ? `with no drain, so the pods on it are lost${unfinished.join("")}` : "";
+  const changed = draft.update("machine", name, { life: force ? "dead" : "dying" });
+  const removal: Change[] = changed
+    ? [{ action: "remove", kind: "machine", name, detail, confirm: "destroys the machine and its disk" }]
+    : [];
+  const group = draft.cluster.spec.nodeGroups[machine.group];
+  // One that was already leaving has already had its count lowered, or its replacement made.
+  const count = (group?.count ?? 0) - Number(machine.life === "alive" && !replace);
+  if (group?.role === "control-plane" && count % 2 === 0) {
+    throw new KeelsonError(
+      "refused",
+      `that would leave ${count} control-plane machines, and the count must be odd`,
+      "Add --replace, or use `keelson scale`.",
+    );
+  }
+  return [...removal, ...(group ? scale(draft, machine.group, count) : applyEdit(draft, draft.cluster.spec))];
+}
+
+export function rotate(draft: Draft, reason: string): void {
+  const { name, life, epoch } = draft.cluster;
+  if (life !== "alive") throw new KeelsonError("refused", `${name} is being removed`);
+  draft.update("cluster", "", { epoch: epoch + 1, rotatedAt: draft.now });
+  draft.record(name, `renewing every certificate and token, ${reason}`);
+}
+
+export function destroy(draft: Draft): Change[] {
+  const { name } = draft.cluster;
+  if (!draft.update("cluster", "", { life: "dying" })) return [];
+  clearFaults(draft);
+  const machines = draft.all("machine").map((machine) => machine.name);
+  return [
+    {
+      action: "remove",
+      kind: "cluster",
+      name,
+      detail: machines.join(", "),
+      confirm: "destroys every machine, with all the cluster's data",
+    },
+  ];
+}

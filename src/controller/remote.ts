@@ -1,0 +1,45 @@
+/** Commands on machines. They go through the provider, so they work when the agent is what is broken. */
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { text } from "node:stream/consumers";
+import { KeelsonError } from "../model/errors.ts";
+import type { State } from "../model/state.ts";
+import { isHealthy } from "../model/summarize.ts";
+import type { Controller } from "./controller.ts";
+
+export async function spawnOn(
+  { deps }: Controller,
+  state: State,
+  machine: string,
+  command: readonly string[],
+): Promise<ChildProcessWithoutNullStreams> {
+  const { cluster } = state;
+  const provider = deps.providers[cluster.spec.provider.type];
+  const power = state.require("machine", machine).node ? await provider.power(cluster, machine) : "not made yet";
+  if (power !== "running")
+    throw new KeelsonError("failed", `${machine} is ${power}`, `See \`keelson why ${cluster.name}\`.`);
+  const child = provider.spawn(cluster, machine, command);
+  await new Promise((resolve, reject) => child.once("spawn", resolve).on("error", reject));
+  // A command need not read its input.
+  child.stdin.on("error", () => undefined);
+  return child;
+}
+
+/** Resolves when the command has ended well, and otherwise fails with the last that it said. */
+export async function succeeded(child: ChildProcessWithoutNullStreams, doing: string): Promise<void> {
+  const [code, said] = await Promise.all([new Promise((resolve) => child.once("close", resolve)), text(child.stderr)]);
+  if (code !== 0)
+    throw new KeelsonError("failed", `${doing} failed: ${said.trim().split("\n").at(-1) || `exit ${code}`}`);
+}
+
+/** A running machine on which this application is healthy. */
+export async function healthyMachineOf(controller: Controller, state: State, application: string): Promise<string> {
+  const { name, machines, applications } = await controller.statuses.of(state);
+  const units = applications.find((each) => each.name === application)?.units ?? [];
+  const unit = units.find(
+    (each) =>
+      isHealthy(each) && machines.some((machine) => machine.name === each.machine && machine.state === "running"),
+  );
+  if (!unit)
+    throw new KeelsonError("failed", `${name} has no healthy ${application} unit`, `See \`keelson why ${name}\`.`);
+  return unit.machine;
+}

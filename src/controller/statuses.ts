@@ -1,0 +1,84 @@
+import { engineOf } from "../engines/index.ts";
+import type { ClusterEvent } from "../model/entities.ts";
+import type { State } from "../model/state.ts";
+import type { ClusterStatus } from "../model/status.ts";
+import { summarize } from "../model/summarize.ts";
+import { pause } from "../system/clock.ts";
+import { sha256 } from "../system/digest.ts";
+import type { Agents } from "./agents.ts";
+import { controllerActor, type Dependencies } from "./dependencies.ts";
+import type { Signals } from "./signals.ts";
+
+/** Changes come in bursts, and each look costs a whole summary. */
+const burst = 25;
+
+/** How clusters stand, now and as they change. */
+export class Statuses {
+  private readonly activities = new Map<string, Map<string, string>>();
+
+  constructor(
+    private readonly deps: Pick<Dependencies, "store" | "clock">,
+    private readonly agents: Agents,
+    private readonly signals: Signals,
+  ) {}
+
+  /** What one of the controller's tasks is doing for a cluster. An empty one ends it. */
+  setActivity(uuid: string, task: string, activity: string): void {
+    const tasks = this.activities.get(uuid) ?? new Map<string, string>();
+    if ((tasks.get(task) ?? "") === activity) return;
+    if (activity) tasks.set(task, activity);
+    else tasks.delete(task);
+    if (tasks.size > 0) this.activities.set(uuid, tasks);
+    else this.activities.delete(uuid);
+    this.signals.ring(uuid);
+  }
+
+  /** That a version has been reached is stored before anyone is told, so that nothing is written after "ready". */
+  async of(state: State): Promise<ClusterStatus> {
+    const { uuid, name, spec, readyVersion } = state.cluster;
+    const status = summarize(state, {
+      presenceOf: (machine) => this.agents.presenceOf(uuid, machine),
+      activity: [...(this.activities.get(uuid)?.values() ?? [])].join("; "),
+      milestones: engineOf(spec).milestones(spec),
+    });
+    if (status.state === "ready" && readyVersion !== spec.version) {
+      await this.deps.store.transact(uuid, controllerActor, (draft) => {
+        if (draft.update("cluster", "", { readyVersion: spec.version }))
+          draft.record(name, `ready at version ${spec.version}`);
+      });
+    }
+    return status;
+  }
+
+  /** Waits until the status differs from the one stamped `after`. */
+  changed(
+    uuid: string,
+    after: string | undefined,
+    closed: AbortSignal,
+  ): Promise<{ stamp: string; status: ClusterStatus | null }> {
+    return this.signals.listen(uuid, async (bell) => {
+      for (;;) {
+        const state = this.deps.store.cluster(uuid);
+        const status = state ? await this.of(state) : null;
+        const stamp = sha256(JSON.stringify(status));
+        if (stamp !== after || closed.aborted) return { stamp, status };
+        await bell.wait(closed);
+        await pause(this.deps.clock, burst, closed);
+      }
+    });
+  }
+
+  events(
+    uuid: string,
+    query: { limit: number; after?: number; wait: boolean },
+    closed: AbortSignal,
+  ): Promise<ClusterEvent[]> {
+    return this.signals.listen(uuid, async (bell) => {
+      for (;;) {
+        const events = await this.deps.store.events(uuid, query.limit, query.after);
+        if (events.length > 0 || !query.wait || closed.aborted || !this.deps.store.cluster(uuid)) return events;
+        await bell.wait(closed);
+      }
+    });
+  }
+}

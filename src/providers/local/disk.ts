@@ -1,0 +1,59 @@
+/** A machine's directory: its overlay's layers, and the files that must be there when it boots. */
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { chmod, mkdir, rm, symlink } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { agentService, machinePaths } from "../../host/paths.ts";
+import { writeAtomically } from "../../system/files.ts";
+import { agentUnit } from "../agent-unit.ts";
+import type { AgentInstall } from "../provider.ts";
+import { plainDirectories } from "./runtime-config.ts";
+
+export interface DiskContents {
+  readonly image: string;
+  readonly hostname: string;
+  readonly address: string;
+  readonly resolvConf: string;
+  readonly agent: AgentInstall;
+}
+
+async function relink(target: string, path: string): Promise<void> {
+  await rm(path, { force: true });
+  await symlink(target, path);
+}
+
+/** Only while the machine is off: the layers of a mounted overlay must not be touched. */
+export async function prepareDisk(
+  directory: string,
+  { image, hostname, address, resolvConf, agent }: DiskContents,
+): Promise<void> {
+  for (const name of ["upper", "work", "root", ...Object.keys(plainDirectories)])
+    await mkdir(join(directory, name), { recursive: true });
+  // A machine keeps the image that it was made from, whichever a later release builds.
+  if (!existsSync(join(directory, "lower"))) await relink(image, join(directory, "lower"));
+
+  const upper = join(directory, "upper");
+  const place = async (path: string): Promise<string> => {
+    await mkdir(dirname(join(upper, path)), { recursive: true });
+    // These hide the image's directories of the same names, so they need the same modes, whatever the umask.
+    for (let parent = dirname(join(upper, path)); parent.length >= upper.length; parent = dirname(parent))
+      await chmod(parent, 0o755);
+    return join(upper, path);
+  };
+  const write = async (path: string, content: string, mode = 0o644): Promise<void> =>
+    writeAtomically(await place(path), content, mode);
+  const link = async (path: string, target: string): Promise<void> => relink(target, await place(path));
+
+  if (!existsSync(join(upper, "etc/machine-id"))) {
+    await write("/etc/hostname", `${hostname}\n`);
+    await write("/etc/hosts", `127.0.0.1 localhost\n::1 localhost\n${address} ${hostname}\n`);
+    await write("/etc/resolv.conf", resolvConf);
+    await write("/etc/machine-id", `${randomUUID().replaceAll("-", "")}\n`);
+  }
+  const unit = `${machinePaths.units}/${agentService}.service`;
+  await write(unit, agentUnit);
+  await write(machinePaths.agentConfig, JSON.stringify(agent.credentials), 0o600);
+  await link(`${machinePaths.units}/multi-user.target.wants/${agentService}.service`, unit);
+  await link(machinePaths.agentRuntime, `${machinePaths.sharedBlobs}/${agent.runtime.sha256}`);
+  await link(machinePaths.agentBundle, `${machinePaths.sharedBlobs}/${agent.bundle.sha256}`);
+}

@@ -1,0 +1,175 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { existsSync } from "node:fs";
+import { readdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Effort } from "../../artifacts/download.ts";
+import { addressIn } from "../../model/cidr.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import type { Spec } from "../../model/spec.ts";
+import type { Power } from "../../model/summarize.ts";
+import { allDone, Mutex } from "../../system/concurrency.ts";
+import { readIfPresent, writeAtomically } from "../../system/files.ts";
+import type { Home } from "../../system/home.ts";
+import type { AgentInstall, ClusterRef, Finding, Preparation, Provider } from "../provider.ts";
+import { checkMachine } from "./checks.ts";
+import { prepareDisk } from "./disk.ts";
+import { closeFirewall, openFirewall } from "./firewall.ts";
+import { ensureImage, imagePath } from "./image.ts";
+import {
+  bridgeOf,
+  chooseSubnet,
+  connect,
+  createBridge,
+  deleteBridge,
+  disconnect,
+  hostNumbers,
+  resolvConfFor,
+  routedRanges,
+  withNetworkLock,
+} from "./network.ts";
+import { Runc, sweepCgroups } from "./runc.ts";
+import { runtimeConfig } from "./runtime-config.ts";
+
+const containerOf = ({ uuid }: ClusterRef, machine: string): string => `keelson-${uuid.slice(0, 8)}-${machine}`;
+
+/**
+ * Machines as containers with systemd inside. Everything that it makes is named after the cluster's UUID, and a
+ * machine's directory is written before anything else of it exists, so nothing can be lost track of.
+ */
+export class LocalProvider implements Provider {
+  private readonly addressing = new Mutex();
+
+  constructor(
+    private readonly home: Home,
+    private readonly cache: string,
+  ) {}
+
+  check(spec?: Spec): Promise<Finding[]> {
+    return checkMachine(this.home.directory, this.cache, spec);
+  }
+
+  fetch(effort: Effort): Promise<void> {
+    return ensureImage(this.cache, effort);
+  }
+
+  async prepare(cluster: ClusterRef, preparation: Preparation): Promise<string> {
+    await this.fetch(preparation);
+    return withNetworkLock(async () => {
+      let subnet = readIfPresent(this.path(cluster, "subnet"));
+      if (!subnet) {
+        subnet = chooseSubnet(
+          cluster,
+          (await routedRanges()).map(({ range }) => range),
+        );
+        await writeAtomically(this.path(cluster, "subnet"), subnet);
+      }
+      await createBridge(cluster, subnet);
+      if (await openFirewall(cluster, bridgeOf(cluster), subnet)) {
+        await preparation.notify(
+          "turned on IP forwarding for the machines' NAT; it is turned off again when the last cluster is down",
+        );
+      }
+      return addressIn(subnet, 1);
+    });
+  }
+
+  async start(
+    cluster: ClusterRef,
+    machine: string,
+    agent: AgentInstall,
+  ): Promise<{ hostname: string; address: string }> {
+    const subnet = readIfPresent(this.path(cluster, "subnet")) ?? "";
+    const host = await this.addressing.run(() => this.claimHostNumber(cluster, machine));
+    const result = { hostname: machine, address: addressIn(subnet, host) };
+    if ((await this.power(cluster, machine)) === "running") return result;
+
+    const [id, directory, runc] = [
+      containerOf(cluster, machine),
+      this.path(cluster, "machines", machine),
+      this.runc(cluster),
+    ];
+    if (existsSync(join(directory, "config.json"))) await this.stop(cluster, machine);
+    await prepareDisk(directory, {
+      ...result,
+      agent,
+      image: imagePath(this.cache),
+      resolvConf: await resolvConfFor(cluster),
+    });
+    await writeAtomically(
+      join(directory, "config.json"),
+      JSON.stringify(runtimeConfig(id, machine, join(this.cache, "blobs"))),
+    );
+    await connect(cluster, subnet, host, await runc.create(id, directory));
+    await runc.start(id);
+    return result;
+  }
+
+  async power(cluster: ClusterRef, machine: string): Promise<Power> {
+    if (this.hostNumberOf(cluster, machine) === undefined) return "missing";
+    const state = await this.runc(cluster).state(containerOf(cluster, machine));
+    return state?.status === "running" || state?.status === "paused" ? "running" : "stopped";
+  }
+
+  async stop(cluster: ClusterRef, machine: string): Promise<void> {
+    const [id, host] = [containerOf(cluster, machine), this.hostNumberOf(cluster, machine)];
+    await this.runc(cluster).delete(id);
+    await sweepCgroups((name) => name === id);
+    if (host !== undefined) await disconnect(cluster, host);
+  }
+
+  spawn(cluster: ClusterRef, machine: string, command: readonly string[]): ChildProcessWithoutNullStreams {
+    return this.runc(cluster).exec(containerOf(cluster, machine), command);
+  }
+
+  async destroy(cluster: ClusterRef, machine: string): Promise<void> {
+    await this.stop(cluster, machine);
+    await rm(this.path(cluster, "machines", machine), { recursive: true, force: true });
+  }
+
+  async tearDown(cluster: ClusterRef): Promise<void> {
+    // With no subnet nothing was ever made, and the programs below may not even be installed.
+    if (existsSync(this.path(cluster, "subnet"))) {
+      await allDone((await this.machinesOf(cluster)).map((machine) => this.destroy(cluster, machine)));
+      await sweepCgroups((name) => name.startsWith(containerOf(cluster, "")));
+      await withNetworkLock(async () => {
+        await deleteBridge(cluster);
+        await closeFirewall(cluster);
+      });
+    }
+    await rm(this.path(cluster), { recursive: true, force: true });
+  }
+
+  private path({ uuid }: ClusterRef, ...parts: string[]): string {
+    return join(this.home.clusterDirectory(uuid), "local", ...parts);
+  }
+
+  private runc(cluster: ClusterRef): Runc {
+    return new Runc(this.path(cluster, "runc"));
+  }
+
+  private machinesOf(cluster: ClusterRef): Promise<string[]> {
+    return readdir(this.path(cluster, "machines")).catch(() => []);
+  }
+
+  private hostNumberOf(cluster: ClusterRef, machine: string): number | undefined {
+    const text = readIfPresent(this.path(cluster, "machines", machine, "host"));
+    return text ? Number(text) : undefined;
+  }
+
+  /** Goes round the subnet, so that a machine that has just gone does not pass its address straight on. */
+  private async claimHostNumber(cluster: ClusterRef, machine: string): Promise<number> {
+    const own = this.hostNumberOf(cluster, machine);
+    if (own !== undefined) return own;
+    const taken = new Set((await this.machinesOf(cluster)).map((other) => this.hostNumberOf(cluster, other)));
+    const last = Number(readIfPresent(this.path(cluster, "last-host")) ?? 0);
+    const free = Array.from(
+      { length: hostNumbers.last - hostNumbers.first + 1 },
+      (_, index) => hostNumbers.first + index,
+    ).filter((host) => !taken.has(host));
+    const host = free.find((number) => number > last) ?? free[0];
+    if (host === undefined) throw new KeelsonError("failed", "the cluster's subnet has no address left");
+    await writeAtomically(this.path(cluster, "machines", machine, "host"), `${host}`);
+    await writeAtomically(this.path(cluster, "last-host"), `${host}`);
+    return host;
+  }
+}

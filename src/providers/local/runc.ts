@@ -1,0 +1,90 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { readdir, rmdir } from "node:fs/promises";
+import { join } from "node:path";
+import { errnoOf, KeelsonError } from "../../model/errors.ts";
+import { pause, systemClock } from "../../system/clock.ts";
+import { readIfPresent } from "../../system/files.ts";
+import { run } from "../../system/run.ts";
+
+/** One cluster's containers. */
+export class Runc {
+  private readonly runc: readonly string[];
+
+  constructor(stateDirectory: string) {
+    this.runc = ["runc", "--root", stateDirectory];
+  }
+
+  async state(id: string): Promise<{ status: string; pid: number } | undefined> {
+    const { code, stdout } = await run([...this.runc, "state", id], { mayFail: true });
+    return code === 0 ? (JSON.parse(stdout) as { status: string; pid: number }) : undefined;
+  }
+
+  /**
+   * Makes the container, with its first process waiting, and returns that process's id. The overlay is mounted in a
+   * mount namespace that only the container keeps, so the machine outside never has a mount to clean up.
+   */
+  async create(id: string, directory: string): Promise<number> {
+    const script =
+      'umask 022; exec </dev/null >boot.log 2>&1; mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work keelson root; exec "$@"';
+    const { code } = await run(["unshare", "--mount", "sh", "-ec", script, "sh", ...this.runc, "create", id], {
+      cwd: directory,
+      mayFail: true,
+    });
+    const pid = code === 0 ? (await this.state(id))?.pid : undefined;
+    if (pid) return pid;
+    const said = readIfPresent(join(directory, "boot.log"))?.trim().split("\n").slice(-3).join("; ");
+    throw new KeelsonError(
+      "failed",
+      `could not create the container: ${said || `exit ${code}`}`,
+      "Run `keelson doctor`.",
+    );
+  }
+
+  async start(id: string): Promise<void> {
+    await run([...this.runc, "start", id]);
+  }
+
+  /** Kills everything in it and removes its cgroups. It is no error if there is no such container. */
+  async delete(id: string): Promise<void> {
+    await run([...this.runc, "delete", "--force", id]);
+  }
+
+  /** Through a shell that only looks the command up, so that one that is missing ends with 127 as it would over SSH. */
+  exec(id: string, command: readonly string[]): ChildProcessWithoutNullStreams {
+    const [program = "", ...args] = this.runc;
+    return spawn(program, [...args, "exec", id, "/bin/sh", "-c", 'exec "$@"', "keelson exec", ...command]);
+  }
+}
+
+async function subdirectories(path: string): Promise<string[]> {
+  const entries = await readdir(path, { withFileTypes: true }).catch(() => []);
+  return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+}
+
+async function removeCgroup(path: string): Promise<void> {
+  for (let tries = 0; ; tries++) {
+    for (const pid of readIfPresent(join(path, "cgroup.procs"))?.split("\n").map(Number).filter(Boolean) ?? []) {
+      try {
+        process.kill(pid, "SIGKILL");
+      } catch {
+        // It has ended by itself.
+      }
+    }
+    for (const name of await subdirectories(path)) await removeCgroup(join(path, name));
+    try {
+      return await rmdir(path);
+    } catch (error) {
+      if (errnoOf(error) === "ENOENT") return;
+      if (tries >= 100) throw error;
+      await pause(systemClock, 50);
+    }
+  }
+}
+
+/** A runc that was killed half way leaves cgroups, and perhaps processes, that it has no record of. */
+export async function sweepCgroups(isOurs: (name: string) => boolean, path = "/sys/fs/cgroup"): Promise<void> {
+  for (const name of await subdirectories(path)) {
+    if (isOurs(name)) await removeCgroup(join(path, name));
+    else if (!name.startsWith("keelson-")) await sweepCgroups(isOurs, join(path, name));
+  }
+}
