@@ -2,6 +2,7 @@ import type { Machine } from "../host/host.ts";
 import { runPass } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
 import { describeError } from "../model/errors.ts";
+import { inWords } from "../model/status.ts";
 import type { Commit, Surroundings, UnitView } from "../model/view.ts";
 import type { Charm } from "../sdk/charm.ts";
 import { backoff } from "../system/clock.ts";
@@ -85,7 +86,7 @@ export class UnitRunner {
     await session.commit(commit);
     this.lastSent = { session, json };
     const { status, events = [] } = commit;
-    for (const message of [...events, ...(status ? [`${status.kind} ${status.message}`.trim()] : [])]) {
+    for (const message of [...events, ...(status ? [inWords(status.kind, status.message)] : [])]) {
       this.context.logger.info({ unit: this.name }, message);
     }
   }

@@ -1,6 +1,6 @@
 /** Puts a controller together from real parts, and runs it. */
 import { randomInt, randomUUID } from "node:crypto";
-import { chmod, mkdir, rm } from "node:fs/promises";
+import { chmod, mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { type ArtifactSettings, Artifacts } from "../artifacts/artifacts.ts";
 import { Blobs } from "../artifacts/blobs.ts";
@@ -24,6 +24,7 @@ import { version } from "../system/version.ts";
 import { ApiServer, type TlsIdentity } from "./server.ts";
 
 const day = 86_400_000;
+const stickyBit = 0o1000;
 const loopback = "127.0.0.1";
 
 export interface DaemonOptions {
@@ -128,7 +129,10 @@ async function serve(options: DaemonOptions, store: Store, keyring: Keyring): Pr
 export async function runDaemon(options: DaemonOptions): Promise<void> {
   const { home } = options;
   await mkdir(home.directory, { recursive: true, mode: 0o700 });
-  await chmod(home.directory, 0o700);
+  // A directory that holds other things, such as /tmp, is not Keelson's to close. Its own files are private anyway.
+  const isOurs = (name: string): boolean => /^(store\.|controller\.|clusters$|lost\+found$)/.test(name);
+  const [{ mode }, names] = await Promise.all([stat(home.directory), readdir(home.directory)]);
+  if (!(mode & stickyBit) && names.every(isOurs)) await chmod(home.directory, 0o700);
   const release = tryLock(home.lock);
   if (!release) throw new KeelsonError("refused", `a controller is already running for ${home.directory}`);
   try {

@@ -34,13 +34,18 @@ export const userHandlers: Handlers<"user", UserCall> = {
   "Keelson.Stop": ({ onlyIfIdle }, { daemon }) => ({ stopping: daemon.stop(onlyIfIdle) }),
 
   async "Clusters.List"(_, { controller }) {
-    const clusters = await Promise.all(controller.deps.store.clusters().map((state) => controller.statuses.of(state)));
+    const { deps, statuses } = controller;
+    await Promise.all(deps.store.clusters().map((state) => statuses.awaitAgents(state)));
+    const clusters = await Promise.all(deps.store.clusters().map((state) => statuses.of(state)));
     return { clusters: clusters.sort((a, b) => byName(a.name, b.name)) };
   },
 
-  "Clusters.Status"({ cluster, after }, { controller: { clusters, statuses }, closed }) {
+  async "Clusters.Status"({ cluster, after }, { controller: { clusters, statuses }, closed }) {
     const state = after === undefined ? clusters.require(cluster) : clusters.find(cluster);
-    return state ? statuses.changed(state.cluster.uuid, after, closed) : { stamp: "", status: null };
+    if (!state) return { stamp: "", status: null };
+    const { uuid } = state.cluster;
+    if (after === undefined) await statuses.awaitAgents(state);
+    return statuses.changed(uuid, after, closed);
   },
 
   async "Clusters.Events"({ cluster, ...query }, { controller: { clusters, statuses }, closed }) {
@@ -53,10 +58,13 @@ export const userHandlers: Handlers<"user", UserCall> = {
   "Clusters.Destroy": (target, call) => change(call, target, destroy),
   "Clusters.Scale": (params, call) => change(call, params, (draft) => scale(draft, params.group, params.count)),
 
-  "Clusters.RemoveMachine": (params, call) =>
-    change(call, params, (draft) =>
-      removeMachine(draft, params, (name) => call.controller.agents.presenceOf(draft.cluster.uuid, name).connected),
-    ),
+  async "Clusters.RemoveMachine"(params, call) {
+    const { agents, clusters, statuses } = call.controller;
+    await statuses.awaitAgents(clusters.require(params.cluster));
+    return change(call, params, (draft) =>
+      removeMachine(draft, params, (name) => agents.presenceOf(draft.cluster.uuid, name).connected),
+    );
+  },
 
   async "Clusters.Rotate"(target, call) {
     await change(call, target, (draft) => {
@@ -86,8 +94,9 @@ export const userHandlers: Handlers<"user", UserCall> = {
     return change(call, { cluster }, (draft) => configure(draft, application, options));
   },
 
-  "Clusters.Credentials"({ cluster, publicKey }, { controller, name }) {
+  async "Clusters.Credentials"({ cluster, publicKey }, { controller, name }) {
     const state = controller.clusters.require(cluster);
+    await controller.statuses.awaitAgents(state);
     const isHealthy = (unit: string): boolean =>
       state.get("report", unit)?.healthy === true &&
       controller.agents.presenceOf(state.cluster.uuid, state.require("unit", unit).machine).connected;

@@ -2,7 +2,13 @@
 import { formatDuration } from "../model/duration.ts";
 import { plural } from "../model/names.ts";
 import type { Change, Plan } from "../model/plan.ts";
-import type { ChecklistItem, ClusterStatus, MachineSummary, UnitSummary } from "../model/status.ts";
+import {
+  type ChecklistItem,
+  type ClusterStatus,
+  inWords,
+  type MachineSummary,
+  type UnitSummary,
+} from "../model/status.ts";
 import { isHealthy } from "../model/summarize.ts";
 import type { Cause } from "../model/why.ts";
 import { type Paint, printable } from "./output.ts";
@@ -12,6 +18,8 @@ const forHowLong = (since: string | null, now: number): string =>
   since ? ` (${formatDuration(now - Date.parse(since))})` : "";
 const isFault = (state: string): boolean =>
   ["failed", "blocked", "error", "silent", "stopped", "missing", "degraded"].includes(state);
+
+export const standing = (state: string): string => (state === "failed" ? "has failed" : `is ${state}`);
 
 function mark(paint: Paint, state: string): string {
   if (["ready", "active", "running"].includes(state)) return paint("green", "✔");
@@ -53,7 +61,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
     status.machines.filter(({ state }) => ["silent", "stopped", "missing"].includes(state)).map(({ name }) => name),
   );
   const row = (name: string, state: string, place: string, message: string, since: string, well: boolean): string =>
-    `      ${mark(paint, state)} ${name}  ${paint("dim", place)}  ${state}${message ? `: ${printable(message)}` : ""}${well ? "" : forHowLong(since, now)}`;
+    `      ${mark(paint, state)} ${name}  ${paint("dim", place)}  ${printable(inWords(state, message))}${well ? "" : forHowLong(since, now)}`;
   const machineLine = ({ name, state, address, message, since }: MachineSummary): string[] => [
     row(name, state, address ?? "-", message, since, state === "running"),
   ];
@@ -70,7 +78,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
   const expiry = status.nearestExpiry;
   const left = expiry ? Date.parse(expiry.at) - now : 0;
   return [
-    `${mark(paint, status.state)} ${paint("bold", status.name)} is ${status.state}  ${paint("dim", `${status.engine} ${status.version} on ${status.provider}`)}`,
+    `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${status.engine} ${status.version} on ${status.provider}`)}`,
     ...(status.message ? [`  ${printable(status.message)}`] : []),
     "",
     "Machines",
@@ -113,8 +121,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
 }
 
 export function describeCause({ subject, state, message, since }: Cause, now: number): string {
-  const words = message.startsWith(state) || !state ? message : `${state}: ${message}`;
-  return printable(`${subject}: ${words}${forHowLong(since, now)}`);
+  return printable(`${subject}: ${inWords(state, message)}${forHowLong(since, now)}`);
 }
 
 function consequences({ blocks }: Cause, depth: number, paint: Paint, now: number): string[] {

@@ -33,6 +33,7 @@ export async function succeeded(child: ChildProcessWithoutNullStreams, doing: st
 
 /** A running machine on which this application is healthy. */
 export async function healthyMachineOf(controller: Controller, state: State, application: string): Promise<string> {
+  await controller.statuses.awaitAgents(state);
   const { name, machines, applications } = await controller.statuses.of(state);
   const units = applications.find((each) => each.name === application)?.units ?? [];
   const unit = units.find(

@@ -1,5 +1,5 @@
 import { engineOf } from "../engines/index.ts";
-import type { ClusterEvent } from "../model/entities.ts";
+import type { ClusterEvent, Machine } from "../model/entities.ts";
 import type { State } from "../model/state.ts";
 import type { ClusterStatus } from "../model/status.ts";
 import { summarize } from "../model/summarize.ts";
@@ -11,16 +11,39 @@ import type { Signals } from "./signals.ts";
 
 /** Changes come in bursts, and each look costs a whole summary. */
 const burst = 25;
+/** Agents retry every two seconds, so this long after a start the controller has heard from all that are well. */
+const reunion = 5000;
 
 /** How clusters stand, now and as they change. */
 export class Statuses {
   private readonly activities = new Map<string, Map<string, string>>();
+  private readonly reunitedBy: number;
 
   constructor(
     private readonly deps: Pick<Dependencies, "store" | "clock">,
     private readonly agents: Agents,
     private readonly signals: Signals,
-  ) {}
+  ) {
+    this.reunitedBy = deps.clock.now() + reunion;
+  }
+
+  /** A command may have just started the controller, and must not be told that every agent is silent. */
+  awaitAgents(state: State): Promise<void> {
+    const { clock } = this.deps;
+    const { uuid } = state.cluster;
+    const isExpected = ({ name, node, lostAt, poweredOff }: Machine): boolean =>
+      !!node && lostAt === undefined && !poweredOff && !this.agents.presenceOf(uuid, name).current;
+    return this.signals.listen(uuid, async (bell) => {
+      while (
+        clock.now() < this.reunitedBy &&
+        state.exists &&
+        state.cluster.readyVersion &&
+        state.all("machine").some(isExpected)
+      ) {
+        await bell.wait(new AbortController().signal, { clock, milliseconds: this.reunitedBy - clock.now() });
+      }
+    });
+  }
 
   /** What one of the controller's tasks is doing for a cluster. An empty one ends it. */
   setActivity(uuid: string, task: string, activity: string): void {

@@ -17,6 +17,8 @@ function problemsOf(issue: z.core.$ZodIssue): SpecProblem[] {
     const messages = issue.message.split("\n");
     return issue.keys.map((key, index) => ({ path: [...path, key], onKey: true, message: messages[index] ?? "" }));
   }
+  // `either` has already told what is wrong with the shape that was given.
+  if (issue.code === "invalid_union") return [];
   if (issue.code === "invalid_key") return issue.issues.map(({ message }) => ({ path, onKey: true, message }));
   return [{ path, message: issue.message }];
 }

@@ -4,10 +4,12 @@ import { KeelsonError } from "./errors.ts";
 import { settle } from "./lifecycle.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import type { Draft, State } from "./state.ts";
+import { inWords } from "./status.ts";
 import { type Commit, mergeData, type RelationWrites } from "./view.ts";
 import { endsOf, relationsOfUnit } from "./visibility.ts";
 
-const maxUnitBagBytes = 256 * 1024;
+/** An application's data may hold something for each of a thousand nodes. All other data is small. */
+const maxBagBytes = { application: 4 * 1024 * 1024, other: 256 * 1024 } as const;
 
 export const denied = (): KeelsonError => new KeelsonError("unauthorized", "permission denied");
 
@@ -18,12 +20,14 @@ export function ownUnit(state: State, machine: string, name: string): Unit {
   return unit;
 }
 
-function writeBag(draft: Draft, relation: string, owner: string, audience: string | undefined, changes: Data): Data {
+function writeBag(draft: Draft, relation: string, owner: string, audience: string | undefined, changes: Data): void {
   const id = bagId(relation, owner, audience);
   const data = mergeData(draft.get("bag", id)?.data ?? {}, changes);
+  const limit = maxBagBytes[audience || draft.get("unit", owner) ? "other" : "application"];
+  if (JSON.stringify(data).length > limit)
+    throw new KeelsonError("invalid", `${owner} may keep at most ${limit} bytes in one bag of relation data`);
   if (Object.keys(data).length === 0) draft.delete("bag", id);
   else draft.put("bag", id, { relation, owner, audience, data });
-  return data;
 }
 
 function writeAsLeader(draft: Draft, relation: Relation, unit: Unit, writes: RelationWrites, term?: number): void {
@@ -54,10 +58,7 @@ function writeRelations(draft: Draft, unit: Unit, { relations = {}, term }: Comm
   for (const relation of own) {
     const writes = relations[relation.id] ?? {};
     // A unit joins by having a bag, and its address there is not its own to choose.
-    const data = writeBag(draft, relation.id, unit.name, undefined, { ...writes.unit, "private-address": address });
-    if (JSON.stringify(data).length > maxUnitBagBytes) {
-      throw new KeelsonError("invalid", `${unit.name} may keep at most ${maxUnitBagBytes} bytes in one relation`);
-    }
+    writeBag(draft, relation.id, unit.name, undefined, { ...writes.unit, "private-address": address });
     if (writes.application || writes.addressed || writes.acknowledged)
       writeAsLeader(draft, relation, unit, writes, term);
   }
@@ -81,7 +82,7 @@ function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
   draft.put("report", unit.name, report);
   if (!same) {
     const level = status.kind === "error" || status.kind === "blocked" ? "error" : "info";
-    draft.record(unit.name, status.message ? `${status.kind}: ${status.message}` : status.kind, level);
+    draft.record(unit.name, inWords(status.kind, status.message), level);
   }
   for (const warning of report.warnings)
     if (!before?.warnings.includes(warning)) draft.record(unit.name, warning, "warning");

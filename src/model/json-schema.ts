@@ -6,9 +6,9 @@ export function clusterFileSchema(): object {
   const schema = z.toJSONSchema(specSchema, {
     io: "input",
     target: "draft-7",
-    override: ({ jsonSchema }) => {
+    override: ({ jsonSchema, path }) => {
       // An editor reads `1.34` as a number and `true` as a boolean, where Keelson reads the text.
-      if (jsonSchema.type === "string" && !jsonSchema.enum)
+      if (jsonSchema.type === "string" && ["name", "version", "additionalProperties"].includes(String(path.at(-1))))
         Object.assign(jsonSchema, { type: ["string", "number", "boolean"] });
     },
   });

@@ -71,7 +71,10 @@ function* planMachines(draft: Draft, spec: Spec): Generator<Change> {
   const counts = new Map(draft.all("machine").map(({ group }) => [group, 0]));
   for (const [group, { count }] of Object.entries(spec.nodeGroups)) counts.set(group, count);
   for (const [group, count] of counts) {
-    const machines = machinesOf(draft, group);
+    // When a group shrinks, its lost machines go first, and then its newest.
+    const machines = machinesOf(draft, group).sort(
+      (a, b) => Number(a.lostAt !== undefined) - Number(b.lostAt !== undefined),
+    );
     for (let have = machines.length; have < count; have++) {
       yield {
         action: "add",

@@ -41,6 +41,11 @@ export interface ApplicationSummary {
   readonly units: readonly UnitSummary[];
 }
 
+/** A state with its message, without saying "waiting" twice. */
+export function inWords(state: string, message: string): string {
+  return message.startsWith(state) ? message : [state, message].filter(Boolean).join(": ");
+}
+
 export interface ChecklistItem {
   readonly label: string;
   readonly done: boolean;

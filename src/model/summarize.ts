@@ -75,7 +75,10 @@ function summarizeMachine(state: State, machine: Machine, presence: Presence): M
     address: machine.node?.address ?? null,
     autoRepair: state.cluster.spec.nodeGroups[machine.group]?.autoRepair ?? false,
     ...machineCondition(state, machine, presence),
-    since: iso(machine.fault?.since ?? machine.lostAt ?? (machine.node ? presence.since : machine.createdAt)),
+    since: iso(
+      machine.fault?.since ??
+        (machine.node ? Math.min(presence.since, machine.lostAt ?? presence.since) : machine.createdAt),
+    ),
   };
 }
 

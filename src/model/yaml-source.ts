@@ -16,7 +16,7 @@ import type { Path } from "./spec.ts";
 import { quote } from "./suggest.ts";
 
 const maxDepth = 64;
-/** What a file may grow to through aliases: each value counts 16, and each character 1. */
+/** What a file may grow to through aliases: each value counts 64, and each character 1. */
 const maxWeight = 4 * 1024 * 1024;
 
 export interface SourceProblem {
@@ -97,8 +97,9 @@ class Reader {
     const offset = startOf(written) ?? 0;
     if (depth > maxDepth) throw tooDeep(offset);
     const text = isScalar(node) ? (node.source ?? "") : "";
-    this.weight += 16 + text.length;
-    if (this.weight > maxWeight) throw new Unreadable(offset, "the file's aliases expand to too much data.");
+    this.weight += 64 + text.length;
+    if (this.weight > maxWeight)
+      throw new Unreadable(offset, "the file, with its aliases expanded, holds too much data.");
     if (isMap(node)) return this.readMap(node, path, depth);
     if (!isSeq(node)) {
       if (text.includes("\uFFFD"))

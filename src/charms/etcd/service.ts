@@ -91,7 +91,7 @@ export async function runEtcd(
       "--logger=zap",
       ...tlsFlags,
     ],
-    certificates: [tls],
+    // Its certificate is no input: etcd reads it again for each connection, so a renewal needs no restart.
     // etcd 3.4 starts on arm64 only when told so, and ignores the variable elsewhere.
     settings: {
       EnvironmentFile: `-${bootstrapPath}`,

@@ -18,6 +18,7 @@ import { hasGpu } from "../kubernetes-node/machine-facts.ts";
 import { runNode } from "../kubernetes-node/node.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
 import { lead } from "./leader.ts";
+import { idleManager } from "./leases.ts";
 import { allocateSubnets, rosterOf } from "./roster.ts";
 import { runApiServer, runManagers } from "./services.ts";
 import { reviseGrants, tokenHashes } from "./tokens.ts";
@@ -76,16 +77,22 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string): Promi
   dnsProvider.sendApiServer(localApiServer);
 }
 
-/** Ready comes before the controllers run, and until they do no pod can be made. */
-async function controllersStatus(api: Kubernetes): Promise<Status | undefined> {
-  const accounts = "/api/v1/namespaces/default/serviceaccounts";
+/** Nodes are Ready before the controllers run, and until they do no pod can be made. */
+async function controllersStatus(
+  { endpoints, memory }: ControlPlaneContext,
+  api: Kubernetes,
+  occasion: string,
+): Promise<Status | undefined> {
+  const on = endpoints.peers;
   try {
-    if (await api.get(`${accounts}/default`)) return;
+    const idle = await idleManager(memory, api, "start", occasion);
+    if (idle) return waiting(`${idle} to take its lease`, { on, retryIn: 300 });
+    if (await api.get("/api/v1/namespaces/default/serviceaccounts/default")) return;
+    return waiting("the controller manager to make the default service account", { on, retryIn: 300 });
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;
+    return waiting("the API server", { detail: [error.message], retryIn: 1000 });
   }
-  api.watch(accounts);
-  return waiting("the controller manager to make the default service account", { retryIn: 5000 });
 }
 
 async function installKubectl(host: Host, version: string): Promise<void> {
@@ -124,8 +131,28 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
     client,
     leader: leaderOf(context),
   });
-  const obstacle = status.kind === "active" ? await controllersStatus(new Kubernetes(host, client)) : status;
-  if (obstacle) throw new NotReady(obstacle);
+  if (status.kind !== "active") throw new NotReady(status);
+}
+
+/** All that needs the API server. The kubelet waits for `leading`, so that it finds its Node made, with its taints. */
+async function serveRest(context: ControlPlaneContext, client: Access, leading: Promise<unknown>): Promise<void> {
+  const { cluster, config, endpoints, host } = context;
+  const { relation, peers } = endpoints.peers;
+  const managerVersion = slowest(context, "api-version", config.version);
+  const nodeVersion = slowest(context, "manager-version", relation.ownData["manager-version"] ?? managerVersion);
+  // Whatever may have restarted the managers here, or taken away the ones that led elsewhere.
+  const occasion = JSON.stringify([
+    config.version,
+    managerVersion,
+    cluster.epoch,
+    config["api-extra-args"],
+    peers.length,
+  ]);
+  const [controllers] = await allDone([
+    manage(context, managerVersion).then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
+    leading.then(() => serveNode(context, nodeVersion, client)),
+  ]);
+  if (controllers) throw new NotReady(controllers);
 }
 
 export const kubernetesControlPlane = defineCharm({
@@ -134,7 +161,7 @@ export const kubernetesControlPlane = defineCharm({
   endpoints,
 
   async reconcile(context) {
-    const { config, endpoints, host, unit } = context;
+    const { endpoints, host, unit } = context;
     const { ownData } = endpoints.peers.relation;
     const { dns } = endpoints["dns-provider"];
     if (dns) endpoints["kube-control"].sendDns(dns);
@@ -143,7 +170,6 @@ export const kubernetesControlPlane = defineCharm({
     if (apiObstacle && !ownData["api-version"]) throw apiObstacle;
 
     const client = await accessAs(host, "admin");
-    const managerVersion = slowest(context, "api-version", config.version);
     // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
     const leading = attempt(async () => {
       try {
@@ -152,13 +178,7 @@ export const kubernetesControlPlane = defineCharm({
         await context.flush();
       }
     });
-    const running = attempt(async () => {
-      if (apiObstacle) throw apiObstacle;
-      const managing = manage(context, managerVersion);
-      const nodeVersion = slowest(context, "manager-version", ownData["manager-version"] ?? managerVersion);
-      // The Node comes first, so that the kubelet finds it with its taints.
-      await allDone([managing, leading.then(() => serveNode(context, nodeVersion, client))]);
-    });
+    const running = apiObstacle ?? attempt(() => serveRest(context, client, leading));
     const [own, duties] = await allDone([running, leading]);
     if (own && duties?.status.kind !== "blocked") throw own.soonerThan(duties?.status.retryIn);
     return duties?.status ?? active();

@@ -8,6 +8,7 @@ import type { ControlPlaneContext } from "./definition.ts";
 import { drain, forgetNode, uncordon } from "./drain.ts";
 import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
 import { marksFor } from "./labels.ts";
+import { idleManager } from "./leases.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
 import { apiServerUser } from "./services.ts";
 import { answerRequest, nodeClientGroup } from "./tokens.ts";
@@ -47,7 +48,7 @@ async function currentNodes({ cluster }: ControlPlaneContext, api: Kubernetes): 
 
 /** Returns whether the drain is still going on. */
 async function tendDrain(
-  now: number,
+  { host, memory }: ControlPlaneContext,
   api: Kubernetes,
   entry: RosterEntry,
   node: Node | undefined,
@@ -62,9 +63,15 @@ async function tendDrain(
   const answer = entry.drainAnswer();
   const earlier = answer?.purpose === purpose ? answer : undefined;
   if (earlier && !earlier.obstacle) return false;
+  const since = earlier?.since ?? host.now();
+  let obstacle: string | undefined;
   // The only node's pods have nowhere to go.
-  const obstacle = node && !isOnlyNode ? await drain(api, node) : undefined;
-  entry.answerDrain({ purpose, since: earlier?.since ?? now, obstacle });
+  if (node && !isOnlyNode) {
+    // With these idle, an evicted pod would stay in its Service and get no successor.
+    const idle = await idleManager(memory, api, entry.unit, `${purpose} ${since}`);
+    obstacle = idle ? `${idle} is not yet at work` : await drain(api, node);
+  }
+  entry.answerDrain({ purpose, since, obstacle });
   return obstacle !== undefined;
 }
 
@@ -77,7 +84,7 @@ function statusFor(errors: readonly NodeLabelError[]): Status | undefined {
 }
 
 async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise<Status | undefined> {
-  const { endpoints, host, log } = context;
+  const { endpoints, log } = context;
   api.watch("/api/v1/nodes");
   const nodes = await currentNodes(context, api);
   const roster = rosterOf(context).filter(({ life }) => life !== "dead");
@@ -91,7 +98,7 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
     const error = subnet ? await markNode(context, api, node, { name: entry.nodeName, subnet, marks }) : undefined;
     if (error) errors.push(error);
     if (entry instanceof Worker && subnet && (node || !error)) answerRequest(endpoints.peers, entry);
-    if (await tendDrain(host.now(), api, entry, node, roster.length === 1)) draining.push(entry.nodeName);
+    if (await tendDrain(context, api, entry, node, roster.length === 1)) draining.push(entry.nodeName);
   }
   return (
     statusFor(errors) ??

@@ -19,7 +19,7 @@ import {
   table,
 } from "../output.ts";
 import { LiveLines } from "../progress.ts";
-import { renderCauses, renderStatus } from "../render.ts";
+import { renderCauses, renderStatus, standing } from "../render.ts";
 import { follow } from "../wait.ts";
 
 type Following = Formatted & { follow?: boolean; lines: number };
@@ -78,7 +78,7 @@ export async function why(cluster: string, options: Formatted): Promise<void> {
   const { name, state } = current;
   const causes = explain(current);
   await print(options, { name, state, causes }, (paint) => {
-    if (causes.length > 0) return `${name} is ${state}:\n${renderCauses(causes, paint, Date.now())}`;
+    if (causes.length > 0) return `${name} ${standing(state)}:\n${renderCauses(causes, paint, Date.now())}`;
     return state === "ready"
       ? `${name} is ready. Nothing is waiting.`
       : `${name} is ${state}: its agents are working through the latest change.`;

@@ -43,10 +43,9 @@ export const kubernetesEngine: Engine = {
   resolveVersion(wanted, running) {
     if (!running) return resolveVersion(wanted);
     const { spec, readyVersion: settled } = running.cluster;
-    const stored = spec.version ?? "";
     // No machine can be running a version that was never fetched.
-    const reached = running.get("artifact", `kube-apiserver@${stored}`)?.blob ? stored : settled;
-    return resolveVersion(wanted, { stored, reached, settled });
+    const reached = running.get("artifact", `kube-apiserver@${spec.version}`)?.blob ? spec.version : settled;
+    return resolveVersion(wanted, { reached, settled });
   },
 
   milestones(spec) {

@@ -23,8 +23,6 @@ export function versionProblem(version: string): string | undefined {
 }
 
 export interface Running {
-  /** What the stored spec says. */
-  readonly stored: string;
   /** The highest version that any machine may be running, if any is. */
   readonly reached?: string;
   /** The version at which the whole cluster was last ready. */
@@ -32,11 +30,9 @@ export interface Running {
 }
 
 /** Leaving the version out, or naming only the minor that is running, never upgrades. */
-export function resolveVersion(wanted: string | undefined, running?: Running): string {
-  const current = running?.reached ?? running?.stored;
-  if (current && (wanted === undefined || wanted === minorOf(current))) return current;
+export function resolveVersion(wanted: string | undefined, { reached, settled = reached }: Running = {}): string {
+  if (reached && (wanted === undefined || wanted === minorOf(reached))) return reached;
   const target = wanted && wanted !== minorOf(wanted) ? wanted : (patches.get(wanted ?? minors.at(-1) ?? "") ?? "");
-  const { reached, settled = reached } = running ?? {};
   if (!reached || !settled) return target;
   if (compareVersions(target, reached) < 0) {
     throw new KeelsonError(

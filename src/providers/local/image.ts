@@ -135,6 +135,8 @@ export async function ensureImage(cache: string, effort: Effort): Promise<void> 
     const root = join(work, "root");
     effort.report("building the machine image, which takes about a minute");
     await rm(root, { recursive: true, force: true });
+    // The image holds setuid programs, which other users of this machine must not reach.
+    await mkdir(join(cache, "machines"), { recursive: true, mode: 0o700 });
     await mkdir(join(work, "packages"), { recursive: true });
     await bootstrap(work, effort);
     await customize(root);

@@ -1,0 +1,37 @@
+import type { Context } from "../../sdk/index.ts";
+import type { Kubernetes } from "../kubernetes-api/client.ts";
+
+interface Lease {
+  readonly holderIdentity?: string;
+  readonly renewTime?: string;
+}
+
+const managers = ["kube-controller-manager", "kube-scheduler"];
+
+/**
+ * The first of the controller manager and the scheduler that has not been seen at work since `occasion` last changed
+ * for this `topic`. One that has restarted answers its health check, and yet does nothing for the 15 s until the old
+ * lease runs out. Only a renewal shows that a holder is alive, and seeing one needs no agreement between clocks.
+ */
+export async function idleManager(
+  memory: Context["memory"],
+  api: Kubernetes,
+  topic: string,
+  occasion: string,
+): Promise<string | undefined> {
+  let idle: string | undefined;
+  for (const name of managers) {
+    const key = `lease:${topic}:${name}`;
+    const seen = memory.get(key) as { occasion: string; lease: Lease; renewed: boolean } | undefined;
+    const earlier = seen?.occasion === occasion ? seen : undefined;
+    if (earlier?.renewed) continue;
+    const lease =
+      (await api.get<{ spec: Lease }>(`/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`))?.spec ??
+      {};
+    const renewed =
+      !!earlier && lease.holderIdentity === earlier.lease.holderIdentity && lease.renewTime !== earlier.lease.renewTime;
+    memory.set(key, { occasion, lease, renewed });
+    if (!renewed) idle ??= name;
+  }
+  return idle;
+}

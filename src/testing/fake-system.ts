@@ -1,0 +1,96 @@
+import type { System } from "../host/system.ts";
+import type { Blob } from "../model/entities.ts";
+import type { KeyPair } from "../pki/keys.ts";
+import type { CommandResult, HttpRequest, HttpResponse } from "../sdk/host.ts";
+import type { Clock } from "../system/clock.ts";
+import { FakeSystemd } from "./fake-systemd.ts";
+
+/** The world beyond a fake machine's disk and services. By default commands succeed and requests answer 200. */
+export interface Outside {
+  run?(command: readonly string[]): Partial<CommandResult> | undefined;
+  request?(request: HttpRequest): HttpResponse;
+  stream?: System["stream"];
+  lookup?(name: string, server: string): string[];
+}
+
+/** A machine in memory. A `Host` on top of it runs the real logic for services, files and certificates. */
+export class FakeSystem implements System {
+  readonly files = new Map<string, string>();
+  readonly links = new Map<string, string>();
+  readonly systemd = new FakeSystemd(() => new Map(this.files));
+  /** Every change to the disk, for asserting that there was none. */
+  writes = 0;
+  outside: Outside = {};
+  private readonly modes = new Map<string, number>();
+  private keys = 0;
+
+  constructor(readonly clock: Clock) {}
+
+  read(path: string): string | undefined {
+    return this.files.get(path);
+  }
+
+  list(directory: string): string[] {
+    const below = [...this.files.keys()].filter((path) => path.startsWith(`${directory}/`));
+    return [...new Set(below.map((path) => path.slice(directory.length + 1).split("/")[0] ?? ""))];
+  }
+
+  modeOf(path: string): number | undefined {
+    return this.files.has(path) ? (this.modes.get(path) ?? 0o644) : undefined;
+  }
+
+  async write(path: string, content: string, mode: number): Promise<void> {
+    this.files.set(path, content);
+    this.modes.set(path, mode);
+    this.writes++;
+  }
+
+  async remove(path: string): Promise<void> {
+    for (const entries of [this.files, this.links]) {
+      for (const name of entries.keys())
+        if ((name === path || name.startsWith(`${path}/`)) && entries.delete(name)) this.writes++;
+    }
+  }
+
+  async link(path: string, target: string): Promise<void> {
+    if (this.links.get(path) !== target) this.writes++;
+    this.links.set(path, target);
+  }
+
+  async install({ sha256 }: Blob, path: string): Promise<void> {
+    if (!this.files.has(path)) await this.write(path, sha256, 0o700);
+  }
+
+  generateKey(): KeyPair {
+    this.keys++;
+    return { privateKey: `private key ${this.keys}\n`, publicKey: `public key ${this.keys}\n` };
+  }
+
+  async run(command: readonly string[], options: { mayFail?: boolean } = {}): Promise<CommandResult> {
+    const [program] = command;
+    if (program === "systemctl" || program === "journalctl") return this.systemd.run(command);
+    const installed = program === "dpkg-query" ? command.map((name) => `${name} installed\n`).join("") : "";
+    const result = { code: 0, stdout: installed, stderr: "", ...this.outside.run?.(command) };
+    if (result.code !== 0 && !options.mayFail)
+      throw new Error(`${program} exited with ${result.code}: ${result.stderr}`);
+    return result;
+  }
+
+  async request(request: HttpRequest): Promise<HttpResponse> {
+    return this.outside.request?.(request) ?? { status: 200, body: "{}" };
+  }
+
+  stream(request: HttpRequest, onData: () => void, onEnd: () => void): () => void {
+    return this.outside.stream?.(request, onData, onEnd) ?? (() => undefined);
+  }
+
+  async lookup(name: string, server: string): Promise<string[]> {
+    return this.outside.lookup?.(name, server) ?? [];
+  }
+
+  /** Power off and on: what is enabled starts. */
+  boot(): void {
+    for (const name of this.systemd.services.keys()) this.systemd.stop(name);
+    for (const target of this.links.values()) this.systemd.start(/([\w-]+)\.service$/.exec(target)?.[1] ?? "");
+  }
+}

@@ -1,0 +1,172 @@
+/** A simulated machine: a fake disk and systemd, the real agent, and the way to the rest of the world. */
+import { Agent } from "../../src/agent/agent.ts";
+import { sha256 } from "../../src/system/digest.ts";
+import { silentLogger } from "../../src/system/logger.ts";
+import { FakeSystem } from "../../src/testing/fake-system.ts";
+import { Process } from "./process.ts";
+
+const refused = { status: 0, body: "connection refused" };
+const healthPorts = {
+  10248: "kubelet",
+  10256: "kube-proxy",
+  10257: "kube-controller-manager",
+  10259: "kube-scheduler",
+  10260: "keelson-token-webhook",
+};
+
+export class SimulatedMachine {
+  system: FakeSystem;
+  powered = false;
+  hasEtcdData = false;
+  agent?: Process;
+  routes = new Map();
+  private images = new Set();
+
+  constructor(
+    private readonly world,
+    readonly name: string,
+    readonly address: string,
+    readonly credentials,
+  ) {
+    this.system = new FakeSystem(world.clock);
+    this.system.systemd.onChange = (service) => this.onServiceChange(service);
+    this.system.outside = {
+      run: (command) => this.run(command),
+      request: (request) => this.request(request),
+      stream: (request, onData, onEnd) => {
+        if (this.request({ ...request, url: "https://127.0.0.1:6443/readyz" }).status !== 200)
+          return world.clock.after(1, onEnd);
+        return world.kubernetes.watch(request.url, onData);
+      },
+      lookup: () => (world.kubernetes.dnsAnswers ? ["10.96.0.1"] : []),
+    };
+  }
+
+  runs(service) {
+    return this.powered && this.system.systemd.running(service) !== undefined;
+  }
+
+  get isControlPlane() {
+    return this.system.systemd.services.has("kube-apiserver");
+  }
+
+  versionOf(service) {
+    const path = this.system.systemd.services.get(service)?.command.split(" ")[0];
+    return this.world.programs.get(this.system.read(path))?.split("@")[1];
+  }
+
+  /** The token with which a service was started. */
+  tokenOf(service) {
+    const kubeconfig = this.system.systemd.services
+      .get(service)
+      ?.files.get(`/etc/keelson/kubernetes/${service}.kubeconfig`);
+    return kubeconfig && JSON.parse(kubeconfig).users[0].user.token;
+  }
+
+  servesApi() {
+    return this.runs("kube-apiserver") && this.world.etcd.serves(this);
+  }
+
+  get tokenHashes() {
+    return JSON.parse(this.system.read("/etc/keelson/kubernetes/token-hashes.json") ?? "{}");
+  }
+
+  accepts(token) {
+    return this.runs("keelson-token-webhook") && sha256(token) in this.tokenHashes;
+  }
+
+  /** The API servers behind this machine's port 6443. */
+  apiServers() {
+    if (this.isControlPlane) return this.servesApi() ? [this] : [];
+    const config = this.runs("keelson-api-proxy")
+      ? this.system.systemd.running("keelson-api-proxy").files.get("/etc/keelson/kubernetes/haproxy.cfg")
+      : "";
+    return [...config.matchAll(/^ {2}server (\S+)/gm)]
+      .map(([, address]) => this.world.machineAt(address))
+      .filter((machine) => machine?.servesApi());
+  }
+
+  kubeletIsHeard() {
+    const token = this.tokenOf("kubelet");
+    return this.runs("kubelet") && this.apiServers().some((server) => !token || server.accepts(token));
+  }
+
+  powerOn() {
+    if (this.powered) return;
+    this.powered = true;
+    this.system.boot();
+    this.startAgent();
+  }
+
+  powerOff() {
+    this.powered = false;
+    this.agent?.kill();
+    this.routes.clear();
+  }
+
+  /** As systemd would, it comes back a second after a crash. */
+  startAgent() {
+    const { world } = this;
+    if (!this.powered || this.agent?.alive) return;
+    const agent = new Process(world, () =>
+      world.clock.after(1000, () => this.agent === agent && !agent.held && this.startAgent()),
+    );
+    this.agent = agent;
+    const system = agent.guard(this.system, ["write", "remove", "link", "install", "run", "request", "lookup"], 2);
+    const options = {
+      system,
+      charms: world.charms,
+      logger: silentLogger,
+      random: world.random,
+      connect: () => world.dial(this.credentials, agent),
+    };
+    new Agent(options)
+      .run(new AbortController().signal)
+      .catch((error) => world.violate(`the agent threw: ${error.stack}`));
+  }
+
+  private onServiceChange(service) {
+    const running = this.runs(service);
+    if (service === "etcd" && running) this.world.etcd.onStart(this);
+    if (/^keelson-(bridge|vxlan)$/.test(service) && running) this.applyRoutes(service.slice("keelson-".length));
+    this.world.promises.onServiceChange(this, service, running);
+  }
+
+  private applyRoutes(network) {
+    const wanted = [
+      ...this.system.read(`/etc/keelson/${network}/ip.batch`).matchAll(/^route replace (\S+) .* proto (\d+)$/gm),
+    ];
+    const protocol = /proto (\d+)/.exec(this.system.read(`/etc/keelson/${network}/apply.sh`))[1];
+    for (const [subnet, held] of this.routes) if (held === protocol) this.routes.delete(subnet);
+    for (const [, subnet] of wanted) this.routes.set(subnet, protocol);
+  }
+
+  private run(command) {
+    const line = command.join(" ");
+    const routesOf = () =>
+      [...this.routes].filter(([, protocol]) => protocol === command.at(-1)).map(([subnet]) => subnet);
+    if (line.startsWith("ip -json"))
+      return {
+        stdout: JSON.stringify([{ ifname: "eth0", mtu: this.world.mtu, addr_info: [{ local: this.address }] }]),
+      };
+    if (line.startsWith("ip -oneline route")) return { stdout: routesOf().join("\n") };
+    if (line.startsWith("ip route flush")) for (const subnet of routesOf()) this.routes.delete(subnet);
+    if (line.endsWith("apply.sh")) this.applyRoutes(line.split("/").at(-2));
+    if (line.includes("images label")) this.images.add(command[4]);
+    if (line.includes("images list")) return { stdout: [...this.images].join("\n") };
+    if (line.includes("snapshot save")) this.system.files.set(command.at(-1), "snapshot");
+  }
+
+  private request({ url, method = "GET", headers, body }) {
+    const { hostname, port, pathname } = new URL(url);
+    if (port === "2379")
+      return this.world.etcd.answer(hostname === "127.0.0.1" ? this : this.world.machineAt(hostname), pathname, body);
+    if (port !== "6443") return this.runs(healthPorts[port]) ? { status: 200, body: "ok" } : refused;
+    const servers = this.apiServers();
+    const server = servers[Math.floor(this.world.random() * servers.length)];
+    if (!server) return refused;
+    const token = headers?.authorization?.slice("Bearer ".length);
+    if (token && !server.accepts(token)) return { status: 401, body: "Unauthorized" };
+    return this.world.kubernetes.answer(method, url, body);
+  }
+}

@@ -1,0 +1,223 @@
+/** The real controller, store, API, agent and charms, with a fake clock, network, provider and machines. */
+import Sqlite from "better-sqlite3";
+import { Connection } from "../../src/api/connection.ts";
+import { builtInCharms } from "../../src/charms/index.ts";
+import { Controller } from "../../src/controller/controller.ts";
+import { KeelsonError } from "../../src/model/errors.ts";
+import { confirmationsOf } from "../../src/model/plan.ts";
+import { RpcClient } from "../../src/rpc/client.ts";
+import { sqliteDatabase } from "../../src/store/database.ts";
+import { Keyring } from "../../src/store/keyring.ts";
+import { Store } from "../../src/store/store.ts";
+import { sha256 } from "../../src/system/digest.ts";
+import { FakeClock } from "../../src/testing/fake-clock.ts";
+import { FakeEtcd } from "./etcd.ts";
+import { Faults, seeded } from "./faults.ts";
+import { FakeKubernetes } from "./kubernetes.ts";
+import { SimulatedMachine } from "./machine.ts";
+import { connectionPair } from "./network.ts";
+import { Process } from "./process.ts";
+import { Promises } from "./promises.ts";
+
+export const cluster = "sim";
+
+export class World {
+  readonly clock = new FakeClock();
+  readonly random: () => number;
+  readonly faults: Faults;
+  readonly machines = new Map<string, SimulatedMachine>();
+  readonly etcd = new FakeEtcd(this);
+  readonly kubernetes = new FakeKubernetes(this);
+  readonly promises = new Promises(this);
+  readonly violations: string[] = [];
+  readonly everLost = new Set();
+  /** Artifact ids by their digest. */
+  readonly programs = new Map();
+  readonly sqlite = new Sqlite(":memory:");
+  mtu = 1500;
+  certificateLifetime = 365 * 86_400_000;
+  charms = builtInCharms;
+  /** The provider's network for the cluster exists. */
+  prepared = false;
+  controller?: Controller;
+  controllerProcess?: Process;
+  private addresses = 1;
+  private ticking = true;
+
+  readonly provider = {
+    check: async () => [],
+    prepare: async () => {
+      this.prepared = true;
+      return "192.0.2.1";
+    },
+    start: async (_, name, { credentials }) => {
+      if (!this.machines.has(name))
+        this.machines.set(name, new SimulatedMachine(this, name, `192.0.2.${++this.addresses}`, credentials));
+      const machine = this.machines.get(name);
+      machine.powerOn();
+      return { hostname: name.toUpperCase(), address: machine.address };
+    },
+    power: async (_, name) =>
+      this.machines.has(name) ? (this.machines.get(name).powered ? "running" : "stopped") : "missing",
+    stop: async (_, name) => this.machines.get(name)?.powerOff(),
+    destroy: async (_, name) => {
+      const machine = this.machines.get(name);
+      if (!machine) return;
+      this.promises.onDestroy(machine);
+      machine.powerOff();
+      this.machines.delete(name);
+    },
+    tearDown: async () => {
+      for (const machine of this.machines.values()) machine.powerOff();
+      this.machines.clear();
+      this.prepared = false;
+    },
+  };
+
+  artifacts = {
+    blobs: { has: () => true },
+    fetch: async (ids) => {
+      for (const id of ids) this.programs.set(sha256(id), id);
+      return new Map(ids.map((id) => [id, { sha256: sha256(id), size: 1 }]));
+    },
+  };
+
+  constructor(seed = 0) {
+    this.random = seeded(seed);
+    this.faults = new Faults(this.random);
+    const tick = () => {
+      this.kubernetes.tick();
+      this.promises.checkDisruption();
+      for (const { name, lostAt } of this.state?.all("machine") ?? []) if (lostAt) this.everLost.add(name);
+      if (this.ticking) this.clock.after(500, tick);
+    };
+    tick();
+    this.clock.after(0, () => this.startController());
+  }
+
+  violate(message) {
+    this.violations.push(message);
+  }
+
+  machineAt(address) {
+    return [...this.machines.values()].find((machine) => machine.address === address);
+  }
+
+  /** The cluster as the last controller to run had it. */
+  get state() {
+    return this.controller?.clusters.find(cluster);
+  }
+
+  get revision() {
+    return this.sqlite.prepare("select value from revision").pluck().get();
+  }
+
+  async startController() {
+    const process = new Process(this, () => this.clock.after(300, () => !process.held && this.startController()));
+    const keyring = new Keyring(Buffer.alloc(32));
+    const database = sqliteDatabase(this.sqlite);
+    const store = await Store.open(database, keyring, process.clock);
+    // The crash after a write comes once it is committed, and before anything in memory knows.
+    store.write = process.guard({ write: store.write.bind(store) }, ["write"], 0, 1).write;
+    const fail = (_, message) => this.violate(`the controller logged an error: ${message} ${JSON.stringify(_)}`);
+    const controller = new Controller({
+      store,
+      keyring,
+      clock: process.clock,
+      logger: { info() {}, warn() {}, error: fail },
+      pki: {
+        createAuthority: async (name) => ({ certificate: `${name}\n`, key: "key" }),
+        sign: async (_, publicKey, identity, __, notAfter) => `${JSON.stringify({ publicKey, identity, notAfter })}\n`,
+      },
+      providers: { local: process.guard(this.provider, Object.keys(this.provider), 200, 5) },
+      gateway: { ca: "", open: async () => "url", close: async () => undefined },
+      artifacts: process.guard(this.artifacts, ["fetch"], 200, 5),
+      clusterFiles: { remove: async () => undefined },
+      certificateLifetime: this.certificateLifetime,
+      newUuid: () => `uuid-${store.revision}`,
+    });
+    this.controller = controller;
+    this.controllerProcess = process;
+    controller.run(new AbortController().signal).catch((error) => this.violate(`the controller threw: ${error.stack}`));
+  }
+
+  async dial({ tag, password, model }, process?) {
+    if (!this.controllerProcess?.alive) throw new KeelsonError("unavailable", "cannot reach the controller");
+    const [near, far] = connectionPair(this, [process, this.controllerProcess]);
+    new Connection(this.controller, { uuid: "controller" }, far, model);
+    const client = new RpcClient(near);
+    await client.call("Admin.Login", { "auth-tag": tag, credentials: password });
+    return client;
+  }
+
+  /** A user's call. If the controller dies under it, it is made again unless `landed` says that it got through. */
+  async call(method, params, landed = () => false) {
+    for (;;) {
+      let client;
+      try {
+        client = await this.clock.settle(
+          this.dial({ tag: "user-admin", password: this.controller?.logins.ownerPassword }),
+        );
+        return await this.clock.settle(client.call(method, params));
+      } catch (error) {
+        if (error.code !== "unavailable") throw error;
+        await this.clock.runUntil(() => this.controllerProcess?.alive, 10_000);
+        if (landed()) return;
+      } finally {
+        client?.close();
+      }
+    }
+  }
+
+  /** As the command line does it: look at the plan, confirm what it lists, and commit. */
+  async change(method, params, landed?) {
+    const { changes } = await this.call(method, { ...params, dryRun: true });
+    for (const { action, kind, name } of changes)
+      if (action === "remove" && kind === "machine") this.promises.condemned.add(name);
+    await this.call(method, { ...params, confirmed: confirmationsOf(changes) }, landed);
+    return changes;
+  }
+
+  async status() {
+    return (await this.call("Clusters.Status", { cluster })).status;
+  }
+
+  /** Waits until the status satisfies `isReached`, and returns it. */
+  async until(isReached, limit = 1_800_000) {
+    let status;
+    for (
+      const end = this.clock.now() + limit;
+      this.clock.now() < end && this.violations.length === 0;
+      await this.clock.advance(250)
+    ) {
+      status = await this.status();
+      if (isReached(status)) return status;
+    }
+    if (this.violations.length > 0) throw new Error(this.violations[0]);
+    const stuck = status.applications.flatMap(({ units }) => units).filter((unit) => unit.status !== "active");
+    throw new Error(
+      `never got there; ${status.state} ${status.message}:\n${stuck.map((unit) => `${unit.name} (${unit.life}) ${unit.status}: ${unit.message} ${unit.detail}`).join("\n")}`,
+    );
+  }
+
+  ready() {
+    return this.until(({ state }) => state === "ready");
+  }
+
+  async up(spec) {
+    const changes = await this.change("Clusters.Apply", { spec: { name: cluster, ...spec } });
+    await this.ready();
+    return changes;
+  }
+
+  async down() {
+    await this.change("Clusters.Destroy", { cluster }, () => this.state?.cluster.life !== "alive");
+    await this.clock.runUntil(() => this.controllerProcess.alive && !this.state, 600_000);
+  }
+
+  close() {
+    this.ticking = false;
+    this.controllerProcess.held = true;
+    this.sqlite.close();
+  }
+}

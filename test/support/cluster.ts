@@ -1,0 +1,213 @@
+/** A real cluster, seen through `keelson` and the stock `kubectl`. */
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { copyFileSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { eventually, repository, type Site, start, succeed } from "./site.ts";
+
+if (!process.env.KEELSON_TEST_ROOT || execFileSync("ip", ["route", "show", "default"]).length > 0) {
+  throw new Error(
+    "real clusters run only in a network namespace with no uplink: use `npm test` or `npm run test:slow`",
+  );
+}
+
+export const image = "localhost/test/busybox:1";
+
+export function specOf(name, { control = 1, workers = 2, ...more } = {}) {
+  return {
+    name,
+    nodeGroups: { control: { role: "control-plane", count: control }, workers: { role: "worker", count: workers } },
+    ...more,
+  };
+}
+
+/** An archive as `docker save` writes one. */
+export async function imageArchive(site: Site) {
+  const work = join(site.directory, "image");
+  mkdirSync(join(work, "root/bin"), { recursive: true });
+  copyFileSync(join(repository, "node_modules/.cache/test-tools/busybox"), join(work, "root/bin/busybox"));
+  for (const name of ["sh", "httpd", "wget", "nslookup", "sleep", "cat", "mkdir", "hostname"])
+    symlinkSync("busybox", join(work, "root/bin", name));
+  await succeed(["tar", "-cf", "layer.tar", "-C", "root", "bin"], { cwd: work });
+  const digest = createHash("sha256")
+    .update(readFileSync(join(work, "layer.tar")))
+    .digest("hex");
+  const config = {
+    architecture: process.arch === "x64" ? "amd64" : process.arch,
+    os: "linux",
+    config: { Env: ["PATH=/bin"] },
+  };
+  writeFileSync(
+    join(work, "config.json"),
+    JSON.stringify({ ...config, rootfs: { type: "layers", diff_ids: [`sha256:${digest}`] } }),
+  );
+  writeFileSync(
+    join(work, "manifest.json"),
+    JSON.stringify([{ Config: "config.json", RepoTags: [image], Layers: ["layer.tar"] }]),
+  );
+  await succeed(["tar", "-czf", "../busybox.tar.gz", "manifest.json", "config.json", "layer.tar"], { cwd: work });
+  await succeed(["rm", "-r", work]);
+  return join(site.directory, "busybox.tar.gz");
+}
+
+/** A pod that logs `serving` and answers HTTP on port 8080 with its own name. */
+export function serverPodSpec(more = {}) {
+  const script =
+    "mkdir /www; hostname > /www/index.html; echo serving; trap exit TERM; httpd -f -p 8080 -h /www & wait";
+  const container = {
+    name: "web",
+    image,
+    imagePullPolicy: "Never",
+    command: ["sh", "-c", script],
+    readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 10 },
+  };
+  return { containers: [container], terminationGracePeriodSeconds: 15, ...more };
+}
+
+export const serviceOf = (app) => ({
+  apiVersion: "v1",
+  kind: "Service",
+  metadata: { name: app },
+  spec: { selector: { app }, ports: [{ port: 80, targetPort: 8080 }] },
+});
+
+export class Cluster {
+  private kubectlCommand: string[];
+
+  constructor(
+    readonly site: Site,
+    public spec,
+  ) {}
+
+  get name() {
+    return this.spec.name;
+  }
+
+  get file() {
+    return this.site.write(`${this.name}.yaml`, this.spec);
+  }
+
+  async up(...flags) {
+    const output = await this.site.run("up", this.file, "--timeout", "5m", ...flags);
+    await this.connect();
+    return output;
+  }
+
+  /** Gets a kubeconfig, and the kubectl that came with the cluster's other programs. */
+  async connect() {
+    const { artifacts } = await this.site.json("fetch", join(repository, "examples/kubernetes.yaml"));
+    const kubeconfig = this.site.write(`${this.name}.kubeconfig`, await this.keelson("kubeconfig"));
+    const kubectl = artifacts.find(({ id }) => id.startsWith("kubectl@")).path;
+    this.kubectlCommand = [
+      kubectl,
+      `--kubeconfig=${kubeconfig}`,
+      `--cache-dir=${join(this.site.directory, "kubectl")}`,
+    ];
+  }
+
+  keelson(command, ...args) {
+    return this.site.run(...command.split(" "), this.name, ...args);
+  }
+
+  status() {
+    return this.site.json("status", this.name);
+  }
+
+  async events() {
+    return (await this.site.json("events", this.name, "--lines", "10000")).map(
+      ({ subject, message }) => `${subject}: ${message}`,
+    );
+  }
+
+  async loadImage() {
+    await this.keelson("images load", await imageArchive(this.site));
+  }
+
+  async on(machine, ...command) {
+    return (await this.keelson("exec", machine, "--", ...command)).trim();
+  }
+
+  async kubectl(...args) {
+    return (await succeed([...this.kubectlCommand, ...args])).trim();
+  }
+
+  async get(...args) {
+    return JSON.parse(await this.kubectl("get", ...args, "--output=json"));
+  }
+
+  apply(...items) {
+    return succeed([...this.kubectlCommand, "apply", "--filename=-"], {
+      input: JSON.stringify({ apiVersion: "v1", kind: "List", items }),
+    });
+  }
+
+  async tokenOf(machine, service) {
+    return JSON.parse(await this.on(machine, "cat", `/etc/keelson/kubernetes/${service}.kubeconfig`)).users[0].user
+      .token;
+  }
+
+  /** Runs kubectl with a token and no other identity. */
+  async kubectlAs(token, ...args) {
+    const config = JSON.parse(await this.kubectl("config", "view", "--raw", "--output=json"));
+    config.users[0].user = { token };
+    const kubeconfig = this.site.write("token.kubeconfig", JSON.stringify(config));
+    return start([...this.kubectlCommand, `--kubeconfig=${kubeconfig}`, ...args]).ended;
+  }
+
+  async readyNodes() {
+    const { items } = await this.get("nodes");
+    return items
+      .filter(({ status }) => status.conditions?.some(({ type, status }) => type === "Ready" && status === "True"))
+      .map(({ metadata }) => metadata.name);
+  }
+
+  async etcdMembers(machine) {
+    const { members } = JSON.parse(await this.on(machine, "etcdctl", "member", "list", "--write-out=json"));
+    return members.map(({ name, isLearner }) => (isLearner ? `${name} (learner)` : name)).sort();
+  }
+
+  /** Changes whenever one of Keelson's services on the machine is started. */
+  async startsOn(machine) {
+    const units = ["kube*", "etcd*", "containerd*", "keelson-*"];
+    const listing = await this.on(machine, "systemctl", "show", "--property=Id,InvocationID", ...units);
+    return Object.fromEntries(
+      [...listing.matchAll(/^Id=(.*)\.service\nInvocationID=(.*)$/gm)].map(([, name, id]) => [name, id]),
+    );
+  }
+
+  async starts() {
+    const { machines } = await this.status();
+    return Object.fromEntries(await Promise.all(machines.map(async ({ name }) => [name, await this.startsOn(name)])));
+  }
+
+  /** Returns the pod once it is Ready. */
+  async runPod(name, node, app = name) {
+    const spec = serverPodSpec({
+      nodeSelector: { "kubernetes.io/hostname": node },
+      tolerations: [{ operator: "Exists", effect: "NoSchedule" }],
+    });
+    await this.apply({ apiVersion: "v1", kind: "Pod", metadata: { name, labels: { app } }, spec });
+    await this.kubectl("wait", "--for=condition=Ready", `pod/${name}`, "--timeout=180s");
+    return this.get("pod", name);
+  }
+
+  inPod(pod, ...command) {
+    return this.kubectl("exec", pod, "--", ...command);
+  }
+
+  /** Pod to pod across nodes, a Service, DNS, `exec` and `logs`. Returns the MTU that a pod has. */
+  async expectNetworkWorks(prefix, [from, to] = ["workers-0", "workers-1"]) {
+    const [client, server] = [`${prefix}-client`, `${prefix}-server`];
+    await this.apply(serviceOf(server));
+    const [, pod] = await Promise.all([this.runPod(client, from), this.runPod(server, to)]);
+    expect(await this.inPod(client, "wget", "-qO-", `http://${pod.status.podIP}:8080`)).toBe(server);
+    const { clusterIP } = (await this.get("service", server)).spec;
+    const domain = this.spec.network?.dnsDomain ?? "cluster.local";
+    expect(await this.inPod(client, "nslookup", "-type=a", `${server}.default.svc.${domain}`)).toContain(clusterIP);
+    await eventually(async () => expect(await this.inPod(client, "wget", "-qO-", `http://${server}`)).toBe(server));
+    await eventually(async () => expect(await this.inPod(server, "wget", "-qO-", `http://${clusterIP}`)).toBe(server));
+    expect(await this.kubectl("logs", server)).toBe("serving");
+    return Number(await this.inPod(client, "cat", "/sys/class/net/eth0/mtu"));
+  }
+}

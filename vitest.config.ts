@@ -1,0 +1,22 @@
+import { defineConfig } from "vitest/config";
+
+/** Real clusters share two cores and one network namespace, so their files run one after another. */
+const real = { fileParallelism: false, testTimeout: 600_000, hookTimeout: 600_000 };
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          name: "unit",
+          include: ["src/**/*.test.ts", "test/{cli,api,simulation}/**/*.test.ts"],
+          testTimeout: 120_000,
+          hookTimeout: 60_000,
+          isolate: false,
+        },
+      },
+      { test: { name: "cluster", include: ["test/cluster/*.test.ts"], ...real } },
+      { test: { name: "slow", include: ["test/slow/*.test.ts"], ...real } },
+    ],
+  },
+});
