@@ -5,6 +5,7 @@ const real = { fileParallelism: false, testTimeout: 600_000, hookTimeout: 600_00
 
 export default defineConfig({
   test: {
+    maxWorkers: 2,
     projects: [
       {
         test: {

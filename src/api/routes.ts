@@ -10,6 +10,7 @@ import { denied } from "../model/commit.ts";
 import { type ErrorCode, KeelsonError, messageOf } from "../model/errors.ts";
 import { machineView } from "../model/visibility.ts";
 import { toFailure } from "../rpc/envelope.ts";
+import { ByteReader } from "../system/byte-reader.ts";
 
 const statuses: Partial<Record<ErrorCode, number>> = {
   invalid: 400,
@@ -47,11 +48,15 @@ function blobPath(controller: Controller, request: IncomingMessage, model: strin
 }
 
 /** Returns the JSON to answer with, or nothing if it has streamed its answer. */
-async function route(controller: Controller, request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+async function route(
+  controller: Controller,
+  request: IncomingMessage,
+  upload: ByteReader,
+  response: ServerResponse,
+): Promise<unknown> {
   const line = `${request.method} ${request.url}`;
   if (line === "GET /health") return { status: "running" };
-  // A refusal must reach a client that is still sending, so reading must not close the connection when it stops.
-  const body = (): AsyncIterable<Uint8Array> => request.iterator({ destroyOnReturn: false });
+  const body = (): AsyncIterable<Uint8Array> => upload.take(Number.POSITIVE_INFINITY);
   if (line === "PUT /restore") return restoreBackup(controller, userOf(controller, request), body());
 
   const [, model, digest] = /^GET \/model\/([\w-]+)\/blobs\/([0-9a-f]{64})$/.exec(line) ?? [];
@@ -65,6 +70,7 @@ async function route(controller: Controller, request: IncomingMessage, response:
     if (method === "GET" && what === "backup")
       return makeBackup(controller, state, actor, (content) => pipeline(content, response));
   }
+  userOf(controller, request);
   throw new KeelsonError("not-found", "no such route");
 }
 
@@ -75,13 +81,15 @@ export async function serveRequest(
 ): Promise<void> {
   const answer = (status: number, body: unknown): void =>
     void response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+  const upload = new ByteReader(request);
   try {
-    const result = await route(controller, request, response);
+    const result = await route(controller, request, upload, response);
     if (result !== undefined) answer(200, result);
   } catch (error) {
     const failure = error instanceof KeelsonError ? error : new KeelsonError("failed", messageOf(error));
+    // A client that is still sending would see a broken pipe, and not the reason. A stranger gets no such patience.
+    if (failure.code !== "unauthorized") await upload.discard();
     if (response.headersSent) response.destroy();
     else answer(statuses[failure.code] ?? 500, toFailure(failure));
   }
-  request.resume();
 }

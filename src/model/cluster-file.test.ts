@@ -98,6 +98,16 @@ describe("errors say where, and what to do", () => {
     ]);
   });
 
+  test("what comes with pasted text", () => {
+    expect(problems(base.replace("name: ", "name:\u00A0"))).toEqual([
+      expect.stringMatching(/^cluster.yaml:1:6 {2}this is a non-breaking space/),
+    ]);
+    expect(problems(`\`\`\`yaml\n${base}`)).toEqual(["cluster.yaml:1:1  this is a Markdown fence. Remove the line."]);
+    expect(problems(base.replace("count: 2", "count:2"))).toEqual([
+      expect.stringMatching(/^cluster.yaml:7:5 {2}expected `key: value`/),
+    ]);
+  });
+
   test("all of them in one report, in the order of the file", () => {
     const content = `${base}    count: 3\n    labels: {"a b": c}\n    taints: [a:NoSchedul]\nnetwork:\n  cni: [vxlan, bridg]\n  serviceCidr: 10.244.128.0/20\nprovider: {egres: no}`;
     expect(problems(content)).toEqual([

@@ -58,17 +58,30 @@ function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
 
 function explain({ code, message }: YAMLError): string {
   if (code === "BLOCK_AS_IMPLICIT_KEY") return 'unexpected ": ". Check the indentation, or quote the value.';
+  if (code === "MULTILINE_IMPLICIT_KEY" || message.startsWith("Implicit map keys")) {
+    return "expected `key: value`. Check the indentation, the colon and the space after it.";
+  }
   return `${message}.`;
 }
 
+/** What is hard to see, or comes with text that was pasted. Each derails the lines around it, and ends its match. */
+const culprits: readonly (readonly [RegExp, string])[] = [
+  [/^ *\t(?=[ \t]*[^\s#])/gm, "a tab is used for indentation. Replace it with spaces."],
+  [/^ *(?:-|[\w./-]+:)?[\u00A0\u2007\u202F\u3000]/gm, "this is a non-breaking space. Replace it with a plain one."],
+  [/^`(?=``)/gm, "this is a Markdown fence. Remove the line."],
+];
+
+function culpritsIn(text: string): SourceProblem[] {
+  return culprits.flatMap(([pattern, message]) =>
+    [...text.matchAll(pattern)].map((match) => ({ offset: match.index + match[0].length - 1, path: [], message })),
+  );
+}
+
 function syntaxProblems(text: string, errors: readonly YAMLError[]): SourceProblem[] {
-  // One tab derails the lines around it, so where there are tabs they alone are reported.
-  const tabs = errors.length > 0 ? [...text.matchAll(/^ *\t[ \t]*[^\s#]/gm)] : [];
-  if (tabs.length > 0) {
-    const message = "a tab is used for indentation. Replace it with spaces.";
-    return tabs.map((tab) => ({ offset: tab.index + tab[0].indexOf("\t"), path: [], message }));
-  }
-  return errors.map((error) => ({ offset: error.pos[0], path: [], message: explain(error) }));
+  const found = culpritsIn(text);
+  return found.length > 0
+    ? found
+    : errors.map((error) => ({ offset: error.pos[0], path: [], message: explain(error) }));
 }
 
 const startOf = (node: unknown): number | undefined => (node as Node | null)?.range?.[0];

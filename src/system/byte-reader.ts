@@ -32,6 +32,11 @@ export class ByteReader {
     return line.toString().replace(/\n$/, "");
   }
 
+  /** Reads to the end, or to the stream's failure. */
+  async discard(): Promise<void> {
+    while (!(await this.atEnd().catch(() => true))) this.rest = new Uint8Array();
+  }
+
   async atEnd(): Promise<boolean> {
     while (this.rest.length === 0) {
       const { done, value } = await this.source.next();

@@ -114,7 +114,8 @@ test("the plain routes need a login too, and bad content fails alone", async () 
   ]) {
     await expect(transfer(stranger, path, content)).rejects.toMatchObject({ code: "unauthorized" });
   }
-  await expect(transfer(owner, "/restore", body())).rejects.toMatchObject({ code: "invalid" });
+  const large = Readable.from([Buffer.from("not a backup\n"), Buffer.alloc(30_000_000)]);
+  await expect(transfer(owner, "/restore", large)).rejects.toMatchObject({ code: "invalid" });
   await expect(transfer(owner, "/clusters/%E0/backup")).rejects.toThrow();
   await expectCarryingOn();
 });

@@ -276,6 +276,18 @@ describe("day two", () => {
     expect((await world.ready()).machines.map(({ name }) => name)).toContain("workers-0");
   });
 
+  test("a leader whose API server is down still admits a worker", async () => {
+    await world.up(specOf({}, {}, 3));
+    const { machine } = (await world.status()).applications
+      .find(({ name }) => name === "control")
+      .units.find(({ leader }) => leader);
+    disk(machine).systemd.crashing.set("kube-apiserver", "panic");
+    await world.change("Clusters.Scale", { cluster, group: "workers", count: 3 });
+    expect(
+      unit(await world.until((status) => unit(status, "workers/2").status === "active", 60_000), "workers/2").flags,
+    ).toContain("kube-control.auth.available");
+  });
+
   test("when a group shrinks, a lost machine goes first", async () => {
     await world.up(specOf({ count: 3 }));
     await powerOff("workers-0");

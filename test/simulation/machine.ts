@@ -34,7 +34,7 @@ export class SimulatedMachine {
       run: (command) => this.run(command),
       request: (request) => this.request(request),
       stream: (request, onData, onEnd) => {
-        if (this.request({ ...request, url: "https://127.0.0.1:6443/readyz" }).status !== 200)
+        if (this.request({ ...request, url: new URL("/readyz", request.url).href }).status !== 200)
           return world.clock.after(1, onEnd);
         return world.kubernetes.watch(request.url, onData);
       },
@@ -162,7 +162,10 @@ export class SimulatedMachine {
     if (port === "2379")
       return this.world.etcd.answer(hostname === "127.0.0.1" ? this : this.world.machineAt(hostname), pathname, body);
     if (port !== "6443") return this.runs(healthPorts[port]) ? { status: 200, body: "ok" } : refused;
-    const servers = this.apiServers();
+    const servers =
+      hostname === "127.0.0.1"
+        ? this.apiServers()
+        : [this.world.machineAt(hostname)].filter((machine) => machine?.servesApi());
     const server = servers[Math.floor(this.world.random() * servers.length)];
     if (!server) return refused;
     const token = headers?.authorization?.slice("Bearer ".length);

@@ -167,13 +167,18 @@ export const kubernetesControlPlane = defineCharm({
     if (dns) endpoints["kube-control"].sendDns(dns);
     const hashesPath = await keepBooks(context);
     const apiObstacle = await attempt(() => serveApi(context, hashesPath));
-    if (apiObstacle && !ownData["api-version"]) throw apiObstacle;
+    // A leader whose own API server is down does its work through another's.
+    const standIn =
+      apiObstacle &&
+      endpoints.peers.peers.find(({ lost, life, data }) => !lost && life === "alive" && data["api-version"]);
+    if (apiObstacle && !standIn && !ownData["api-version"]) throw apiObstacle;
+    const server = standIn ? `https://${standIn.address}:${apiPort}` : localApiServer;
 
     const client = await accessAs(host, "admin");
     // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
     const leading = attempt(async () => {
       try {
-        if (unit.leader) await lead(context, new Kubernetes(host, client));
+        if (unit.leader) await lead(context, new Kubernetes(host, { ...client, server }));
       } finally {
         await context.flush();
       }

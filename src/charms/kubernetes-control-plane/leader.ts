@@ -102,7 +102,7 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
   }
   return (
     statusFor(errors) ??
-    (draining.length > 0 ? maintenance(`draining ${draining.join(", ")}`, { retryIn: 1000 }) : undefined)
+    (draining.length > 0 ? maintenance(`draining ${draining.join(", ")}`, { retryIn: 500 }) : undefined)
   );
 }
 
