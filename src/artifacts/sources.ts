@@ -1,4 +1,5 @@
 /** The two ways to get programs that are not in the cache. Each hands every program to `keep` as a file. */
+import { readdirSync, statSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { KeelsonError, messageOf } from "../model/errors.ts";
@@ -7,6 +8,19 @@ import type { Program } from "./catalog.ts";
 import { download, type Effort, publishedDigest } from "./download.ts";
 
 export type Keep = (program: Program, path: string) => Promise<void>;
+
+/** micromamba shows its progress only on a terminal, so it is read off the packages as they grow. */
+function downloadedIn(directory: string): string {
+  try {
+    const packages = readdirSync(directory, { recursive: true, encoding: "utf8" }).filter((name) =>
+      /\.(conda|bz2)$/.test(name),
+    );
+    return `: ${Math.round(packages.reduce((sum, name) => sum + statSync(join(directory, name)).size, 0) / 1e6)} MB`;
+  } catch {
+    // Its files come and go while it works.
+    return "";
+  }
+}
 
 /** micromamba checks each package against the SHA-256 in the channel's index. */
 export async function fromCondaForge(
@@ -21,9 +35,11 @@ export async function fromCondaForge(
   const what = `${packages.join(", ").replaceAll("==", " ")} from conda-forge`;
   await rm(prefix, { recursive: true, force: true });
   effort.report(`downloading ${what}`);
-  const flags = ["--yes", "--quiet", "--no-deps", "--override-channels", "--channel", "conda-forge"];
+  const flags = ["--yes", "--no-deps", "--override-channels", "--channel", "conda-forge"];
+  const downloads = join(root, "packages");
+  const meter = setInterval(() => effort.report(`downloading ${what}${downloadedIn(downloads)}`), 500);
   try {
-    const env = { CONDA_PKGS_DIRS: join(root, "packages"), MAMBA_REGISTER_ENVS: "false" };
+    const env = { CONDA_PKGS_DIRS: downloads };
     await run([micromamba, "create", "--root-prefix", root, "--prefix", prefix, ...flags, ...packages], {
       env,
       signal: effort.signal,
@@ -36,11 +52,15 @@ export async function fromCondaForge(
       `could not get ${what}: ${messageOf(error)}`,
       "Check the version and the network. Without micromamba on PATH, Keelson uses the projects' own downloads.",
     );
+  } finally {
+    clearInterval(meter);
   }
   for (const program of programs) {
     effort.report(`storing ${program.name} ${program.version}`);
     await keep(program, join(prefix, "bin", program.name));
   }
+  // This also takes the environment off the list in the user's home.
+  await run([micromamba, "env", "remove", "--yes", "--root-prefix", root, "--prefix", prefix], { mayFail: true });
   // Kept until now, so that a fetch that was interrupted finds the packages that it had finished.
   await rm(root, { recursive: true, force: true });
 }

@@ -27,3 +27,8 @@ test("another kind of file, or a newer format, is named as that", async () => {
   await expect(open(Buffer.from("name: demo\n"))).rejects.toThrow("not a Keelson backup");
   await expect(open(Buffer.from("keelson-backup 2\n"))).rejects.toThrow("from a newer Keelson");
 });
+
+test("a file of format 1 opens", async () => {
+  const stored = "a2VlbHNvbi1iYWNrdXAgMQrQBpqerOuEzSSEPCGPPP2lmwIfBmMoX9i8JFWbp7W6OoNW6ncWBOQpwqXEIR5GE3nSBbcplTv9";
+  expect((await open(Buffer.from(stored, "base64"))).toString()).toBe("content");
+});

@@ -65,13 +65,13 @@ export class Controller {
   }
 
   private watch(state: State, signal: AbortSignal): Promise<void> {
-    const { store, clock, certificateLifetime } = this.deps;
+    const { store, clock } = this.deps;
     const { uuid } = state.cluster;
     return this.signals.listen(uuid, async (bell) => {
       while (!signal.aborted && state.exists) {
         await this.tryTo(uuid, async () => {
           await store.transact(uuid, controllerActor, (draft) =>
-            patrol(draft, (name) => this.agents.presenceOf(uuid, name), certificateLifetime),
+            patrol(draft, (name) => this.agents.presenceOf(uuid, name)),
           );
           // So that reaching a version is recorded even if nobody asks.
           if (state.exists && state.cluster.readyVersion !== state.cluster.spec.version) await this.statuses.of(state);

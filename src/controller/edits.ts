@@ -112,7 +112,7 @@ export function removeMachine(
 export function rotate(draft: Draft, reason: string): void {
   const { name, life, epoch } = draft.cluster;
   if (life !== "alive") throw new KeelsonError("refused", `${name} is being removed`);
-  draft.update("cluster", "", { epoch: epoch + 1, rotatedAt: draft.now });
+  draft.update("cluster", "", { epoch: epoch + 1, renewAt: undefined });
   draft.record(name, `renewing every certificate and token, ${reason}`);
 }
 

@@ -31,6 +31,8 @@ export async function signForUnit(
   const certificate = await pki.sign(authority, request.publicKey, identity, clock.now(), notAfter);
   await store.transact(state.cluster.uuid, machine, (draft) => {
     if (!draft.get("unit", unit.name)) return;
+    const renewAt = notAfter - Math.floor(certificateLifetime / 3);
+    draft.update("cluster", "", { renewAt: Math.min(renewAt, draft.cluster.renewAt ?? renewAt) });
     draft.put("expiry", unit.name, {
       profiles: { ...draft.get("expiry", unit.name)?.profiles, [request.profile]: notAfter },
     });

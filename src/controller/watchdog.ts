@@ -41,10 +41,10 @@ function machineToRepair(state: State, now: number, presenceOf: PresenceOf): Mac
   }
 }
 
-export function patrol(draft: Draft, presenceOf: PresenceOf, certificateLifetime: number): void {
+export function patrol(draft: Draft, presenceOf: PresenceOf): void {
   if (!draft.exists || draft.cluster.life !== "alive") return;
   trackLost(draft, presenceOf);
-  if (draft.now - draft.cluster.rotatedAt >= (certificateLifetime * 2) / 3)
+  if (draft.now >= (draft.cluster.renewAt ?? Number.POSITIVE_INFINITY))
     rotate(draft, "as two thirds of their life have passed");
   const dead = machineToRepair(draft, draft.now, presenceOf);
   if (!dead) return;

@@ -34,7 +34,8 @@ export interface Cluster {
   readonly readyVersion?: string;
   /** Rises with each rotation of certificates and tokens. */
   readonly epoch: number;
-  readonly rotatedAt: number;
+  /** When the first certificate of this epoch will have used two thirds of its life. */
+  readonly renewAt?: number;
   readonly fault?: Fault;
 }
 

@@ -123,7 +123,7 @@ function* planRelations(draft: Draft, { relations }: Topology): Generator<Change
 
 export function createCluster(draft: Draft, uuid: string, spec: Spec): Change {
   const { name } = spec;
-  const fresh = { life: "alive", createdAt: draft.now, sequences: {}, epoch: 0, rotatedAt: draft.now } as const;
+  const fresh = { life: "alive", createdAt: draft.now, sequences: {}, epoch: 0 } as const;
   draft.put("cluster", "", { uuid, name, spec, applied: spec, ...fresh });
   return { action: "add", kind: "cluster", name, detail: `${spec.engine} ${spec.version} on ${spec.provider.type}` };
 }

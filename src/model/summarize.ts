@@ -60,7 +60,8 @@ function machineCondition(
       hint: `Run \`keelson local start ${cluster} ${machine.name}\`, or \`${remove}\`.`,
     };
   }
-  const hint = `See \`keelson logs ${cluster} ${machine.name}\`.`;
+  const orForce = machine.life === "alive" ? "" : ` To remove it with no drain, run \`${remove}\`.`;
+  const hint = `See \`keelson logs ${cluster} ${machine.name}\`.${orForce}`;
   const reported = state.unitsOn(machine.name).some((unit) => state.get("report", unit.name));
   return reported
     ? { state: "silent", message: "its agent is not connected", hint }

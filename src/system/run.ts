@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { basename } from "node:path";
 import { errnoOf, KeelsonError } from "../model/errors.ts";
 
 export interface RunOptions {
@@ -40,15 +41,26 @@ export function run(command: readonly string[], options: RunOptions = {}): Promi
     // A program that exits without reading its input is judged by its exit code.
     child.stdin.on("error", () => undefined).end(input);
     child.on("error", (error) => {
+      // An aborted program is waited for like any other.
+      if (signal?.aborted) return;
       if (errnoOf(error) !== "ENOENT") reject(error);
       else if (options.mayFail) resolve({ code: 127, stdout: "", stderr: `${program} is not installed` });
       else reject(new KeelsonError("failed", `${program} is not installed`));
     });
     child.on("close", (code) => {
+      if (signal?.aborted) return reject(signal.reason);
       if (code === 0 || options.mayFail) return resolve({ code: code ?? 137, ...output });
-      const said = (output.stderr.trim() || output.stdout.trim()).split("\n").slice(-3).join("; ");
+      const said = (output.stderr.trim() || output.stdout.trim())
+        .split(/\s*\n\s*/)
+        .slice(-4)
+        .join("; ");
       const ending = code === null ? "was killed or ran out of time" : `exited with ${code}`;
-      reject(new KeelsonError("failed", `\`${command.slice(0, 4).join(" ")}\` ${ending}${said ? `: ${said}` : ""}`));
+      reject(
+        new KeelsonError(
+          "failed",
+          `\`${[basename(program), ...args.slice(0, 1)].join(" ")}\` ${ending}${said ? `: ${said}` : ""}`,
+        ),
+      );
     });
   });
 }

@@ -288,6 +288,17 @@ describe("day two", () => {
     ).toContain("kube-control.auth.available");
   });
 
+  test("renewal follows the life of the certificates that were issued, whatever the setting is now", async () => {
+    world.certificateLifetime = 300_000;
+    await world.up(specOf());
+    world.certificateLifetime = 86_400_000;
+    world.controllerProcess.kill();
+    await world.clock.advance(150_000);
+    expect(world.state.cluster.epoch).toBe(0);
+    await world.clock.advance(140_000);
+    expect(Date.parse((await world.ready()).nearestExpiry.at) - world.clock.now()).toBeGreaterThan(86_000_000);
+  });
+
   test("when a group shrinks, a lost machine goes first", async () => {
     await world.up(specOf({ count: 3 }));
     await powerOff("workers-0");

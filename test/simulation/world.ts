@@ -33,7 +33,7 @@ export class World {
   readonly everLost = new Set();
   /** Artifact ids by their digest. */
   readonly programs = new Map();
-  readonly sqlite = new Sqlite(":memory:");
+  readonly sqlite;
   mtu = 1500;
   certificateLifetime = 365 * 86_400_000;
   charms = builtInCharms;
@@ -82,7 +82,8 @@ export class World {
     },
   };
 
-  constructor(seed = 0) {
+  constructor(seed = 0, database = ":memory:") {
+    this.sqlite = new Sqlite(database);
     this.random = seeded(seed);
     this.faults = new Faults(this.random);
     const tick = () => {

@@ -36,7 +36,7 @@ test("machines that were off until every certificate expired recover", async () 
   const lastExpiry = Date.now() + 75_000;
   await site.run("controller", "stop");
   await eventually(() => expect(Date.now()).toBeGreaterThan(lastExpiry));
-  site.env.KEELSON_CERTIFICATE_LIFETIME = "2m";
+  site.env.KEELSON_CERTIFICATE_LIFETIME = "365d";
   for (const machine of machines) await brief.keelson("local start", machine, "--no-wait");
   await brief.up();
   expect(await brief.readyNodes()).toEqual(machines);

@@ -29,15 +29,24 @@ test("one control plane becomes three, and an even count is refused", async () =
 });
 
 test("with the first powered off, the worker stays Ready and writes succeed", async () => {
+  const readySince = (await ha.get("node", "workers-0")).status.conditions.find(
+    ({ type }) => type === "Ready",
+  ).lastTransitionTime;
   await ha.keelson("local stop", "control-0");
-  const cutAt = Date.now();
   await ha.connect();
   await eventually(() => ha.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "second" } }));
-  await eventually(async () => expect(await renewedAt()).toBeGreaterThan(cutAt));
   await eventually(async () =>
     expect((await unitsOf("control")).find(({ leader }) => leader).name).not.toBe("control/0"),
   );
-  expect(await ha.readyNodes()).toContain("workers-0");
+  // By the time that Kubernetes has given up on the dead node, it would have given up on a worker that was cut off.
+  await eventually(async () => expect(await ha.readyNodes()).not.toContain("control-0"));
+  const noticedAt = Date.now();
+  await eventually(async () => expect(await renewedAt()).toBeGreaterThan(noticedAt));
+  const { conditions } = (await ha.get("node", "workers-0")).status;
+  expect(conditions.find(({ type }) => type === "Ready")).toMatchObject({
+    status: "True",
+    lastTransitionTime: readySince,
+  });
   expect((await ha.status()).state).toBe("degraded");
   expect(await ha.keelson("why")).toMatch(/control-0: stopped: powered off[\s\S]*--force --replace/);
 });

@@ -65,7 +65,8 @@ async function check(context: DnsContext, api: Kubernetes, dns: Dns): Promise<St
   if (unready) return stuckPod(context, api, unready);
   if (pods.length < config.replicas) return waiting("the CoreDNS pods to be created", { on, retryIn: 5000 });
   const name = `kubernetes.default.svc.${dns.domain}`;
-  if ((await host.lookup(name, dns.address)).length > 0) return active();
+  // One lost packet is not an outage.
+  for (let tries = 0; tries < 4; tries++) if ((await host.lookup(name, dns.address)).length > 0) return active();
   return waiting(`${dns.address} to answer for ${name}`, { on, retryIn: 100 });
 }
 
