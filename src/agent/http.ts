@@ -8,7 +8,7 @@ import type { HttpRequest, HttpResponse } from "../sdk/host.ts";
 const pool = new https.Agent({ keepAlive: true, timeout: 3000, maxCachedSessions: 0 });
 
 function open(
-  { url, method, headers, body, tls }: HttpRequest,
+  { url, method, headers, body, tls, socket }: HttpRequest,
   pooled: boolean,
   onResponse: (response: IncomingMessage) => void,
 ): ClientRequest {
@@ -18,7 +18,7 @@ function open(
         { method, headers, ca: tls?.ca, cert: tls?.identity, key: tls?.identity, agent: pooled && pool },
         onResponse,
       )
-    : http.request(url, { method, headers, agent: false }, onResponse);
+    : http.request(url, { method, headers, socketPath: socket, agent: false }, onResponse);
   return request.end(body);
 }
 

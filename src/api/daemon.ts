@@ -21,11 +21,10 @@ import { writeAtomically } from "../system/files.ts";
 import type { ControllerLogin, Home } from "../system/home.ts";
 import type { Logger } from "../system/logger.ts";
 import { version } from "../system/version.ts";
-import { ApiServer, type TlsIdentity } from "./server.ts";
+import { ApiServer, loopback, type TlsIdentity } from "./server.ts";
 
 const day = 86_400_000;
 const stickyBit = 0o1000;
-const loopback = "127.0.0.1";
 
 export interface DaemonOptions {
   readonly home: Home;

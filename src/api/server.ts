@@ -15,6 +15,8 @@ import { serveRequest } from "./routes.ts";
 /** A client that sends calls and does not read the replies is cut off here. */
 const mostUnsentBytes = 64 * 1024 * 1024;
 
+export const loopback = "127.0.0.1";
+
 export interface TlsIdentity {
   readonly key: string;
   readonly cert: string;
@@ -77,7 +79,9 @@ export class ApiServer implements Gateway {
     return `https://${address}:${this.port}`;
   }
 
+  /** Loopback is also the users' way in, so it stays open until the end. */
   async close(address: string): Promise<void> {
+    if (this.serving && address === loopback) return;
     const listener = this.listeners.get(address);
     this.listeners.delete(address);
     listener?.close();

@@ -3,7 +3,7 @@ import { configure, destroy, removeMachine, rotate, scale } from "../controller/
 import { readLogs } from "../controller/logs.ts";
 import { spawnOn } from "../controller/remote.ts";
 import { signForUser } from "../controller/signing.ts";
-import { engineOf } from "../engines/index.ts";
+import { settableOptions } from "../engines/index.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { byName } from "../model/names.ts";
 import type { Change, Plan } from "../model/plan.ts";
@@ -55,7 +55,7 @@ export const userHandlers: Handlers<"user", UserCall> = {
   "Clusters.Export": ({ cluster }, { controller }) => ({ spec: controller.clusters.require(cluster).cluster.spec }),
   "Clusters.Apply": ({ spec, ...request }, { controller, actor }) =>
     controller.clusters.apply(spec, { ...request, actor }),
-  "Clusters.Destroy": (target, call) => change(call, target, destroy),
+  "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
   "Clusters.Scale": (params, call) => change(call, params, (draft) => scale(draft, params.group, params.count)),
 
   async "Clusters.RemoveMachine"(params, call) {
@@ -78,7 +78,7 @@ export const userHandlers: Handlers<"user", UserCall> = {
     const state = controller.clusters.require(cluster);
     const { charm, config } = state.require("application", application);
     const declared = builtInCharms.get(charm)?.options ?? {};
-    const settable = engineOf(state.cluster.spec).settableOptions(state.cluster.spec, application);
+    const settable = settableOptions(state.cluster.spec, application);
     const options = Object.entries(declared).map(([name, { type, description, default: initial }]) => [
       name,
       { type, description, default: initial, settable: settable.includes(name) },
@@ -105,6 +105,12 @@ export const userHandlers: Handlers<"user", UserCall> = {
 
   async "Machines.Power"({ cluster, machine, on }, call) {
     await change(call, { cluster }, (draft) => {
+      const { type } = draft.cluster.spec.provider;
+      if (!call.controller.deps.providers[type].stop)
+        throw new KeelsonError(
+          "refused",
+          `only local machines can be powered off and on, and ${cluster}'s are ${type}`,
+        );
       if (!draft.require("machine", machine).node)
         throw new KeelsonError("refused", `${machine} has not been made yet`);
       if (draft.update("machine", machine, { poweredOff: on ? undefined : true }))

@@ -22,7 +22,10 @@ let interfere;
 
 const downloads = () => requests.filter(([path]) => path === kubeletPath).map(([, range]) => range);
 
-function fetch(ids, { signal = new AbortController().signal, report = () => undefined, ...settings } = {}) {
+function fetch(
+  ids,
+  { on = architecture, signal = new AbortController().signal, report = () => undefined, ...settings } = {},
+) {
   const artifacts = new Artifacts({
     cache: join(directory, "cache"),
     bundles: directory,
@@ -30,7 +33,7 @@ function fetch(ids, { signal = new AbortController().signal, report = () => unde
     ...settings,
   });
   return artifacts
-    .fetch(ids, { signal, report })
+    .fetch(ids, on, { signal, report })
     .then((blobs) => ids.map((id) => sha256(readFileSync(artifacts.blobs.pathOf(blobs.get(id).sha256)))));
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Blob } from "../model/entities.ts";
+import type { Architecture, Blob } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { sha256 } from "../system/digest.ts";
 import { withLock } from "../system/file-lock.ts";
@@ -16,7 +16,7 @@ export interface ArtifactSettings {
   readonly cache: string;
   /** Keelson's own bundles, as `<name>.cjs`. */
   readonly bundles: string;
-  /** Programs that the user supplies, as `<name>-<version>`. */
+  /** Programs that the user supplies, as `<name>-<version>-<architecture>`, or with none for this machine's. */
   readonly supplied?: string;
   readonly micromamba?: string;
   readonly mirror?: string;
@@ -43,6 +43,9 @@ function runtimeIsPortable(): boolean {
   return process.platform === "linux" && !shared;
 }
 
+const keyOf = ({ name, version }: Program, architecture: Architecture): string => `${name}-${version}-${architecture}`;
+const spareRuntime = (architecture: Architecture): string => `node-${architecture}`;
+
 /** Gets each program once: from the user's directory, the cache, conda-forge or its project, in that order. */
 export class Artifacts {
   readonly blobs: Blobs;
@@ -56,39 +59,48 @@ export class Artifacts {
   }
 
   /** An id is `<name>@<version>`, or the bare name of one of Keelson's own parts. */
-  async fetch(ids: readonly string[], effort: Effort): Promise<Map<string, Blob>> {
+  async fetch(ids: readonly string[], architecture: Architecture, effort: Effort): Promise<Map<string, Blob>> {
     await mkdir(this.settings.cache, { recursive: true, mode: 0o700 });
     const found = new Map<string, Blob>();
     const wanted = new Map<string, Program>();
     for (const id of ids) {
-      const local = this.localFile(id);
-      if (local) found.set(id, await this.adopt(local));
-      else wanted.set(id, programOf(id === "node" ? `node@${process.versions.node}` : id, hostArchitecture()));
+      const local = this.localFile(id, architecture);
+      const program = (): Program => programOf(id === "node" ? `node@${process.versions.node}` : id, architecture);
+      const blob = local ? await this.adopt(local) : this.cached(keyOf(program(), architecture));
+      if (blob) found.set(id, blob);
+      else wanted.set(id, program());
     }
-    const missing = (): Program[] => [...wanted.values()].filter((program) => !this.cached(this.keyOf(program)));
-    if (missing().length > 0) {
+    // Any runtime that another machine left in the cache runs the agent, so an air gap needs no download of this one's.
+    const spare = wanted.has("node") ? this.cached(spareRuntime(architecture)) : undefined;
+    if (spare && wanted.delete("node")) found.set("node", spare);
+    const missing = (): Program[] => [...wanted.values()].filter((each) => !this.cached(keyOf(each, architecture)));
+    if (wanted.size > 0) {
       const onWait = (): void => effort.report("waiting for another download into the same cache");
       await withLock(join(this.settings.cache, "downloads.lock"), effort.signal, onWait, () =>
-        this.obtain(missing(), effort),
+        this.obtain(missing(), architecture, effort),
       );
     }
     for (const [id, program] of wanted) {
-      const blob = this.cached(this.keyOf(program));
+      const blob = this.cached(keyOf(program, architecture));
       if (!blob) throw new KeelsonError("failed", `${id} vanished from the cache`);
       found.set(id, blob);
     }
+    const runtime = found.get("node");
+    if (runtime && runtime.sha256 !== this.cached(spareRuntime(architecture))?.sha256)
+      await this.index(spareRuntime(architecture), runtime);
     return found;
   }
 
-  private localFile(id: string): string | undefined {
-    if (id === "node") return runtimeIsPortable() ? process.execPath : undefined;
-    if (!id.includes("@")) return join(this.settings.bundles, `${id}.cjs`);
+  private localFile(id: string, architecture: Architecture): string | undefined {
+    const isOwn = architecture === hostArchitecture();
+    if (id === "node" && isOwn && runtimeIsPortable()) return process.execPath;
+    if (id !== "node" && !id.includes("@")) return join(this.settings.bundles, `${id}.cjs`);
     const { supplied } = this.settings;
     if (!supplied) return;
     if (!existsSync(supplied))
       throw new KeelsonError("invalid", `KEELSON_ARTIFACTS names ${supplied}, which does not exist`);
     const path = join(supplied, id.replace("@", "-"));
-    return existsSync(path) ? path : undefined;
+    return [`${path}-${architecture}`, ...(isOwn ? [path] : [])].find((each) => existsSync(each));
   }
 
   /** Hashes a file only the first time that it is seen as it is now. */
@@ -98,13 +110,13 @@ export class Artifacts {
     return this.cached(key) ?? this.remember(key, path);
   }
 
-  private async obtain(programs: readonly Program[], effort: Effort): Promise<void> {
+  private async obtain(programs: readonly Program[], architecture: Architecture, effort: Effort): Promise<void> {
     const { cache, micromamba, mirror } = this.settings;
     const work = join(cache, "downloads");
     const keep = async (program: Program, path: string): Promise<void> =>
-      void (await this.remember(this.keyOf(program), path));
+      void (await this.remember(keyOf(program, architecture), path));
     const packaged = programs.filter((program) => micromamba && program.condaPackage);
-    if (micromamba && packaged.length > 0) await fromCondaForge(micromamba, packaged, work, effort, keep);
+    if (micromamba && packaged.length > 0) await fromCondaForge(micromamba, architecture, packaged, work, effort, keep);
     await fromReleases(
       mirror,
       programs.filter((program) => !packaged.includes(program)),
@@ -112,10 +124,6 @@ export class Artifacts {
       effort,
       keep,
     );
-  }
-
-  private keyOf({ name, version }: Program): string {
-    return `${name}-${version}-${hostArchitecture()}`;
   }
 
   private cached(key: string): Blob | undefined {
@@ -126,7 +134,11 @@ export class Artifacts {
 
   private async remember(key: string, path: string): Promise<Blob> {
     const blob = await this.blobs.addFile(path);
-    await writeAtomically(join(this.settings.cache, "index", key), JSON.stringify(blob), 0o644);
+    await this.index(key, blob);
     return blob;
+  }
+
+  private index(key: string, blob: Blob): Promise<void> {
+    return writeAtomically(join(this.settings.cache, "index", key), JSON.stringify(blob), 0o644);
   }
 }

@@ -1,7 +1,6 @@
 /** Where each program comes from. */
+import type { Architecture } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
-
-export type Architecture = "amd64" | "arm64";
 
 export interface Release {
   readonly url: string;

@@ -1,7 +1,9 @@
 /** The two ways to get programs that are not in the cache. Each hands every program to `keep` as a file. */
+
 import { readdirSync, statSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import type { Architecture } from "../model/entities.ts";
 import { KeelsonError, messageOf } from "../model/errors.ts";
 import { run } from "../system/run.ts";
 import type { Program } from "./catalog.ts";
@@ -25,6 +27,7 @@ function downloadedIn(directory: string): string {
 /** micromamba checks each package against the SHA-256 in the channel's index. */
 export async function fromCondaForge(
   micromamba: string,
+  architecture: Architecture,
   programs: readonly Program[],
   work: string,
   effort: Effort,
@@ -32,10 +35,11 @@ export async function fromCondaForge(
 ): Promise<void> {
   const packages = [...new Set(programs.map(({ condaPackage, version }) => `${condaPackage}==${version}`))];
   const [root, prefix] = [join(work, "conda"), join(work, "conda", "environment")];
-  const what = `${packages.join(", ").replaceAll("==", " ")} from conda-forge`;
+  const what = `${packages.join(", ").replaceAll("==", " ")} for ${architecture} from conda-forge`;
   await rm(prefix, { recursive: true, force: true });
   effort.report(`downloading ${what}`);
   const flags = ["--yes", "--no-deps", "--override-channels", "--channel", "conda-forge"];
+  flags.push("--platform", architecture === "amd64" ? "linux-64" : "linux-aarch64");
   const downloads = join(root, "packages");
   const meter = setInterval(() => effort.report(`downloading ${what}${downloadedIn(downloads)}`), 500);
   try {

@@ -54,9 +54,13 @@ export async function finish(
     ? await waitFor(link, cluster, ready, options.timeout)
     : (await link.client.call("Clusters.Status", { cluster })).status;
   const created = changes.some(({ kind }) => kind === "cluster");
+  const next =
+    status?.engine === "swarm"
+      ? `eval "$(keelson docker-env ${cluster})"`
+      : `keelson kubeconfig ${cluster} > ${cluster}.kubeconfig`;
   if (options.wait && status) note(renderChecklist(status.checklist, painterFor(process.stderr)));
   await print(options, { name: cluster, state: status?.state, changes, seconds: secondsTaken(), ...extra }, () => {
     if (!options.wait) return `${cluster} is ${status?.state}.  Next: keelson status ${cluster} --watch`;
-    return `${cluster} is ready in ${timeTaken()}.${created ? `  Next: keelson kubeconfig ${cluster} > ${cluster}.kubeconfig` : ""}`;
+    return `${cluster} is ready in ${timeTaken()}.${created ? `  Next: ${next}` : ""}`;
   });
 }

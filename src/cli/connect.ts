@@ -1,4 +1,5 @@
 /** Finds this home's controller, and starts one in the background if need be. */
+
 import { spawn } from "node:child_process";
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, statSync } from "node:fs";
 import { resolve } from "node:path";
@@ -8,6 +9,7 @@ import type { RpcClient } from "../rpc/client.ts";
 import { type Credentials, dial } from "../rpc/dial.ts";
 import { type Failure, fromFailure } from "../rpc/envelope.ts";
 import { pause, systemClock } from "../system/clock.ts";
+import { readIfPresent, writeAtomically } from "../system/files.ts";
 import { cacheDirectory, type Home, homeAt, readLogin } from "../system/home.ts";
 import { cliPath } from "./installation.ts";
 
@@ -58,11 +60,20 @@ function spawnController(home: Home, onDemand: boolean): Promise<KeelsonError | 
   });
 }
 
+async function lendSshAgent({ sshAgent }: Home): Promise<void> {
+  const socket = process.env.SSH_AUTH_SOCK;
+  // With a full disk the controller goes on with the one that it knows.
+  if (socket && socket !== readIfPresent(sshAgent)) await writeAtomically(sshAgent, socket).catch(() => undefined);
+}
+
 export async function connect({ onDemand = true } = {}): Promise<Link> {
   const home = homeAt();
   for (const deadline = Date.now() + 30_000; ; ) {
     const link = await connectIfRunning(home);
-    if (link) return link;
+    if (link) {
+      await lendSshAgent(home);
+      return link;
+    }
     const failure = await spawnController(home, onDemand);
     if (failure && failure.code !== "refused") throw failure;
     if (Date.now() > deadline) {

@@ -1,11 +1,25 @@
 /** The flags and the help that commands share. */
+
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../model/duration.ts";
+import { architectures } from "../model/entities.ts";
 import { formats } from "./output.ts";
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
   return Number(text);
+}
+
+/** For a flag that may also be repeated. */
+export const commaSeparated = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text.split(",").map((item) => item.trim()),
+];
+
+export function architectureList(text: string, earlier: string[] = []): string[] {
+  const names = commaSeparated(text, earlier);
+  if (names.every((name) => architectures.some((known) => known === name))) return [...new Set(names)];
+  throw new InvalidArgumentError(`Choose from: ${architectures.join(", ")}.`);
 }
 
 function duration(text: string): number {

@@ -1,7 +1,7 @@
 /** Every command. Each loads its code only when it runs, so that no command pays for the others. */
 import { Command, Option } from "commander";
 import { version } from "../system/version.ts";
-import { bare, changing, command, following, wholeNumber } from "./define.ts";
+import { architectureList, bare, changing, command, commaSeparated, following, wholeNumber } from "./define.ts";
 
 /** An action may return its exit code. */
 type Action = (...args: never[]) => Promise<unknown>;
@@ -12,6 +12,7 @@ const code = {
   apply: () => import("./commands/apply.ts"),
   change: () => import("./commands/change.ts"),
   look: () => import("./commands/look.ts"),
+  access: () => import("./commands/access.ts"),
   exec: () => import("./commands/exec.ts"),
   transfer: () => import("./commands/transfer.ts"),
   controller: () => import("./commands/controller.ts"),
@@ -30,9 +31,15 @@ function lazily<Name extends string>(
 
 function addBuilding(program: Command): void {
   program.commandsGroup("Build:");
-  command(program, "init", "write a starter cluster file", ["keelson init", "keelson init staging.yaml --name staging"])
+  command(program, "init", "write a starter cluster file", [
+    "keelson init",
+    "keelson init staging.yaml --name staging --engine swarm",
+    "keelson init --hosts ubuntu@a,ubuntu@b,ubuntu@c",
+  ])
     .argument("[file]", "where to write it, or - to print it", "cluster.yaml")
     .option("--name <name>", "the cluster's name", "demo")
+    .addOption(new Option("--engine <engine>", "what it runs").choices(["kubernetes", "swarm"]).default("kubernetes"))
+    .option("--hosts <hosts>", "SSH hosts, separated by commas; the first is the control plane", commaSeparated)
     .action(lazily(code.files, "init"));
   command(program, "validate <file>", "check a cluster file", [
     "keelson validate cluster.yaml",
@@ -41,13 +48,16 @@ function addBuilding(program: Command): void {
   bare(program, "schema", "print the cluster file's JSON Schema, for editors", [
     "keelson schema > cluster.schema.json",
   ]).action(lazily(code.files, "schema"));
-  command(program, "doctor [file]", "check that this machine can run clusters", [
+  command(program, "doctor [file]", "check this machine, or a file's hosts", [
     "keelson doctor",
     "keelson doctor cluster.yaml",
   ]).action(lazily(code.checks, "doctor"));
   command(program, "fetch <file>", "fill the cache, so that `up` needs no network", [
     "keelson fetch cluster.yaml",
-  ]).action(lazily(code.checks, "fetch"));
+    "keelson fetch cluster.yaml --arch amd64,arm64",
+  ])
+    .option("--arch <architectures>", "the hosts' architectures, if not this machine's", architectureList)
+    .action(lazily(code.checks, "fetch"));
   command(program, "plan <file>", "show what `up` would change", [
     "keelson plan cluster.yaml",
     "keelson plan cluster.yaml --check",
@@ -58,9 +68,9 @@ function addBuilding(program: Command): void {
     "keelson up cluster.yaml",
     "keelson up cluster.yaml --yes --timeout 5m",
   ]).action(lazily(code.apply, "up"));
-  changing(program, "down <name>", "destroy a cluster", ["keelson down demo", "keelson down demo --yes"]).action(
-    lazily(code.change, "down"),
-  );
+  changing(program, "down <name>", "destroy a cluster", ["keelson down demo", "keelson down demo --yes"])
+    .option("--force", "leave SSH hosts that cannot be reached as they are")
+    .action(lazily(code.change, "down"));
 }
 
 function addLooking(program: Command): void {
@@ -92,7 +102,12 @@ function addUsing(program: Command): void {
   program.commandsGroup("Use:");
   command(program, "kubeconfig <name>", "print a kubeconfig for an administrator", [
     "keelson kubeconfig demo > demo.kubeconfig",
-  ]).action(lazily(code.look, "kubeconfig"));
+  ]).action(lazily(code.access, "kubeconfig"));
+  command(program, "docker-env <name>", "print the variables with which `docker` reaches a swarm", [
+    'eval "$(keelson docker-env demo)"',
+  ])
+    .option("--cert-dir <directory>", "where to write the client's key and certificates")
+    .action(lazily(code.access, "dockerEnv"));
   bare(program, "exec <name> <machine> <command...>", "run a command on a machine, as root", [
     "keelson exec demo workers-0 -- systemctl status kubelet",
     "keelson exec demo control-0 -- kubectl get nodes",
@@ -111,11 +126,7 @@ function addOperating(program: Command): void {
     'keelson config demo workers labels="tier=web zone=a" gpu=true',
     "keelson config demo workers --reset gpu",
   ])
-    .option(
-      "--reset <keys>",
-      "put options back to their defaults, separated by commas",
-      (keys: string, earlier: string[] = []) => [...earlier, ...keys.split(",")],
-    )
+    .option("--reset <keys>", "put options back to their defaults, separated by commas", commaSeparated)
     .action(lazily(code.change, "config"));
   changing(program, "scale <name> <group>", "set how many machines a node group has", [
     "keelson scale demo workers 4",
@@ -138,7 +149,10 @@ function addOperating(program: Command): void {
   ]).action(lazily(code.transfer, "backup"));
   changing(program, "restore <file>", "rebuild a cluster from its backup, on new machines", [
     "KEELSON_PASSPHRASE=... keelson restore demo.backup",
-  ]).action(lazily(code.transfer, "restore"));
+    "KEELSON_PASSPHRASE=... keelson restore demo.backup --onto new-hosts.yaml",
+  ])
+    .option("--onto <file>", "a cluster file whose name and machines take the place of the backup's")
+    .action(lazily(code.transfer, "restore"));
 
   const local = bare(program, "local", "power local machines off and on", ["keelson local stop demo workers-0"]);
   changing(local, "stop <name> <machine>", "cut a local machine's power", ["keelson local stop demo workers-0"]).action(
@@ -167,7 +181,7 @@ function addOperating(program: Command): void {
 
 export function createProgram(): Command {
   const program = new Command("keelson")
-    .description("One file becomes a running Kubernetes cluster, and agents keep it that way.")
+    .description("One file becomes a running Kubernetes or Docker Swarm cluster, and agents keep it that way.")
     .version(version)
     .exitOverride()
     // The failure is printed by the caller, in the format that was asked for.

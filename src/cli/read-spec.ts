@@ -1,3 +1,5 @@
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
 import { checkWithEngine } from "../engines/index.ts";
 import { parseClusterFile } from "../model/cluster-file.ts";
 import { maxFileBytes } from "../model/decode.ts";
@@ -5,8 +7,19 @@ import type { Spec } from "../model/spec.ts";
 import { ByteReader } from "../system/byte-reader.ts";
 import { readInput } from "./input-file.ts";
 
+/** Paths in a file are from its own directory, which the controller does not know. */
+function withWholePaths(spec: Spec, directory: string): Spec {
+  if (spec.provider.type !== "ssh") return spec;
+  const provider = { ...spec.provider };
+  for (const field of ["identityFile", "configFile"] as const) {
+    const path = provider[field];
+    if (path) provider[field] = resolve(directory, path.replace(/^~(?=\/)/, homedir));
+  }
+  return { ...spec, provider };
+}
+
 /** Reads one byte past the limit and no more, whatever the file is. */
 export async function readSpec(file: string): Promise<Spec> {
   const bytes = await new ByteReader(readInput(file)).bytes(maxFileBytes + 1);
-  return parseClusterFile(bytes, file === "-" ? "<stdin>" : file, checkWithEngine);
+  return withWholePaths(parseClusterFile(bytes, file === "-" ? "<stdin>" : file, checkWithEngine), dirname(file));
 }

@@ -6,6 +6,7 @@ import {
   type ChecklistItem,
   type ClusterStatus,
   inWords,
+  isAway,
   type MachineSummary,
   type UnitSummary,
 } from "../model/status.ts";
@@ -16,10 +17,12 @@ import { type Paint, printable } from "./output.ts";
 const mostShown = 8;
 const forHowLong = (since: string | null, now: number): string =>
   since ? ` (${formatDuration(now - Date.parse(since))})` : "";
-const isFault = (state: string): boolean =>
-  ["failed", "blocked", "error", "silent", "stopped", "missing", "degraded"].includes(state);
+const isFault = (state: string): boolean => isAway(state) || ["failed", "blocked", "error", "degraded"].includes(state);
 
 export const standing = (state: string): string => (state === "failed" ? "has failed" : `is ${state}`);
+
+export const engineIn = ({ engine, version = "" }: { engine: string; version?: string }): string =>
+  `${engine} ${version}`.trim();
 
 function mark(paint: Paint, state: string): string {
   if (["ready", "active", "running"].includes(state)) return paint("green", "✔");
@@ -57,9 +60,7 @@ function section<T extends { name: string }>(
 export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, now: number): string {
   const groups = [...new Set(status.machines.map(({ nodeGroup }) => nodeGroup))];
   const width = Math.max(...[...groups, ...status.applications.map(({ name }) => name)].map((name) => name.length));
-  const away = new Set(
-    status.machines.filter(({ state }) => ["silent", "stopped", "missing"].includes(state)).map(({ name }) => name),
-  );
+  const away = new Set(status.machines.filter(({ state }) => isAway(state)).map(({ name }) => name));
   const row = (name: string, state: string, place: string, message: string, since: string, well: boolean): string =>
     `      ${mark(paint, state)} ${name}  ${paint("dim", place)}  ${printable(inWords(state, message))}${well ? "" : forHowLong(since, now)}`;
   const machineLine = ({ name, state, address, message, since }: MachineSummary): string[] => [
@@ -78,7 +79,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
   const expiry = status.nearestExpiry;
   const left = expiry ? Date.parse(expiry.at) - now : 0;
   return [
-    `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${status.engine} ${status.version} on ${status.provider}`)}`,
+    `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${engineIn(status)} on ${status.provider}`)}`,
     ...(status.message ? [`  ${printable(status.message)}`] : []),
     "",
     "Machines",

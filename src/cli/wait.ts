@@ -8,9 +8,6 @@ import { note, printable } from "./output.ts";
 import { Progress } from "./progress.ts";
 import { renderCauses } from "./render.ts";
 
-/** With machines off and nothing else moving for this long, the cluster will not get there by itself. */
-const stuckAfter = 45_000;
-
 export interface WaitOptions {
   readonly wait: boolean;
   readonly timeout: number;
@@ -23,9 +20,32 @@ export interface Goal {
   isReached(status: ClusterStatus | null): boolean;
   /** Go on even while the cluster as a whole has failed. */
   readonly despiteFaults?: boolean;
+  /** What to tell the user if this status, should it last, means that only they can help. */
+  stuck?(status: ClusterStatus): { readonly after: number; readonly hint: string } | undefined;
 }
 
-export const ready: Goal = { words: "ready", isReached: (status) => status?.state === "ready" };
+const needsHands = ({ machines }: ClusterStatus): boolean =>
+  machines.some(({ state, autoRepair }) => ["stopped", "missing", "unreachable"].includes(state) && !autoRepair);
+
+export const ready: Goal = {
+  words: "ready",
+  isReached: (status) => status?.state === "ready",
+  // With machines off and nothing else moving for this long, the cluster will not get there by itself.
+  stuck: (status) => (needsHands(status) ? { after: 45_000, hint: "" } : undefined),
+};
+
+export const removed: Goal = {
+  words: "removed",
+  isReached: (status) => status === null,
+  despiteFaults: true,
+  stuck: ({ name, message, provider }) =>
+    message && provider === "ssh"
+      ? {
+          after: 10_000,
+          hint: `Keelson keeps trying. To leave such hosts as they are, run \`keelson down ${name} --force\`.`,
+        }
+      : undefined,
+};
 
 /** Every status in turn. If the controller crashes it is started again; if it is stopped on purpose, that ends it. */
 export async function* follow(
@@ -64,9 +84,6 @@ function failure(code: "failed" | "timeout", headline: string, status: ClusterSt
   return new KeelsonError(code, causes ? `${headline}:\n${causes}` : headline, code === "timeout" ? hint : "");
 }
 
-const needsHands = ({ machines }: ClusterStatus): boolean =>
-  machines.some(({ state, autoRepair }) => (state === "stopped" || state === "missing") && !autoRepair);
-
 /** Warnings from now on, as they are recorded. */
 async function relayWarnings({ client }: Link, cluster: string, since: number, progress: Progress): Promise<void> {
   for (let after: number | undefined; ; ) {
@@ -104,13 +121,13 @@ export async function waitFor(link: Link, cluster: string, goal: Goal, timeout: 
           clearTimeout(timers.stuck);
           if (status) progress.show(status);
           if (goal.isReached(status)) return status;
-          if (!status || goal.despiteFaults) continue;
-          if (status.state === "failed") throw failure("failed", `${cluster} has failed`, status);
-          if (needsHands(status))
-            timers.stuck = setTimeout(
-              () => reject(failure("failed", `${cluster} cannot be ${goal.words} as it is`, status)),
-              stuckAfter,
-            );
+          if (!status) continue;
+          if (status.state === "failed" && !goal.despiteFaults)
+            throw failure("failed", `${cluster} has failed`, status);
+          const stuck = goal.stuck?.(status);
+          if (!stuck) continue;
+          const { message } = failure("failed", `${cluster} cannot be ${goal.words} as it is`, status);
+          timers.stuck = setTimeout(() => reject(new KeelsonError("failed", message, stuck.hint)), stuck.after);
         }
         throw new KeelsonError("failed", `${cluster} was removed meanwhile`);
       };

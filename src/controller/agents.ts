@@ -8,6 +8,7 @@ import { ViewWatcher } from "./view-watcher.ts";
 interface Entry {
   since: number;
   power?: Power;
+  obstacle?: string;
   link?: { readonly watcher: ViewWatcher; hangUp(): void };
 }
 
@@ -33,7 +34,7 @@ export class Agents {
     });
     const [entry, link] = [this.entry(uuid, machine), { watcher, hangUp }];
     entry.link?.hangUp();
-    Object.assign(entry, { link, since: this.clock.now(), power: undefined });
+    Object.assign(entry, { link, since: this.clock.now(), power: undefined, obstacle: undefined });
     closed.addEventListener("abort", () => {
       if (entry.link !== link) return;
       Object.assign(entry, { link: undefined, since: this.clock.now() });
@@ -44,8 +45,8 @@ export class Agents {
   }
 
   presenceOf(uuid: string, machine: string): Presence {
-    const { link, since, power } = this.entry(uuid, machine);
-    return { connected: link !== undefined, current: link?.watcher.isCurrent ?? false, since, power };
+    const { link, since, power, obstacle } = this.entry(uuid, machine);
+    return { connected: link !== undefined, current: link?.watcher.isCurrent ?? false, since, power, obstacle };
   }
 
   /** A machine that has just started gets the full time to connect. One that is off has no connection, whatever TCP thinks. */
@@ -54,7 +55,14 @@ export class Agents {
     if (power !== "running") entry.link?.hangUp();
     if (justStarted && !entry.link) entry.since = this.clock.now();
     if (entry.power === power) return;
-    entry.power = power;
+    Object.assign(entry, { power, obstacle: undefined });
+    this.signals.ring(uuid);
+  }
+
+  noteUnreachable(uuid: string, machine: string, obstacle: string): void {
+    const entry = this.entry(uuid, machine);
+    if (entry.obstacle === obstacle) return;
+    Object.assign(entry, { power: undefined, obstacle });
     this.signals.ring(uuid);
   }
 

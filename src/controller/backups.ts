@@ -33,7 +33,7 @@ export async function makeBackup(
   const child = await spawnOn(
     controller,
     state,
-    await healthyMachineOf(controller, state, backup.application),
+    await healthyMachineOf(controller, state, backup.application(spec)),
     backup.command,
   );
   child.stdin.end();
@@ -97,7 +97,7 @@ export async function restoreBackup(
         uuid,
         authorities,
         seed(draft) {
-          draft.put("artifact", backup.seed(draft, secrets), { blob: snapshot, application: backup.application });
+          draft.put("artifact", backup.seed(draft, secrets), { blob: snapshot, application: backup.application(spec) });
           for (const image of images) draft.put("image", image.blob.sha256, { ...image, order: draft.next("image") });
           draft.record(spec.name, "restoring from a backup");
         },

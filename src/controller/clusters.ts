@@ -7,6 +7,7 @@ import type { Spec } from "../model/spec.ts";
 import type { Draft, State } from "../model/state.ts";
 import { quote, suggestion } from "../model/suggest.ts";
 import { refuseUnfit } from "../providers/preflight.ts";
+import type { Proposal } from "../providers/provider.ts";
 import { Mutex } from "../system/concurrency.ts";
 import type { Agents } from "./agents.ts";
 import type { Dependencies } from "./dependencies.ts";
@@ -79,14 +80,39 @@ export class Clusters {
   /** Makes the cluster that a file describes, or brings it in line. */
   apply(input: unknown, request: Request): Promise<Plan> {
     const spec = parseSpec(input, checkWithEngine);
-    return this.naming.run(() => {
+    return this.naming.run(async () => {
       const existing = this.find(spec.name);
       if (!existing) return this.create(spec, request);
-      return this.change(existing.cluster.uuid, request, (draft) => {
+      const { uuid, spec: before } = existing.cluster;
+      const edit = (draft: Draft): Change[] => {
         clearFaults(draft);
         return applySpec(draft, spec, "file");
+      };
+      // A change that is refused anyway is not worth checking the machines for.
+      edit(this.deps.store.dryRun(uuid));
+      const machines = existing
+        .all("machine")
+        .map((machine) => ({ ...machine, connected: this.agents.presenceOf(uuid, machine.name).connected }));
+      const recordWarnings = await this.preflight({
+        spec,
+        dryRun: request.dryRun,
+        standing: { spec: before, machines },
+      });
+      return this.change(uuid, request, (draft) => {
+        recordWarnings(draft);
+        return edit(draft);
       });
     });
+  }
+
+  private async preflight(proposal: Proposal): Promise<(draft: Draft) => void> {
+    const findings = await this.deps.providers[proposal.spec.provider.type].check(proposal);
+    // A plan can be shown on a machine that could not carry it out.
+    refuseUnfit(findings.filter(({ result }) => !proposal.dryRun || result === "invalid"));
+    return (draft) => {
+      for (const { result, message, hint } of findings)
+        if (result === "warning") draft.record(proposal.spec.name, `${message}. ${hint}`, "warning");
+    };
   }
 
   refuseTaken(name: string): void {
@@ -106,11 +132,9 @@ export class Clusters {
   }
 
   private async create(wanted: Spec, request: Request, inheritance?: Inheritance): Promise<Plan> {
-    const { providers, pki, clock, newUuid } = this.deps;
+    const { pki, clock, newUuid } = this.deps;
     const engine = engineOf(wanted);
-    const findings = await providers[wanted.provider.type].check(wanted);
-    // A plan can be shown on a machine that could not carry it out.
-    refuseUnfit(findings.filter(({ result }) => !request.dryRun || result === "invalid"));
+    const recordWarnings = await this.preflight({ spec: wanted, dryRun: request.dryRun });
     const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
     const uuid = inheritance?.uuid ?? newUuid();
     const authorities = new Map<string, Authority>();
@@ -124,8 +148,7 @@ export class Clusters {
     return this.change(uuid, request, (draft) => {
       const changes = [createCluster(draft, uuid, spec), ...applySpec(draft, spec, "file")];
       for (const [name, authority] of authorities) draft.put("authority", name, authority);
-      for (const { result, message, hint } of findings)
-        if (result === "warning") draft.record(spec.name, `${message}. ${hint}`, "warning");
+      recordWarnings(draft);
       inheritance?.seed(draft);
       return changes;
     });

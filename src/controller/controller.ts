@@ -1,4 +1,5 @@
 import { describeError } from "../model/errors.ts";
+import { releaseOf } from "../model/spec.ts";
 import type { State } from "../model/state.ts";
 import { Agents } from "./agents.ts";
 import { Clusters } from "./clusters.ts";
@@ -74,7 +75,8 @@ export class Controller {
             patrol(draft, (name) => this.agents.presenceOf(uuid, name)),
           );
           // So that reaching a version is recorded even if nobody asks.
-          if (state.exists && state.cluster.readyVersion !== state.cluster.spec.version) await this.statuses.of(state);
+          if (state.exists && state.cluster.readyVersion !== releaseOf(state.cluster.spec))
+            await this.statuses.of(state);
         });
         await bell.wait(signal, { clock, milliseconds: patrolInterval });
       }

@@ -1,6 +1,6 @@
 import type { Blobs } from "../artifacts/blobs.ts";
 import type { Effort } from "../artifacts/download.ts";
-import type { Blob } from "../model/entities.ts";
+import type { Architecture, Blob } from "../model/entities.ts";
 import type { Pki } from "../pki/certificates.ts";
 import type { Providers } from "../providers/index.ts";
 import type { Keyring } from "../store/keyring.ts";
@@ -30,7 +30,7 @@ export interface Dependencies {
   readonly gateway: Gateway;
   readonly artifacts: {
     readonly blobs: Pick<Blobs, "pathOf" | "has">;
-    fetch(ids: readonly string[], effort: Effort): Promise<Map<string, Blob>>;
+    fetch(ids: readonly string[], architecture: Architecture, effort: Effort): Promise<Map<string, Blob>>;
   };
   /** A cluster's own files, which are not for a cache that homes share. */
   readonly clusterFiles: { blobsOf(uuid: string): Blobs; remove(uuid: string): Promise<void> };

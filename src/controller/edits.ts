@@ -1,12 +1,14 @@
 /** The changes that users and the controller make to a cluster, each as a function on a draft. */
-import { checkWithEngine, engineOf } from "../engines/index.ts";
+import { withOptions } from "../engines/group-config.ts";
+import { checkWithEngine, engineOf, settableOptions } from "../engines/index.ts";
 import { parseSpec } from "../model/cluster-file.ts";
 import type { Machine } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
-import { type Change, type Intent, planChanges } from "../model/plan.ts";
-import type { Spec } from "../model/spec.ts";
+import { type Change, type Intent, planChanges, removalOf } from "../model/plan.ts";
+import type { NodeGroup, Spec } from "../model/spec.ts";
 import type { Draft, State } from "../model/state.ts";
 import { quote, suggestion } from "../model/suggest.ts";
+import { leftOnHost } from "../providers/ssh/ownership.ts";
 
 export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]): Change[] {
   const engine = engineOf(wanted);
@@ -32,7 +34,19 @@ export function scale(draft: Draft, name: string, count: number): Change[] {
       `node group ${quote(name)} not found`,
       suggestion(name, Object.keys(spec.nodeGroups)),
     );
-  return applyEdit(draft, { ...spec, nodeGroups: { ...spec.nodeGroups, [name]: { ...group, count } } });
+  if (group.hosts && count !== group.count) {
+    throw new KeelsonError(
+      "refused",
+      `${name} is made of the hosts that the cluster file lists`,
+      "Edit its `hosts` and run `keelson up`, or take one out with `keelson remove-machine`.",
+    );
+  }
+  return editGroup(draft, name, { ...group, count });
+}
+
+function editGroup(draft: Draft, name: string, group: NodeGroup): Change[] {
+  const { spec } = draft.cluster;
+  return applyEdit(draft, { ...spec, nodeGroups: { ...spec.nodeGroups, [name]: group } });
 }
 
 export function configure(
@@ -42,21 +56,24 @@ export function configure(
 ): Change[] {
   const { spec } = draft.cluster;
   const { config } = draft.require("application", application);
-  const settable = engineOf(spec).settableOptions(spec, application);
+  const settable = settableOptions(spec, application);
   for (const key of options.keys()) {
     if (settable.includes(key)) continue;
     if (Object.hasOwn(config, key))
       throw new KeelsonError("refused", `${application}'s ${key} follows from the cluster file`, "Change it there.");
     throw new KeelsonError("invalid", `${application} has no option ${quote(key)}`, suggestion(key, settable));
   }
-  return applyEdit(draft, engineOf(spec).configure(spec, application, options));
+  const group = spec.nodeGroups[application];
+  return group ? editGroup(draft, application, withOptions(group, options)) : [];
 }
 
 /** A control plane's dead member can be dropped only by a majority that is still there. */
 function refuseLosingQuorum(state: State, machine: Machine, isConnected: (machine: string) => boolean): void {
   const { name, spec } = state.cluster;
   const hasServed = ({ name: member }: Machine): boolean => {
-    const units = state.unitsOn(member).filter(({ application }) => application === engineOf(spec).backup.application);
+    const units = state
+      .unitsOn(member)
+      .filter(({ application }) => application === engineOf(spec).backup.application(spec));
     return units.some((unit) => unit.life !== "dead" && (state.get("report", unit.name)?.services.length ?? 0) > 0);
   };
   const members = state.all("machine").filter(hasServed);
@@ -82,7 +99,7 @@ export function removeMachine(
   isConnected: (machine: string) => boolean,
 ): Change[] {
   const machine = draft.require("machine", name);
-  if (machine.life === "dead") return [];
+  if (machine.life === "dead" && (!force || !machine.host)) return [];
   if (force) refuseLosingQuorum(draft, machine, isConnected);
   const unfinished = draft
     .unitsOn(name)
@@ -91,11 +108,9 @@ export function removeMachine(
       const message = draft.get("report", unit.name)?.status.message;
       return message ? [`; ${unit.name} was left at: ${message}`] : [];
     });
-  const detail = force ? `with no drain, so the pods on it are lost${unfinished.join("")}` : "";
-  const changed = draft.update("machine", name, { life: force ? "dead" : "dying" });
-  const removal: Change[] = changed
-    ? [{ action: "remove", kind: "machine", name, detail, confirm: "destroys the machine and its disk" }]
-    : [];
+  const detail = force ? `with no drain, so what runs on it is lost${unfinished.join("")}` : undefined;
+  const changed = draft.update("machine", name, force ? { life: "dead", forced: true } : { life: "dying" });
+  const removal = changed ? [removalOf(machine, detail)] : [];
   const group = draft.cluster.spec.nodeGroups[machine.group];
   // One that was already leaving has already had its count lowered, or its replacement made.
   const count = (group?.count ?? 0) - Number(machine.life === "alive" && !replace);
@@ -103,10 +118,14 @@ export function removeMachine(
     throw new KeelsonError(
       "refused",
       `that would leave ${count} control-plane machines, and the count must be odd`,
-      "Add --replace, or use `keelson scale`.",
+      group.hosts
+        ? "Put another host in its place in the cluster file, and run `keelson up`."
+        : "Add --replace, or use `keelson scale`.",
     );
   }
-  return [...removal, ...(group ? scale(draft, machine.group, count) : applyEdit(draft, draft.cluster.spec))];
+  if (!group) return [...removal, ...applyEdit(draft, draft.cluster.spec)];
+  const hosts = group.hosts?.filter((host) => count === group.count || host !== machine.host);
+  return [...removal, ...editGroup(draft, machine.group, { ...group, count, ...(hosts && { hosts }) })];
 }
 
 export function rotate(draft: Draft, reason: string): void {
@@ -116,18 +135,24 @@ export function rotate(draft: Draft, reason: string): void {
   draft.record(name, `renewing every certificate and token, ${reason}`);
 }
 
-export function destroy(draft: Draft): Change[] {
-  const { name } = draft.cluster;
-  if (!draft.update("cluster", "", { life: "dying" })) return [];
+/** With `force`, a user's host that cannot be reached is left as it is. */
+export function destroy(draft: Draft, force: boolean): Change[] {
+  const { name, spec } = draft.cluster;
+  const machines = draft.all("machine");
+  const forced = machines.filter((each) => force && each.host && draft.update("machine", each.name, { forced: true }));
+  if (!draft.update("cluster", "", { life: "dying" }) && forced.length === 0) return [];
   clearFaults(draft);
-  const machines = draft.all("machine").map((machine) => machine.name);
+  const onHosts = `takes the cluster and all its data off every host${force ? `. Where one cannot be reached, ${leftOnHost}` : ""}`;
   return [
     {
       action: "remove",
       kind: "cluster",
       name,
-      detail: machines.join(", "),
-      confirm: "destroys every machine, with all the cluster's data",
+      detail: machines.map((machine) => machine.host ?? machine.name).join(", "),
+      confirm:
+        spec.provider.type === "ssh"
+          ? onHosts.replace(/\.$/, "")
+          : "destroys every machine, with all the cluster's data",
     },
   ];
 }

@@ -4,6 +4,7 @@ import * as z from "zod";
 import { engineOf } from "../engines/index.ts";
 import type { Image } from "../model/entities.ts";
 import { KeelsonError, messageOf } from "../model/errors.ts";
+import { fullImageName } from "../model/names.ts";
 import type { State } from "../model/state.ts";
 import { run } from "../system/run.ts";
 import type { Controller } from "./controller.ts";
@@ -13,15 +14,6 @@ const dockerManifest = z.array(z.object({ RepoTags: z.array(z.string()).nullish(
 const ociIndex = z.object({
   manifests: z.array(z.object({ annotations: z.record(z.string(), z.string()).optional() })),
 });
-
-/** As a runtime spells it: `nginx` is `docker.io/library/nginx:latest`. */
-export function fullImageName(name: string): string {
-  const [first = "", ...rest] = name.split("/");
-  const hasRegistry = rest.length > 0 && (/[.:]/.test(first) || first === "localhost");
-  const [registry, path] = hasRegistry ? [first, rest.join("/")] : ["docker.io", name];
-  const library = registry === "docker.io" && !path.includes("/") ? "library/" : "";
-  return `${registry}/${library}${path}${/[:@]/.test(path) ? "" : ":latest"}`;
-}
 
 async function member(archive: string, name: string): Promise<unknown> {
   const { stdout } = await run(["tar", "--extract", "--to-stdout", `--file=${archive}`, name, `./${name}`], {

@@ -1,10 +1,12 @@
 import type { Effort } from "../artifacts/download.ts";
 import { agentArtifacts } from "../host/paths.ts";
-import type { Fault, Machine } from "../model/entities.ts";
-import { describeError } from "../model/errors.ts";
-import { eraseMachine, settle } from "../model/lifecycle.ts";
+import { architecturesOf, buildOf, isFetchedFor } from "../model/builds.ts";
+import type { Architecture, Fault, Machine } from "../model/entities.ts";
+import { describeError, KeelsonError } from "../model/errors.ts";
+import { eraseMachine, holderOf, settle } from "../model/lifecycle.ts";
 import type { Draft, State } from "../model/state.ts";
 import type { Provider } from "../providers/provider.ts";
+import { leftOnHost } from "../providers/ssh/ownership.ts";
 import type { Bell } from "../system/concurrency.ts";
 import type { Agents } from "./agents.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
@@ -16,6 +18,11 @@ import { Tasks } from "./tasks.ts";
 const triesToMake = 3;
 /** How often the provider is asked about a machine whose agent is not connected. */
 const powerInterval = 3000;
+
+/** One that refuses the login is asked less often, or it might ban this machine. */
+const refusalInterval = 30_000;
+
+const failedAs = (error: unknown, code: string): boolean => error instanceof KeelsonError && error.code === code;
 
 export interface Services {
   readonly agents: Agents;
@@ -31,8 +38,8 @@ export class Provisioner {
   private readonly making = new AbortController();
   /** Where this cluster's machines reach the controller, once the provider has prepared. */
   private gateway?: { address: string; url: string };
-  /** Whether the artifacts have been looked at since the controller started, as its own may have changed. */
-  private refreshed = false;
+  /** The architectures whose artifacts have been looked at since the controller started, as its own may have changed. */
+  private readonly refreshed = new Set<Architecture>();
   private readonly seen = new Map<string, Machine>();
 
   constructor(
@@ -47,33 +54,40 @@ export class Provisioner {
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    const { cluster } = this.state;
     while (!signal.aborted && this.state.exists) {
       if (this.state.cluster.life === "alive") this.build();
       else this.dismantle();
       await this.bell.wait(signal, { clock: this.deps.clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
     }
     this.making.abort();
+    // Before, to break off what is under way, and after, for what that has opened since.
+    await this.provider.release?.(cluster);
     await this.tasks.finish();
+    await this.provider.release?.(cluster);
   }
 
   private build(): void {
     const { state } = this;
-    const fetched = state.all("artifact").every(({ blob }) => blob);
+    const supplied = architecturesOf(state).filter((each) => this.refreshed.has(each) && isFetchedFor(state, each));
     if (!state.cluster.fault?.permanent) {
       if (!this.gateway) this.launch("prepare", undefined, triesToMake, () => this.prepare());
+      const lacking = architecturesOf(state).find((architecture) => !supplied.includes(architecture));
       // A download has already been tried several times when it fails.
-      if (!fetched || !this.refreshed) this.launch("fetch", undefined, 1, () => this.fetch());
+      if (lacking) this.launch("fetch", undefined, 1, () => this.fetch(lacking));
     }
     for (const machine of state.all("machine")) {
-      const { name, life, node, fault } = machine;
+      const { name, life, node, fault, architecture } = machine;
       const key = `machine ${name}`;
       if (this.seen.get(name) !== machine) this.tasks.wake(key);
       this.seen.set(name, machine);
-      if (life === "dead") this.launch(key, name, Number.POSITIVE_INFINITY, () => this.destroy(name));
-      else if (!this.gateway || fault?.permanent) continue;
-      else if (!node && fetched && this.refreshed) this.launch(key, name, triesToMake, () => this.start(machine));
+      if (life === "dead") this.launch(key, name, Number.POSITIVE_INFINITY, () => this.destroy(machine));
+      else if (fault?.permanent || holderOf(state, machine)) continue;
+      else if (!architecture) this.launch(key, name, triesToMake, () => this.identify(machine));
+      else if (!this.gateway) continue;
+      else if (!node && supplied.includes(architecture)) this.launch(key, name, triesToMake, () => this.start(machine));
       else if (node && (machine.poweredOff || !this.services.agents.presenceOf(this.uuid, name).connected)) {
-        this.launch(key, name, Number.POSITIVE_INFINITY, () => this.tendPower(machine));
+        this.launch(key, name, Number.POSITIVE_INFINITY, () => this.tend(machine));
       }
     }
   }
@@ -82,12 +96,26 @@ export class Provisioner {
     this.making.abort();
     if (!this.tasks.isIdle) return;
     this.launch("dismantle", undefined, Number.POSITIVE_INFINITY, async () => {
+      const machines = this.state.all("machine");
       if (this.gateway) await this.deps.gateway.close(this.gateway.address);
-      await this.provider.tearDown(this.state.cluster);
+      await this.removing(machines, (touched) => this.provider.tearDown(this.state.cluster, touched));
       await this.deps.clusterFiles.remove(this.uuid);
       await this.write((draft) => draft.deleteEverything());
       return undefined;
     });
+  }
+
+  /** Returns why something had to be left on a user's host. Only a forced removal puts up with that. */
+  private async removing(machines: readonly Machine[], remove: (touched: Machine[]) => Promise<void>): Promise<string> {
+    // Nothing is put on a host before its architecture is stored.
+    const touched = machines.filter(({ host, architecture }) => !host || architecture);
+    try {
+      await remove(touched);
+      return "";
+    } catch (error) {
+      if (!(error instanceof KeelsonError && touched.every(({ host, forced }) => host && forced))) throw error;
+      return error.message;
+    }
   }
 
   private write(change: (draft: Draft) => unknown): Promise<unknown> {
@@ -114,7 +142,8 @@ export class Provisioner {
       const record = (draft: Draft): void => {
         const earlier = draft.get(kind, id)?.fault;
         if (earlier?.permanent && !machine) return;
-        const fault: Fault = { message, since: earlier?.since ?? draft.now, permanent: failures >= tries };
+        const permanent = failures >= tries || (Number.isFinite(tries) && failedAs(error, "refused"));
+        const fault: Fault = { message, since: earlier?.since ?? draft.now, permanent };
         if (draft.update(kind, id, { fault })) draft.record(machine ?? draft.cluster.name, message, "error");
       };
       await this.write(record).catch((failure: unknown) =>
@@ -139,25 +168,29 @@ export class Provisioner {
   }
 
   /** A program with a version keeps the blob that it has. Keelson's own parts follow the controller. */
-  private async fetch(): Promise<undefined> {
+  private async fetch(architecture: Architecture): Promise<undefined> {
     const { artifacts } = this.deps;
-    const ids = this.state
-      .entries("artifact")
-      .filter(
-        ([id, { blob, application }]) => !application && (!blob || !id.includes("@") || !artifacts.blobs.has(blob)),
-      )
-      .map(([id]) => id);
-    const blobs = await artifacts.fetch(ids, this.effort("fetch"));
-    await this.write((draft) => {
-      for (const [id, blob] of blobs) draft.update("artifact", id, { blob });
+    const ids = this.state.entries("artifact").flatMap(([id, artifact]) => {
+      const blob = buildOf(artifact, architecture);
+      return !artifact.application && (!blob || !id.includes("@") || !artifacts.blobs.has(blob)) ? [id] : [];
     });
-    this.refreshed = true;
+    const blobs = await artifacts.fetch(ids, architecture, this.effort("fetch"));
+    await this.write((draft) => {
+      for (const [id, blob] of blobs)
+        draft.update("artifact", id, { builds: { ...draft.get("artifact", id)?.builds, [architecture]: blob } });
+    });
+    this.refreshed.add(architecture);
+  }
+
+  private async identify(machine: Machine): Promise<undefined> {
+    const architecture = await this.provider.architectureOf(this.state.cluster, machine);
+    await this.write((draft) => draft.update("machine", machine.name, { architecture }));
   }
 
   private async start(machine: Machine): Promise<number> {
     const { name } = machine;
-    const [runtime, bundle] = [agentArtifacts.runtime, agentArtifacts.bundle].map(
-      (id) => this.state.get("artifact", id)?.blob,
+    const [runtime, bundle] = [agentArtifacts.runtime, agentArtifacts.bundle].map((id) =>
+      buildOf(this.state.get("artifact", id), machine.architecture),
     );
     if (!runtime || !bundle || !this.gateway) throw new Error("the agent has not been fetched");
     const credentials = {
@@ -166,34 +199,58 @@ export class Provisioner {
       model: this.uuid,
       ...this.services.logins.ofMachine(this.uuid, machine),
     };
-    const { hostname, address } = await this.provider.start(this.state.cluster, name, { credentials, runtime, bundle });
+    const { hostname, address } = await this.provider.start(this.state.cluster, machine, {
+      credentials,
+      runtime,
+      bundle,
+    });
     this.services.agents.notePower(this.uuid, name, "running", true);
     await this.write((draft) => {
-      draft.record(name, machine.node ? "powered on" : `created, at ${address}`);
+      draft.record(
+        name,
+        machine.node ? "powered on" : `${machine.host ? `installed on ${machine.host}` : "created"}, at ${address}`,
+      );
       if (!machine.node && draft.update("machine", name, { node: { name: hostname.toLowerCase(), address } }))
         settle(draft);
     });
     return powerInterval;
   }
 
+  /** Looks after a machine whose agent is not connected. Being out of reach is no fault of the controller's. */
+  private async tend(machine: Machine): Promise<number> {
+    try {
+      return await this.tendPower(machine);
+    } catch (error) {
+      if (!failedAs(error, "unavailable") && !failedAs(error, "refused")) throw error;
+      this.services.agents.noteUnreachable(this.uuid, machine.name, describeError(error));
+      return failedAs(error, "refused") ? refusalInterval : powerInterval;
+    }
+  }
+
   /** One that is missing is not made again: it would come back with its identity and none of its data. */
   private async tendPower(machine: Machine): Promise<number> {
     const { cluster } = this.state;
-    let power = await this.provider.power(cluster, machine.name);
-    if (power === "stopped" && !machine.poweredOff && (this.refreshed || cluster.fault)) return this.start(machine);
+    const mayStart = cluster.fault || (machine.architecture && this.refreshed.has(machine.architecture));
+    let power = await this.provider.power(cluster, machine);
+    if (power === "stopped" && !machine.poweredOff && mayStart) return this.start(machine);
     if (power === "running" && machine.poweredOff) {
-      await this.provider.stop(cluster, machine.name);
+      await this.provider.stop?.(cluster, machine);
       power = "stopped";
     }
+    if (power === "running" && this.gateway) await this.provider.tunnel?.(cluster, machine, this.gateway.url);
     this.services.agents.notePower(this.uuid, machine.name, power);
-    return machine.poweredOff ? 10 * powerInterval : powerInterval;
+    return machine.poweredOff || (machine.host && power === "missing") ? refusalInterval : powerInterval;
   }
 
-  private async destroy(name: string): Promise<undefined> {
-    await this.provider.destroy(this.state.cluster, name);
+  private async destroy(machine: Machine): Promise<undefined> {
+    const { name, host } = machine;
+    const left = await this.removing([machine], async ([touched]) => {
+      if (touched) await this.provider.destroy(this.state.cluster, touched);
+    });
     await this.write((draft) => {
       eraseMachine(draft, name);
-      draft.record(name, "destroyed");
+      if (left) draft.record(name, `${left}. ${leftOnHost}`, "warning");
+      else draft.record(name, host ? `left ${host}` : "destroyed");
     });
     this.seen.delete(name);
   }

@@ -14,11 +14,12 @@ export async function spawnOn(
 ): Promise<ChildProcessWithoutNullStreams> {
   const { cluster } = state;
   const provider = deps.providers[cluster.spec.provider.type];
-  const power = state.require("machine", machine).node ? await provider.power(cluster, machine) : "not made yet";
+  const record = state.require("machine", machine);
+  const power = record.node ? await provider.power(cluster, record) : "not made yet";
   if (power !== "running")
     throw new KeelsonError("failed", `${machine} is ${power}`, `See \`keelson why ${cluster.name}\`.`);
-  const child = provider.spawn(cluster, machine, command);
-  await new Promise((resolve, reject) => child.once("spawn", resolve).on("error", reject));
+  const child = await provider.spawn(cluster, record, command);
+  if (!child.pid) await new Promise((_, reject) => child.once("error", reject));
   // A command need not read its input.
   child.stdin.on("error", () => undefined);
   return child;

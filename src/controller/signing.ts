@@ -1,5 +1,6 @@
 import { engineOf } from "../engines/index.ts";
 import { denied, ownUnit } from "../model/commit.ts";
+import { parseEndpoint } from "../model/endpoints.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { byName } from "../model/names.ts";
 import type { State } from "../model/state.ts";
@@ -50,20 +51,25 @@ export async function signForUser(
 ): Promise<ResultOf<"Clusters.Credentials">> {
   const { name, spec } = state.cluster;
   const access = engineOf(spec).clientAccess(spec, user);
+  const urlOf = ({ host, port = access.port }: { host: string; port?: number }): string =>
+    `${access.scheme}://${host}:${port}`;
+  const endpoint = parseEndpoint(spec.network.apiEndpoint ?? "");
   const direct = state
     .unitsOf(access.application)
     .filter(({ life }) => life === "alive")
     .sort((a, b) => Number(isHealthy(b.name)) - Number(isHealthy(a.name)) || byName(a.name, b.name))
     .flatMap(({ machine }) => {
       const node = state.get("machine", machine)?.node;
-      return node ? [{ name: `${name}-${machine}`, url: `https://${node.address}:${access.port}` }] : [];
+      return node ? [{ name: `${name}-${machine}`, url: urlOf({ host: node.address }) }] : [];
     });
   const [first] = direct;
   if (!first) throw new KeelsonError("failed", `${name} has no control plane yet`, `See \`keelson why ${name}\`.`);
   const authority = state.require("authority", access.authority);
   return {
+    uuid: state.cluster.uuid,
+    engine: spec.engine,
     ca: authority.certificate,
     certificate: await pki.sign(authority, publicKey, access.identity, clock.now(), clock.now() + userLifetime),
-    servers: access.endpoint || direct.length === 1 ? [{ name, url: access.endpoint ?? first.url }] : direct,
+    servers: endpoint || direct.length === 1 ? [{ name, url: endpoint ? urlOf(endpoint) : first.url }] : direct,
   };
 }

@@ -1,5 +1,6 @@
 import { engineOf } from "../engines/index.ts";
 import type { ClusterEvent, Machine } from "../model/entities.ts";
+import { releaseOf } from "../model/spec.ts";
 import type { State } from "../model/state.ts";
 import type { ClusterStatus } from "../model/status.ts";
 import { summarize } from "../model/summarize.ts";
@@ -64,10 +65,10 @@ export class Statuses {
       activity: [...(this.activities.get(uuid)?.values() ?? [])].join("; "),
       milestones: engineOf(spec).milestones(spec),
     });
-    if (status.state === "ready" && readyVersion !== spec.version) {
+    if (status.state === "ready" && readyVersion !== releaseOf(spec)) {
       await this.deps.store.transact(uuid, controllerActor, (draft) => {
-        if (draft.update("cluster", "", { readyVersion: spec.version }))
-          draft.record(name, `ready at version ${spec.version}`);
+        if (draft.update("cluster", "", { readyVersion: releaseOf(spec) }))
+          draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");
       });
     }
     return status;

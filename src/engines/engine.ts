@@ -1,36 +1,43 @@
 import type { Data } from "../model/entities.ts";
-import type { Spec, SpecProblem } from "../model/spec.ts";
+import type { NodeGroup, Spec, SpecProblem } from "../model/spec.ts";
 import type { Draft, State } from "../model/state.ts";
 import type { Milestone } from "../model/summarize.ts";
 import type { Topology } from "../model/topology.ts";
 import type { Identity } from "../pki/certificates.ts";
+import type { Options } from "../sdk/options.ts";
+import type { Footprint } from "./footprint.ts";
+
+export interface ClientAccess {
+  readonly authority: string;
+  readonly identity: Identity;
+  /** The one that serves the API. */
+  readonly application: string;
+  readonly scheme: "https" | "http";
+  readonly port: number;
+}
 
 /** Knows what a kind of cluster is made of, so that the controller need not. */
 export interface Engine {
   /** The certificate authorities that each cluster gets. */
   readonly authorities: readonly string[];
   check(spec: Spec): SpecProblem[];
-  /** The exact version to run. Refuses one that the running cluster cannot reach in one step. */
-  resolveVersion(wanted: string | undefined, running?: State): string;
+  /** The exact version to run, if it has one. Refuses one that the running cluster cannot reach in one step. */
+  resolveVersion(wanted: string | undefined, running?: State): string | undefined;
   expand(spec: Spec): Topology;
   milestones(spec: Spec): Milestone[];
 
-  /** The options of an application that the user may set. */
-  settableOptions(spec: Spec, application: string): string[];
-  /** The spec with those options set. An undefined value goes back to its default. */
-  configure(spec: Spec, application: string, options: ReadonlyMap<string, string | undefined>): Spec;
+  footprint(spec: Spec, role: NodeGroup["role"]): Footprint;
+  /** The options of a group's charm that the user may set. */
+  optionsOf(group: NodeGroup): Options;
 
-  /** What a user's own tools need. `application` is the one that serves the API. */
-  clientAccess(
-    spec: Spec,
-    user: string,
-  ): { authority: string; identity: Identity; application: string; port: number; endpoint?: string };
+  /** What a user's own tools need. */
+  clientAccess(spec: Spec, user: string): ClientAccess;
   /** Run on a machine of this application, the command imports the image archive on its standard input. */
   readonly imageImport: { readonly application: string; readonly command: readonly string[] };
 
   readonly backup: {
     /** Run on a machine of this application, the command writes a snapshot to its standard output. */
-    readonly application: string;
+    application(spec: Spec): string;
     readonly command: readonly string[];
     /** What else the snapshot is useless without. */
     secrets(state: State): Data;

@@ -4,6 +4,7 @@ import { maintenance, NotReady } from "../sdk/status.ts";
 import { sha256 } from "../system/digest.ts";
 import { Packages } from "./packages.ts";
 import { artifactPath, machinePaths } from "./paths.ts";
+import { proxyEnvironment, withProxy } from "./proxy.ts";
 import { differs, Services, type Supervision } from "./services.ts";
 import type { System } from "./system.ts";
 import type { Watches } from "./watches.ts";
@@ -60,7 +61,7 @@ export function createHost(inputs: HostInputs): Host {
   const { machine, surroundings } = inputs;
   const { system } = machine;
   const certificates = new Map<string, Promise<Certificate>>();
-  return {
+  const host: Host = {
     nodeName: surroundings.nodeName,
     address: surroundings.address,
     now: () => system.clock.now(),
@@ -73,7 +74,17 @@ export function createHost(inputs: HostInputs): Host {
     watch: (request) => inputs.watches.ask(request),
     permit: (purpose) => inputs.permit(purpose, false),
     package: (...names) =>
-      machine.packages.ensure(names, (missing) => inputs.progress(maintenance(`installing ${missing.join(", ")}`))),
+      machine.packages.ensure(names, {
+        environment: proxyEnvironment(surroundings.proxy),
+        onStart: (missing) => inputs.progress(maintenance(`installing ${missing.join(", ")}`)),
+      }),
+
+    locate(name) {
+      const path = machine.packages.locate(name);
+      if (!path) throw new Error(`${name} is not installed where Keelson looks for it`);
+      return path;
+    },
+
     removeService: (name) => machine.services.remove(name),
 
     async file(file) {
@@ -82,9 +93,9 @@ export function createHost(inputs: HostInputs): Host {
       return true;
     },
 
-    service(spec) {
+    async service(spec) {
       inputs.services.add(spec.name);
-      return machine.services.ensure(spec, inputs);
+      await machine.services.ensure(await withProxy(host, spec, surroundings.proxy), inputs);
     },
 
     async artifact(id) {
@@ -102,4 +113,5 @@ export function createHost(inputs: HostInputs): Host {
       return certificate;
     },
   };
+  return host;
 }

@@ -1,8 +1,11 @@
 import type { Blob } from "../model/entities.ts";
+import { runtimeData } from "../sdk/host.ts";
 
 /** Where Keelson keeps its own things on a machine. */
 export const machinePaths = {
   agentConfig: "/etc/keelson/agent.json",
+  /** The controller's URL at this end of the latest SSH tunnel. It takes the place of the one in the config. */
+  tunnel: "/run/keelson/controller-url",
   /** Links to the runtime and the bundle that the agent's service starts. */
   agentRuntime: "/opt/keelson/agent/node",
   agentBundle: "/opt/keelson/agent/agent.cjs",
@@ -10,10 +13,15 @@ export const machinePaths = {
   programs: "/opt/keelson/bin",
   /** The controller's cache, where a provider can show it to the machine. */
   sharedBlobs: "/var/lib/keelson/shared",
+  runtimeData,
   units: "/etc/systemd/system",
   services: "/var/lib/keelson/services",
+  installing: "/var/lib/keelson/installing",
   certificates: "/etc/keelson/pki",
 } as const;
+
+/** The `PATH` of `keelson exec`. */
+export const searchPath = `${machinePaths.programs}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`;
 
 export const agentService = "keelson-agent";
 /** The artifacts that make up an agent. */

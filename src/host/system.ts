@@ -1,11 +1,13 @@
 import type { Blob } from "../model/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
-import type { Host, HttpRequest } from "../sdk/host.ts";
+import type { CommandResult, Host, HttpRequest } from "../sdk/host.ts";
 import type { Clock } from "../system/clock.ts";
+import type { RunOptions } from "../system/run.ts";
 
 /** The primitives under `Host`. The agent has the real ones and tests have fakes; the logic above them is shared. */
-export interface System extends Pick<Host, "read" | "list" | "remove" | "run" | "request" | "lookup"> {
+export interface System extends Pick<Host, "read" | "list" | "remove" | "request" | "lookup"> {
   readonly clock: Clock;
+  run(command: readonly string[], options?: Pick<RunOptions, "mayFail" | "timeout" | "env">): Promise<CommandResult>;
   /** The permission bits, or nothing if there is no such file. */
   modeOf(path: string): number | undefined;
   /** Atomic, and makes the directories above. */

@@ -18,11 +18,14 @@ const plain = (text: string): string =>
     .replaceAll("%", "%%")
     .replace(/\\+$/, "");
 
+/** Also how the units are found when Keelson leaves a host. */
+export const unitHeading = "# Written by Keelson, which undoes edits.";
+
 export function renderUnit(spec: ServiceSpec): string {
   const { type = "exec", reload } = spec;
   const after = ["network-online.target", ...(spec.after ?? []).map((name) => `${name}.service`)];
   return [
-    "# Written by Keelson, which undoes edits.",
+    unitHeading,
     "[Unit]",
     `Description=${plain(spec.description)}`,
     "Wants=network-online.target",
@@ -31,6 +34,7 @@ export function renderUnit(spec: ServiceSpec): string {
     "",
     "[Service]",
     `Type=${type}`,
+    ...(spec.environmentFiles ?? []).map((path) => `EnvironmentFile=-${plain(path)}`),
     ...(spec.prepare ?? []).map((command) => `ExecStartPre=-${commandLine(command)}`),
     `ExecStart=${commandLine(spec.command)}`,
     ...(reload

@@ -6,6 +6,9 @@ export type Data = Readonly<Record<string, string>>;
 export type OptionValue = string | number | boolean;
 export type Config = Readonly<Record<string, OptionValue>>;
 
+export const architectures = ["amd64", "arm64"] as const;
+export type Architecture = (typeof architectures)[number];
+
 export interface Blob {
   readonly sha256: string;
   readonly size: number;
@@ -46,6 +49,12 @@ export interface Machine {
   readonly group: string;
   readonly life: Life;
   readonly createdAt: number;
+  /** The entry of its group's `hosts` that it is, for a machine that the user supplies. */
+  readonly host?: string;
+  /** Set once, before its agent is installed. */
+  readonly architecture?: Architecture;
+  /** It is to go even if it cannot be reached. */
+  readonly forced?: boolean;
   /** Set once, when the provider has made the machine. */
   readonly node?: { readonly name: string; readonly address: string };
   /** When its agent was given up as silent. */
@@ -171,8 +180,10 @@ export interface Authority {
   readonly key: string;
 }
 
-/** A file that the cluster's machines need, such as `kubelet@1.34.3`. It has a blob once it has been fetched. */
+/** A file that the cluster's machines need, such as `kubelet@1.34.3`. It is empty until it has been fetched. */
 export interface Artifact {
+  readonly builds?: Readonly<Partial<Record<Architecture, Blob>>>;
+  /** For any architecture that has no build. */
   readonly blob?: Blob;
   /** Set for one that holds the cluster's data: only this application's machines may have it. */
   readonly application?: string;

@@ -110,3 +110,21 @@ export function either<A, B>(
   };
   return z.preprocess(read, z.union([first, second]));
 }
+
+/** One of several maps, told apart by `type`. The type alone stands for its map with nothing else in it. */
+export function tagged<Tag extends string, Shapes extends Readonly<Record<Tag, z.ZodType>>>(
+  tag: z.ZodType<Tag>,
+  shapes: Shapes,
+  initial: Tag,
+): z.ZodType<z.output<Shapes[Tag]>> {
+  const read = (input: unknown, context: z.RefinementCtx): unknown => {
+    const isBare = typeof input === "string";
+    const type = tag.safeParse(isBare ? input : (Reflect.get(Object(input), "type") ?? initial));
+    for (const issue of type.error?.issues ?? []) context.addIssue({ ...issue, path: isBare ? [] : ["type"] });
+    const result = type.data && shapes[type.data].safeParse(isBare ? { type: type.data } : input);
+    for (const issue of result?.error?.issues ?? []) context.addIssue({ ...issue });
+    return result?.data;
+  };
+  const union = z.union([tag, ...Object.values<z.ZodType>(shapes)]);
+  return z.preprocess(read, union) as z.ZodType<z.output<Shapes[Tag]>>;
+}

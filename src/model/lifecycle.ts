@@ -1,4 +1,5 @@
 /** How entities follow one another into and out of a cluster. */
+import { hostKey } from "./endpoints.ts";
 import { type Application, bagId, departureId, type Machine, type Unit } from "./entities.ts";
 import { byName } from "./names.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
@@ -12,10 +13,17 @@ export function machinesOf(state: State, group: string): Machine[] {
     .sort((a, b) => a.number - b.number);
 }
 
-export function addMachine(draft: Draft, group: string): string {
+export function addMachine(draft: Draft, group: string, host?: string): string {
   const name = `${group}-${draft.next(`machine:${group}`)}`;
-  draft.put("machine", name, { name, number: draft.next("machine"), group, life: "alive", createdAt: draft.now });
+  draft.put("machine", name, { name, number: draft.next("machine"), group, host, life: "alive", createdAt: draft.now });
   return name;
+}
+
+/** The older machine that has yet to leave this one's host. */
+export function holderOf(state: State, { host, number }: Machine): Machine | undefined {
+  if (!host) return;
+  const keysOf = (machine: Machine): string[] => [hostKey(machine.host ?? "")];
+  return state.lookUp("machine", "host", keysOf, hostKey(host)).find((other) => other.number < number);
 }
 
 /** The applications that a subordinate is attached to. */

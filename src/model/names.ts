@@ -20,3 +20,12 @@ export function byName(a: string, b: string): number {
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** As a runtime spells it: `nginx` is `docker.io/library/nginx:latest`. */
+export function fullImageName(name: string): string {
+  const [first = "", ...rest] = name.split("/");
+  const hasRegistry = rest.length > 0 && (/[.:]/.test(first) || first === "localhost");
+  const [registry, path] = hasRegistry ? [first, rest.join("/")] : ["docker.io", name];
+  const library = registry === "docker.io" && !path.includes("/") ? "library/" : "";
+  return `${registry}/${library}${path}${/[:@]/.test(path) ? "" : ":latest"}`;
+}

@@ -1,7 +1,10 @@
 /** Turns a spec into changes to a draft. `plan` drops the draft and `up` commits it, so they cannot disagree. */
+import { wasFetched } from "./builds.ts";
+import { hostKey, withoutPasswords } from "./endpoints.ts";
+import type { Machine } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
-import { addMachine, machinesOf, settle } from "./lifecycle.ts";
-import type { Spec } from "./spec.ts";
+import { addMachine, holderOf, machinesOf, settle } from "./lifecycle.ts";
+import type { NodeGroup, Spec } from "./spec.ts";
 import { diffSpecs, type SettingChange } from "./spec-diff.ts";
 import type { Draft } from "./state.ts";
 import { relationKey, type Topology } from "./topology.ts";
@@ -28,8 +31,9 @@ export interface Intent {
   readonly source: "file" | "command";
 }
 
-const fixedField = /^(engine|provider\..*|network\.(podCidr|serviceCidr|dnsDomain)|nodeGroups\.[^.]+\.role)$/;
-const shown = (value: unknown): string => (value === undefined ? "(unset)" : JSON.stringify(value));
+const fixedField =
+  /^(engine|provider\.(type|egress|subnet)|network\.(podCidr|serviceCidr|dnsDomain)|nodeGroups\.[^.]+\.role)$/;
+const shown = (value: unknown): string => (value === undefined ? "(unset)" : withoutPasswords(JSON.stringify(value)));
 const isGroup = (field: string): boolean => /^nodeGroups\.[^.]+$/.test(field);
 
 function refuseFixed(settings: readonly SettingChange[]): void {
@@ -67,27 +71,63 @@ function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change
   draft.update("cluster", "", { spec, applied: source === "file" ? spec : cluster.applied });
 }
 
+/** What the user agrees to by removing it. */
+export function removalOf({ name, host }: Machine, detail = host ?? ""): Change {
+  const confirm = host ? "takes the cluster's services and data off the host" : "destroys the machine and its disk";
+  return { action: "remove", kind: "machine", name, detail, confirm };
+}
+
+/** The machines that a group has too many, and a host, or none in particular, for each that it lacks. */
+function compareGroup(
+  draft: Draft,
+  name: string,
+  group?: NodeGroup,
+): { surplus: Machine[]; lacking: (string | undefined)[] } {
+  const machines = machinesOf(draft, name);
+  if (group?.hosts) {
+    const entries = new Map(group.hosts.map((host) => [hostKey(host), host]));
+    const surplus = machines.filter((machine) => {
+      const key = hostKey(machine.host ?? "");
+      // Its entry may name another user now.
+      if (entries.has(key)) draft.update("machine", machine.name, { host: entries.get(key) });
+      return !entries.delete(key);
+    });
+    return { surplus, lacking: [...entries.values()] };
+  }
+  // When a group shrinks, its lost machines go first, and then its newest.
+  machines.sort((a, b) => Number(a.lostAt !== undefined) - Number(b.lostAt !== undefined));
+  const count = group?.count ?? 0;
+  return { surplus: machines.slice(count), lacking: Array.from({ length: count - machines.length }) };
+}
+
 function* planMachines(draft: Draft, spec: Spec): Generator<Change> {
-  const counts = new Map(draft.all("machine").map(({ group }) => [group, 0]));
-  for (const [group, { count }] of Object.entries(spec.nodeGroups)) counts.set(group, count);
-  for (const [group, count] of counts) {
-    // When a group shrinks, its lost machines go first, and then its newest.
-    const machines = machinesOf(draft, group).sort(
-      (a, b) => Number(a.lostAt !== undefined) - Number(b.lostAt !== undefined),
-    );
-    for (let have = machines.length; have < count; have++) {
-      yield {
-        action: "add",
-        kind: "machine",
-        name: addMachine(draft, group),
-        detail: spec.nodeGroups[group]?.role ?? "",
-      };
+  const groups = new Map(Object.entries(spec.nodeGroups));
+  for (const name of new Set([...draft.all("machine").map(({ group }) => group), ...groups.keys()])) {
+    const group = groups.get(name);
+    const { surplus, lacking } = compareGroup(draft, name, group);
+    for (const host of lacking) {
+      const detail = [group?.role, host].filter(Boolean).join(" on ");
+      yield { action: "add", kind: "machine", name: addMachine(draft, name, host), detail };
     }
-    for (const { name } of machines.slice(count)) {
-      draft.update("machine", name, { life: "dying" });
-      yield { action: "remove", kind: "machine", name, detail: "", confirm: "destroys the machine and its disk" };
+    for (const machine of surplus) {
+      draft.update("machine", machine.name, { life: "dying" });
+      yield removalOf(machine);
     }
   }
+  refuseStranding(draft);
+}
+
+/** A host takes a new machine only once its old one has gone, and the last control plane goes only after the next. */
+function refuseStranding(draft: Draft): void {
+  const { nodeGroups } = draft.cluster.spec;
+  const controls = draft.all("machine").filter(({ group }) => nodeGroups[group]?.role === "control-plane");
+  const leaving = controls.filter(({ life, node, host }) => life === "dying" && node && host);
+  if (leaving.length === 0 || controls.some((machine) => machine.life === "alive" && !holderOf(draft, machine))) return;
+  throw new KeelsonError(
+    "refused",
+    "every host of the new control plane is still in use, so none could take over from the old one",
+    "Put a free host in the control plane first.",
+  );
 }
 
 function* planApplications(draft: Draft, { applications }: Topology): Generator<Change> {
@@ -125,7 +165,12 @@ export function createCluster(draft: Draft, uuid: string, spec: Spec): Change {
   const { name } = spec;
   const fresh = { life: "alive", createdAt: draft.now, sequences: {}, epoch: 0 } as const;
   draft.put("cluster", "", { uuid, name, spec, applied: spec, ...fresh });
-  return { action: "add", kind: "cluster", name, detail: `${spec.engine} ${spec.version} on ${spec.provider.type}` };
+  return {
+    action: "add",
+    kind: "cluster",
+    name,
+    detail: `${[spec.engine, spec.version].join(" ").trim()} on ${spec.provider.type}`,
+  };
 }
 
 export function planChanges(draft: Draft, intent: Intent): Change[] {
@@ -140,8 +185,8 @@ export function planChanges(draft: Draft, intent: Intent): Change[] {
   ];
   for (const id of intent.topology.artifacts) if (!draft.get("artifact", id)) draft.put("artifact", id, {});
   // One that could not be fetched, such as a mistyped version, must not hold up its correction.
-  for (const [id, { blob }] of draft.entries("artifact"))
-    if (!blob && !intent.topology.artifacts.includes(id)) draft.delete("artifact", id);
+  for (const [id, artifact] of draft.entries("artifact"))
+    if (!wasFetched(artifact) && !intent.topology.artifacts.includes(id)) draft.delete("artifact", id);
   settle(draft);
   return changes;
 }

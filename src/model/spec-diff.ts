@@ -11,7 +11,9 @@ export interface SettingChange {
 const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
 
 function* compare(field: string, from: unknown, to: unknown): Generator<SettingChange> {
-  if (isDeepStrictEqual(from, to)) return;
+  const asSet = (value: unknown): unknown => (Array.isArray(value) ? new Set(value) : value);
+  const isUnordered = /^nodeGroups\.[^.]+\.hosts$/.test(field);
+  if (isUnordered ? isDeepStrictEqual(asSet(from), asSet(to)) : isDeepStrictEqual(from, to)) return;
   if (!isMap(from) || !isMap(to)) return yield { field, from, to };
   const [before, after] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
   for (const key of new Set([...before.keys(), ...after.keys()])) {

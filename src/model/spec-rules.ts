@@ -1,7 +1,8 @@
 import { overlaps, prefixOf } from "./cidr.ts";
+import { hostKey } from "./endpoints.ts";
 import { parseTaint } from "./label-syntax.ts";
 import { controllerNames } from "./names.ts";
-import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
+import type { NodeGroup, Path, Spec, SpecProblem } from "./spec.ts";
 
 /** The networks that Keelson runs for this spec; none for `cni: none`. */
 export function networksOf({ network: { cni } }: Spec): string[] {
@@ -18,7 +19,7 @@ export function machineCount(groups: readonly (readonly [string, NodeGroup])[]):
 
 /** What no single field shows, whatever the engine. */
 export function specProblems(spec: Spec): SpecProblem[] {
-  return [...groupProblems(spec), ...networkProblems(spec)];
+  return [...groupProblems(spec), ...hostProblems(spec), ...networkProblems(spec)];
 }
 
 function* groupProblems(spec: Spec): Generator<SpecProblem> {
@@ -31,7 +32,7 @@ function* groupProblems(spec: Spec): Generator<SpecProblem> {
     };
   } else if (first[1].count % 2 === 0) {
     const message = `a control plane needs an odd count (1, 3 or 5) to keep a quorum, not ${first[1].count}.`;
-    yield { path: ["nodeGroups", first[0], "count"], message };
+    yield { path: ["nodeGroups", first[0], first[1].hosts ? "hosts" : "count"], message };
   }
   for (const [name] of others) {
     yield {
@@ -54,6 +55,27 @@ function* groupProblems(spec: Spec): Generator<SpecProblem> {
   }
 }
 
+function* hostProblems({ provider, nodeGroups }: Spec): Generator<SpecProblem> {
+  const groupOf = new Map<string, string>();
+  for (const [name, { hosts, count, autoRepair }] of Object.entries(nodeGroups)) {
+    const at = (...path: (string | number)[]): Path => ["nodeGroups", name, ...path];
+    if (provider.type !== "ssh") {
+      if (hosts) yield { path: at("hosts"), onKey: true, message: '"hosts" needs `provider: ssh`.' };
+      continue;
+    }
+    if (!hosts)
+      yield { path: at(), message: "with the ssh provider a group lists its machines. Give `hosts: [a, b]`." };
+    else if (count !== hosts.length)
+      yield { path: at("count"), message: `is ${count}, but \`hosts\` lists ${hosts.length}. Leave it out.` };
+    if (autoRepair) yield { path: at("autoRepair"), message: "Keelson never replaces a host of yours. Remove it." };
+    for (const [index, key] of (hosts ?? []).map(hostKey).entries()) {
+      const other = groupOf.get(key);
+      if (other) yield { path: at("hosts", index), message: `${key} is already in ${other}. A host is one node.` };
+      groupOf.set(key, other ?? name);
+    }
+  }
+}
+
 const unusableRanges = {
   "0.0.0.0/8": "unspecified",
   "127.0.0.0/8": "loopback",
@@ -62,7 +84,9 @@ const unusableRanges = {
 };
 
 function* networkProblems(spec: Spec): Generator<SpecProblem> {
-  const { cni, defaultCni, podCidr, serviceCidr } = spec.network;
+  const { cni, defaultCni, podCidr, serviceCidr, proxy } = spec.network;
+  if (proxy && !proxy.http && !proxy.https)
+    yield { path: ["network", "proxy"], message: "names no proxy. Give `http`, `https` or both." };
   const networks = networksOf(spec);
   if (Array.isArray(cni) && (cni.length === 0 || new Set(cni).size < cni.length)) {
     yield { path: ["network", "cni"], message: "list each network once, or write `cni: none`." };
@@ -71,7 +95,7 @@ function* networkProblems(spec: Spec): Generator<SpecProblem> {
     const message = `"${defaultCni}" is not in network.cni (${[cni].flat().join(", ")}). Add it there, or choose one that is.`;
     yield { path: ["network", "defaultCni"], message };
   }
-  if (overlaps(podCidr, serviceCidr)) {
+  if (spec.engine === "kubernetes" && overlaps(podCidr, serviceCidr)) {
     const message = `the pod range ${podCidr} overlaps the service range ${serviceCidr}. Move one of them.`;
     yield { path: ["network", serviceCidr === "10.96.0.0/16" ? "podCidr" : "serviceCidr"], message };
   }
@@ -83,3 +107,10 @@ function* networkProblems(spec: Spec): Generator<SpecProblem> {
     if (clash) yield { path: ["network", field], message: `${value} overlaps the ${clash[1]} range ${clash[0]}.` };
   }
 }
+
+/** The ranges that the cluster hands out addresses from, by field. Swarm has no range for services. */
+export function rangesOf({ engine, network: { podCidr, serviceCidr } }: Spec): [field: string, range: string][] {
+  return Object.entries(engine === "swarm" ? { podCidr } : { podCidr, serviceCidr });
+}
+
+export const controlGroupOf = (spec: Spec): string => groupsWithRole(spec, "control-plane")[0]?.[0] ?? "";

@@ -1,8 +1,10 @@
 import type * as z from "zod";
-import { formatCidr, parseAddress, parseCidr } from "./cidr.ts";
+import { formatCidr, parseCidr } from "./cidr.ts";
+import { parseDestination, parseEndpoint } from "./endpoints.ts";
 import { choice, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { formatTaint, labelKeyProblem, labelValueProblem, parseTaint } from "./label-syntax.ts";
 import { applicationName, clusterName, isDnsName, maxNameLength } from "./names.ts";
+import { providerSchema } from "./provider-spec.ts";
 import { quote } from "./suggest.ts";
 
 function name(pattern: RegExp, rule: string): z.ZodString {
@@ -22,13 +24,6 @@ function range(longest: number): z.ZodString {
   });
 }
 
-/** Splits `host[:port]`. */
-export function parseEndpoint(value: string): { host: string; port: number } | undefined {
-  const [, host = "", port = "6443"] = /^([^:]+)(?::(\d{1,5}))?$/.exec(value) ?? [];
-  const valid = /^[\d.]+$/.test(host) ? parseAddress(host) !== undefined : isDnsName(host);
-  return valid && Number(port) > 0 && Number(port) < 65_536 ? { host, port: Number(port) } : undefined;
-}
-
 const taint = text((value) => {
   const parsed = parseTaint(value);
   return typeof parsed === "string" ? parsed : undefined;
@@ -41,12 +36,17 @@ const percentage = text((value) =>
   /^([1-9]\d?|100)%$/.test(value) ? undefined : `${quote(value)} is not a percentage from 1% to 100%.`,
 );
 
+const host = text((value) =>
+  parseDestination(value) ? undefined : `${quote(value)} is not a host. Write it as host, user@host or user@host:port.`,
+);
+
 const nodeGroup = section(
   {
     role: choice(["control-plane", "worker"], {
       aliases: { manager: "control-plane", master: "control-plane" },
     }).describe("What the group's machines do. Exactly one group is the control plane."),
-    count: integer(0, 5000).default(1).describe("How many machines."),
+    count: integer(0, 5000).optional().describe("How many machines. Default: 1, or as many as there are hosts."),
+    hosts: list(host).optional().describe("With the ssh provider: the group's hosts, each as [user@]host[:port]."),
     labels: map(text(labelKeyProblem), text(labelValueProblem)).default({}).describe("Labels for each node."),
     taints: list(taint).default([]).describe("Taints for each node, as key=value:Effect."),
     maxUnavailable: either(integer(1, 5000), percentage, (input) => String(input).endsWith("%"))
@@ -55,57 +55,74 @@ const nodeGroup = section(
     autoRepair: flag().default(false).describe("Replace a machine that stays dead."),
     config: map(text(), text()).default({}).describe("Options of the group's charm."),
   },
-  ["hosts", "flavor", "image", "volumeSize", "settings"],
-);
+  ["flavor", "image", "volumeSize", "settings"],
+).transform(({ role, count, ...rest }) => ({ role, count: count ?? rest.hosts?.length ?? 1, ...rest }));
 
-const providerType = choice(["local"], { unsupported: ["ssh", "openstack", "existing"] });
-const providerMap = section({
-  type: providerType.default("local"),
-  egress: flag().default(true).describe("Let machines reach the outside through NAT."),
+const proxyUrl = text((value) =>
+  /^https?:\/\/[!#-&(-[\]-_a-~]+$/.test(value) && URL.canParse(value)
+    ? undefined
+    : "is not a URL such as http://proxy.example:3128. Percent-encode odd characters in a password.",
+);
+const exemption = text((value) =>
+  /^[\w.*:/-]+$/.test(value) ? undefined : `${quote(value)} is not a name, a .domain, an address or a range.`,
+);
+const commaSeparated = text()
+  .transform((value): unknown => value.split(/[\s,]+/).filter(Boolean))
+  .pipe(list(exemption));
+
+const proxy = section({
+  http: proxyUrl.optional().describe("The proxy for http:// addresses."),
+  https: proxyUrl.optional().describe("The proxy for https:// addresses."),
+  noProxy: either(list(exemption), commaSeparated, (input) => typeof input === "string")
+    .default([])
+    .describe("What else is reached directly, besides the cluster's own nodes, ranges and domain."),
 });
+
+export const networkDefaults = { serviceCidr: "10.96.0.0/16", dnsDomain: "cluster.local" } as const;
+
+/** Plain routes need the nodes to share a link, which only local machines are sure to do. */
+export const defaultNetwork = (provider: string): "bridge" | "vxlan" => (provider === "local" ? "bridge" : "vxlan");
 
 const networkName = choice(["bridge", "vxlan"]);
 
-const network = section(
-  {
-    cni: either(choice(["bridge", "vxlan", "none"]), list(networkName), Array.isArray)
-      .default("bridge")
-      .describe("The pod network, or a list of them."),
-    defaultCni: networkName.optional().describe("Which of several networks pods use. Default: the first by name."),
-    podCidr: range(24).default("10.244.0.0/16").describe("Pod addresses. Each node takes a /24."),
-    serviceCidr: range(28).default("10.96.0.0/16").describe("Service addresses."),
-    dnsDomain: text((value) => (isDnsName(value) ? undefined : `${quote(value)} is not a lower-case DNS name.`))
-      .default("cluster.local")
-      .describe("The cluster's DNS domain."),
-    apiEndpoint: text((value) => (parseEndpoint(value) ? undefined : `${quote(value)} is not a host or host:port.`))
-      .optional()
-      .describe("A name or address of yours that leads to the API servers, as host or host:port."),
-  },
-  ["proxy"],
-);
+const network = section({
+  cni: either(choice(["bridge", "vxlan", "none"]), list(networkName), Array.isArray)
+    .optional()
+    .describe("The pod network, or a list of them. Default: bridge on local machines, and vxlan elsewhere."),
+  defaultCni: networkName.optional().describe("Which of several networks pods use. Default: the first by name."),
+  podCidr: range(24).default("10.244.0.0/16").describe("Pod addresses. Each node takes a /24."),
+  serviceCidr: range(28).default(networkDefaults.serviceCidr).describe("Service addresses."),
+  dnsDomain: text((value) => (isDnsName(value) ? undefined : `${quote(value)} is not a lower-case DNS name.`))
+    .default(networkDefaults.dnsDomain)
+    .describe("The cluster's DNS domain."),
+  apiEndpoint: text((value) => (parseEndpoint(value) ? undefined : `${quote(value)} is not a host or host:port.`))
+    .optional()
+    .describe("A name or address of yours that leads to the API servers, as host or host:port."),
+  proxy: proxy.optional().describe("An HTTP proxy, through which machines get packages and images."),
+});
 
 export const specSchema = section(
   {
     apiVersion: choice(["keelson/v1"]).default("keelson/v1"),
     name: name(clusterName, "with no hyphen at either end").describe("The cluster's name."),
-    engine: choice(["kubernetes"], { unsupported: ["swarm"] }).default("kubernetes"),
+    engine: choice(["kubernetes", "swarm"]).default("kubernetes"),
     version: text((value) =>
       /^v?(0|[1-9]\d*)(\.(0|[1-9]\d*)){1,2}$/.test(value) ? undefined : `${quote(value)} is not like 1.34 or 1.34.3.`,
     )
       .overwrite((value) => value.replace(/^v/, ""))
       .optional()
       .describe("The Kubernetes version, as 1.34 or 1.34.3."),
-    provider: either(providerType, providerMap, (input) => typeof input !== "string")
-      .transform((value) => (typeof value === "string" ? { type: value, egress: true } : value))
-      .prefault("local")
-      .describe("Where machines come from."),
+    provider: providerSchema.prefault("local").describe("Where machines come from."),
     nodeGroups: map(name(applicationName, "with a letter first and in every part"), nodeGroup).describe(
       "Machines of one role and shape, by name.",
     ),
     network: network.prefault({}),
   },
   ["operators", "applications", "relations"],
-);
+).transform(({ network: { cni, ...rest }, ...spec }) => ({
+  ...spec,
+  network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
+}));
 
 /** A cluster file with its defaults filled in. */
 export type Spec = z.output<typeof specSchema>;
@@ -119,3 +136,6 @@ export interface SpecProblem {
   readonly message: string;
   readonly onKey?: boolean;
 }
+
+/** What `readyVersion` records. An engine whose programs are system packages has no version in the spec. */
+export const releaseOf = ({ version }: Spec): string => version ?? "packaged";

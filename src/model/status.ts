@@ -4,13 +4,18 @@ import type { Life, UnitStatus } from "./entities.ts";
 export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying";
 
 export type MachineCondition =
-  "pending" | "starting" | "running" | "silent" | "stopped" | "missing" | "failed" | "removing";
+  "pending" | "starting" | "running" | "silent" | "unreachable" | "stopped" | "missing" | "failed" | "removing";
+
+/** It once worked, and what its units last said is no longer news. */
+export const isAway = (state: string): boolean => ["silent", "unreachable", "stopped", "missing"].includes(state);
 
 export interface MachineSummary {
   readonly name: string;
   readonly nodeGroup: string;
   readonly nodeName: string | null;
   readonly address: string | null;
+  /** As the cluster file lists it, for an SSH host. */
+  readonly host: string | null;
   readonly autoRepair: boolean;
   readonly state: MachineCondition;
   readonly message: string;

@@ -1,8 +1,12 @@
+import { architecturesOf, isFetchedFor } from "./builds.ts";
 import type { Machine, Unit } from "./entities.ts";
+import { holderOf } from "./lifecycle.ts";
 import { byName, plural } from "./names.ts";
 import { unavailableBeside } from "./permits.ts";
+import { releaseOf } from "./spec.ts";
 import type { State } from "./state.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
+import { isAway } from "./status.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "./visibility.ts";
 
 export type Power = "running" | "stopped" | "missing";
@@ -16,6 +20,8 @@ export interface Presence {
   readonly current: boolean;
   /** The provider's word, asked for when the agent is not connected. */
   readonly power?: Power;
+  /** Why the provider could not reach it, when it was asked that. */
+  readonly obstacle?: string;
 }
 
 /** One line of the checklist: it is done when all units of these applications are active. */
@@ -39,20 +45,44 @@ function machineCondition(
 ): Pick<MachineSummary, "state" | "message" | "hint"> {
   const cluster = state.cluster.name;
   if (machine.fault) {
-    const hint = machine.fault.permanent ? "Mend the cause, then run `keelson up` again." : "Keelson keeps trying.";
+    const giveUp = ` To leave it as it is, run \`keelson remove-machine ${cluster} ${machine.name} --force\`.`;
+    const hint = machine.fault.permanent
+      ? "Mend the cause, then run `keelson up` again."
+      : `Keelson keeps trying.${machine.host && machine.life === "dead" ? giveUp : ""}`;
     return { state: "failed", message: machine.fault.message, hint };
   }
   if (machine.life === "dead" || state.cluster.life !== "alive")
-    return { state: "removing", message: "being destroyed", hint: "" };
-  if (!machine.node) return { state: "pending", message: "being created", hint: "" };
+    return { state: "removing", message: machine.host ? `leaving ${machine.host}` : "being destroyed", hint: "" };
+  if (!machine.node) {
+    const holder = holderOf(state, machine);
+    const doing = machine.host ? `installing the agent on ${machine.host}` : "being created";
+    return {
+      state: "pending",
+      message: holder ? `waiting for ${holder.name} to leave ${machine.host}` : doing,
+      hint: "",
+    };
+  }
   if (presence.connected) {
     return machine.life === "dying"
       ? { state: "removing", message: "its units are leaving", hint: "" }
       : { state: "running", message: "", hint: "" };
   }
   const remove = `keelson remove-machine ${cluster} ${machine.name} --force${machine.life === "alive" ? " --replace" : ""}`;
-  if (presence.power === "missing")
-    return { state: "missing", message: "the provider no longer has it", hint: `Run \`${remove}\`.` };
+  if (presence.obstacle) {
+    const replace = machine.host && machine.life === "alive" ? "take it out of the cluster file, and then " : "";
+    const command = machine.host ? remove.replace(" --replace", "") : remove;
+    return {
+      state: "unreachable",
+      message: presence.obstacle,
+      hint: `If it is gone for good, ${replace}run \`${command}\`.`,
+    };
+  }
+  if (presence.power === "missing") {
+    const message = machine.host
+      ? `Keelson is no longer installed on ${machine.host}`
+      : "the provider no longer has it";
+    return { state: "missing", message, hint: `Run \`${remove}\`.` };
+  }
   if (presence.power === "stopped") {
     return {
       state: "stopped",
@@ -74,6 +104,7 @@ function summarizeMachine(state: State, machine: Machine, presence: Presence): M
     nodeGroup: machine.group,
     nodeName: machine.node?.name ?? null,
     address: machine.node?.address ?? null,
+    host: machine.host ?? null,
     autoRepair: state.cluster.spec.nodeGroups[machine.group]?.autoRepair ?? false,
     ...machineCondition(state, machine, presence),
     since: iso(
@@ -130,12 +161,12 @@ function conditionOf(
     !current ||
     machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
     applications.some((application) => application.life !== "alive") ||
-    state.all("artifact").some(({ blob }) => !blob) ||
+    architecturesOf(state).some((architecture) => !isFetchedFor(state, architecture)) ||
     state.all("departure").length > 0;
   const allRunning = machines.every((machine) => machine.state === "running");
   if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
-  const changing = unfinished || rolling || readyVersion !== spec.version;
-  const machineAway = machines.some((machine) => ["silent", "stopped", "missing"].includes(machine.state));
+  const changing = unfinished || rolling || readyVersion !== releaseOf(spec);
+  const machineAway = machines.some((machine) => isAway(machine.state));
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
 }
 

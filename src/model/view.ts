@@ -47,6 +47,17 @@ export interface UnitView {
   readonly relations: Readonly<Record<string, RelationView>>;
 }
 
+export interface ProxyView {
+  readonly http?: string;
+  readonly https?: string;
+  /** Names and ranges that are reached without it, besides the nodes. */
+  readonly direct: readonly string[];
+  /** Addresses by node name. */
+  readonly nodes: Readonly<Record<string, string>>;
+  /** Some of the cluster's first machines have no address yet. */
+  readonly forming: boolean;
+}
+
 /** What every unit on a machine is told alike. */
 export interface Surroundings {
   readonly cluster: string;
@@ -57,6 +68,7 @@ export interface Surroundings {
   readonly epoch: number;
   readonly artifacts: Readonly<Record<string, Blob>>;
   readonly images: Readonly<Record<string, Image>>;
+  readonly proxy?: ProxyView;
 }
 
 export interface MachineView {

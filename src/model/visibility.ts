@@ -1,5 +1,7 @@
 /** Who reads what. An agent learns nothing but what `machineView` returns for its machine. */
+import { buildOf } from "./builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "./entities.ts";
+import { proxyOf } from "./proxy.ts";
 import type { State, Write } from "./state.ts";
 import type { MachineView, MemberView, RelationView, UnitView } from "./view.ts";
 
@@ -34,6 +36,9 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
   const remotes = remoteUnits(state, relation, unit);
   const members: Record<string, MemberView> = {};
   const sent: Record<string, Data> = {};
+  // Among peers the leader may address itself, like any other.
+  const toSelf = leads && own === remote ? bag(unit.application, unit.name) : undefined;
+  if (toSelf) sent[unit.name] = toSelf;
   for (const other of remotes) {
     const [data, machine] = [bag(other.name), state.get("machine", other.machine)];
     const addressed = leads ? bag(unit.application, other.name) : undefined;
@@ -88,13 +93,16 @@ function unitView(state: State, unit: Unit): UnitView {
 }
 
 export function machineView(state: State, name: string): MachineView {
-  const node = state.get("machine", name)?.node;
+  const { node, architecture } = state.get("machine", name) ?? {};
   if (!node) return { units: {} };
   const units = state.unitsOn(name).filter(({ life }) => life !== "dead");
   const artifacts = state
     .entries("artifact")
     .filter(([, { application }]) => !application || units.some((unit) => unit.application === application))
-    .flatMap(([id, { blob }]) => (blob ? [[id, blob] as const] : []));
+    .flatMap(([id, artifact]) => {
+      const blob = buildOf(artifact, architecture);
+      return blob ? [[id, blob] as const] : [];
+    });
   return {
     surroundings: {
       cluster: state.cluster.name,
@@ -104,6 +112,7 @@ export function machineView(state: State, name: string): MachineView {
       epoch: state.cluster.epoch,
       artifacts: Object.fromEntries(artifacts),
       images: Object.fromEntries(state.entries("image")),
+      proxy: proxyOf(state),
     },
     units: Object.fromEntries(units.map((unit) => [unit.name, unitView(state, unit)])),
   };

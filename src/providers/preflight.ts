@@ -1,6 +1,12 @@
 import { KeelsonError } from "../model/errors.ts";
 import type { Finding } from "./provider.ts";
 
+export const ok = (check: string, message: string): Finding => ({ check, result: "ok", message, hint: "" });
+
+export function problem(check: string, result: Finding["result"], message: string, hint: string): Finding {
+  return { check, result, message, hint };
+}
+
 export const isFatal = ({ result }: Finding): boolean => result === "error" || result === "invalid";
 
 /** Throws one error that holds every problem, each with its remedy. */

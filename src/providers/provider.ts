@@ -1,6 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Effort } from "../artifacts/download.ts";
-import type { Blob, Cluster } from "../model/entities.ts";
+import type { Architecture, Blob, Cluster, Machine } from "../model/entities.ts";
 import type { Spec } from "../model/spec.ts";
 import type { Power } from "../model/summarize.ts";
 import type { Credentials } from "../rpc/dial.ts";
@@ -11,9 +11,24 @@ export interface Finding {
   readonly result: "ok" | "warning" | "error" | "invalid";
   readonly message: string;
   readonly hint: string;
+  /** The host that it is about, as the file lists it. */
+  readonly host?: string;
 }
 
 export type ClusterRef = Pick<Cluster, "uuid" | "spec">;
+export type MachineRef = Pick<Machine, "name" | "group" | "host" | "node">;
+
+/** A cluster that is to be made or changed. */
+export interface Proposal {
+  readonly spec: Spec;
+  /** Only a plan is wanted, so no other machine is contacted. */
+  readonly dryRun?: boolean;
+  /** The cluster as it stands, if it exists. */
+  readonly standing?: {
+    readonly spec: Spec;
+    readonly machines: readonly (MachineRef & { readonly connected: boolean })[];
+  };
+}
 
 /** What a machine needs to run its agent. */
 export interface AgentInstall {
@@ -27,22 +42,31 @@ export interface Preparation extends Effort {
   notify(message: string): Promise<void>;
 }
 
-/** Makes and destroys machines. Every call may be repeated after a crash: it adopts what an earlier one left. */
+/**
+ * Makes and destroys machines. Every call may be repeated after a crash: it adopts what an earlier one left. A call
+ * about one machine fails as `unavailable` if that cannot be reached, and as `refused` if only the user can mend it.
+ */
 export interface Provider {
-  /** Changes nothing. With a spec, it also checks that such a cluster could be made. */
-  check(spec?: Spec): Promise<Finding[]>;
+  /** Changes nothing. With a proposal, it also checks that such a cluster could be made. */
+  check(proposal?: Proposal): Promise<Finding[]>;
   /** Fills the cache with what `prepare` needs. */
   fetch(effort: Effort): Promise<void>;
-  /** Makes what the cluster's machines share. Returns the address at which they reach the controller. */
+  /** Makes what the cluster's machines share. Returns the address at which the controller must listen for them. */
   prepare(cluster: ClusterRef, preparation: Preparation): Promise<string>;
+  /** Which builds the machine needs. It is asked before `start`, and does not wait for `prepare`. */
+  architectureOf(cluster: ClusterRef, machine: MachineRef): Promise<Architecture>;
   /** Makes the machine if it does not exist, and powers it on if it is off. */
-  start(cluster: ClusterRef, machine: string, agent: AgentInstall): Promise<{ hostname: string; address: string }>;
-  power(cluster: ClusterRef, machine: string): Promise<Power>;
-  /** Cuts its power. */
-  stop(cluster: ClusterRef, machine: string): Promise<void>;
+  start(cluster: ClusterRef, machine: MachineRef, agent: AgentInstall): Promise<{ hostname: string; address: string }>;
+  power(cluster: ClusterRef, machine: MachineRef): Promise<Power>;
+  /** Cuts its power, where a provider can. */
+  stop?(cluster: ClusterRef, machine: MachineRef): Promise<void>;
+  /** Restores the agent's way to the controller at `url`, where that is not by itself. */
+  tunnel?(cluster: ClusterRef, machine: MachineRef, url: string): Promise<void>;
   /** Runs a command there as root. It does not need the agent. */
-  spawn(cluster: ClusterRef, machine: string, command: readonly string[]): ChildProcessWithoutNullStreams;
-  destroy(cluster: ClusterRef, machine: string): Promise<void>;
-  /** Removes every machine of the cluster's that it can find, and all that `prepare` made. */
-  tearDown(cluster: ClusterRef): Promise<void>;
+  spawn(cluster: ClusterRef, machine: MachineRef, command: readonly string[]): Promise<ChildProcessWithoutNullStreams>;
+  destroy(cluster: ClusterRef, machine: MachineRef): Promise<void>;
+  /** Removes these machines, any other of the cluster's that it can find, and all that `prepare` made. */
+  tearDown(cluster: ClusterRef, machines: readonly MachineRef[]): Promise<void>;
+  /** Closes the connections that it keeps for the cluster. The machines carry on. */
+  release?(cluster: ClusterRef): Promise<void>;
 }

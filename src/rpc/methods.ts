@@ -110,7 +110,12 @@ export const methods = {
   }).returns<{ events: ClusterEvent[] }>(),
   "Clusters.Export": method("user", cluster).returns<{ spec: Spec }>(),
   "Clusters.Apply": method("user", { spec: z.unknown(), confirmed, dryRun }).returns<Plan>(),
-  "Clusters.Destroy": method("user", { ...cluster, confirmed, dryRun }).returns<Plan>(),
+  "Clusters.Destroy": method("user", {
+    ...cluster,
+    force: z.boolean().default(false),
+    confirmed,
+    dryRun,
+  }).returns<Plan>(),
   "Clusters.Scale": method("user", {
     ...cluster,
     group: name,
@@ -134,8 +139,10 @@ export const methods = {
     set: data,
     reset: z.array(name).default([]),
   }).returns<Plan>(),
-  /** A kubeconfig that lacks only the private key. */
+  /** All that `kubectl` or `docker` needs but the private key. */
   "Clusters.Credentials": method("user", { ...cluster, publicKey: line }).returns<{
+    uuid: string;
+    engine: Spec["engine"];
     ca: string;
     certificate: string;
     servers: { name: string; url: string }[];

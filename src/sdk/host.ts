@@ -1,5 +1,8 @@
 /** All that a charm can do to its machine. Every call is idempotent: it changes only what differs. */
 
+/** Holds the images and containers of whichever runtime there is, apart from any that the host had before. */
+export const runtimeData = "/var/lib/keelson/runtime";
+
 export interface FileSpec {
   readonly path: string;
   readonly content: string;
@@ -14,6 +17,8 @@ export interface HttpRequest {
   readonly body?: string;
   /** The authority to trust, and a key with its certificate to present. Both are PEM. */
   readonly tls?: { readonly ca: string; readonly identity?: string };
+  /** A Unix socket to connect to, in place of the URL's host. */
+  readonly socket?: string;
   /** Default 10 s. */
   readonly timeout?: number;
 }
@@ -57,6 +62,10 @@ export interface ServiceSpec {
   readonly after?: readonly string[];
   /** Commands to run before each start. They may fail. */
   readonly prepare?: readonly (readonly string[])[];
+  /** It reaches the outside, so it is given the cluster's proxy. */
+  readonly proxied?: boolean;
+  /** Read at each start, if they exist. A change to one restarts nothing unless it is also in `files`. */
+  readonly environmentFiles?: readonly string[];
   /** Further lines of the unit's `[Service]` section. */
   readonly settings?: Readonly<Record<string, string>>;
   /** It is healthy when this answers 200. Without one it is healthy when systemd says that it runs. */
@@ -84,7 +93,10 @@ export interface Host {
 
   /** The path of a file that the controller supplies, such as `kubelet@1.34.3`. */
   artifact(id: string): Promise<string>;
+  /** By their Debian names. */
   package(...names: string[]): Promise<void>;
+  /** Where one of the packages that the built-in charms use has its chief file, which differs by distribution. */
+  locate(name: string): string;
   /** A certificate from one of the application's profiles, for a key that never leaves this machine. */
   certificate(profile: string): Promise<Certificate>;
 

@@ -10,12 +10,14 @@ export {
   splitItems,
   type Taint,
 } from "../model/label-syntax.ts";
-export { byName, plural } from "../model/names.ts";
+export { byName, fullImageName, plural } from "../model/names.ts";
 export { compareVersions, lowestVersion } from "../model/versions.ts";
 export { allDone } from "../system/concurrency.ts";
 export { sha256 } from "../system/digest.ts";
+export { shellLine, shellWord } from "../system/shell.ts";
 export { type Charm, type Context, defineCharm, type Endpoint, type EndpointDefinition, type Log } from "./charm.ts";
 export type { Certificate, CommandResult, FileSpec, Host, HttpRequest, HttpResponse, ServiceSpec } from "./host.ts";
+export { runtimeData } from "./host.ts";
 export { type ConfigOf, option } from "./options.ts";
 export type { Member, Relation } from "./relation.ts";
 export { active, attempt, blocked, maintenance, NotReady, type Status, terminated, waiting } from "./status.ts";

@@ -11,6 +11,25 @@ export class Mutex {
   }
 }
 
+/** Runs at most so many tasks at once. */
+export class Limit {
+  private readonly waiting: (() => void)[] = [];
+
+  constructor(private free: number) {}
+
+  async run<T>(task: () => Promise<T>): Promise<T> {
+    if (this.free > 0) this.free--;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
+    try {
+      return await task();
+    } finally {
+      const next = this.waiting.shift();
+      if (next) next();
+      else this.free++;
+    }
+  }
+}
+
 /** Wakes one waiting loop. A ring while nobody waits is kept, and many rings are one. */
 export class Bell {
   private rung = false;

@@ -1,3 +1,4 @@
+import { knownPackages } from "../host/package-catalog.ts";
 import type { System } from "../host/system.ts";
 import type { Blob } from "../model/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
@@ -7,7 +8,7 @@ import { FakeSystemd } from "./fake-systemd.ts";
 
 /** The world beyond a fake machine's disk and services. By default commands succeed and requests answer 200. */
 export interface Outside {
-  run?(command: readonly string[]): Partial<CommandResult> | undefined;
+  run?(command: readonly string[], env?: Readonly<Record<string, string>>): Partial<CommandResult> | undefined;
   request?(request: HttpRequest): HttpResponse;
   stream?: System["stream"];
   lookup?(name: string, server: string): string[];
@@ -24,7 +25,10 @@ export class FakeSystem implements System {
   private readonly modes = new Map<string, number>();
   private keys = 0;
 
-  constructor(readonly clock: Clock) {}
+  /** It starts with every package that the built-in charms use. */
+  constructor(readonly clock: Clock) {
+    for (const { files } of knownPackages.values()) this.files.set(files[0] ?? "", "");
+  }
 
   read(path: string): string | undefined {
     return this.files.get(path);
@@ -66,11 +70,11 @@ export class FakeSystem implements System {
     return { privateKey: `private key ${this.keys}\n`, publicKey: `public key ${this.keys}\n` };
   }
 
-  async run(command: readonly string[], options: { mayFail?: boolean } = {}): Promise<CommandResult> {
+  async run(command: readonly string[], options: Parameters<System["run"]>[1] = {}): Promise<CommandResult> {
     const [program] = command;
     if (program === "systemctl" || program === "journalctl") return this.systemd.run(command);
-    const installed = program === "dpkg-query" ? command.map((name) => `${name} installed\n`).join("") : "";
-    const result = { code: 0, stdout: installed, stderr: "", ...this.outside.run?.(command) };
+    const installed = program === "dpkg-query" ? "installed" : "";
+    const result = { code: 0, stdout: installed, stderr: "", ...this.outside.run?.(command, options.env) };
     if (result.code !== 0 && !options.mayFail)
       throw new Error(`${program} exited with ${result.code}: ${result.stderr}`);
     return result;

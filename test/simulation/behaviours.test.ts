@@ -151,7 +151,7 @@ describe("every wait explains itself", () => {
     const { start } = world.provider;
     world.provider.start = async (...args) => {
       const made = await start(...args);
-      disk(args[1]).systemd.crashing.set("etcd", "listen tcp :2379: address already in use");
+      disk(args[1].name).systemd.crashing.set("etcd", "listen tcp :2379: address already in use");
       return made;
     };
     await apply(specOf({ count: 1 }));
@@ -195,7 +195,7 @@ describe("every wait explains itself", () => {
   test("a machine that the provider refuses shows the provider's own error", async () => {
     const { start } = world.provider;
     world.provider.start = (...args) =>
-      args[1] === "workers-1" ? Promise.reject(new Error("no space left")) : start(...args);
+      args[1].name === "workers-1" ? Promise.reject(new Error("no space left")) : start(...args);
     await apply(specOf());
     await world.until(({ state }) => state === "failed", 10_000);
     expect(await why()).toContain("✘ workers-1: failed: no space left");

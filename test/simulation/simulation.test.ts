@@ -37,9 +37,10 @@ describe("it catches a planted bug", () => {
   test("a provider that makes a machine again where it should adopt it", async () => {
     const failure = await hunt((world) => {
       const { start } = world.provider;
-      world.provider.start = (cluster, name, agent) => {
+      world.provider.start = (cluster, machine, agent) => {
+        const { name } = machine;
         if (world.machines.has(name)) world.machines.set(`${name}-twin`, world.machines.get(name));
-        return start(cluster, name, agent);
+        return start(cluster, machine, agent);
       };
     });
     expect(failure).toMatch(/with faults.*the provider's machines are not the store's/s);

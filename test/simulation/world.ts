@@ -50,17 +50,18 @@ export class World {
       this.prepared = true;
       return "192.0.2.1";
     },
-    start: async (_, name, { credentials }) => {
+    architectureOf: async () => "amd64",
+    start: async (_, { name }, { credentials }) => {
       if (!this.machines.has(name))
         this.machines.set(name, new SimulatedMachine(this, name, `192.0.2.${++this.addresses}`, credentials));
       const machine = this.machines.get(name);
       machine.powerOn();
       return { hostname: name.toUpperCase(), address: machine.address };
     },
-    power: async (_, name) =>
+    power: async (_, { name }) =>
       this.machines.has(name) ? (this.machines.get(name).powered ? "running" : "stopped") : "missing",
-    stop: async (_, name) => this.machines.get(name)?.powerOff(),
-    destroy: async (_, name) => {
+    stop: async (_, { name }) => this.machines.get(name)?.powerOff(),
+    destroy: async (_, { name }) => {
       const machine = this.machines.get(name);
       if (!machine) return;
       this.promises.onDestroy(machine);

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Cluster, serverPodSpec, specOf } from "../support/cluster.ts";
+import { specOf } from "../support/any-cluster.ts";
+import { Cluster, serverPodSpec } from "../support/cluster.ts";
 import { eventually, Site } from "../support/site.ts";
 
 const env = { KEELSON_PASSPHRASE: "correct horse" };

@@ -1,7 +1,8 @@
 /** One cluster goes through scaling, removal, rotation and an upgrade, while its Service is polled. */
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Cluster, serverPodSpec, serviceOf, specOf } from "../support/cluster.ts";
+import { specOf } from "../support/any-cluster.ts";
+import { Cluster, serverPodSpec, serviceOf } from "../support/cluster.ts";
 import { eventually, Site } from "../support/site.ts";
 import { servedCertificate } from "../support/tls.ts";
 

@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Cluster, specOf } from "../support/cluster.ts";
+import { specOf } from "../support/any-cluster.ts";
+import { Cluster } from "../support/cluster.ts";
 import { eventually, Site } from "../support/site.ts";
 import { servedCertificate } from "../support/tls.ts";
 

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Cluster, specOf } from "../support/cluster.ts";
+import { specOf } from "../support/any-cluster.ts";
+import { Cluster } from "../support/cluster.ts";
 import { eventually, Site } from "../support/site.ts";
 
 const site = new Site();

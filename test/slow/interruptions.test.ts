@@ -2,7 +2,8 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Cluster, specOf } from "../support/cluster.ts";
+import { specOf } from "../support/any-cluster.ts";
+import { Cluster } from "../support/cluster.ts";
 import { footprint } from "../support/footprint.ts";
 import { eventually, Site } from "../support/site.ts";
 

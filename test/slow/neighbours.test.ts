@@ -1,6 +1,7 @@
 /** Clusters side by side, and what each can reach. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Cluster, specOf } from "../support/cluster.ts";
+import { specOf } from "../support/any-cluster.ts";
+import { Cluster } from "../support/cluster.ts";
 import { footprint } from "../support/footprint.ts";
 import { eventually, Site, start, succeed } from "../support/site.ts";
 

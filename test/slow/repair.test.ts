@@ -2,7 +2,8 @@
 import { appendFileSync, cpSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { Cluster, specOf } from "../support/cluster.ts";
+import { specOf } from "../support/any-cluster.ts";
+import { Cluster } from "../support/cluster.ts";
 import { eventually, repository, Site, start, succeed } from "../support/site.ts";
 
 const site = new Site();

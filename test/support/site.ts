@@ -88,7 +88,7 @@ export class Site {
 
   async close() {
     if (existsSync(join(this.home, "controller.json"))) {
-      for (const { name } of await this.json("list")) await this.run("down", name, "--yes");
+      for (const { name } of await this.json("list")) await this.run("down", name, "--yes", "--force");
       await this.run("controller", "stop");
     }
     rmSync(this.directory, { recursive: true, force: true });

@@ -1,15 +1,17 @@
 import { containerRuntime } from "../../interfaces/container-runtime.ts";
 import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
-import { active, allDone, defineCharm, option } from "../../sdk/index.ts";
-import { buildImage, corednsImage, importUserImages, listImages, pauseImage } from "./images.ts";
+import { active, allDone, defineCharm, option, runtimeData } from "../../sdk/index.ts";
+import { isContainer } from "../node/machine-facts.ts";
+import { importUserImages } from "../node/user-images.ts";
+import { buildImage, corednsImage, importCommand, listImages, pauseImage } from "./images.ts";
 
 const configPath = "/etc/keelson/containerd/config.toml";
-/** Keelson's networks, and the conventional places for a network that the user installs. */
-const ownNetwork = { programs: "/usr/lib/cni", configs: "/etc/keelson/cni" };
+/** The conventional places, for a network that the user installs. */
 const externalNetwork = { programs: "/opt/cni/bin", configs: pluginDirectory };
 
-function configText(cgroupDriver: string, inContainer: boolean, network: typeof ownNetwork): string {
+function configText(cgroupDriver: string, inContainer: boolean, network: typeof externalNetwork): string {
   return `version = 2
+root = "${runtimeData}/containerd"
 
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "${pauseImage}"
@@ -42,13 +44,14 @@ export const containerd = defineCharm({
   options: {
     "coredns-version": option.string("The version of the CoreDNS image that every node is given."),
     "external-network": option.boolean("The user brings the pod network."),
-    "in-container": option.boolean("The machine shares its kernel and disk with others."),
   },
   endpoints: { node: containerRuntime.requirer },
 
   async reconcile(context) {
     const { config, endpoints, host } = context;
     await host.package("containerd", "runc", "containernetworking-plugins", "catatonit");
+    const programs = host.locate("containernetworking-plugins").replace(/\/bridge$/, "");
+    const ownNetwork = { programs, configs: "/etc/keelson/cni" };
     const network = config["external-network"] ? externalNetwork : ownNetwork;
     if (config["external-network"] && !host.list(network.programs).includes("loopback")) {
       await host.run(["mkdir", "--parents", network.programs]);
@@ -60,7 +63,8 @@ export const containerd = defineCharm({
       description: "containerd, the container runtime",
       type: "notify",
       command: ["/usr/bin/containerd", `--config=${configPath}`],
-      files: [{ path: configPath, content: configText(cgroupDriver, config["in-container"], network) }],
+      files: [{ path: configPath, content: configText(cgroupDriver, isContainer(host), network) }],
+      proxied: true,
       // Pods carry on while it restarts.
       settings: { Delegate: "yes", KillMode: "process", TasksMax: "infinity", LimitNOFILE: "1048576" },
     });
@@ -69,11 +73,14 @@ export const containerd = defineCharm({
     const coredns = config["coredns-version"];
     const corednsProgram = await host.artifact(`coredns@${coredns}`);
     await allDone([
-      present.has(pauseImage) || buildImage(host, pauseImage, "/usr/bin/catatonit", ["-P"]),
+      present.has(pauseImage) || buildImage(host, pauseImage, host.locate("catatonit"), ["-P"]),
       present.has(corednsImage(coredns)) || buildImage(host, corednsImage(coredns), corednsProgram, []),
     ]);
     // Before the announcement, so that no pod reaches a new node ahead of its image.
-    await importUserImages(context, present);
+    await importUserImages(context, {
+      list: () => listImages(host),
+      importCommand: (archive) => [...importCommand, archive],
+    });
     endpoints.node.announce({
       socket: "unix:///run/containerd/containerd.sock",
       cgroupDriver,

@@ -1,5 +1,6 @@
-/** The images that Keelson builds from binaries, so that a cluster starts with no registry, and those that users load. */
-import type { Context, Host } from "../../sdk/index.ts";
+/** The images that Keelson builds from binaries, so that a cluster starts with no registry. */
+import type { Host } from "../../sdk/index.ts";
+import { stateDirectory } from "../node/user-images.ts";
 
 /** Under `localhost`, so that a pull could never fetch a stranger's image of the same name. */
 export const pauseImage = "localhost/keelson/pause:1";
@@ -8,7 +9,6 @@ export const corednsImage = (version: string): string => `localhost/keelson/core
 const ctrImages = ["ctr", "--namespace=k8s.io", "images"] as const;
 /** Reads the archive that is named next, or standard input for `-`. */
 export const importCommand = [...ctrImages, "import"] as const;
-const stateDirectory = "/var/lib/keelson/images";
 
 export async function listImages(host: Host): Promise<Set<string>> {
   return new Set((await host.run([...ctrImages, "list", "--quiet"])).stdout.split("\n"));
@@ -44,28 +44,4 @@ export async function buildImage(host: Host, name: string, program: string, args
   // The kubelet does not collect a pinned image.
   await host.run([...ctrImages, "label", name, "io.cri-containerd.pinned=pinned"]);
   await host.remove(work);
-}
-
-/** Imports each archive once, and again if its images have been collected. A later archive wins a shared name. */
-export async function importUserImages(
-  { cluster, host, log }: Pick<Context, "cluster" | "host" | "log">,
-  present: ReadonlySet<string>,
-): Promise<void> {
-  const markers = cluster.images.map(({ artifact, order }) => `${order}-${artifact.replace("@", "-")}.imported`);
-  const overwritten = new Set<string>();
-  for (const [index, { artifact, names }] of cluster.images.entries()) {
-    const path = `${stateDirectory}/${markers[index]}`;
-    const imported = host.read(path)?.split("\n").filter(Boolean);
-    if (imported?.every((name) => present.has(name) && !overwritten.has(name))) continue;
-    const archive = await host.artifact(artifact);
-    await host.run([...importCommand, archive], { timeout: 1_800_000 });
-    const now = await listImages(host);
-    await host.file({ path, content: names.filter((name) => now.has(name)).join("\n") });
-    await host.remove(archive);
-    for (const name of names) overwritten.add(name);
-    log.event(`imported ${names.join(", ")}`);
-  }
-  for (const name of host.list(stateDirectory)) {
-    if (name.endsWith(".imported") && !markers.includes(name)) await host.remove(`${stateDirectory}/${name}`);
-  }
 }

@@ -5,7 +5,7 @@ import { corednsImage } from "../containerd/images.ts";
 import { Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { keepApplied } from "../kubernetes-api/manifests.ts";
 import { type Deployment, type Event, isReady, type Node, type Pod, podName } from "../kubernetes-api/objects.ts";
-import { upstreamResolvConf } from "../kubernetes-node/machine-facts.ts";
+import { upstreamResolvConf } from "../node/machine-facts.ts";
 import { deploymentManifest, namespace, podSelector, supportManifests } from "./manifests.ts";
 
 const options = {

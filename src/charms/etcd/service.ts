@@ -91,10 +91,10 @@ export async function runEtcd(
       "--logger=zap",
       ...tlsFlags,
     ],
+    environmentFiles: [bootstrapPath],
     // Its certificate is no input: etcd reads it again for each connection, so a renewal needs no restart.
     // etcd 3.4 starts on arm64 only when told so, and ignores the variable elsewhere.
     settings: {
-      EnvironmentFile: `-${bootstrapPath}`,
       Environment: "ETCD_UNSUPPORTED_ARCH=arm64",
       LimitNOFILE: "65536",
     },

@@ -13,9 +13,9 @@ import {
 } from "../../sdk/index.ts";
 import { type Access, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { apiPort, configDirectory, localApiServer } from "../kubernetes-api/kubeconfig.ts";
-import { type Leader, vacate } from "../kubernetes-node/disruption.ts";
-import { hasGpu } from "../kubernetes-node/machine-facts.ts";
 import { runNode } from "../kubernetes-node/node.ts";
+import { type Leader, vacate } from "../node/disruption.ts";
+import { hasGpu } from "../node/machine-facts.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
 import { lead } from "./leader.ts";
 import { idleManager } from "./leases.ts";

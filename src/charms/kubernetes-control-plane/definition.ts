@@ -6,7 +6,8 @@ import { kubernetesCni } from "../../interfaces/kubernetes-cni.ts";
 import { peers } from "../../interfaces/peers.ts";
 import { podNetwork } from "../../interfaces/pod-network.ts";
 import { type Context, option } from "../../sdk/index.ts";
-import { extraArgsProblem, nodeOptions, nodeSettings } from "../kubernetes-node/options.ts";
+import { nodeOptions, nodeSettings } from "../kubernetes-node/options.ts";
+import { extraArgsProblem } from "../node/options.ts";
 import { Ledger } from "./ledger.ts";
 
 /** What a user may set on the control plane's group. */

@@ -1,9 +1,8 @@
 import type { Context } from "../../sdk/index.ts";
 import { hasStatus, type Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { annotations, type Node } from "../kubernetes-api/objects.ts";
+import { retryWindow } from "../node/labels.ts";
 import { type Marks, patchFor } from "./labels.ts";
-
-export const retryWindow = 180_000;
 
 export class NodeLabelError extends Error {
   constructor(

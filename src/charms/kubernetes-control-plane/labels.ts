@@ -1,10 +1,9 @@
 /** Which labels and taints a node should have, and the one patch that gives it them. Pure. */
 import { decodeJson } from "../../interfaces/encoding.ts";
-import { type Config, parseLabelItems, parseTaint, splitItems, type Taint } from "../../sdk/index.ts";
+import { type Config, parseTaint, splitItems, type Taint } from "../../sdk/index.ts";
 import { annotations, type Node, type NodeTaint } from "../kubernetes-api/objects.ts";
-import { cloudLabels } from "../kubernetes-node/options.ts";
+import { labelChanges, labelsFor, recordOf, type WantedLabels } from "../node/labels.ts";
 
-const cloudLabel = "juju.io/cloud";
 const controlPlaneRole = "node-role.kubernetes.io/control-plane";
 
 export interface NodeTraits {
@@ -16,36 +15,20 @@ export interface NodeTraits {
   readonly controlPlane?: "dedicated" | "shared";
 }
 
-export interface Marks {
-  readonly labels: ReadonlyMap<string, string>;
-  /** Keys that a malformed item was meant to set. They stay as they are. */
-  readonly held: ReadonlySet<string>;
+export interface Marks extends WantedLabels {
   readonly taints: readonly Taint[];
-  readonly warnings: readonly string[];
 }
 
 const identityOf = ({ key, effect }: NodeTaint): string => `${key}:${effect}`;
 
 export function marksFor({ application, config, gpu, controlPlane }: NodeTraits): Marks {
-  const { labels, malformed } = parseLabelItems(String(config.labels ?? ""));
   const taints = splitItems(String(config.taints ?? ""))
     .map(parseTaint)
     .filter((taint) => typeof taint !== "string");
-  if (gpu) labels.set("gpu", "true");
-  if (controlPlane) labels.set(controlPlaneRole, "");
   if (controlPlane === "dedicated") taints.push({ key: controlPlaneRole, value: "", effect: "NoSchedule" });
-  labels.set("juju-application", application);
-  const ready = splitItems(String(config.cloud ?? ""));
-  const cloud = [...cloudLabels].find(([name]) => ready.includes(name));
-  if (cloud) labels.set(cloudLabel, cloud[1]);
-  else labels.delete(cloudLabel);
   return {
-    labels,
-    held: new Set(malformed.map((item) => item.split(/[=:]/)[0] ?? "").filter((key) => key !== cloudLabel)),
+    ...labelsFor(application, config, { ...(gpu && { gpu: "true" }), ...(controlPlane && { [controlPlaneRole]: "" }) }),
     taints: [...new Map(taints.map((taint) => [identityOf(taint), taint])).values()],
-    warnings: malformed.map(
-      (item) => `${application}: skipped the label ${JSON.stringify(item)}, which needs exactly one "="`,
-    ),
   };
 }
 
@@ -64,10 +47,7 @@ function ownedIn(node: Node, annotation: string): string[] {
 /** Nothing when nothing differs. What Keelson owns is recorded in the same patch, so no crash can orphan a label. */
 export function patchFor(node: Node, marks: Marks): MarksPatch | undefined {
   const present = new Map(Object.entries(node.metadata.labels ?? {}));
-  const owned = ownedIn(node, annotations.labels);
-  const labels = new Map<string, string | null>([...marks.labels].filter(([key, value]) => present.get(key) !== value));
-  for (const key of [...owned, cloudLabel])
-    if (present.has(key) && !marks.labels.has(key) && !marks.held.has(key)) labels.set(key, null);
+  const { changes: labels, record } = labelChanges(present, ownedIn(node, annotations.labels), marks);
 
   const presentTaints = node.spec?.taints ?? [];
   const ownedTaints = ownedIn(node, annotations.taints);
@@ -79,10 +59,9 @@ export function patchFor(node: Node, marks: Marks): MarksPatch | undefined {
     isWanted(taint) ? !marks.taints.some((each) => same(each, taint)) : ownedTaints.includes(identityOf(taint)),
   );
 
-  const record = (names: Iterable<string>): string => JSON.stringify([...new Set(names)].sort());
   const records = Object.entries({
-    [annotations.labels]: record([...marks.labels.keys(), ...owned.filter((key) => marks.held.has(key))]),
-    [annotations.taints]: record(marks.taints.map(identityOf)),
+    [annotations.labels]: record,
+    [annotations.taints]: recordOf(marks.taints.map(identityOf)),
   }).filter(([name, value]) => node.metadata.annotations?.[name] !== value);
 
   const changedTaints = [...new Set([...added, ...dropped].map(identityOf))];

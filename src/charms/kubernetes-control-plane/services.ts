@@ -1,6 +1,6 @@
 import { allDone, type Host } from "../../sdk/index.ts";
 import { apiPort, configDirectory, configFile, kubeconfigFile, localApiServer } from "../kubernetes-api/kubeconfig.ts";
-import { extraArgs } from "../kubernetes-node/options.ts";
+import { extraArgs } from "../node/options.ts";
 import type { ClusterKeys } from "./ledger.ts";
 
 /** The names that the API server gives in its client certificates. */

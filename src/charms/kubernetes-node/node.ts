@@ -5,7 +5,7 @@ import { active, attempt, type Host, NotReady, type Status, waiting } from "../.
 import { type Access, hasStatus, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
 import { annotations, isReady, type Node, readiness } from "../kubernetes-api/objects.ts";
-import { type Leader, vacate } from "./disruption.ts";
+import { type Leader, vacate } from "../node/disruption.ts";
 import { type NodeConfig, type NodeInputs, runNodeServices } from "./services.ts";
 
 const versionFile = "/var/lib/keelson/kubelet-version";

@@ -3,8 +3,9 @@ import type { Dns } from "../../interfaces/kube-control.ts";
 import { allDone, type ConfigOf, compareVersions, type Host } from "../../sdk/index.ts";
 import type { Access } from "../kubernetes-api/client.ts";
 import { configFile, kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
-import { upstreamResolvConf } from "./machine-facts.ts";
-import { extraArgs, type nodeOptions, type nodeSettings } from "./options.ts";
+import { isContainer, upstreamResolvConf } from "../node/machine-facts.ts";
+import { extraArgs } from "../node/options.ts";
+import type { nodeOptions, nodeSettings } from "./options.ts";
 
 export type NodeConfig = ConfigOf<typeof nodeOptions & typeof nodeSettings>;
 
@@ -52,7 +53,7 @@ async function kubelet(
     clusterDomain: dns.domain,
     resolvConf: upstreamResolvConf(host),
     maxPods: config["max-pods"],
-    ...(config["in-container"] ? sharedMachine : {}),
+    ...(isContainer(host) ? sharedMachine : {}),
   });
   await host.service({
     name: "kubelet",
@@ -66,7 +67,7 @@ async function kubelet(
       ...extraArgs(config["kubelet-extra-args"]),
     ],
     prepare: [
-      ...(config["in-container"] ? [] : [["/sbin/modprobe", "br_netfilter"]]),
+      ...(isContainer(host) ? [] : [["/sbin/modprobe", "br_netfilter"]]),
       ["/sbin/sysctl", "--quiet", "net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1"],
     ],
     after: ["containerd"],
@@ -87,7 +88,7 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     clusterCIDR: config["pod-cidr"],
     mode: compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables",
     // The size of the connection table belongs to the outer machine.
-    ...(config["in-container"] ? { conntrack: { maxPerCore: 0 } } : {}),
+    ...(isContainer(host) ? { conntrack: { maxPerCore: 0 } } : {}),
   });
   await host.service({
     name: "kube-proxy",

@@ -3,10 +3,10 @@ import { kubeControl } from "../../interfaces/kube-control.ts";
 import { kubernetesCni } from "../../interfaces/kubernetes-cni.ts";
 import { blocked, defineCharm, terminated, waiting } from "../../sdk/index.ts";
 import { localApiServer } from "../kubernetes-api/kubeconfig.ts";
-import { vacate } from "../kubernetes-node/disruption.ts";
-import { hasGpu } from "../kubernetes-node/machine-facts.ts";
 import { runNode } from "../kubernetes-node/node.ts";
 import { nodeOptions, nodeSettings } from "../kubernetes-node/options.ts";
+import { vacate } from "../node/disruption.ts";
+import { hasGpu } from "../node/machine-facts.ts";
 import { runApiProxy } from "./api-proxy.ts";
 
 export const kubernetesWorker = defineCharm({

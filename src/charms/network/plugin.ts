@@ -1,21 +1,20 @@
 /** What the two network charms share. They differ only in how a packet gets from one node to another. */
+
 import { kubernetesCni, pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import { type NodeRoute, podNetwork } from "../../interfaces/pod-network.ts";
 import {
   active,
   type Charm,
+  type ConfigOf,
   defineCharm,
   type FileSpec,
   type Host,
   option,
+  shellLine,
   terminated,
   waiting,
 } from "../../sdk/index.ts";
-
-export interface Underlay {
-  readonly device: string;
-  readonly mtu: number;
-}
+import { type Underlay, underlayOf } from "../node/machine-facts.ts";
 
 export interface Fabric {
   readonly name: string;
@@ -34,16 +33,13 @@ export interface Fabric {
   readonly tearDown: readonly (readonly string[])[];
 }
 
-const options = { cidr: option.string("The range of pod addresses.") };
+const options = {
+  cidr: option.string("The range of pod addresses."),
+  "service-cidr": option.string("The range of service addresses."),
+};
+/** Of the route for service addresses, which both networks share. */
+const serviceProtocol = 200;
 const endpoints = { cni: kubernetesCni.requirer, "pod-network": podNetwork.requirer };
-
-async function underlayOf(host: Host): Promise<Underlay> {
-  const { stdout } = await host.run(["ip", "-json", "-4", "address", "show"]);
-  const links = JSON.parse(stdout) as { ifname?: string; mtu?: number; addr_info?: { local?: string }[] }[];
-  const link = links.find(({ addr_info }) => addr_info?.some(({ local }) => local === host.address));
-  if (!link?.ifname || !link.mtu) throw new Error(`no interface has this machine's address, ${host.address}`);
-  return { device: link.ifname, mtu: link.mtu };
-}
 
 /** Both networks give the same name and bridge, so they share one record of addresses and pods survive a change. */
 function conflist(subnet: string, mtu: number): string {
@@ -58,7 +54,7 @@ function conflist(subnet: string, mtu: number): string {
 /** A script that systemd runs at boot, so that the routes come back with no agent. */
 function routeFiles(
   fabric: Fabric,
-  cidr: string,
+  { cidr, "service-cidr": services }: ConfigOf<typeof options>,
   own: NodeRoute,
   peers: readonly NodeRoute[],
   underlay: Underlay,
@@ -73,6 +69,8 @@ function routeFiles(
     "bridge -batch bridge.batch",
     "ip -batch ip.batch",
     `ip -oneline route show proto ${fabric.protocol} | cut -d' ' -f1 | grep -vxFf subnets | sed 's/^/route del /' | ip -batch -`,
+    // The kernel wants a route before it rewrites a service's address, and an air-gapped host may have no default one.
+    `ip route get ${services} >/dev/null 2>&1 || ip route add ${shellLine([services, "dev", underlay.device, "src", own.address])} proto ${serviceProtocol}`,
   ];
   const files = {
     "apply.sh": script,
@@ -141,7 +139,7 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
         description: `Pod network routes (${fabric.name})`,
         type: "oneshot",
         command,
-        reload: { command, files: routeFiles(fabric, config.cidr, own, peers, underlay), stamp: cni.kubeconfigHash },
+        reload: { command, files: routeFiles(fabric, config, own, peers, underlay), stamp: cni.kubeconfigHash },
       });
       const { stdout } = await host.run(["ip", "-oneline", "route", "show", "proto", `${fabric.protocol}`]);
       if (stdout.split("\n").filter(Boolean).length !== peers.length) {

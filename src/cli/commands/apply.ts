@@ -18,7 +18,7 @@ export async function plan(file: string, options: Formatted & { check?: boolean 
 export async function up(file: string, options: ChangeOptions): Promise<void> {
   const spec = await readSpec(file);
   // The controller checks too, but a first `up` that is refused should not leave one behind.
-  if (!hasStore()) refuseUnfit(await createProviders(homeAt(), cacheDirectory())[spec.provider.type].check(spec));
+  if (!hasStore()) refuseUnfit(await createProviders(homeAt(), cacheDirectory())[spec.provider.type].check({ spec }));
   const link = await connect();
   await finish(link, options, await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, ...terms })));
 }

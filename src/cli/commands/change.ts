@@ -6,19 +6,16 @@ import { type ChangeOptions, commit, finish, secondsTaken, timeTaken } from "../
 import { connectFor, connectIfRunning } from "../connect.ts";
 import { note, painterFor, print, table } from "../output.ts";
 import { renderChanges } from "../render.ts";
-import { waitFor } from "../wait.ts";
+import { removed, waitFor } from "../wait.ts";
 import { stopController } from "./controller.ts";
 
-export async function down(cluster: string, options: ChangeOptions): Promise<void> {
+export async function down(cluster: string, options: ChangeOptions & { force?: boolean }): Promise<void> {
   const link = await connectFor(cluster);
-  const { changes } = await commit(options, (terms) => link.client.call("Clusters.Destroy", { cluster, ...terms }));
+  const { changes } = await commit(options, (terms) =>
+    link.client.call("Clusters.Destroy", { cluster, force: options.force, ...terms }),
+  );
   if (options.wait) {
-    await waitFor(
-      link,
-      cluster,
-      { words: "removed", isReached: (status) => status === null, despiteFaults: true },
-      options.timeout,
-    );
+    await waitFor(link, cluster, removed, options.timeout);
     const current = link.client.closed.aborted ? await connectIfRunning() : link;
     if (current) await stopController(current, true);
   }

@@ -1,47 +1,78 @@
 /** Commands that need a file and no controller. */
+
 import { writeFile } from "node:fs/promises";
 import { checkWithEngine, engineOf } from "../../engines/index.ts";
 import { parseClusterFile, toYaml } from "../../model/cluster-file.ts";
+import { hostKey, parseDestination } from "../../model/endpoints.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { clusterFileSchema } from "../../model/json-schema.ts";
-import { plural } from "../../model/names.ts";
+import { clusterName, maxNameLength, plural } from "../../model/names.ts";
+import type { Spec } from "../../model/spec.ts";
 import { machineCount } from "../../model/spec-rules.ts";
+import { quote } from "../../model/suggest.ts";
 import { fileError } from "../input-file.ts";
 import { type Formatted, print } from "../output.ts";
 import { readSpec } from "../read-spec.ts";
+import { engineIn } from "../render.ts";
 
-function starter(name: string): string {
-  return `apiVersion: keelson/v1
-name: ${toYaml(name).trim()}
-engine: kubernetes
-provider: local        # machines are containers on this one
-nodeGroups:
-  control:
-    role: control-plane
-    count: 1           # 3 survives the loss of one
-  workers:
-    role: worker
-    count: 2
-    # labels: {tier: web}
-    # taints: ["dedicated=web:NoSchedule"]
-network:
-  cni: bridge          # or vxlan, or none to bring your own
-`;
+interface Starter {
+  readonly name: string;
+  readonly engine: Spec["engine"];
+  readonly hosts?: readonly string[];
+}
+
+function starter({ name, engine, hosts }: Starter): string {
+  const isSwarm = engine === "swarm";
+  const listed = (some: readonly string[]): string => `hosts: [${some.map((host) => toYaml(host).trim()).join(", ")}]`;
+  const noted = (line: string, remark: string): string => `${line.padEnd(22)} # ${remark}`;
+  const lines = [
+    "apiVersion: keelson/v1",
+    `name: ${toYaml(name).trim()}`,
+    `engine: ${engine}`,
+    ...(hosts
+      ? [
+          "provider:",
+          noted("  type: ssh", "logs in as `ssh HOST` would"),
+          "  # user: ubuntu",
+          "  # identityFile: ~/.ssh/id_ed25519",
+        ]
+      : [noted("provider: local", "machines are containers on this one")]),
+    "nodeGroups:",
+    ...(isSwarm ? ["  managers:", "    role: manager"] : ["  control:", "    role: control-plane"]),
+    noted(`    ${hosts ? listed(hosts.slice(0, 1)) : "count: 1"}`, "3 survives the loss of one"),
+    "  workers:",
+    "    role: worker",
+    `    ${hosts ? listed(hosts.slice(1)) : "count: 2"}`,
+    "    # labels: {tier: web}",
+  ];
+  const cni = hosts
+    ? noted("  cni: vxlan", "or bridge, or none to bring your own")
+    : noted("  cni: bridge", "or vxlan, or none to bring your own");
+  return `${[...lines, ...(isSwarm ? [] : ['    # taints: ["dedicated=web:NoSchedule"]', "network:", cni])].join("\n")}\n`;
+}
+
+function refuseMistakes({ name, hosts = [] }: Starter): void {
+  if (!clusterName.test(name) || name.length > maxNameLength) {
+    const hint = `Use up to ${maxNameLength} lower-case letters, digits and hyphens.`;
+    throw new KeelsonError("invalid", `${quote(name)} is not a valid cluster name`, hint);
+  }
+  for (const [index, host] of hosts.entries()) {
+    if (!parseDestination(host))
+      throw new KeelsonError(
+        "invalid",
+        `${quote(host)} is not a host`,
+        "Write it as host, user@host or user@host:port.",
+      );
+    if (hosts.map(hostKey).indexOf(hostKey(host)) < index)
+      throw new KeelsonError("invalid", `${quote(host)} is given twice`);
+  }
 }
 
 /** It never overwrites. `-` prints the file. */
-export async function init(target: string, options: Formatted & { name: string }): Promise<void> {
-  const text = starter(options.name);
-  let spec: unknown;
-  try {
-    spec = parseClusterFile(Buffer.from(text), "", checkWithEngine);
-  } catch {
-    throw new KeelsonError(
-      "invalid",
-      `${JSON.stringify(options.name)} is not a valid cluster name`,
-      "Use up to 50 lower-case letters, digits and hyphens.",
-    );
-  }
+export async function init(target: string, options: Formatted & Starter): Promise<void> {
+  refuseMistakes(options);
+  const text = starter(options);
+  const spec = parseClusterFile(Buffer.from(text), target, checkWithEngine);
   if (target === "-") return print(options, spec, () => text);
   await writeFile(target, text, { flag: "wx" }).catch((error: unknown) => {
     throw fileError("write", target, error);
@@ -56,7 +87,8 @@ export async function validate(file: string, options: Formatted): Promise<void> 
   await print(
     options,
     spec,
-    () => `${file} is valid: ${spec.name}, ${spec.engine} ${version} on ${machines} (${spec.provider.type}).`,
+    () =>
+      `${file} is valid: ${spec.name}, ${engineIn({ engine: spec.engine, version })} on ${machines} (${spec.provider.type}).`,
   );
 }
 

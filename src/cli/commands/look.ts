@@ -1,9 +1,9 @@
 /** Commands that only look. */
 import type { ClusterEvent } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import { asFile } from "../../model/spec-export.ts";
 import type { ClusterStatus } from "../../model/status.ts";
 import { explain } from "../../model/why.ts";
-import { generateKey } from "../../pki/keys.ts";
 import type { LogLine } from "../../rpc/methods.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { connect, connectFor, hasStore, type Link } from "../connect.ts";
@@ -19,7 +19,7 @@ import {
   table,
 } from "../output.ts";
 import { LiveLines } from "../progress.ts";
-import { renderCauses, renderStatus, standing } from "../render.ts";
+import { engineIn, renderCauses, renderStatus, standing } from "../render.ts";
 import { follow } from "../wait.ts";
 
 type Following = Formatted & { follow?: boolean; lines: number };
@@ -38,7 +38,7 @@ export async function list(options: Formatted): Promise<void> {
   const rows = items.map(({ name, state, engine, version, provider, machines }) => [
     name,
     state,
-    `${engine} ${version}`,
+    engineIn({ engine, version }),
     provider,
     `${machines}`,
   ]);
@@ -133,33 +133,8 @@ export async function logs(cluster: string, target: string | undefined, options:
   }
 }
 
-/** These two print a file, so their text is YAML. */
-const asFile = ({ format }: Formatted): Formatted => ({ format: format === "text" ? "yaml" : format });
-
-export async function exportSpec(cluster: string, options: Formatted): Promise<void> {
+export async function exportSpec(cluster: string, { format }: Formatted): Promise<void> {
   const { client } = await connectFor(cluster);
-  await print(asFile(options), (await client.call("Clusters.Export", { cluster })).spec, () => "");
-}
-
-/** The key is made here, and the controller sees only its public half. */
-export async function kubeconfig(cluster: string, options: Formatted): Promise<void> {
-  const { client } = await connectFor(cluster);
-  const { privateKey, publicKey } = generateKey();
-  const { ca, certificate, servers } = await client.call("Clusters.Credentials", { cluster, publicKey });
-  const encode = (pem: string): string => Buffer.from(pem).toString("base64");
-  const user = `${cluster}-admin`;
-  const file = {
-    apiVersion: "v1",
-    kind: "Config",
-    clusters: servers.map(({ name, url }) => ({
-      name,
-      cluster: { server: url, "certificate-authority-data": encode(ca) },
-    })),
-    users: [
-      { name: user, user: { "client-certificate-data": encode(certificate), "client-key-data": encode(privateKey) } },
-    ],
-    contexts: servers.map(({ name }) => ({ name, context: { cluster: name, user } })),
-    "current-context": servers[0]?.name,
-  };
-  await print(asFile(options), file, () => "");
+  const { spec } = await client.call("Clusters.Export", { cluster });
+  await print({ format: format === "text" ? "yaml" : format }, asFile(spec), () => "");
 }

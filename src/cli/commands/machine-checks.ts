@@ -1,8 +1,10 @@
 /** `doctor` and `fetch`, which work on this machine and its cache with no controller. */
 
 import { Artifacts, settingsFromEnvironment } from "../../artifacts/artifacts.ts";
+import { hostArchitecture } from "../../artifacts/catalog.ts";
 import type { Effort } from "../../artifacts/download.ts";
 import { engineOf } from "../../engines/index.ts";
+import type { Architecture } from "../../model/entities.ts";
 import { plural } from "../../model/names.ts";
 import { createProviders } from "../../providers/index.ts";
 import { isFatal, refuseUnfit } from "../../providers/preflight.ts";
@@ -24,7 +26,7 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
       ? "conda-forge, through micromamba"
       : "their projects' release downloads";
   const checks = [
-    ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(spec)),
+    ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(spec && { spec })),
     {
       check: "downloads",
       result: "ok",
@@ -32,6 +34,7 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
       hint: "",
     } as const,
   ];
+  const allWell = spec?.provider.type === "ssh" ? "Every host is fit." : "This machine can run local clusters.";
   const problems = checks.filter(isFatal);
   await print(options, { ok: problems.length === 0, checks }, (paint) =>
     [
@@ -39,13 +42,13 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
         ({ result, message, hint }) =>
           `${paint(marks[result][0], marks[result][1])} ${message}${hint ? `. ${hint}` : ""}`,
       ),
-      problems.length === 0 ? "This machine can run local clusters." : `${plural(problems.length, "problem")} to mend.`,
+      problems.length === 0 ? allWell : `${plural(problems.length, "problem")} to mend.`,
     ].join("\n"),
   );
   return problems.length === 0 ? 0 : problems.some(({ result }) => result === "invalid") ? 2 : 1;
 }
 
-export async function fetch(file: string, options: Formatted): Promise<void> {
+export async function fetch(file: string, options: Formatted & { arch?: Architecture[] }): Promise<void> {
   const wanted = await readSpec(file);
   const engine = engineOf(wanted);
   const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
@@ -69,11 +72,16 @@ export async function fetch(file: string, options: Formatted): Promise<void> {
       report("");
     }
   };
-  const [blobs] = await allDone([
-    track("programs", (effort) => artifacts.fetch(engine.expand(spec).artifacts, effort)),
+  const listed: object[] = [];
+  await allDone([
+    track("programs", async (effort) => {
+      for (const architecture of options.arch ?? [hostArchitecture()]) {
+        for (const [id, blob] of await artifacts.fetch(engine.expand(spec).artifacts, architecture, effort))
+          listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
+      }
+    }),
     track("machines", (effort) => provider.fetch(effort)),
   ]).finally(() => progress.stop());
-  const listed = [...blobs].map(([id, blob]) => ({ id, ...blob, path: artifacts.blobs.pathOf(blob.sha256) }));
   await print(
     options,
     { cache: cacheDirectory(), artifacts: listed },

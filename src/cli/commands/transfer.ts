@@ -1,4 +1,5 @@
 /** Commands that move a large file to or from the controller. */
+
 import { createWriteStream, existsSync } from "node:fs";
 import { rename, rm, stat } from "node:fs/promises";
 import { Readable } from "node:stream";
@@ -7,6 +8,7 @@ import { finished, pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { KeelsonError } from "../../model/errors.ts";
 import type { Plan } from "../../model/plan.ts";
+import type { Spec } from "../../model/spec.ts";
 import { transfer } from "../../rpc/dial.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { temporaryFor } from "../../system/files.ts";
@@ -15,6 +17,7 @@ import { type ChangeOptions, finish } from "../changing.ts";
 import { connect, connectFor } from "../connect.ts";
 import { fileError, readInput } from "../input-file.ts";
 import { type Formatted, note, print, printable } from "../output.ts";
+import { readSpec } from "../read-spec.ts";
 
 const clusterPath = (cluster: string, what: string): string => `/clusters/${encodeURIComponent(cluster)}/${what}`;
 
@@ -90,10 +93,27 @@ export async function backup(cluster: string, file: string, options: Formatted):
   );
 }
 
-export async function restore(file: string, options: ChangeOptions): Promise<void> {
+/** The backup, with the machines of another file in place of its own. */
+async function* moved(backup: AsyncIterable<Uint8Array>, onto: Spec): AsyncGenerator<Uint8Array> {
+  const reader = new ByteReader(backup);
+  const header = JSON.parse(await reader.line(Number.POSITIVE_INFINITY)) as { spec: Spec };
+  const { engine, version, network } = header.spec;
+  if (engine !== onto.engine)
+    throw new KeelsonError("invalid", `that is a backup of a ${engine} cluster, not ${onto.engine}`);
+  const { podCidr, serviceCidr, dnsDomain } = network;
+  const spec = { ...onto, version, network: { ...onto.network, podCidr, serviceCidr, dnsDomain } };
+  yield Buffer.from(`${JSON.stringify({ ...header, spec })}\n`);
+  yield* reader.take(Number.POSITIVE_INFINITY);
+}
+
+export async function restore(file: string, options: ChangeOptions & { onto?: string }): Promise<void> {
   const secret = passphrase();
   if (file === "-") throw new KeelsonError("invalid", "a backup is read twice, so it must be a file");
-  const open = (): AsyncGenerator<Buffer> => decryptBackup(readInput(file), secret, file);
+  const onto = options.onto === undefined ? undefined : await readSpec(options.onto);
+  const open = (): AsyncGenerator<Uint8Array> => {
+    const content = decryptBackup(readInput(file), secret, file);
+    return onto ? moved(content, onto) : content;
+  };
   // All of it is checked before anything is started.
   await finished(Readable.from(open()).resume());
   const link = await connect();

@@ -2,8 +2,9 @@
 import { apiServerUser, frontProxyUser } from "../../charms/kubernetes-control-plane/services.ts";
 import { nodeGroup, nodeUser } from "../../interfaces/kube-control.ts";
 import { addressIn } from "../../model/cidr.ts";
+import { parseEndpoint } from "../../model/endpoints.ts";
 import type { CertificateProfile } from "../../model/entities.ts";
-import { parseEndpoint, type Spec } from "../../model/spec.ts";
+import type { Spec } from "../../model/spec.ts";
 
 type Profiles = Readonly<Record<string, CertificateProfile>>;
 

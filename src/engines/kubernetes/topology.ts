@@ -3,17 +3,20 @@ import { containerd } from "../../charms/containerd/charm.ts";
 import { coredns } from "../../charms/coredns/charm.ts";
 import { etcd } from "../../charms/etcd/charm.ts";
 import { kubernetesControlPlane as controlPlane } from "../../charms/kubernetes-control-plane/charm.ts";
+import { controlPlaneOptions } from "../../charms/kubernetes-control-plane/definition.ts";
 import { tokenWebhookArtifact } from "../../charms/kubernetes-control-plane/services.ts";
+import { nodeOptions } from "../../charms/kubernetes-node/options.ts";
 import { kubernetesWorker as worker } from "../../charms/kubernetes-worker/charm.ts";
 import { vxlan } from "../../charms/vxlan/charm.ts";
 import { agentArtifacts } from "../../host/paths.ts";
 import { addressIn } from "../../model/cidr.ts";
-import type { Spec } from "../../model/spec.ts";
-import { groupsWithRole, machineCount, networksOf } from "../../model/spec-rules.ts";
+import type { NodeGroup, Spec } from "../../model/spec.ts";
+import { controlGroupOf, groupsWithRole, machineCount, networksOf } from "../../model/spec-rules.ts";
 import type { Topology } from "../../model/topology.ts";
 import type { Charm } from "../../sdk/charm.ts";
+import type { Options } from "../../sdk/options.ts";
+import { configOf } from "../group-config.ts";
 import { type Plug, relate } from "../relate.ts";
-import { configOf } from "./group-config.ts";
 import { controlPlaneProfiles, corednsProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
 import { corednsVersion, etcdVersion } from "./versions.ts";
 
@@ -30,15 +33,16 @@ const kubernetesPrograms = [
 /** Each built-in application has its charm's name. */
 export const reservedNames = [etcd, containerd, coredns, ...networkCharms].map(({ name }) => name);
 
-export const controlGroupOf = (spec: Spec): string => groupsWithRole(spec, "control-plane")[0]?.[0] ?? "";
+export const optionsOf = ({ role }: NodeGroup): Options =>
+  role === "control-plane" ? controlPlaneOptions : nodeOptions;
+
 const pluginsOf = (spec: Spec): Charm[] => networkCharms.filter(({ name }) => networksOf(spec).includes(name));
 
 function applicationsOf(spec: Spec): Topology["applications"] {
   const { podCidr, serviceCidr, dnsDomain, defaultCni = "" } = spec.network;
   const control = controlGroupOf(spec);
   const network = { "external-network": networksOf(spec).length === 0 };
-  const machine = { ...network, "in-container": spec.provider.type === "local" };
-  const node = { ...machine, version: spec.version ?? "", "pod-cidr": podCidr, "default-cni": defaultCni };
+  const node = { ...network, version: spec.version ?? "", "pod-cidr": podCidr, "default-cni": defaultCni };
   const controlSettings = { "service-cidr": serviceCidr, dedicated: machineCount(groupsWithRole(spec, "worker")) > 0 };
   const replicas = Math.min(2, machineCount(Object.entries(spec.nodeGroups)));
   const dns = { ...network, version: corednsVersion, address: addressIn(serviceCidr, 10), domain: dnsDomain, replicas };
@@ -50,7 +54,7 @@ function applicationsOf(spec: Spec): Topology["applications"] {
   return [
     { ...builtIn(etcd), group: control, config: { version: etcdVersion }, certificates: etcdProfiles },
     ...Object.entries(spec.nodeGroups).map(([name, group]) => {
-      const config = { ...configOf(group), ...node };
+      const config = { ...configOf(group, optionsOf(group)), ...node };
       return name === control
         ? {
             name,
@@ -62,8 +66,11 @@ function applicationsOf(spec: Spec): Topology["applications"] {
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),
     { ...builtIn(coredns), group: control, config: dns, certificates: corednsProfiles },
-    { ...builtIn(containerd), config: { ...machine, "coredns-version": corednsVersion } },
-    ...pluginsOf(spec).map((plugin) => ({ ...builtIn(plugin), config: { cidr: podCidr } })),
+    { ...builtIn(containerd), config: { ...network, "coredns-version": corednsVersion } },
+    ...pluginsOf(spec).map((plugin) => ({
+      ...builtIn(plugin),
+      config: { cidr: podCidr, "service-cidr": serviceCidr },
+    })),
   ];
 }
 

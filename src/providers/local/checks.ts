@@ -1,10 +1,12 @@
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { overlaps } from "../../model/cidr.ts";
+import { providerOf } from "../../model/provider-spec.ts";
 import type { Spec } from "../../model/spec.ts";
-import { machineCount } from "../../model/spec-rules.ts";
+import { machineCount, rangesOf } from "../../model/spec-rules.ts";
 import { findProgram, readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
+import { ok, problem } from "../preflight.ts";
 import type { Finding } from "../provider.ts";
 import { forwardingIsOn } from "./firewall.ts";
 import { imagePath } from "./image.ts";
@@ -25,14 +27,6 @@ const unfitFileSystems = new Map([
   [0x6969, "NFS"],
   [0x65735546, "FUSE"],
 ]);
-
-const ok = (check: string, message: string): Finding => ({ check, result: "ok", message, hint: "" });
-const problem = (check: string, result: Finding["result"], message: string, hint: string): Finding => ({
-  check,
-  result,
-  message,
-  hint,
-});
 
 function checkPrograms(cache: string): Finding {
   const needed = Object.entries(existsSync(imagePath(cache)) ? packages : { ...packages, ...imagePackages });
@@ -113,8 +107,7 @@ async function checkFirewall(): Promise<Finding> {
 
 async function* checkSpec(spec: Spec): AsyncGenerator<Finding> {
   const routed = (await routedRanges()).filter(({ device }) => !device.startsWith(linkPrefix));
-  for (const field of ["podCidr", "serviceCidr"] as const) {
-    const value = spec.network[field];
+  for (const [field, value] of rangesOf(spec)) {
     const clash = routed.find(({ range }) => overlaps(range, value));
     yield clash
       ? problem(
@@ -128,7 +121,7 @@ async function* checkSpec(spec: Spec): AsyncGenerator<Finding> {
   const most = hostNumbers.last - hostNumbers.first + 1;
   if (machineCount(Object.entries(spec.nodeGroups)) > most)
     yield problem("size", "invalid", `a local cluster has at most ${most} machines`, "Lower the counts.");
-  if (spec.provider.egress && !forwardingIsOn())
+  if (providerOf(spec, "local").egress && !forwardingIsOn())
     yield ok("forwarding", "IP forwarding is off: `up` turns it on, and the last `down` turns it off again");
 }
 

@@ -1,5 +1,7 @@
 /** A cluster's nftables table, and the IP forwarding that its NAT needs. */
+
 import { writeFile } from "node:fs/promises";
+import { providerOf } from "../../model/provider-spec.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import type { ClusterRef } from "../provider.ts";
@@ -9,7 +11,7 @@ const forwardingSwitch = "/proc/sys/net/ipv4/ip_forward";
 const forwardingMarker = "keelson-forwarding";
 
 const tableOf = ({ uuid, spec }: ClusterRef): string =>
-  `keelson-${uuid.slice(0, 8)}${spec.provider.egress ? "-nat" : ""}`;
+  `keelson-${uuid.slice(0, 8)}${providerOf(spec, "local").egress ? "-nat" : ""}`;
 const nft = (script: string): Promise<unknown> => run(["nft", "--file", "-"], { input: script });
 /** Declared first, so that deleting it cannot fail. */
 const dropTable = (name: string): string => `table ip ${name}\ndelete table ip ${name}\n`;
@@ -17,7 +19,7 @@ const dropTable = (name: string): string => `table ip ${name}\ndelete table ip $
 export const forwardingIsOn = (): boolean => readIfPresent(forwardingSwitch)?.trim() === "1";
 
 export function rulesOf(cluster: ClusterRef, bridge: string, subnet: string): string {
-  const { provider, network } = cluster.spec;
+  const [provider, { network }] = [providerOf(cluster.spec, "local"), cluster.spec];
   const outward = `iifname "${bridge}" oifname != "${bridge}"`;
   // Link-local holds a cloud's metadata service, which would give pods the credentials of the machine outside.
   const forbidden = provider.egress ? ["169.254.0.0/16", network.podCidr, network.serviceCidr] : ["0.0.0.0/0"];
@@ -39,7 +41,7 @@ export function rulesOf(cluster: ClusterRef, bridge: string, subnet: string): st
 /** Returns whether it had to turn forwarding on. */
 export async function openFirewall(cluster: ClusterRef, bridge: string, subnet: string): Promise<boolean> {
   await nft(dropTable(tableOf(cluster)) + rulesOf(cluster, bridge, subnet));
-  if (!cluster.spec.provider.egress || forwardingIsOn()) return false;
+  if (!providerOf(cluster.spec, "local").egress || forwardingIsOn()) return false;
   await nft(`table ip ${forwardingMarker}\n`);
   await writeFile(forwardingSwitch, "1");
   return true;

@@ -9,8 +9,17 @@ import { withLock } from "../../system/file-lock.ts";
 import { writeAtomically } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 
+export interface Recipe {
+  readonly suite: string;
+  readonly packages: readonly string[];
+  readonly masked: readonly string[];
+  /** Links under `/etc/systemd/system` to remove. */
+  readonly disabled: readonly string[];
+  readonly files: Readonly<Record<string, string>>;
+}
+
 /** What a machine's disk starts as. Changing any of it makes a new image. */
-const recipe = {
+export const machineRecipe: Recipe = {
   suite: "bookworm",
   packages: [
     ...[
@@ -25,7 +34,7 @@ const recipe = {
       "iptables",
       "conntrack",
     ],
-    ...["containerd", "runc", "containernetworking-plugins", "catatonit", "haproxy"],
+    ...["containerd", "runc", "containernetworking-plugins", "catatonit", "haproxy", "docker.io"],
   ],
   /** These would act on the kernel and the devices of the machine outside, or have no use in a container. */
   masked: [
@@ -51,7 +60,10 @@ const recipe = {
     ],
   ],
   /** Charms start these with their own configuration. */
-  disabled: ["containerd.service", "haproxy.service"],
+  disabled: [
+    ...["containerd", "haproxy", "docker"].map((name) => `multi-user.target.wants/${name}.service`),
+    "sockets.target.wants/docker.socket",
+  ],
   files: {
     "etc/systemd/system.conf.d/keelson.conf": "[Manager]\nDefaultTimeoutStopSec=10s\n",
     "etc/systemd/journald.conf.d/keelson.conf": "[Journal]\nReadKMsg=no\nAudit=no\nSystemMaxUse=128M\n",
@@ -61,7 +73,7 @@ const recipe = {
   },
 };
 
-export function imagePath(cache: string): string {
+export function imagePath(cache: string, recipe = machineRecipe): string {
   return join(
     cache,
     "machines",
@@ -69,7 +81,7 @@ export function imagePath(cache: string): string {
   );
 }
 
-async function bootstrap(work: string, effort: Effort): Promise<void> {
+async function bootstrap(recipe: Recipe, work: string, effort: Effort): Promise<void> {
   const onLine = (line: string): void => {
     const [, step, name] =
       /^I: (Retrieving|Extracting|Unpacking|Configuring) ([a-z][\w+.-]*?)(?: \d|\.\.\.$)/.exec(line) ?? [];
@@ -110,13 +122,13 @@ async function bootstrap(work: string, effort: Effort): Promise<void> {
   }
 }
 
-async function customize(root: string): Promise<void> {
+async function customize(recipe: Recipe, root: string): Promise<void> {
   const units = join(root, "etc/systemd/system");
   for (const name of recipe.masked) {
     await rm(join(units, name), { force: true });
     await symlink("/dev/null", join(units, name));
   }
-  for (const name of recipe.disabled) await rm(join(units, "multi-user.target.wants", name), { force: true });
+  for (const name of recipe.disabled) await rm(join(units, name), { force: true });
   for (const [path, content] of Object.entries(recipe.files)) await writeAtomically(join(root, path), content, 0o644);
   await rm(join(root, "var/lib/dbus/machine-id"), { force: true });
   const archives = join(root, "var/cache/apt/archives");
@@ -125,8 +137,8 @@ async function customize(root: string): Promise<void> {
 }
 
 /** Builds the image once for a cache. A build that was interrupted keeps the packages that it had downloaded. */
-export async function ensureImage(cache: string, effort: Effort): Promise<void> {
-  const image = imagePath(cache);
+export async function ensureImage(cache: string, effort: Effort, recipe = machineRecipe): Promise<void> {
+  const image = imagePath(cache, recipe);
   if (existsSync(image)) return;
   const onWait = (): void => effort.report("waiting for another build of the machine image");
   await withLock(join(cache, "machines.lock"), effort.signal, onWait, async () => {
@@ -138,8 +150,8 @@ export async function ensureImage(cache: string, effort: Effort): Promise<void> 
     // The image holds setuid programs, which other users of this machine must not reach.
     await mkdir(join(cache, "machines"), { recursive: true, mode: 0o700 });
     await mkdir(join(work, "packages"), { recursive: true });
-    await bootstrap(work, effort);
-    await customize(root);
+    await bootstrap(recipe, work, effort);
+    await customize(recipe, root);
     await run(["sync", "--file-system", root]);
     await rename(root, image);
     await rm(work, { recursive: true });

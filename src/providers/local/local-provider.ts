@@ -2,15 +2,16 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { hostArchitecture } from "../../artifacts/catalog.ts";
 import type { Effort } from "../../artifacts/download.ts";
 import { addressIn } from "../../model/cidr.ts";
+import type { Architecture } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
-import type { Spec } from "../../model/spec.ts";
 import type { Power } from "../../model/summarize.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
-import type { AgentInstall, ClusterRef, Finding, Preparation, Provider } from "../provider.ts";
+import type { AgentInstall, ClusterRef, Finding, MachineRef, Preparation, Proposal, Provider } from "../provider.ts";
 import { checkMachine } from "./checks.ts";
 import { prepareDisk } from "./disk.ts";
 import { closeFirewall, openFirewall } from "./firewall.ts";
@@ -30,6 +31,8 @@ import {
 import { Runc, sweepCgroups } from "./runc.ts";
 import { runtimeConfig } from "./runtime-config.ts";
 
+type Named = Pick<MachineRef, "name">;
+
 const containerOf = ({ uuid }: ClusterRef, machine: string): string => `keelson-${uuid.slice(0, 8)}-${machine}`;
 
 /**
@@ -44,8 +47,8 @@ export class LocalProvider implements Provider {
     private readonly cache: string,
   ) {}
 
-  check(spec?: Spec): Promise<Finding[]> {
-    return checkMachine(this.home.directory, this.cache, spec);
+  async check(proposal?: Proposal): Promise<Finding[]> {
+    return proposal?.standing ? [] : checkMachine(this.home.directory, this.cache, proposal?.spec);
   }
 
   fetch(effort: Effort): Promise<void> {
@@ -73,22 +76,26 @@ export class LocalProvider implements Provider {
     });
   }
 
+  async architectureOf(): Promise<Architecture> {
+    return hostArchitecture();
+  }
+
   async start(
     cluster: ClusterRef,
-    machine: string,
+    { name: machine }: Named,
     agent: AgentInstall,
   ): Promise<{ hostname: string; address: string }> {
     const subnet = readIfPresent(this.path(cluster, "subnet")) ?? "";
     const host = await this.addressing.run(() => this.claimHostNumber(cluster, machine));
     const result = { hostname: machine, address: addressIn(subnet, host) };
-    if ((await this.power(cluster, machine)) === "running") return result;
+    if ((await this.power(cluster, { name: machine })) === "running") return result;
 
     const [id, directory, runc] = [
       containerOf(cluster, machine),
       this.path(cluster, "machines", machine),
       this.runc(cluster),
     ];
-    if (existsSync(join(directory, "config.json"))) await this.stop(cluster, machine);
+    if (existsSync(join(directory, "config.json"))) await this.stop(cluster, { name: machine });
     await prepareDisk(directory, {
       ...result,
       agent,
@@ -104,32 +111,36 @@ export class LocalProvider implements Provider {
     return result;
   }
 
-  async power(cluster: ClusterRef, machine: string): Promise<Power> {
+  async power(cluster: ClusterRef, { name: machine }: Named): Promise<Power> {
     if (this.hostNumberOf(cluster, machine) === undefined) return "missing";
     const state = await this.runc(cluster).state(containerOf(cluster, machine));
     return state?.status === "running" || state?.status === "paused" ? "running" : "stopped";
   }
 
-  async stop(cluster: ClusterRef, machine: string): Promise<void> {
+  async stop(cluster: ClusterRef, { name: machine }: Named): Promise<void> {
     const [id, host] = [containerOf(cluster, machine), this.hostNumberOf(cluster, machine)];
     await this.runc(cluster).delete(id);
     await sweepCgroups((name) => name === id);
     if (host !== undefined) await disconnect(cluster, host);
   }
 
-  spawn(cluster: ClusterRef, machine: string, command: readonly string[]): ChildProcessWithoutNullStreams {
+  async spawn(
+    cluster: ClusterRef,
+    { name: machine }: Named,
+    command: readonly string[],
+  ): Promise<ChildProcessWithoutNullStreams> {
     return this.runc(cluster).exec(containerOf(cluster, machine), command);
   }
 
-  async destroy(cluster: ClusterRef, machine: string): Promise<void> {
-    await this.stop(cluster, machine);
+  async destroy(cluster: ClusterRef, { name: machine }: Named): Promise<void> {
+    await this.stop(cluster, { name: machine });
     await rm(this.path(cluster, "machines", machine), { recursive: true, force: true });
   }
 
   async tearDown(cluster: ClusterRef): Promise<void> {
     // With no subnet nothing was ever made, and the programs below may not even be installed.
     if (existsSync(this.path(cluster, "subnet"))) {
-      await allDone((await this.machinesOf(cluster)).map((machine) => this.destroy(cluster, machine)));
+      await allDone((await this.machinesOf(cluster)).map((name) => this.destroy(cluster, { name })));
       await sweepCgroups((name) => name.startsWith(containerOf(cluster, "")));
       await withNetworkLock(async () => {
         await deleteBridge(cluster);

@@ -1,7 +1,9 @@
 /** A cluster's bridge, and the links from it to the machines. */
+
 import { createServer } from "node:net";
 import { addressIn, overlaps, parseCidr, subnetsOf } from "../../model/cidr.ts";
 import { errnoOf, KeelsonError } from "../../model/errors.ts";
+import { providerOf } from "../../model/provider-spec.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
@@ -109,7 +111,7 @@ export async function connect(cluster: ClusterRef, subnet: string, host: number,
 
 /** This machine's resolvers, as far as a machine behind its NAT can use them. */
 export async function resolvConfFor({ spec }: ClusterRef): Promise<string> {
-  for (const path of spec.provider.egress ? ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"] : []) {
+  for (const path of providerOf(spec, "local").egress ? ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"] : []) {
     const usable: string[] = [];
     for (const [, server = ""] of readIfPresent(path)?.matchAll(/^nameserver\s+(?!127\.|169\.254\.)([\d.]+)\s*$/gm) ??
       []) {

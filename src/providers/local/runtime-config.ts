@@ -1,5 +1,5 @@
 /** The OCI configuration of a local machine. It guards the machine outside against accidents, not against attacks. */
-import { machinePaths } from "../../host/paths.ts";
+import { machinePaths, searchPath } from "../../host/paths.ts";
 
 /** The kubelet insists on these, and they belong to the machine outside. It is shown files that hold them already. */
 const kubeletSysctls = {
@@ -57,14 +57,13 @@ const capabilities = [
 
 /** An overlay cannot hold another's upper layer, so these are plain directories beside it. */
 export const plainDirectories = {
-  containerd: "/var/lib/containerd",
+  runtime: machinePaths.runtimeData,
   kubelet: "/var/lib/kubelet",
   etcd: "/var/lib/etcd",
 } as const;
 
 export function runtimeConfig(id: string, hostname: string, blobs: string): object {
   const safe = ["nosuid", "noexec", "nodev"];
-  const path = [machinePaths.programs, "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
   return {
     ociVersion: "1.0.2",
     hostname,
@@ -73,7 +72,7 @@ export function runtimeConfig(id: string, hostname: string, blobs: string): obje
       user: { uid: 0, gid: 0, umask: 0o022 },
       cwd: "/",
       args: ["/bin/sh", "-c", init],
-      env: ["container=keelson", `PATH=${path.join(":")}`, "HOME=/root", "LANG=C.UTF-8"],
+      env: ["container=keelson", `PATH=${searchPath}`, "HOME=/root", "LANG=C.UTF-8"],
       capabilities: { bounding: capabilities, effective: capabilities, permitted: capabilities },
     },
     mounts: [

@@ -1,18 +1,32 @@
-/** Between a node group in the file and the options of its charm. */
-import { controlPlaneOptions } from "../../charms/kubernetes-control-plane/definition.ts";
-import { nodeOptions } from "../../charms/kubernetes-node/options.ts";
-import type { Config, OptionValue } from "../../model/entities.ts";
-import { parseLabelItems, splitItems } from "../../model/label-syntax.ts";
-import type { NodeGroup, SpecProblem } from "../../model/spec.ts";
-import { quote, suggestion } from "../../model/suggest.ts";
-import type { Options } from "../../sdk/options.ts";
+/** Between a node group in the file and its application, for any engine. */
 
-export function optionsOf(group: NodeGroup): Options {
-  return group.role === "control-plane" ? controlPlaneOptions : nodeOptions;
+import type { Config, OptionValue } from "../model/entities.ts";
+import { parseLabelItems, splitItems } from "../model/label-syntax.ts";
+import { plural } from "../model/names.ts";
+import type { NodeGroup, Spec, SpecProblem } from "../model/spec.ts";
+import { groupsWithRole, machineCount } from "../model/spec-rules.ts";
+import { quote, suggestion } from "../model/suggest.ts";
+import type { Milestone } from "../model/summarize.ts";
+import type { Options } from "../sdk/options.ts";
+
+export function* groupProblems(
+  spec: Spec,
+  reservedNames: readonly string[],
+  optionsOf: (group: NodeGroup) => Options,
+): Generator<SpecProblem> {
+  for (const [name, group] of Object.entries(spec.nodeGroups)) {
+    if (reservedNames.includes(name))
+      yield {
+        path: ["nodeGroups", name],
+        onKey: true,
+        message: `"${name}" is a built-in application. Choose another name.`,
+      };
+    yield* configProblems(name, group, optionsOf(group));
+  }
 }
 
-export function* configProblems(name: string, group: NodeGroup): Generator<SpecProblem> {
-  const options = new Map(Object.entries(optionsOf(group)));
+function* configProblems(name: string, group: NodeGroup, declared: Options): Generator<SpecProblem> {
+  const options = new Map(Object.entries(declared));
   for (const [key, text] of Object.entries(group.config)) {
     const path = ["nodeGroups", name, "config", key];
     const parsed = options.get(key)?.parse(text);
@@ -23,10 +37,10 @@ export function* configProblems(name: string, group: NodeGroup): Generator<SpecP
 }
 
 /** The group's `labels` and `taints` feed the options of those names, ahead of what `config` adds. */
-export function configOf(group: NodeGroup): Config {
+export function configOf(group: NodeGroup, options: Options): Config {
   const config: Record<string, OptionValue> = {};
   for (const [key, text] of Object.entries(group.config)) {
-    const parsed = optionsOf(group)[key]?.parse(text);
+    const parsed = options[key]?.parse(text);
     if (parsed && "value" in parsed) config[key] = parsed.value;
   }
   const labels = Object.entries(group.labels)
@@ -35,7 +49,7 @@ export function configOf(group: NodeGroup): Config {
   return {
     ...config,
     labels: [...labels, group.config.labels ?? ""].join(" ").trim(),
-    taints: [...group.taints, group.config.taints ?? ""].join(" ").trim(),
+    ...(options.taints && { taints: [...group.taints, group.config.taints ?? ""].join(" ").trim() }),
   };
 }
 
@@ -53,4 +67,10 @@ export function withOptions(group: NodeGroup, options: ReadonlyMap<string, strin
     else config.set(key, text);
   }
   return { ...group, labels, taints, config: Object.fromEntries(config) };
+}
+
+export function workerMilestones(spec: Spec): Milestone[] {
+  const workers = groupsWithRole(spec, "worker");
+  const count = machineCount(workers);
+  return count > 0 ? [{ label: plural(count, "worker"), applications: workers.map(([name]) => name) }] : [];
 }

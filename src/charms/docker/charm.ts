@@ -1,0 +1,97 @@
+import { dockerInterface } from "../../interfaces/docker.ts";
+import {
+  active,
+  compareVersions,
+  defineCharm,
+  fullImageName,
+  NotReady,
+  runtimeData,
+  waiting,
+} from "../../sdk/index.ts";
+import { Docker, DockerError, daemonAt } from "../docker-api/client.ts";
+import { isContainer, underlayOf } from "../node/machine-facts.ts";
+import { extraArgs } from "../node/options.ts";
+import { importUserImages } from "../node/user-images.ts";
+
+export const dockerData = `${runtimeData}/docker`;
+export const dockerSocket = "/var/run/docker.sock";
+export const dockerCommand = ["docker", `--host=unix://${dockerSocket}`] as const;
+const configPath = "/etc/keelson/docker/daemon.json";
+const usualMtu = 1500;
+const mtuOption = "com.docker.network.driver.mtu";
+
+/** Swarm makes this bridge, for the way out of its overlays, with the usual MTU unless it is there already. */
+async function makeGateway(api: Docker, mtu: number): Promise<void> {
+  const Name = "docker_gwbridge";
+  const Options = {
+    "com.docker.network.bridge.name": Name,
+    "com.docker.network.bridge.enable_icc": "false",
+    "com.docker.network.bridge.enable_ip_masquerade": "true",
+    [mtuOption]: `${mtu}`,
+  };
+  await api.call("GET", `/networks/${Name}`).catch((error: unknown) => {
+    if (!(error instanceof DockerError && error.status === 404)) throw error;
+    return api.call("POST", "/networks/create", { Name, CheckDuplicate: true, Options });
+  });
+}
+
+export const docker = defineCharm({
+  name: "docker",
+  options: {},
+  endpoints: { node: dockerInterface.requirer },
+
+  async reconcile(context) {
+    const { endpoints, host, log } = context;
+    await host.package("docker.io", "iptables", "iproute2");
+    // From Debian 13 on, the client is a package of its own.
+    await host.package("docker-cli");
+    const dockerd = host.locate("docker.io");
+    const [{ mtu }, { stdout }] = await Promise.all([underlayOf(host), host.run([dockerd, "--version"])]);
+    const version = /\d+\.\d+\.\d+/.exec(stdout)?.[0] ?? "0";
+    const [isNarrow, hasDefaults] = [mtu < usualMtu, compareVersions(version, "24") >= 0];
+    if (isNarrow && !hasDefaults)
+      log.warn(`the hosts' MTU is ${mtu}: create overlay networks with \`--opt ${mtuOption}=${mtu}\``);
+    const settings = {
+      "data-root": dockerData,
+      hosts: [`unix://${dockerSocket}`],
+      ...(isNarrow && { mtu }),
+      ...(isNarrow && hasDefaults && { "default-network-opts": { overlay: { [mtuOption]: `${mtu}` } } }),
+    };
+    await host.service({
+      name: "docker",
+      description: "Docker, the container runtime",
+      type: "notify",
+      command: [dockerd, `--config-file=${configPath}`, ...extraArgs(endpoints.node.extraArgs)],
+      files: [{ path: configPath, content: `${JSON.stringify(settings, null, 2)}\n` }],
+      proxied: true,
+      prepare: isContainer(host) ? [] : [["/sbin/modprobe", "br_netfilter"]],
+      settings: {
+        Delegate: "yes",
+        KillMode: "process",
+        TasksMax: "infinity",
+        LimitNOFILE: "1048576",
+        TimeoutStopSec: "60",
+      },
+      health: { ...daemonAt(dockerSocket), url: "http://docker/_ping" },
+      // Its containers stop with it.
+      async beforeRestart() {
+        if (!endpoints.node.drain("restart docker"))
+          throw new NotReady(waiting(`${host.nodeName} to be drained`, { on: endpoints.node }));
+      },
+    });
+
+    const api = new Docker(host, daemonAt(dockerSocket));
+    if (isNarrow) await makeGateway(api, mtu);
+    // Before the announcement, so that no task reaches a new node ahead of its image.
+    await importUserImages(context, {
+      importCommand: (archive) => [...dockerCommand, "load", `--input=${archive}`],
+      async list() {
+        const images = await api.call<{ RepoTags: string[] | null }[]>("GET", "/images/json");
+        return new Set(images.flatMap(({ RepoTags }) => RepoTags ?? []).map(fullImageName));
+      },
+    });
+    endpoints.node.announce(dockerSocket);
+    endpoints.node.drain(undefined);
+    return active(`Docker ${version}`);
+  },
+});

@@ -1,0 +1,33 @@
+import { restoreKey, snapshotArtifact } from "../../charms/swarm-manager/definition.ts";
+import { swarmState } from "../../charms/swarm-manager/membership.ts";
+import { controlGroupOf } from "../../model/spec-rules.ts";
+import type { Engine } from "../engine.ts";
+import { seedPeers } from "../peer-data.ts";
+
+/**
+ * Docker has no snapshot command, and stopping it would stop its containers. Its log only grows, so a copy of it is
+ * what a power cut would leave. The copy counts only if no file came or went, and no key changed, while it was made.
+ */
+const snapshot = `work=$(mktemp -d ${swarmState}.backup.XXXXXX); trap 'rm -r "$work"' EXIT
+cd ${swarmState}
+contents() { find certificates raft -type f | sort; cat certificates/* | sha256sum; }
+for try in 1 2 3 4 5; do
+  before=$(contents)
+  if cp -a --sparse=always certificates raft "$work" && [ "$before" = "$(contents)" ]; then
+    tar --create --gzip --sparse --directory="$work" certificates raft
+    exit
+  fi
+  rm -rf "$work"/*
+done
+echo "the swarm's state kept changing" >&2; exit 1`;
+
+export const swarmBackup: Engine["backup"] = {
+  application: controlGroupOf,
+  command: ["sh", "-ec", snapshot],
+  secrets: () => ({}),
+
+  seed(draft) {
+    seedPeers(draft, controlGroupOf(draft.cluster.spec), { [restoreKey]: "True" });
+    return snapshotArtifact;
+  },
+};

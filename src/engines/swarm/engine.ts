@@ -1,0 +1,106 @@
+import { docker, dockerCommand } from "../../charms/docker/charm.ts";
+import { apiPort } from "../../charms/docker-api/objects.ts";
+import { swarmManager as manager } from "../../charms/swarm-manager/charm.ts";
+import { managerOptions } from "../../charms/swarm-manager/definition.ts";
+import { swarmWorker as worker } from "../../charms/swarm-worker/charm.ts";
+import { agentArtifacts } from "../../host/paths.ts";
+import { parseEndpoint } from "../../model/endpoints.ts";
+import type { Application } from "../../model/entities.ts";
+import { plural } from "../../model/names.ts";
+import { defaultNetwork, type NodeGroup, networkDefaults, type Spec, type SpecProblem } from "../../model/spec.ts";
+import { controlGroupOf, groupsWithRole, machineCount } from "../../model/spec-rules.ts";
+import type { Topology } from "../../model/topology.ts";
+import type { Options } from "../../sdk/options.ts";
+import type { Engine } from "../engine.ts";
+import { configOf, groupProblems, workerMilestones } from "../group-config.ts";
+import { relate } from "../relate.ts";
+import { swarmBackup } from "./backup.ts";
+import { footprint } from "./footprint.ts";
+
+const authority = "docker";
+
+const optionsOf = ({ role }: NodeGroup): Options => (role === "control-plane" ? managerOptions : worker.options);
+
+export function usesTls(spec: Spec): boolean {
+  const group = spec.nodeGroups[controlGroupOf(spec)];
+  return !group || configOf(group, managerOptions).tls !== false;
+}
+
+function* problemsOf(spec: Spec): Generator<SpecProblem> {
+  if (spec.version)
+    yield { path: ["version"], message: "a swarm runs the Docker that its hosts' packages have. Remove it." };
+  const unused = { ...networkDefaults, cni: defaultNetwork(spec.provider.type), defaultCni: undefined };
+  for (const [field, initial] of Object.entries(unused)) {
+    if (Reflect.get(spec.network, field) !== initial)
+      yield { path: ["network", field], message: "is for Kubernetes, and means nothing to a swarm. Remove it." };
+  }
+  for (const [name, { taints }] of Object.entries(spec.nodeGroups)) {
+    const message = "a swarm has no taints. Use labels, and constraints on its services.";
+    if (taints.length > 0) yield { path: ["nodeGroups", name, "taints"], message };
+  }
+  yield* groupProblems(spec, [docker.name], optionsOf);
+}
+
+/** Workers get no certificate from Keelson: Swarm gives them its own, and they serve no API. */
+function managerProfiles({ network: { apiEndpoint = "" } }: Spec): Application["certificates"] {
+  const names = ["{node}", "{address}", "localhost", "127.0.0.1", parseEndpoint(apiEndpoint)?.host ?? []].flat();
+  return {
+    api: { authority, commonName: "{node}", usages: ["server"], names },
+    admin: { authority, commonName: "keelson:manager:{node}", usages: ["client"] },
+  };
+}
+
+function expand(spec: Spec): Topology {
+  const control = controlGroupOf(spec);
+  const groups = Object.entries(spec.nodeGroups).map(([name, group]) => {
+    const config = configOf(group, optionsOf(group));
+    return name === control
+      ? {
+          name,
+          group: name,
+          charm: manager.name,
+          config: { ...config, "address-pool": spec.network.podCidr },
+          certificates: managerProfiles(spec),
+        }
+      : { name, group: name, charm: worker.name, config, certificates: {} };
+  });
+  return {
+    applications: [...groups, { name: docker.name, charm: docker.name, config: {}, certificates: {} }],
+    relations: [
+      relate([control, manager, "peers"]),
+      ...groupsWithRole(spec, "worker").map(([name]) => relate([control, manager, "swarm"], [name, worker, "swarm"])),
+      ...groups.map(({ name }) =>
+        relate([name, name === control ? manager : worker, "docker"], [docker.name, docker, "node"]),
+      ),
+    ],
+    artifacts: Object.values(agentArtifacts),
+  };
+}
+
+export const swarmEngine: Engine = {
+  authorities: [authority],
+  check: (spec) => [...problemsOf(spec)],
+  resolveVersion: () => undefined,
+  expand,
+  footprint,
+  optionsOf,
+  imageImport: { application: docker.name, command: [...dockerCommand, "load"] },
+  backup: swarmBackup,
+
+  milestones: (spec) => [
+    { label: "Docker", applications: [docker.name] },
+    {
+      label: plural(machineCount(groupsWithRole(spec, "control-plane")), "manager"),
+      applications: [controlGroupOf(spec)],
+    },
+    ...workerMilestones(spec),
+  ],
+
+  clientAccess: (spec, user) => ({
+    authority,
+    identity: { commonName: `keelson:user:${user}`, usages: ["client"], names: [] },
+    application: controlGroupOf(spec),
+    scheme: usesTls(spec) ? "https" : "http",
+    port: apiPort,
+  }),
+};

@@ -1,0 +1,37 @@
+import { dockerData, dockerSocket } from "../../charms/docker/charm.ts";
+import { apiPort, swarmPort } from "../../charms/docker-api/objects.ts";
+import type { NodeGroup, Spec } from "../../model/spec.ts";
+import { type Footprint, forwardingSysctls, killContainers, killLeftovers, packagedRuntimes } from "../footprint.ts";
+
+export function footprint(_: Spec, role: NodeGroup["role"]): Footprint {
+  const managerPorts = role === "control-plane" ? [`${apiPort}/tcp`, `${swarmPort}/tcp`] : [];
+  return {
+    ports: [...managerPorts, "7946/tcp", "7946/udp", "4789/udp"],
+    allowsSwap: true,
+    services: ["docker"],
+    displaces: packagedRuntimes,
+    data: [],
+    scratch: [
+      "/run/docker",
+      "/run/containerd",
+      dockerSocket,
+      "/run/docker.pid",
+      "/etc/docker/key.json",
+      "/opt/containerd",
+    ],
+    links: ["docker0", "docker_gwbridge"],
+    tables: [],
+    routeProtocols: [],
+    chains: "DOCKER",
+    // Docker names the bridge of each local network after its id.
+    rules: `-[io] (docker0|docker_gwbridge|br-${"[0-9a-f]".repeat(12)}) |--dport 4789 .*(-m u32|-m bpf)`,
+    sysctls: forwardingSysctls,
+    stop: [
+      killContainers("/run/docker/runtime-runc/moby"),
+      killLeftovers("docker"),
+      "erase /run/docker/netns",
+      `for link in $(ls /sys/class/net | grep -E '^br-[0-9a-f]{12}$'); do if grep -qs "$link" ${dockerData}/network/files/local-kv.db; then ip link delete "$link"; fi; done`,
+      "find /sys/fs/cgroup/docker /sys/fs/cgroup/*/docker -depth -type d -delete 2>/dev/null || true",
+    ],
+  };
+}

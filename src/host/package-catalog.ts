@@ -1,0 +1,38 @@
+/** What Keelson knows of the packages that its own charms ask for, by their Debian names. */
+export interface KnownPackage {
+  /** It is there if one of these is, whichever package brought it: Docker's own, say. */
+  readonly files: readonly string[];
+  /** What dnf is asked for. A path lets it choose among the repositories that the host has. */
+  readonly dnf: string;
+  /** What the package would start by itself. */
+  readonly units?: readonly string[];
+}
+
+const program = (name: string): string[] => ["/usr/bin", "/usr/sbin", "/bin", "/sbin"].map((bin) => `${bin}/${name}`);
+
+export const knownPackages: ReadonlyMap<string, KnownPackage> = new Map(
+  Object.entries({
+    catatonit: {
+      files: ["/usr/bin/catatonit", "/usr/libexec/catatonit/catatonit", "/usr/libexec/podman/catatonit"],
+      dnf: "catatonit",
+    },
+    conntrack: { files: program("conntrack"), dnf: "conntrack-tools" },
+    containerd: { files: ["/usr/bin/containerd"], dnf: "/usr/bin/containerd", units: ["containerd.service"] },
+    "containernetworking-plugins": {
+      files: ["/usr/lib/cni/bridge", "/usr/libexec/cni/bridge"],
+      dnf: "containernetworking-plugins",
+    },
+    "docker-cli": { files: ["/usr/bin/docker"], dnf: "docker-ce-cli" },
+    "docker.io": {
+      files: program("dockerd"),
+      dnf: "/usr/bin/dockerd",
+      units: ["docker.socket", "docker.service", "containerd.service"],
+    },
+    haproxy: { files: ["/usr/sbin/haproxy"], dnf: "haproxy", units: ["haproxy.service"] },
+    iproute2: { files: program("ip"), dnf: "iproute" },
+    iptables: { files: program("iptables-save"), dnf: "iptables" },
+    nftables: { files: program("nft"), dnf: "nftables" },
+    procps: { files: program("sysctl"), dnf: "procps-ng" },
+    runc: { files: program("runc"), dnf: "/usr/bin/runc" },
+  }),
+);

@@ -1,0 +1,49 @@
+/** `docker`: a subordinate daemon tells its node where it listens, and has the node drained before it restarts. */
+import type { EndpointDefinition } from "../sdk/index.ts";
+import { membersOf, publishAll } from "./encoding.ts";
+
+export interface DockerProvider {
+  readonly name: string;
+  readonly socket: string | undefined;
+  /** Why the daemon wants the node empty, if it does. */
+  readonly drainWanted: string | undefined;
+  confirmDrain(purpose: string | undefined): void;
+}
+
+export interface DockerRequirer {
+  readonly name: string;
+  /** From the node's application. */
+  readonly extraArgs: string;
+  announce(socket: string): void;
+  /** Asks for a drain, and says whether it is done. With no purpose, the node may take tasks again. */
+  drain(purpose: string | undefined): boolean;
+}
+
+const provider: EndpointDefinition<DockerProvider> = {
+  interface: "docker",
+  role: "provider",
+  shares: ["docker-extra-args"],
+  bind: (endpoint) => ({
+    name: endpoint.name,
+    socket: membersOf(endpoint)[0]?.data.socket,
+    drainWanted: membersOf(endpoint)[0]?.data.drain,
+    confirmDrain: (purpose) => publishAll(endpoint, { drained: purpose }),
+  }),
+};
+
+const requirer: EndpointDefinition<DockerRequirer> = {
+  interface: "docker",
+  role: "requirer",
+  scope: "container",
+  bind: (endpoint) => ({
+    name: endpoint.name,
+    extraArgs: String(endpoint.relations[0]?.config["docker-extra-args"] ?? ""),
+    announce: (socket) => publishAll(endpoint, { socket }),
+    drain(purpose) {
+      publishAll(endpoint, { drain: purpose });
+      return membersOf(endpoint)[0]?.data.drained === purpose;
+    },
+  }),
+};
+
+export const dockerInterface = { provider, requirer };

@@ -1,0 +1,115 @@
+/**
+ * `swarm`: the managers provide it and each worker requires it, and the managers also speak it among themselves.
+ * A node publishes `node-id` once it has joined, and `drain` when it wants to be emptied. The managers' leader
+ * addresses to each node its `join-token` and `managers` until it has joined, and from then on its `state`.
+ */
+import type { Config, EndpointDefinition, Member, Relation } from "../sdk/index.ts";
+import { type DrainAnswer, type DrainChannel, decodeDrainAnswer } from "./drain.ts";
+import { peers } from "./peers.ts";
+
+export interface Invitation {
+  readonly token: string;
+  /** As `address:port`. */
+  readonly managers: readonly string[];
+}
+
+/** A node's side. */
+export class SwarmSeat implements DrainChannel {
+  constructor(
+    readonly relation: Relation,
+    readonly name: string,
+  ) {}
+
+  get invitation(): Invitation | undefined {
+    const { "join-token": token, managers } = this.relation.received;
+    return token && managers ? { token, managers: managers.split(" ") } : undefined;
+  }
+
+  get nodeId(): string | undefined {
+    return this.relation.ownData["node-id"];
+  }
+
+  announce(nodeId: string | undefined): void {
+    this.relation.publish({ "node-id": nodeId });
+  }
+
+  /** Docker's word for it, such as `ready`, once the leader has labelled it. */
+  stateOf(nodeId: string): string | undefined {
+    const [id, state] = this.relation.received.state?.split(" ") ?? [];
+    return id === nodeId ? state : undefined;
+  }
+
+  requestDrain(purpose: string | undefined): void {
+    this.relation.publish({ drain: purpose });
+  }
+
+  drainAnswer(): DrainAnswer | undefined {
+    return decodeDrainAnswer(this.relation.received.drain);
+  }
+}
+
+/** A node, as the leader sees it. */
+export class SwarmMember {
+  readonly nodeId: string | undefined;
+  readonly drainRequest: string | undefined;
+
+  constructor(
+    private readonly relation: Relation,
+    readonly unit: Member,
+    /** Its application's `labels` and `cloud`, from the stored config. */
+    readonly config: Config = relation.config,
+  ) {
+    this.nodeId = unit.data["node-id"];
+    this.drainRequest = unit.data.drain;
+  }
+
+  get application(): string {
+    return this.relation.application;
+  }
+
+  get isInvited(): boolean {
+    return "join-token" in this.relation.sentTo(this.unit.name);
+  }
+
+  invite(invitation: Invitation | undefined): void {
+    this.relation.address(this.unit.name, {
+      "join-token": invitation?.token,
+      managers: invitation?.managers.join(" "),
+    });
+  }
+
+  tellState(state: string | undefined): void {
+    this.relation.address(this.unit.name, { state: state && `${this.nodeId} ${state}` });
+  }
+
+  drainAnswer(): DrainAnswer | undefined {
+    return decodeDrainAnswer(this.relation.sentTo(this.unit.name).drain);
+  }
+
+  answerDrain(answer: DrainAnswer | undefined): void {
+    this.relation.address(this.unit.name, { drain: answer && JSON.stringify(answer) });
+  }
+}
+
+const provider: EndpointDefinition<{ readonly name: string; readonly relations: readonly Relation[] }> = {
+  interface: "swarm",
+  role: "provider",
+  cleansUp: true,
+  bind: ({ name, relations }) => ({ name, relations }),
+};
+
+const requirer: EndpointDefinition<SwarmSeat> = {
+  interface: "swarm",
+  role: "requirer",
+  shares: ["labels", "cloud"],
+  bind({ name, relations: [relation] }) {
+    if (!relation) throw new Error(`the relation "${name}" is missing`);
+    return new SwarmSeat(relation, name);
+  },
+};
+
+export const swarmInterface = {
+  provider,
+  requirer,
+  peer: peers("swarm-managers", (relation, name) => new SwarmSeat(relation, name)),
+};

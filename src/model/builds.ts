@@ -1,0 +1,18 @@
+/** Which build of an artifact a machine gets. */
+import type { Architecture, Artifact, Blob } from "./entities.ts";
+import type { State } from "./state.ts";
+
+export function buildOf(artifact: Artifact | undefined, architecture: Architecture | undefined): Blob | undefined {
+  return (architecture && artifact?.builds?.[architecture]) ?? artifact?.blob;
+}
+
+export const wasFetched = (artifact: Artifact | undefined): boolean => !!(artifact?.builds ?? artifact?.blob);
+
+export function architecturesOf(state: State): Architecture[] {
+  const machines = state.all("machine").filter(({ life }) => life !== "dead");
+  return [...new Set(machines.flatMap(({ architecture }) => architecture ?? []))];
+}
+
+export function isFetchedFor(state: State, architecture: Architecture): boolean {
+  return state.all("artifact").every((artifact) => buildOf(artifact, architecture));
+}

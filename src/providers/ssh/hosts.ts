@@ -1,0 +1,140 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { createReadStream } from "node:fs";
+import type { Blobs } from "../../artifacts/blobs.ts";
+import type { Footprint } from "../../engines/footprint.ts";
+import { agentArtifacts, artifactPath } from "../../host/paths.ts";
+import type { Blob } from "../../model/entities.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import { Limit, Mutex } from "../../system/concurrency.ts";
+import type { AgentInstall } from "../provider.ts";
+import { SshConnection } from "./connection.ts";
+import { type HostFacts, inspect } from "./facts.ts";
+import type { Target } from "./failures.ts";
+import { activateScript, announceScript, claimScript, holdsScript, ownsScript, uploadScript } from "./install.ts";
+import type { Owner } from "./ownership.ts";
+import { uninstallScript } from "./uninstall.ts";
+
+/** Below the ten unauthenticated connections at which a jump host's sshd starts to drop them. */
+const hostsAtOnce = 8;
+
+/** A machine, and how to log in to it. */
+export interface Seat {
+  readonly owner: Owner;
+  readonly target: Target;
+  readonly footprint: Footprint;
+}
+
+interface Line {
+  readonly dialling: Mutex;
+  connection?: SshConnection;
+  /** The connection that carries the agent's tunnel. */
+  tunnelled?: SshConnection;
+}
+
+/** Machines that are reached over SSH, whoever made them. Each has one connection, made again when it is next needed. */
+export class SshHosts {
+  private readonly lines = new Map<string, Map<string, Line>>();
+  private readonly logins = new Limit(hostsAtOnce);
+  private readonly installs = new Limit(hostsAtOnce);
+
+  constructor(
+    private readonly blobs: Blobs,
+    private readonly agentSocket: () => string | undefined,
+  ) {}
+
+  /** A connection of its own, for the length of `task`. */
+  visit<T>(target: Target, task: (connection: SshConnection) => Promise<T>): Promise<T> {
+    return this.logins.run(async () => {
+      const connection = await new SshConnection(target, this.agentSocket()).opened;
+      return task(connection).finally(() => connection.close());
+    });
+  }
+
+  async inspect(seat: Seat): Promise<HostFacts> {
+    return inspect(await this.connect(seat), seat.footprint);
+  }
+
+  install(seat: Seat, { credentials, runtime, bundle }: AgentInstall): Promise<void> {
+    return this.installs.run(async () => {
+      const connection = await this.connect(seat);
+      const upload = async (id: string, blob: Blob): Promise<string> => {
+        const [path, purpose] = [artifactPath(id, blob), "copy the agent there"];
+        if (!(await connection.run({ purpose, text: holdsScript(path) }))) {
+          const input = createReadStream(this.blobs.pathOf(blob.sha256));
+          await connection.run({ purpose, text: uploadScript(blob, path), input });
+        }
+        return path;
+      };
+      await connection.run({ purpose: "claim it", text: claimScript(seat.owner, seat.footprint) });
+      const text = activateScript(
+        await upload(agentArtifacts.runtime, runtime),
+        await upload(agentArtifacts.bundle, bundle),
+      );
+      await this.tunnel(seat, credentials.url);
+      // The controller's own address would mean the host itself there.
+      await connection.run({ purpose: "start the agent", text, input: JSON.stringify({ ...credentials, url: "" }) });
+    });
+  }
+
+  /** Whether the host is still this machine. A connection that has carried its tunnel has shown that. */
+  async isInstalled(seat: Seat): Promise<boolean> {
+    const connection = await this.connect(seat);
+    if (this.lineOf(seat.owner).tunnelled === connection) return true;
+    return (await connection.run({ purpose: "inspect it", text: ownsScript(seat.owner) })) !== "";
+  }
+
+  async tunnel(seat: Seat, url: string): Promise<void> {
+    const [line, connection] = [this.lineOf(seat.owner), await this.connect(seat)];
+    if (line.tunnelled === connection) return;
+    try {
+      const text = announceScript(seat.owner, `https://127.0.0.1:${await connection.forward(new URL(url).port)}`);
+      if (await connection.run({ purpose: "tell the agent of its tunnel", text })) line.tunnelled = connection;
+    } finally {
+      // So that no port stays open that nothing uses.
+      if (line.tunnelled !== connection) connection.close();
+    }
+  }
+
+  async spawn(seat: Seat, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
+    return (await this.connect(seat)).spawn(command);
+  }
+
+  /** A host that is not this machine, or not any more, is left alone. */
+  async uninstall(seat: Seat): Promise<void> {
+    const connection = await this.connect(seat);
+    const text = uninstallScript(seat.owner, seat.footprint);
+    await connection.run({ purpose: "take Keelson off it", text });
+    this.hangUp(seat.owner.uuid, seat.owner.machine);
+  }
+
+  /** With no machine, every connection of the cluster's. */
+  hangUp(uuid: string, machine?: string): void {
+    const lines = this.lines.get(uuid) ?? new Map<string, Line>();
+    for (const [name, { connection }] of lines) {
+      if (machine !== undefined && name !== machine) continue;
+      connection?.close();
+      lines.delete(name);
+    }
+    if (lines.size === 0) this.lines.delete(uuid);
+  }
+
+  private lineOf({ uuid, machine }: Owner): Line {
+    const lines = this.lines.get(uuid) ?? new Map<string, Line>();
+    const line = lines.get(machine) ?? { dialling: new Mutex() };
+    this.lines.set(uuid, lines.set(machine, line));
+    return line;
+  }
+
+  private connect({ owner, target }: Seat): Promise<SshConnection> {
+    const line = this.lineOf(owner);
+    return line.dialling.run(async () => {
+      if (line.connection && !line.connection.isClosed) return line.connection;
+      return this.logins.run(() => {
+        if (this.lines.get(owner.uuid)?.get(owner.machine) !== line)
+          throw new KeelsonError("unavailable", `${target.label}: the connection was closed`);
+        line.connection = new SshConnection(target, this.agentSocket());
+        return line.connection.opened;
+      });
+    });
+  }
+}

@@ -1,0 +1,99 @@
+/** The preflight of a file's hosts: every problem on every host, in one report, with nothing changed or tried twice. */
+import { engineOf } from "../../engines/index.ts";
+import { hostKey, parseDestination } from "../../model/endpoints.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import { providerOf } from "../../model/provider-spec.ts";
+import type { NodeGroup, Spec } from "../../model/spec.ts";
+import { isFatal, ok, problem } from "../preflight.ts";
+import type { Finding, Proposal } from "../provider.ts";
+import { inspect } from "./facts.ts";
+import type { Target } from "./failures.ts";
+import { architectureOf, clashesAmong, type Identity, identityOf, problemsOf } from "./fitness.ts";
+import type { SshHosts } from "./hosts.ts";
+import type { Owner } from "./ownership.ts";
+
+export function targetOf(spec: Spec, entry: string): Target {
+  const { user: common, identityFile, configFile } = providerOf(spec, "ssh");
+  const { user = common, host, port } = parseDestination(entry) ?? { host: entry };
+  const options = [
+    ...(configFile ? ["-F", configFile] : []),
+    ...(identityFile ? ["-i", identityFile, "-oIdentitiesOnly=yes"] : []),
+    ...(user ? ["-l", user] : []),
+    ...(port ? ["-p", `${port}`] : []),
+  ];
+  return { label: entry, host, options };
+}
+
+const about = (host: string, finding: Finding): Finding => ({
+  ...finding,
+  host,
+  message: `${host}: ${finding.message}`,
+});
+
+function failureOf(host: string, check: string, error: unknown): Finding {
+  if (!(error instanceof KeelsonError)) throw error;
+  const kind = error.code === "unavailable" ? "reachable" : check;
+  return { ...problem(kind, "error", error.message, error.hint), host };
+}
+
+interface Surveyor {
+  readonly hosts: SshHosts;
+  isOwn(owner: Owner): boolean;
+}
+
+async function surveyHost(
+  { hosts, isOwn }: Surveyor,
+  spec: Spec,
+  { role }: NodeGroup,
+  host: string,
+): Promise<{ findings: Finding[]; identity?: Identity }> {
+  const [{ subnet }, footprint] = [providerOf(spec, "ssh"), engineOf(spec).footprint(spec, role)];
+  try {
+    return await hosts.visit(targetOf(spec, host), async (connection) => {
+      const facts = await inspect(connection, footprint);
+      const own = facts.owner && isOwn(facts.owner) ? facts.owner : undefined;
+      const problems = [...problemsOf(facts, { spec, footprint, subnet, isOwn: !!own })];
+      const findings = problems.map((finding) => about(host, finding));
+      // The port is never used: the connection closes next.
+      await connection.forward("1").catch((error: unknown) => findings.push(failureOf(host, "tunnel", error)));
+      const identity = identityOf(host, facts, subnet);
+      const summary = `${facts.system} on ${architectureOf(facts)}, ${identity.name} at ${identity.address}`;
+      const fit = about(host, ok("host", `${summary}${own ? `, already ${own.machine}` : ""}`));
+      return { findings: findings.some(isFatal) ? findings : [fit, ...findings], identity };
+    });
+  } catch (error) {
+    return { findings: [failureOf(host, "login", error)] };
+  }
+}
+
+/** A host that is a node already stands in the way of a change only if Keelson is refused there. */
+export async function survey(surveyor: Surveyor, { spec, standing }: Proposal): Promise<Finding[]> {
+  const nodes = new Map(standing?.machines.filter(({ node }) => node).map((each) => [hostKey(each.host ?? ""), each]));
+  const entries = Object.values(spec.nodeGroups).flatMap((group) =>
+    (group.hosts ?? []).map((host) => ({ group, host })),
+  );
+  const isSettled = ({ host }: { host: string }): boolean => {
+    const machine = nodes.get(hostKey(host));
+    const before = standing && machine?.connected && targetOf(standing.spec, machine.host ?? "");
+    return JSON.stringify(before) === JSON.stringify(targetOf(spec, host));
+  };
+  if (entries.every(isSettled)) return [];
+
+  const results = await Promise.all(
+    entries.map(async ({ group, host }) => {
+      const { findings, identity } = await surveyHost(surveyor, spec, group, host);
+      const node = nodes.get(hostKey(host))?.node;
+      if (!node) return { findings, identity };
+      const soften = (finding: Finding): Finding =>
+        isFatal(finding) && !["login", "sudo", "tunnel"].includes(finding.check)
+          ? { ...finding, result: "warning" }
+          : finding;
+      return { findings: findings.map(soften), identity: { ...identity, host, ...node } };
+    }),
+  );
+  const clashes = clashesAmong(
+    results.flatMap(({ identity }) => identity ?? []),
+    spec,
+  );
+  return [...results.flatMap(({ findings }) => findings), ...[...clashes].map((each) => about(each.host ?? "", each))];
+}

@@ -1,0 +1,61 @@
+/**
+ * What the SSH test hosts are made from: a Debian root with sshd and nothing of a cluster's, and a small apt repository
+ * with the packages that Keelson will ask them for. Making these needs the network, so it is done before the tests.
+ */
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { knownPackages } from "../../src/host/package-catalog.ts";
+import { ensureImage, imagePath, machineRecipe } from "../../src/providers/local/image.ts";
+import { sha256 } from "../../src/system/digest.ts";
+import { cacheDirectory } from "../../src/system/home.ts";
+import { run } from "../../src/system/run.ts";
+
+const recipe = {
+  ...machineRecipe,
+  packages: ["systemd", "systemd-sysv", "dbus", "libstdc++6", "iproute2", "openssh-server", "sudo"],
+  disabled: [],
+};
+const offered = [...knownPackages.keys()].filter((name) => name !== "docker-cli");
+
+export const hostImage = imagePath(cacheDirectory(), recipe);
+export const packageDirectory = `${hostImage}-packages-${sha256(offered.join()).slice(0, 8)}`;
+
+/** This machine's apt, with the image's sources and its list of what is installed. */
+async function download(work) {
+  for (const name of ["lists/partial", "archives/partial"]) mkdirSync(join(work, name), { recursive: true });
+  const settings = {
+    "Dir::State::status": join(hostImage, "var/lib/dpkg/status"),
+    "Dir::State::lists": join(work, "lists"),
+    "Dir::State::extended_states": join(work, "states"),
+    "Dir::Cache": work,
+    "Dir::Etc::sourcelist": join(hostImage, "etc/apt/sources.list"),
+    "Dir::Etc::sourceparts": "-",
+    "Dir::Etc::trustedparts": join(hostImage, "etc/apt/trusted.gpg.d"),
+    "Debug::NoLocking": "true",
+    "APT::Sandbox::User": "root",
+  };
+  const apt = ["apt-get", "-qq", ...Object.entries(settings).flatMap(([name, value]) => ["-o", `${name}=${value}`])];
+  await run([...apt, "update"], { timeout: 600_000 });
+  await run([...apt, "install", "--download-only", "--yes", "--no-install-recommends", ...offered], {
+    timeout: 1_800_000,
+  });
+}
+
+export async function prepareHostImage(report) {
+  await ensureImage(cacheDirectory(), { signal: new AbortController().signal, report }, recipe);
+  if (existsSync(packageDirectory)) return;
+  report("downloading the test hosts' packages");
+  const work = `${packageDirectory}.partial`;
+  await download(work);
+  const [archives, entries] = [join(work, "archives"), []];
+  for (const found of readdirSync(archives).filter((name) => name.endsWith(".deb"))) {
+    const name = found.replace(/[^\w.-]/g, "-");
+    const path = join(archives, name);
+    renameSync(join(archives, found), path);
+    const { stdout } = await run(["dpkg-deb", "--field", path]);
+    entries.push(`${stdout}Filename: ./${name}\nSize: ${statSync(path).size}\nSHA256: ${sha256(readFileSync(path))}\n`);
+  }
+  writeFileSync(join(archives, "Packages"), entries.join("\n"));
+  renameSync(archives, packageDirectory);
+  rmSync(work, { recursive: true });
+}
