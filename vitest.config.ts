@@ -17,6 +17,7 @@ export default defineConfig({
         },
       },
       { test: { name: "cluster", include: ["test/cluster/*.test.ts"], ...real } },
+      { test: { name: "openstack", include: ["test/openstack/*.test.ts"], ...real } },
       { test: { name: "slow", include: ["test/slow/*.test.ts"], ...real } },
     ],
   },

@@ -1,4 +1,5 @@
 /** Puts a controller together from real parts, and runs it. */
+
 import { randomInt, randomUUID } from "node:crypto";
 import { chmod, mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
@@ -12,6 +13,7 @@ import { controllerNames } from "../model/names.ts";
 import { x509Pki as pki } from "../pki/certificates.ts";
 import { generateKey } from "../pki/keys.ts";
 import { createProviders, type Providers } from "../providers/index.ts";
+import { cloudLoginFor } from "../providers/openstack/clouds-file.ts";
 import { openSqlite } from "../store/database.ts";
 import { type Keyring, loadKeyring } from "../store/keyring.ts";
 import { Store } from "../store/store.ts";
@@ -75,6 +77,7 @@ async function serve(options: DaemonOptions, store: Store, keyring: Keyring): Pr
   const controller = new Controller({
     ...{ store, keyring, clock, logger, pki, certificateLifetime, gateway: server, newUuid: randomUUID },
     providers: options.providers ?? createProviders(home, options.artifacts.cache),
+    ambientCloud: cloudLoginFor,
     artifacts: new Artifacts(options.artifacts),
     clusterFiles: {
       blobsOf: (cluster) => new Blobs(join(home.clusterDirectory(cluster), "blobs")),

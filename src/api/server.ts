@@ -10,6 +10,7 @@ import { webSocketTransport } from "../rpc/dial.ts";
 import { maxRequestBytes } from "../rpc/envelope.ts";
 import { Connection } from "./connection.ts";
 import type { Daemon } from "./handlers.ts";
+import { isForMagnum, serveMagnum } from "./magnum/server.ts";
 import { serveRequest } from "./routes.ts";
 
 /** A client that sends calls and does not read the replies is cut off here. */
@@ -58,7 +59,8 @@ export class ApiServer implements Gateway {
       const listener = createServer(
         { ...this.identity, minVersion: "TLSv1.2", requestTimeout: 0, headersTimeout: 30_000 },
         (request, response) => {
-          if (this.serving) void serveRequest(this.serving.controller, request, response);
+          const serve = isForMagnum(request) ? serveMagnum : serveRequest;
+          if (this.serving) void serve(this.serving.controller, request, response);
           else response.destroy();
         },
       );

@@ -2,7 +2,7 @@ import { builtInCharms } from "../charms/index.ts";
 import { configure, destroy, removeMachine, rotate, scale } from "../controller/edits.ts";
 import { readLogs } from "../controller/logs.ts";
 import { spawnOn } from "../controller/remote.ts";
-import { signForUser } from "../controller/signing.ts";
+import { clientAuthorityOf, serversOf, signForUser } from "../controller/signing.ts";
 import { settableOptions } from "../engines/index.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { byName } from "../model/names.ts";
@@ -55,6 +55,12 @@ export const userHandlers: Handlers<"user", UserCall> = {
   "Clusters.Export": ({ cluster }, { controller }) => ({ spec: controller.clusters.require(cluster).cluster.spec }),
   "Clusters.Apply": ({ spec, ...request }, { controller, actor }) =>
     controller.clusters.apply(spec, { ...request, actor }),
+  async "Clusters.SetCloud"({ cluster, cloud }, { controller: { clusters }, actor }) {
+    await (cluster === undefined
+      ? clusters.setDefaultCloud(cloud)
+      : clusters.setCloud(clusters.require(cluster), cloud, actor));
+    return {};
+  },
   "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
   "Clusters.Scale": (params, call) => change(call, params, (draft) => scale(draft, params.group, params.count)),
 
@@ -100,7 +106,12 @@ export const userHandlers: Handlers<"user", UserCall> = {
     const isHealthy = (unit: string): boolean =>
       state.get("report", unit)?.healthy === true &&
       controller.agents.presenceOf(state.cluster.uuid, state.require("unit", unit).machine).connected;
-    return signForUser(controller.deps, state, name, publicKey, isHealthy);
+    const servers = serversOf(state, isHealthy);
+    if (servers.length === 0)
+      throw new KeelsonError("failed", `${cluster} has no control plane yet`, `See \`keelson why ${cluster}\`.`);
+    const { uuid, spec } = state.cluster;
+    const certificate = await signForUser(controller.deps, state, name, publicKey);
+    return { uuid, engine: spec.engine, ca: clientAuthorityOf(state).certificate, certificate, servers };
   },
 
   async "Machines.Power"({ cluster, machine, on }, call) {

@@ -164,3 +164,18 @@ test("the user's directory comes before the cache", async () => {
   writeFileSync(join(directory, "kubelet-1.34.3"), "patched");
   expect(await fetch(["kubelet@1.34.3"], { supplied: directory })).toEqual([sha256("patched")]);
 });
+
+test("a cache that was filled elsewhere, for another architecture, serves with no network and no like runtime", async () => {
+  const on = architecture === "amd64" ? "arm64" : "amd64";
+  const [path, supplied] = [kubeletPath.replace(architecture, on), join(directory, "supplied")];
+  Object.assign(files, { [path]: "theirs", [`${path}.sha256`]: sha256("theirs") });
+  mkdirSync(supplied);
+  writeFileSync(join(supplied, `node-${on}`), "their runtime");
+  writeFileSync(join(supplied, "kubelet-1.34.3"), "for this machine");
+  const expected = ["theirs", "their runtime"].map(sha256);
+  expect(await fetch(["kubelet@1.34.3", "node"], { on, supplied })).toEqual(expected);
+  execFileSync("mv", [join(directory, "cache"), join(directory, "carried")]);
+  requests.length = 0;
+  expect(await fetch(["kubelet@1.34.3", "node"], { on, cache: join(directory, "carried") })).toEqual(expected);
+  expect(requests).toEqual([]);
+});

@@ -2,10 +2,10 @@ import { createWriteStream } from "node:fs";
 import { mkdir, rm, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { Dispatcher, Response } from "undici";
 import { errnoOf, KeelsonError, messageOf } from "../model/errors.ts";
 import { backoff, pause, systemClock } from "../system/clock.ts";
 import { sha256OfFile } from "../system/files.ts";
+import { fetchOutside } from "./http.ts";
 
 const attempts = 4;
 const stallLimit = 60_000;
@@ -14,15 +14,6 @@ export interface Effort {
   readonly signal: AbortSignal;
   /** Says what is going on, in one line that replaces the last. */
   report(activity: string): void;
-}
-
-let dispatcher: Dispatcher | undefined;
-
-/** Through `HTTPS_PROXY` and its kin, which Node's own `fetch` ignores. Loaded late, as most commands download nothing. */
-async function get(url: string, signal: AbortSignal, headers?: Record<string, string>): Promise<Response> {
-  const { EnvHttpProxyAgent, fetch } = (await import("undici")).default;
-  dispatcher ??= new EnvHttpProxyAgent();
-  return fetch(url, { headers, signal, dispatcher });
 }
 
 function refusal(url: string, status: number): KeelsonError {
@@ -63,7 +54,9 @@ async function persist<T>(
 /** The SHA-256 that the project publishes for the file at `url`. */
 export async function publishedDigest(checksums: string, url: string, signal: AbortSignal): Promise<string> {
   const text = await persist(checksums, signal, async () => {
-    const response = await get(checksums, AbortSignal.any([signal, AbortSignal.timeout(stallLimit)]));
+    const response = await fetchOutside(checksums, {
+      signal: AbortSignal.any([signal, AbortSignal.timeout(stallLimit)]),
+    });
     if (!response.ok) throw refusal(checksums, response.status);
     return response.text();
   });
@@ -82,7 +75,7 @@ async function resume(url: string, path: string, effort: Effort, onProgress: () 
   const timer = setTimeout(() => stalled.abort(new Error("the server stopped sending")), stallLimit);
   try {
     const headers = { "accept-encoding": "identity", ...(had > 0 ? { range: `bytes=${had}-` } : {}) };
-    const response = await get(url, AbortSignal.any([effort.signal, stalled.signal]), headers);
+    const response = await fetchOutside(url, { headers, signal: AbortSignal.any([effort.signal, stalled.signal]) });
     // Nothing is left to send: the checksum will say whether what is here is right.
     if (response.status === 416) return;
     if (!response.ok || !response.body) throw refusal(url, response.status);

@@ -1,5 +1,7 @@
 /** Results go to standard output, and everything else to standard error. */
+
 import { type ErrorCode, KeelsonError, messageOf } from "../model/errors.ts";
+import { shellWord } from "../system/shell.ts";
 
 export const formats = ["text", "json", "yaml"] as const;
 export type Format = (typeof formats)[number];
@@ -39,6 +41,12 @@ export async function printItem(options: Formatted, value: unknown, asText: (pai
   if (options.format === "json") return void process.stdout.write(`${JSON.stringify(value)}\n`);
   if (options.format === "yaml") process.stdout.write("---\n");
   await print(options, value, asText);
+}
+
+/** For a shell's `eval`. */
+export function exportLines(variables: Readonly<Record<string, string>>, unset: readonly string[] = []): string {
+  const lines = Object.entries(variables).map(([name, value]) => `export ${name}=${shellWord(value)}`);
+  return [...lines, ...(unset.length > 0 ? [`unset ${unset.join(" ")}`] : [])].join("\n");
 }
 
 export function table(rows: readonly (readonly string[])[]): string {

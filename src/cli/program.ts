@@ -13,6 +13,7 @@ const code = {
   change: () => import("./commands/change.ts"),
   look: () => import("./commands/look.ts"),
   access: () => import("./commands/access.ts"),
+  cloud: () => import("./commands/cloud.ts"),
   exec: () => import("./commands/exec.ts"),
   transfer: () => import("./commands/transfer.ts"),
   controller: () => import("./commands/controller.ts"),
@@ -108,6 +109,9 @@ function addUsing(program: Command): void {
   ])
     .option("--cert-dir <directory>", "where to write the client's key and certificates")
     .action(lazily(code.access, "dockerEnv"));
+  command(program, "magnum-env", "print the variables with which `openstack coe` reaches this controller", [
+    'eval "$(keelson magnum-env)"',
+  ]).action(lazily(code.cloud, "magnumEnv"));
   bare(program, "exec <name> <machine> <command...>", "run a command on a machine, as root", [
     "keelson exec demo workers-0 -- systemctl status kubelet",
     "keelson exec demo control-0 -- kubectl get nodes",
@@ -144,6 +148,12 @@ function addOperating(program: Command): void {
   changing(program, "rotate <name>", "replace every machine's certificates and tokens now", [
     "keelson rotate demo",
   ]).action(lazily(code.change, "rotate"));
+  command(program, "set-cloud [name]", "replace a cluster's cloud credentials, or set those for Magnum's API", [
+    "keelson set-cloud demo --cloud production",
+    "keelson set-cloud --cloud production",
+  ])
+    .option("--cloud <cloud>", "an entry of clouds.yaml; by default the cluster's, or the OS_ variables")
+    .action(lazily(code.cloud, "setCloud"));
   command(program, "backup <name> <file>", "save a cluster in one encrypted file", [
     "KEELSON_PASSPHRASE=... keelson backup demo demo.backup",
   ]).action(lazily(code.transfer, "backup"));

@@ -3,23 +3,23 @@ import { dirname, resolve } from "node:path";
 import { checkWithEngine } from "../engines/index.ts";
 import { parseClusterFile } from "../model/cluster-file.ts";
 import { maxFileBytes } from "../model/decode.ts";
+import { sshLoginOf } from "../model/provider-spec.ts";
 import type { Spec } from "../model/spec.ts";
 import { ByteReader } from "../system/byte-reader.ts";
 import { readInput } from "./input-file.ts";
 
 /** Paths in a file are from its own directory, which the controller does not know. */
-function withWholePaths(spec: Spec, directory: string): Spec {
-  if (spec.provider.type !== "ssh") return spec;
-  const provider = { ...spec.provider };
+function makePathsWhole(spec: Spec, directory: string): Spec {
+  const login = sshLoginOf(spec.provider) ?? {};
   for (const field of ["identityFile", "configFile"] as const) {
-    const path = provider[field];
-    if (path) provider[field] = resolve(directory, path.replace(/^~(?=\/)/, homedir));
+    const path = login[field];
+    if (path) login[field] = resolve(directory, path.replace(/^~(?=\/)/, homedir));
   }
-  return { ...spec, provider };
+  return spec;
 }
 
 /** Reads one byte past the limit and no more, whatever the file is. */
 export async function readSpec(file: string): Promise<Spec> {
   const bytes = await new ByteReader(readInput(file)).bytes(maxFileBytes + 1);
-  return withWholePaths(parseClusterFile(bytes, file === "-" ? "<stdin>" : file, checkWithEngine), dirname(file));
+  return makePathsWhole(parseClusterFile(bytes, file === "-" ? "<stdin>" : file, checkWithEngine), dirname(file));
 }

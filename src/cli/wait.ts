@@ -38,13 +38,10 @@ export const removed: Goal = {
   words: "removed",
   isReached: (status) => status === null,
   despiteFaults: true,
-  stuck: ({ name, message, provider }) =>
-    message && provider === "ssh"
-      ? {
-          after: 10_000,
-          hint: `Keelson keeps trying. To leave such hosts as they are, run \`keelson down ${name} --force\`.`,
-        }
-      : undefined,
+  stuck({ name, fault, provider }) {
+    const force = provider === "ssh" ? ` To leave such hosts as they are, run \`keelson down ${name} --force\`.` : "";
+    return fault ? { after: 10_000, hint: `Keelson keeps trying.${force}` } : undefined;
+  },
 };
 
 /** Every status in turn. If the controller crashes it is started again; if it is stopped on purpose, that ends it. */

@@ -1,8 +1,10 @@
 /** A backup, before its encryption: a line of JSON, then the snapshot and each image archive, as the JSON lists them. */
+
 import { createReadStream } from "node:fs";
 import { PassThrough } from "node:stream";
 import * as z from "zod";
 import { checkWithEngine, engineOf } from "../engines/index.ts";
+import { cloudLoginMemo, cloudLoginSchema } from "../model/cloud-login.ts";
 import { parseSpec } from "../model/cluster-file.ts";
 import { KeelsonError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
@@ -16,6 +18,7 @@ const headerSchema = z.object({
   spec: z.unknown(),
   authorities: z.record(z.string(), z.object({ certificate: z.string(), key: z.string() })),
   secrets: z.record(z.string(), z.string()),
+  cloud: cloudLoginSchema.optional(),
   snapshot: blobSchema,
   images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()) })),
 });
@@ -51,6 +54,7 @@ export async function makeBackup(
       spec,
       authorities: Object.fromEntries(state.entries("authority")),
       secrets: backup.secrets(state),
+      cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
       snapshot,
       images,
     };
@@ -90,9 +94,9 @@ export async function restoreBackup(
       if ((await clusterFiles.blobsOf(uuid).addStream(reader.take(size))).sha256 !== sha256) throw damaged;
     }
     const { backup } = engineOf(spec);
-    return await controller.clusters.restore(
+    return await controller.clusters.found(
       spec,
-      { actor, confirmed: [], dryRun: false },
+      { actor, confirmed: [], dryRun: false, cloud: header.cloud },
       {
         uuid,
         authorities,

@@ -1,4 +1,5 @@
 import { checkWithEngine, engineOf } from "../engines/index.ts";
+import { type CloudLogin, cloudLoginMemo } from "../model/cloud-login.ts";
 import { parseSpec } from "../model/cluster-file.ts";
 import type { Authority } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
@@ -18,12 +19,23 @@ export interface Request {
   /** The changes that the user has agreed to, or `true` for any. */
   readonly confirmed: true | readonly string[];
   readonly dryRun: boolean;
+  /** For a cluster on a cloud. Without it, the cluster's own are used, or else the controller's default. */
+  readonly cloud?: CloudLogin;
 }
 
-/** What a restored cluster starts with. */
+const defaultCloud = "default-cloud";
+
+function keepCloud(draft: Draft, cloud: CloudLogin | undefined): void {
+  if (!cloud || draft.cluster.spec.provider.type !== "openstack") return;
+  const isReplaced = draft.get("memo", cloudLoginMemo) !== undefined;
+  if (draft.put("memo", cloudLoginMemo, { value: JSON.stringify(cloud) }) && isReplaced)
+    draft.record(draft.cluster.name, "its cloud credentials were replaced");
+}
+
+/** What a cluster starts with, besides its spec. */
 export interface Inheritance {
   readonly uuid: string;
-  readonly authorities: Readonly<Record<string, Authority>>;
+  readonly authorities?: Readonly<Record<string, Authority>>;
   seed(draft: Draft): void;
 }
 
@@ -83,26 +95,43 @@ export class Clusters {
     return this.naming.run(async () => {
       const existing = this.find(spec.name);
       if (!existing) return this.create(spec, request);
-      const { uuid, spec: before } = existing.cluster;
+      const { uuid } = existing.cluster;
       const edit = (draft: Draft): Change[] => {
         clearFaults(draft);
         return applySpec(draft, spec, "file");
       };
       // A change that is refused anyway is not worth checking the machines for.
       edit(this.deps.store.dryRun(uuid));
-      const machines = existing
-        .all("machine")
-        .map((machine) => ({ ...machine, connected: this.agents.presenceOf(uuid, machine.name).connected }));
-      const recordWarnings = await this.preflight({
-        spec,
-        dryRun: request.dryRun,
-        standing: { spec: before, machines },
-      });
+      const recordWarnings = await this.preflight({ ...request, spec, standing: this.standingOf(existing) });
       return this.change(uuid, request, (draft) => {
         recordWarnings(draft);
+        keepCloud(draft, request.cloud);
         return edit(draft);
       });
     });
+  }
+
+  /** It works on a cluster that is being removed too, which may be waiting for just this. */
+  async setCloud(state: State, cloud: CloudLogin, actor: string): Promise<void> {
+    const { uuid, name, spec } = state.cluster;
+    if (spec.provider.type !== "openstack") throw new KeelsonError("refused", `${name} is not on a cloud`);
+    await this.preflight({ spec, cloud, standing: this.standingOf(state) });
+    await this.deps.store.transact(uuid, actor, (draft) => {
+      clearFaults(draft);
+      keepCloud(draft, cloud);
+    });
+  }
+
+  setDefaultCloud(cloud: CloudLogin): Promise<void> {
+    return this.deps.store.putSetting(defaultCloud, cloud);
+  }
+
+  private standingOf(state: State): Proposal["standing"] {
+    const { uuid, spec } = state.cluster;
+    const machines = state
+      .all("machine")
+      .map((machine) => ({ ...machine, connected: this.agents.presenceOf(uuid, machine.name).connected }));
+    return { spec, machines, recall: (key) => state.get("memo", key)?.value };
   }
 
   private async preflight(proposal: Proposal): Promise<(draft: Draft) => void> {
@@ -124,7 +153,8 @@ export class Clusters {
       );
   }
 
-  restore(spec: Spec, request: Request, inheritance: Inheritance): Promise<Plan> {
+  /** Makes a cluster that must not exist yet. */
+  found(spec: Spec, request: Request, inheritance: Inheritance): Promise<Plan> {
     return this.naming.run(() => {
       this.refuseTaken(spec.name);
       return this.create(spec, request, inheritance);
@@ -134,14 +164,18 @@ export class Clusters {
   private async create(wanted: Spec, request: Request, inheritance?: Inheritance): Promise<Plan> {
     const { pki, clock, newUuid } = this.deps;
     const engine = engineOf(wanted);
-    const recordWarnings = await this.preflight({ spec: wanted, dryRun: request.dryRun });
+    const cloud =
+      request.cloud ??
+      (await this.deps.store.settings<CloudLogin>(defaultCloud)).get("") ??
+      this.deps.ambientCloud?.(wanted);
+    const recordWarnings = await this.preflight({ spec: wanted, dryRun: request.dryRun, cloud });
     const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
     const uuid = inheritance?.uuid ?? newUuid();
     const authorities = new Map<string, Authority>();
     for (const name of request.dryRun ? [] : engine.authorities) {
       authorities.set(
         name,
-        inheritance?.authorities[name] ??
+        inheritance?.authorities?.[name] ??
           (await pki.createAuthority(`keelson ${name} ${uuid.slice(0, 8)}`, clock.now())),
       );
     }
@@ -149,6 +183,7 @@ export class Clusters {
       const changes = [createCluster(draft, uuid, spec), ...applySpec(draft, spec, "file")];
       for (const [name, authority] of authorities) draft.put("authority", name, authority);
       recordWarnings(draft);
+      keepCloud(draft, cloud);
       inheritance?.seed(draft);
       return changes;
     });

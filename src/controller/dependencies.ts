@@ -1,6 +1,8 @@
 import type { Blobs } from "../artifacts/blobs.ts";
 import type { Effort } from "../artifacts/download.ts";
+import type { CloudLogin } from "../model/cloud-login.ts";
 import type { Architecture, Blob } from "../model/entities.ts";
+import type { Spec } from "../model/spec.ts";
 import type { Pki } from "../pki/certificates.ts";
 import type { Providers } from "../providers/index.ts";
 import type { Keyring } from "../store/keyring.ts";
@@ -36,4 +38,6 @@ export interface Dependencies {
   readonly clusterFiles: { blobsOf(uuid: string): Blobs; remove(uuid: string): Promise<void> };
   readonly certificateLifetime: number;
   newUuid(): string;
+  /** The cloud credentials in the controller's own environment, if this spec needs some. */
+  ambientCloud?(spec: Spec): CloudLogin | undefined;
 }

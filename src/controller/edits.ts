@@ -17,7 +17,8 @@ export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]):
 }
 
 /** A command's edit passes the same checks as a file. */
-const applyEdit = (draft: Draft, spec: Spec): Change[] => applySpec(draft, parseSpec(spec, checkWithEngine), "command");
+export const applyEdit = (draft: Draft, spec: Spec): Change[] =>
+  applySpec(draft, parseSpec(spec, checkWithEngine), "command");
 
 /** So that what failed for good is tried again. */
 export function clearFaults(draft: Draft): void {

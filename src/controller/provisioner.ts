@@ -1,14 +1,14 @@
-import type { Effort } from "../artifacts/download.ts";
 import { agentArtifacts } from "../host/paths.ts";
 import { architecturesOf, buildOf, isFetchedFor } from "../model/builds.ts";
 import type { Architecture, Fault, Machine } from "../model/entities.ts";
 import { describeError, KeelsonError } from "../model/errors.ts";
 import { eraseMachine, holderOf, settle } from "../model/lifecycle.ts";
 import type { Draft, State } from "../model/state.ts";
-import type { Provider } from "../providers/provider.ts";
+import type { ClusterHandle, Provider } from "../providers/provider.ts";
 import { leftOnHost } from "../providers/ssh/ownership.ts";
 import type { Bell } from "../system/concurrency.ts";
 import type { Agents } from "./agents.ts";
+import { handleOf } from "./cluster-handle.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import type { Logins } from "./logins.ts";
 import type { Statuses } from "./statuses.ts";
@@ -34,6 +34,7 @@ export interface Services {
 export class Provisioner {
   private readonly uuid: string;
   private readonly provider: Provider;
+  private readonly handle: ClusterHandle;
   private readonly tasks: Tasks;
   private readonly making = new AbortController();
   /** Where this cluster's machines reach the controller, once the provider has prepared. */
@@ -50,21 +51,21 @@ export class Provisioner {
   ) {
     this.uuid = state.cluster.uuid;
     this.provider = deps.providers[state.cluster.spec.provider.type];
+    this.handle = handleOf(deps, services.statuses, state, this.making.signal);
     this.tasks = new Tasks(deps.clock, () => bell.ring());
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { cluster } = this.state;
     while (!signal.aborted && this.state.exists) {
       if (this.state.cluster.life === "alive") this.build();
-      else this.dismantle();
+      else this.dismantle(signal);
       await this.bell.wait(signal, { clock: this.deps.clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
     }
     this.making.abort();
     // Before, to break off what is under way, and after, for what that has opened since.
-    await this.provider.release?.(cluster);
+    await this.provider.release?.(this.uuid);
     await this.tasks.finish();
-    await this.provider.release?.(cluster);
+    await this.provider.release?.(this.uuid);
   }
 
   private build(): void {
@@ -72,6 +73,7 @@ export class Provisioner {
     const supplied = architecturesOf(state).filter((each) => this.refreshed.has(each) && isFetchedFor(state, each));
     if (!state.cluster.fault?.permanent) {
       if (!this.gateway) this.launch("prepare", undefined, triesToMake, () => this.prepare());
+      else if (state.cluster.unaligned) this.launch("align", undefined, triesToMake, () => this.align());
       const lacking = architecturesOf(state).find((architecture) => !supplied.includes(architecture));
       // A download has already been tried several times when it fails.
       if (lacking) this.launch("fetch", undefined, 1, () => this.fetch(lacking));
@@ -92,13 +94,15 @@ export class Provisioner {
     }
   }
 
-  private dismantle(): void {
+  private dismantle(signal: AbortSignal): void {
     this.making.abort();
     if (!this.tasks.isIdle) return;
     this.launch("dismantle", undefined, Number.POSITIVE_INFINITY, async () => {
       const machines = this.state.all("machine");
       if (this.gateway) await this.deps.gateway.close(this.gateway.address);
-      await this.removing(machines, (touched) => this.provider.tearDown(this.state.cluster, touched));
+      await this.removing(machines, (touched) =>
+        this.provider.tearDown(handleOf(this.deps, this.services.statuses, this.state, signal), touched),
+      );
       await this.deps.clusterFiles.remove(this.uuid);
       await this.write((draft) => draft.deleteEverything());
       return undefined;
@@ -152,18 +156,14 @@ export class Provisioner {
     });
   }
 
-  private effort(task: string): Effort {
-    return {
-      signal: this.making.signal,
-      report: (activity) => this.services.statuses.setActivity(this.uuid, task, activity),
-    };
+  private async align(): Promise<undefined> {
+    const { spec } = this.state.cluster;
+    await this.provider.align?.(this.handle);
+    await this.write((draft) => draft.cluster.spec === spec && draft.update("cluster", "", { unaligned: undefined }));
   }
 
   private async prepare(): Promise<undefined> {
-    const { cluster } = this.state;
-    const notify = async (message: string): Promise<void> =>
-      void (await this.write((draft) => draft.record(cluster.name, message, "warning")));
-    const address = await this.provider.prepare(cluster, { ...this.effort("prepare"), notify });
+    const address = await this.provider.prepare(this.handle);
     this.gateway = { address, url: await this.deps.gateway.open(address) };
   }
 
@@ -174,7 +174,10 @@ export class Provisioner {
       const blob = buildOf(artifact, architecture);
       return !artifact.application && (!blob || !id.includes("@") || !artifacts.blobs.has(blob)) ? [id] : [];
     });
-    const blobs = await artifacts.fetch(ids, architecture, this.effort("fetch"));
+    const blobs = await artifacts.fetch(ids, architecture, {
+      signal: this.making.signal,
+      report: (activity) => this.handle.report("fetch", activity),
+    });
     await this.write((draft) => {
       for (const [id, blob] of blobs)
         draft.update("artifact", id, { builds: { ...draft.get("artifact", id)?.builds, [architecture]: blob } });
@@ -183,7 +186,7 @@ export class Provisioner {
   }
 
   private async identify(machine: Machine): Promise<undefined> {
-    const architecture = await this.provider.architectureOf(this.state.cluster, machine);
+    const architecture = await this.provider.architectureOf(this.handle, machine);
     await this.write((draft) => draft.update("machine", machine.name, { architecture }));
   }
 
@@ -199,7 +202,7 @@ export class Provisioner {
       model: this.uuid,
       ...this.services.logins.ofMachine(this.uuid, machine),
     };
-    const { hostname, address } = await this.provider.start(this.state.cluster, machine, {
+    const { hostname, ...made } = await this.provider.start(this.handle, machine, {
       credentials,
       runtime,
       bundle,
@@ -208,9 +211,11 @@ export class Provisioner {
     await this.write((draft) => {
       draft.record(
         name,
-        machine.node ? "powered on" : `${machine.host ? `installed on ${machine.host}` : "created"}, at ${address}`,
+        machine.node
+          ? "powered on"
+          : `${machine.host ? `installed on ${machine.host}` : "created"}, at ${made.address}`,
       );
-      if (!machine.node && draft.update("machine", name, { node: { name: hostname.toLowerCase(), address } }))
+      if (!machine.node && draft.update("machine", name, { node: { name: hostname.toLowerCase(), ...made } }))
         settle(draft);
     });
     return powerInterval;
@@ -231,21 +236,21 @@ export class Provisioner {
   private async tendPower(machine: Machine): Promise<number> {
     const { cluster } = this.state;
     const mayStart = cluster.fault || (machine.architecture && this.refreshed.has(machine.architecture));
-    let power = await this.provider.power(cluster, machine);
+    let power = await this.provider.power(this.handle, machine);
     if (power === "stopped" && !machine.poweredOff && mayStart) return this.start(machine);
     if (power === "running" && machine.poweredOff) {
-      await this.provider.stop?.(cluster, machine);
+      await this.provider.stop?.(this.handle, machine);
       power = "stopped";
     }
-    if (power === "running" && this.gateway) await this.provider.tunnel?.(cluster, machine, this.gateway.url);
+    if (power === "running" && this.gateway) await this.provider.tunnel?.(this.handle, machine, this.gateway.url);
     this.services.agents.notePower(this.uuid, machine.name, power);
-    return machine.poweredOff || (machine.host && power === "missing") ? refusalInterval : powerInterval;
+    return machine.poweredOff || power === "missing" ? refusalInterval : powerInterval;
   }
 
   private async destroy(machine: Machine): Promise<undefined> {
     const { name, host } = machine;
     const left = await this.removing([machine], async ([touched]) => {
-      if (touched) await this.provider.destroy(this.state.cluster, touched);
+      if (touched) await this.provider.destroy(this.handle, touched);
     });
     await this.write((draft) => {
       eraseMachine(draft, name);

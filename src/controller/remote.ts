@@ -1,23 +1,25 @@
 /** Commands on machines. They go through the provider, so they work when the agent is what is broken. */
+
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { KeelsonError } from "../model/errors.ts";
 import type { State } from "../model/state.ts";
 import { isHealthy } from "../model/summarize.ts";
+import { handleOf } from "./cluster-handle.ts";
 import type { Controller } from "./controller.ts";
 
 export async function spawnOn(
-  { deps }: Controller,
+  { deps, statuses }: Controller,
   state: State,
   machine: string,
   command: readonly string[],
 ): Promise<ChildProcessWithoutNullStreams> {
-  const { cluster } = state;
+  const cluster = handleOf(deps, statuses, state, new AbortController().signal);
   const provider = deps.providers[cluster.spec.provider.type];
   const record = state.require("machine", machine);
   const power = record.node ? await provider.power(cluster, record) : "not made yet";
   if (power !== "running")
-    throw new KeelsonError("failed", `${machine} is ${power}`, `See \`keelson why ${cluster.name}\`.`);
+    throw new KeelsonError("failed", `${machine} is ${power}`, `See \`keelson why ${cluster.spec.name}\`.`);
   const child = await provider.spawn(cluster, record, command);
   if (!child.pid) await new Promise((_, reject) => child.once("error", reject));
   // A command need not read its input.

@@ -1,10 +1,9 @@
 import { engineOf } from "../engines/index.ts";
 import { denied, ownUnit } from "../model/commit.ts";
 import { parseEndpoint } from "../model/endpoints.ts";
-import { KeelsonError } from "../model/errors.ts";
+import type { Authority } from "../model/entities.ts";
 import { byName } from "../model/names.ts";
 import type { State } from "../model/state.ts";
-import type { ResultOf } from "../rpc/methods.ts";
 import type { Dependencies } from "./dependencies.ts";
 
 const userLifetime = 365 * 86_400_000;
@@ -26,7 +25,9 @@ export async function signForUnit(
   if (!profile || !node || unit.life === "dead") throw denied();
   const fill = (text: string): string =>
     text.replace("{node}", () => node.name).replace("{address}", () => node.address);
-  const identity = { ...profile, commonName: fill(profile.commonName), names: (profile.names ?? []).map(fill) };
+  const outside = [node.publicAddress ?? [], node.balancer ?? []].flat();
+  const names = (profile.names ?? []).flatMap((name) => (name === "{outside}" ? outside : fill(name)));
+  const identity = { ...profile, commonName: fill(profile.commonName), names };
   const authority = state.require("authority", profile.authority);
   const notAfter = clock.now() + certificateLifetime;
   const certificate = await pki.sign(authority, request.publicKey, identity, clock.now(), notAfter);
@@ -41,35 +42,34 @@ export async function signForUnit(
   return { certificate, ca: authority.certificate };
 }
 
-/** The servers come healthy first. */
-export async function signForUser(
-  { pki, clock }: Deps,
-  state: State,
-  user: string,
-  publicKey: string,
-  isHealthy: (unit: string) => boolean,
-): Promise<ResultOf<"Clusters.Credentials">> {
+/** Where users reach the API: through a balancer if there is one, and else at each server, the healthy first. */
+export function serversOf(state: State, isHealthy: (unit: string) => boolean): { name: string; url: string }[] {
   const { name, spec } = state.cluster;
-  const access = engineOf(spec).clientAccess(spec, user);
-  const urlOf = ({ host, port = access.port }: { host: string; port?: number }): string =>
-    `${access.scheme}://${host}:${port}`;
-  const endpoint = parseEndpoint(spec.network.apiEndpoint ?? "");
-  const direct = state
+  const access = engineOf(spec).clientAccess(spec, "");
+  const urlOf = (host: string, port = access.port): string => `${access.scheme}://${host}:${port}`;
+  const nodes = state
     .unitsOf(access.application)
     .filter(({ life }) => life === "alive")
     .sort((a, b) => Number(isHealthy(b.name)) - Number(isHealthy(a.name)) || byName(a.name, b.name))
     .flatMap(({ machine }) => {
       const node = state.get("machine", machine)?.node;
-      return node ? [{ name: `${name}-${machine}`, url: urlOf({ host: node.address }) }] : [];
+      return node ? [{ ...node, machine, url: urlOf(node.publicAddress ?? node.address) }] : [];
     });
-  const [first] = direct;
-  if (!first) throw new KeelsonError("failed", `${name} has no control plane yet`, `See \`keelson why ${name}\`.`);
-  const authority = state.require("authority", access.authority);
-  return {
-    uuid: state.cluster.uuid,
-    engine: spec.engine,
-    ca: authority.certificate,
-    certificate: await pki.sign(authority, publicKey, access.identity, clock.now(), clock.now() + userLifetime),
-    servers: endpoint || direct.length === 1 ? [{ name, url: endpoint ? urlOf(endpoint) : first.url }] : direct,
-  };
+  const [first] = nodes;
+  if (!first) return [];
+  const [endpoint, balancer] = [parseEndpoint(spec.network.apiEndpoint ?? ""), first.balancer?.[0]];
+  if (endpoint) return [{ name, url: urlOf(endpoint.host, endpoint.port) }];
+  if (balancer || nodes.length === 1) return [{ name, url: balancer ? urlOf(balancer) : first.url }];
+  return nodes.map(({ machine, url }) => ({ name: `${name}-${machine}`, url }));
+}
+
+export function clientAuthorityOf(state: State): Authority {
+  const { spec } = state.cluster;
+  return state.require("authority", engineOf(spec).clientAccess(spec, "").authority);
+}
+
+export function signForUser({ pki, clock }: Deps, state: State, user: string, publicKey: string): Promise<string> {
+  const { spec } = state.cluster;
+  const { identity } = engineOf(spec).clientAccess(spec, user);
+  return pki.sign(clientAuthorityOf(state), publicKey, identity, clock.now(), clock.now() + userLifetime);
 }

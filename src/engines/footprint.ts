@@ -12,6 +12,8 @@ export interface Footprint {
   /** Paths and interfaces that are removed at the end, unless the host had them before. */
   readonly scratch: readonly string[];
   readonly links: readonly string[];
+  /** Directories that others may use too. The same holds for them, but only if they are empty by then. */
+  readonly shared: readonly string[];
   /** nftables tables, as `ip name`. */
   readonly tables: readonly string[];
   readonly routeProtocols: readonly number[];

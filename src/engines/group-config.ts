@@ -37,7 +37,7 @@ function* configProblems(name: string, group: NodeGroup, declared: Options): Gen
 }
 
 /** The group's `labels` and `taints` feed the options of those names, ahead of what `config` adds. */
-export function configOf(group: NodeGroup, options: Options): Config {
+export function configOf({ provider }: Spec, group: NodeGroup, options: Options): Config {
   const config: Record<string, OptionValue> = {};
   for (const [key, text] of Object.entries(group.config)) {
     const parsed = options[key]?.parse(text);
@@ -48,6 +48,7 @@ export function configOf(group: NodeGroup, options: Options): Config {
     .sort();
   return {
     ...config,
+    ...(provider.type === "openstack" && { cloud: `openstack ${config.cloud ?? ""}`.trim() }),
     labels: [...labels, group.config.labels ?? ""].join(" ").trim(),
     ...(options.taints && { taints: [...group.taints, group.config.taints ?? ""].join(" ").trim() }),
   };

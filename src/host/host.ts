@@ -64,6 +64,7 @@ export function createHost(inputs: HostInputs): Host {
   const host: Host = {
     nodeName: surroundings.nodeName,
     address: surroundings.address,
+    volume: surroundings.volume,
     now: () => system.clock.now(),
     read: (path) => system.read(path),
     list: (directory) => system.list(directory),

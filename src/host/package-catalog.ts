@@ -28,6 +28,7 @@ export const knownPackages: ReadonlyMap<string, KnownPackage> = new Map(
       dnf: "/usr/bin/dockerd",
       units: ["docker.socket", "docker.service", "containerd.service"],
     },
+    e2fsprogs: { files: program("mkfs.ext4"), dnf: "e2fsprogs" },
     haproxy: { files: ["/usr/sbin/haproxy"], dnf: "haproxy", units: ["haproxy.service"] },
     iproute2: { files: program("ip"), dnf: "iproute" },
     iptables: { files: program("iptables-save"), dnf: "iptables" },

@@ -23,13 +23,15 @@ export const unitHeading = "# Written by Keelson, which undoes edits.";
 
 export function renderUnit(spec: ServiceSpec): string {
   const { type = "exec", reload } = spec;
-  const after = ["network-online.target", ...(spec.after ?? []).map((name) => `${name}.service`)];
+  const units = (names: readonly string[] = []): string[] => names.map((name) => `${name}.service`);
+  const after = ["network-online.target", ...units(spec.after), ...units(spec.requires)];
   return [
     unitHeading,
     "[Unit]",
     `Description=${plain(spec.description)}`,
     "Wants=network-online.target",
     `After=${after.join(" ")}`,
+    ...units(spec.requires).map((unit) => `Requires=${unit}`),
     "StartLimitIntervalSec=0",
     "",
     "[Service]",

@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
@@ -6,6 +7,7 @@ import { checkWithEngine } from "../engines/index.ts";
 import { parseClusterFile, toYaml } from "./cluster-file.ts";
 import { KeelsonError } from "./errors.ts";
 import { clusterFileSchema } from "./json-schema.ts";
+import { asFile } from "./spec-export.ts";
 
 const base = `name: demo
 nodeGroups:
@@ -236,4 +238,61 @@ test("the JSON Schema in the repository is current", () => {
   expect(JSON.parse(readFileSync(new URL("../../schema/cluster.schema.json", import.meta.url), "utf8"))).toEqual(
     clusterFileSchema(),
   );
+});
+
+describe("providers and engines", () => {
+  const ssh = "name: a\nprovider: ssh\nnodeGroups:\n  c: {role: master, hosts: [x]}\n";
+  const cloud =
+    "name: a\nprovider: {type: openstack, externalNetwork: public}\nnodeGroups:\n  c: {role: master, flavor: f, image: i}\n";
+
+  test("hosts give the count, the network is vxlan away from this machine, and noProxy may be one line", () => {
+    const spec = read(
+      `${ssh}  w: {role: worker, hosts: [y, me@z]}\nnetwork: {proxy: {http: "http://p:1", noProxy: "a, .b"}}`,
+    );
+    expect([spec.nodeGroups.w.count, spec.network.cni, spec.network.proxy.noProxy]).toEqual([2, "vxlan", ["a", ".b"]]);
+  });
+
+  test.each([ssh, cloud, `${base}engine: swarm`, `${ssh}engine: swarm`])(
+    "what export prints of %j reads back the same",
+    (content) => {
+      expect(read(toYaml(asFile(read(content))))).toEqual(read(content));
+    },
+  );
+
+  test.each([
+    ["nodeGroups.c.hosts: a control plane needs an odd count", ssh.replace("[x]", "[x, y]")],
+    ["x is already in c", `${ssh}  w: {role: worker, hosts: [root@X:22]}`],
+    ["is 3, but `hosts` lists 1", `${ssh}  w: {role: worker, hosts: [y], count: 3}`],
+    ["a group lists its machines", `${ssh}  w: {role: worker}`],
+    ["never replaces a host of yours", `${ssh}  w: {role: worker, hosts: [y], autoRepair: true}`],
+    ['"-oProxyCommand=x" is not a host', ssh.replace("[x]", "[-oProxyCommand=x]")],
+    ["needs `provider: ssh`", `${base}    hosts: [a, b]`],
+    ["needs `provider: openstack`", `${base}    flavor: big`],
+    ['unknown field "identityfile". Did you mean "identityFile"?', ssh.replace("ssh", "{type: SSH, identityfile: k}")],
+    ['unknown value "shh". Did you mean "ssh"?', base.replace("\n", "\nprovider: {type: shh}\n")],
+    ["is not a URL such as", `${base}network: {proxy: {http: "proxy:3128"}}`],
+    ["names no proxy", `${base}network: {proxy: {noProxy: [a]}}`],
+    ["a swarm runs the Docker", `${base}engine: swarm\nversion: 20.10`],
+    ["a swarm has no taints", `${base}    taints: ["a:NoSchedule"]\nengine: swarm`],
+    ["means nothing to a swarm", `${base}engine: swarm\nnetwork: {cni: vxlan}`],
+    ["provider.externalNetwork: is missing", cloud.replace(", externalNetwork: public", "")],
+    ["nodeGroups.c.image: is missing", cloud.replace(", image: i", "")],
+    ["is not a size with a unit", cloud.replace("image: i", "image: i, volumeSize: 10")],
+    [
+      'unknown field "availabilty_zone". Did you mean',
+      cloud.replace("public", "public, settings: {availabilty_zone: a}"),
+    ],
+    ["drop the bridge network's packets", `${cloud}network: {cni: bridge}`],
+    ["overlaps the servers' network", `${cloud}network: {podCidr: 10.0.0.0/16}`],
+  ])("%s", (message, content) => {
+    expect(problems(content)).toEqual([expect.stringMatching(/^cluster\.yaml:\d+:\d+ {2}/)]);
+    expect(problems(content)[0]).toContain(message);
+  });
+
+  test("every example is valid", () => {
+    const directory = join(import.meta.dirname, "../../examples");
+    const files = readdirSync(directory).filter((name) => name.endsWith(".yaml"));
+    expect(files.flatMap((name) => problems(readFileSync(join(directory, name))))).toEqual([]);
+    expect(files.length).toBeGreaterThan(3);
+  });
 });

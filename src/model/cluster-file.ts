@@ -49,9 +49,9 @@ export function checkSpec(data: unknown, check: SpecCheck): { spec?: Spec; probl
     result = specSchema.safeParse(typeof rest === "object" ? { name: "unnamed", ...rest } : rest);
   }
   if (!result.data) return { problems };
-  const isConsequence = ({ path }: SpecProblem): boolean =>
+  const isConsequence = ({ path, given }: SpecProblem): boolean =>
     pruned.some((gone) => isWithin(gone, path) && gone.length <= path.length + 1) ||
-    (path[1] === "defaultCni" && pruned.some((gone) => gone[1] === "cni"));
+    (given !== undefined && pruned.some((gone) => gone.length > 0 && isWithin(given, gone)));
   problems.push(...[...specProblems(result.data), ...check(result.data)].filter((problem) => !isConsequence(problem)));
   return problems.length > 0 ? { problems } : { spec: result.data, problems };
 }

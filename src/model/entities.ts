@@ -39,7 +39,35 @@ export interface Cluster {
   readonly epoch: number;
   /** When the first certificate of this epoch will have used two thirds of its life. */
   readonly renewAt?: number;
+  /** When the spec last changed, if it has. */
+  readonly changedAt?: number;
+  /** Settings have changed that the provider has yet to apply to what it has made. */
+  readonly unaligned?: boolean;
   readonly fault?: Fault;
+}
+
+/** What a cloud's server is made with. */
+export interface Shape {
+  readonly flavor: string;
+  readonly image: string;
+  /** In GiB. */
+  readonly volumeSize?: number;
+  readonly volumeType?: string;
+  readonly zone?: string;
+}
+
+/** A machine, as its provider has made it. */
+export interface Node {
+  readonly name: string;
+  /** Where the other nodes reach it. */
+  readonly address: string;
+  /** Where users do, if that is elsewhere. */
+  readonly publicAddress?: string;
+  /** The addresses of the cloud's balancer before it, the one for users first. */
+  readonly balancer?: readonly string[];
+  /** The cloud's ids of its server, and of the volume for its runtime's data. */
+  readonly id?: string;
+  readonly volume?: string;
 }
 
 export interface Machine {
@@ -51,12 +79,14 @@ export interface Machine {
   readonly createdAt: number;
   /** The entry of its group's `hosts` that it is, for a machine that the user supplies. */
   readonly host?: string;
+  /** Its group's, when it was made. A later change to the group leaves it as it is. */
+  readonly shape?: Shape;
   /** Set once, before its agent is installed. */
   readonly architecture?: Architecture;
   /** It is to go even if it cannot be reached. */
   readonly forced?: boolean;
   /** Set once, when the provider has made the machine. */
-  readonly node?: { readonly name: string; readonly address: string };
+  readonly node?: Node;
   /** When its agent was given up as silent. */
   readonly lostAt?: number;
   /** The user powered it off, so the controller leaves it off. */
@@ -70,7 +100,7 @@ export interface CertificateProfile {
   readonly commonName: string;
   readonly organization?: string;
   readonly usages: readonly ("server" | "client")[];
-  /** DNS names and addresses. `{node}` and `{address}` stand for the machine's own. */
+  /** DNS names and addresses. `{node}` and `{address}` stand for the machine's own, and `{outside}` for any that lead to it. */
   readonly names?: readonly string[];
 }
 
@@ -197,6 +227,18 @@ export interface Image {
   readonly order: number;
 }
 
+/** Something that a provider must remember of a cluster. It is stored encrypted. */
+export interface Memo {
+  readonly value: string;
+}
+
+/** What Magnum's API knows of a cluster that its spec does not say. */
+export interface MagnumRecord {
+  readonly template?: string;
+  readonly labels?: Data;
+  readonly groups: Readonly<Record<string, { readonly min: number; readonly max: number | null }>>;
+}
+
 export interface Entities {
   cluster: Cluster;
   machine: Machine;
@@ -212,6 +254,8 @@ export interface Entities {
   authority: Authority;
   artifact: Artifact;
   image: Image;
+  memo: Memo;
+  magnum: MagnumRecord;
 }
 
 export type Kind = keyof Entities;

@@ -1,9 +1,11 @@
 /** Turns a spec into changes to a draft. `plan` drops the draft and `up` commits it, so they cannot disagree. */
+
 import { wasFetched } from "./builds.ts";
 import { hostKey, withoutPasswords } from "./endpoints.ts";
 import type { Machine } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
 import { addMachine, holderOf, machinesOf, settle } from "./lifecycle.ts";
+import { shapeOf } from "./shape.ts";
 import type { NodeGroup, Spec } from "./spec.ts";
 import { diffSpecs, type SettingChange } from "./spec-diff.ts";
 import type { Draft } from "./state.ts";
@@ -31,8 +33,18 @@ export interface Intent {
   readonly source: "file" | "command";
 }
 
-const fixedField =
-  /^(engine|provider\.(type|egress|subnet)|network\.(podCidr|serviceCidr|dnsDomain)|nodeGroups\.[^.]+\.role)$/;
+const fixedFields = [
+  ...["engine", "network.podCidr", "network.serviceCidr", "network.dnsDomain", "provider.type", "provider.egress"],
+  ...["subnet", "externalNetwork", "fixedNetwork", "fixedSubnet", "floatingIps", "loadBalancer", "keypair"].map(
+    (name) => `provider.${name}`,
+  ),
+  ...["fixed_subnet_cidr", "nodes_affinity_policy", "master_lb_floating_ip_enabled"].map(
+    (name) => `provider.settings.${name}`,
+  ),
+];
+const isFixed = (field: string): boolean => fixedFields.includes(field) || /^nodeGroups\.[^.]+\.role$/.test(field);
+const isOfShape = (field: string): boolean =>
+  /\.(flavor|image|volumeSize|availability_zone|docker_volume_type)$/.test(field) && !field.includes(".labels.");
 const shown = (value: unknown): string => (value === undefined ? "(unset)" : withoutPasswords(JSON.stringify(value)));
 const isGroup = (field: string): boolean => /^nodeGroups\.[^.]+$/.test(field);
 
@@ -40,7 +52,7 @@ function refuseFixed(settings: readonly SettingChange[]): void {
   const isControlGroup = (value: unknown): boolean => Reflect.get(Object(value), "role") === "control-plane";
   const reasons = settings.flatMap(({ field, from, to }) => {
     if (isGroup(field)) return isControlGroup(from) ? [`${field}: the control plane's group cannot be renamed`] : [];
-    const fixed = fixedField.test(field) || (field === "network.cni" && (from === "none" || to === "none"));
+    const fixed = isFixed(field) || (field === "network.cni" && (from === "none" || to === "none"));
     return fixed ? [`${field} cannot change from ${shown(from)} to ${shown(to)} on a running cluster`] : [];
   });
   if (reasons.length > 0) {
@@ -64,11 +76,16 @@ function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change
       action,
       kind: "setting",
       name: field,
-      detail,
+      detail: isOfShape(field) ? `${detail}, for new machines` : detail,
       confirm: edited.has(field) ? "undoes a change made by a command" : undefined,
     };
   }
-  draft.update("cluster", "", { spec, applied: source === "file" ? spec : cluster.applied });
+  draft.update("cluster", "", {
+    spec,
+    applied: source === "file" ? spec : cluster.applied,
+    changedAt: settings.length > 0 ? draft.now : cluster.changedAt,
+    unaligned: settings.some(({ field }) => field.startsWith("provider.settings.")) || cluster.unaligned,
+  });
 }
 
 /** What the user agrees to by removing it. */
@@ -113,6 +130,9 @@ function* planMachines(draft: Draft, spec: Spec): Generator<Change> {
       draft.update("machine", machine.name, { life: "dying" });
       yield removalOf(machine);
     }
+    // Until a server has come up, a mistake in its group can still be mended.
+    for (const machine of machinesOf(draft, name))
+      if (group && !machine.architecture) draft.update("machine", machine.name, { shape: shapeOf(spec, group) });
   }
   refuseStranding(draft);
 }

@@ -1,4 +1,5 @@
 import { overlaps, prefixOf } from "./cidr.ts";
+import { defaultSubnet } from "./cloud-settings.ts";
 import { hostKey } from "./endpoints.ts";
 import { parseTaint } from "./label-syntax.ts";
 import { controllerNames } from "./names.ts";
@@ -19,7 +20,7 @@ export function machineCount(groups: readonly (readonly [string, NodeGroup])[]):
 
 /** What no single field shows, whatever the engine. */
 export function specProblems(spec: Spec): SpecProblem[] {
-  return [...groupProblems(spec), ...hostProblems(spec), ...networkProblems(spec)];
+  return [...groupProblems(spec), ...hostProblems(spec), ...cloudProblems(spec), ...networkProblems(spec)];
 }
 
 function* groupProblems(spec: Spec): Generator<SpecProblem> {
@@ -60,11 +61,16 @@ function* hostProblems({ provider, nodeGroups }: Spec): Generator<SpecProblem> {
   for (const [name, { hosts, count, autoRepair }] of Object.entries(nodeGroups)) {
     const at = (...path: (string | number)[]): Path => ["nodeGroups", name, ...path];
     if (provider.type !== "ssh") {
-      if (hosts) yield { path: at("hosts"), onKey: true, message: '"hosts" needs `provider: ssh`.' };
+      if (hosts)
+        yield { path: at("hosts"), onKey: true, given: ["provider"], message: '"hosts" needs `provider: ssh`.' };
       continue;
     }
     if (!hosts)
-      yield { path: at(), message: "with the ssh provider a group lists its machines. Give `hosts: [a, b]`." };
+      yield {
+        path: at(),
+        given: at("hosts"),
+        message: "with the ssh provider a group lists its machines. Give `hosts: [a, b]`.",
+      };
     else if (count !== hosts.length)
       yield { path: at("count"), message: `is ${count}, but \`hosts\` lists ${hosts.length}. Leave it out.` };
     if (autoRepair) yield { path: at("autoRepair"), message: "Keelson never replaces a host of yours. Remove it." };
@@ -73,6 +79,31 @@ function* hostProblems({ provider, nodeGroups }: Spec): Generator<SpecProblem> {
       if (other) yield { path: at("hosts", index), message: `${key} is already in ${other}. A host is one node.` };
       groupOf.set(key, other ?? name);
     }
+  }
+}
+
+function* cloudProblems(spec: Spec): Generator<SpecProblem> {
+  const { provider } = spec;
+  for (const [name, group] of Object.entries(spec.nodeGroups)) {
+    for (const field of ["flavor", "image", "volumeSize", "settings"] as const) {
+      const path = ["nodeGroups", name, field];
+      if (provider.type !== "openstack" && group[field])
+        yield { path, onKey: true, given: ["provider"], message: `"${field}" needs \`provider: openstack\`.` };
+      if (provider.type === "openstack" && !group[field] && (field === "flavor" || field === "image"))
+        yield { path, message: "is missing. Give its name or id in the cloud." };
+    }
+  }
+  if (provider.type !== "openstack") return;
+  const { fixedNetwork, fixedSubnet, loadBalancer, settings } = provider;
+  if (fixedSubnet && !fixedNetwork) yield { path: ["provider", "fixedSubnet"], message: "needs `fixedNetwork` too." };
+  if (loadBalancer && fixedNetwork && !fixedSubnet)
+    yield { path: ["provider", "loadBalancer"], message: "on an existing network a balancer needs `fixedSubnet`." };
+  if (networksOf(spec).includes("bridge"))
+    yield { path: ["network", "cni"], message: "a cloud's ports drop the bridge network's packets. Use vxlan." };
+  const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;
+  for (const [field, range] of fixedNetwork ? [] : rangesOf(spec)) {
+    const message = `${range} overlaps the servers' network, ${subnet}. Move it, or set fixed_subnet_cidr.`;
+    if (overlaps(range, subnet)) yield { path: ["network", field], message };
   }
 }
 
@@ -93,7 +124,7 @@ function* networkProblems(spec: Spec): Generator<SpecProblem> {
   }
   if (defaultCni && !networks.includes(defaultCni)) {
     const message = `"${defaultCni}" is not in network.cni (${[cni].flat().join(", ")}). Add it there, or choose one that is.`;
-    yield { path: ["network", "defaultCni"], message };
+    yield { path: ["network", "defaultCni"], given: ["network", "cni"], message };
   }
   if (spec.engine === "kubernetes" && overlaps(podCidr, serviceCidr)) {
     const message = `the pod range ${podCidr} overlaps the service range ${serviceCidr}. Move one of them.`;

@@ -1,10 +1,12 @@
 import type * as z from "zod";
 import { formatCidr, parseCidr } from "./cidr.ts";
+import { cloudName, groupSettings } from "./cloud-settings.ts";
 import { parseDestination, parseEndpoint } from "./endpoints.ts";
 import { choice, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { formatTaint, labelKeyProblem, labelValueProblem, parseTaint } from "./label-syntax.ts";
 import { applicationName, clusterName, isDnsName, maxNameLength } from "./names.ts";
 import { providerSchema } from "./provider-spec.ts";
+import { parseSize } from "./size.ts";
 import { quote } from "./suggest.ts";
 
 function name(pattern: RegExp, rule: string): z.ZodString {
@@ -40,23 +42,30 @@ const host = text((value) =>
   parseDestination(value) ? undefined : `${quote(value)} is not a host. Write it as host, user@host or user@host:port.`,
 );
 
-const nodeGroup = section(
-  {
-    role: choice(["control-plane", "worker"], {
-      aliases: { manager: "control-plane", master: "control-plane" },
-    }).describe("What the group's machines do. Exactly one group is the control plane."),
-    count: integer(0, 5000).optional().describe("How many machines. Default: 1, or as many as there are hosts."),
-    hosts: list(host).optional().describe("With the ssh provider: the group's hosts, each as [user@]host[:port]."),
-    labels: map(text(labelKeyProblem), text(labelValueProblem)).default({}).describe("Labels for each node."),
-    taints: list(taint).default([]).describe("Taints for each node, as key=value:Effect."),
-    maxUnavailable: either(integer(1, 5000), percentage, (input) => String(input).endsWith("%"))
-      .default(1)
-      .describe("How many machines, or what percentage, a change may disrupt at once."),
-    autoRepair: flag().default(false).describe("Replace a machine that stays dead."),
-    config: map(text(), text()).default({}).describe("Options of the group's charm."),
-  },
-  ["flavor", "image", "volumeSize", "settings"],
-).transform(({ role, count, ...rest }) => ({ role, count: count ?? rest.hosts?.length ?? 1, ...rest }));
+const size = text((value) =>
+  parseSize(value)
+    ? undefined
+    : `${quote(value)} is not a size with a unit, such as 50Gi (powers of 1024) or 50G (of 1000).`,
+);
+
+const nodeGroup = section({
+  role: choice(["control-plane", "worker"], {
+    aliases: { manager: "control-plane", master: "control-plane" },
+  }).describe("What the group's machines do. Exactly one group is the control plane."),
+  count: integer(0, 5000).optional().describe("How many machines. Default: 1, or as many as there are hosts."),
+  hosts: list(host).optional().describe("With the ssh provider: the group's hosts, each as [user@]host[:port]."),
+  labels: map(text(labelKeyProblem), text(labelValueProblem)).default({}).describe("Labels for each node."),
+  taints: list(taint).default([]).describe("Taints for each node, as key=value:Effect."),
+  maxUnavailable: either(integer(1, 5000), percentage, (input) => String(input).endsWith("%"))
+    .default(1)
+    .describe("How many machines, or what percentage, a change may disrupt at once."),
+  autoRepair: flag().default(false).describe("Replace a machine that stays dead."),
+  config: map(text(), text()).default({}).describe("Options of the group's charm."),
+  flavor: cloudName.optional().describe("On OpenStack: the flavor of new servers."),
+  image: cloudName.optional().describe("On OpenStack: the image of new servers."),
+  volumeSize: size.optional().describe("On OpenStack: a volume for each new server's images and containers."),
+  settings: groupSettings.optional(),
+}).transform(({ role, count, ...rest }) => ({ role, count: count ?? rest.hosts?.length ?? 1, ...rest }));
 
 const proxyUrl = text((value) =>
   /^https?:\/\/[!#-&(-[\]-_a-~]+$/.test(value) && URL.canParse(value)
@@ -135,6 +144,8 @@ export interface SpecProblem {
   readonly path: Path;
   readonly message: string;
   readonly onKey?: boolean;
+  /** Another field that the problem may only follow from. */
+  readonly given?: Path;
 }
 
 /** What `readyVersion` records. An engine whose programs are system packages has no version in the spec. */

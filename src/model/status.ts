@@ -14,6 +14,8 @@ export interface MachineSummary {
   readonly nodeGroup: string;
   readonly nodeName: string | null;
   readonly address: string | null;
+  /** Its floating IP, on a cloud. */
+  readonly publicAddress: string | null;
   /** As the cluster file lists it, for an SSH host. */
   readonly host: string | null;
   readonly autoRepair: boolean;
@@ -65,6 +67,8 @@ export interface ClusterStatus {
   readonly state: ClusterCondition;
   /** What the controller itself is doing or failing to do, such as a download. */
   readonly message: string;
+  /** The message is of a failure: of the provider, say, or of a cloud's API. Running machines may be well all the same. */
+  readonly fault: boolean;
   readonly nearestExpiry: { readonly unit: string; readonly certificate: string; readonly at: string } | null;
   readonly checklist: readonly ChecklistItem[];
   readonly machines: readonly MachineSummary[];

@@ -104,6 +104,7 @@ function summarizeMachine(state: State, machine: Machine, presence: Presence): M
     nodeGroup: machine.group,
     nodeName: machine.node?.name ?? null,
     address: machine.node?.address ?? null,
+    publicAddress: machine.node?.publicAddress ?? null,
     host: machine.host ?? null,
     autoRepair: state.cluster.spec.nodeGroups[machine.group]?.autoRepair ?? false,
     ...machineCondition(state, machine, presence),
@@ -159,6 +160,7 @@ function conditionOf(
   const rolling = state.all("permit").length > 0 || state.all("report").some((report) => report.wantsPermit);
   const unfinished =
     !current ||
+    state.cluster.unaligned ||
     machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
     applications.some((application) => application.life !== "alive") ||
     architecturesOf(state).some((architecture) => !isFetchedFor(state, architecture)) ||
@@ -207,6 +209,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     provider: spec.provider.type,
     state: conditionOf(state, machines, applications, seen),
     message: fault?.message ?? seen.activity,
+    fault: fault !== undefined,
     nearestExpiry: nearestExpiry(state),
     checklist: [
       { label: plural(machines.length, "machine"), done: machines.every((machine) => machine.state === "running") },

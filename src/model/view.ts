@@ -64,6 +64,8 @@ export interface Surroundings {
   readonly clusterUuid: string;
   readonly nodeName: string;
   readonly address: string;
+  /** The cloud's id of a volume for the runtime's data. */
+  readonly volume?: string;
   /** Rises with each rotation of credentials. */
   readonly epoch: number;
   readonly artifacts: Readonly<Record<string, Blob>>;

@@ -109,6 +109,7 @@ export function machineView(state: State, name: string): MachineView {
       clusterUuid: state.cluster.uuid,
       nodeName: node.name,
       address: node.address,
+      volume: node.volume,
       epoch: state.cluster.epoch,
       artifacts: Object.fromEntries(artifacts),
       images: Object.fromEntries(state.entries("image")),
@@ -120,7 +121,7 @@ export function machineView(state: State, name: string): MachineView {
 
 /** The machines whose view a write may have changed. Too many is safe: a view that is the same is not sent. */
 export function audienceOf(state: State, write: Write): readonly string[] | "all" {
-  if (write.kind === "report" || write.kind === "authority" || write.kind === "expiry") return [];
+  if (["report", "authority", "expiry", "memo", "magnum"].includes(write.kind)) return [];
   if (write.kind === "permit") return [write.id];
   if (write.kind !== "bag") return "all";
   const bag = write.value ?? write.before;

@@ -33,10 +33,24 @@ function importPublic(pem: string): Promise<webcrypto.CryptoKey> {
   } catch {
     // Refused below, like a key of the wrong kind.
   }
-  if (key?.asymmetricKeyDetails?.namedCurve !== "prime256v1") {
-    throw new KeelsonError("invalid", "the key must be an ECDSA P-256 public key in PEM");
+  const { namedCurve, modulusLength = 0 } = key?.asymmetricKeyDetails ?? {};
+  const isRsa = key?.asymmetricKeyType === "rsa" && modulusLength >= 2048;
+  if (!key || (namedCurve !== "prime256v1" && !isRsa)) {
+    throw new KeelsonError("invalid", "the key must be a public key in PEM: ECDSA P-256, or RSA of 2048 bits or more");
   }
-  return webcrypto.subtle.importKey("spki", key.export({ type: "spki", format: "der" }), curve, true, ["verify"]);
+  const algorithm = isRsa ? { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" } : curve;
+  return webcrypto.subtle.importKey("spki", key.export({ type: "spki", format: "der" }), algorithm, true, ["verify"]);
+}
+
+/** The public key of a signing request, which is all that is taken from one. */
+export async function publicKeyOf(request: string): Promise<string> {
+  try {
+    const parsed = new x509.Pkcs10CertificateRequest(request);
+    if (await parsed.verify()) return parsed.publicKey.toString("pem");
+  } catch {
+    // Refused below, like one with a wrong signature.
+  }
+  throw new KeelsonError("invalid", "that is not a certificate signing request in PEM, signed by its own key");
 }
 
 function importPrivate(pem: string): Promise<webcrypto.CryptoKey> {

@@ -1,11 +1,16 @@
 import type { Spec } from "../model/spec.ts";
 import type { Home } from "../system/home.ts";
 import { LocalProvider } from "./local/local-provider.ts";
+import { OpenStackProvider } from "./openstack/openstack-provider.ts";
 import type { Provider } from "./provider.ts";
 import { SshProvider } from "./ssh/ssh-provider.ts";
 
 export type Providers = Readonly<Record<Spec["provider"]["type"], Provider>>;
 
 export function createProviders(home: Home, cache: string): Providers {
-  return { local: new LocalProvider(home, cache), ssh: new SshProvider(home, cache) };
+  return {
+    local: new LocalProvider(home, cache),
+    ssh: new SshProvider(home, cache),
+    openstack: new OpenStackProvider(home, cache),
+  };
 }

@@ -1,6 +1,7 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Effort } from "../artifacts/download.ts";
-import type { Architecture, Blob, Cluster, Machine } from "../model/entities.ts";
+import type { CloudLogin } from "../model/cloud-login.ts";
+import type { Architecture, Blob, Cluster, Machine, Node } from "../model/entities.ts";
 import type { Spec } from "../model/spec.ts";
 import type { Power } from "../model/summarize.ts";
 import type { Credentials } from "../rpc/dial.ts";
@@ -18,14 +19,31 @@ export interface Finding {
 export type ClusterRef = Pick<Cluster, "uuid" | "spec">;
 export type MachineRef = Pick<Machine, "name" | "group" | "host" | "node">;
 
+/** A cluster, as a provider may use it. All of it is read from the store as that is now. */
+export interface ClusterHandle extends ClusterRef {
+  /** Aborts when the work in hand is no longer wanted. */
+  readonly signal: AbortSignal;
+  machines(): readonly Machine[];
+  recall(key: string): string | undefined;
+  remember(key: string, value: string | undefined): Promise<void>;
+  /** Says what is going on, in one line for each task. An empty one ends it. */
+  report(task: string, activity: string): void;
+  /** Adds to the cluster's events. */
+  record(message: string, level?: "warning"): Promise<void>;
+}
+
+export type MadeMachine = Omit<Node, "name"> & { readonly hostname: string };
+
 /** A cluster that is to be made or changed. */
 export interface Proposal {
   readonly spec: Spec;
   /** Only a plan is wanted, so no other machine is contacted. */
   readonly dryRun?: boolean;
+  readonly cloud?: CloudLogin;
   /** The cluster as it stands, if it exists. */
   readonly standing?: {
     readonly spec: Spec;
+    recall(key: string): string | undefined;
     readonly machines: readonly (MachineRef & { readonly connected: boolean })[];
   };
 }
@@ -35,11 +53,6 @@ export interface AgentInstall {
   readonly credentials: Credentials;
   readonly runtime: Blob;
   readonly bundle: Blob;
-}
-
-export interface Preparation extends Effort {
-  /** Tells the user of a change to their own machine. */
-  notify(message: string): Promise<void>;
 }
 
 /**
@@ -52,21 +65,27 @@ export interface Provider {
   /** Fills the cache with what `prepare` needs. */
   fetch(effort: Effort): Promise<void>;
   /** Makes what the cluster's machines share. Returns the address at which the controller must listen for them. */
-  prepare(cluster: ClusterRef, preparation: Preparation): Promise<string>;
+  prepare(cluster: ClusterHandle): Promise<string>;
+  /** Applies a change of the provider's settings to what it has already made. */
+  align?(cluster: ClusterHandle): Promise<void>;
   /** Which builds the machine needs. It is asked before `start`, and does not wait for `prepare`. */
-  architectureOf(cluster: ClusterRef, machine: MachineRef): Promise<Architecture>;
+  architectureOf(cluster: ClusterHandle, machine: MachineRef): Promise<Architecture>;
   /** Makes the machine if it does not exist, and powers it on if it is off. */
-  start(cluster: ClusterRef, machine: MachineRef, agent: AgentInstall): Promise<{ hostname: string; address: string }>;
-  power(cluster: ClusterRef, machine: MachineRef): Promise<Power>;
+  start(cluster: ClusterHandle, machine: MachineRef, agent: AgentInstall): Promise<MadeMachine>;
+  power(cluster: ClusterHandle, machine: MachineRef): Promise<Power>;
   /** Cuts its power, where a provider can. */
-  stop?(cluster: ClusterRef, machine: MachineRef): Promise<void>;
+  stop?(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
   /** Restores the agent's way to the controller at `url`, where that is not by itself. */
-  tunnel?(cluster: ClusterRef, machine: MachineRef, url: string): Promise<void>;
+  tunnel?(cluster: ClusterHandle, machine: MachineRef, url: string): Promise<void>;
   /** Runs a command there as root. It does not need the agent. */
-  spawn(cluster: ClusterRef, machine: MachineRef, command: readonly string[]): Promise<ChildProcessWithoutNullStreams>;
-  destroy(cluster: ClusterRef, machine: MachineRef): Promise<void>;
+  spawn(
+    cluster: ClusterHandle,
+    machine: MachineRef,
+    command: readonly string[],
+  ): Promise<ChildProcessWithoutNullStreams>;
+  destroy(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
   /** Removes these machines, any other of the cluster's that it can find, and all that `prepare` made. */
-  tearDown(cluster: ClusterRef, machines: readonly MachineRef[]): Promise<void>;
+  tearDown(cluster: ClusterHandle, machines: readonly MachineRef[]): Promise<void>;
   /** Closes the connections that it keeps for the cluster. The machines carry on. */
-  release?(cluster: ClusterRef): Promise<void>;
+  release?(uuid: string): Promise<void>;
 }

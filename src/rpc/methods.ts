@@ -1,5 +1,7 @@
 /** Every RPC method: who may call it, its parameters and its result. The server and the clients both follow this. */
+
 import * as z from "zod";
+import { cloudLoginSchema } from "../model/cloud-login.ts";
 import { type ClusterEvent, type Config, statusKinds } from "../model/entities.ts";
 import type { Patch } from "../model/merge-patch.ts";
 import type { Plan } from "../model/plan.ts";
@@ -109,7 +111,14 @@ export const methods = {
     wait: z.boolean().default(false),
   }).returns<{ events: ClusterEvent[] }>(),
   "Clusters.Export": method("user", cluster).returns<{ spec: Spec }>(),
-  "Clusters.Apply": method("user", { spec: z.unknown(), confirmed, dryRun }).returns<Plan>(),
+  "Clusters.Apply": method("user", {
+    spec: z.unknown(),
+    cloud: cloudLoginSchema.optional(),
+    confirmed,
+    dryRun,
+  }).returns<Plan>(),
+  /** Replaces a cluster's cloud credentials. With no cluster, sets those for clusters that come with none. */
+  "Clusters.SetCloud": method("user", { cluster: name.optional(), cloud: cloudLoginSchema }).returns(),
   "Clusters.Destroy": method("user", {
     ...cluster,
     force: z.boolean().default(false),

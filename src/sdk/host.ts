@@ -60,6 +60,8 @@ export interface ServiceSpec {
     readonly stamp?: string;
   };
   readonly after?: readonly string[];
+  /** It starts after these too, and never without them. */
+  readonly requires?: readonly string[];
   /** Commands to run before each start. They may fail. */
   readonly prepare?: readonly (readonly string[])[];
   /** It reaches the outside, so it is given the cluster's proxy. */
@@ -77,6 +79,8 @@ export interface ServiceSpec {
 export interface Host {
   readonly nodeName: string;
   readonly address: string;
+  /** The cloud's id of a volume that is attached for the runtime's data, if one is. */
+  readonly volume: string | undefined;
   now(): number;
 
   read(path: string): string | undefined;

@@ -7,7 +7,7 @@ import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { migrate } from "./migrations.ts";
 
-const sealedKinds: readonly string[] = ["bag", "authority"] satisfies Kind[];
+const sealedKinds: readonly string[] = ["bag", "authority", "memo"] satisfies Kind[];
 /** The feed and the events are trimmed to these, every so many revisions. */
 const retention = { revisions: 10_000, eventsPerCluster: 10_000, every: 500 } as const;
 const rowsPerStatement = 500;
@@ -123,6 +123,27 @@ export class Store {
       await this.write((transaction) => transaction.insertInto("settings").values({ name, value }).execute());
       return created;
     });
+  }
+
+  /** The settings whose names start so, by the rest of their names. */
+  async settings<T>(prefix: string): Promise<Map<string, T>> {
+    const rows = await this.database.selectFrom("settings").selectAll().execute();
+    const found = rows.filter(({ name }) => name.startsWith(prefix));
+    return new Map(
+      found.map(({ name, value }) => [name.slice(prefix.length), JSON.parse(this.keyring.open(value, name)) as T]),
+    );
+  }
+
+  /** With no value, it is removed. */
+  putSetting(name: string, content: unknown): Promise<void> {
+    return this.writer.run(() =>
+      this.write(async (transaction) => {
+        await transaction.deleteFrom("settings").where("name", "=", name).execute();
+        if (content === undefined) return;
+        const value = this.keyring.seal(JSON.stringify(content), name);
+        await transaction.insertInto("settings").values({ name, value }).execute();
+      }),
+    );
   }
 
   close(): Promise<void> {

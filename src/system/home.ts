@@ -12,6 +12,8 @@ export interface Home {
   readonly log: string;
   /** How the home's owner reaches the controller. */
   readonly login: string;
+  /** The controller's CA, for other programs' clients. */
+  readonly authority: string;
   /** Names the SSH agent of the last command that had one. The controller outlives login sessions, and their agents. */
   readonly sshAgent: string;
   clusterDirectory(uuid: string): string;
@@ -35,6 +37,7 @@ export function homeAt(path = process.env.KEELSON_HOME || join(homedir(), ".loca
     lock: join(directory, "controller.lock"),
     log: join(directory, "controller.log"),
     login: join(directory, "controller.json"),
+    authority: join(directory, "controller.ca.pem"),
     sshAgent: join(directory, "controller.ssh-agent"),
     clusterDirectory: (uuid) => join(directory, "clusters", uuid),
   };

@@ -122,6 +122,7 @@ export class World {
     // The crash after a write comes once it is committed, and before anything in memory knows.
     store.write = process.guard({ write: store.write.bind(store) }, ["write"], 0, 1).write;
     const fail = (_, message) => this.violate(`the controller logged an error: ${message} ${JSON.stringify(_)}`);
+    const provider = process.guard(this.provider, Object.keys(this.provider), 200, 5);
     const controller = new Controller({
       store,
       keyring,
@@ -131,7 +132,7 @@ export class World {
         createAuthority: async (name) => ({ certificate: `${name}\n`, key: "key" }),
         sign: async (_, publicKey, identity, __, notAfter) => `${JSON.stringify({ publicKey, identity, notAfter })}\n`,
       },
-      providers: { local: process.guard(this.provider, Object.keys(this.provider), 200, 5) },
+      providers: { local: provider, ssh: provider, openstack: provider },
       gateway: { ca: "", open: async () => "url", close: async () => undefined },
       artifacts: process.guard(this.artifacts, ["fetch"], 200, 5),
       clusterFiles: { remove: async () => undefined },

@@ -14,7 +14,8 @@ const provider = { type: "ssh", configFile: lan.configFile };
 let [a, b, c] = [];
 let untouched;
 
-const traces = () => Promise.all([a, b, c].map(async (host) => [await host.state(), await host.rules()]));
+const traces = () =>
+  Promise.all([a, b, c].map(async (host) => `${await host.state()}\n${await host.rules()}`.split("\n").sort()));
 const specOf = (control, workers, more = {}) => ({
   name: "lab",
   provider,
@@ -28,14 +29,7 @@ beforeAll(async () => {
   [a, b, c] = [await lan.add("Alpha"), await lan.add("beta"), await lan.add("gamma", { behind: "jump" })];
   // The user's own, which must outlast everything.
   await b.sh("mkdir -p /var/lib/containerd/theirs /opt/cni/bin; echo mine > /opt/cni/bin/theirs");
-  const { pid } = await lan.runc.state(b.id);
-  await succeed([
-    "nsenter",
-    `--target=${pid}`,
-    "--net",
-    "nft",
-    "add table ip theirs; add chain ip theirs in { type filter hook input priority 0; }; add rule ip theirs in tcp dport 23 drop",
-  ]);
+  await b.firewall("table ip theirs { chain in { type filter hook input priority 0; tcp dport 23 drop; }; }");
   untouched = await traces();
 });
 

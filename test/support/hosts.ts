@@ -34,19 +34,21 @@ export class TestHost {
   readonly directory;
   readonly id;
   readonly address;
+  hostKey;
+  private disk;
 
   constructor(
     private readonly lan: Lan,
     readonly name,
     private readonly number,
   ) {
-    this.directory = join(lan.directory, "hosts", name);
-    this.id = `keelson-host-${basename(lan.directory).slice(-6)}-${name}`;
+    this.directory = join(lan.directory, "hosts", `${number}`);
+    this.id = `keelson-host-${basename(lan.directory).slice(-6)}-${number}`;
     this.address = `10.77.0.${number}`;
   }
 
-  /** Its user `ops` has sudo with no password. */
-  async create(authorizedKey) {
+  /** Its user has sudo with no password. */
+  async create(user, authorizedKey) {
     for (const name of ["upper", "work", "root", "var"]) mkdirSync(join(this.directory, name), { recursive: true });
     symlinkSync(hostImage, join(this.directory, "lower"));
     // An overlay cannot hold a runtime's overlays, so /var/lib is a plain copy.
@@ -56,8 +58,8 @@ export class TestHost {
       "etc/hostname": `${this.name}\n`,
       "etc/hosts": `127.0.0.1 localhost ${this.name}\n`,
       "etc/machine-id": `${randomUUID().replaceAll("-", "")}\n`,
-      "etc/passwd": `${inherited("etc/passwd")}ops:*:1000:100::/:/bin/bash\n`,
-      "etc/sudoers.d/ops": "ops ALL=(ALL) NOPASSWD: ALL\n",
+      "etc/passwd": `${inherited("etc/passwd")}${user}:*:1000:100::/:/bin/bash\n`,
+      [`etc/sudoers.d/${user}`]: `${user} ALL=(ALL) NOPASSWD: ALL\n`,
       "etc/ssh/authorized": authorizedKey,
       "etc/ssh/sshd_config.d/test.conf":
         "AuthorizedKeysFile /etc/ssh/authorized\nHostKey /etc/ssh/test_key\nUsePAM no\n",
@@ -67,7 +69,7 @@ export class TestHost {
       mkdirSync(dirname(join(this.directory, "upper", path)), { recursive: true });
       writeFileSync(join(this.directory, "upper", path), content);
     }
-    const hostKey = await newKey(join(this.directory, "upper/etc/ssh/test_key"));
+    this.hostKey = await newKey(join(this.directory, "upper/etc/ssh/test_key"));
     writeFileSync(join(this.directory, "swaps"), "Filename Type Size Used Priority\n");
     const config = runtimeConfig(this.id, this.name, "");
     config.mounts = [
@@ -75,9 +77,9 @@ export class TestHost {
       { destination: "/var/lib", type: "bind", source: "var/lib", options: ["bind", "rw"] },
       { destination: "/proc/swaps", type: "bind", source: "swaps", options: ["bind", "ro"] },
     ];
-    config.process.capabilities.inheritable = [];
+    // Loop devices, for volumes. It has a node for none but its own.
+    config.linux.resources.devices.push({ allow: true, type: "b", major: 7, access: "rwm" });
     writeFileSync(join(this.directory, "config.json"), JSON.stringify(config));
-    return hostKey;
   }
 
   async powerOn() {
@@ -95,6 +97,16 @@ export class TestHost {
     );
     await this.lan.runc.start(this.id);
     await eventually(() => this.sh("systemctl is-active ssh"));
+    if (this.disk) await this.attach(...this.disk);
+  }
+
+  /** Shows it one block device, as udev would. */
+  async attach(device, name) {
+    this.disk = [device, name];
+    const numbers = readFileSync(`/sys/class/block/${basename(device)}/dev`, "utf8").trim();
+    await this.sh(
+      `mkdir -p /dev/disk/by-id; mknod /dev/vdb b ${numbers.replace(":", " ")}; ln -s ../../vdb /dev/disk/by-id/${name}`,
+    );
   }
 
   async powerOff() {
@@ -125,7 +137,7 @@ export class TestHost {
     return this.sh(String.raw`
       cat /var/lib/dpkg/info/*.list | sed -E 's,^/(lib|bin|sbin)(/|$),/usr/\1\2,' | sort -u >/dev/shm/packaged
       find /etc /opt /usr/libexec /usr/local /var/lib /var/log /run /tmp /root -maxdepth 4 2>/dev/null | sort | comm -23 - /dev/shm/packaged |
-        grep -vE '^/(var/(lib|log)/(apt|dpkg|systemd|journal|ucf|sudo|haproxy|alternatives)|run/(systemd|log|sudo|sshd|haproxy)|etc/(alternatives|rc.\.d|ssl|ca-certificates|(passwd|shadow|group|gshadow)-))' || true
+        grep -vE '^/(var/(lib|log)/(apt|dpkg|systemd|journal|ucf|sudo|haproxy|alternatives)|run/(systemd|log|sudo|sshd|haproxy|adduser|docker/|containerd/)|etc/(alternatives|networks|rc.\.d|ssl|ca-certificates|(passwd|shadow|group|gshadow)-))' || true
       echo "# units"; systemctl list-units --plain --no-legend --state=active,failed --type=service,socket | cut -d' ' -f1
       echo "# enabled"; ls /etc/systemd/system /etc/systemd/system/*.wants; ls /run/systemd/system
       echo "# processes"; cat /proc/[0-9]*/comm 2>/dev/null | grep -vxE 'sshd|sh|cat|grep|sort|sudo' | sort -u
@@ -134,10 +146,16 @@ export class TestHost {
       echo "# cgroups"; find /sys/fs/cgroup -maxdepth 2 -name 'kubepods*' -o -name docker`);
   }
 
-  /** Read from outside, as the host may have no nft. */
-  async rules() {
+  rules() {
+    return this.firewall("list ruleset");
+  }
+
+  /** From outside, as the host may have no nft. */
+  async firewall(script) {
     const { pid } = await this.lan.runc.state(this.id);
-    return succeed(["nsenter", `--target=${pid}`, "--net", "nft", "--stateless", "list", "ruleset"]);
+    return succeed(["nsenter", `--target=${pid}`, "--net", "nft", "--stateless", "--file", "-"], {
+      input: `${script}\n`,
+    });
   }
 }
 
@@ -167,7 +185,7 @@ export class Lan {
     await this.firewall(`table ip ${bridge} {
       set hidden { type ipv4_addr; }
       chain input { type filter hook input priority 0; iifname ${bridge} ct state new tcp dport != { 3128, 8080 } reject; }
-      chain output { type filter hook output priority 0; ip daddr @hidden tcp dport 22 reject; }
+      chain output { type filter hook output priority -150; ip daddr @hidden tcp dport 22 reject; }
     }`);
     const serve = (request, response) => {
       const path = join(packageDirectory, basename(request.url));
@@ -196,18 +214,29 @@ export class Lan {
 
   /** It gets an alias in the SSH configuration. One behind a jump host cannot be reached from here on port 22. */
   async add(name, { behind = undefined } = {}) {
-    const host = new TestHost(this, name, 10 + this.hosts.size);
-    this.hosts.set(name, host);
-    const hostKey = await host.create(readFileSync(`${this.identityFile}.pub`, "utf8"));
-    writeFileSync(this.knownHosts, `${host.address} ${hostKey}`, { flag: "a" });
+    const host = await this.boot(name, 10 + this.hosts.size, "ops", readFileSync(`${this.identityFile}.pub`, "utf8"));
+    writeFileSync(this.knownHosts, `${host.address} ${host.hostKey}`, { flag: "a" });
     writeFileSync(
       this.configFile,
       `Host ${name}\n  HostName ${host.address}\n${behind ? `  ProxyJump ${behind}\n` : ""}`,
       { flag: "a" },
     );
     if (behind) await this.firewall(`add element ip ${bridge} hidden { ${host.address} }`);
+    return host;
+  }
+
+  async boot(name, number, user, authorizedKey) {
+    const host = new TestHost(this, name, number);
+    this.hosts.set(host.id, host);
+    await host.create(user, authorizedKey);
     await host.powerOn();
     return host;
+  }
+
+  async remove(host) {
+    await host.powerOff();
+    this.hosts.delete(host.id);
+    rmSync(host.directory, { recursive: true, force: true });
   }
 
   firewall(script) {

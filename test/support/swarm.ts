@@ -29,7 +29,7 @@ export class Swarm extends AnyCluster {
   async nodes() {
     const ids = (await this.docker("node", "ls", "--quiet")).split("\n");
     const nodes = JSON.parse(await this.docker("node", "inspect", ...ids));
-    return nodes.sort((a, b) => a.Description.Hostname.localeCompare(b.Description.Hostname));
+    return nodes.sort((a, b) => String(a.Description.Hostname).localeCompare(b.Description.Hostname));
   }
 
   async readyNodes() {

@@ -3,6 +3,7 @@ import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import { active, allDone, defineCharm, option, runtimeData } from "../../sdk/index.ts";
 import { isContainer } from "../node/machine-facts.ts";
 import { importUserImages } from "../node/user-images.ts";
+import { mountVolume } from "../node/volume.ts";
 import { buildImage, corednsImage, importCommand, listImages, pauseImage } from "./images.ts";
 
 const configPath = "/etc/keelson/containerd/config.toml";
@@ -65,6 +66,7 @@ export const containerd = defineCharm({
       command: ["/usr/bin/containerd", `--config=${configPath}`],
       files: [{ path: configPath, content: configText(cgroupDriver, isContainer(host), network) }],
       proxied: true,
+      requires: await mountVolume(context),
       // Pods carry on while it restarts.
       settings: { Delegate: "yes", KillMode: "process", TasksMax: "infinity", LimitNOFILE: "1048576" },
     });

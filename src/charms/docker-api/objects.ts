@@ -16,6 +16,7 @@ export interface Membership {
 
 export interface SwarmNode {
   readonly ID: string;
+  readonly CreatedAt: string;
   readonly Version: { readonly Index: number };
   readonly Spec: {
     readonly Labels?: Labels;

@@ -12,6 +12,7 @@ import { Docker, DockerError, daemonAt } from "../docker-api/client.ts";
 import { isContainer, underlayOf } from "../node/machine-facts.ts";
 import { extraArgs } from "../node/options.ts";
 import { importUserImages } from "../node/user-images.ts";
+import { mountVolume } from "../node/volume.ts";
 
 export const dockerData = `${runtimeData}/docker`;
 export const dockerSocket = "/var/run/docker.sock";
@@ -64,6 +65,7 @@ export const docker = defineCharm({
       command: [dockerd, `--config-file=${configPath}`, ...extraArgs(endpoints.node.extraArgs)],
       files: [{ path: configPath, content: `${JSON.stringify(settings, null, 2)}\n` }],
       proxied: true,
+      requires: await mountVolume(context),
       prepare: isContainer(host) ? [] : [["/sbin/modprobe", "br_netfilter"]],
       settings: {
         Delegate: "yes",

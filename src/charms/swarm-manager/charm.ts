@@ -12,9 +12,10 @@ import {
   patiently,
 } from "../swarm-node/node.ts";
 import { apiService, serveApi } from "./api-proxy.ts";
-import { endpoints, type ManagerContext, options } from "./definition.ts";
+import { endpoints, type ManagerContext, options, restoreKey } from "./definition.ts";
 import { lead } from "./leader.ts";
 import { found, lostQuorum, mayFound, stepDown, throughOther } from "./membership.ts";
+import { restore, retireOldManager } from "./restore.ts";
 
 /**
  * The leader's part, through its own daemon if that is a manager, and else through another's. Returns what is
@@ -26,14 +27,18 @@ function takeLead(context: ManagerContext, own: Membership | undefined): Promise
     const api = own?.ControlAvailable ? ownDocker(context) : await throughOther(context);
     if (!api) return;
     api.watchNodes();
-    await patiently("the swarm to answer", context.endpoints.peers, async () => lead(context, api, await api.nodes()));
+    // Its own daemon's trouble is a root cause, and no wait for the others.
+    await patiently("the swarm to answer", own?.ControlAvailable ? undefined : context.endpoints.peers, async () =>
+      lead(context, api, await api.nodes()),
+    );
   });
 }
 
 async function takeSeat(context: ManagerContext, before: Membership): Promise<string> {
   const { peers } = context.endpoints;
   let membership = before;
-  if (mayFound(context) && membership.LocalNodeState === "inactive") await found(context);
+  if (mayFound(context) && membership.LocalNodeState === "inactive")
+    await (peers.relation.ownApplicationData[restoreKey] ? restore : found)(context);
   else if (membership.LocalNodeState === "inactive") {
     peers.relation.publish({ api: undefined });
     await join(context, peers);
@@ -54,6 +59,7 @@ export const swarmManager = defineCharm({
     const silent = await attempt(async () => {
       own = await membershipOf(context);
     });
+    const takingOver = await attempt(() => retireOldManager(context));
     const leading = await takeLead(context, own);
     let nodeId = "";
     const obstacle = await attempt(async () => {
@@ -75,7 +81,7 @@ export const swarmManager = defineCharm({
     }
     if (peers.stateOf(nodeId) === "removed")
       return maintenance("joining again, as the swarm no longer had this node", { retryIn: 0 });
-    return leading?.status ?? nodeStatus(context, peers, nodeId);
+    return (takingOver ?? leading)?.status ?? nodeStatus(context, peers, nodeId);
   },
 
   async remove(context) {

@@ -7,9 +7,12 @@ import { hostnameOf, isReachable, records, type Swarm, type SwarmNode, type Task
 import { labelsFor, retryWindow } from "../node/labels.ts";
 import type { ManagerContext } from "./definition.ts";
 import { isChanging } from "./membership.ts";
-import { type Claim, nodeOf, straysAmong, updateFor } from "./roster.ts";
+import { type Claim, nodeOf, straysAmong, stubsAmong, updateFor } from "./roster.ts";
 
 const liveStates = ["assigned", "accepted", "preparing", "ready", "starting", "running"];
+
+/** Long enough for a node that someone is joining by hand to have said its name. */
+const stubPatience = 10_000;
 
 const claimOf = ({ nodeId, unit }: SwarmMember): Claim => ({ nodeId, nodeName: unit.nodeName });
 
@@ -37,11 +40,10 @@ function membersOf({ config, endpoints, host, unit }: ManagerContext): {
 
 /** One step for one node. A manager is demoted, and removed only once the quorum no longer counts it. */
 async function dismiss({ log }: ManagerContext, api: Docker, node: SwarmNode): Promise<void> {
-  if (node.Spec.Role === "manager") await api.updateNode(node, { Role: "worker" });
-  else if (!node.ManagerStatus) {
+  if (!node.ManagerStatus) {
     await api.call("DELETE", `/nodes/${node.ID}?force=true`);
-    log.event(`removed the node ${hostnameOf(node)}`);
-  }
+    log.event(`removed the node ${hostnameOf(node) || node.ID}`);
+  } else if (node.Spec.Role === "manager") await api.updateNode(node, { Role: "worker" });
 }
 
 /** New join tokens when a node that knew one has gone, and with each rotation a new authority for the nodes too. */
@@ -73,9 +75,12 @@ function invite(
   nodes: readonly SwarmNode[],
   swarm: Swarm | undefined,
 ): void {
-  const addresses = nodes.filter((node) => isReachable(node) && node.Spec.Role === "manager");
+  // Docker dials only the first, and Swarm is slow to notice a manager that has died, unless it led.
+  const addresses = nodes
+    .filter((node) => isReachable(node) && node.Spec.Role === "manager")
+    .sort((a, b) => Number(!!b.ManagerStatus?.Leader) - Number(!!a.ManagerStatus?.Leader));
   const to = (token: string | undefined): Parameters<SwarmMember["invite"]>[0] =>
-    token ? { token, managers: addresses.flatMap(({ ManagerStatus }) => ManagerStatus?.Addr ?? []).sort() } : undefined;
+    token ? { token, managers: addresses.flatMap(({ ManagerStatus }) => ManagerStatus?.Addr ?? []) } : undefined;
   const isNew = ({ nodeId, unit }: SwarmMember): boolean => !nodeId && unit.life === "alive" && !unit.lost;
   const next = nodes.some((node) => isChanging(node) && node.Status.State === "ready")
     ? undefined
@@ -168,9 +173,12 @@ export async function lead(context: ManagerContext, api: Docker, nodes: readonly
     present.map(claimOf),
     departed.map(({ nodeName }) => nodeName),
   );
+  const isJoining = present.some(({ nodeId, unit }) => !nodeId && !unit.lost);
+  const stubs = isJoining ? [] : stubsAmong(nodes, present.map(claimOf));
+  strays.push(...stubs.filter(({ CreatedAt }) => context.host.now() - Date.parse(CreatedAt) > stubPatience));
   // One change of the quorum at a time: a demotion that is under way comes first.
   const [manager] = strays
-    .filter((node) => node.Spec.Role === "manager" || node.ManagerStatus)
+    .filter((node) => node.ManagerStatus)
     .sort((a, b) => Number(isChanging(b)) - Number(isChanging(a)));
   for (const node of manager ? [manager] : strays) await dismiss(context, api, node);
 
@@ -190,6 +198,7 @@ export async function lead(context: ManagerContext, api: Docker, nodes: readonly
   const worst = unfinished.find(({ status }) => status.kind === "blocked") ?? unfinished[0];
   if (worst) throw worst.soonerThan(300);
   if (!swarm) throw new NotReady(maintenance(`removing ${strays.map(hostnameOf).join(", ")}`, { retryIn: 200 }));
+  if (stubs.length > 0) throw new NotReady(maintenance("removing what a failed join has left", { retryIn: 1000 }));
   // It ends when every node has its new certificate, so one that is away holds it up.
   if (swarm.RootRotationInProgress && nodes.every(({ Status }) => Status.State !== "down"))
     throw new NotReady(waiting("every node to take its new certificate", { on: endpoints.swarm, retryIn: 500 }));

@@ -4,7 +4,7 @@ import { dockerData } from "../docker/charm.ts";
 import { Docker } from "../docker-api/client.ts";
 import { isReachable, type SwarmNode } from "../docker-api/objects.ts";
 import { addressesOf, ownDocker, patiently } from "../swarm-node/node.ts";
-import { type ManagerContext, restoreKey, snapshotArtifact } from "./definition.ts";
+import type { ManagerContext } from "./definition.ts";
 
 export const swarmState = `${dockerData}/swarm`;
 /** Ten years, in nanoseconds. A node whose certificate has expired cannot come back, and `rotate` replaces them anyway. */
@@ -28,17 +28,9 @@ export function mayFound({ endpoints, unit }: ManagerContext): boolean {
 }
 
 export async function found(context: ManagerContext): Promise<void> {
-  const { config, endpoints, host, log } = context;
-  const restores = !!endpoints.peers.relation.ownApplicationData[restoreKey];
-  if (restores) {
-    const snapshot = await host.artifact(snapshotArtifact);
-    await host.remove(swarmState);
-    await host.run(["mkdir", "--parents", "--mode=700", swarmState]);
-    await host.run(["tar", "--extract", "--gzip", `--file=${snapshot}`, `--directory=${swarmState}`]);
-  }
+  const { config, host, log } = context;
   const request = {
     ...addressesOf(host),
-    ForceNewCluster: restores,
     DefaultAddrPool: [config["address-pool"]],
     SubnetSize: 24,
     Spec: { CAConfig: { NodeCertExpiry: nodeCertificateLifetime } },
@@ -46,7 +38,7 @@ export async function found(context: ManagerContext): Promise<void> {
   await patiently("Docker to found the swarm", undefined, () =>
     ownDocker(context).call("POST", "/swarm/init", request, 120_000),
   );
-  log.event(restores ? "restored the swarm" : "founded the swarm");
+  log.event("founded the swarm");
 }
 
 /** The API of another manager, those that are staying and are heard from first. */

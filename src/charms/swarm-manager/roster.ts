@@ -28,6 +28,11 @@ export function straysAmong(
   );
 }
 
+/** A join that fails half way leaves a node that has a certificate and has never said its name. */
+export function stubsAmong(nodes: readonly SwarmNode[], claims: readonly Claim[]): SwarmNode[] {
+  return nodes.filter((node) => !hostnameOf(node) && !claims.some(({ nodeId }) => nodeId === node.ID));
+}
+
 /**
  * The one update that gives a node its labels and availability, or nothing when nothing differs. What Keelson owns is
  * recorded in the same update. A node that someone else drained or paused stays so.

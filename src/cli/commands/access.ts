@@ -6,10 +6,9 @@ import { generateKey } from "../../pki/keys.ts";
 import type { ResultOf } from "../../rpc/methods.ts";
 import { writeAtomically } from "../../system/files.ts";
 import { homeAt } from "../../system/home.ts";
-import { shellWord } from "../../system/shell.ts";
 import { connectFor } from "../connect.ts";
 import { fileError } from "../input-file.ts";
-import { type Formatted, note, print } from "../output.ts";
+import { exportLines, type Formatted, note, print } from "../output.ts";
 
 const commands = { kubernetes: "kubeconfig", swarm: "docker-env" } as const;
 
@@ -38,12 +37,7 @@ export async function dockerEnv(cluster: string, options: Formatted & { certDir?
     });
   }
   const variables = { DOCKER_HOST: `tcp://${address}`, ...tls };
-  await print(options, variables, () =>
-    [
-      ...Object.entries(variables).map(([name, value]) => `export ${name}=${shellWord(value)}`),
-      ...(tls ? [] : ["unset DOCKER_TLS_VERIFY DOCKER_CERT_PATH"]),
-    ].join("\n"),
-  );
+  await print(options, variables, () => exportLines(variables, tls ? [] : ["DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"]));
 }
 
 export async function kubeconfig(cluster: string, options: Formatted): Promise<void> {

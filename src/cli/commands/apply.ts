@@ -1,4 +1,8 @@
+import type { CloudLogin } from "../../model/cloud-login.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import type { Spec } from "../../model/spec.ts";
 import { createProviders } from "../../providers/index.ts";
+import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { refuseUnfit } from "../../providers/preflight.ts";
 import { cacheDirectory, homeAt } from "../../system/home.ts";
 import { type ChangeOptions, commit, finish } from "../changing.ts";
@@ -15,10 +19,27 @@ export async function plan(file: string, options: Formatted & { check?: boolean 
   return options.check && result.changes.length > 0 ? 4 : 0;
 }
 
+/** A cluster that exists has credentials already, so a colleague's `up` need not have its cloud in clouds.yaml. */
+async function cloudFor(spec: Spec): Promise<CloudLogin | undefined> {
+  try {
+    return cloudLoginFor(spec);
+  } catch (error) {
+    const isAbsent = error instanceof KeelsonError && error.code === "not-found" && hasStore();
+    const { clusters } = isAbsent ? await (await connect()).client.call("Clusters.List", {}) : { clusters: [] };
+    if (!clusters.some(({ name }) => name === spec.name)) throw error;
+  }
+}
+
 export async function up(file: string, options: ChangeOptions): Promise<void> {
   const spec = await readSpec(file);
+  const cloud = await cloudFor(spec);
   // The controller checks too, but a first `up` that is refused should not leave one behind.
-  if (!hasStore()) refuseUnfit(await createProviders(homeAt(), cacheDirectory())[spec.provider.type].check({ spec }));
+  if (!hasStore())
+    refuseUnfit(await createProviders(homeAt(), cacheDirectory())[spec.provider.type].check({ spec, cloud }));
   const link = await connect();
-  await finish(link, options, await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, ...terms })));
+  await finish(
+    link,
+    options,
+    await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, ...terms })),
+  );
 }

@@ -7,6 +7,7 @@ import { engineOf } from "../../engines/index.ts";
 import type { Architecture } from "../../model/entities.ts";
 import { plural } from "../../model/names.ts";
 import { createProviders } from "../../providers/index.ts";
+import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { isFatal, refuseUnfit } from "../../providers/preflight.ts";
 import { allDone } from "../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../system/home.ts";
@@ -17,6 +18,12 @@ import { readSpec } from "../read-spec.ts";
 
 const marks = { ok: ["green", "✔"], warning: ["yellow", "!"], error: ["red", "✘"], invalid: ["red", "✘"] } as const;
 
+const verdicts = {
+  local: "This machine can run local clusters.",
+  ssh: "Every host is fit.",
+  openstack: "The cloud is ready for it.",
+};
+
 export async function doctor(file: string | undefined, options: Formatted): Promise<number> {
   const spec = file === undefined ? undefined : await readSpec(file);
   const settings = settingsFromEnvironment(bundleDirectory);
@@ -26,7 +33,9 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
       ? "conda-forge, through micromamba"
       : "their projects' release downloads";
   const checks = [
-    ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(spec && { spec })),
+    ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(
+      spec && { spec, cloud: cloudLoginFor(spec) },
+    )),
     {
       check: "downloads",
       result: "ok",
@@ -34,7 +43,7 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
       hint: "",
     } as const,
   ];
-  const allWell = spec?.provider.type === "ssh" ? "Every host is fit." : "This machine can run local clusters.";
+  const allWell = verdicts[spec?.provider.type ?? "local"];
   const problems = checks.filter(isFatal);
   await print(options, { ok: problems.length === 0, checks }, (paint) =>
     [

@@ -9,6 +9,7 @@ import { createGunzip } from "node:zlib";
 import { KeelsonError } from "../../model/errors.ts";
 import type { Plan } from "../../model/plan.ts";
 import type { Spec } from "../../model/spec.ts";
+import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { transfer } from "../../rpc/dial.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { temporaryFor } from "../../system/files.ts";
@@ -96,13 +97,13 @@ export async function backup(cluster: string, file: string, options: Formatted):
 /** The backup, with the machines of another file in place of its own. */
 async function* moved(backup: AsyncIterable<Uint8Array>, onto: Spec): AsyncGenerator<Uint8Array> {
   const reader = new ByteReader(backup);
-  const header = JSON.parse(await reader.line(Number.POSITIVE_INFINITY)) as { spec: Spec };
+  const header = JSON.parse(await reader.line(Number.POSITIVE_INFINITY)) as { spec: Spec; cloud?: unknown };
   const { engine, version, network } = header.spec;
   if (engine !== onto.engine)
     throw new KeelsonError("invalid", `that is a backup of a ${engine} cluster, not ${onto.engine}`);
   const { podCidr, serviceCidr, dnsDomain } = network;
   const spec = { ...onto, version, network: { ...onto.network, podCidr, serviceCidr, dnsDomain } };
-  yield Buffer.from(`${JSON.stringify({ ...header, spec })}\n`);
+  yield Buffer.from(`${JSON.stringify({ ...header, spec, cloud: cloudLoginFor(onto) ?? header.cloud })}\n`);
   yield* reader.take(Number.POSITIVE_INFINITY);
 }
 

@@ -23,6 +23,7 @@ export function footprint(spec: Spec, role: NodeGroup["role"]): Footprint {
       ...["bridge", "vxlan"].map((name) => `${pluginDirectory}/10-${name}.conflist`),
       ...["/etc/cni", "/opt/cni", "/opt/containerd"],
     ],
+    shared: ["/run/netns"],
     links: ["cni0", "keelson-vxlan"],
     tables: ["ip kube-proxy", "ip6 kube-proxy", "ip keelson-bridge", "ip keelson-vxlan"],
     routeProtocols: [200, 201, 202],

@@ -47,7 +47,15 @@ export function controlPlaneProfiles({ network: { serviceCidr, dnsDomain, apiEnd
   const outside = apiEndpoint ? [parseEndpoint(apiEndpoint)?.host ?? apiEndpoint] : [];
   return {
     ...workerProfiles,
-    apiserver: server(apiServerUser, [...service, "localhost", "127.0.0.1", "{node}", "{address}", ...outside]),
+    apiserver: server(apiServerUser, [
+      ...service,
+      "localhost",
+      "127.0.0.1",
+      "{node}",
+      "{address}",
+      "{outside}",
+      ...outside,
+    ]),
     loopback: server("localhost", ["localhost", "127.0.0.1"]),
     "apiserver-client": client(apiServerUser),
     "etcd-client": client(apiServerUser, undefined, authorities.etcd),

@@ -54,7 +54,7 @@ function applicationsOf(spec: Spec): Topology["applications"] {
   return [
     { ...builtIn(etcd), group: control, config: { version: etcdVersion }, certificates: etcdProfiles },
     ...Object.entries(spec.nodeGroups).map(([name, group]) => {
-      const config = { ...configOf(group, optionsOf(group)), ...node };
+      const config = { ...configOf(spec, group, optionsOf(group)), ...node };
       return name === control
         ? {
             name,

@@ -13,8 +13,8 @@ cd ${swarmState}
 contents() { find certificates raft -type f | sort; cat certificates/* | sha256sum; }
 for try in 1 2 3 4 5; do
   before=$(contents)
-  if cp -a --sparse=always certificates raft "$work" && [ "$before" = "$(contents)" ]; then
-    tar --create --gzip --sparse --directory="$work" certificates raft
+  if cp -a --sparse=always docker-state.json certificates raft "$work" && [ "$before" = "$(contents)" ]; then
+    tar --create --gzip --sparse --directory="$work" docker-state.json certificates raft
     exit
   fi
   rm -rf "$work"/*

@@ -23,7 +23,7 @@ const optionsOf = ({ role }: NodeGroup): Options => (role === "control-plane" ? 
 
 export function usesTls(spec: Spec): boolean {
   const group = spec.nodeGroups[controlGroupOf(spec)];
-  return !group || configOf(group, managerOptions).tls !== false;
+  return !group || configOf(spec, group, managerOptions).tls !== false;
 }
 
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
@@ -43,7 +43,14 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
 
 /** Workers get no certificate from Keelson: Swarm gives them its own, and they serve no API. */
 function managerProfiles({ network: { apiEndpoint = "" } }: Spec): Application["certificates"] {
-  const names = ["{node}", "{address}", "localhost", "127.0.0.1", parseEndpoint(apiEndpoint)?.host ?? []].flat();
+  const names = [
+    "{node}",
+    "{address}",
+    "{outside}",
+    "localhost",
+    "127.0.0.1",
+    parseEndpoint(apiEndpoint)?.host ?? [],
+  ].flat();
   return {
     api: { authority, commonName: "{node}", usages: ["server"], names },
     admin: { authority, commonName: "keelson:manager:{node}", usages: ["client"] },
@@ -53,7 +60,7 @@ function managerProfiles({ network: { apiEndpoint = "" } }: Spec): Application["
 function expand(spec: Spec): Topology {
   const control = controlGroupOf(spec);
   const groups = Object.entries(spec.nodeGroups).map(([name, group]) => {
-    const config = configOf(group, optionsOf(group));
+    const config = configOf(spec, group, optionsOf(group));
     return name === control
       ? {
           name,

@@ -19,6 +19,7 @@ export function footprint(_: Spec, role: NodeGroup["role"]): Footprint {
       "/etc/docker/key.json",
       "/opt/containerd",
     ],
+    shared: ["/var/lib/docker/network/files", "/var/lib/docker/network", "/var/lib/docker"],
     links: ["docker0", "docker_gwbridge"],
     tables: [],
     routeProtocols: [],
@@ -30,6 +31,8 @@ export function footprint(_: Spec, role: NodeGroup["role"]): Footprint {
       killContainers("/run/docker/runtime-runc/moby"),
       killLeftovers("docker"),
       "erase /run/docker/netns",
+      // Docker puts these in its usual directory, whatever its data root.
+      "rm -rf /var/lib/docker/network/files/lb_*",
       `for link in $(ls /sys/class/net | grep -E '^br-[0-9a-f]{12}$'); do if grep -qs "$link" ${dockerData}/network/files/local-kv.db; then ip link delete "$link"; fi; done`,
       "find /sys/fs/cgroup/docker /sys/fs/cgroup/*/docker -depth -type d -delete 2>/dev/null || true",
     ],

@@ -11,7 +11,7 @@ import type { Power } from "../../model/summarize.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
-import type { AgentInstall, ClusterRef, Finding, MachineRef, Preparation, Proposal, Provider } from "../provider.ts";
+import type { AgentInstall, ClusterHandle, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
 import { checkMachine } from "./checks.ts";
 import { prepareDisk } from "./disk.ts";
 import { closeFirewall, openFirewall } from "./firewall.ts";
@@ -55,8 +55,8 @@ export class LocalProvider implements Provider {
     return ensureImage(this.cache, effort);
   }
 
-  async prepare(cluster: ClusterRef, preparation: Preparation): Promise<string> {
-    await this.fetch(preparation);
+  async prepare(cluster: ClusterHandle): Promise<string> {
+    await this.fetch({ signal: cluster.signal, report: (activity) => cluster.report("prepare", activity) });
     return withNetworkLock(async () => {
       let subnet = readIfPresent(this.path(cluster, "subnet"));
       if (!subnet) {
@@ -68,8 +68,9 @@ export class LocalProvider implements Provider {
       }
       await createBridge(cluster, subnet);
       if (await openFirewall(cluster, bridgeOf(cluster), subnet)) {
-        await preparation.notify(
+        await cluster.record(
           "turned on IP forwarding for the machines' NAT; it is turned off again when the last cluster is down",
+          "warning",
         );
       }
       return addressIn(subnet, 1);

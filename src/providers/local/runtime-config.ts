@@ -102,7 +102,13 @@ export function runtimeConfig(id: string, hostname: string, blobs: string): obje
       // Relative, so that the machine stays within the limits of whoever started the controller.
       cgroupsPath: id,
       rootfsPropagation: "rprivate",
-      resources: { devices: [{ allow: false, access: "rwm" }] },
+      // Docker grants the console to each of its containers, and cannot grant what the machine lacks.
+      resources: {
+        devices: [
+          { allow: false, access: "rwm" },
+          { allow: true, type: "c", major: 5, minor: 1, access: "rwm" },
+        ],
+      },
       maskedPaths: ["/proc/kcore", "/proc/kmsg", "/sys/firmware"],
       readonlyPaths: ["/proc/sysrq-trigger", "/proc/irq", "/proc/bus"],
     },

@@ -129,7 +129,7 @@ export function* problemsOf(facts: HostFacts, { spec, footprint, subnet, isOwn }
   yield* sudoProblems(facts);
   yield* systemProblems(facts);
   if (facts.features.includes("iproute2") && !addressOf(facts, subnet)) {
-    const message = subnet ? `it has no address in provider.subnet, ${subnet}` : "it has no IPv4 address";
+    const message = subnet ? `it has no address in ${subnet}` : "it has no IPv4 address";
     yield error("address", message, "Give it one that the other hosts can reach.");
   }
   yield* conditionProblems(facts, footprint);

@@ -1,17 +1,24 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import { createReadStream } from "node:fs";
-import type { Blobs } from "../../artifacts/blobs.ts";
+import { createReadStream, existsSync } from "node:fs";
+import { join } from "node:path";
+import { Blobs } from "../../artifacts/blobs.ts";
 import type { Footprint } from "../../engines/footprint.ts";
+import { engineOf } from "../../engines/index.ts";
 import { agentArtifacts, artifactPath } from "../../host/paths.ts";
-import type { Blob } from "../../model/entities.ts";
+import type { Architecture, Blob } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import type { Spec } from "../../model/spec.ts";
 import { Limit, Mutex } from "../../system/concurrency.ts";
-import type { AgentInstall } from "../provider.ts";
+import { readIfPresent } from "../../system/files.ts";
+import type { Home } from "../../system/home.ts";
+import { isFatal } from "../preflight.ts";
+import type { AgentInstall, ClusterRef, MachineRef } from "../provider.ts";
 import { SshConnection } from "./connection.ts";
-import { type HostFacts, inspect } from "./facts.ts";
+import { inspect } from "./facts.ts";
 import type { Target } from "./failures.ts";
+import { addressOf, architectureOf, problemsOf } from "./fitness.ts";
 import { activateScript, announceScript, claimScript, holdsScript, ownsScript, uploadScript } from "./install.ts";
-import type { Owner } from "./ownership.ts";
+import { formatOwner, type Owner } from "./ownership.ts";
 import { uninstallScript } from "./uninstall.ts";
 
 /** Below the ten unauthenticated connections at which a jump host's sshd starts to drop them. */
@@ -22,6 +29,11 @@ export interface Seat {
   readonly owner: Owner;
   readonly target: Target;
   readonly footprint: Footprint;
+}
+
+export function seatAt({ uuid, spec }: ClusterRef, { name, group }: MachineRef, target: Target): Seat {
+  const footprint = engineOf(spec).footprint(spec, spec.nodeGroups[group]?.role ?? "worker");
+  return { owner: { uuid, cluster: spec.name, machine: name }, target, footprint };
 }
 
 interface Line {
@@ -37,10 +49,14 @@ export class SshHosts {
   private readonly logins = new Limit(hostsAtOnce);
   private readonly installs = new Limit(hostsAtOnce);
 
+  private readonly blobs: Blobs;
+
   constructor(
-    private readonly blobs: Blobs,
-    private readonly agentSocket: () => string | undefined,
-  ) {}
+    private readonly home: Home,
+    cache: string,
+  ) {
+    this.blobs = new Blobs(join(cache, "blobs"));
+  }
 
   /** A connection of its own, for the length of `task`. */
   visit<T>(target: Target, task: (connection: SshConnection) => Promise<T>): Promise<T> {
@@ -50,8 +66,22 @@ export class SshHosts {
     });
   }
 
-  async inspect(seat: Seat): Promise<HostFacts> {
-    return inspect(await this.connect(seat), seat.footprint);
+  /** Checks a host just before it is changed. Its address is the likeliest of those in `subnet`. */
+  async admit(
+    seat: Seat,
+    spec: Spec,
+    subnet?: string,
+  ): Promise<{ hostname: string; address: string; architecture: Architecture }> {
+    const { owner, footprint, target } = seat;
+    const facts = await inspect(await this.connect(seat), footprint);
+    const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
+    const problems = [...problemsOf(facts, { spec, footprint, subnet, isOwn })].filter(isFatal);
+    const [address, architecture] = [addressOf(facts, subnet), architectureOf(facts)];
+    if (problems.length === 0 && address && architecture) return { hostname: facts.hostname, address, architecture };
+    throw new KeelsonError(
+      "refused",
+      problems.map(({ message, hint }) => `${target.label}: ${message}. ${hint}`).join("\n"),
+    );
   }
 
   install(seat: Seat, { credentials, runtime, bundle }: AgentInstall): Promise<void> {
@@ -118,6 +148,10 @@ export class SshHosts {
     if (lines.size === 0) this.lines.delete(uuid);
   }
 
+  private agentSocket(): string | undefined {
+    return [readIfPresent(this.home.sshAgent), process.env.SSH_AUTH_SOCK].find((path) => path && existsSync(path));
+  }
+
   private lineOf({ uuid, machine }: Owner): Line {
     const lines = this.lines.get(uuid) ?? new Map<string, Line>();
     const line = lines.get(machine) ?? { dialling: new Mutex() };
@@ -125,7 +159,7 @@ export class SshHosts {
     return line;
   }
 
-  private connect({ owner, target }: Seat): Promise<SshConnection> {
+  connect({ owner, target }: Seat): Promise<SshConnection> {
     const line = this.lineOf(owner);
     return line.dialling.run(async () => {
       if (line.connection && !line.connection.isClosed) return line.connection;

@@ -1,29 +1,19 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
-import { join } from "node:path";
-import { Blobs } from "../../artifacts/blobs.ts";
-import { engineOf } from "../../engines/index.ts";
 import type { Architecture } from "../../model/entities.ts";
 import { describeError, KeelsonError } from "../../model/errors.ts";
 import { providerOf } from "../../model/provider-spec.ts";
 import type { Power } from "../../model/summarize.ts";
-import { findProgram, readIfPresent } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
-import { isFatal, ok, problem } from "../preflight.ts";
 import type { AgentInstall, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
-import { addressOf, architectureOf, problemsOf } from "./fitness.ts";
-import { type Seat, SshHosts } from "./hosts.ts";
-import { formatOwner, type Owner } from "./ownership.ts";
+import { clientProblems } from "./client-checks.ts";
+import { type Seat, SshHosts, seatAt } from "./hosts.ts";
+import type { Owner } from "./ownership.ts";
 import { survey, targetOf } from "./survey.ts";
 
-function seatOf({ uuid, spec }: ClusterRef, { name, group, host = "" }: MachineRef): Seat {
-  return {
-    owner: { uuid, cluster: spec.name, machine: name },
-    target: targetOf(spec, host),
-    footprint: engineOf(spec).footprint(spec, spec.nodeGroups[group]?.role ?? "worker"),
-  };
-}
+const seatOf = (cluster: ClusterRef, machine: MachineRef): Seat =>
+  seatAt(cluster, machine, targetOf(cluster.spec, machine.host ?? ""));
 
 /** The user's own hosts. It neither makes nor destroys them: it puts the agent on, and takes Keelson off. */
 export class SshProvider implements Provider {
@@ -33,20 +23,12 @@ export class SshProvider implements Provider {
     private readonly home: Home,
     cache: string,
   ) {
-    const agentSocket = (): string | undefined =>
-      [readIfPresent(home.sshAgent), process.env.SSH_AUTH_SOCK].find((path) => path && existsSync(path));
-    this.hosts = new SshHosts(new Blobs(join(cache, "blobs")), agentSocket);
+    this.hosts = new SshHosts(home, cache);
   }
 
   async check(proposal?: Proposal): Promise<Finding[]> {
-    if (!findProgram("ssh"))
-      return [problem("ssh", "error", "ssh is not installed", "Install the OpenSSH client (openssh-client).")];
-    if (!proposal) return [ok("ssh", "found ssh")];
-    const { identityFile, configFile } = providerOf(proposal.spec, "ssh");
-    const absent = Object.entries({ identityFile, configFile })
-      .filter(([, path]) => path && !existsSync(path))
-      .map(([field, path]) => problem(field, "invalid", `provider.${field}: there is no ${path}`, "Correct the path."));
-    if (absent.length > 0 || proposal.dryRun) return absent;
+    const problems = clientProblems(proposal?.spec);
+    if (problems.length > 0 || !proposal || proposal.dryRun) return problems;
     const isOwn = ({ uuid, cluster }: Owner): boolean =>
       cluster === proposal.spec.name && existsSync(this.home.clusterDirectory(uuid));
     return survey({ hosts: this.hosts, isOwn }, proposal);
@@ -98,22 +80,11 @@ export class SshProvider implements Provider {
     if (failures.length > 0) throw new KeelsonError("unavailable", failures.join("\n"));
   }
 
-  async release({ uuid }: ClusterRef): Promise<void> {
+  async release(uuid: string): Promise<void> {
     this.hosts.hangUp(uuid);
   }
 
-  /** Checked again just before it is changed, as the preflight may be long past. */
-  private async admit(
-    cluster: ClusterRef,
-    machine: MachineRef,
-  ): Promise<{ hostname: string; address: string; architecture: Architecture }> {
-    const [seat, { spec }] = [seatOf(cluster, machine), cluster];
-    const [facts, { subnet }] = [await this.hosts.inspect(seat), providerOf(spec, "ssh")];
-    const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(seat.owner);
-    const problems = [...problemsOf(facts, { spec, footprint: seat.footprint, subnet, isOwn })].filter(isFatal);
-    const [address, architecture] = [addressOf(facts, subnet), architectureOf(facts)];
-    if (problems.length === 0 && address && architecture) return { hostname: facts.hostname, address, architecture };
-    const lines = problems.map(({ message, hint }) => `${seat.target.label}: ${message}. ${hint}`);
-    throw new KeelsonError("refused", lines.join("\n"));
+  private admit(cluster: ClusterRef, machine: MachineRef): ReturnType<SshHosts["admit"]> {
+    return this.hosts.admit(seatOf(cluster, machine), cluster.spec, providerOf(cluster.spec, "ssh").subnet);
   }
 }

@@ -9,11 +9,11 @@ import { formatOwner, type Owner, ownDirectories, ownerPath } from "./ownership.
 export const beforeDirectory = "/etc/keelson/before";
 
 /** Only the first time, when nothing of Keelson's has run yet. */
-export function recordScript({ data, scratch, links, sysctls, displaces }: Footprint): string {
+export function recordScript({ data, scratch, shared, links, sysctls, displaces }: Footprint): string {
   return `if [ ! -d ${beforeDirectory} ]; then (
   set +e; exec 2>/dev/null
   mkdir -p ${beforeDirectory}.new; cd ${beforeDirectory}.new || exit 1
-  { ls -d ${shellLine([...data, ...scratch])}; ls /sys/class/net | grep -Fx ${shellWord(links.join("\n"))}; } >present
+  { ls -d ${shellLine([...data, ...scratch, ...shared])}; ls /sys/class/net | grep -Fx ${shellWord(links.join("\n"))}; } >present
   nft list tables | sed 's/^table //' >tables
   iptables -S FORWARD | sed -n 's/^-P FORWARD //p' >policy
   for name in ${shellLine(sysctls)}; do value=$(cat "/proc/sys/$name") && echo "$name $value"; done >sysctls
@@ -99,6 +99,7 @@ leave() {
   ${footprint.stop.join("\n  ")}
   for path in ${shellLine(footprint.data)}; do if was_there "$path" present; then empty "$path"; else erase "$path"; fi; done
   for path in ${shellLine(footprint.scratch)}; do was_there "$path" present || erase "$path"; done
+  for path in ${shellLine(footprint.shared)}; do was_there "$path" present || rmdir "$path" 2>/dev/null || true; done
   empty ${machinePaths.runtimeData}
   ${networkLines(footprint)}
   for unit in $units; do rm -f "${machinePaths.units}/$unit"; done

@@ -1,0 +1,75 @@
+/** What every route of Magnum's API is given, and what it may answer. */
+import type * as z from "zod";
+import type { Controller } from "../../controller/controller.ts";
+import { KeelsonError } from "../../model/errors.ts";
+
+export interface MagnumCall {
+  readonly controller: Controller;
+  readonly user: { readonly actor: string; readonly name: string };
+  /** As the client reached it, with no `/v1`. */
+  readonly origin: string;
+  readonly path: string;
+  readonly query: URLSearchParams;
+  /** The minor of the microversion. */
+  readonly version: number;
+  readonly body: unknown;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly body?: unknown;
+}
+
+export interface Route {
+  readonly method: string;
+  /** Under `/v1`. Each `*` is one segment, and is passed to the handler. */
+  readonly path: string;
+  /** The first microversion that has it. */
+  readonly since?: number;
+  handle(call: MagnumCall, ...segments: string[]): Promise<Reply>;
+}
+
+/** For the statuses that no `ErrorCode` stands for. */
+export class HttpError extends KeelsonError {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super("invalid", message);
+  }
+}
+
+export const invalid = (message: string): KeelsonError => new KeelsonError("invalid", message);
+
+export function parseBody<T>(schema: z.ZodType<T>, body: unknown): T {
+  const { data, error } = schema.safeParse(body);
+  if (!error) return data;
+  const problems = error.issues
+    .slice(0, 10)
+    .map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
+  throw invalid(problems.join(" "));
+}
+
+export function linksTo({ origin }: MagnumCall, path: string): object[] {
+  return [
+    { href: `${origin}/v1/${path}`, rel: "self" },
+    { href: `${origin}/${path}`, rel: "bookmark" },
+  ];
+}
+
+export const timeOf = (time: number | undefined): string | null =>
+  time === undefined ? null : new Date(time).toISOString().replace("Z", "000+00:00");
+
+/** By uuid, or else by a name that only one has. */
+export function pick<T extends { uuid: string; name: string | null }>(
+  kind: string,
+  items: readonly T[],
+  key: string,
+): T {
+  const [first, second] = items.some(({ uuid }) => uuid === key)
+    ? items.filter(({ uuid }) => uuid === key)
+    : items.filter(({ name }) => name === key);
+  if (second) throw new HttpError(409, `Several ${kind}s are named ${key}. Use the uuid.`);
+  if (!first) throw new KeelsonError("not-found", `The ${kind} ${key} could not be found.`);
+  return first;
+}

@@ -1,0 +1,45 @@
+import { clientAuthorityOf, signForUser } from "../../controller/signing.ts";
+import { publicKeyOf } from "../../pki/certificates.ts";
+import { certificateBody } from "./bodies.ts";
+import { invalid, linksTo, type MagnumCall, parseBody, type Route } from "./call.ts";
+import { findCluster } from "./clusters.ts";
+
+function view(call: MagnumCall, uuid: string, pem: string): object {
+  return { cluster_uuid: uuid, bay_uuid: uuid, pem, links: linksTo(call, `certificates/${uuid}`) };
+}
+
+export const certificateRoutes: readonly Route[] = [
+  {
+    method: "GET",
+    path: "/certificates/*",
+    async handle(call, key) {
+      const [state, type] = [findCluster(call, key), call.query.get("ca_cert_type")];
+      if (type && type !== "kubernetes")
+        throw invalid(`Keelson gives out only the API's authority, not ca_cert_type ${type}.`);
+      return { status: 200, body: view(call, state.cluster.uuid, clientAuthorityOf(state).certificate) };
+    },
+  },
+  {
+    method: "POST",
+    path: "/certificates",
+    /** The subject is the caller's own, whatever the request asks for. */
+    async handle(call) {
+      const { cluster_uuid, csr } = parseBody(certificateBody, call.body);
+      const state = findCluster(call, cluster_uuid);
+      const pem = await signForUser(call.controller.deps, state, call.user.name, await publicKeyOf(csr));
+      return { status: 201, body: { ...view(call, state.cluster.uuid, pem), csr } };
+    },
+  },
+  {
+    method: "PATCH",
+    path: "/certificates/*",
+    since: 5,
+    /** People ask for this to revoke their users' certificates, so doing less and saying yes would mislead them. */
+    async handle(call, key) {
+      const { name } = findCluster(call, key).cluster;
+      throw invalid(
+        `Keelson cannot honour ca rotate: it does not replace a cluster's authority. \`keelson rotate ${name}\` renews all else.`,
+      );
+    },
+  },
+];

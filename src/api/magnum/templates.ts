@@ -1,0 +1,147 @@
+/** Cluster templates, which exist only for Magnum's clients. */
+import type { Controller } from "../../controller/controller.ts";
+import { usesTls } from "../../engines/swarm/engine.ts";
+import { withoutPasswords } from "../../model/endpoints.ts";
+import { shapeOf } from "../../model/shape.ts";
+import { controlGroupOf } from "../../model/spec-rules.ts";
+import type { State } from "../../model/state.ts";
+import { Mutex } from "../../system/concurrency.ts";
+import { clusterBody, type TemplateFields, templateBody, templateFieldNames } from "./bodies.ts";
+import { invalid, linksTo, type MagnumCall, parseBody, pick, type Route, timeOf } from "./call.ts";
+import { applyJsonPatch } from "./json-patch.ts";
+import { pageOf } from "./paging.ts";
+import { specOf } from "./to-spec.ts";
+
+const prefix = "magnum-template/";
+
+export interface Template extends TemplateFields {
+  readonly uuid: string;
+  readonly user: string;
+  readonly createdAt: number;
+  readonly updatedAt?: number;
+}
+
+/** Held while a template is changed or taken into use, so that none that is in use is changed. */
+export const templateLock = new Mutex();
+
+export async function storedTemplates({ deps }: Controller): Promise<Template[]> {
+  return [...(await deps.store.settings<Template>(prefix)).values()].sort((a, b) => a.createdAt - b.createdAt);
+}
+
+/** A cluster that came from a file has a template all the same, under its own uuid: clients read its engine there. */
+function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Template {
+  const [cloud, control] = [
+    spec.provider.type === "openstack" ? spec.provider : undefined,
+    spec.nodeGroups[controlGroupOf(spec)],
+  ];
+  const shape = control && shapeOf(spec, control);
+  const fields = parseBody(templateBody, {
+    ...{ name, hidden: true, coe: spec.engine === "swarm" ? "swarm-mode" : "kubernetes" },
+    ...{
+      image_id: shape?.image ?? spec.provider.type,
+      master_flavor_id: shape?.flavor,
+      external_network_id: cloud?.externalNetwork,
+    },
+    ...{ floating_ip_enabled: cloud?.floatingIps ?? false, master_lb_enabled: cloud?.loadBalancer },
+    tls_disabled: spec.engine === "swarm" && !usesTls(spec),
+  });
+  return { ...fields, uuid, user: "", createdAt };
+}
+
+export const templateIdOf = (state: State): string => state.get("magnum", "")?.template ?? state.cluster.uuid;
+
+/** Those that only describe a cluster are found by uuid alone. */
+export async function findTemplate(controller: Controller, key: string): Promise<Template> {
+  const state = controller.deps.store.cluster(key);
+  return state ? impliedBy(state) : pick("cluster template", await storedTemplates(controller), key);
+}
+
+function view(call: MagnumCall, { user, createdAt, updatedAt, ...fields }: Template): { uuid: string } {
+  const proxies = (["http_proxy", "https_proxy"] as const).map((key) => [
+    key,
+    fields[key] && withoutPasswords(fields[key]),
+  ]);
+  return {
+    ...{ ...fields, ...Object.fromEntries(proxies), user_id: user, project_id: null },
+    ...{
+      created_at: timeOf(createdAt),
+      updated_at: timeOf(updatedAt),
+      links: linksTo(call, `clustertemplates/${fields.uuid}`),
+    },
+  };
+}
+
+/** What no cluster could be made from is refused now. A cluster may still bring its own flavor. */
+function checked(body: unknown): TemplateFields {
+  const fields = parseBody(templateBody, body);
+  specOf(fields, { ...parseBody(clusterBody, { cluster_template_id: "", flavor_id: "any" }), name: "any" });
+  return fields;
+}
+
+function refuseInUse({ deps }: Controller, { uuid }: Template, doing: string): void {
+  const users = deps.store.clusters().filter((state) => templateIdOf(state) === uuid);
+  if (users.length > 0)
+    throw invalid(
+      `The template cannot be ${doing}: it is in use by ${users.map(({ cluster }) => cluster.name).join(", ")}.`,
+    );
+}
+
+async function list(call: MagnumCall): ReturnType<Route["handle"]> {
+  const templates = (await storedTemplates(call.controller)).map((template) => view(call, template));
+  return { status: 200, body: pageOf(call, "clustertemplates", templates) };
+}
+
+export const templateRoutes: readonly Route[] = [
+  { method: "GET", path: "/clustertemplates", handle: list },
+  { method: "GET", path: "/clustertemplates/detail", handle: list },
+  {
+    method: "GET",
+    path: "/clustertemplates/*",
+    handle: async (call, key) => ({ status: 200, body: view(call, await findTemplate(call.controller, key)) }),
+  },
+  {
+    method: "POST",
+    path: "/clustertemplates",
+    async handle(call) {
+      const { store, clock, newUuid } = call.controller.deps;
+      const [fields, uuid] = [checked(call.body), newUuid()];
+      const template = {
+        ...fields,
+        name: fields.name ?? `template-${uuid.slice(0, 8)}`,
+        uuid,
+        user: call.user.name,
+        createdAt: clock.now(),
+      };
+      await store.putSetting(prefix + uuid, template);
+      return { status: 201, body: view(call, template) };
+    },
+  },
+  {
+    method: "PATCH",
+    path: "/clustertemplates/*",
+    handle: (call, key) =>
+      templateLock.run(async () => {
+        const { store, clock } = call.controller.deps;
+        const old = await findTemplate(call.controller, key);
+        const { uuid, user, createdAt, updatedAt: _, ...before } = old;
+        const fields = checked(applyJsonPatch(before, call.body, templateFieldNames));
+        const essence = (each: TemplateFields): string =>
+          JSON.stringify({ ...each, name: 0, public: 0, hidden: 0, tags: 0 });
+        if (store.cluster(uuid) || essence(fields) !== essence(before)) refuseInUse(call.controller, old, "changed");
+        const template = { ...fields, uuid, user, createdAt, updatedAt: clock.now() };
+        await store.putSetting(prefix + uuid, template);
+        return { status: 200, body: view(call, template) };
+      }),
+  },
+  {
+    method: "DELETE",
+    path: "/clustertemplates/*",
+    handle: ({ controller }, key) =>
+      templateLock.run(async () => {
+        const template = await findTemplate(controller, key);
+        refuseInUse(controller, template, "deleted");
+        await controller.deps.store.putSetting(prefix + template.uuid, undefined);
+        return { status: 204 };
+      }),
+  },
+];

@@ -1,0 +1,188 @@
+/** Any Keelson cluster, in Magnum's words. */
+import { serversOf } from "../../controller/signing.ts";
+import type { Data } from "../../model/entities.ts";
+import { shapeOf } from "../../model/shape.ts";
+import type { NodeGroup } from "../../model/spec.ts";
+import { controlGroupOf, groupsWithRole, machineCount } from "../../model/spec-rules.ts";
+import type { State } from "../../model/state.ts";
+import { type ClusterStatus, inWords } from "../../model/status.ts";
+import { isHealthy } from "../../model/summarize.ts";
+import { explain } from "../../model/why.ts";
+import { foundationOf, type StackRecord, stackRecordOf } from "../../providers/openstack/memos.ts";
+import { sha256 } from "../../system/digest.ts";
+import { linksTo, type MagnumCall, timeOf } from "./call.ts";
+import { templateIdOf } from "./templates.ts";
+
+export const roleLabel = "magnum.openstack.org/role";
+
+const memoryOf = (state: State): { recall(key: string): string | undefined } => ({
+  recall: (key) => state.get("memo", key)?.value,
+});
+
+/** The worker group that a resize means when it names none. */
+export function defaultWorkersOf(state: State): string | undefined {
+  const names = groupsWithRole(state.cluster.spec, "worker").map(([name]) => name);
+  return names.find((name) => name === foundationOf(memoryOf(state))?.firstGroup) ?? names[0];
+}
+
+export const isDefault = (state: State, group: string): boolean =>
+  group === controlGroupOf(state.cluster.spec) || group === defaultWorkersOf(state);
+
+export const groupUuid = ({ cluster }: State, group: string): string =>
+  sha256(`${cluster.uuid}/${group}`).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+
+export const boundsOf = (state: State, group: string): { min: number; max: number | null } =>
+  new Map(Object.entries(state.get("magnum", "")?.groups ?? {})).get(group) ?? { min: 0, max: null };
+
+export function clusterLabels(state: State): Data {
+  const { provider } = state.cluster.spec;
+  return state.get("magnum", "")?.labels ?? (provider.type === "openstack" ? (provider.settings as Data) : {});
+}
+
+function stackOf(state: State, group: string): StackRecord | undefined {
+  return stackRecordOf(memoryOf(state), group) ?? stackRecordOf(memoryOf(state), "");
+}
+
+/** What its stack last reported, or with another provider what the machines did. */
+function addressesOf(state: State, group: string): readonly string[] {
+  const machines = state.all("machine").filter((machine) => machine.group === group);
+  return stackOf(state, group)?.groups[group]?.addresses ?? machines.flatMap(({ node }) => node?.address ?? []);
+}
+
+function statusOf({ cluster }: State, status: ClusterStatus): string {
+  if (status.state === "dying") return status.fault ? "DELETE_FAILED" : "DELETE_IN_PROGRESS";
+  const outcome = status.state === "failed" ? "FAILED" : status.state === "converging" ? "IN_PROGRESS" : "COMPLETE";
+  if (!cluster.readyVersion && status.state !== "ready") return `CREATE_${outcome}`;
+  return cluster.changedAt === undefined ? "CREATE_COMPLETE" : `UPDATE_${outcome}`;
+}
+
+function reasonsOf(status: ClusterStatus): Record<string, string> {
+  return Object.fromEntries(
+    explain(status)
+      .slice(0, 20)
+      .map(({ subject, state, message }) => [subject, inWords(state, message)]),
+  );
+}
+
+function reasonOf(status: ClusterStatus): string | null {
+  return (
+    Object.entries(reasonsOf(status))
+      .slice(0, 3)
+      .map((reason) => reason.join(": "))
+      .join("; ") || null
+  );
+}
+
+function labelDifferences(parent: Data, labels: Data): object {
+  const where = (source: Data, isIn: (key: string) => boolean): Data =>
+    Object.fromEntries(Object.entries(source).filter(([key]) => isIn(key)));
+  return {
+    labels_overridden: where(parent, (key) => key in labels && labels[key] !== parent[key]),
+    labels_added: where(labels, (key) => !(key in parent)),
+    labels_skipped: where(parent, (key) => !(key in labels)),
+  };
+}
+
+export function clusterSummary(call: MagnumCall, state: State, status: ClusterStatus): { uuid: string } {
+  const { uuid, name, spec } = state.cluster;
+  const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
+  const [masters, workers] = [controlGroupOf(spec), defaultWorkersOf(state) ?? ""].map(
+    (group) => spec.nodeGroups[group],
+  );
+  return {
+    ...{
+      uuid,
+      name,
+      cluster_template_id: templateIdOf(state),
+      keypair: cloud?.keypair ?? null,
+      labels: clusterLabels(state),
+    },
+    ...{ node_count: machineCount(groupsWithRole(spec, "worker")), master_count: masters?.count },
+    ...{ flavor_id: workers?.flavor ?? null, master_flavor_id: masters?.flavor ?? null },
+    ...{
+      docker_volume_size: (workers && shapeOf(spec, workers)?.volumeSize) ?? null,
+      stack_id: stackOf(state, "")?.id ?? null,
+    },
+    ...{
+      create_timeout: Number(cloud?.settings.create_timeout ?? 60),
+      status: statusOf(state, status),
+      links: linksTo(call, `clusters/${uuid}`),
+    },
+    ...{
+      health_status:
+        status.state === "ready" ? "HEALTHY" : ["degraded", "failed"].includes(status.state) ? "UNHEALTHY" : "UNKNOWN",
+    },
+  };
+}
+
+export function clusterDetail(
+  call: MagnumCall,
+  state: State,
+  status: ClusterStatus,
+  templateLabels: Data,
+): { uuid: string } {
+  const { spec, createdAt, changedAt } = state.cluster;
+  const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
+  const units = status.applications.flatMap((application) => application.units);
+  const [server] = serversOf(state, (name) => units.some((unit) => unit.name === name && isHealthy(unit)));
+  const url = spec.engine === "swarm" ? server?.url.replace(/^https?/, "tcp") : server?.url;
+  const docker = units.map(({ message }) => /^Docker (\S+)$/.exec(message)?.[1]).find(Boolean);
+  const faults = status.machines
+    .filter((machine) => machine.state === "failed")
+    .map(({ nodeGroup, message }) => [nodeGroup, message]);
+  return {
+    ...clusterSummary(call, state, status),
+    ...{
+      status_reason: reasonOf(status),
+      health_status_reason: reasonsOf(status),
+      discovery_url: null,
+      project_id: null,
+      user_id: null,
+    },
+    ...{
+      api_address: url ?? stackOf(state, "")?.apiAddress ?? null,
+      master_addresses: addressesOf(state, controlGroupOf(spec)),
+    },
+    ...{ node_addresses: groupsWithRole(spec, "worker").flatMap(([name]) => addressesOf(state, name)) },
+    ...{ coe_version: spec.version ? `v${spec.version}` : (docker ?? null), container_version: docker ?? null },
+    ...{ fixed_network: cloud?.fixedNetwork ?? null, fixed_subnet: cloud?.fixedSubnet ?? null },
+    ...{ floating_ip_enabled: cloud?.floatingIps ?? false, master_lb_enabled: cloud?.loadBalancer ?? false },
+    ...{
+      created_at: timeOf(createdAt),
+      updated_at: timeOf(changedAt),
+      ...labelDifferences(templateLabels, clusterLabels(state)),
+    },
+    ...(status.state === "failed" && { faults: Object.fromEntries(faults) }),
+  };
+}
+
+export function groupView(
+  call: MagnumCall,
+  state: State,
+  status: ClusterStatus,
+  name: string,
+  group: NodeGroup,
+): { uuid: string; name: string; role: string } {
+  const { uuid: clusterId, spec } = state.cluster;
+  const [uuid, { min, max }, labels] = [
+    groupUuid(state, name),
+    boundsOf(state, name),
+    { ...clusterLabels(state), ...(group.settings as Data) },
+  ];
+  return {
+    ...{ uuid, name, cluster_id: clusterId, project_id: null, is_default: isDefault(state, name) },
+    ...{ role: group.role === "control-plane" ? "master" : (group.labels[roleLabel] ?? "worker") },
+    ...{ node_count: group.count, min_node_count: min, max_node_count: max, node_addresses: addressesOf(state, name) },
+    ...{
+      flavor_id: group.flavor ?? null,
+      image_id: group.image ?? null,
+      docker_volume_size: shapeOf(spec, group)?.volumeSize ?? null,
+    },
+    ...{ labels, ...labelDifferences(clusterLabels(state), labels), stack_id: stackOf(state, name)?.id ?? null },
+    ...{
+      status: statusOf(state, status),
+      status_reason: reasonOf(status),
+      links: linksTo(call, `clusters/${clusterId}/nodegroups/${uuid}`),
+    },
+  };
+}

@@ -1,0 +1,22 @@
+import type { Dispatcher, RequestInit, Response } from "undici";
+
+export interface Trust {
+  /** PEM, in place of the usual authorities. */
+  readonly ca?: string;
+  readonly verify?: boolean;
+}
+
+const dispatchers = new Map<string, Dispatcher>();
+
+/** `fetch` through `HTTPS_PROXY` and its kin, which Node's own ignores. Loaded late, as most commands call nothing outside. */
+export async function fetchOutside(
+  url: string,
+  init: RequestInit,
+  { ca, verify = true }: Trust = {},
+): Promise<Response> {
+  const { EnvHttpProxyAgent, fetch } = (await import("undici")).default;
+  const [key, tls] = [`${verify} ${ca}`, { ca, rejectUnauthorized: verify }];
+  const dispatcher = dispatchers.get(key) ?? new EnvHttpProxyAgent({ connect: tls, requestTls: tls });
+  dispatchers.set(key, dispatcher);
+  return fetch(url, { ...init, dispatcher });
+}

@@ -1,0 +1,29 @@
+import * as z from "zod";
+
+const text = z.string().min(1).max(4096);
+const named = z.object({ id: text.optional(), name: text.optional() });
+
+/** All that it takes to use an OpenStack cloud. It is stored encrypted, and no machine is given it. */
+export const cloudLoginSchema = z.object({
+  authUrl: z.url({ protocol: /^https?$/ }),
+  /** Shaped as Keystone takes them. */
+  identity: z.union([
+    z.object({
+      user: named.extend({ domain: named.optional(), password: text }),
+      project: named.extend({ domain: named.optional() }),
+    }),
+    z.object({
+      credential: named.extend({ secret: text, user: named.extend({ domain: named.optional() }).optional() }),
+    }),
+  ]),
+  region: text.optional(),
+  interface: z.enum(["public", "internal", "admin"]),
+  /** PEM, to trust in place of the usual authorities. */
+  ca: z.string().max(1_000_000).optional(),
+  verify: z.boolean(),
+});
+
+export type CloudLogin = z.output<typeof cloudLoginSchema>;
+
+/** The memo in which a cluster keeps its own. */
+export const cloudLoginMemo = "cloud-login";

@@ -1,0 +1,138 @@
+/** All that Heat is asked for, for one of a cluster's stacks. Pure. */
+import * as z from "zod";
+import { usesTls } from "../../engines/swarm/engine.ts";
+import { defaultSubnet, itemsOf } from "../../model/cloud-settings.ts";
+import { withoutPasswords } from "../../model/endpoints.ts";
+import type { Machine } from "../../model/entities.ts";
+import { providerOf } from "../../model/provider-spec.ts";
+import { shapeOf } from "../../model/shape.ts";
+import { controlGroupOf } from "../../model/spec-rules.ts";
+import { sha256 } from "../../system/digest.ts";
+import type { ClusterRef } from "../provider.ts";
+import type { StackRequest } from "./heat.ts";
+import {
+  environmentFilesOf,
+  parametersOf,
+  type TemplateCloud,
+  type TemplateCluster,
+  type TemplateGroup,
+} from "./template-definition.ts";
+import { filesFor } from "./templates/nested.ts";
+import { type StackServer, stackTemplate } from "./templates/stack.ts";
+
+/** The login that cloud-init is asked to make, unless the file names the image's own. */
+export const ownUser = "keelson";
+
+/** What a further group's stack takes from the cluster's own. */
+export const sharedSchema = z.object({
+  network: z.string(),
+  subnet: z.string().nullable(),
+  security_group: z.string(),
+  balancer: z.array(z.string().nullable()),
+});
+
+export interface Order extends ClusterRef {
+  /** The worker group that shares the cluster's own stack. */
+  readonly firstGroup: string;
+  readonly machines: readonly Pick<Machine, "name" | "group" | "shape">[];
+  readonly cloud: Omit<TemplateCloud, "affinityPolicy" | "defaultVolumeType">;
+  /** For a further group's stack. */
+  readonly further?: { readonly group: string; readonly shared: z.output<typeof sharedSchema> };
+}
+
+export interface Blueprint {
+  readonly request: StackRequest;
+  readonly revision: string;
+  readonly cluster: TemplateCluster;
+  readonly selected?: readonly TemplateGroup[];
+}
+
+export const tagOf = (uuid: string): string => `keelson-${uuid}`;
+
+export function stackNameOf({ uuid, spec }: ClusterRef, group = ""): string {
+  return ["keelson", spec.name, uuid.slice(0, 8), group].filter(Boolean).join("-");
+}
+
+/** Short enough for a host name, with room for the domain that a cloud may add. */
+function serverName(cluster: string, machine: string): string {
+  const name = `${cluster}-${machine}`;
+  return name.length <= 48 ? name : `${name.slice(0, 39)}-${sha256(name).slice(0, 8)}`;
+}
+
+/** A group that has left the spec keeps its place for as long as it has machines. */
+function groupOf({ spec, machines }: Order, name: string): TemplateGroup[] {
+  const [group, own] = [spec.nodeGroups[name], machines.filter((machine) => machine.group === name)];
+  const shape = group ? shapeOf(spec, group) : own[0]?.shape;
+  if (!shape) return [];
+  const volumeSize = shape.volumeSize ?? own.find((machine) => machine.shape?.volumeSize)?.shape?.volumeSize;
+  const labels = { ...providerOf(spec, "openstack").settings, ...group?.settings };
+  return [
+    {
+      ...shape,
+      name,
+      role: group?.role === "control-plane" ? "master" : "worker",
+      count: own.length,
+      volumeSize,
+      labels,
+    },
+  ];
+}
+
+function clusterOf(order: Order): TemplateCluster {
+  const { uuid, spec, further } = order;
+  const { settings, ...provider } = providerOf(spec, "openstack");
+  const { http, https, noProxy } = spec.network.proxy ?? {};
+  return {
+    ...{ ...provider, uuid, engine: spec.engine, labels: settings },
+    ...(further && {
+      fixedNetwork: further.shared.network,
+      fixedSubnet: further.shared.subnet ?? "",
+      loadBalancer: false,
+    }),
+    tlsDisabled: spec.engine === "swarm" && !usesTls(spec),
+    dnsNameserver: settings.dns_nameserver && itemsOf(settings.dns_nameserver).join(),
+    volumeDriver: settings.volume_driver,
+    storageDriver: settings.docker_storage_driver ?? "overlay2",
+    // Anyone in the project can read a stack's parameters. The agents get the real thing from the controller.
+    ...{
+      httpProxy: http && withoutPasswords(http),
+      httpsProxy: https && withoutPasswords(https),
+      noProxy: noProxy?.join(),
+    },
+    groups: [order.firstGroup, controlGroupOf(spec)].flatMap((name) => groupOf(order, name)),
+  };
+}
+
+export function blueprintOf(order: Order): Blueprint {
+  const { uuid, spec, further } = order;
+  const { settings, ssh, fixedNetwork, loadBalancer } = providerOf(spec, "openstack");
+  const [cluster, selected] = [clusterOf(order), further && groupOf(order, further.group)];
+  const cloud = {
+    ...order.cloud,
+    affinityPolicy: settings.nodes_affinity_policy ?? "soft-anti-affinity",
+    defaultVolumeType: "",
+  };
+  const [mapped, environment] = [parametersOf(cluster, cloud, selected), environmentFilesOf(cluster, cloud, selected)];
+  const servers = (selected ?? cluster.groups).flatMap(({ name: group, role }) =>
+    order.machines.flatMap(({ name, group: its, shape }): StackServer[] =>
+      its === group && shape ? [{ machine: name, name: serverName(spec.name, name), role, shape }] : [],
+    ),
+  );
+  const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;
+  const template = stackTemplate({
+    ...{ engine: spec.engine, isMain: !further, servers, parameters: mapped },
+    newUser: ssh.user ? undefined : ownUser,
+    balancerRanges: loadBalancer && (!fixedNetwork || settings.fixed_subnet_cidr) ? [subnet] : [],
+  });
+  const parameters = {
+    ...mapped,
+    fixed_subnet_cidr: subnet,
+    allowed_cidrs: itemsOf(settings.allowed_cidrs ?? "0.0.0.0/0"),
+    security_groups: itemsOf(settings.security_groups),
+    ...(further && { node_security_group: further.shared.security_group }),
+  };
+  const body = { template, files: filesFor(environment), environment_files: environment };
+  const revision = sha256(JSON.stringify([body, parameters])).slice(0, 16);
+  const terms = { timeout_mins: Number(settings.create_timeout ?? 60), tags: `keelson,${tagOf(uuid)}` };
+  return { request: { ...body, ...terms, parameters: { ...parameters, revision } }, revision, cluster, selected };
+}

@@ -1,0 +1,78 @@
+import { randomUUID } from "node:crypto";
+import { KeelsonError } from "../../model/errors.ts";
+import { providerOf } from "../../model/provider-spec.ts";
+import { shapeOf } from "../../model/shape.ts";
+import { ok, problem } from "../preflight.ts";
+import type { Finding, Proposal } from "../provider.ts";
+import { blueprintOf, stackNameOf } from "./blueprint.ts";
+import { Heat } from "./heat.ts";
+import { Keystone } from "./keystone.ts";
+import { foundationOf, loginOf } from "./memos.ts";
+import { cloudOf, firstGroupOf, placeOf } from "./stacks.ts";
+
+/** Has Heat look up every name in the cluster's own stack, with one server of each group. */
+async function preview(keystone: Keystone, { spec }: Proposal, signal: AbortSignal): Promise<void> {
+  const machines = Object.entries(spec.nodeGroups).map(([group, its]) => ({
+    name: `${group}-0`,
+    group,
+    shape: shapeOf(spec, its),
+  }));
+  const cloud = await cloudOf(keystone, signal, "", "ssh-ed25519 preview");
+  const order = { uuid: randomUUID(), spec, firstGroup: firstGroupOf({ spec }), machines, cloud };
+  await new Heat(keystone, signal).preview(stackNameOf(order), blueprintOf(order).request);
+}
+
+function* cautions({ spec, cloud }: Proposal): Generator<Finding> {
+  const { settings, fixedNetwork, loadBalancer } = providerOf(spec, "openstack");
+  const warning = (check: string, message: string, hint: string): Finding => problem(check, "warning", message, hint);
+  if (cloud?.verify === false)
+    yield warning("tls", "the cloud's certificates are not checked", "Name its authority, as cacert.");
+  for (const name of ["volume_driver", "rexray_preempt"] as const)
+    if (settings[name]) yield warning(name, `the setting ${name} has no effect`, "Keelson installs no volume plug-in.");
+  if (fixedNetwork && settings.dns_nameserver)
+    yield warning("dns", "the setting dns_nameserver has no effect on an existing network", "Set it on the subnet.");
+  if (fixedNetwork && loadBalancer && settings.allowed_cidrs && !settings.fixed_subnet_cidr)
+    yield warning(
+      "balancer",
+      "allowed_cidrs may shut the balancer out",
+      "Give the subnet's range as fixed_subnet_cidr.",
+    );
+}
+
+/** A cluster that exists is checked only when its credentials change, so that a second `up` costs the cloud nothing. */
+export async function checkCloud(proposal: Proposal): Promise<Finding[]> {
+  const { cloud, standing, dryRun } = proposal;
+  if (dryRun || (standing && (!cloud || JSON.stringify(cloud) === JSON.stringify(loginOf(standing))))) return [];
+  if (!cloud) {
+    const hint = "Name an entry of clouds.yaml as `provider.cloud`, source an openrc file, or run `keelson set-cloud`.";
+    return [problem("credentials", "error", "there are no cloud credentials", hint)];
+  }
+  const [keystone, signal] = [new Keystone(cloud), new AbortController().signal];
+  try {
+    const [place, before] = [await placeOf(keystone, signal), standing && foundationOf(standing)?.place];
+    if (before && before !== place)
+      return [
+        problem(
+          "credentials",
+          "invalid",
+          `these credentials are for ${place}, and the cluster is in ${before}`,
+          "Use that project's.",
+        ),
+      ];
+    const findings = [ok("keystone", `logged in to ${keystone.url}, project ${(await keystone.project(signal)).name}`)];
+    if (standing) return findings;
+    await preview(keystone, proposal, signal);
+    return [...findings, ok("heat", "Heat accepts the cluster's stack"), ...cautions(proposal)];
+  } catch (error) {
+    if (!(error instanceof KeelsonError)) throw error;
+    const isInFile = error.message.startsWith("Heat answered 400");
+    return [
+      problem(
+        "cloud",
+        isInFile ? "invalid" : "error",
+        error.message,
+        error.hint || "Check the names in the file, and the user's roles.",
+      ),
+    ];
+  }
+}

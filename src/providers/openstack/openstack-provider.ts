@@ -1,0 +1,172 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import type { Architecture } from "../../model/entities.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import { controlGroupOf } from "../../model/spec-rules.ts";
+import type { Power } from "../../model/summarize.ts";
+import { systemClock as clock, pause } from "../../system/clock.ts";
+import { type Home, readLogin } from "../../system/home.ts";
+import type { AgentInstall, ClusterHandle, Finding, MachineRef, MadeMachine, Proposal, Provider } from "../provider.ts";
+import { clientProblems } from "../ssh/client-checks.ts";
+import { type Seat, SshHosts, seatAt } from "../ssh/hosts.ts";
+import { checkCloud } from "./checks.ts";
+import { foundationOf, type StackRecord, stackRecordOf } from "./memos.ts";
+import { serverTarget } from "./server-login.ts";
+import { StackFailure } from "./stack-driver.ts";
+import { Stacks } from "./stacks.ts";
+
+/** How long a new server may take to answer on SSH, and then to take the key, which cloud-init adds after sshd is up. */
+const bootPatience = { unavailable: 600_000, refused: 120_000 } as const;
+
+type Server = StackRecord["servers"][string];
+
+/** Servers from Heat. Once one is up, it is reached and set up like any SSH host. */
+export class OpenStackProvider implements Provider {
+  private readonly hosts: SshHosts;
+  private readonly clusters = new Map<string, Stacks>();
+
+  constructor(
+    private readonly home: Home,
+    cache: string,
+  ) {
+    this.hosts = new SshHosts(home, cache);
+  }
+
+  async check(proposal?: Proposal): Promise<Finding[]> {
+    const problems = clientProblems(proposal?.spec);
+    return problems.length > 0 || !proposal ? problems : checkCloud(proposal);
+  }
+
+  async fetch(): Promise<void> {
+    // The cloud has the images.
+  }
+
+  /** What the machines share is in the same stack as the first of them. */
+  async prepare(): Promise<string> {
+    return "127.0.0.1";
+  }
+
+  async align(cluster: ClusterHandle): Promise<void> {
+    const stacks = this.stacksOf(cluster);
+    const homes = await Promise.all(cluster.machines().map(({ group }) => stacks.homeOf(cluster, group)));
+    for (const home of new Set(["", ...homes])) await stacks.converge(cluster, home, () => false);
+  }
+
+  async architectureOf(cluster: ClusterHandle, machine: MachineRef): Promise<Architecture> {
+    const server = await this.make(cluster, machine);
+    const seat = await this.seatOf(cluster, machine, server);
+    await this.awaitBoot(cluster, machine, seat);
+    return (await this.hosts.admit(seat, cluster.spec, `${server.address}/32`)).architecture;
+  }
+
+  async start(cluster: ClusterHandle, machine: MachineRef, agent: AgentInstall): Promise<MadeMachine> {
+    const server = (await this.serverOf(cluster, machine)) ?? (await this.make(cluster, machine));
+    const seat = await this.seatOf(cluster, machine, server);
+    const { hostname, address } = await this.hosts.admit(seat, cluster.spec, `${server.address}/32`);
+    await this.hosts.install(seat, agent);
+    const balancer = stackRecordOf(cluster, "")?.shared?.balancer.flatMap((each) => each || []) ?? [];
+    return {
+      ...{ hostname, address, id: server.id },
+      ...(server.floating_ip && { publicAddress: server.floating_ip }),
+      ...(server.volume && { volume: server.volume }),
+      ...(balancer.length > 0 && machine.group === controlGroupOf(cluster.spec) && { balancer }),
+    };
+  }
+
+  /** Heat would not know of a server that is off, or that was deleted behind its back, so it is not asked. */
+  async power(cluster: ClusterHandle, machine: MachineRef): Promise<Power> {
+    const server = await this.serverOf(cluster, machine);
+    return server && (await this.hosts.isInstalled(await this.seatOf(cluster, machine, server)))
+      ? "running"
+      : "missing";
+  }
+
+  async tunnel(cluster: ClusterHandle, machine: MachineRef, url: string): Promise<void> {
+    await this.hosts.tunnel(await this.seatOf(cluster, machine), url);
+  }
+
+  async spawn(
+    cluster: ClusterHandle,
+    machine: MachineRef,
+    command: readonly string[],
+  ): Promise<ChildProcessWithoutNullStreams> {
+    return this.hosts.spawn(await this.seatOf(cluster, machine), command);
+  }
+
+  async destroy(cluster: ClusterHandle, { name, group }: MachineRef): Promise<void> {
+    this.hosts.hangUp(cluster.uuid, name);
+    if (!foundationOf(cluster)) return;
+    const stacks = this.stacksOf(cluster);
+    await stacks.converge(cluster, await stacks.homeOf(cluster, group), () => false);
+  }
+
+  async tearDown(cluster: ClusterHandle): Promise<void> {
+    this.hosts.hangUp(cluster.uuid);
+    await this.stacksOf(cluster).removeAll(cluster);
+  }
+
+  async release(uuid: string): Promise<void> {
+    this.hosts.hangUp(uuid);
+    this.clusters.delete(uuid);
+  }
+
+  private stacksOf({ uuid }: ClusterHandle): Stacks {
+    const stacks = this.clusters.get(uuid) ?? new Stacks(`${readLogin(this.home)?.url ?? ""}/v1`, clock);
+    this.clusters.set(uuid, stacks);
+    return stacks;
+  }
+
+  private async serverOf(cluster: ClusterHandle, { name, group }: MachineRef): Promise<Server | undefined> {
+    if (!foundationOf(cluster)) return;
+    return stackRecordOf(cluster, await this.stacksOf(cluster).homeOf(cluster, group))?.servers[name];
+  }
+
+  private async make(cluster: ClusterHandle, machine: MachineRef): Promise<Server> {
+    const stacks = this.stacksOf(cluster);
+    try {
+      await stacks.converge(
+        cluster,
+        await stacks.homeOf(cluster, machine.group),
+        (record) => !!record?.servers[machine.name],
+      );
+    } catch (error) {
+      const [culprit] = error instanceof StackFailure && !error.culprits.includes(machine.name) ? error.culprits : [];
+      if (!cluster.machines().some(({ name }) => name === culprit)) throw error;
+      throw new KeelsonError("refused", `held up, as the cloud could not make ${culprit}`);
+    }
+    const server = await this.serverOf(cluster, machine);
+    if (!server) throw new KeelsonError("failed", `${machine.name} is not in its stack`);
+    return server;
+  }
+
+  private async seatOf(cluster: ClusterHandle, machine: MachineRef, known?: Server): Promise<Seat> {
+    const server = known ?? (await this.serverOf(cluster, machine));
+    if (!server) throw new KeelsonError("unavailable", `${machine.name} is not in its stack`);
+    const directory = this.home.clusterDirectory(cluster.uuid);
+    return seatAt(
+      cluster,
+      machine,
+      await serverTarget(cluster, directory, server.id, server.floating_ip || server.address),
+    );
+  }
+
+  private async awaitBoot(cluster: ClusterHandle, { name }: MachineRef, seat: Seat): Promise<void> {
+    const firstSeen = new Map<string, number>();
+    for (let tries = 1; ; tries++) {
+      cluster.signal.throwIfAborted();
+      try {
+        return void (await this.hosts.connect(seat));
+      } catch (error) {
+        if (!(error instanceof KeelsonError) || (error.code !== "unavailable" && error.code !== "refused")) throw error;
+        const since = firstSeen.get(error.code) ?? clock.now();
+        firstSeen.set(error.code, since);
+        const isWanted = cluster.machines().some((machine) => machine.name === name && machine.life === "alive");
+        const hint =
+          "Check the image's cloud-init, `provider.ssh`, `allowed_cidrs`, and that this machine can reach that address.";
+        if (!isWanted || clock.now() - since > bootPatience[error.code])
+          throw new KeelsonError("refused", error.message, hint);
+        if (tries > 2) cluster.report(`machine ${name}`, `waiting for ${name} to answer on SSH: ${error.message}`);
+        await pause(clock, Math.min(5000, 250 * tries), cluster.signal);
+      }
+    }
+  }
+}

@@ -1,0 +1,45 @@
+/** Heat's template language, as far as these templates use it. They are sent as JSON, so no value is ever parsed as YAML. */
+export interface Parameter {
+  readonly type: "string" | "number" | "boolean" | "comma_delimited_list" | "json";
+  readonly default?: unknown;
+  readonly description?: string;
+  readonly hidden?: boolean;
+  readonly constraints?: readonly object[];
+}
+
+export interface Resource {
+  readonly type: string;
+  readonly condition?: string;
+  readonly depends_on?: readonly string[];
+  readonly properties: Readonly<Record<string, unknown>>;
+}
+
+export interface Template {
+  readonly heat_template_version: string;
+  readonly description: string;
+  readonly parameters: Readonly<Record<string, Parameter>>;
+  readonly conditions?: Readonly<Record<string, object>>;
+  readonly resources: Readonly<Record<string, Resource>>;
+  readonly outputs: Readonly<Record<string, { readonly value: unknown }>>;
+}
+
+export function template({
+  outputs,
+  ...parts
+}: Omit<Template, "heat_template_version" | "outputs"> & { outputs: Record<string, unknown> }): Template {
+  const wrapped = Object.entries(outputs).map(([name, value]) => [name, { value }]);
+  return { heat_template_version: "2018-08-31", ...parts, outputs: Object.fromEntries(wrapped) };
+}
+
+export const param = (name: string): object => ({ get_param: name });
+export const ref = (resource: string): object => ({ get_resource: resource });
+export const attr = (...path: (string | number)[]): object => ({ get_attr: path });
+export const when = (condition: string, then: unknown, otherwise: unknown = null): object => ({
+  if: [condition, then, otherwise],
+});
+export const differs = (name: string, value: unknown): object => ({ not: { equals: [param(name), value] } });
+
+export const string: Parameter = { type: "string" };
+export const optional: Parameter = { type: "string", default: "" };
+export const number: Parameter = { type: "number" };
+export const list: Parameter = { type: "comma_delimited_list", default: [] };

@@ -1,0 +1,255 @@
+/** Magnum's API over the simulated controller. The real client and cloud are in test/openstack. */
+import { Readable } from "node:stream";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { routes, serveMagnum } from "../../src/api/magnum/server.ts";
+import { cluster, World } from "./world.ts";
+
+let world;
+beforeEach(async () => {
+  world = new World();
+  await world.clock.advance(1);
+});
+afterEach(() => {
+  expect(world.violations).toEqual([]);
+  world.close();
+});
+
+async function call(method, url, body, more = {}) {
+  const login = {
+    "x-auth-token": world.controller.logins.ownerPassword,
+    "openstack-api-version": "container-infra latest",
+  };
+  const content = body === undefined ? [] : [Buffer.from(typeof body === "string" ? body : JSON.stringify(body))];
+  const request = Object.assign(Readable.from(content), {
+    method,
+    url,
+    headers: { host: "magnum", ...login, ...more },
+  });
+  const reply = {};
+  const response = {
+    writeHead: (status, headers) => Object.assign(reply, { status, headers }),
+    end: (text) => Object.assign(reply, { body: text && JSON.parse(text) }),
+  };
+  await world.clock.settle(serveMagnum(world.controller, request, response));
+  return { ...reply, title: reply.body?.errors?.[0].title };
+}
+
+const fields = {
+  name: "k8s",
+  coe: "kubernetes",
+  image_id: "debian",
+  flavor_id: "small",
+  labels: { kube_tag: "v1.33.4" },
+};
+const template = async (more = {}) => (await call("POST", "/v1/clustertemplates", { ...fields, ...more })).body;
+const show = async () => (await call("GET", `/v1/clusters/${cluster}`)).body;
+
+async function create(more = {}) {
+  await template();
+  expect(await call("POST", "/v1/clusters", { name: cluster, cluster_template_id: "k8s", ...more })).toMatchObject({
+    status: 202,
+  });
+  expect((await show()).status).toBe("CREATE_IN_PROGRESS");
+  await world.ready();
+}
+
+test("no route answers without a login, and only the versions are open", async () => {
+  const basic = (text) => ({ authorization: `Basic ${btoa(text)}` });
+  for (const { method, path } of [...routes, { method: "GET", path: "/stats" }]) {
+    for (const login of [
+      { "x-auth-token": undefined },
+      { "x-auth-token": "notused" },
+      basic("admin:"),
+      basic("admin:wrong"),
+    ])
+      expect(await call(method, `/v1${path}`, {}, login)).toMatchObject({
+        status: 401,
+        body: { error: { code: 401 } },
+      });
+  }
+  const nobody = { "x-auth-token": undefined };
+  expect(
+    (
+      await call("GET", "/v1/clusters", undefined, {
+        ...nobody,
+        ...basic(`admin:${world.controller.logins.ownerPassword}`),
+      })
+    ).status,
+  ).toBe(200);
+  expect((await call("GET", "/", undefined, nobody)).body.versions).toMatchObject([
+    { id: "v1", min_version: "1.1", max_version: "1.10" },
+  ]);
+});
+
+test("microversions", async () => {
+  const at = (version, ...request) =>
+    call(...request, { "openstack-api-version": version && `container-infra ${version}` });
+  expect((await at(undefined, "GET", "/v1/clusters/", undefined)).headers["OpenStack-API-Version"]).toBe(
+    "container-infra 1.1",
+  );
+  expect((await at("1.11", "GET", "/v1/clusters", undefined)).status).toBe(406);
+  expect((await at("1.8", "GET", "/v1/clusters/x/nodegroups/", undefined)).status).toBe(406);
+  expect((await at("1.9", "POST", "/v1/clusters", { cluster_template_id: "x", node_count: 0 })).title).toContain(
+    "1.10",
+  );
+});
+
+test("errors have Magnum's shape, with the whole message in the title", async () => {
+  const { body, headers } = await call("GET", "/v1/clusters/nope");
+  const message = "The cluster nope could not be found.";
+  expect(body).toEqual({
+    errors: [
+      {
+        request_id: headers["X-Openstack-Request-Id"],
+        code: "client",
+        status: 404,
+        title: message,
+        detail: message,
+        links: [],
+      },
+    ],
+  });
+  const bad = [
+    ["POST", "/v1/clusters", "{"],
+    ["POST", "/v1/clusters", "[]"],
+    ["GET", "/v1/clusters/%ff"],
+    ["PUT", "/v1/clusters"],
+    ["POST", "/v1/clusters", " ".repeat(2 ** 20 + 1)],
+  ];
+  const statuses = [];
+  for (const request of bad) statuses.push((await call(...request)).status);
+  expect(statuses).toEqual([400, 400, 400, 405, 413]);
+});
+
+test.each([
+  { coe: "mesos" },
+  { network_driver: "calico" },
+  { volume_driver: "cinder" },
+  { docker_storage_driver: "devicemapper" },
+  { registry_enabled: true },
+  { server_type: "bm" },
+  { tls_disabled: true },
+  { colour: "red" },
+  { labels: { monitoring_enabled: true } },
+])("%j is refused by name", async (more) => {
+  const [[field, value]] = Object.entries(more);
+  expect(await call("POST", "/v1/clustertemplates", { ...fields, ...more })).toMatchObject({
+    status: 400,
+    title: expect.stringContaining(field === "labels" ? Object.keys(value)[0] : field),
+  });
+});
+
+test("pages follow one another to the end, in either direction, and a shared name is ambiguous", async () => {
+  for (const name of ["c", "a", "b", "a"]) await template({ name });
+  const names = [];
+  for (let url = "/v1/clustertemplates/?limit=2&sort_key=name&sort_dir=desc"; url; ) {
+    const { body } = await call("GET", url);
+    names.push(body.clustertemplates.map(({ name }) => name).join());
+    url = body.next?.replace("https://magnum", "");
+  }
+  expect(names).toEqual(["c,b", "a,a", ""]);
+  for (const query of ["limit=0", "marker=x", "sort_key=x"])
+    expect((await call("GET", `/v1/clustertemplates?${query}`)).status).toBe(400);
+  expect((await call("GET", "/v1/clustertemplates/a")).status).toBe(409);
+});
+
+test("a template can be patched, and one that is in use only renamed", async () => {
+  await create();
+  await template({ name: "free" });
+  const patch = (name, op, path, value) => call("PATCH", `/v1/clustertemplates/${name}`, [{ op, path, value }]);
+  expect((await patch("free", "replace", "/master_lb_enabled", "True")).body.master_lb_enabled).toBe(true);
+  expect((await patch("free", "replace", "/labels", "{'availability_zone': 'a'}")).body.labels).toEqual({
+    availability_zone: "a",
+  });
+  expect((await patch("free", "remove", "/labels/availability_zone")).body.labels).toEqual({});
+  expect((await patch("free", "replace", "/uuid", "x")).status).toBe(400);
+  expect((await patch("k8s", "replace", "/image_id", "other")).title).toContain("in use by sim");
+  expect((await patch("k8s", "replace", "/name", "renamed")).status).toBe(200);
+  expect((await call("DELETE", "/v1/clustertemplates/renamed")).status).toBe(400);
+});
+
+test("a request becomes an ordinary spec", async () => {
+  await create({
+    labels: { availability_zone: "east" },
+    merge_labels: true,
+    docker_volume_size: 5,
+    keypair: "mine",
+    create_timeout: 30,
+  });
+  expect(world.state.cluster.spec).toMatchObject({
+    version: "1.33.4",
+    provider: {
+      type: "openstack",
+      externalNetwork: "public",
+      keypair: "mine",
+      settings: { availability_zone: "east", create_timeout: "30" },
+    },
+    nodeGroups: {
+      "default-master": { role: "control-plane", count: 1, flavor: "small", image: "debian", volumeSize: "5Gi" },
+    },
+  });
+  expect(await show()).toMatchObject({
+    status: "CREATE_COMPLETE",
+    coe_version: "v1.33.4",
+    labels_added: { availability_zone: "east" },
+  });
+  expect((await call("POST", "/v1/clusters", { name: cluster, cluster_template_id: "k8s" })).status).toBe(409);
+  expect((await call("PATCH", `/v1/certificates/${cluster}`)).title).toContain("cannot honour ca rotate");
+  expect((await call("POST", "/v1/certificates", { cluster_uuid: cluster, csr: "junk" })).status).toBe(400);
+});
+
+test("a resize keeps within the group's bounds, and with an unknown node removes none", async () => {
+  await create({ node_count: 3 });
+  const resize = (body) => call("POST", `/v1/clusters/${cluster}/actions/resize`, body);
+  await call("PATCH", `/v1/clusters/${cluster}/nodegroups/default-worker`, [
+    { op: "replace", path: "/max_node_count", value: 3 },
+  ]);
+  expect((await resize({ node_count: 4 })).title).toContain("from 0 to 3");
+  expect((await resize({ node_count: 1, nodes_to_remove: ["default-worker-0", "nope"] })).title).toContain(
+    "no node nope",
+  );
+  expect((await show()).status).toBe("CREATE_COMPLETE");
+  for (const name of ["default-worker-0", "default-worker-1"]) world.promises.condemned.add(name);
+  await resize({
+    node_count: 2,
+    nodes_to_remove: ["default-worker-0", world.machines.get("default-worker-1").address],
+  });
+  expect((await show()).status).toBe("UPDATE_IN_PROGRESS");
+  await world.ready();
+  expect([...world.machines.keys()].sort()).toEqual(["default-master-0", "default-worker-2", "default-worker-3"]);
+});
+
+test("node groups come and go, but not the default ones", async () => {
+  await create();
+  const groups = `/v1/clusters/${cluster}/nodegroups/`;
+  expect((await call("POST", groups, { name: "gpu", node_count: 0, flavor_id: "big" })).body).toMatchObject({
+    flavor_id: "big",
+    image_id: "debian",
+    is_default: false,
+  });
+  expect((await call("GET", `${groups}?role=master`)).body.nodegroups).toMatchObject([
+    { name: "default-master", is_default: true },
+  ]);
+  const statuses = [];
+  for (const request of [
+    ["POST", groups, { name: "gpu" }],
+    ["POST", groups, { name: "m", role: "master" }],
+    ["DELETE", `${groups}default-worker`],
+    ["DELETE", `${groups}gpu`],
+  ])
+    statuses.push((await call(...request)).status);
+  expect(statuses).toEqual([409, 400, 400, 204]);
+});
+
+test("an upgrade takes the new template's version, and refuses any other difference", async () => {
+  await create();
+  const upgrade = (name) =>
+    call("POST", `/v1/clusters/${cluster}/actions/upgrade`, { cluster_template: name, max_batch_size: 1 });
+  await template({ name: "rebuilt", image_id: "ubuntu", labels: { kube_tag: "v1.34.3" } });
+  expect((await upgrade("rebuilt")).title).toContain("a change of image_id");
+  const { uuid } = await template({ name: "next", labels: { kube_tag: "v1.34.3-rancher1" } });
+  expect((await upgrade("next")).status).toBe(202);
+  await world.ready();
+  expect(await show()).toMatchObject({ status: "UPDATE_COMPLETE", coe_version: "v1.34.3", cluster_template_id: uuid });
+  expect(world.machines.get("default-worker-0").versionOf("kubelet")).toBe("1.34.3");
+});
