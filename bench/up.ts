@@ -1,7 +1,8 @@
 /**
- * Times `keelson up` of the example, from no controller and no machines, with a warm cache. Phases come from the
+ * Times `keelson up` of the local examples, from no controller and no machines, with a warm cache. Phases come from the
  * cluster's events. Run it with `npm run bench`, and `RUNS=9` for more runs.
  */
+
 import { readdirSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
@@ -9,6 +10,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { table } from "../src/cli/output.ts";
 import { readIfPresent } from "../src/system/files.ts";
 import { run } from "../src/system/run.ts";
+import { spread } from "./figures.ts";
 
 interface Event {
   readonly at: string;
@@ -77,6 +79,9 @@ async function measure(home: string, withMemory: boolean): Promise<Map<string, n
   }
   await time("one more worker", "scale", "demo", "workers", "3");
   await time("down", "down", "demo", "--yes");
+  await time("Swarm: up", "up", "examples/swarm.yaml");
+  await time("Swarm: one more worker", "scale", "swarm", "workers", "3");
+  await time("Swarm: down", "down", "swarm", "--yes");
   return figures;
 }
 
@@ -85,12 +90,7 @@ for (let index = 0; index < Number(process.env.RUNS ?? 5); index++) {
   runs.push(await measure(join(root, `run-${index}`, "home"), index === 0));
   console.error(`run ${index + 1}: up in ${runs[index]?.get("up (s)")} s`);
 }
-const rows = [...(runs[0]?.keys() ?? [])].map((name) => {
-  const values = runs.flatMap((figures) => figures.get(name) ?? []).sort((a, b) => a - b);
-  const [lowest, median, highest] = [0, values.length >> 1, -1].map((index) => values.at(index)?.toFixed(1) ?? "");
-  return [name, median ?? "", values.length > 1 ? `${lowest} to ${highest}` : "one run"];
-});
 console.log(
   `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}, ${runs.length} runs\n`,
 );
-console.log(table([["", "MEDIAN", "RANGE"], ...rows]));
+console.log(table(spread(runs)));

@@ -160,11 +160,12 @@ export function clusterSuites(cloud) {
 
     test("it works through the floating IPs and the security groups, on its volumes", async () => {
       expect(swarm.environment).toContain("DOCKER_HOST=tcp://10.78.0.");
+      expect((await swarm.nodes()).map(({ Spec }) => Spec.Labels["juju.io/cloud"])).toEqual(Array(3).fill("openstack"));
       await swarm.loadImage();
       await swarm.createService(
         "web",
         "--replicas=2",
-        "--constraint=node.labels.juju.io/cloud==openstack",
+
         "--constraint=node.role==worker",
       );
       await swarm.expectOverlayWorks("web", ["sw-workers-0", "sw-workers-1"]);

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { eventually, succeed } from "../support/site.ts";
+import { eventually, repository, succeed } from "../support/site.ts";
 
 export const keystoneUrl = "http://127.0.0.1:5000/v3";
 export const heatPort = 8004;
@@ -177,7 +177,7 @@ export class Services {
     const settings = {
       DEFAULT: {
         ...{ transport_url: "fake://", num_engine_workers: 1, auth_encryption_key: "k".repeat(32) },
-        ...{ plugin_dirs: join(import.meta.dirname, "plugin"), environment_dir: this.path("empty") },
+        ...{ plugin_dirs: join(repository, "test/openstack/plugin"), environment_dir: this.path("empty") },
       },
       heat_all: { enabled_services: "api,engine" },
       heat_api: { bind_host: "127.0.0.1", bind_port: heatPort, workers: 1 },

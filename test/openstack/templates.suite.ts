@@ -3,7 +3,7 @@ import { parseSpec } from "../../src/model/cluster-file.ts";
 import { shapeOf } from "../../src/model/shape.ts";
 import { blueprintOf } from "../../src/providers/openstack/blueprint.ts";
 import { environmentChoices } from "../../src/providers/openstack/template-definition.ts";
-import { filesFor, nestedTemplates } from "../../src/providers/openstack/templates/nested.ts";
+import { filesFor, nestedTemplates, registries } from "../../src/providers/openstack/templates/nested.ts";
 import { specOf } from "./clusters.suite.ts";
 
 const combinations = environmentChoices.reduce(
@@ -62,10 +62,16 @@ export function templateSuite(cloud) {
         samples[name] ?? (type === "number" ? 1 : "x"),
         initial,
       ]);
-      const usesRegistry = JSON.stringify(template).includes("Keelson::");
-      // The plainest server has no subnet and no pool, and so is in no balancer.
+      // Combinations that agree on every type that this template uses are the same to it.
+      const meaningOf = (files) =>
+        JSON.stringify(
+          files
+            .flatMap((file) => Object.entries(registries[file]))
+            .filter(([type]) => JSON.stringify(template).includes(`"${type}"`)),
+        );
+      const distinct = new Map(combinations.map((files) => [meaningOf(files), files]));
       for (const given of [entries, entries.filter(([, , initial]) => initial === undefined)]) {
-        for (const environment of usesRegistry ? combinations : combinations.slice(0, 1))
+        for (const environment of distinct.values())
           expect(await complaintAbout({ template, parameters: Object.fromEntries(given) }, environment)).toEqual([]);
       }
     },

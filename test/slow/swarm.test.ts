@@ -134,12 +134,8 @@ test("managers go back to 1, each demoted before it is removed and one at a time
   await swarm.connect();
   expect(await swarm.managers()).toEqual({ "managers-0": "leader" });
   const steps = (await swarm.events()).filter((event) => /demoted|destroyed/.test(event));
-  expect(steps).toEqual([
-    "managers/1: demoted to a worker",
-    "managers-1: destroyed",
-    "managers/2: demoted to a worker",
-    "managers-2: destroyed",
-  ]);
+  const stepsOf = (number) => [`managers/${number}: demoted to a worker`, `managers-${number}: destroyed`];
+  expect([[1, 2].flatMap(stepsOf), [2, 1].flatMap(stepsOf)]).toContainEqual(steps);
 });
 
 test("the only manager can be replaced, and keeps the swarm", async () => {

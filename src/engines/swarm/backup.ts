@@ -1,15 +1,20 @@
+import { dockerCommand } from "../../charms/docker/charm.ts";
 import { restoreKey, snapshotArtifact } from "../../charms/swarm-manager/definition.ts";
 import { swarmState } from "../../charms/swarm-manager/membership.ts";
 import { controlGroupOf } from "../../model/spec-rules.ts";
 import type { Engine } from "../engine.ts";
 import { seedPeers } from "../peer-data.ts";
 
+const docker = dockerCommand.join(" ");
+
 /**
  * Docker has no snapshot command, and stopping it would stop its containers. Its log only grows, so a copy of it is
  * what a power cut would leave. The copy counts only if no file came or went, and no key changed, while it was made.
+ * That an entry is committed reaches the disk only with the next one, so updates that change nothing come first.
  */
 const snapshot = `work=$(mktemp -d ${swarmState}.backup.XXXXXX); trap 'rm -r "$work"' EXIT
 cd ${swarmState}
+for write in 1 2; do ${docker} node update --role manager "$(${docker} info --format {{.Swarm.NodeID}})" >/dev/null; sleep 0.5; done
 contents() { find certificates raft -type f | sort; cat certificates/* | sha256sum; }
 for try in 1 2 3 4 5; do
   before=$(contents)

@@ -129,7 +129,7 @@ export function blueprintOf(order: Order): Blueprint {
     fixed_subnet_cidr: subnet,
     allowed_cidrs: itemsOf(settings.allowed_cidrs ?? "0.0.0.0/0"),
     security_groups: itemsOf(settings.security_groups),
-    ...(further && { node_security_group: further.shared.security_group }),
+    ...(further && { cluster_security_group: further.shared.security_group }),
   };
   const body = { template, files: filesFor(environment), environment_files: environment };
   const revision = sha256(JSON.stringify([body, parameters])).slice(0, 16);

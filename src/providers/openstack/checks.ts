@@ -10,6 +10,18 @@ import { Keystone } from "./keystone.ts";
 import { foundationOf, loginOf } from "./memos.ts";
 import { cloudOf, firstGroupOf, placeOf } from "./stacks.ts";
 
+/** Only for the preview. In the stack itself, an image that was later retired would fail every change. */
+const lookUps: Readonly<Record<string, string>> = {
+  ...{ external_network: "neutron.network", fixed_network: "neutron.network", fixed_subnet: "neutron.subnet" },
+  ...{
+    master_flavor: "nova.flavor",
+    node_flavor: "nova.flavor",
+    master_image: "glance.image",
+    node_image: "glance.image",
+  },
+  ...{ ssh_key_name: "nova.keypair", docker_volume_type: "cinder.vtype" },
+};
+
 /** Has Heat look up every name in the cluster's own stack, with one server of each group. */
 async function preview(keystone: Keystone, { spec }: Proposal, signal: AbortSignal): Promise<void> {
   const machines = Object.entries(spec.nodeGroups).map(([group, its]) => ({
@@ -19,7 +31,15 @@ async function preview(keystone: Keystone, { spec }: Proposal, signal: AbortSign
   }));
   const cloud = await cloudOf(keystone, signal, "", "ssh-ed25519 preview");
   const order = { uuid: randomUUID(), spec, firstGroup: firstGroupOf({ spec }), machines, cloud };
-  await new Heat(keystone, signal).preview(stackNameOf(order), blueprintOf(order).request);
+  const { request } = blueprintOf(order);
+  const parameters = Object.entries(request.template.parameters).map(([name, parameter]) => [
+    name,
+    lookUps[name] && request.parameters[name]
+      ? { type: "string", constraints: [{ custom_constraint: lookUps[name] }] }
+      : parameter,
+  ]);
+  const template = { ...request.template, parameters: Object.fromEntries(parameters) };
+  await new Heat(keystone, signal).preview(stackNameOf(order), { ...request, template });
 }
 
 function* cautions({ spec, cloud }: Proposal): Generator<Finding> {

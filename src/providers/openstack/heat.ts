@@ -1,7 +1,9 @@
 /** The calls that Keelson makes to Heat. */
+
 import * as z from "zod";
 import { KeelsonError } from "../../model/errors.ts";
 import { type Call, complaintIn, type Keystone } from "./keystone.ts";
+import type { Template } from "./templates/hot.ts";
 
 const text = z
   .string()
@@ -28,7 +30,7 @@ export type StackEvent = z.output<typeof eventSchema>;
 
 /** The body of a creation, a preview or an update. */
 export interface StackRequest {
-  readonly template: object;
+  readonly template: Template;
   readonly files: Readonly<Record<string, string>>;
   readonly environment_files: readonly string[];
   readonly parameters: Readonly<Record<string, unknown>>;

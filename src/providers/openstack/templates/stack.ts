@@ -76,7 +76,7 @@ function parametersFor(masters: number, workers: number): Record<string, Paramet
       openstack_ca: { ...inert, hidden: true },
     },
     verify_ca: { ...inert, type: "boolean", default: true },
-    node_security_group: { ...optional, description: "Of the cluster's own stack, for a further group's." },
+    cluster_security_group: { ...optional, description: "Of the cluster's own stack, for a further group's." },
     revision: { ...optional, description: "A digest of all that Keelson last asked for." },
   };
 }
@@ -100,7 +100,7 @@ function serverResource(
   // A server keeps what it was made with, whatever the parameter says now.
   const own = (key: string, value: string | number): unknown => (parameters[key] === value ? param(key) : value);
   const groups = [
-    isMain ? ref("node_security_group") : param("node_security_group"),
+    isMain ? ref("node_security_group") : param("cluster_security_group"),
     ...(isMaster ? [ref("master_security_group")] : []),
   ];
   return {
