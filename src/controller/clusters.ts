@@ -126,6 +126,13 @@ export class Clusters {
     return this.deps.store.putSetting(defaultCloud, cloud);
   }
 
+  /** A cloud that the spec names is never taken to mean the default. */
+  private async fallbackCloud(spec: Spec): Promise<CloudLogin | undefined> {
+    if (spec.provider.type !== "openstack") return;
+    const stored = spec.provider.cloud ? undefined : (await this.deps.store.settings<CloudLogin>(defaultCloud)).get("");
+    return stored ?? this.deps.ambientCloud?.(spec);
+  }
+
   private standingOf(state: State): Proposal["standing"] {
     const { uuid, spec } = state.cluster;
     const machines = state
@@ -164,10 +171,7 @@ export class Clusters {
   private async create(wanted: Spec, request: Request, inheritance?: Inheritance): Promise<Plan> {
     const { pki, clock, newUuid } = this.deps;
     const engine = engineOf(wanted);
-    const cloud =
-      request.cloud ??
-      (await this.deps.store.settings<CloudLogin>(defaultCloud)).get("") ??
-      this.deps.ambientCloud?.(wanted);
+    const cloud = request.dryRun ? undefined : (request.cloud ?? (await this.fallbackCloud(wanted)));
     const recordWarnings = await this.preflight({ spec: wanted, dryRun: request.dryRun, cloud });
     const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
     const uuid = inheritance?.uuid ?? newUuid();

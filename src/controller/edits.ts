@@ -141,8 +141,8 @@ export function destroy(draft: Draft, force: boolean): Change[] {
   const { name, spec } = draft.cluster;
   const machines = draft.all("machine");
   const forced = machines.filter((each) => force && each.host && draft.update("machine", each.name, { forced: true }));
-  if (!draft.update("cluster", "", { life: "dying" }) && forced.length === 0) return [];
   clearFaults(draft);
+  if (!draft.update("cluster", "", { life: "dying" }) && forced.length === 0) return [];
   const onHosts = `takes the cluster and all its data off every host${force ? `. Where one cannot be reached, ${leftOnHost}` : ""}`;
   return [
     {

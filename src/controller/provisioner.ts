@@ -56,7 +56,11 @@ export class Provisioner {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted && this.state.exists) {
+    for (let hadFault = false; !signal.aborted && this.state.exists; ) {
+      // The user has mended something, or wants it tried again.
+      const { fault } = this.state.cluster;
+      if (hadFault && !fault) for (const key of ["prepare", "align", "fetch", "dismantle"]) this.tasks.wake(key, true);
+      hadFault = fault !== undefined;
       if (this.state.cluster.life === "alive") this.build();
       else this.dismantle(signal);
       await this.bell.wait(signal, { clock: this.deps.clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
@@ -81,7 +85,8 @@ export class Provisioner {
     for (const machine of state.all("machine")) {
       const { name, life, node, fault, architecture } = machine;
       const key = `machine ${name}`;
-      if (this.seen.get(name) !== machine) this.tasks.wake(key);
+      const before = this.seen.get(name);
+      if (before !== machine) this.tasks.wake(key, !!before?.fault && (!fault || before.forced !== machine.forced));
       this.seen.set(name, machine);
       if (life === "dead") this.launch(key, name, Number.POSITIVE_INFINITY, () => this.destroy(machine));
       else if (fault?.permanent || holderOf(state, machine)) continue;

@@ -34,7 +34,10 @@ export class Tasks {
         else this.held.delete(key);
       } catch (error) {
         const failures = (this.held.get(key)?.failures ?? 0) + 1;
-        this.held.set(key, { failures, until: this.clock.now() + backoff(failures, 500, 15_000) });
+        this.held.set(key, {
+          failures,
+          until: this.clock.now() + backoff(failures, 500, failures < 10 ? 15_000 : 300_000),
+        });
         await onFailure(error, failures);
       }
     };
@@ -45,9 +48,9 @@ export class Tasks {
     this.running.set(key, done);
   }
 
-  /** Lets a key that is only resting run at once. */
-  wake(key: string): void {
-    if (this.held.get(key)?.failures === 0) this.held.delete(key);
+  /** Lets a key that is only resting run at once. With `pardon`, also one that has failed. */
+  wake(key: string, pardon: boolean): void {
+    if (pardon || this.held.get(key)?.failures === 0) this.held.delete(key);
   }
 
   async finish(): Promise<void> {

@@ -76,6 +76,22 @@ describe("preflight", () => {
     ]);
   });
 
+  test("a key in ssh-agent is used, though the controller was started before that agent", async () => {
+    await site.run("controller", "start");
+    const configFile = site.write(
+      "agent_config",
+      readFileSync(lan.configFile, "utf8").replace(/^IdentityFile.*\n/m, ""),
+    );
+    const file = site.write("agent.yaml", specOf(["gamma"], ["Alpha:1"], { provider: { type: "ssh", configFile } }));
+    const script = 'ssh-add -q "$0"; exec "$@"';
+    const command = ["ssh-agent", "sh", "-c", script, lan.identityFile, ...site.program, "up", file];
+    const { stderr } = await start(command, { env: { ...process.env, KEELSON_HOME: site.home } }).ended;
+    await site.run("controller", "stop");
+    expect(stderr).toMatch(
+      /^keelson: Alpha:1: cannot be reached \(connect to host \S+ port 1: Connection refused\).*\n$/,
+    );
+  });
+
   test("a changed host key, even where ssh is told to let that pass, and one that is not known", async () => {
     const known = readFileSync(lan.knownHosts, "utf8");
     const other = await newKey(`${site.directory}/other`);

@@ -39,9 +39,13 @@ export function seatAt({ uuid, spec }: ClusterRef, { name, group }: MachineRef, 
 interface Line {
   readonly dialling: Mutex;
   connection?: SshConnection;
-  /** The connection that carries the agent's tunnel. */
-  tunnelled?: SshConnection;
+  /** The agent's tunnel, and when the host was last told of it. */
+  tunnel?: { readonly connection: SshConnection; readonly url: string; readonly toldAt: number };
 }
+
+/** A host whose agent is silent is asked about often, and each command would be a line in its security log. */
+const isFresh = ({ tunnel }: Line, connection: SshConnection): boolean =>
+  tunnel?.connection === connection && Date.now() - tunnel.toldAt < 30_000;
 
 /** Machines that are reached over SSH, whoever made them. Each has one connection, made again when it is next needed. */
 export class SshHosts {
@@ -106,23 +110,21 @@ export class SshHosts {
     });
   }
 
-  /** Whether the host is still this machine. A connection that has carried its tunnel has shown that. */
+  /** Whether the host is still this machine. */
   async isInstalled(seat: Seat): Promise<boolean> {
     const connection = await this.connect(seat);
-    if (this.lineOf(seat.owner).tunnelled === connection) return true;
+    if (isFresh(this.lineOf(seat.owner), connection)) return true;
     return (await connection.run({ purpose: "inspect it", text: ownsScript(seat.owner) })) !== "";
   }
 
-  async tunnel(seat: Seat, url: string): Promise<void> {
+  async tunnel(seat: Seat, controllerUrl: string): Promise<void> {
     const [line, connection] = [this.lineOf(seat.owner), await this.connect(seat)];
-    if (line.tunnelled === connection) return;
-    try {
-      const text = announceScript(seat.owner, `https://127.0.0.1:${await connection.forward(new URL(url).port)}`);
-      if (await connection.run({ purpose: "tell the agent of its tunnel", text })) line.tunnelled = connection;
-    } finally {
-      // So that no port stays open that nothing uses.
-      if (line.tunnelled !== connection) connection.close();
-    }
+    if (isFresh(line, connection)) return;
+    const open = line.tunnel?.connection === connection ? line.tunnel.url : undefined;
+    const url = open ?? `https://127.0.0.1:${await connection.forward(new URL(controllerUrl).port)}`;
+    line.tunnel = { connection, url, toldAt: 0 };
+    if (await connection.run({ purpose: "tell the agent of its tunnel", text: announceScript(seat.owner, url) }))
+      line.tunnel = { connection, url, toldAt: Date.now() };
   }
 
   async spawn(seat: Seat, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {

@@ -28,7 +28,7 @@ const functions = String.raw`
 was_there() { grep -qsFx -- "$1" $before/$2; }
 
 # Deepest first. A pod's volume that could not be unmounted is never deleted.
-mounts_under() { findmnt --raw --noheadings --output TARGET | awk -v top="$1" 'index($0, top) == 1' | sort --reverse; }
+mounts_under() { findmnt --raw --noheadings --output TARGET | sed 's/\\x20/ /g' | top=$1 awk 'index($0, ENVIRON["top"]) == 1' | sort --reverse; }
 unmount_under() {
   mounts_under "$1" | while read -r mount; do umount --lazy "$(env printf %b "$mount")" 2>/dev/null || true; done
   [ -z "$(mounts_under "$1")" ] || { echo "something is still mounted under $1" >&2; exit 1; }
@@ -106,7 +106,7 @@ leave() {
   systemctl daemon-reload
   [ -z "$units" ] || systemctl reset-failed $units 2>/dev/null || true
   for unit in $(cat $before/enabled); do systemctl enable --quiet "$unit"; done
-  for unit in $(cat $before/active); do systemctl start --no-block "$unit" 9<&-; done
+  for unit in $(cat $before/active); do systemctl start "$unit" || true; done
 }
 
 main() {
