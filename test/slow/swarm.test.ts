@@ -111,7 +111,12 @@ test("managers go from 1 to 3, and the swarm survives the leader's power cut", a
   });
   await swarm.keelson("local stop", "managers-0");
   await swarm.connect();
-  await eventually(() => swarm.docker("config", "create", "written", site.write("note", "after the cut")));
+  // A write that fails during the election may land all the same.
+  await eventually(async () => {
+    const { code, stderr } = await start(swarm.dockerCommand("config", "create", "written", "-"), { input: "later" })
+      .ended;
+    if (code !== 0) expect(stderr).toContain("AlreadyExists");
+  });
   await swarm.createService("later", "--constraint=node.role==worker");
   await swarm.expectOverlayWorks("later", ["workers-0"]);
 
