@@ -1,4 +1,4 @@
-/** Bundles the command, and the programs that run on machines, into dist/. */
+/** Bundles the command, the SDK and the programs that run on machines into dist/. */
 import { readdir, rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import { build } from "esbuild";
@@ -20,11 +20,18 @@ const results = await Promise.all([
     entryPoints: { keelson: "src/cli/main.ts" },
     format: "esm",
     splitting: true,
-    // The first has native code, and the second finds its own files at run time.
-    external: ["better-sqlite3", "pino", "bufferutil", "utf-8-validate"],
+    // The first has native code, and the next two find their own files at run time.
+    external: ["better-sqlite3", "pino", "esbuild", "bufferutil", "utf-8-validate"],
     banner: {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },
+  }),
+  build({
+    ...common,
+    entryPoints: { sdk: "src/sdk/public.ts", testing: "src/testing/public.ts" },
+    format: "esm",
+    splitting: true,
+    chunkNames: "sdk-[hash]",
   }),
   build({
     ...common,

@@ -6,12 +6,16 @@ import type { RpcClient } from "../rpc/client.ts";
 import type { Charm } from "../sdk/charm.ts";
 import { backoff, pause } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
+import { builtInDriver, type Driver } from "./driver.ts";
+import type { Guests } from "./guests/guests.ts";
 import { Session } from "./session.ts";
 import { type RunnerContext, UnitRunner } from "./unit-runner.ts";
 
 export interface AgentOptions {
   readonly system: System;
   readonly charms: ReadonlyMap<string, Charm>;
+  /** Runs users' charms. */
+  readonly guests?: Guests;
   readonly logger: Logger;
   connect(): Promise<RpcClient>;
   /** From 0 to 1. It spreads the reconnections of many agents. */
@@ -24,13 +28,14 @@ export interface AgentOptions {
 export class Agent {
   private session?: Session;
   private readonly runners = new Map<string, { runner: UnitRunner; stop: AbortController; done: Promise<void> }>();
+  private readonly machine: Machine;
   private readonly context: RunnerContext;
 
   constructor(private readonly options: AgentOptions) {
-    const { system, charms, logger } = options;
+    const { system, logger } = options;
+    this.machine = new Machine(system);
     this.context = {
-      machine: new Machine(system),
-      charms,
+      clock: system.clock,
       logger,
       session: () => this.session,
       onPassed: () => this.reportIfIdle(),
@@ -85,14 +90,19 @@ export class Agent {
         this.runners.delete(name);
       }
     }
-    for (const name of Object.keys(view.units).filter((unit) => !this.runners.has(unit))) {
-      const [runner, stop] = [new UnitRunner(name, this.context), new AbortController()];
+    const { charms, guests } = this.options;
+    for (const { name, charm, guest } of Object.values(view.units).filter((unit) => !this.runners.has(unit.name))) {
+      const makeDriver = (wake: () => void): Driver =>
+        guest && guests ? guests.driverFor(name, wake) : builtInDriver(charms.get(charm), this.machine, wake);
+      const [runner, stop] = [new UnitRunner(name, this.context, makeDriver), new AbortController()];
       this.runners.set(name, { runner, stop, done: runner.run(stop.signal) });
     }
+    if (view.surroundings) guests?.sweep();
     this.reportIfIdle();
   }
 
   private reportIfIdle(): void {
-    if ([...this.runners.values()].every(({ runner }) => runner.isCurrent)) this.session?.reportIdle();
+    const busy = [...this.runners].filter(([, { runner }]) => !runner.isCurrent).map(([name]) => name);
+    if (busy.every((name) => this.session?.view.units[name]?.guest)) this.session?.reportIdle(busy);
   }
 }

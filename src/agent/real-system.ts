@@ -22,7 +22,7 @@ async function link(path: string, target: string): Promise<void> {
   await rename(temporary, path);
 }
 
-async function save(source: Readable, { sha256 }: Blob, path: string): Promise<void> {
+export async function save(source: Readable, { sha256 }: Blob, path: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const [temporary, hash] = [temporaryFor(path), createHash("sha256")];
   try {

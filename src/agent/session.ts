@@ -9,7 +9,7 @@ import { type Clock, pause } from "../system/clock.ts";
 export class Session {
   view: MachineView = { units: {} };
   serial = 0;
-  private idleAt = 0;
+  private lastIdle = "";
   private waiters: (() => void)[] = [];
 
   constructor(
@@ -40,10 +40,11 @@ export class Session {
     }
   }
 
-  reportIdle(): void {
-    if (this.idleAt === this.serial) return;
-    this.idleAt = this.serial;
-    this.client.call("MachineAgent.Idle", { serial: this.serial }).catch(() => this.client.close());
+  reportIdle(busy: readonly string[]): void {
+    const report = { serial: this.serial, busy };
+    if (this.lastIdle === JSON.stringify(report)) return;
+    this.lastIdle = JSON.stringify(report);
+    this.client.call("MachineAgent.Idle", report).catch(() => this.client.close());
   }
 
   private release(): void {

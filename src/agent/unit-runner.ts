@@ -1,21 +1,17 @@
-import type { Machine } from "../host/host.ts";
-import { runPass } from "../host/pass.ts";
-import { Watches } from "../host/watches.ts";
 import { describeError } from "../model/errors.ts";
 import { inWords } from "../model/status.ts";
 import type { Commit, Surroundings, UnitView } from "../model/view.ts";
-import type { Charm } from "../sdk/charm.ts";
-import { backoff } from "../system/clock.ts";
+import { backoff, type Clock } from "../system/clock.ts";
 import { Bell } from "../system/concurrency.ts";
 import type { Logger } from "../system/logger.ts";
+import type { Driver, TurnResult } from "./driver.ts";
 import type { Session } from "./session.ts";
 
 /** How often a charm runs with no change to prompt it, to repair drift. */
 export const driftInterval = 30_000;
 
 export interface RunnerContext {
-  readonly machine: Machine;
-  readonly charms: ReadonlyMap<string, Charm>;
+  readonly clock: Clock;
   readonly logger: Logger;
   /** The connection, while there is one with a view. */
   session(): Session | undefined;
@@ -31,8 +27,7 @@ interface Seen {
 /** Runs one unit's charm, one pass at a time: when its view changes, when a watch delivers, and now and then. */
 export class UnitRunner {
   private readonly bell = new Bell();
-  private readonly memory = new Map<string, unknown>();
-  private readonly watches: Watches;
+  private readonly driver: Driver;
   private checks = 0;
   private failures = 0;
   private started?: Seen;
@@ -42,8 +37,9 @@ export class UnitRunner {
   constructor(
     private readonly name: string,
     private readonly context: RunnerContext,
+    makeDriver: (wake: () => void) => Driver,
   ) {
-    this.watches = new Watches(context.machine.system, () => this.bell.ring());
+    this.driver = makeDriver(() => this.bell.ring());
   }
 
   /** Whether its last report was made against the view as it is now. */
@@ -57,12 +53,12 @@ export class UnitRunner {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { clock } = this.context.machine.system;
+    const { clock } = this.context;
     while (!signal.aborted) {
       const milliseconds = Math.min(driftInterval, (await this.pass(signal)) ?? driftInterval);
       await this.bell.wait(signal, { clock, milliseconds });
     }
-    this.watches.close();
+    this.driver.close();
   }
 
   private look(): Seen | undefined {
@@ -80,7 +76,11 @@ export class UnitRunner {
   private async send(session: Session, commit: Commit): Promise<void> {
     const json = JSON.stringify(commit);
     const isNews =
-      commit.relations || commit.events?.length || this.lastSent?.session !== session || this.lastSent.json !== json;
+      commit.relations ||
+      commit.settings ||
+      commit.events?.length ||
+      this.lastSent?.session !== session ||
+      this.lastSent.json !== json;
     if (!isNews) return;
     this.lastSent = undefined;
     await session.commit(commit);
@@ -93,26 +93,24 @@ export class UnitRunner {
 
   /** Returns how soon to run again. */
   private async pass(signal: AbortSignal): Promise<number | undefined> {
-    const { machine, charms, logger } = this.context;
+    const { logger } = this.context;
     const [session, seen] = [this.context.session(), this.look()];
     if (!session || !seen) return;
     this.started = seen;
     const { unit, surroundings } = seen;
-    let retryIn: number | undefined;
+    let outcome: TurnResult | undefined;
     try {
-      const charm = charms.get(unit.charm);
-      if (!charm) throw new Error(`this agent has no charm "${unit.charm}"`);
-      const outcome = await runPass({
-        ...{ charm, unit, surroundings, machine, signal, watches: this.watches, memory: this.memory },
+      outcome = await this.driver.pass({
+        ...{ unit, surroundings, signal },
         commit: (commit) => this.send(session, commit),
         sign: (profile, publicKey) => session.client.call("MachineAgent.Sign", { unit: unit.name, profile, publicKey }),
       });
       if (signal.aborted) return;
       await this.send(session, outcome.commit);
-      this.failures = outcome.commit.status.kind === "error" ? this.failures + 1 : 0;
-      retryIn = outcome.retryIn;
+      this.failures = outcome.commit.status?.kind === "error" ? this.failures + 1 : 0;
     } catch (error) {
-      if (session.client.closed.aborted) return;
+      if (session.client.closed.aborted || signal.aborted) return;
+      outcome = undefined;
       const message = describeError(error).slice(0, 2000);
       logger.error({ unit: this.name }, message);
       this.failures++;
@@ -123,8 +121,8 @@ export class UnitRunner {
         return backoff(this.failures, 250, 10_000);
       }
     }
-    this.finished = seen;
+    this.finished = outcome?.busy ? undefined : seen;
     this.context.onPassed();
-    return this.failures > 0 ? backoff(this.failures, 250, 10_000) : retryIn;
+    return this.failures > 0 ? backoff(this.failures, 250, 10_000) : outcome?.retryIn;
   }
 }

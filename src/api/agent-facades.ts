@@ -6,8 +6,8 @@ import type { AgentCall, Handlers } from "./handlers.ts";
 export const agentHandlers: Handlers<"agent", AgentCall> = {
   "MachineAgent.Next": ({ serial }, { watcher, closed }) => watcher.next(serial, closed),
 
-  "MachineAgent.Idle"({ serial }, { controller, cluster, watcher }) {
-    watcher.markIdle(serial);
+  "MachineAgent.Idle"({ serial, busy }, { controller, cluster, watcher }) {
+    watcher.markIdle(serial, busy);
     controller.signals.ring(cluster);
     return {};
   },

@@ -5,6 +5,7 @@ import { chmod, mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { type ArtifactSettings, Artifacts } from "../artifacts/artifacts.ts";
 import { Blobs } from "../artifacts/blobs.ts";
+import { CharmShelf } from "../artifacts/charm-shelf.ts";
 import { Controller } from "../controller/controller.ts";
 import { owner } from "../controller/logins.ts";
 import type { Authority } from "../model/entities.ts";
@@ -79,6 +80,7 @@ async function serve(options: DaemonOptions, store: Store, keyring: Keyring): Pr
     providers: options.providers ?? createProviders(home, options.artifacts.cache),
     ambientCloud: cloudLoginFor,
     artifacts: new Artifacts(options.artifacts),
+    charms: new CharmShelf(new Blobs(home.charms)),
     clusterFiles: {
       blobsOf: (cluster) => new Blobs(join(home.clusterDirectory(cluster), "blobs")),
       remove: (cluster) => rm(home.clusterDirectory(cluster), { recursive: true, force: true }),

@@ -31,13 +31,16 @@ function userOf(controller: Controller, request: IncomingMessage): string {
 
 /** An agent may have only the blobs that its view names. */
 function blobPath(controller: Controller, request: IncomingMessage, model: string, digest: string): string {
-  const { store, artifacts, clusterFiles } = controller.deps;
+  const { store, artifacts, clusterFiles, charms } = controller.deps;
   const [caller, state] = [callerOf(controller, request, model), store.cluster(model)];
-  const view = caller.kind === "agent" && state ? machineView(state, caller.machine).surroundings : undefined;
-  const blob =
-    view?.images[digest]?.blob ?? Object.values(view?.artifacts ?? {}).find(({ sha256 }) => sha256 === digest);
+  const { surroundings, units = {} } = caller.kind === "agent" && state ? machineView(state, caller.machine) : {};
+  const blob = [
+    ...Object.values(surroundings?.images ?? {}).map((image) => image.blob),
+    ...Object.values(surroundings?.artifacts ?? {}),
+    ...Object.values(units).flatMap(({ guest }) => guest?.archive ?? []),
+  ].find(({ sha256 }) => sha256 === digest);
   if (!blob) throw denied();
-  const holder = [clusterFiles.blobsOf(model), artifacts.blobs].find((blobs) => blobs.has(blob));
+  const holder = [clusterFiles.blobsOf(model), artifacts.blobs, charms.blobs].find((blobs) => blobs.has(blob));
   if (!holder)
     throw new KeelsonError(
       "not-found",
@@ -58,6 +61,14 @@ async function route(
   if (line === "GET /health") return { status: "running" };
   const body = (): AsyncIterable<Uint8Array> => upload.take(Number.POSITIVE_INFINITY);
   if (line === "PUT /restore") return restoreBackup(controller, userOf(controller, request), body());
+  if (line === "PUT /charms") {
+    userOf(controller, request);
+    const { charms, store } = controller.deps;
+    await charms.sweep((used) =>
+      store.clusters().some((state) => state.all("charm").some(({ blob }) => blob.sha256 === used)),
+    );
+    return charms.add(body());
+  }
 
   const [, model, digest] = /^GET \/model\/([\w-]+)\/blobs\/([0-9a-f]{64})$/.exec(line) ?? [];
   if (model && digest) return pipeline(createReadStream(blobPath(controller, request, model, digest)), response);

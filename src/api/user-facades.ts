@@ -1,35 +1,19 @@
 import { builtInCharms } from "../charms/index.ts";
+import { editApplication, withSettings } from "../controller/application-edits.ts";
 import { configure, destroy, removeMachine, rotate, scale } from "../controller/edits.ts";
 import { readLogs } from "../controller/logs.ts";
 import { spawnOn } from "../controller/remote.ts";
 import { clientAuthorityOf, serversOf, signForUser } from "../controller/signing.ts";
 import { settableOptions } from "../engines/index.ts";
+import { valuesOf } from "../model/charm-meta.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { byName } from "../model/names.ts";
-import type { Change, Plan } from "../model/plan.ts";
-import type { Draft } from "../model/state.ts";
-import { defaultsOf } from "../sdk/options.ts";
+import { applicationHandlers } from "./application-facades.ts";
+import { change, charmsOf } from "./changes.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
 
-interface Target {
-  readonly cluster: string;
-  readonly confirmed?: true | readonly string[];
-  readonly dryRun?: boolean;
-}
-
-function change(
-  { controller, actor }: UserCall,
-  { cluster, confirmed = [], dryRun = false }: Target,
-  edit: (draft: Draft) => Change[],
-): Promise<Plan> {
-  return controller.clusters.change(
-    controller.clusters.require(cluster).cluster.uuid,
-    { actor, confirmed, dryRun },
-    edit,
-  );
-}
-
 export const userHandlers: Handlers<"user", UserCall> = {
+  ...applicationHandlers,
   "Keelson.Info": (_, { daemon }) => daemon.info(),
   "Keelson.Stop": ({ onlyIfIdle }, { daemon }) => ({ stopping: daemon.stop(onlyIfIdle) }),
 
@@ -53,8 +37,8 @@ export const userHandlers: Handlers<"user", UserCall> = {
   },
 
   "Clusters.Export": ({ cluster }, { controller }) => ({ spec: controller.clusters.require(cluster).cluster.spec }),
-  "Clusters.Apply": ({ spec, ...request }, { controller, actor }) =>
-    controller.clusters.apply(spec, { ...request, actor }),
+  "Clusters.Apply": async ({ spec, charms, ...request }, call) =>
+    call.controller.clusters.apply(spec, { ...request, actor: call.actor, charms: await charmsOf(call, charms) }),
   async "Clusters.SetCloud"({ cluster, cloud }, { controller: { clusters }, actor }) {
     await (cluster === undefined
       ? clusters.setDefaultCloud(cloud)
@@ -62,7 +46,14 @@ export const userHandlers: Handlers<"user", UserCall> = {
     return {};
   },
   "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
-  "Clusters.Scale": (params, call) => change(call, params, (draft) => scale(draft, params.group, params.count)),
+  "Clusters.Scale": (params, call) =>
+    change(
+      call,
+      params,
+      (draft) =>
+        editApplication(draft, params.group, (entry) => ({ ...entry, scale: params.count })) ??
+        scale(draft, params.group, params.count),
+    ),
 
   async "Clusters.RemoveMachine"(params, call) {
     const { agents, clusters, statuses } = call.controller;
@@ -83,13 +74,19 @@ export const userHandlers: Handlers<"user", UserCall> = {
   "Clusters.GetConfig"({ cluster, application }, { controller }) {
     const state = controller.clusters.require(cluster);
     const { charm, config } = state.require("application", application);
-    const declared = builtInCharms.get(charm)?.options ?? {};
-    const settable = settableOptions(state.cluster.spec, application);
+    const own = state.get("charm", application)?.meta.options;
+    const declared = own ?? builtInCharms.get(charm)?.options ?? {};
+    const settable = own ? Object.keys(own) : settableOptions(state.cluster.spec, application);
     const options = Object.entries(declared).map(([name, { type, description, default: initial }]) => [
       name,
       { type, description, default: initial, settable: settable.includes(name) },
     ]);
-    return { application, charm, config: { ...defaultsOf(declared), ...config }, options: Object.fromEntries(options) };
+    return {
+      application,
+      charm,
+      config: { ...valuesOf(declared, {}, application, "option"), ...config },
+      options: Object.fromEntries(options),
+    };
   },
 
   "Clusters.SetConfig"({ cluster, application, set, reset }, call) {
@@ -97,7 +94,13 @@ export const userHandlers: Handlers<"user", UserCall> = {
       ...reset.map((key) => [key, undefined] as const),
       ...Object.entries(set),
     ]);
-    return change(call, { cluster }, (draft) => configure(draft, application, options));
+    return change(
+      call,
+      { cluster },
+      (draft) =>
+        editApplication(draft, application, (entry) => withSettings(entry, options)) ??
+        configure(draft, application, options),
+    );
   },
 
   async "Clusters.Credentials"({ cluster, publicKey }, { controller, name }) {

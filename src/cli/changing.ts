@@ -3,13 +3,16 @@ import { createInterface } from "node:readline/promises";
 import { formatDuration } from "../model/duration.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { confirmationsOf, type Plan } from "../model/plan.ts";
+import { inWords } from "../model/status.ts";
 import type { Link } from "./connect.ts";
-import { type Formatted, note, painterFor, print } from "./output.ts";
+import { type Formatted, note, painterFor, print, printable } from "./output.ts";
 import { renderChanges, renderChecklist } from "./render.ts";
-import { ready, type WaitOptions, waitFor } from "./wait.ts";
+import { failure, settled, unitsAbout, type WaitOptions, waitFor } from "./wait.ts";
 
 export interface ChangeOptions extends Formatted, WaitOptions {
   readonly yes?: boolean;
+  /** The user's applications, or units, that the command waits for and answers for. */
+  readonly about?: true | readonly string[];
 }
 
 async function confirm(confirmations: readonly string[]): Promise<void> {
@@ -50,17 +53,22 @@ export async function finish(
   { cluster, changes }: Plan,
   extra: object = {},
 ): Promise<void> {
+  const { about = [] } = options;
   const status = options.wait
-    ? await waitFor(link, cluster, ready, options.timeout)
+    ? await waitFor(link, cluster, settled(about), options.timeout)
     : (await link.client.call("Clusters.Status", { cluster })).status;
   const created = changes.some(({ kind }) => kind === "cluster");
   const next =
     status?.engine === "swarm"
       ? `eval "$(keelson docker-env ${cluster})"`
       : `keelson kubeconfig ${cluster} > ${cluster}.kubeconfig`;
+  const unwell = options.wait && status ? unitsAbout(status, about).filter((unit) => unit.status !== "active") : [];
+  const broken = unwell.filter((unit) => unit.status === "error").map(({ name }) => name);
+  if (broken.length > 0) throw failure("failed", `${broken.join(", ")} failed`, status);
   if (options.wait && status) note(renderChecklist(status.checklist, painterFor(process.stderr)));
+  for (const unit of unwell) note(printable(`! ${unit.name}: ${inWords(unit.status, unit.message)}`));
   await print(options, { name: cluster, state: status?.state, changes, seconds: secondsTaken(), ...extra }, () => {
     if (!options.wait) return `${cluster} is ${status?.state}.  Next: keelson status ${cluster} --watch`;
-    return `${cluster} is ready in ${timeTaken()}.${created ? `  Next: ${next}` : ""}`;
+    return `${cluster} ${status?.state === "ready" ? "is ready" : "has settled"} in ${timeTaken()}.${created ? `  Next: ${next}` : ""}`;
   });
 }

@@ -28,6 +28,9 @@ function duration(text: string): number {
   return milliseconds;
 }
 
+export const timeoutOption = (): Option =>
+  new Option("--timeout <duration>", "how long to wait").argParser(duration).default(15 * 60_000, "15m");
+
 export function bare(parent: Command, usage: string, description: string, examples: readonly string[]): Command {
   const help = `\nExamples:\n${examples.map((example) => `  $ ${example}`).join("\n")}`;
   return parent.command(usage).description(description).addHelpText("after", help);
@@ -45,7 +48,7 @@ export function changing(...definition: Parameters<typeof bare>): Command {
   return command(...definition)
     .option("-y, --yes", "agree to whatever needs confirming")
     .option("--no-wait", "return as soon as the change is stored")
-    .addOption(new Option("--timeout <duration>", "how long to wait").argParser(duration).default(15 * 60_000, "15m"));
+    .addOption(timeoutOption());
 }
 
 export function following(...definition: Parameters<typeof bare>): Command {

@@ -1,10 +1,10 @@
 /** Every command. Each loads its code only when it runs, so that no command pays for the others. */
+
 import { Command, Option } from "commander";
 import { version } from "../system/version.ts";
 import { architectureList, bare, changing, command, commaSeparated, following, wholeNumber } from "./define.ts";
-
-/** An action may return its exit code. */
-type Action = (...args: never[]) => Promise<unknown>;
+import { lazily } from "./lazily.ts";
+import { addApplications } from "./program-applications.ts";
 
 const code = {
   files: () => import("./commands/files.ts"),
@@ -19,16 +19,6 @@ const code = {
   controller: () => import("./commands/controller.ts"),
   serve: () => import("./commands/serve.ts"),
 };
-
-function lazily<Name extends string>(
-  load: () => Promise<Record<NoInfer<Name>, Action>>,
-  name: Name,
-): (...args: unknown[]) => Promise<void> {
-  return async (...args) => {
-    const result = await (await load())[name](...(args as never[]));
-    if (typeof result === "number") process.exitCode = result;
-  };
-}
 
 function addBuilding(program: Command): void {
   program.commandsGroup("Build:");
@@ -132,10 +122,12 @@ function addOperating(program: Command): void {
   ])
     .option("--reset <keys>", "put options back to their defaults, separated by commas", commaSeparated)
     .action(lazily(code.change, "config"));
-  changing(program, "scale <name> <group>", "set how many machines a node group has", [
-    "keelson scale demo workers 4",
-    "keelson scale demo control 3",
-  ])
+  changing(
+    program,
+    "scale <name> <group>",
+    "set how many machines a node group has, or how many units an application",
+    ["keelson scale demo workers 4", "keelson scale demo control 3"],
+  )
     .argument("<count>", "the new count", wholeNumber)
     .action(lazily(code.change, "scale"));
   changing(program, "remove-machine <name> <machine>", "drain and destroy one machine", [
@@ -200,6 +192,6 @@ export function createProgram(): Command {
       "after",
       "\nExamples:\n  $ keelson init\n  $ keelson up cluster.yaml\n  $ keelson kubeconfig demo > demo.kubeconfig",
     );
-  for (const add of [addBuilding, addLooking, addUsing, addOperating]) add(program);
+  for (const add of [addBuilding, addLooking, addUsing, addApplications, addOperating]) add(program);
   return program.helpCommand("help [command]", "show a command's flags and examples");
 }

@@ -15,6 +15,8 @@ function makePathsWhole(spec: Spec, directory: string): Spec {
     const path = login[field];
     if (path) login[field] = resolve(directory, path.replace(/^~(?=\/)/, homedir));
   }
+  for (const application of Object.values(spec.applications ?? {}))
+    application.charm = resolve(directory, application.charm.replace(/^~(?=\/)/, homedir));
   return spec;
 }
 

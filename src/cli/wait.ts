@@ -1,6 +1,6 @@
 import { formatDuration } from "../model/duration.ts";
 import { KeelsonError } from "../model/errors.ts";
-import type { ClusterStatus } from "../model/status.ts";
+import type { ClusterStatus, UnitSummary } from "../model/status.ts";
 import { explain } from "../model/why.ts";
 import { homeAt, readLogin } from "../system/home.ts";
 import { connect, type Link } from "./connect.ts";
@@ -29,10 +29,27 @@ const needsHands = ({ machines }: ClusterStatus): boolean =>
 
 export const ready: Goal = {
   words: "ready",
-  isReached: (status) => status?.state === "ready",
+  isReached: (status) => status?.platformReady === true,
   // With machines off and nothing else moving for this long, the cluster will not get there by itself.
   stuck: (status) => (needsHands(status) ? { after: 45_000, hint: "" } : undefined),
 };
+
+/** The units of the user's applications that a command is about: some applications or units by name, or all. */
+export function unitsAbout({ applications }: ClusterStatus, about: true | readonly string[]): UnitSummary[] {
+  const isNamed = (name: string): boolean => about === true || about.includes(name);
+  return applications.flatMap(({ name, guest, units }) =>
+    units.filter((unit) => guest && (isNamed(name) || isNamed(unit.name))),
+  );
+}
+
+/** The cluster is ready, and these have had their say, whatever that is. */
+export function settled(about: true | readonly string[]): Goal {
+  const isDone = ({ busy, life, status }: UnitSummary): boolean => !busy && (life === "alive" || status === "error");
+  return {
+    ...ready,
+    isReached: (status) => !!status && ready.isReached(status) && unitsAbout(status, about).every(isDone),
+  };
+}
 
 export const removed: Goal = {
   words: "removed",
@@ -75,7 +92,11 @@ export async function* follow(
   }
 }
 
-function failure(code: "failed" | "timeout", headline: string, status: ClusterStatus | null | undefined): KeelsonError {
+export function failure(
+  code: "failed" | "timeout",
+  headline: string,
+  status: ClusterStatus | null | undefined,
+): KeelsonError {
   const causes = status ? renderCauses(explain(status), (_, text) => text, Date.now()) : "";
   const hint = status ? `Keelson keeps at it in the background. See \`keelson status ${status.name} --watch\`.` : "";
   return new KeelsonError(code, causes ? `${headline}:\n${causes}` : headline, code === "timeout" ? hint : "");

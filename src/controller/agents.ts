@@ -46,7 +46,14 @@ export class Agents {
 
   presenceOf(uuid: string, machine: string): Presence {
     const { link, since, power, obstacle } = this.entry(uuid, machine);
-    return { connected: link !== undefined, current: link?.watcher.isCurrent ?? false, since, power, obstacle };
+    return {
+      connected: link !== undefined,
+      current: link?.watcher.isCurrent ?? false,
+      busy: link?.watcher.busy,
+      since,
+      power,
+      obstacle,
+    };
   }
 
   /** A machine that has just started gets the full time to connect. One that is off has no connection, whatever TCP thinks. */

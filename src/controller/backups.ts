@@ -1,4 +1,4 @@
-/** A backup, before its encryption: a line of JSON, then the snapshot and each image archive, as the JSON lists them. */
+/** A backup, before its encryption: a line of JSON, then the snapshot, each image archive and each charm, as the JSON lists them. */
 
 import { createReadStream } from "node:fs";
 import { PassThrough } from "node:stream";
@@ -6,6 +6,7 @@ import * as z from "zod";
 import { checkWithEngine, engineOf } from "../engines/index.ts";
 import { cloudLoginMemo, cloudLoginSchema } from "../model/cloud-login.ts";
 import { parseSpec } from "../model/cluster-file.ts";
+import type { StoredCharm } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
 import type { Plan } from "../model/plan.ts";
 import type { State } from "../model/state.ts";
@@ -21,6 +22,7 @@ const headerSchema = z.object({
   cloud: cloudLoginSchema.optional(),
   snapshot: blobSchema,
   images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()) })),
+  charms: z.array(z.object({ application: z.string(), blob: blobSchema })).default([]),
 });
 
 /** Hands the backup to `send` only once the snapshot is whole, so that a failure can still be told properly. */
@@ -50,6 +52,7 @@ export async function makeBackup(
     const failure = await ended;
     if (failure) throw failure;
     const images = state.all("image").sort((a, b) => a.order - b.order);
+    const charms = state.entries("charm").map(([application, { blob }]) => ({ application, blob }));
     const header = {
       spec,
       authorities: Object.fromEntries(state.entries("authority")),
@@ -57,11 +60,13 @@ export async function makeBackup(
       cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
       snapshot,
       images,
+      charms,
     };
     const content = async function* (): AsyncGenerator<Uint8Array> {
       yield Buffer.from(`${JSON.stringify(header)}\n`);
       for (const { sha256 } of [snapshot, ...images.map(({ blob }) => blob)])
         yield* createReadStream(blobs.pathOf(sha256));
+      for (const { blob } of charms) yield* createReadStream(controller.deps.charms.blobs.pathOf(blob.sha256));
     };
     await send(content());
     await controller.deps.store.transact(uuid, actor, (draft) => draft.record(name, "backed up"));
@@ -93,10 +98,15 @@ export async function restoreBackup(
     for (const { sha256, size } of [snapshot, ...images.map(({ blob }) => blob)]) {
       if ((await clusterFiles.blobsOf(uuid).addStream(reader.take(size))).sha256 !== sha256) throw damaged;
     }
+    const charms: Record<string, StoredCharm> = {};
+    for (const { application, blob } of header.charms) {
+      charms[application] = await controller.deps.charms.add(reader.take(blob.size));
+      if (charms[application].blob.sha256 !== blob.sha256) throw damaged;
+    }
     const { backup } = engineOf(spec);
     return await controller.clusters.found(
       spec,
-      { actor, confirmed: [], dryRun: false, cloud: header.cloud },
+      { actor, confirmed: [], dryRun: false, cloud: header.cloud, charms },
       {
         uuid,
         authorities,

@@ -11,6 +11,7 @@ import { refuseUnfit } from "../providers/preflight.ts";
 import type { Proposal } from "../providers/provider.ts";
 import { Mutex } from "../system/concurrency.ts";
 import type { Agents } from "./agents.ts";
+import { adoptCharms, type Charms } from "./application-edits.ts";
 import type { Dependencies } from "./dependencies.ts";
 import { applySpec, clearFaults } from "./edits.ts";
 
@@ -21,6 +22,8 @@ export interface Request {
   readonly dryRun: boolean;
   /** For a cluster on a cloud. Without it, the cluster's own are used, or else the controller's default. */
   readonly cloud?: CloudLogin;
+  /** By application. */
+  readonly charms?: Charms;
 }
 
 const defaultCloud = "default-cloud";
@@ -98,7 +101,7 @@ export class Clusters {
       const { uuid } = existing.cluster;
       const edit = (draft: Draft): Change[] => {
         clearFaults(draft);
-        return applySpec(draft, spec, "file");
+        return [...adoptCharms(draft, spec, request.charms), ...applySpec(draft, spec, "file")];
       };
       // A change that is refused anyway is not worth checking the machines for.
       edit(this.deps.store.dryRun(uuid));
@@ -184,7 +187,11 @@ export class Clusters {
       );
     }
     return this.change(uuid, request, (draft) => {
-      const changes = [createCluster(draft, uuid, spec), ...applySpec(draft, spec, "file")];
+      const changes = [
+        createCluster(draft, uuid, spec),
+        ...adoptCharms(draft, spec, request.charms),
+        ...applySpec(draft, spec, "file"),
+      ];
       for (const [name, authority] of authorities) draft.put("authority", name, authority);
       recordWarnings(draft);
       keepCloud(draft, cloud);

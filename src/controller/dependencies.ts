@@ -1,4 +1,5 @@
 import type { Blobs } from "../artifacts/blobs.ts";
+import type { CharmShelf } from "../artifacts/charm-shelf.ts";
 import type { Effort } from "../artifacts/download.ts";
 import type { CloudLogin } from "../model/cloud-login.ts";
 import type { Architecture, Blob } from "../model/entities.ts";
@@ -36,6 +37,7 @@ export interface Dependencies {
   };
   /** A cluster's own files, which are not for a cache that homes share. */
   readonly clusterFiles: { blobsOf(uuid: string): Blobs; remove(uuid: string): Promise<void> };
+  readonly charms: CharmShelf;
   readonly certificateLifetime: number;
   newUuid(): string;
   /** The cloud credentials in the controller's own environment, if this spec needs some. */

@@ -1,19 +1,30 @@
 /** The changes that users and the controller make to a cluster, each as a function on a draft. */
+
 import { withOptions } from "../engines/group-config.ts";
 import { checkWithEngine, engineOf, settableOptions } from "../engines/index.ts";
 import { parseSpec } from "../model/cluster-file.ts";
 import type { Machine } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
+import { Switchboard } from "../model/guest-topology.ts";
 import { type Change, type Intent, planChanges, removalOf } from "../model/plan.ts";
 import type { NodeGroup, Spec } from "../model/spec.ts";
 import type { Draft, State } from "../model/state.ts";
 import { quote, suggestion } from "../model/suggest.ts";
 import { leftOnHost } from "../providers/ssh/ownership.ts";
 
+export const switchboardOf = (state: State, spec: Spec): Switchboard =>
+  new Switchboard(state, spec, engineOf(spec).sockets?.(spec) ?? []);
+
 export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]): Change[] {
   const engine = engineOf(wanted);
   const spec = { ...wanted, version: engine.resolveVersion(wanted.version, draft) };
-  return planChanges(draft, { spec, topology: engine.expand(spec), source });
+  const [own, guests] = [engine.expand(spec), switchboardOf(draft, spec).expand()];
+  const topology = {
+    applications: [...own.applications, ...guests.applications],
+    relations: [...own.relations, ...guests.relations],
+    artifacts: own.artifacts,
+  };
+  return planChanges(draft, { spec, topology, source });
 }
 
 /** A command's edit passes the same checks as a file. */

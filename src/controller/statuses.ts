@@ -65,7 +65,7 @@ export class Statuses {
       activity: [...(this.activities.get(uuid)?.values() ?? [])].join("; "),
       milestones: engineOf(spec).milestones(spec),
     });
-    if (status.state === "ready" && readyVersion !== releaseOf(spec)) {
+    if (status.platformReady && readyVersion !== releaseOf(spec)) {
       await this.deps.store.transact(uuid, controllerActor, (draft) => {
         if (draft.update("cluster", "", { readyVersion: releaseOf(spec) }))
           draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");

@@ -9,6 +9,8 @@ import { Bell } from "../system/concurrency.ts";
  * nothing more, and gets all that it missed as one patch.
  */
 export class ViewWatcher {
+  /** The guests' units that were still at work when the agent last said that it was idle. */
+  busy: readonly string[] = [];
   private serial = 0;
   private idleAt = -1;
   private sent: MachineView = { units: {} };
@@ -20,7 +22,7 @@ export class ViewWatcher {
 
   constructor(private readonly build: () => MachineView) {}
 
-  /** Every unit on the machine has run against the view as it stands in the store. */
+  /** Every other unit on the machine has run against the view as it stands in the store. */
   get isCurrent(): boolean {
     return this.idleAt === this.serial && !this.hasNews();
   }
@@ -35,7 +37,8 @@ export class ViewWatcher {
     this.bell.ring();
   }
 
-  markIdle(serial: number): void {
+  markIdle(serial: number, busy: readonly string[]): void {
+    this.busy = busy;
     this.idleAt = serial;
   }
 

@@ -1,4 +1,5 @@
 import type { Data } from "../model/entities.ts";
+import type { Socket } from "../model/guest-topology.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../model/spec.ts";
 import type { Draft, State } from "../model/state.ts";
 import type { Milestone } from "../model/summarize.ts";
@@ -24,6 +25,8 @@ export interface Engine {
   /** The exact version to run, if it has one. Refuses one that the running cluster cannot reach in one step. */
   resolveVersion(wanted: string | undefined, running?: State): string | undefined;
   expand(spec: Spec): Topology;
+  /** The endpoints of its own applications that users' charms may relate to. */
+  sockets?(spec: Spec): Socket[];
   milestones(spec: Spec): Milestone[];
 
   footprint(spec: Spec, role: NodeGroup["role"]): Footprint;

@@ -14,15 +14,11 @@ export function* groupProblems(
   reservedNames: readonly string[],
   optionsOf: (group: NodeGroup) => Options,
 ): Generator<SpecProblem> {
-  for (const [name, group] of Object.entries(spec.nodeGroups)) {
-    if (reservedNames.includes(name))
-      yield {
-        path: ["nodeGroups", name],
-        onKey: true,
-        message: `"${name}" is a built-in application. Choose another name.`,
-      };
-    yield* configProblems(name, group, optionsOf(group));
+  for (const field of ["nodeGroups", "applications"] as const) {
+    for (const name of Object.keys(spec[field] ?? {}).filter((key) => reservedNames.includes(key)))
+      yield { path: [field, name], onKey: true, message: `"${name}" is a built-in application. Choose another name.` };
   }
+  for (const [name, group] of Object.entries(spec.nodeGroups)) yield* configProblems(name, group, optionsOf(group));
 }
 
 function* configProblems(name: string, group: NodeGroup, declared: Options): Generator<SpecProblem> {

@@ -1,10 +1,12 @@
 /** One run of a charm against one view. */
+
 import type { UnitStatus } from "../model/entities.ts";
 import { describeError } from "../model/errors.ts";
 import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/view.ts";
 import type { Charm, Context, Log } from "../sdk/charm.ts";
 import { defaultsOf } from "../sdk/options.ts";
 import { Relation } from "../sdk/relation.ts";
+import { SecretBook } from "../sdk/secrets.ts";
 import { NotReady, type Status, terminated, waiting } from "../sdk/status.ts";
 import { createHost, type HostInputs, imageArtifact, type Machine } from "./host.ts";
 import type { Watches } from "./watches.ts";
@@ -34,8 +36,8 @@ class PermitWanted extends NotReady {
   }
 }
 
-const clip = (text: string): string => text.slice(0, 2000);
-const clipAll = (lines: Iterable<string>): string[] => [...lines].slice(0, 100).map(clip);
+export const clip = (text: string): string => text.slice(0, 2000);
+export const clipAll = (lines: Iterable<string>): string[] => [...lines].slice(0, 100).map(clip);
 
 function toWire({ retryIn: _, message, hint, detail, ...rest }: Status): UnitStatus {
   return { ...rest, message: clip(message), hint: hint && clip(hint), detail: detail && clipAll(detail) };
@@ -61,15 +63,17 @@ export async function runPass(inputs: PassInputs): Promise<Outcome> {
     const own = relations.filter(({ endpoint }) => endpoint === name).map(({ relation }) => relation);
     return { name, definition, api: definition.bind({ name, relations: own, leads: leader, log }) };
   });
-  const writes = (): Pick<Commit, "unit" | "term" | "relations"> => {
+  const secrets = new SecretBook(unit);
+  const writes = (): Pick<Commit, "unit" | "term" | "relations" | "secrets"> => {
     const entries = relations.flatMap(({ relation }): [string, RelationWrites][] => {
       const written = relation.writes();
       return written ? [[relation.id, written]] : [];
     });
-    return { unit: unit.name, term: unit.term, relations: Object.fromEntries(entries) };
+    return { unit: unit.name, term: unit.term, relations: Object.fromEntries(entries), secrets: secrets.writes() };
   };
   const hasJoined = Object.values(unit.relations).every(({ ownData }) => "private-address" in ownData);
-  const hasWrites = (): boolean => !hasJoined || relations.some(({ relation }) => relation.writes());
+  const hasWrites = (): boolean =>
+    !hasJoined || !!secrets.writes() || relations.some(({ relation }) => relation.writes());
 
   const host = createHost({
     ...inputs,
@@ -92,6 +96,7 @@ export async function runPass(inputs: PassInputs): Promise<Outcome> {
     config: { ...defaultsOf(charm.options), ...unit.config },
     endpoints: Object.fromEntries(bound.map(({ name, api }) => [name, api])),
     host,
+    secrets,
     log,
     memory: inputs.memory,
     flush: () => (hasWrites() ? inputs.commit(writes()) : Promise.resolve()),

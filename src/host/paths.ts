@@ -16,6 +16,11 @@ export const machinePaths = {
   runtimeData,
   units: "/etc/systemd/system",
   services: "/var/lib/keelson/services",
+  /** A directory for each unit of a user's charm, and the commands that Juju's hooks call. */
+  guests: "/var/lib/keelson/units",
+  hookTools: "/var/lib/keelson/hook-tools",
+  /** Where one of Juju's charm libraries looks for its agent. */
+  jujuHome: "/var/lib/juju",
   installing: "/var/lib/keelson/installing",
   certificates: "/etc/keelson/pki",
 } as const;

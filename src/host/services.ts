@@ -30,7 +30,7 @@ interface Inputs {
 }
 
 const digestOf = (files: readonly FileSpec[], ...more: string[]): string => sha256(JSON.stringify([files, more]));
-const unitPath = (name: string): string => `${machinePaths.units}/${name}.service`;
+export const unitPath = (name: string): string => `${machinePaths.units}/${name}.service`;
 const wantsPath = (name: string): string => `${machinePaths.units}/multi-user.target.wants/${name}.service`;
 const recordPath = (name: string): string => `${machinePaths.services}/${name}`;
 

@@ -1,6 +1,8 @@
 /** Who writes what. Every change that an agent makes goes through `applyCommit`. */
+
 import { bagId, type Data, departureId, type Relation, type Report, type Unit } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
+import { applyGuestWrites, requireLeader } from "./guest-commit.ts";
 import { settle } from "./lifecycle.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import type { Draft, State } from "./state.ts";
@@ -31,10 +33,7 @@ function writeBag(draft: Draft, relation: string, owner: string, audience: strin
 }
 
 function writeAsLeader(draft: Draft, relation: Relation, unit: Unit, writes: RelationWrites, term?: number): void {
-  const lease = draft.get("lease", unit.application);
-  if (lease?.holder !== unit.name || lease.term !== term) {
-    throw new KeelsonError("unauthorized", `${unit.name} does not lead ${unit.application} in term ${term ?? "none"}`);
-  }
+  requireLeader(draft, unit, term);
   if (writes.application) writeBag(draft, relation.id, unit.application, undefined, writes.application);
   const { remote } = endsOf(relation, unit.application);
   for (const [name, data] of Object.entries(writes.addressed ?? {})) {
@@ -77,7 +76,7 @@ function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
     // A pass that ends early names fewer services, and the logs of the others are still wanted.
     services: [...new Set([...(before?.services ?? []), ...(commit.services ?? [])])].slice(0, 200),
     healthy: commit.healthy ?? before?.healthy ?? false,
-    wantsPermit: commit.wantsPermit ?? before?.wantsPermit ?? false,
+    wantsPermit: !draft.isGuest(unit.application) && (commit.wantsPermit ?? before?.wantsPermit ?? false),
   };
   draft.put("report", unit.name, report);
   if (!same) {
@@ -92,11 +91,14 @@ export function applyCommit(draft: Draft, machine: string, commit: Commit): void
   const unit = ownUnit(draft, machine, commit.unit);
   if (unit.life === "dead" || draft.cluster.life !== "alive") return;
   if (commit.relations) writeRelations(draft, unit, commit);
+  applyGuestWrites(draft, unit, commit);
   for (const message of commit.events ?? []) draft.record(unit.name, message);
   writeReport(draft, unit, commit);
   if (commit.status?.kind === "active" && unit.life === "alive") returnPermit(draft, unit);
   const ends = commit.status?.kind === "terminated" && unit.life === "dying";
   if (ends) draft.update("unit", unit.name, { life: "dead" });
-  if (ends || Object.values(commit.relations ?? {}).some((writes) => writes.acknowledged)) settle(draft);
+  const failsToLeave = commit.status?.kind === "error" && unit.life === "dying";
+  if (ends || failsToLeave || Object.values(commit.relations ?? {}).some((writes) => writes.acknowledged))
+    settle(draft);
   else grantPermits(draft);
 }

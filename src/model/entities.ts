@@ -1,4 +1,5 @@
 /** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
+import type { CharmMeta } from "./charm-meta.ts";
 import type { Spec } from "./spec.ts";
 
 export type Life = "alive" | "dying" | "dead";
@@ -111,7 +112,50 @@ export interface Application {
   readonly config: Config;
   /** It has a unit on each machine of this group. Without one it is a subordinate, and follows its principals. */
   readonly group?: string;
+  /** The most units that it has, if not one for each machine. */
+  readonly scale?: number;
+  /** It is the user's own, and not the engine's. Nothing that the cluster needs ever waits for a guest. */
+  readonly guest?: boolean;
   readonly certificates: Readonly<Record<string, CertificateProfile>>;
+}
+
+/** A guest application's charm, under the application's name. */
+export interface StoredCharm {
+  readonly blob: Blob;
+  readonly meta: CharmMeta;
+}
+
+/** The user's latest word on a failed hook. */
+export interface Resolution {
+  readonly serial: number;
+  readonly retry: boolean;
+}
+
+export interface Secret {
+  /** A unit or an application. */
+  readonly owner: string;
+  readonly label?: string;
+  readonly description?: string;
+  readonly revision: number;
+  /** The latest revisions, by number. */
+  readonly contents: Readonly<Record<string, Data>>;
+  /** For each unit or application that may read it, the relation on which that hangs. */
+  readonly grants: Data;
+}
+
+export const actionStates = ["pending", "running", "completed", "failed"] as const;
+
+export interface Action {
+  readonly id: string;
+  readonly unit: string;
+  readonly name: string;
+  readonly askedAt: number;
+  readonly state: (typeof actionStates)[number];
+  /** Both are JSON. */
+  readonly params: string;
+  readonly results?: string;
+  readonly message?: string;
+  readonly log?: readonly string[];
 }
 
 export interface Unit {
@@ -119,6 +163,7 @@ export interface Unit {
   readonly application: string;
   readonly machine: string;
   readonly principal?: string;
+  readonly resolution?: Resolution;
   readonly life: Life;
 }
 
@@ -256,6 +301,11 @@ export interface Entities {
   image: Image;
   memo: Memo;
   magnum: MagnumRecord;
+  charm: StoredCharm;
+  /** Juju's leader settings, by application. */
+  settings: { readonly data: Data };
+  secret: Secret;
+  action: Action;
 }
 
 export type Kind = keyof Entities;

@@ -1,6 +1,8 @@
 /** How entities follow one another into and out of a cluster. */
+
 import { hostKey } from "./endpoints.ts";
 import { type Application, bagId, departureId, type Machine, type Unit } from "./entities.ts";
+import { eraseBelongings } from "./guest-commit.ts";
 import { byName } from "./names.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import type { Draft, State } from "./state.ts";
@@ -31,17 +33,21 @@ function principalsOf(state: State, subordinate: string): string[] {
   return state
     .relationsOf(subordinate)
     .filter(({ scope, life }) => scope === "container" && life === "alive")
-    .map((relation) => endsOf(relation, subordinate).remote.application);
+    .map((relation) => endsOf(relation, subordinate).remote.application)
+    .filter((application) => state.get("application", application)?.group);
 }
 
-function missingUnits(state: State, { name, group }: Application): Pick<Unit, "machine" | "principal">[] {
-  const places = group
+function missingUnits(state: State, { name, group, scale }: Application): Pick<Unit, "machine" | "principal">[] {
+  const places: Pick<Unit, "machine" | "principal">[] = group
     ? machinesOf(state, group).map((machine) => ({ machine: machine.name }))
-    : principalsOf(state, name)
+    : [...new Set(principalsOf(state, name))]
         .flatMap((principal) => state.unitsOf(principal).filter(({ life }) => life === "alive"))
         .map((unit) => ({ machine: unit.machine, principal: unit.name }));
-  const taken = new Set(state.unitsOf(name).map((unit) => unit.machine));
-  return places.filter(({ machine }) => !taken.has(machine));
+  const units = state.unitsOf(name);
+  const taken = new Set(units.map((unit) => unit.principal ?? unit.machine));
+  const room =
+    scale === undefined ? undefined : Math.max(0, scale - units.filter(({ life }) => life === "alive").length);
+  return places.filter(({ machine, principal }) => !taken.has(principal ?? machine)).slice(0, room);
 }
 
 function addUnits(draft: Draft): void {
@@ -54,7 +60,22 @@ function addUnits(draft: Draft): void {
   }
 }
 
+/** A guest's unit has lost its relation to its principal, or its group, or is the newest of too many. */
+function isMisplaced(state: State, unit: Unit): boolean {
+  const { name, group, scale } = state.require("application", unit.application);
+  if (unit.principal) return !principalsOf(state, name).includes(state.get("unit", unit.principal)?.application ?? "");
+  const isInGroup = ({ machine }: Unit): boolean => {
+    const record = state.get("machine", machine);
+    return record?.life === "alive" && record.group === group;
+  };
+  if (!isInGroup(unit)) return true;
+  const isOlder = (other: Unit): boolean =>
+    other.life === "alive" && isInGroup(other) && byName(other.name, unit.name) < 0;
+  return scale !== undefined && state.unitsOf(name).filter(isOlder).length >= scale;
+}
+
 function mustLeave(state: State, unit: Unit): boolean {
+  if (state.isGuest(unit.application) && isMisplaced(state, unit)) return true;
   // A subordinate outlasts its principal: a node that is being drained still needs its runtime and network.
   if (unit.principal) {
     const principal = state.get("unit", unit.principal);
@@ -81,6 +102,7 @@ function eraseUnit(draft: Draft, unit: Unit): void {
   }
   for (const bag of draft.bagsOf(unit.name)) draft.delete("bag", bagId(bag.relation, bag.owner, bag.audience));
   returnPermit(draft, unit);
+  eraseBelongings(draft, unit.name);
   draft.delete("expiry", unit.name);
   draft.delete("report", unit.name);
   draft.delete("unit", unit.name);
@@ -93,20 +115,45 @@ export function eraseMachine(draft: Draft, name: string): void {
   settle(draft);
 }
 
+function lifeOf(state: State, unit: Unit): Unit["life"] {
+  const machine = state.get("machine", unit.machine);
+  if (unit.life === "dead" || machine?.life === "dead") return "dead";
+  if (!mustLeave(state, unit)) return unit.life;
+  // A guest that cannot clean up does not keep a machine that is to go anyway.
+  const isGivenUp =
+    machine?.life === "dying" &&
+    state.isGuest(unit.application) &&
+    state.get("report", unit.name)?.status.kind === "error";
+  return machine?.node && !isGivenUp ? "dying" : "dead";
+}
+
 function retireUnits(draft: Draft): void {
   for (const unit of draft.all("unit").sort((a, b) => Number(!!a.principal) - Number(!!b.principal))) {
-    const machine = draft.get("machine", unit.machine);
-    if (unit.life === "dead") {
-      // On a machine that is leaving, its units stay until it has gone, so that nobody cleans up after a live node.
-      if (machine?.life === "alive") eraseUnit(draft, unit);
-    } else if (machine?.life === "dead") draft.update("unit", unit.name, { life: "dead" });
-    else if (mustLeave(draft, unit)) draft.update("unit", unit.name, { life: machine?.node ? "dying" : "dead" });
+    const life = lifeOf(draft, unit);
+    // On a machine that is leaving, its units stay until it has gone, so that nobody cleans up after a live node.
+    const canGo = unit.life === "dead" || draft.isGuest(unit.application);
+    if (life === "dead" && canGo && draft.get("machine", unit.machine)?.life === "alive") eraseUnit(draft, unit);
+    else if (life !== unit.life) draft.update("unit", unit.name, { life });
   }
   for (const machine of draft.all("machine")) {
     if (machine.life === "dying" && draft.unitsOn(machine.name).every(({ life }) => life === "dead")) {
       draft.update("machine", machine.name, { life: "dead" });
     }
   }
+}
+
+function eraseRelations(draft: Draft, ids: ReadonlySet<string>): void {
+  if (ids.size === 0) return;
+  for (const [id, bag] of draft.entries("bag")) if (ids.has(bag.relation)) draft.delete("bag", id);
+  for (const id of ids) draft.delete("relation", id);
+}
+
+/** A guest's relation goes at once. What a Juju charm is owed for it follows from its unit's own record. */
+function retireGuestRelations(draft: Draft): void {
+  const ended = draft
+    .all("relation")
+    .filter(({ life, ends }) => life !== "alive" && ends.some(({ application }) => draft.isGuest(application)));
+  eraseRelations(draft, new Set(ended.map(({ id }) => id)));
 }
 
 function retireApplications(draft: Draft): void {
@@ -117,8 +164,8 @@ function retireApplications(draft: Draft): void {
     if (life === "alive" || draft.unitsOf(name).length > 0) continue;
     const relations = new Set(draft.relationsOf(name).map(({ id }) => id));
     if (draft.all("departure").some(({ relation }) => relations.has(relation))) continue;
-    for (const [id, bag] of draft.entries("bag")) if (relations.has(bag.relation)) draft.delete("bag", id);
-    for (const id of relations) draft.delete("relation", id);
+    eraseRelations(draft, relations);
+    eraseBelongings(draft, name);
     draft.delete("lease", name);
     draft.delete("application", name);
     draft.record(name, "application removed");
@@ -145,6 +192,7 @@ function electLeaders(draft: Draft): void {
 
 /** Draws every consequence of a change: new units, dying ones, removals, leaders and permits. Idempotent. */
 export function settle(draft: Draft): void {
+  retireGuestRelations(draft);
   retireUnits(draft);
   addUnits(draft);
   retireApplications(draft);

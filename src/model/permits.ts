@@ -25,7 +25,9 @@ export function unavailableBeside(state: State, name: string): string[] {
         other.life === "dead" ||
         other.lostAt !== undefined ||
         state.get("permit", other.name) !== undefined ||
-        state.unitsOn(other.name).some((unit) => unit.life !== "dead" && !isHealthy(state, unit)),
+        state
+          .unitsOn(other.name)
+          .some((unit) => unit.life !== "dead" && !isHealthy(state, unit) && !state.isGuest(unit.application)),
     )
     .map((other) => other.name);
 }

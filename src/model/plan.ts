@@ -13,7 +13,7 @@ import { relationKey, type Topology } from "./topology.ts";
 
 export interface Change {
   readonly action: "add" | "change" | "remove";
-  readonly kind: "cluster" | "setting" | "machine" | "application" | "relation";
+  readonly kind: "cluster" | "setting" | "machine" | "application" | "charm" | "relation";
   readonly name: string;
   readonly detail: string;
   /** Why the user must agree to it first. */
@@ -44,7 +44,8 @@ const fixedFields = [
 ];
 const isFixed = (field: string): boolean => fixedFields.includes(field) || /^nodeGroups\.[^.]+\.role$/.test(field);
 const isOfShape = (field: string): boolean =>
-  /\.(flavor|image|volumeSize|availability_zone|docker_volume_type)$/.test(field) && !field.includes(".labels.");
+  /\.(flavor|image|volumeSize|availability_zone|docker_volume_type)$/.test(field) &&
+  !/\.(labels|options)\./.test(field);
 const shown = (value: unknown): string => (value === undefined ? "(unset)" : withoutPasswords(JSON.stringify(value)));
 const isGroup = (field: string): boolean => /^nodeGroups\.[^.]+$/.test(field);
 
@@ -70,8 +71,12 @@ function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change
   refuseFixed(settings);
   const edited = new Set(source === "file" ? diffSpecs(cluster.applied, cluster.spec).map(({ field }) => field) : []);
   for (const { field, from, to } of settings) {
+    // These show as the applications and relations that they add or remove.
+    const showsElsewhere = /^(relations|applications\.[^.]+)$/.test(field);
+    if (showsElsewhere && !edited.has(field)) continue;
     const action = from === undefined ? "add" : to === undefined ? "remove" : "change";
-    const detail = isGroup(field) ? "" : action === "change" ? `${shown(from)} → ${shown(to)}` : shown(from ?? to);
+    const detail =
+      isGroup(field) || showsElsewhere ? "" : action === "change" ? `${shown(from)} → ${shown(to)}` : shown(from ?? to);
     yield {
       action,
       kind: "setting",
@@ -156,6 +161,8 @@ function* planApplications(draft: Draft, { applications }: Topology): Generator<
     if (existing && existing.life !== "alive") {
       throw new KeelsonError("refused", `${wanted.name} is still being removed`, "Add it again once it has gone.");
     }
+    if (existing && !existing.guest !== !wanted.guest)
+      throw new KeelsonError("refused", `the name ${wanted.name} is in use`, "Remove what has it first.");
     draft.put("application", wanted.name, { ...wanted, life: "alive" });
     if (!existing) yield { action: "add", kind: "application", name: wanted.name, detail: wanted.charm };
   }

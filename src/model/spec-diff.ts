@@ -21,7 +21,7 @@ function* compare(field: string, from: unknown, to: unknown): Generator<SettingC
   }
 }
 
-/** The fields in which two specs differ. A group that is in only one of them counts as one field. */
+/** The fields in which two specs differ. A group or an application that is in only one of them counts as one field. */
 export function diffSpecs(from: Spec, to: Spec): SettingChange[] {
-  return [...compare("", from, to)];
+  return [...compare("", { applications: {}, ...from }, { applications: {}, ...to })];
 }

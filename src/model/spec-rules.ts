@@ -4,6 +4,7 @@ import { hostKey } from "./endpoints.ts";
 import { parseTaint } from "./label-syntax.ts";
 import { controllerNames } from "./names.ts";
 import type { NodeGroup, Path, Spec, SpecProblem } from "./spec.ts";
+import { quote, suggestion } from "./suggest.ts";
 
 /** The networks that Keelson runs for this spec; none for `cni: none`. */
 export function networksOf({ network: { cni } }: Spec): string[] {
@@ -20,7 +21,36 @@ export function machineCount(groups: readonly (readonly [string, NodeGroup])[]):
 
 /** What no single field shows, whatever the engine. */
 export function specProblems(spec: Spec): SpecProblem[] {
-  return [...groupProblems(spec), ...hostProblems(spec), ...cloudProblems(spec), ...networkProblems(spec)];
+  return [
+    ...groupProblems(spec),
+    ...hostProblems(spec),
+    ...cloudProblems(spec),
+    ...networkProblems(spec),
+    ...applicationProblems(spec),
+  ];
+}
+
+function* applicationProblems({ applications = {}, relations = [], nodeGroups }: Spec): Generator<SpecProblem> {
+  const groups = Object.keys(nodeGroups);
+  for (const [name, { to }] of Object.entries(applications)) {
+    if ([...groups, ...controllerNames].includes(name))
+      yield { path: ["applications", name], onKey: true, message: `"${name}" is a node group's name, or reserved.` };
+    if (to !== undefined && !groups.includes(to)) {
+      const message = `unknown node group ${quote(to)}. ${suggestion(to, groups)}`;
+      yield { path: ["applications", name, "to"], given: ["nodeGroups", to], message };
+    }
+  }
+  const known = [...Object.keys(applications), ...groups];
+  for (const [index, ends] of relations.entries()) {
+    if (ends.length !== 2)
+      yield { path: ["relations", index], message: "a relation has two ends, as in [web, cache]." };
+    for (const [side, end] of ends.entries()) {
+      const [name = ""] = end.split(":");
+      if (known.includes(name)) continue;
+      const message = `unknown application ${quote(name)}. ${suggestion(name, known)}`;
+      yield { path: ["relations", index, side], given: ["applications", name], message };
+    }
+  }
 }
 
 function* groupProblems(spec: Spec): Generator<SpecProblem> {

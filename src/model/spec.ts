@@ -110,6 +110,25 @@ const network = section({
   proxy: proxy.optional().describe("An HTTP proxy, through which machines get packages and images."),
 });
 
+const applicationKey = name(applicationName, "with a letter first and in every part");
+
+const application = section({
+  charm: text((value) =>
+    /^(ch|cs):/.test(value) || value === ""
+      ? "must be a directory or a .charm file. Keelson does not use Charmhub."
+      : undefined,
+  ).describe("The charm's directory or .charm file, from this file's directory."),
+  to: text().optional().describe("The node group that it runs on. Default: the first group of workers."),
+  scale: integer(0, 5000).optional().describe("How many units. Default: one on each machine of the group."),
+  options: map(text(), text()).default({}).describe("Options of the charm."),
+});
+
+const relation = list(
+  text((value) =>
+    /^[^\s:]+(:[^\s:]+)?$/.test(value) ? undefined : `${quote(value)} is not like app or app:endpoint.`,
+  ),
+);
+
 export const specSchema = section(
   {
     apiVersion: choice(["keelson/v1"]).default("keelson/v1"),
@@ -122,15 +141,17 @@ export const specSchema = section(
       .optional()
       .describe("The Kubernetes version, as 1.34 or 1.34.3."),
     provider: providerSchema.prefault("local").describe("Where machines come from."),
-    nodeGroups: map(name(applicationName, "with a letter first and in every part"), nodeGroup).describe(
-      "Machines of one role and shape, by name.",
-    ),
+    nodeGroups: map(applicationKey, nodeGroup).describe("Machines of one role and shape, by name."),
     network: network.prefault({}),
+    applications: map(applicationKey, application).optional().describe("Charms of your own to run, by name."),
+    relations: list(relation).optional().describe("Pairs of applications, each as app or app:endpoint."),
   },
-  ["operators", "applications", "relations"],
-).transform(({ network: { cni, ...rest }, ...spec }) => ({
+  ["operators"],
+).transform(({ network: { cni, ...rest }, applications, relations, ...spec }) => ({
   ...spec,
   network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
+  ...(Object.keys(applications ?? {}).length > 0 && { applications }),
+  ...((relations ?? []).length > 0 && { relations }),
 }));
 
 /** A cluster file with its defaults filled in. */

@@ -54,6 +54,10 @@ export abstract class State {
     return cluster;
   }
 
+  isGuest(application: string): boolean {
+    return this.get("application", application)?.guest === true;
+  }
+
   unitsOf(application: string): readonly Unit[] {
     return this.lookUp("unit", "application", (unit) => [unit.application], application);
   }

@@ -39,11 +39,15 @@ export interface UnitSummary {
   readonly waitingOn: readonly string[];
   readonly flags: readonly string[];
   readonly warnings: readonly string[];
+  /** A user's charm has more to do about the latest change, so its status is not its last word. */
+  readonly busy: boolean;
 }
 
 export interface ApplicationSummary {
   readonly name: string;
   readonly charm: string;
+  /** It is the user's own, and not part of the cluster itself. */
+  readonly guest: boolean;
   readonly life: Life;
   readonly units: readonly UnitSummary[];
 }
@@ -65,6 +69,8 @@ export interface ClusterStatus {
   readonly version: string;
   readonly provider: string;
   readonly state: ClusterCondition;
+  /** The cluster itself is ready, however the user's applications stand. */
+  readonly platformReady: boolean;
   /** What the controller itself is doing or failing to do, such as a download. */
   readonly message: string;
   /** The message is of a failure: of the provider, say, or of a cloud's API. Running machines may be well all the same. */

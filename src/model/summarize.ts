@@ -18,6 +18,8 @@ export interface Presence {
   readonly since: number;
   /** Its units have all run against the view as it stands, so their reports are not stale. */
   readonly current: boolean;
+  /** The guests' units that are excepted from that. */
+  readonly busy?: readonly string[];
   /** The provider's word, asked for when the agent is not connected. */
   readonly power?: Power;
   /** Why the provider could not reach it, when it was asked that. */
@@ -115,7 +117,7 @@ function summarizeMachine(state: State, machine: Machine, presence: Presence): M
   };
 }
 
-function summarizeUnit(state: State, unit: Unit): UnitSummary {
+function summarizeUnit(state: State, unit: Unit, { current, busy = [] }: Presence): UnitSummary {
   const report = state.get("report", unit.name);
   const status = report?.status ?? { kind: "waiting", message: `waiting for machine ${unit.machine}` };
   const awaited = status.on
@@ -137,6 +139,7 @@ function summarizeUnit(state: State, unit: Unit): UnitSummary {
     ].map(({ name }) => name),
     flags: report?.flags ?? [],
     warnings: report?.warnings ?? [],
+    busy: state.isGuest(unit.application) && (!current || busy.includes(unit.name)),
   };
 }
 
@@ -172,6 +175,13 @@ function conditionOf(
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
 }
 
+/** Once the cluster itself is ready, its guests decide. They can degrade it, and never fail it. */
+function withGuests(guests: readonly ApplicationSummary[]): ClusterCondition {
+  const units = guests.flatMap((application) => application.units);
+  if (units.some(({ busy }) => busy)) return "converging";
+  return units.every(isHealthy) ? "ready" : "degraded";
+}
+
 function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
   let nearest: { unit: string; certificate: string; at: number } | undefined;
   for (const [unit, { profiles }] of state.entries("expiry")) {
@@ -190,30 +200,43 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
   const applications = state
     .all("application")
     .sort((a, b) => byName(a.name, b.name))
-    .map(({ name, charm, life }) => ({
+    .map(({ name, charm, life, guest = false }) => ({
       name,
       charm,
+      guest,
       life,
       units: state
         .unitsOf(name)
-        .map((unit) => summarizeUnit(state, unit))
+        .map((unit) => summarizeUnit(state, unit, seen.presenceOf(unit.machine)))
         .sort((a, b) => byName(a.name, b.name)),
     }));
   const isDone = (names: readonly string[]): boolean =>
     applications.every((application) => !names.includes(application.name) || application.units.every(isHealthy));
+  const guests = applications.filter(({ guest }) => guest);
+  const platform = conditionOf(
+    state,
+    machines,
+    applications.filter(({ guest }) => !guest),
+    seen,
+  );
   return {
     name,
     uuid,
     engine: spec.engine,
     version: spec.version ?? "",
     provider: spec.provider.type,
-    state: conditionOf(state, machines, applications, seen),
+    state: platform === "ready" ? withGuests(guests) : platform,
+    platformReady: platform === "ready",
     message: fault?.message ?? seen.activity,
     fault: fault !== undefined,
     nearestExpiry: nearestExpiry(state),
     checklist: [
       { label: plural(machines.length, "machine"), done: machines.every((machine) => machine.state === "running") },
       ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
+      ...guests.map(({ name: label, units }) => ({
+        label,
+        done: units.every((unit) => isHealthy(unit) && !unit.busy),
+      })),
     ],
     machines,
     applications,

@@ -1,5 +1,5 @@
 /** What an agent is told, and what it may say back. */
-import type { Blob, Config, Data, Image, Life, UnitStatus } from "./entities.ts";
+import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "./entities.ts";
 
 /** A remote unit that has joined. Its node name and address are the controller's word, not its own. */
 export interface MemberView {
@@ -32,6 +32,22 @@ export interface RelationView {
   readonly sent: Readonly<Record<string, Data>>;
 }
 
+/** What only a unit of a user's charm is told. */
+export interface GuestView {
+  readonly kind: "sdk" | "juju";
+  readonly archive: Blob;
+  /** Set or not. */
+  readonly options: readonly string[];
+  readonly machine: number;
+  readonly principal?: string;
+  /** Its application's units. */
+  readonly units: Readonly<Record<string, Life>>;
+  readonly settings: Data;
+  /** The oldest that has not ended. */
+  readonly action?: Pick<Action, "id" | "name" | "params" | "state">;
+  readonly resolution?: Resolution;
+}
+
 export interface UnitView {
   readonly name: string;
   readonly application: string;
@@ -45,6 +61,9 @@ export interface UnitView {
   /** The certificates that it may ask for, each with a value that changes when it must ask again. */
   readonly certificates: Readonly<Record<string, string>>;
   readonly relations: Readonly<Record<string, RelationView>>;
+  /** Those that it may read, by id. */
+  readonly secrets?: Readonly<Record<string, Secret>>;
+  readonly guest?: GuestView;
 }
 
 export interface ProxyView {
@@ -92,6 +111,11 @@ export interface Commit {
   /** The term under which it leads; needed for everything but its own data. */
   readonly term?: number;
   readonly relations?: Readonly<Record<string, RelationWrites>>;
+  /** Changes to the leader settings. */
+  readonly settings?: Data;
+  /** Each whole, or without `secret` to remove it. */
+  readonly secrets?: readonly { readonly id: string; readonly secret?: Secret }[];
+  readonly action?: Pick<Action, "id" | "state" | "results" | "message" | "log">;
   readonly status?: UnitStatus;
   readonly flags?: readonly string[];
   readonly warnings?: readonly string[];

@@ -3,7 +3,7 @@ import { buildOf } from "./builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "./entities.ts";
 import { proxyOf } from "./proxy.ts";
 import type { State, Write } from "./state.ts";
-import type { MachineView, MemberView, RelationView, UnitView } from "./view.ts";
+import type { GuestView, MachineView, MemberView, RelationView, UnitView } from "./view.ts";
 
 const nothing: Data = Object.freeze({});
 
@@ -17,15 +17,19 @@ export function endsOf(relation: Relation, application: string): { own: Relation
 /** The units that `unit` meets over a relation. */
 export function remoteUnits(state: State, relation: Relation, unit: Unit): Unit[] {
   const { application } = endsOf(relation, unit.application).remote;
-  const candidates = relation.scope === "container" ? state.unitsOn(unit.machine) : state.unitsOf(application);
+  const isBeside = (other: Unit): boolean => (other.principal ?? other.name) === (unit.principal ?? unit.name);
+  const candidates =
+    relation.scope === "container" ? state.unitsOn(unit.machine).filter(isBeside) : state.unitsOf(application);
   return candidates.filter((other) => other.application === application && other.name !== unit.name);
 }
 
-/** A subordinate takes part only in the container relation that leads to its own principal. */
+/** A subordinate takes part in no container relation that leads to another principal than its own. */
 export function relationsOfUnit(state: State, unit: Unit): Relation[] {
   const principal = unit.principal && state.get("unit", unit.principal)?.application;
   const isElsewhere = ({ scope, ends }: Relation): boolean =>
-    scope === "container" && !!principal && !ends.some((end) => end.application === principal);
+    scope === "container" &&
+    !!principal &&
+    ends.some(({ application }) => application !== principal && state.get("application", application)?.group);
   return state.relationsOf(unit.application).filter((relation) => !isElsewhere(relation));
 }
 
@@ -67,8 +71,40 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
   };
 }
 
+function secretsOf(state: State, { name, application }: Unit): UnitView["secrets"] {
+  const readable = state.entries("secret").flatMap(([id, secret]) => {
+    if (secret.owner === name || secret.owner === application) return [[id, secret] as const];
+    const { owner, revision, contents, grants } = secret;
+    const isGranted = Object.entries(grants).some(
+      ([reader, relation]) => (reader === name || reader === application) && state.get("relation", relation),
+    );
+    return isGranted ? [[id, { owner, revision, contents, grants: nothing }] as const] : [];
+  });
+  return readable.length > 0 ? Object.fromEntries(readable) : undefined;
+}
+
+function guestView(state: State, unit: Unit): GuestView | undefined {
+  const charm = state.get("charm", unit.application);
+  if (!charm) return;
+  const [action] = state
+    .all("action")
+    .filter((each) => each.unit === unit.name && (each.state === "pending" || each.state === "running"))
+    .sort((a, b) => Number(a.id) - Number(b.id));
+  return {
+    kind: charm.meta.kind,
+    archive: charm.blob,
+    options: Object.keys(charm.meta.options),
+    machine: state.get("machine", unit.machine)?.number ?? 0,
+    principal: unit.principal,
+    units: Object.fromEntries(state.unitsOf(unit.application).map(({ name, life }) => [name, life])),
+    settings: state.get("settings", unit.application)?.data ?? nothing,
+    action: action && { id: action.id, name: action.name, params: action.params, state: action.state },
+    resolution: unit.resolution,
+  };
+}
+
 function unitView(state: State, unit: Unit): UnitView {
-  const { charm, config, certificates } = state.require("application", unit.application);
+  const { charm, config, certificates, guest } = state.require("application", unit.application);
   const lease = state.get("lease", unit.application);
   const term = lease?.holder === unit.name ? lease.term : undefined;
   const relations = relationsOfUnit(state, unit).map((relation) => [
@@ -86,9 +122,11 @@ function unitView(state: State, unit: Unit): UnitView {
     life: unit.life,
     config,
     term,
-    permitted: state.get("permit", unit.machine)?.holders[unit.name] !== undefined,
+    permitted: !!guest || state.get("permit", unit.machine)?.holders[unit.name] !== undefined,
     certificates: Object.fromEntries(stamps),
     relations: Object.fromEntries(relations),
+    secrets: secretsOf(state, unit),
+    guest: guestView(state, unit),
   };
 }
 

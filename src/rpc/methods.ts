@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { cloudLoginSchema } from "../model/cloud-login.ts";
-import { type ClusterEvent, type Config, statusKinds } from "../model/entities.ts";
+import { actionStates, type ClusterEvent, type Config, statusKinds } from "../model/entities.ts";
 import type { Patch } from "../model/merge-patch.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Spec } from "../model/spec.ts";
@@ -64,6 +64,15 @@ export interface ApplicationConfig {
   >;
 }
 
+export interface ActionResult {
+  readonly unit: string;
+  readonly action: string;
+  readonly status: "completed" | "failed";
+  readonly message: string;
+  readonly results: unknown;
+  readonly log: readonly string[];
+}
+
 export interface LogLine {
   readonly at: string;
   readonly machine: string;
@@ -87,6 +96,16 @@ const cluster = { cluster: name };
 /** The changes that the user has agreed to, or `true` for whatever the plan holds. */
 const confirmed = z.union([z.literal(true), z.array(z.string())]).default([]);
 const dryRun = z.boolean().default(false);
+/** For each application, the digest that `PUT /charms` gave for its charm. */
+const charms = z.record(name, z.string().regex(/^[0-9a-f]{64}$/)).default({});
+const secret = z.object({
+  owner: name,
+  label: line.optional(),
+  description: line.optional(),
+  revision: z.int().min(1),
+  contents: z.record(name, data),
+  grants: data,
+});
 
 export const methods = {
   "Admin.Login": method("anyone", {
@@ -114,6 +133,7 @@ export const methods = {
   "Clusters.Apply": method("user", {
     spec: z.unknown(),
     cloud: cloudLoginSchema.optional(),
+    charms,
     confirmed,
     dryRun,
   }).returns<Plan>(),
@@ -157,6 +177,38 @@ export const methods = {
     servers: { name: string; url: string }[];
   }>(),
 
+  /** Both lists are as in the cluster file, and are added to what it has. */
+  "Applications.Deploy": method("user", {
+    ...cluster,
+    applications: z.record(name, z.looseObject({})).default({}),
+    relations: z.array(z.unknown()).default([]),
+    charms,
+    confirmed,
+    dryRun,
+  }).returns<Plan>(),
+  "Applications.Remove": method("user", {
+    ...cluster,
+    application: name,
+    force: z.boolean().default(false),
+    confirmed,
+    dryRun,
+  }).returns<Plan>(),
+  "Applications.RemoveRelation": method("user", {
+    ...cluster,
+    first: name,
+    second: name,
+    confirmed,
+    dryRun,
+  }).returns<Plan>(),
+  "Applications.Resolve": method("user", { ...cluster, unit: name, retry: z.boolean().default(true) }).returns(),
+  /** Waits until the action has ended. */
+  "Applications.Run": method("user", {
+    ...cluster,
+    unit: name,
+    action: name,
+    params: data.default({}),
+  }).returns<ActionResult>(),
+
   "Machines.Power": method("user", { ...cluster, machine: name, on: z.boolean() }).returns(),
   "Machines.Logs": method("user", {
     ...cluster,
@@ -176,8 +228,8 @@ export const methods = {
 
   /** Waits until the view differs from the one numbered `serial`. Any other number than the last sent gets it whole. */
   "MachineAgent.Next": method("agent", { serial: z.int() }).returns<ViewDelta>(),
-  /** Every unit has run against the view numbered `serial`. */
-  "MachineAgent.Idle": method("agent", { serial: z.int() }).returns(),
+  /** Every unit has run against the view numbered `serial`, but for the guests' units in `busy`. */
+  "MachineAgent.Idle": method("agent", { serial: z.int(), busy: z.array(name).max(1000).default([]) }).returns(),
   /** Returns the number of the first view that shows the commit. */
   "MachineAgent.Commit": method("agent", {
     unit: name,
@@ -192,6 +244,20 @@ export const methods = {
           acknowledged: z.array(name).optional(),
         }),
       )
+      .optional(),
+    settings: data.optional(),
+    secrets: z.array(z.object({ id: z.string().regex(/^[a-z0-9]{20}$/), secret: secret.optional() })).optional(),
+    action: z
+      .object({
+        id: name,
+        state: z.enum(actionStates),
+        results: z
+          .string()
+          .max(1024 * 1024)
+          .optional(),
+        message: line.optional(),
+        log: lines.optional(),
+      })
       .optional(),
     status: z
       .object({

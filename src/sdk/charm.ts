@@ -2,6 +2,7 @@ import type { Image, Role } from "../model/entities.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";
 import type { Relation } from "./relation.ts";
+import type { Secrets } from "./secrets.ts";
 import type { Status } from "./status.ts";
 
 export interface Log {
@@ -54,6 +55,7 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly config: ConfigOf<O>;
   readonly endpoints: { readonly [K in keyof E]: ReturnType<E[K]["bind"]> };
   readonly host: Host;
+  readonly secrets: Secrets;
   readonly log: Log;
   /** Kept from pass to pass, and lost when the agent restarts. Nothing may depend on it for correctness. */
   readonly memory: Map<string, unknown>;
@@ -61,16 +63,29 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   flush(): Promise<void>;
 }
 
-export interface Charm<O extends Options = Options, E extends Endpoints = Endpoints> {
+export interface Action<O extends Options = Options, E extends Endpoints = Endpoints, P = Options> {
+  readonly description: string;
+  readonly params?: P;
+  /** What it returns is the result, as JSON. It fails by throwing. */
+  run(context: Context<O, E>, params: ConfigOf<P>): Promise<unknown>;
+}
+
+/** `A` holds each action's parameters. */
+export interface Charm<O extends Options = Options, E extends Endpoints = Endpoints, A = Record<string, Options>> {
   readonly name: string;
+  /** It has a unit beside each unit of the applications that it is related to with `scope: "container"`. */
+  readonly subordinate?: boolean;
   readonly options: O;
   readonly endpoints: E;
+  readonly actions?: { readonly [K in keyof A]: Action<O, E, A[K]> };
   /** Sees what is true now, makes the host match, and says how things stand. */
   reconcile(context: Context<O, E>): Promise<Status>;
   /** Runs in its place for a unit that is leaving, until it returns `terminated()`. */
   remove?(context: Context<O, E>): Promise<Status>;
 }
 
-export function defineCharm<O extends Options, E extends Endpoints>(charm: Charm<O, E>): Charm<O, E> {
+export function defineCharm<O extends Options, E extends Endpoints, A = Record<never, never>>(
+  charm: Charm<O, E, A>,
+): Charm<O, E, A> {
   return charm;
 }

@@ -4,12 +4,16 @@ export interface Option<T extends OptionValue = OptionValue> {
   readonly type: "string" | "int" | "boolean";
   readonly default: T;
   readonly description: string;
+  /** As much of `parse` as can be checked without running the charm. */
+  readonly choices?: readonly string[];
+  readonly min?: number;
+  readonly max?: number;
   /** The value that a user's text stands for, or why it stands for none. */
   parse(text: string): { readonly value: T } | { readonly problem: string };
 }
 
 export type Options = Readonly<Record<string, Option>>;
-export type ConfigOf<O extends Options> = { readonly [K in keyof O]: O[K]["default"] };
+export type ConfigOf<O> = { readonly [K in keyof O]: O[K] extends { readonly default: infer T } ? T : never };
 
 export const option = {
   string(description: string, initial = "", problemOf?: (text: string) => string | undefined): Option<string> {
@@ -26,15 +30,15 @@ export const option = {
       const value = values.find((each) => each === text.toLowerCase());
       return value === undefined ? { problem: `must be one of ${values.join(", ")}.` } : { value };
     };
-    return { type: "string", default: values[0], description, parse };
+    return { type: "string", default: values[0], description, choices: values, parse };
   },
 
   int(description: string, initial: number, min: number, max: number): Option<number> {
     const parse = (text: string): { value: number } | { problem: string } =>
-      /^\d+$/.test(text) && Number(text) >= min && Number(text) <= max
+      /^-?\d+$/.test(text) && Number(text) >= min && Number(text) <= max
         ? { value: Number(text) }
         : { problem: `must be a whole number from ${min} to ${max}.` };
-    return { type: "int", default: initial, description, parse };
+    return { type: "int", default: initial, description, min, max, parse };
   },
 
   boolean(description: string, initial = false): Option<boolean> {

@@ -7,7 +7,7 @@ import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { migrate } from "./migrations.ts";
 
-const sealedKinds: readonly string[] = ["bag", "authority", "memo"] satisfies Kind[];
+const sealedKinds: readonly string[] = ["bag", "authority", "memo", "settings", "secret", "action"] satisfies Kind[];
 /** The feed and the events are trimmed to these, every so many revisions. */
 const retention = { revisions: 10_000, eventsPerCluster: 10_000, every: 500 } as const;
 const rowsPerStatement = 500;

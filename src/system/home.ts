@@ -16,6 +16,8 @@ export interface Home {
   readonly authority: string;
   /** Names the SSH agent of the last command that had one. The controller outlives login sessions, and their agents. */
   readonly sshAgent: string;
+  /** The archives of users' charms. */
+  readonly charms: string;
   clusterDirectory(uuid: string): string;
 }
 
@@ -39,6 +41,7 @@ export function homeAt(path = process.env.KEELSON_HOME || join(homedir(), ".loca
     login: join(directory, "controller.json"),
     authority: join(directory, "controller.ca.pem"),
     sshAgent: join(directory, "controller.ssh-agent"),
+    charms: join(directory, "charms"),
     clusterDirectory: (uuid) => join(directory, "clusters", uuid),
   };
 }

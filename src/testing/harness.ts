@@ -1,5 +1,6 @@
+import { runAction } from "../host/action.ts";
 import { Machine } from "../host/host.ts";
-import { type Outcome, runPass } from "../host/pass.ts";
+import { type Outcome, type PassInputs, runPass } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
 import type { Blob } from "../model/entities.ts";
 import type { Commit, MemberView, RelationView, UnitView } from "../model/view.ts";
@@ -50,6 +51,14 @@ export class Harness {
   }
 
   async pass(view: Partial<UnitView> = {}): Promise<Outcome["commit"]> {
+    return (await this.clock.settle(runPass(this.inputs(view)))).commit;
+  }
+
+  act(name: string, params: object, view: Partial<UnitView> = {}): Promise<Commit> {
+    return this.clock.settle(runAction(this.inputs(view), { id: "1", name, params: JSON.stringify(params) }));
+  }
+
+  private inputs(view: Partial<UnitView>): PassInputs {
     const { charm, machine, memory } = this;
     const identity = { name: `${charm.name}/0`, application: charm.name, charm: charm.name };
     const unit: UnitView = {
@@ -62,7 +71,7 @@ export class Harness {
       ...view,
     };
     const artifacts = anything((id): Blob => ({ sha256: sha256(id), size: 1 }));
-    const outcome = runPass({
+    return {
       ...{
         charm,
         unit,
@@ -82,7 +91,6 @@ export class Harness {
       },
       commit: async (commit) => void this.early.push(commit),
       sign: async (profile, publicKey) => ({ certificate: `${profile} for ${publicKey}`, ca: "authority\n" }),
-    });
-    return (await this.clock.settle(outcome)).commit;
+    };
   }
 }

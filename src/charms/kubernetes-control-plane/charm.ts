@@ -16,6 +16,7 @@ import { apiPort, configDirectory, localApiServer } from "../kubernetes-api/kube
 import { runNode } from "../kubernetes-node/node.ts";
 import { type Leader, vacate } from "../node/disruption.ts";
 import { hasGpu } from "../node/machine-facts.ts";
+import { serveClients } from "./clients.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
 import { lead } from "./leader.ts";
 import { idleManager } from "./leases.ts";
@@ -44,6 +45,7 @@ async function keepBooks(context: ControlPlaneContext): Promise<string> {
     if (!ledger.keys) ledger.createKeys();
     allocateSubnets(context, rosterOf(context));
     reviseGrants(ledger, endpoints["kube-control"].workers, cluster.epoch);
+    await serveClients(context);
   }
   const hashes = tokenHashes(ledger);
   await host.file(hashes);
@@ -73,7 +75,9 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string): Promi
   };
   await runApiServer(host, { version, keys, etcdUrl: etcd.url, hashesPath, ...settings });
   ledger.relation.publish({ "api-version": version });
-  endpoints["kube-control"].sendApiEndpoint(`https://${host.address}:${apiPort}`);
+  const url = `https://${host.address}:${apiPort}`;
+  endpoints["kube-control"].sendApiEndpoint(url);
+  endpoints["kube-clients"].describe(context.cluster.name, url, dnsProvider.dns);
   dnsProvider.sendApiServer(localApiServer);
 }
 

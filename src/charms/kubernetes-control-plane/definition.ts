@@ -1,11 +1,12 @@
 import { containerRuntime } from "../../interfaces/container-runtime.ts";
 import { etcdInterface } from "../../interfaces/etcd.ts";
+import { kubeClients } from "../../interfaces/kube-clients.ts";
 import { kubeControl } from "../../interfaces/kube-control.ts";
 import { kubeDns } from "../../interfaces/kube-dns.ts";
 import { kubernetesCni } from "../../interfaces/kubernetes-cni.ts";
 import { peers } from "../../interfaces/peers.ts";
 import { podNetwork } from "../../interfaces/pod-network.ts";
-import { type Context, option } from "../../sdk/index.ts";
+import { type Context, option, splitItems } from "../../sdk/index.ts";
 import { nodeOptions, nodeSettings } from "../kubernetes-node/options.ts";
 import { extraArgsProblem } from "../node/options.ts";
 import { Ledger } from "./ledger.ts";
@@ -14,6 +15,14 @@ import { Ledger } from "./ledger.ts";
 export const controlPlaneOptions = {
   ...nodeOptions,
   "api-extra-args": option.string("Further API server flags, as flag=value items.", "", extraArgsProblem),
+  clients: option.string(
+    "The charms that get API credentials over kube-control, as application=group items.",
+    "",
+    (text) =>
+      splitItems(text).every((item) => /^[a-z][a-z0-9-]*=[^=]+$/.test(item))
+        ? undefined
+        : "must be application=group items.",
+  ),
 };
 
 export const options = {
@@ -27,6 +36,7 @@ export const endpoints = {
   peers: peers("kube-control-plane", (relation, name) => new Ledger(relation, name)),
   etcd: etcdInterface.requirer,
   "kube-control": kubeControl.provider,
+  "kube-clients": kubeClients,
   "dns-provider": kubeDns.requirer,
   "pod-network": podNetwork.provider,
   cni: kubernetesCni.provider,

@@ -21,12 +21,20 @@ export interface Grant {
   readonly retiring?: Tokens;
 }
 
+/** The token of one unit of a user's charm. */
+export interface ClientGrant extends Pick<Tokens, "serial" | "epoch"> {
+  readonly username: string;
+  readonly group: string;
+  readonly token: string;
+}
+
 export class Ledger {
   /** The other control-plane units that have joined and not yet ended. */
   readonly peers: readonly Member[];
   readonly departures: readonly Departure[];
   /** By unit. */
   readonly grants: ReadonlyMap<string, Grant>;
+  readonly clients: ReadonlyMap<string, ClientGrant>;
   /** By node name. */
   readonly subnets: ReadonlyMap<string, string>;
   /** Rises with every change to the grants. */
@@ -43,6 +51,7 @@ export class Ledger {
     this.peers = relation.members.filter(({ life }) => life !== "dead");
     this.departures = departuresOf(relation);
     this.grants = new Map(under("grant/").map(([unit, json]) => [unit, JSON.parse(json) as Grant]));
+    this.clients = new Map(under("client/").map(([unit, json]) => [unit, JSON.parse(json) as ClientGrant]));
     this.subnets = new Map(under("subnet/"));
     this.serial = Number(relation.ownApplicationData["token-serial"] ?? 0);
   }
@@ -61,10 +70,15 @@ export class Ledger {
   }
 
   setGrant(unit: string, grant: Grant | undefined): void {
-    this.relation.publishApplication({
-      [`grant/${unit}`]: grant && JSON.stringify(grant),
-      "token-serial": `${this.serial + 1}`,
-    });
+    this.setTokens(`grant/${unit}`, grant);
+  }
+
+  setClient(unit: string, grant: ClientGrant | undefined): void {
+    this.setTokens(`client/${unit}`, grant);
+  }
+
+  private setTokens(key: string, grant: object | undefined): void {
+    this.relation.publishApplication({ [key]: grant && JSON.stringify(grant), "token-serial": `${this.serial + 1}` });
   }
 
   setSubnet(nodeName: string, subnet: string | undefined): void {

@@ -12,9 +12,10 @@ export interface TokenIdentity {
   readonly groups: readonly string[];
 }
 
+export const newToken = (): string => randomBytes(32).toString("base64url");
+
 function mint(serial: number, epoch: number): Tokens {
-  const token = (): string => randomBytes(32).toString("base64url");
-  return { kubelet: token(), proxy: token(), client: token(), serial, epoch };
+  return { kubelet: newToken(), proxy: newToken(), client: newToken(), serial, epoch };
 }
 
 /** The leader's part: makes, replaces and revokes tokens in the ledger. */
@@ -50,5 +51,7 @@ export function tokenHashes(ledger: Ledger): FileSpec {
       [sha256(client), { username: `keelson:client:${nodeName}`, groups: [nodeClientGroup] }],
     ]),
   );
+  for (const { token, username, group } of ledger.clients.values())
+    entries.push([sha256(token), { username, groups: [group] }]);
   return configFile("token-hashes.json", Object.fromEntries(entries.sort(([a], [b]) => (a < b ? -1 : 1))));
 }

@@ -6,15 +6,19 @@ import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { refuseUnfit } from "../../providers/preflight.ts";
 import { cacheDirectory, homeAt } from "../../system/home.ts";
 import { type ChangeOptions, commit, finish } from "../changing.ts";
-import { connect, hasStore } from "../connect.ts";
+import { connect, hasStore, type Link } from "../connect.ts";
 import { type Formatted, print } from "../output.ts";
 import { readSpec } from "../read-spec.ts";
 import { renderPlan } from "../render.ts";
 
+async function charmsFor(link: Link, { applications }: Spec): Promise<Record<string, string> | undefined> {
+  return applications && (await import("../pack-charm.ts")).uploadCharms(link, applications);
+}
+
 export async function plan(file: string, options: Formatted & { check?: boolean }): Promise<number> {
   const spec = await readSpec(file);
-  const { client } = await connect();
-  const result = await client.call("Clusters.Apply", { spec, dryRun: true });
+  const link = await connect();
+  const result = await link.client.call("Clusters.Apply", { spec, charms: await charmsFor(link, spec), dryRun: true });
   await print(options, result, (paint) => renderPlan(result, paint));
   return options.check && result.changes.length > 0 ? 4 : 0;
 }
@@ -37,9 +41,10 @@ export async function up(file: string, options: ChangeOptions): Promise<void> {
   if (!hasStore())
     refuseUnfit(await createProviders(homeAt(), cacheDirectory())[spec.provider.type].check({ spec, cloud }));
   const link = await connect();
+  const charms = await charmsFor(link, spec);
   await finish(
     link,
-    options,
-    await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, ...terms })),
+    { ...options, about: true },
+    await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, charms, ...terms })),
   );
 }

@@ -30,7 +30,7 @@ export async function scale(cluster: string, group: string, count: number, optio
   const link = await connectFor(cluster);
   await finish(
     link,
-    options,
+    { ...options, about: [group] },
     await commit(options, (terms) => link.client.call("Clusters.Scale", { cluster, group, count, ...terms })),
   );
 }
@@ -77,23 +77,23 @@ export async function config(
     );
     const plan = await link.client.call("Clusters.SetConfig", { cluster, application, set, reset });
     if (plan.changes.length > 0) note(renderChanges(plan.changes, painterFor(process.stderr)));
-    return finish(link, options, plan);
+    return finish(link, { ...options, about: [application] }, plan);
   }
   const result = await link.client.call("Clusters.GetConfig", { cluster, application });
   const [name] = names;
   if (name !== undefined) {
-    if (!Object.hasOwn(result.config, name))
+    if (!Object.hasOwn(result.config, name) && !Object.hasOwn(result.options, name))
       throw new KeelsonError(
         "invalid",
         `${application} has no option ${quote(name)}`,
         suggestion(name, Object.keys(result.config)),
       );
-    return print(options, result.config[name], () => `${result.config[name]}\n`);
+    return print(options, result.config[name] ?? null, () => `${result.config[name] ?? ""}\n`);
   }
   const rows = Object.entries(result.options).map(([key, { description, settable }]) => [
     key,
-    JSON.stringify(result.config[key]),
-    settable ? description : `${description} (from the cluster file)`,
+    JSON.stringify(result.config[key]) ?? "(unset)",
+    settable ? (description.split("\n")[0] ?? "") : `${description} (from the cluster file)`,
   ]);
   await print(options, result, () => table([["OPTION", "VALUE", "MEANING"], ...rows]));
 }
@@ -106,7 +106,7 @@ async function power(cluster: string, machine: string, on: boolean, options: Cha
   const isUp = (status: ClusterStatus | null): boolean =>
     ["running", "removing"].includes(stateOf(status) ?? "") &&
     // With no other machine away the whole cluster can settle. Otherwise this one's agent is all that can be asked for.
-    (status?.state === "ready" || (status?.machines.some(({ state }) => state !== "running") ?? false));
+    (status?.platformReady || (status?.machines.some(({ state }) => state !== "running") ?? false));
   const isReached = on ? isUp : (status: ClusterStatus | null): boolean => stateOf(status) === "stopped";
   const words = `${on ? "back" : "left"} with ${machine} ${on ? "on" : "off"}`;
   if (options.wait) await waitFor(link, cluster, { words, isReached, despiteFaults: true }, options.timeout);

@@ -98,11 +98,17 @@ export async function backup(cluster: string, file: string, options: Formatted):
 async function* moved(backup: AsyncIterable<Uint8Array>, onto: Spec): AsyncGenerator<Uint8Array> {
   const reader = new ByteReader(backup);
   const header = JSON.parse(await reader.line(Number.POSITIVE_INFINITY)) as { spec: Spec; cloud?: unknown };
-  const { engine, version, network } = header.spec;
+  const { engine, version, network, applications, relations } = header.spec;
   if (engine !== onto.engine)
     throw new KeelsonError("invalid", `that is a backup of a ${engine} cluster, not ${onto.engine}`);
   const { podCidr, serviceCidr, dnsDomain } = network;
-  const spec = { ...onto, version, network: { ...onto.network, podCidr, serviceCidr, dnsDomain } };
+  const spec = {
+    ...onto,
+    version,
+    applications,
+    relations,
+    network: { ...onto.network, podCidr, serviceCidr, dnsDomain },
+  };
   yield Buffer.from(`${JSON.stringify({ ...header, spec, cloud: cloudLoginFor(onto) ?? header.cloud })}\n`);
   yield* reader.take(Number.POSITIVE_INFINITY);
 }
@@ -120,7 +126,7 @@ export async function restore(file: string, options: ChangeOptions & { onto?: st
   const link = await connect();
   await finish(
     link,
-    options,
+    { ...options, about: true },
     (await json(await transfer(link.credentials, "/restore", Readable.from(open())))) as Plan,
   );
 }

@@ -43,6 +43,16 @@ export const kubernetesEngine: Engine = {
     return resolveVersion(wanted, { reached, settled });
   },
 
+  sockets: (spec) => [
+    {
+      application: controlGroupOf(spec),
+      name: "kube-control",
+      servedAs: "kube-clients",
+      interface: "kube-control",
+      role: "provider",
+    },
+  ],
+
   milestones(spec) {
     const networks = networksOf(spec);
     return [

@@ -1,3 +1,4 @@
+import { machinePaths } from "../../host/paths.ts";
 import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import type { NodeGroup, Spec } from "../../model/spec.ts";
 import { networksOf } from "../../model/spec-rules.ts";
@@ -19,6 +20,7 @@ export function footprint(spec: Spec, role: NodeGroup["role"]): Footprint {
     displaces: packagedRuntimes,
     data: ["/var/lib/kubelet", ...(isControl ? ["/var/lib/etcd"] : [])],
     scratch: [
+      machinePaths.jujuHome,
       ...["/run/containerd", "/var/log/pods", "/var/log/containers", "/var/lib/cni", "/usr/libexec/kubernetes"],
       ...["bridge", "vxlan"].map((name) => `${pluginDirectory}/10-${name}.conflist`),
       ...["/etc/cni", "/opt/cni", "/opt/containerd"],

@@ -1,5 +1,6 @@
 import { dockerData, dockerSocket } from "../../charms/docker/charm.ts";
 import { apiPort, swarmPort } from "../../charms/docker-api/objects.ts";
+import { machinePaths } from "../../host/paths.ts";
 import type { NodeGroup, Spec } from "../../model/spec.ts";
 import { type Footprint, forwardingSysctls, killContainers, killLeftovers, packagedRuntimes } from "../footprint.ts";
 
@@ -12,6 +13,7 @@ export function footprint(_: Spec, role: NodeGroup["role"]): Footprint {
     displaces: packagedRuntimes,
     data: [],
     scratch: [
+      machinePaths.jujuHome,
       "/run/docker",
       "/run/containerd",
       dockerSocket,

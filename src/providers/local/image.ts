@@ -35,6 +35,8 @@ export const machineRecipe: Recipe = {
       "conntrack",
     ],
     ...["containerd", "runc", "containernetworking-plugins", "catatonit", "haproxy", "docker.io"],
+    // Juju's charms take it for granted.
+    "python3",
   ],
   /** These would act on the kernel and the devices of the machine outside, or have no use in a container. */
   masked: [

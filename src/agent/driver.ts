@@ -1,0 +1,32 @@
+import type { Machine } from "../host/host.ts";
+import { type PassInputs, runPass } from "../host/pass.ts";
+import { Watches } from "../host/watches.ts";
+import type { Commit } from "../model/view.ts";
+import type { Charm } from "../sdk/charm.ts";
+
+export type Turn = Pick<PassInputs, "unit" | "surroundings" | "signal" | "commit" | "sign">;
+
+export interface TurnResult {
+  readonly commit: Commit;
+  readonly retryIn?: number;
+  /** It has more to do about this view. */
+  readonly busy?: boolean;
+}
+
+/** Runs one unit's charm, however that was written. */
+export interface Driver {
+  pass(turn: Turn): Promise<TurnResult>;
+  close(): void;
+}
+
+/** For the built-in charms, which run inside the agent. */
+export function builtInDriver(charm: Charm | undefined, machine: Machine, wake: () => void): Driver {
+  const [watches, memory] = [new Watches(machine.system, wake), new Map<string, unknown>()];
+  return {
+    async pass(turn) {
+      if (!charm) throw new Error(`this agent has no charm "${turn.unit.charm}"`);
+      return runPass({ ...turn, charm, machine, watches, memory });
+    },
+    close: () => watches.close(),
+  };
+}

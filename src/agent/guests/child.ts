@@ -1,0 +1,29 @@
+/** What is common to the processes that run users' code. Each leads a process group of its own. */
+import type { ChildProcess } from "node:child_process";
+import { createInterface } from "node:readline";
+
+export function killGroup({ pid }: ChildProcess): void {
+  try {
+    if (pid) process.kill(-pid, "SIGKILL");
+  } catch {
+    // It has ended already.
+  }
+}
+
+export function relayOutput(child: ChildProcess, onLine: (line: string, stream: "stdout" | "stderr") => void): void {
+  for (const name of ["stdout", "stderr"] as const) {
+    const input = child[name];
+    if (input) createInterface({ input }).on("line", (line) => onLine(line, name));
+  }
+}
+
+/** Resolves with its exit code, or with what ended it. A daemon that it started may hold its output open for ever. */
+export function endOf(child: ChildProcess): Promise<number | string> {
+  return new Promise((resolve) => {
+    child.on("error", (error) => resolve(error.message));
+    child.once("close", (code, signal) => resolve(code ?? signal ?? ""));
+    child.once("exit", (code, signal) => setTimeout(() => resolve(code ?? signal ?? ""), 250));
+  });
+}
+
+export const inWords = (end: number | string): string => (typeof end === "number" ? `exit code ${end}` : end);

@@ -1,0 +1,99 @@
+/** Real processes in a temporary directory. The charms here touch nothing else. */
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { afterAll, expect, test } from "vitest";
+import { ZipFile } from "yazl";
+import { KeelsonError } from "../../model/errors.ts";
+import { sha256 } from "../../system/digest.ts";
+import { relationView } from "../../testing/harness.ts";
+import { realSystem } from "../real-system.ts";
+import { Guests } from "./guests.ts";
+
+const directory = mkdtempSync(join(tmpdir(), "keelson-"));
+afterAll(() => rmSync(directory, { recursive: true }));
+
+async function lodge(name, files, patience) {
+  const zip = new ZipFile();
+  for (const [path, text] of Object.entries(files)) zip.addBuffer(Buffer.from(text), path);
+  zip.end();
+  const archive = await buffer(zip.outputStream);
+  const [log, commits] = [[], []];
+  const guests = new Guests({
+    ...{ system: realSystem(), download: async () => Readable.from([archive]), patience },
+    ...{ root: join(directory, name), hookTools: join(directory, "tools"), jujuHome: join(directory, "juju") },
+    logger: { info: (_, line) => log.push(line) },
+    program: resolve(import.meta.dirname, "../../../dist/keelson-agent.cjs"),
+  });
+  const driver = guests.driverFor(`${name}/0`, () => undefined);
+  const guest = {
+    kind: files["keelson.cjs"] ? "sdk" : "juju",
+    archive: { sha256: sha256(archive) },
+    options: ["unset"],
+    settings: {},
+  };
+  const pass = ({ action, commit = async (each) => void commits.push(each), ...view } = {}) =>
+    driver.pass({
+      unit: {
+        name: `${name}/0`,
+        application: name,
+        life: "alive",
+        config: {},
+        relations: {},
+        guest: { ...guest, action },
+        ...view,
+      },
+      surroundings: { cluster: "test", address: "192.0.2.1", images: {} },
+      ...{ signal: new AbortController().signal, commit },
+    });
+  return { pass, log, commits };
+}
+
+test.each([
+  ["spins", "for (;;);"],
+  ["never returns", "await new Promise(() => {});"],
+])("a TypeScript charm that %s is ended", async (_, body) => {
+  const code = `exports.default = { options: {}, endpoints: {}, async reconcile() { ${body} } };`;
+  const { pass } = await lodge(`stuck${body.length}`, { "keelson.cjs": code }, 1000);
+  await expect(pass()).rejects.toThrow("the charm hung");
+});
+
+test("a hook that hangs is ended, and counts as failed", async () => {
+  const { pass } = await lodge("sleeper", { "hooks/install": "#!/bin/sh\nsleep 600" }, 500);
+  expect((await pass()).commit.status).toMatchObject({ kind: "error", message: 'hook failed: "install"' });
+});
+
+test("the tools pass any text whole, and fail as the libraries expect", async () => {
+  const script = String.raw`#!/bin/bash
+printf '{"a": "é\\n$x", "b": null}' | relation-set --file - 'c=two
+lines'
+relation-get --format=json a tools/0
+config-get --all --format json
+relation-get -r 99 - x/0 || echo "code $?"
+relation-set --app k=v || echo "code $?"
+secret-get --label none || echo "code $?"
+JUJU_CONTEXT_ID=guess is-leader 2>/dev/null || echo "refused"
+`;
+  const { pass, log, commits } = await lodge("tools", { "hooks/db-relation-created": script });
+  const relations = { 3: relationView("db") };
+  await pass({ relations });
+  const lost = async () => Promise.reject(new KeelsonError("unavailable", "lost"));
+  await expect(pass({ relations, commit: lost })).rejects.toThrow("lost");
+  log.length = 0;
+  await pass({ relations });
+  expect(log.filter((line) => !line.startsWith("ERROR"))).toEqual([
+    ...["running hooks/db-relation-created", '"é\\n$x"', '{"unset":null}', "code 2", "code 1", "code 1", "refused"],
+  ]);
+  expect(log.join()).toMatch(/relation not found.*cannot write relation settings.*"none" not found/);
+  expect(commits.findLast((each) => each.relations).relations).toEqual({
+    3: { unit: { a: "é\n$x", b: "", c: "two\nlines" } },
+  });
+});
+
+test("an action that is found running is not run again", async () => {
+  const { pass, log } = await lodge("once", { dispatch: "#!/bin/sh\n" });
+  const { commit } = await pass({ action: { id: "1", name: "pay", params: "{}", state: "running" } });
+  expect([commit.action.state, log]).toEqual(["failed", []]);
+});

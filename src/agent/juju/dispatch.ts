@@ -1,0 +1,91 @@
+/** Runs one of a charm's programs, in the environment that Juju gives it. */
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { searchPath } from "../../host/paths.ts";
+import { formatDuration } from "../../model/duration.ts";
+import { endOf, inWords, killGroup, relayOutput } from "../guests/child.ts";
+import type { Lodging } from "../guests/guests.ts";
+import type { HookContext } from "./hook-context.ts";
+import { uriOf } from "./secret-tools.ts";
+import { nameOf } from "./sequence.ts";
+import { installTools, jujuVersion, withTools } from "./tool-server.ts";
+
+/** Juju has no limit. Here a hook that hangs would hold the machine's other hooks for ever. */
+const defaultPatience = 30 * 60_000;
+const keptOutput = 64 * 1024;
+
+export interface Ending {
+  /** Why it failed, if it did. */
+  readonly failure?: string;
+  readonly code: number;
+  /** The ends of them. */
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+function environmentOf({ directory, hookTools }: Lodging, context: HookContext, path: string): NodeJS.ProcessEnv {
+  const { unit, guest, hook, turn } = context;
+  const { cluster, clusterUuid, proxy } = turn.surroundings;
+  const departing = unit.life === "alive" ? hook?.unit : unit.name;
+  return {
+    ...{ PATH: `${hookTools}:${searchPath}`, HOME: "/root", LANG: "C.UTF-8" },
+    ...{ DEBIAN_FRONTEND: "noninteractive", APT_LISTCHANGES_FRONTEND: "none" },
+    ...{ CHARM_DIR: directory.charm, JUJU_CHARM_DIR: directory.charm, JUJU_DISPATCH_PATH: path },
+    ...{ JUJU_UNIT_NAME: unit.name, JUJU_PRINCIPAL_UNIT: guest.principal ?? "", JUJU_MACHINE_ID: `${guest.machine}` },
+    ...{ JUJU_MODEL_NAME: cluster, JUJU_MODEL_UUID: clusterUuid, JUJU_VERSION: jujuVersion },
+    ...{ JUJU_AVAILABILITY_ZONE: "", JUJU_API_ADDRESSES: "", JUJU_SLA: "unsupported", CLOUD_API_VERSION: "" },
+    ...{
+      JUJU_CHARM_HTTP_PROXY: proxy?.http ?? "",
+      JUJU_CHARM_HTTPS_PROXY: proxy?.https ?? "",
+      JUJU_CHARM_FTP_PROXY: "",
+    },
+    JUJU_CHARM_NO_PROXY: [...(proxy?.direct ?? []), ...Object.values(proxy?.nodes ?? {})].join(","),
+    JUJU_HOOK_NAME: hook ? nameOf(hook) : "",
+    ...(hook?.relation && {
+      ...{ JUJU_RELATION: hook.relation.endpoint, JUJU_RELATION_ID: `${hook.relation.endpoint}:${hook.relation.id}` },
+      ...{ JUJU_REMOTE_APP: hook.relation.application, JUJU_REMOTE_UNIT: hook.unit ?? "" },
+      JUJU_DEPARTING_UNIT: hook.event === "departed" ? departing : undefined,
+    }),
+    ...(hook?.secret && {
+      JUJU_SECRET_ID: uriOf(clusterUuid, hook.secret),
+      JUJU_SECRET_LABEL: context.tracked.get(hook.secret)?.label ?? "",
+    }),
+    ...(!hook && {
+      JUJU_ACTION_NAME: guest.action?.name,
+      JUJU_ACTION_UUID: guest.action?.id,
+      JUJU_ACTION_TAG: `action-${guest.action?.id}`,
+    }),
+  };
+}
+
+/** `path` is `hooks/<name>` or `actions/<name>`. Returns nothing if the charm has no program for it. */
+export async function dispatch(lodging: Lodging, context: HookContext, path: string): Promise<Ending | undefined> {
+  const { directory, system, hookTools, jujuHome, log, patience = defaultPatience } = lodging;
+  const program = ["dispatch", path].map((name) => join(directory.charm, name)).find(existsSync);
+  if (!program) return;
+  const { signal } = context.turn;
+  const execute = async (access: Record<string, string>): Promise<Ending> => {
+    signal.throwIfAborted();
+    const env = { ...environmentOf(lodging, context, path), ...access };
+    log(`running ${path}`);
+    const child = spawn(program, [], { cwd: directory.charm, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
+    const output = { stdout: "", stderr: "" };
+    relayOutput(child, (line, stream) => {
+      output[stream] = `${output[stream]}${line}\n`.slice(-keptOutput);
+      log(line);
+    });
+    const limit = AbortSignal.timeout(patience);
+    const kill = (): void => killGroup(child);
+    for (const each of [signal, limit]) each.addEventListener("abort", kill);
+    const end = await endOf(child);
+    for (const each of [signal, limit]) each.removeEventListener("abort", kill);
+    signal.throwIfAborted();
+    const failure = limit.aborted ? `ended after ${formatDuration(patience)}` : inWords(end);
+    return { ...output, code: typeof end === "number" ? end : 1, failure: end === 0 ? undefined : failure };
+  };
+  return lodging.hookLock.run(async () => {
+    await installTools(system, hookTools, jujuHome);
+    return withTools(context, execute);
+  });
+}

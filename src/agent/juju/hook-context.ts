@@ -1,0 +1,89 @@
+import type { Data } from "../../model/entities.ts";
+import { type Commit, type GuestView, mergeData, type RelationWrites, type UnitView } from "../../model/view.ts";
+import { SecretBook } from "../../sdk/secrets.ts";
+import type { Turn } from "../driver.ts";
+import { ToolError } from "./arguments.ts";
+import type { Kept, UnitRecord, Workload } from "./record.ts";
+import { after, type Hook, type SeenRelation, type Tracked } from "./sequence.ts";
+
+export interface RunningAction {
+  readonly params: unknown;
+  readonly results: Record<string, unknown>;
+  readonly log: string[];
+  failure?: string;
+}
+
+/** What a hook does at once, and that stands even if it then fails. */
+export interface Immediate {
+  record(): UnitRecord;
+  setStatus(workload: Workload, ofApplication: boolean): Promise<void>;
+  log(line: string): void;
+}
+
+/** What one hook or action sees, and the writes that wait for its success. */
+export class HookContext {
+  readonly unit: UnitView;
+  readonly secrets: SecretBook;
+  readonly tracked: Map<string, Tracked>;
+  /** As of this hook: a unit is in the list from its `-joined` until its `-departed`. */
+  readonly relations: ReadonlyMap<string, SeenRelation>;
+  kept: Kept;
+  settings: Data;
+  private readonly pending = new Map<string, RelationWrites>();
+
+  constructor(
+    readonly turn: Turn,
+    readonly guest: GuestView,
+    readonly now: Immediate,
+    readonly hook?: Hook,
+    readonly action?: RunningAction,
+  ) {
+    const { seen, kept } = now.record();
+    this.unit = turn.unit;
+    this.secrets = new SecretBook(turn.unit);
+    this.tracked = new Map(Object.entries(seen.secrets));
+    this.relations = new Map(
+      Object.entries((hook && hook.event !== "broken" ? after(seen, hook, turn.unit) : seen).relations),
+    );
+    this.kept = kept;
+    this.settings = guest.settings;
+  }
+
+  get leads(): boolean {
+    return this.unit.term !== undefined;
+  }
+
+  /** `text` is `3` or `db:3`. With none, it is the hook's own. */
+  relation(text: string | undefined = this.hook?.relation?.id): SeenRelation {
+    if (text === undefined) throw new ToolError("no relation id specified", 2);
+    const relation = this.relations.get(text.split(":").at(-1) ?? "");
+    if (!relation) throw new ToolError(`invalid value "${text}" for option -r: relation not found`, 2);
+    return relation;
+  }
+
+  write(id: string, bag: "unit" | "application", changes: Data): void {
+    const writes = this.pending.get(id);
+    this.pending.set(id, { ...writes, [bag]: { ...writes?.[bag], ...changes } });
+  }
+
+  /** With this hook's own writes on top. */
+  own(id: string, bag: "unit" | "application"): Data {
+    const view = this.unit.relations[id];
+    return mergeData(
+      (bag === "unit" ? view?.ownData : view?.ownApplicationData) ?? {},
+      this.pending.get(id)?.[bag] ?? {},
+    );
+  }
+
+  /** Naming relations at all is what joins them. */
+  commit(): Commit {
+    const { name: unit, term } = this.unit;
+    const names = this.pending.size > 0 || this.hook?.event === "created";
+    return {
+      unit,
+      term,
+      relations: names ? Object.fromEntries(this.pending) : undefined,
+      secrets: this.secrets.writes(),
+    };
+  }
+}

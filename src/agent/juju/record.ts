@@ -1,0 +1,35 @@
+import type { Data } from "../../model/entities.ts";
+import { type Hook, type Seen, unseen } from "./sequence.ts";
+
+export const workloadStates = ["maintenance", "blocked", "waiting", "active"] as const;
+
+export interface Workload {
+  readonly status: (typeof workloadStates)[number];
+  readonly message: string;
+}
+
+/** What a unit's hooks have set, and nobody else reads. */
+export interface Kept {
+  readonly ports: readonly string[];
+  readonly state: Data;
+  readonly version?: string;
+}
+
+/** A Juju unit's durable record, on its machine. It is a stored format. */
+export interface UnitRecord {
+  readonly seen: Seen;
+  readonly kept: Kept;
+  readonly workload?: Workload;
+  readonly applicationWorkload?: Workload;
+  /** Written before a hook starts and cleared when it has ended well, so that a crash counts as a failure. */
+  readonly failed?: {
+    readonly hook: Hook;
+    readonly tries: number;
+    readonly at: number;
+    readonly detail: readonly string[];
+  };
+  /** The serial of the last resolution that it has acted on. */
+  readonly resolved: number;
+}
+
+export const newRecord: UnitRecord = { seen: unseen, kept: { ports: [], state: {} }, resolved: 0 };

@@ -1,0 +1,94 @@
+/** Each hook tool is one small bash script, which asks the agent over loopback. Node would take ten times as long to start. */
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { type AddressInfo, createServer, type Socket } from "node:net";
+import { join, resolve } from "node:path";
+import { differs } from "../../host/services.ts";
+import type { System } from "../../host/system.ts";
+import { messageOf } from "../../model/errors.ts";
+import { formatted, parseArguments, ToolError } from "./arguments.ts";
+import type { HookContext } from "./hook-context.ts";
+import { relationTools } from "./relation-tools.ts";
+import { secretTools } from "./secret-tools.ts";
+import { unitTools } from "./unit-tools.ts";
+
+/** The version whose contract is kept. Charm libraries turn features on by it. */
+export const jujuVersion = "3.6.0";
+
+const tools = new Map(Object.entries({ ...relationTools, ...secretTools, ...unitTools }));
+const maxRequestBytes = 8 * 1024 * 1024;
+
+const client = `#!/bin/bash
+input= last=
+for word; do
+  if [[ $word == --file=- || ($last == --file && $word == -) ]]; then input=$(cat; echo .); fi
+  last=$word
+done
+exec 3<>"/dev/tcp/127.0.0.1/\${JUJU_AGENT_SOCKET_ADDRESS##*:}" || exit 1
+printf '%s\\0' "$JUJU_CONTEXT_ID" "$#" "\${0##*/}" "$PWD" "\${input%.}" "$@" >&3
+IFS= read -r -d '' code <&3 || exit 1
+if [[ $code == 0 ]]; then exec cat <&3; fi
+cat <&3 >&2
+exit "$code"
+`;
+
+export async function installTools(system: System, directory: string, jujuHome: string): Promise<void> {
+  const files = [{ path: join(directory, ".client"), content: client, mode: 0o755 }];
+  // charmhelpers asks this program for the version. A real Juju's is left alone.
+  if (system.list(join(jujuHome, "tools")).every((name) => name === "machine-keelson")) {
+    const content = `#!/bin/sh\necho ${jujuVersion}-keelson\n`;
+    files.push({ path: join(jujuHome, "tools/machine-keelson/jujud"), content, mode: 0o755 });
+  }
+  for (const file of files) if (differs(system, file)) await system.write(file.path, file.content, file.mode);
+  for (const name of tools.keys()) await system.link(join(directory, name), ".client");
+}
+
+async function callTool(context: HookContext, [name = "", cwd = "", input = "", ...args]: string[]): Promise<string> {
+  const tool = tools.get(name);
+  if (!tool) throw new ToolError(`unknown command "${name}"`, 2);
+  const known = [...(tool.flags ?? []), "format=", "output=", "help"];
+  const { words, flags } = parseArguments(args, known);
+  if (flags.has("help")) return `Usage: ${name} ${known.map((flag) => `[--${flag}]`).join(" ")}\n`;
+  const read = (path: string): string => (path === "-" ? input : readFileSync(resolve(cwd, path), "utf8"));
+  const value = await tool.run(context, { words, flags, read });
+  const [text, file] = [tool.prints ? formatted(value, flags.get("format") ?? tool.prints) : "", flags.get("output")];
+  if (file === undefined) return text;
+  await writeFile(resolve(cwd, file), text);
+  return "";
+}
+
+function serve(socket: Socket, token: string, context: HookContext): void {
+  let request = "";
+  socket.setEncoding("utf8").on("error", () => undefined);
+  socket.on("data", (chunk: string) => {
+    request += chunk;
+    if (request.length > maxRequestBytes || !token.startsWith(request.slice(0, token.length)))
+      return void socket.destroy();
+    if (!request.endsWith("\0")) return;
+    const [, count, ...fields] = request.slice(0, -1).split("\0");
+    if (fields.length !== Number(count) + 3) return;
+    callTool(context, fields).then(
+      (output) => socket.end(`0\0${output}`),
+      (error: unknown) => socket.end(`${error instanceof ToolError ? error.code : 1}\0ERROR ${messageOf(error)}\n`),
+    );
+  });
+}
+
+/** The tools answer only while `run` does, and only to a caller that has the variables which it is given. */
+export async function withTools<T>(context: HookContext, run: (env: Record<string, string>) => Promise<T>): Promise<T> {
+  const [token, sockets] = [randomBytes(16).toString("hex"), new Set<Socket>()];
+  const server = createServer((socket) => {
+    sockets.add(socket.on("close", () => sockets.delete(socket)));
+    serve(socket, token, context);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  try {
+    const address = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+    return await run({ JUJU_CONTEXT_ID: token, JUJU_AGENT_SOCKET_NETWORK: "tcp", JUJU_AGENT_SOCKET_ADDRESS: address });
+  } finally {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  }
+}

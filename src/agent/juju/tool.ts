@@ -1,0 +1,38 @@
+import type { Data } from "../../model/entities.ts";
+import { type Arguments, keyValues, ToolError, yamlMap } from "./arguments.ts";
+import type { HookContext } from "./hook-context.ts";
+
+export interface Call extends Arguments {
+  /** From the caller's directory. `-` is its standard input. */
+  read(path: string): string;
+}
+
+export interface Tool {
+  /** Besides `--format` and `--help`. A name that ends in `=` takes a value. */
+  readonly flags?: readonly string[];
+  /** Its default format. One without any prints nothing. */
+  readonly prints?: "smart" | "yaml";
+  run(context: HookContext, call: Call): unknown;
+}
+
+export type Tools = Readonly<Record<string, Tool>>;
+
+/** The whole map, or the value of one key. */
+export function pick<T>(
+  map: Readonly<Record<string, T>>,
+  key: string | undefined,
+): Readonly<Record<string, T>> | T | undefined {
+  if (key === undefined || key === "-") return map;
+  return Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
+/** What `--file` and then the `key=value` words say. */
+export function changesOf({ words, flags, read }: Call): Data {
+  const file = flags.get("file");
+  return { ...(file === undefined ? {} : yamlMap(read(file))), ...Object.fromEntries(keyValues(words)) };
+}
+
+export function needed(word: string | undefined, what: string): string {
+  if (word === undefined) throw new ToolError(`no ${what} specified`, 2);
+  return word;
+}

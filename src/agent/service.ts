@@ -1,0 +1,53 @@
+/** The agent, on a real machine. systemd starts it, keeps its output in the journal, and starts it again whenever it ends. */
+
+import { builtInCharms } from "../charms/index.ts";
+import { machinePaths } from "../host/paths.ts";
+import { messageOf } from "../model/errors.ts";
+import type { RpcClient } from "../rpc/client.ts";
+import { dial } from "../rpc/dial.ts";
+import type { Logger } from "../system/logger.ts";
+import { Agent } from "./agent.ts";
+import { configured, credentials, download } from "./credentials.ts";
+import { Guests } from "./guests/guests.ts";
+import { realSystem } from "./real-system.ts";
+import { followController } from "./self-update.ts";
+
+/** The journal takes a line's priority from its first characters. */
+function logAt(priority: number): Logger["info"] {
+  return (fields, message) =>
+    console.log(`<${priority}>${"unit" in fields ? `${fields.unit}: ` : ""}${message.replaceAll("\n", " ")}`);
+}
+
+const logger: Logger = { info: logAt(6), warn: logAt(4), error: logAt(3) };
+const system = realSystem(download);
+
+/** A tunnel can die unnoticed at this end, so a new one ends the connection through the old. */
+async function connect(): Promise<RpcClient> {
+  const current = credentials();
+  if (!current.url) throw new Error("the controller has not opened its tunnel to this machine");
+  const client = await dial(current);
+  if (configured().url) return client;
+  const timer = setInterval(() => credentials().url === current.url || client.close(), 1000);
+  client.closed.addEventListener("abort", () => clearInterval(timer));
+  return client;
+}
+
+const isOutdated = followController(system, (error) => {
+  if (error) logger.error({}, `could not update the agent: ${messageOf(error)}`);
+  else logger.info({}, "restarting as the controller's version");
+  process.exit(error ? 1 : 0);
+});
+
+const agent = new Agent({
+  system,
+  charms: builtInCharms,
+  guests: new Guests({
+    ...{ system, logger, download, root: machinePaths.guests, hookTools: machinePaths.hookTools },
+    ...{ jujuHome: machinePaths.jujuHome, program: process.argv[1] ?? "" },
+  }),
+  logger,
+  isOutdated,
+  connect,
+  random: Math.random,
+});
+void agent.run(new AbortController().signal);

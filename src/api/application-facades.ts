@@ -1,0 +1,30 @@
+import { runAction } from "../controller/actions.ts";
+import { deploy, removeApplication, removeRelation, resolve } from "../controller/application-edits.ts";
+import { change, charmsOf } from "./changes.ts";
+import type { Handlers, UserCall } from "./handlers.ts";
+
+type UserHandlers = Handlers<"user", UserCall>;
+
+export const applicationHandlers: Pick<UserHandlers, keyof UserHandlers & `Applications.${string}`> = {
+  async "Applications.Deploy"(params, call) {
+    const charms = await charmsOf(call, params.charms);
+    return change(call, params, (draft) => deploy(draft, params, charms));
+  },
+
+  "Applications.Remove": (params, call) =>
+    change(call, params, (draft) => removeApplication(draft, params.application, params.force)),
+
+  "Applications.RemoveRelation": (params, call) =>
+    change(call, params, (draft) => removeRelation(draft, params.first, params.second)),
+
+  async "Applications.Resolve"({ cluster, unit, retry }, call) {
+    await change(call, { cluster }, (draft) => {
+      resolve(draft, unit, retry);
+      return [];
+    });
+    return {};
+  },
+
+  "Applications.Run": (params, call) =>
+    runAction(call.controller, call.controller.clusters.require(params.cluster), params, call),
+};

@@ -1,0 +1,29 @@
+/** What the handlers that change a cluster share. */
+import type { Charms } from "../controller/application-edits.ts";
+import type { Data } from "../model/entities.ts";
+import type { Change, Plan } from "../model/plan.ts";
+import type { Draft } from "../model/state.ts";
+import type { UserCall } from "./handlers.ts";
+
+interface Target {
+  readonly cluster: string;
+  readonly confirmed?: true | readonly string[];
+  readonly dryRun?: boolean;
+}
+
+export function change(
+  { controller, actor }: UserCall,
+  { cluster, confirmed = [], dryRun = false }: Target,
+  edit: (draft: Draft) => Change[],
+): Promise<Plan> {
+  return controller.clusters.change(
+    controller.clusters.require(cluster).cluster.uuid,
+    { actor, confirmed, dryRun },
+    edit,
+  );
+}
+
+export async function charmsOf({ controller }: UserCall, digests: Data): Promise<Charms> {
+  const read = Object.entries(digests).map(async ([name, digest]) => [name, await controller.deps.charms.read(digest)]);
+  return Object.fromEntries(await Promise.all(read));
+}

@@ -1,0 +1,3 @@
+options:
+  strict: { type: boolean, default: true }
+  ratio: { type: float }

@@ -1,0 +1,4 @@
+clients:
+  params:
+    prefix: { type: string }
+  required: [prefix]

@@ -1,0 +1,6 @@
+history:
+  description: The hooks so far.
+time-tool:
+  params:
+    calls: { type: integer, default: 100 }
+refuse:

@@ -1,0 +1,28 @@
+/** The real charm libraries, in a virtual environment in the cache. */
+import { existsSync } from "node:fs";
+import { rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { sha256 } from "../../src/system/digest.ts";
+import { cacheDirectory } from "../../src/system/home.ts";
+import { run } from "../../src/system/run.ts";
+
+const wanted = ["ops==3.9.0", "ops.interface_kube_control==0.3.3", "charms.reactive==1.5.3", "charmhelpers==1.2.1"];
+const environment = join(cacheDirectory(), `charm-libraries-${sha256(wanted.join()).slice(0, 8)}`);
+
+/** What a built charm has as its `venv/`. */
+export const libraries = join(environment, "packages");
+
+export async function prepareCharmLibraries() {
+  if (existsSync(join(environment, "complete"))) return;
+  console.error(`setup: installing into a virtual environment with pip: ${wanted.join(" ")}`);
+  await rm(environment, { recursive: true, force: true });
+  await run(["/usr/bin/python3", "-m", "venv", environment]);
+  const pip = [join(environment, "bin/pip"), "install", "--quiet"];
+  // The machines have Debian 12's Python, whatever is here. Packages that come only as source are pure Python.
+  await run([pip[0], "wheel", "--use-pep517", "--quiet", "--wheel-dir", join(environment, "wheels"), ...wanted], {
+    timeout: 600_000,
+  });
+  const forMachines = ["--python-version=3.11", "--only-binary=:all:", `--find-links=${join(environment, "wheels")}`];
+  await run([...pip, ...forMachines, "--no-compile", `--target=${libraries}`, ...wanted], { timeout: 600_000 });
+  await writeFile(join(environment, "complete"), "");
+}
