@@ -25,12 +25,12 @@ export function parseArguments(args: readonly string[], known: readonly string[]
   const [words, flags, rest] = [[] as string[], new Map<string, string>(), [...args]];
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
     if (arg === "--") words.push(...rest.splice(0));
-    const [, long, short, attached] = /^(?:--([^=]+)|-([a-zA-Z]))(?:=?(.+)|=)?$/s.exec(arg) ?? [];
+    const [, long, short, joined, attached = joined] = /^(?:--([^=]+)|-([a-zA-Z])([^=].*)?)(?:=(.*))?$/s.exec(arg) ?? [];
     const name = long ?? (short && (shortNames.get(short) ?? short));
     if (!name) {
       if (arg !== "--") words.push(arg);
     } else if (known.includes(`${name}=`)) {
-      const value = attached ?? (arg.endsWith("=") ? "" : rest.shift());
+      const value = attached ?? rest.shift();
       if (value === undefined) throw new ToolError(`option needs an argument: ${arg}`, 2);
       flags.set(name, value);
     } else if (!known.includes(name)) throw new ToolError(`option provided but not defined: ${arg}`, 2);
