@@ -25,7 +25,8 @@ export function parseArguments(args: readonly string[], known: readonly string[]
   const [words, flags, rest] = [[] as string[], new Map<string, string>(), [...args]];
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
     if (arg === "--") words.push(...rest.splice(0));
-    const [, long, short, joined, attached = joined] = /^(?:--([^=]+)|-([a-zA-Z])([^=].*)?)(?:=(.*))?$/s.exec(arg) ?? [];
+    const [, long, short, joined, attached = joined] =
+      /^(?:--([^=]+)|-([a-zA-Z])([^=].*)?)(?:=(.*))?$/s.exec(arg) ?? [];
     const name = long ?? (short && (shortNames.get(short) ?? short));
     if (!name) {
       if (arg !== "--") words.push(arg);
