@@ -22,6 +22,7 @@ export interface AgentOptions {
   random(): number;
   /** Returns true if this program is being replaced by the controller's version, and so must not act on the view. */
   isOutdated?(surroundings: Surroundings): boolean;
+  onSurroundings?(surroundings: Surroundings): void;
 }
 
 /** A machine's agent: one connection out to the controller, and a runner for each unit in its view. */
@@ -97,7 +98,10 @@ export class Agent {
       const [runner, stop] = [new UnitRunner(name, this.context, makeDriver), new AbortController()];
       this.runners.set(name, { runner, stop, done: runner.run(stop.signal) });
     }
-    if (view.surroundings) guests?.sweep();
+    if (view.surroundings) {
+      guests?.sweep();
+      this.options.onSurroundings?.(view.surroundings);
+    }
     this.reportIfIdle();
   }
 

@@ -5,6 +5,7 @@ import { mkdir, readlink, rename, rm, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
+import { request, stream } from "../host/http.ts";
 import { machinePaths } from "../host/paths.ts";
 import type { System } from "../host/system.ts";
 import type { Blob } from "../model/entities.ts";
@@ -12,7 +13,6 @@ import { generateKey } from "../pki/keys.ts";
 import { systemClock } from "../system/clock.ts";
 import { readIfPresent, temporaryFor, writeAtomically } from "../system/files.ts";
 import { run } from "../system/run.ts";
-import { request, stream } from "./http.ts";
 
 async function link(path: string, target: string): Promise<void> {
   if ((await readlink(path).catch(() => undefined)) === target) return;

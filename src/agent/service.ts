@@ -1,15 +1,15 @@
 /** The agent, on a real machine. systemd starts it, keeps its output in the journal, and starts it again whenever it ends. */
 
 import { builtInCharms } from "../charms/index.ts";
-import { machinePaths } from "../host/paths.ts";
 import { messageOf } from "../model/errors.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { dial } from "../rpc/dial.ts";
 import type { Logger } from "../system/logger.ts";
 import { Agent } from "./agent.ts";
 import { configured, credentials, download } from "./credentials.ts";
-import { Guests } from "./guests/guests.ts";
+import { Guests, guestPaths } from "./guests/guests.ts";
 import { realSystem } from "./real-system.ts";
+import { Relay } from "./relay.ts";
 import { followController } from "./self-update.ts";
 
 /** The journal takes a line's priority from its first characters. */
@@ -38,15 +38,21 @@ const isOutdated = followController(system, (error) => {
   process.exit(error ? 1 : 0);
 });
 
+const relay = new Relay(() => credentials().url, logger);
+
 const agent = new Agent({
   system,
   charms: builtInCharms,
   guests: new Guests({
-    ...{ system, logger, download, root: machinePaths.guests, hookTools: machinePaths.hookTools },
-    ...{ jujuHome: machinePaths.jujuHome, program: process.argv[1] ?? "" },
+    ...guestPaths,
+    system,
+    logger,
+    download,
+    program: process.argv[1] ?? "",
   }),
   logger,
   isOutdated,
+  onSurroundings: ({ address, relays }) => relay.keep(relays ? address : undefined),
   connect,
   random: Math.random,
 });

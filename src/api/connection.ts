@@ -1,15 +1,19 @@
 import { setMaxListeners } from "node:events";
 import * as z from "zod";
 import type { Controller } from "../controller/controller.ts";
+import { hostPortOf } from "../controller/operators/facade.ts";
 import { denied } from "../model/commit.ts";
 import { KeelsonError, messageOf } from "../model/errors.ts";
 import { heartbeatInterval, type Reply, type Transport, toFailure, versionOf } from "../rpc/envelope.ts";
 import { type LoginResult, type MethodName, methods } from "../rpc/methods.ts";
+import { provisionerMethods } from "../rpc/provisioner-methods.ts";
 import { version } from "../system/version.ts";
 import { agentHandlers } from "./agent-facades.ts";
 import type { AgentCall, Daemon, UserCall } from "./handlers.ts";
 import { Processes } from "./processes.ts";
+import { provisionerHandlers } from "./provisioner-facade.ts";
 import { userHandlers } from "./user-facades.ts";
+import { WatcherRegistry } from "./watcher-registry.ts";
 
 const loginDeadline = 30_000;
 const agentSilence = 4 * heartbeatInterval;
@@ -20,6 +24,7 @@ const facades = [...new Set(Object.keys(methods).map(facadeOf))];
 const envelope = z.object({
   type: z.string(),
   version: z.int().default(0),
+  id: z.string().default(""),
   request: z.string(),
   params: z.unknown().optional(),
 });
@@ -32,6 +37,17 @@ function decode(message: string): Record<string, unknown> | undefined {
     return;
   }
 }
+
+/** So are the keys of the parameters of Juju's facades, where none is the user's own. */
+function foldKeys(value: unknown, depth = 4): unknown {
+  if (typeof value !== "object" || value === null || depth === 0) return value;
+  if (Array.isArray(value)) return value.map((item) => foldKeys(item, depth - 1));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [key.toLowerCase(), foldKeys(inner, depth - 1)]),
+  );
+}
+
+const handlers = { ...userHandlers, ...provisionerHandlers, ...agentHandlers };
 
 function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T {
   const { data, error } = schema.safeParse(input);
@@ -118,13 +134,16 @@ export class Connection {
     const name = methodOf(request);
     if (name === "Admin.Login") return this.login(parse(methods[name].params, request.params ?? {}, "params"));
     if (name === "Pinger.Ping") return {};
-    const { access, params } = methods[name];
-    if (!call || access !== call.kind) throw denied();
-    const handler = Reflect.get(call.kind === "user" ? userHandlers : agentHandlers, name) as (
-      params: unknown,
-      call: unknown,
-    ) => unknown;
-    return handler(parse<unknown>(params, request.params ?? {}, "params"), call);
+    if (!call || !this.mayCall(name)) throw denied();
+    const handler = handlers[name] as (params: unknown, call: unknown, id: string) => unknown;
+    const given = name in provisionerMethods ? foldKeys(request.params) : request.params;
+    return handler(parse<unknown>(methods[name].params, given ?? {}, "params"), call, request.id);
+  }
+
+  private mayCall(name: MethodName): boolean {
+    const { access } = methods[name];
+    if (access === "provisioner") return this.call?.kind === "user" && this.model !== undefined;
+    return access === "logged-in" || access === this.call?.kind;
   }
 
   private expectWithin(milliseconds: number): void {
@@ -139,7 +158,13 @@ export class Connection {
     const common = { controller, daemon, closed: this.ending.signal };
     if (caller.kind === "user") {
       this.cancelDeadline();
-      this.call = { ...common, ...caller, processes: new Processes(common.closed) };
+      this.call = {
+        ...common,
+        ...caller,
+        model,
+        processes: new Processes(common.closed),
+        watchers: new WatcherRegistry(common.closed),
+      };
     } else {
       this.expectWithin(agentSilence);
       this.call = {
@@ -148,12 +173,13 @@ export class Connection {
         watcher: controller.agents.attach(caller.cluster, caller.machine, common.closed, () => this.close()),
       };
     }
-    const usable = Object.entries(methods).filter(([, { access }]) => access === caller.kind || access === "logged-in");
+    const usable = (Object.keys(methods) as MethodName[]).filter((name) => this.mayCall(name));
     return {
       "controller-tag": `controller-${daemon.uuid}`,
       "model-tag": model && `model-${model}`,
+      servers: [[hostPortOf(new URL(daemon.url).host)]],
       "server-version": version,
-      facades: [...new Set(usable.map(([name]) => facadeOf(name)))].map((name) => ({
+      facades: [...new Set(usable.map(facadeOf))].map((name) => ({
         name,
         versions: [versionOf(name)],
       })),

@@ -8,6 +8,7 @@ import { Blobs } from "../artifacts/blobs.ts";
 import { CharmShelf } from "../artifacts/charm-shelf.ts";
 import { Controller } from "../controller/controller.ts";
 import { owner } from "../controller/logins.ts";
+import { request, stream } from "../host/http.ts";
 import type { Authority } from "../model/entities.ts";
 import { describeError, KeelsonError } from "../model/errors.ts";
 import { controllerNames } from "../model/names.ts";
@@ -79,6 +80,8 @@ async function serve(options: DaemonOptions, store: Store, keyring: Keyring): Pr
     ...{ store, keyring, clock, logger, pki, certificateLifetime, gateway: server, newUuid: randomUUID },
     providers: options.providers ?? createProviders(home, options.artifacts.cache),
     ambientCloud: cloudLoginFor,
+    identity: { uuid, version, authority },
+    http: { request: (spec) => request(spec), stream },
     artifacts: new Artifacts(options.artifacts),
     charms: new CharmShelf(new Blobs(home.charms)),
     clusterFiles: {
@@ -101,6 +104,7 @@ async function serve(options: DaemonOptions, store: Store, keyring: Keyring): Pr
     await writeAtomically(home.login, JSON.stringify(login));
     server.serve(controller, {
       uuid,
+      url,
       info: () => ({
         ...{ pid: process.pid, url, version, revision: store.revision },
         ...{

@@ -4,10 +4,12 @@ import type { Caller } from "../controller/logins.ts";
 import type { ViewWatcher } from "../controller/view-watcher.ts";
 import type { ControllerInfo, MethodName, Methods, ResultOf } from "../rpc/methods.ts";
 import type { Processes } from "./processes.ts";
+import type { WatcherRegistry } from "./watcher-registry.ts";
 
 /** The process around the controller. */
 export interface Daemon {
   readonly uuid: string;
+  readonly url: string;
   info(): ControllerInfo;
   /** Returns whether it is going to stop. */
   stop(onlyIfIdle: boolean): boolean;
@@ -20,7 +22,13 @@ export interface Call {
   readonly closed: AbortSignal;
 }
 
-export type UserCall = Call & Extract<Caller, { kind: "user" }> & { readonly processes: Processes };
+export type UserCall = Call &
+  Extract<Caller, { kind: "user" }> & {
+    readonly processes: Processes;
+    readonly watchers: WatcherRegistry;
+    /** The cluster's UUID, on a model's path. */
+    readonly model?: string;
+  };
 export type AgentCall = Call & Extract<Caller, { kind: "agent" }> & { readonly watcher: ViewWatcher };
 
 type MethodsFor<A> = { [M in MethodName]: Methods[M]["access"] extends A ? M : never }[MethodName];
@@ -30,5 +38,7 @@ export type Handlers<A, C> = {
   readonly [M in MethodsFor<A>]: (
     params: z.output<Methods[M]["params"]>,
     call: C,
+    /** The envelope's, which names a watcher. */
+    id: string,
   ) => ResultOf<M> | Promise<ResultOf<M>>;
 };

@@ -14,6 +14,11 @@ import type { Handlers, UserCall } from "./handlers.ts";
 
 export const userHandlers: Handlers<"user", UserCall> = {
   ...applicationHandlers,
+  "StringsWatcher.Next": (_, { watchers }, id) => watchers.get("StringsWatcher", id).next(),
+  "StringsWatcher.Stop": (_, { watchers }, id) => watchers.stop("StringsWatcher", id),
+  "NotifyWatcher.Next": (_, { watchers }, id) => watchers.get("NotifyWatcher", id).next(),
+  "NotifyWatcher.Stop": (_, { watchers }, id) => watchers.stop("NotifyWatcher", id),
+
   "Keelson.Info": (_, { daemon }) => daemon.info(),
   "Keelson.Stop": ({ onlyIfIdle }, { daemon }) => ({ stopping: daemon.stop(onlyIfIdle) }),
 

@@ -57,7 +57,7 @@ export async function finish(
   const status = options.wait
     ? await waitFor(link, cluster, settled(about), options.timeout)
     : (await link.client.call("Clusters.Status", { cluster })).status;
-  const created = changes.some(({ kind }) => kind === "cluster");
+  const created = changes.some(({ kind }) => kind === "cluster") && status?.provider !== "existing";
   const next =
     status?.engine === "swarm"
       ? `eval "$(keelson docker-env ${cluster})"`

@@ -22,7 +22,7 @@ export function addApplications(program: Command): void {
     ],
   )
     .option("--to <group>", "the node group to run it on; by default the first group of workers")
-    .option("--scale <units>", "how many units; by default one on each machine", wholeNumber)
+    .option("--scale <units>", "how many units or pods; by default a unit on each machine, or one pod", wholeNumber)
     .option("--config <key=value>", "set an option; may be repeated", repeated)
     .action(lazily(code.applications, "deploy"));
   changing(program, "integrate <name> <first> <second>", "relate two applications", [

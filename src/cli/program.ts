@@ -16,6 +16,7 @@ const code = {
   cloud: () => import("./commands/cloud.ts"),
   exec: () => import("./commands/exec.ts"),
   transfer: () => import("./commands/transfer.ts"),
+  images: () => import("./commands/export-images.ts"),
   controller: () => import("./commands/controller.ts"),
   serve: () => import("./commands/serve.ts"),
 };
@@ -60,7 +61,7 @@ function addBuilding(program: Command): void {
     "keelson up cluster.yaml --yes --timeout 5m",
   ]).action(lazily(code.apply, "up"));
   changing(program, "down <name>", "destroy a cluster", ["keelson down demo", "keelson down demo --yes"])
-    .option("--force", "leave SSH hosts that cannot be reached as they are")
+    .option("--force", "leave SSH hosts, or an existing cluster, as they are if they cannot be reached")
     .action(lazily(code.change, "down"));
 }
 
@@ -106,11 +107,19 @@ function addUsing(program: Command): void {
     "keelson exec demo workers-0 -- systemctl status kubelet",
     "keelson exec demo control-0 -- kubectl get nodes",
   ]).action(lazily(code.exec, "exec"));
-  const images = bare(program, "images", "put container images on the nodes", ["keelson images load demo app.tar"]);
+  const images = bare(program, "images", "put container images on the nodes, or write out Keelson's own", [
+    "keelson images load demo app.tar",
+  ]);
   changing(images, "load <name> <tar>", "put the images in an archive on every node, present and future", [
     "keelson images load demo app.tar",
     "docker save app:1 | keelson images load demo -",
   ]).action(lazily(code.transfer, "loadImages"));
+  command(
+    images,
+    "export <name> <directory>",
+    "write out Keelson's own images, for a registry or an existing cluster",
+    ["keelson images export demo images"],
+  ).action(lazily(code.images, "exportImages"));
 }
 
 function addOperating(program: Command): void {

@@ -10,13 +10,14 @@ import { readInput } from "./input-file.ts";
 
 /** Paths in a file are from its own directory, which the controller does not know. */
 function makePathsWhole(spec: Spec, directory: string): Spec {
+  const whole = (path: string): string => resolve(directory, path.replace(/^~(?=\/)/, homedir));
   const login = sshLoginOf(spec.provider) ?? {};
   for (const field of ["identityFile", "configFile"] as const) {
     const path = login[field];
-    if (path) login[field] = resolve(directory, path.replace(/^~(?=\/)/, homedir));
+    if (path) login[field] = whole(path);
   }
-  for (const application of Object.values(spec.applications ?? {}))
-    application.charm = resolve(directory, application.charm.replace(/^~(?=\/)/, homedir));
+  if (spec.provider.type === "existing") spec.provider.kubeconfig = whole(spec.provider.kubeconfig);
+  for (const application of Object.values(spec.applications ?? {})) application.charm = whole(application.charm);
   return spec;
 }
 

@@ -81,8 +81,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
   return [
     `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${engineIn(status)} on ${status.provider}`)}`,
     ...(status.message ? [`  ${printable(status.message)}`] : []),
-    "",
-    "Machines",
+    ...(groups.length > 0 ? ["", "Machines"] : []),
     ...groups.flatMap((group) =>
       section(
         group.padEnd(width),

@@ -47,7 +47,11 @@ export function settled(about: true | readonly string[]): Goal {
   const isDone = ({ busy, life, status }: UnitSummary): boolean => !busy && (life === "alive" || status === "error");
   return {
     ...ready,
-    isReached: (status) => !!status && ready.isReached(status) && unitsAbout(status, about).every(isDone),
+    isReached: (status) =>
+      !!status &&
+      ready.isReached(status) &&
+      unitsAbout(status, about).every(isDone) &&
+      !status.applications.some(({ name, life }) => life === "dead" && (about === true || about.includes(name))),
   };
 }
 
@@ -56,7 +60,8 @@ export const removed: Goal = {
   isReached: (status) => status === null,
   despiteFaults: true,
   stuck({ name, fault, provider }) {
-    const force = provider === "ssh" ? ` To leave such hosts as they are, run \`keelson down ${name} --force\`.` : "";
+    const canLeave = provider === "ssh" || provider === "existing";
+    const force = canLeave ? ` To leave what cannot be reached as it is, run \`keelson down ${name} --force\`.` : "";
     return fault ? { after: 10_000, hint: `Keelson keeps trying.${force}` } : undefined;
   },
 };

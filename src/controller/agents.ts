@@ -1,3 +1,5 @@
+import type { Obstacle } from "../charms/kubernetes-api/pods.ts";
+import { isOccupiable, operatedAt, operatorOf } from "../model/seats.ts";
 import type { Power, Presence } from "../model/summarize.ts";
 import { audienceOf, machineView } from "../model/visibility.ts";
 import type { Committed, Store } from "../store/store.ts";
@@ -9,6 +11,7 @@ interface Entry {
   since: number;
   power?: Power;
   obstacle?: string;
+  stuck?: boolean;
   link?: { readonly watcher: ViewWatcher; hangUp(): void };
 }
 
@@ -34,7 +37,7 @@ export class Agents {
     });
     const [entry, link] = [this.entry(uuid, machine), { watcher, hangUp }];
     entry.link?.hangUp();
-    Object.assign(entry, { link, since: this.clock.now(), power: undefined, obstacle: undefined });
+    Object.assign(entry, { link, since: this.clock.now(), power: undefined, obstacle: undefined, stuck: undefined });
     closed.addEventListener("abort", () => {
       if (entry.link !== link) return;
       Object.assign(entry, { link: undefined, since: this.clock.now() });
@@ -45,7 +48,7 @@ export class Agents {
   }
 
   presenceOf(uuid: string, machine: string): Presence {
-    const { link, since, power, obstacle } = this.entry(uuid, machine);
+    const { link, since, power, obstacle, stuck } = this.entry(uuid, machine);
     return {
       connected: link !== undefined,
       current: link?.watcher.isCurrent ?? false,
@@ -53,6 +56,7 @@ export class Agents {
       since,
       power,
       obstacle,
+      stuck,
     };
   }
 
@@ -73,9 +77,20 @@ export class Agents {
     this.signals.ring(uuid);
   }
 
+  /** What keeps an operator's pod from running, if anything. */
+  noteOperator(uuid: string, seat: string, { message: obstacle, stuck }: Partial<Obstacle> = {}): void {
+    const entry = this.entry(uuid, seat);
+    if (entry.obstacle === obstacle && entry.stuck === stuck) return;
+    Object.assign(entry, { obstacle, stuck });
+    this.signals.ring(uuid);
+  }
+
   /** Has every unit run again, so that what is reported next is known to be true now. */
   recheck(uuid: string): void {
-    for (const { link } of this.clusters.get(uuid)?.values() ?? []) link?.watcher.requestRecheck();
+    for (const entry of this.clusters.get(uuid)?.values() ?? []) {
+      entry.link?.watcher.requestRecheck();
+      entry.stuck = undefined;
+    }
   }
 
   onCommit({ cluster: uuid, writes }: Committed): void {
@@ -83,14 +98,16 @@ export class Agents {
     const stale = new Set<string>();
     let all = false;
     for (const write of writes) {
+      if (write.kind === "password") entries.get(operatorOf(write.id))?.link?.hangUp();
       const audience = state && !all ? audienceOf(state, write) : "all";
       if (audience === "all") all = true;
       else for (const name of audience) stale.add(name);
     }
     for (const name of all ? [...entries.keys()] : stale) {
-      const [machine, link] = [state?.get("machine", name), entries.get(name)?.link];
+      const [application, link] = [operatedAt(name), entries.get(name)?.link];
+      const machine = application ? state?.get("application", application) : state?.get("machine", name);
       // A machine that has been removed loses its login at once, not at its next connection.
-      if (machine && machine.life !== "dead" && state?.cluster.life === "alive") link?.watcher.invalidate();
+      if (state && isOccupiable(state, name)) link?.watcher.invalidate();
       else link?.hangUp();
       if (!machine) entries.delete(name);
     }

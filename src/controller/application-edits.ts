@@ -19,7 +19,10 @@ export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: C
   return given.flatMap(([name, charm]): Change[] => {
     const before = draft.get("charm", name);
     if (before?.blob.sha256 === charm.blob.sha256) return [];
-    if (before && (["name", "kind", "subordinate"] as const).some((key) => before.meta[key] !== charm.meta[key])) {
+    if (
+      before &&
+      (["name", "kind", "subordinate", "platform"] as const).some((key) => before.meta[key] !== charm.meta[key])
+    ) {
       const message = `${name} runs ${before.meta.name}, and this is not a version of that charm`;
       throw new KeelsonError("refused", message, "Remove the application first, or choose another name.");
     }
@@ -72,6 +75,7 @@ export function removeApplication(draft: Draft, name: string, force: boolean): C
   const relations = spec.relations?.filter((ends) => ends.every((end) => end.split(":")[0] !== name));
   const changes = applyEdit(draft, { ...spec, applications, relations });
   if (!force) return changes;
+  draft.update("application", name, { forced: true });
   for (const unit of draft.unitsOf(name)) draft.update("unit", unit.name, { life: "dead" });
   settle(draft);
   const forced = { detail: "by force", confirm: "removes it with no clean-up by its charm" };

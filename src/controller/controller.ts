@@ -6,6 +6,7 @@ import { Clusters } from "./clusters.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import { applySpec, clearFaults } from "./edits.ts";
 import { Logins } from "./logins.ts";
+import { Operators } from "./operators/operators.ts";
 import { Provisioner } from "./provisioner.ts";
 import { Signals } from "./signals.ts";
 import { Statuses } from "./statuses.ts";
@@ -20,6 +21,8 @@ export class Controller {
   readonly logins: Logins;
   readonly statuses: Statuses;
   readonly clusters: Clusters;
+  /** The URL at which each cluster's machines reach the controller, once its provider has prepared. */
+  readonly gateways = new Map<string, string>();
   private readonly workers = new Map<string, Promise<unknown>>();
 
   constructor(readonly deps: Dependencies) {
@@ -54,10 +57,13 @@ export class Controller {
           if (draft.cluster.life === "alive") applySpec(draft, draft.cluster.spec, "command");
         }),
       );
+      const operators = new Operators(this, state);
       await Promise.all([
-        this.signals.listen(uuid, (bell) => new Provisioner(this.deps, this, state, bell).run(signal)),
+        operators.run(signal),
+        this.signals.listen(uuid, (bell) => new Provisioner(this.deps, this, state, bell, operators).run(signal)),
         this.watch(state, signal),
       ]);
+      this.gateways.delete(uuid);
     };
     this.workers.set(
       uuid,

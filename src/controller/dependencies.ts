@@ -1,8 +1,9 @@
 import type { Blobs } from "../artifacts/blobs.ts";
 import type { CharmShelf } from "../artifacts/charm-shelf.ts";
 import type { Effort } from "../artifacts/download.ts";
+import type { System } from "../host/system.ts";
 import type { CloudLogin } from "../model/cloud-login.ts";
-import type { Architecture, Blob } from "../model/entities.ts";
+import type { Architecture, Authority, Blob } from "../model/entities.ts";
 import type { Spec } from "../model/spec.ts";
 import type { Pki } from "../pki/certificates.ts";
 import type { Providers } from "../providers/index.ts";
@@ -31,6 +32,10 @@ export interface Dependencies {
   readonly pki: Pki;
   readonly providers: Providers;
   readonly gateway: Gateway;
+  /** The controller's own. */
+  readonly identity: { readonly uuid: string; readonly version: string; readonly authority: Authority };
+  /** For the Kubernetes API. */
+  readonly http: Pick<System, "request" | "stream">;
   readonly artifacts: {
     readonly blobs: Pick<Blobs, "pathOf" | "has">;
     fetch(ids: readonly string[], architecture: Architecture, effort: Effort): Promise<Map<string, Blob>>;

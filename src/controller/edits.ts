@@ -18,7 +18,11 @@ export const switchboardOf = (state: State, spec: Spec): Switchboard =>
 export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]): Change[] {
   const engine = engineOf(wanted);
   const spec = { ...wanted, version: engine.resolveVersion(wanted.version, draft) };
-  const [own, guests] = [engine.expand(spec), switchboardOf(draft, spec).expand()];
+  const guests = switchboardOf(draft, spec).expand();
+  const own = engine.expand(
+    spec,
+    guests.applications.some(({ operated }) => operated),
+  );
   const topology = {
     applications: [...own.applications, ...guests.applications],
     relations: [...own.relations, ...guests.relations],
@@ -153,7 +157,13 @@ export function destroy(draft: Draft, force: boolean): Change[] {
   const machines = draft.all("machine");
   const forced = machines.filter((each) => force && each.host && draft.update("machine", each.name, { forced: true }));
   clearFaults(draft);
-  if (!draft.update("cluster", "", { life: "dying" }) && forced.length === 0) return [];
+  const isBorrowed = spec.provider.type === "existing";
+  const fields = { life: "dying", ...(force && isBorrowed && { forced: true }) } as const;
+  if (!draft.update("cluster", "", fields) && forced.length === 0) return [];
+  if (isBorrowed) {
+    const confirm = `removes its applications with their data, and its namespace if Keelson made that${force ? ". What cannot be reached is left" : ""}`;
+    return [{ action: "remove", kind: "cluster", name, detail: "", confirm }];
+  }
   const onHosts = `takes the cluster and all its data off every host${force ? `. Where one cannot be reached, ${leftOnHost}` : ""}`;
   return [
     {

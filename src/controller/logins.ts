@@ -1,6 +1,8 @@
 import { timingSafeEqual } from "node:crypto";
 import type { Machine } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
+import { isOccupiable, operatorOf } from "../model/seats.ts";
+import type { State } from "../model/state.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Dependencies } from "./dependencies.ts";
 
@@ -26,21 +28,21 @@ export class Logins {
 
   /** `model` is the cluster's UUID from the URL. An unknown one gives the same error as a wrong password. */
   authenticate(tag: string, password: string, model: string | undefined): Caller {
-    const matches = (expected: string): boolean =>
-      timingSafeEqual(Buffer.from(sha256(password)), Buffer.from(sha256(expected)));
+    const hashes = (hash: string | undefined): boolean =>
+      !!hash && timingSafeEqual(Buffer.from(sha256(password)), Buffer.from(hash));
     const state = model === undefined ? undefined : this.deps.store.cluster(model);
-    if (tag === `user-${owner}` && (state || model === undefined) && matches(this.ownerPassword))
+    if (tag === `user-${owner}` && (state || model === undefined) && hashes(sha256(this.ownerPassword)))
       return { kind: "user", actor: tag, name: owner };
-    const [machine] = state?.lookUp("machine", "tag", ({ number }) => [`machine-${number}`], tag) ?? [];
-    if (
-      model &&
-      machine &&
-      machine.life !== "dead" &&
-      state?.cluster.life === "alive" &&
-      matches(this.ofMachine(model, machine).password)
-    ) {
-      return { kind: "agent", actor: machine.name, cluster: model, machine: machine.name };
-    }
+    const [seat, hash] = state ? this.seatOf(state, tag) : [];
+    if (model && state && seat && isOccupiable(state, seat) && hashes(hash))
+      return { kind: "agent", actor: seat, cluster: model, machine: seat };
     throw new KeelsonError("unauthorized", "invalid entity name or password");
+  }
+
+  private seatOf(state: State, tag: string): [seat?: string, hash?: string] {
+    const [, application] = /^application-(.+)$/.exec(tag) ?? [];
+    if (application) return [operatorOf(application), state.get("password", application)?.hash];
+    const [machine] = state.lookUp("machine", "tag", ({ number }) => [`machine-${number}`], tag);
+    return machine ? [machine.name, sha256(this.ofMachine(state.cluster.uuid, machine).password)] : [];
   }
 }

@@ -2,10 +2,13 @@ import { text } from "node:stream/consumers";
 import { agentService } from "../host/paths.ts";
 import type { Unit } from "../model/entities.ts";
 import { KeelsonError, messageOf } from "../model/errors.ts";
+import { namespaceOf, operatedAt } from "../model/seats.ts";
 import type { State } from "../model/state.ts";
 import { quote, suggestion } from "../model/suggest.ts";
 import type { LogLine, ResultOf } from "../rpc/methods.ts";
 import type { Controller } from "./controller.ts";
+import { readPodLogs } from "./operators/logs.ts";
+import { Operators } from "./operators/operators.ts";
 import { spawnOn, succeeded } from "./remote.ts";
 
 const machinesAtOnce = 8;
@@ -55,6 +58,13 @@ export async function readLogs(
   const { units, wholeMachines } = resolve(state, query.target);
   const result = { lines: [] as LogLine[], cursors: { ...query.cursors }, unreachable: [] as string[] };
   const read = async (machine: string): Promise<void> => {
+    const application = operatedAt(machine);
+    if (application) {
+      const api = await new Operators(controller, state).api();
+      return void result.lines.push(
+        ...(await readPodLogs(api, { namespace: namespaceOf(state), application }, query.lines, result.cursors)),
+      );
+    }
     const own = units.filter((unit) => unit.machine === machine);
     const services = [agentService, ...own.flatMap(({ name }) => state.get("report", name)?.services ?? [])];
     const cursor = query.cursors[machine];

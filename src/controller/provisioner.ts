@@ -11,6 +11,8 @@ import type { Agents } from "./agents.ts";
 import { handleOf } from "./cluster-handle.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import type { Logins } from "./logins.ts";
+import type { Operators } from "./operators/operators.ts";
+import type { Signals } from "./signals.ts";
 import type { Statuses } from "./statuses.ts";
 import { Tasks } from "./tasks.ts";
 
@@ -28,6 +30,8 @@ export interface Services {
   readonly agents: Agents;
   readonly logins: Logins;
   readonly statuses: Statuses;
+  readonly signals: Signals;
+  readonly gateways: Map<string, string>;
 }
 
 /** Makes one cluster's machines match the store. It reads its intent from there, so after a crash it just carries on. */
@@ -48,6 +52,7 @@ export class Provisioner {
     private readonly services: Services,
     private readonly state: State,
     private readonly bell: Bell,
+    private readonly operators: Pick<Operators, "dismantle">,
   ) {
     this.uuid = state.cluster.uuid;
     this.provider = deps.providers[state.cluster.spec.provider.type];
@@ -104,7 +109,12 @@ export class Provisioner {
     if (!this.tasks.isIdle) return;
     this.launch("dismantle", undefined, Number.POSITIVE_INFINITY, async () => {
       const machines = this.state.all("machine");
-      if (this.gateway) await this.deps.gateway.close(this.gateway.address);
+      await this.operators.dismantle(signal);
+      const url = this.gateway?.url;
+      this.services.gateways.delete(this.uuid);
+      // Existing clusters may share an address with one another, or with a local one.
+      if (this.gateway && ![...this.services.gateways.values()].some((other) => other === url))
+        await this.deps.gateway.close(this.gateway.address);
       await this.removing(machines, (touched) =>
         this.provider.tearDown(handleOf(this.deps, this.services.statuses, this.state, signal), touched),
       );
@@ -170,6 +180,8 @@ export class Provisioner {
   private async prepare(): Promise<undefined> {
     const address = await this.provider.prepare(this.handle);
     this.gateway = { address, url: await this.deps.gateway.open(address) };
+    this.services.gateways.set(this.uuid, this.gateway.url);
+    this.services.signals.ring(this.uuid);
   }
 
   /** A program with a version keeps the blob that it has. Keelson's own parts follow the controller. */

@@ -1,5 +1,6 @@
 import { engineOf } from "../engines/index.ts";
-import type { ClusterEvent, Machine } from "../model/entities.ts";
+import type { ClusterEvent, Machine, Unit } from "../model/entities.ts";
+import { operatedAt } from "../model/seats.ts";
 import { releaseOf } from "../model/spec.ts";
 import type { State } from "../model/state.ts";
 import type { ClusterStatus } from "../model/status.ts";
@@ -34,12 +35,14 @@ export class Statuses {
     const { uuid } = state.cluster;
     const isExpected = ({ name, node, lostAt, poweredOff }: Machine): boolean =>
       !!node && lostAt === undefined && !poweredOff && !this.agents.presenceOf(uuid, name).current;
+    const isOperating = ({ name, machine }: Unit): boolean =>
+      !!operatedAt(machine) && !!state.get("report", name) && !this.agents.presenceOf(uuid, machine).current;
     return this.signals.listen(uuid, async (bell) => {
       while (
         clock.now() < this.reunitedBy &&
         state.exists &&
         state.cluster.readyVersion &&
-        state.all("machine").some(isExpected)
+        (state.all("machine").some(isExpected) || state.all("unit").some(isOperating))
       ) {
         await bell.wait(new AbortController().signal, { clock, milliseconds: this.reunitedBy - clock.now() });
       }

@@ -24,9 +24,12 @@ export interface Engine {
   check(spec: Spec): SpecProblem[];
   /** The exact version to run, if it has one. Refuses one that the running cluster cannot reach in one step. */
   resolveVersion(wanted: string | undefined, running?: State): string | undefined;
-  expand(spec: Spec): Topology;
+  /** `hasOperators` says that some of the user's applications run in pods. */
+  expand(spec: Spec, hasOperators?: boolean): Topology;
   /** The endpoints of its own applications that users' charms may relate to. */
   sockets?(spec: Spec): Socket[];
+  /** Whether the nodes have all that an operator pod needs. */
+  canOperate?(state: State): boolean;
   milestones(spec: Spec): Milestone[];
 
   footprint(spec: Spec, role: NodeGroup["role"]): Footprint;

@@ -4,10 +4,12 @@ import type { UnitStatus } from "../model/entities.ts";
 import { describeError } from "../model/errors.ts";
 import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/view.ts";
 import type { Charm, Context, Log } from "../sdk/charm.ts";
+import type { Host } from "../sdk/host.ts";
 import { defaultsOf } from "../sdk/options.ts";
 import { Relation } from "../sdk/relation.ts";
 import { SecretBook } from "../sdk/secrets.ts";
 import { NotReady, type Status, terminated, waiting } from "../sdk/status.ts";
+import type { WorkloadSpec } from "../sdk/workload.ts";
 import { createHost, type HostInputs, imageArtifact, type Machine } from "./host.ts";
 import type { Watches } from "./watches.ts";
 
@@ -20,6 +22,8 @@ export interface PassInputs extends Pick<HostInputs, "sign" | "signal"> {
   readonly memory: Map<string, unknown>;
   /** Commits something ahead of the pass's end. */
   commit(commit: Commit): Promise<void>;
+  /** Only an operator has it. */
+  applyWorkload?(host: Host, unit: UnitView, spec: WorkloadSpec): Promise<Status>;
 }
 
 export interface Outcome {
@@ -96,6 +100,14 @@ export async function runPass(inputs: PassInputs): Promise<Outcome> {
     config: { ...defaultsOf(charm.options), ...unit.config },
     endpoints: Object.fromEntries(bound.map(({ name, api }) => [name, api])),
     host,
+    workload: {
+      scale: unit.guest?.workload?.scale ?? 0,
+      baseImage: unit.guest?.workload?.baseImage ?? "",
+      async apply(spec) {
+        if (!charm.platform || !inputs.applyWorkload) throw new Error('a workload needs `platform: "kubernetes"`');
+        return inputs.applyWorkload(host, unit, spec);
+      },
+    },
     secrets,
     log,
     memory: inputs.memory,

@@ -36,3 +36,11 @@ export const agentArtifacts = { runtime: "node", bundle: "keelson-agent" } as co
 export function artifactPath(id: string, { sha256 }: Blob): string {
   return `/var/lib/keelson/artifacts/${sha256.slice(0, 16)}/${id.split("@")[0]}`;
 }
+
+/** What an operator's pod has besides. Its Secret is mounted where a machine has the agent's config. */
+export const operatorPod = {
+  addresses: "/etc/keelson/addresses",
+  certificate: "/etc/keelson/tls.crt",
+  key: "/etc/keelson/tls.key",
+  healthPort: 30_666,
+} as const;

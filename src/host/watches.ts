@@ -9,7 +9,7 @@ export class Watches {
   private readonly asked = new Set<string>();
 
   constructor(
-    private readonly system: System,
+    private readonly system: Pick<System, "clock" | "stream">,
     private readonly wake: () => void,
   ) {}
 

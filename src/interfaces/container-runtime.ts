@@ -8,6 +8,8 @@ export interface Runtime {
   readonly cgroupDriver: string;
   /** The directory from which the runtime takes its network. */
   readonly cniDirectory: string;
+  /** Which agent is in its operator image, if it has one. */
+  readonly operatorAgent?: string;
 }
 
 const provider: EndpointDefinition<{ readonly name: string; readonly runtime: Runtime | undefined }> = {
@@ -27,8 +29,13 @@ const requirer: EndpointDefinition<{ announce(runtime: Runtime): void }> = {
   role: "requirer",
   scope: "container",
   bind: (endpoint) => ({
-    announce: ({ socket, cgroupDriver, cniDirectory }) =>
-      publishAll(endpoint, { socket, "cgroup-driver": cgroupDriver, "cni-directory": cniDirectory }),
+    announce: ({ socket, cgroupDriver, cniDirectory, operatorAgent }) =>
+      publishAll(endpoint, {
+        socket,
+        "cgroup-driver": cgroupDriver,
+        "cni-directory": cniDirectory,
+        "operator-agent": operatorAgent,
+      }),
   }),
 };
 

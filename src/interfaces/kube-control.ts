@@ -1,4 +1,5 @@
 /** `kube-control`: the control plane provides it, and each worker requires it. */
+
 import {
   type Config,
   type Endpoint,
@@ -9,6 +10,7 @@ import {
 } from "../sdk/index.ts";
 import { type DrainAnswer, type DrainChannel, decodeDrainAnswer } from "./drain.ts";
 import { decodeJson, encodeBoolean, isTrue, membersOf, publishAll } from "./encoding.ts";
+import { decodeVolumeOrders, encodeVolumeOrders, type VolumeChannel, type VolumeOrders } from "./volumes.ts";
 
 export interface Dns {
   readonly address: string;
@@ -89,6 +91,14 @@ export class Worker {
     this.relation.address(this.unit, { kubelet_token: "", proxy_token: "", client_token: "", refusal });
   }
 
+  get erased(): string[] {
+    return this.member.data.erased?.split(" ") ?? [];
+  }
+
+  orderVolumes(orders: VolumeOrders): void {
+    this.relation.address(this.unit, { volumes: encodeVolumeOrders(orders) });
+  }
+
   drainAnswer(): DrainAnswer | undefined {
     return decodeDrainAnswer(this.relation.sentTo(this.unit).drain);
   }
@@ -152,7 +162,7 @@ export class KubeControlProvider {
   }
 }
 
-export class KubeControlRequirer implements DrainChannel {
+export class KubeControlRequirer implements DrainChannel, VolumeChannel {
   readonly name: string;
   private readonly members: readonly Member[];
   private readonly received: Readonly<Record<string, string>>;
@@ -212,6 +222,14 @@ export class KubeControlRequirer implements DrainChannel {
   /** `wanted`, or less while any control plane is still behind it. */
   allowedVersion(wanted: string): string {
     return lowestVersion(wanted, ...this.members.map(({ data }) => data.version));
+  }
+
+  volumeOrders(): VolumeOrders {
+    return decodeVolumeOrders(this.received.volumes);
+  }
+
+  reportErased(names: readonly string[]): void {
+    publishAll(this.endpoint, { erased: names.join(" ") });
   }
 
   requestDrain(purpose: string | undefined): void {

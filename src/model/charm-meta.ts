@@ -19,7 +19,14 @@ const fieldSchema = z.object({
 export const charmMetaSchema = z.object({
   kind: z.enum(["sdk", "juju"]),
   name: word,
+  summary: z.string().optional(),
+  description: z.string().optional(),
   subordinate: z.boolean().default(false),
+  platform: z.literal("kubernetes").optional(),
+  operatorStorage: z.boolean().optional(),
+  /** By these two Juju decides whether an operator needs storage. */
+  minJujuVersion: z.string().optional(),
+  bases: z.array(z.object({ name: z.string(), channel: z.string(), architectures: z.array(z.string()) })).optional(),
   options: z.record(word, fieldSchema),
   endpoints: z.record(
     word,

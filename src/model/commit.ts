@@ -5,6 +5,7 @@ import { KeelsonError } from "./errors.ts";
 import { applyGuestWrites, requireLeader } from "./guest-commit.ts";
 import { settle } from "./lifecycle.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
+import { nodeAt } from "./seats.ts";
 import type { Draft, State } from "./state.ts";
 import { inWords } from "./status.ts";
 import { type Commit, mergeData, type RelationWrites } from "./view.ts";
@@ -53,7 +54,7 @@ function writeRelations(draft: Draft, unit: Unit, { relations = {}, term }: Comm
   for (const id of Object.keys(relations)) {
     if (draft.get("relation", id) && !own.some((relation) => relation.id === id)) throw denied();
   }
-  const address = draft.get("machine", unit.machine)?.node?.address ?? "";
+  const address = nodeAt(draft, unit.machine)?.address ?? "";
   for (const relation of own) {
     const writes = relations[relation.id] ?? {};
     // A unit joins by having a bag, and its address there is not its own to choose.

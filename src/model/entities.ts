@@ -44,6 +44,8 @@ export interface Cluster {
   readonly changedAt?: number;
   /** Settings have changed that the provider has yet to apply to what it has made. */
   readonly unaligned?: boolean;
+  /** It is to go even if the Kubernetes that it only uses cannot be reached. */
+  readonly forced?: boolean;
   readonly fault?: Fault;
 }
 
@@ -116,6 +118,13 @@ export interface Application {
   readonly scale?: number;
   /** It is the user's own, and not the engine's. Nothing that the cluster needs ever waits for a guest. */
   readonly guest?: boolean;
+  /**
+   * It has one unit, in an operator pod, and `scale` counts its workload's pods. It is held at `dead` until its objects
+   * have left Kubernetes.
+   */
+  readonly operated?: boolean;
+  /** It is to go without waiting for its pods to stop. */
+  readonly forced?: boolean;
   readonly certificates: Readonly<Record<string, CertificateProfile>>;
 }
 
@@ -306,6 +315,8 @@ export interface Entities {
   settings: { readonly data: Data };
   secret: Secret;
   action: Action;
+  /** The SHA-256 of the password with which an application's operator logs in. */
+  password: { readonly hash: string };
 }
 
 export type Kind = keyof Entities;

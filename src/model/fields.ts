@@ -66,22 +66,9 @@ export function choice<const T extends string>(values: readonly T[], options: Ch
 }
 
 /** A map with fixed keys. Its error for unknown keys has one line for each, in their order. */
-export function section<Shape extends z.ZodRawShape>(
-  shape: Shape,
-  unsupported: readonly string[] = [],
-): z.ZodType<z.output<z.ZodObject<Shape>>> {
-  const unknownKey = (key: string): string =>
-    unsupported.includes(key)
-      ? `${quote(key)} is not supported by this version of Keelson. Remove it.`
-      : `unknown field ${quote(key)}. ${suggestion(key, Object.keys(shape))}`;
-  // `applications: {}` asks for nothing, so it is honoured.
-  const asksNothing = ([key, value]: [string, unknown]): boolean =>
-    unsupported.includes(key) && (isBlank(value) || (typeof value === "object" && !Object.keys(value ?? {}).length));
-  const prepare = (input: unknown): unknown => {
-    if (isBlank(input)) return {};
-    if (typeof input !== "object" || input === null || Array.isArray(input)) return input;
-    return Object.fromEntries(Object.entries(input).filter((entry) => !asksNothing(entry)));
-  };
+export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  const unknownKey = (key: string): string => `unknown field ${quote(key)}. ${suggestion(key, Object.keys(shape))}`;
+  const prepare = (input: unknown): unknown => (isBlank(input) ? {} : input);
   const object = z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys" ? issue.keys.map(unknownKey).join("\n") : expected("a map")(issue),

@@ -53,4 +53,5 @@ export function eraseBelongings(draft: Draft, owner: string): void {
   for (const { id, unit } of draft.all("action")) if (unit === owner) draft.delete("action", id);
   draft.delete("settings", owner);
   draft.delete("charm", owner);
+  draft.delete("password", owner);
 }

@@ -1,7 +1,9 @@
 /** The user's own applications and relations, as an addition to what the engine has made. */
+
 import { type CharmMeta, valuesOf } from "./charm-meta.ts";
 import type { RelationEnd } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
+import { maxOperatedName, operatedAt } from "./seats.ts";
 import type { Spec } from "./spec.ts";
 import { controlGroupOf, groupsWithRole } from "./spec-rules.ts";
 import type { State } from "./state.ts";
@@ -43,10 +45,10 @@ export class Switchboard {
   ) {
     this.sockets = [...offered, ...Object.keys(spec.nodeGroups).map(info)];
     for (const application of Object.keys(spec.applications ?? {})) {
-      const { endpoints, subordinate } = this.metaOf(application);
+      const { endpoints, subordinate, platform } = this.metaOf(application);
       this.sockets.push(...Object.entries(endpoints).map(([name, each]) => ({ ...each, application, name })));
       if (subordinate) this.subordinates.add(application);
-      else if (!Object.hasOwn(endpoints, "juju-info")) this.sockets.push(info(application));
+      else if (!platform && !Object.hasOwn(endpoints, "juju-info")) this.sockets.push(info(application));
     }
   }
 
@@ -113,6 +115,8 @@ export class Switchboard {
     const isLocal = sockets.length > 1 && sockets.some(({ scope }) => scope);
     if (isLocal && !sockets.some(({ application }) => this.subordinates.has(application)))
       throw new KeelsonError("invalid", `${sockets.map(spelled).join(" and ")} need one side to be a subordinate`);
+    if (isLocal && sockets.some(({ application }) => this.state.get("charm", application)?.meta.platform))
+      throw new KeelsonError("invalid", `${sockets.map(spelled).join(" and ")} need both sides to be on machines`);
     const ends = sockets.map(
       ({ application, name, servedAs = name, role }): RelationEnd => ({
         ...{ application, endpoint: servedAs, role },
@@ -125,7 +129,16 @@ export class Switchboard {
   private place(name: string): Topology["applications"][number] {
     const { spec } = this;
     const meta = this.metaOf(name);
-    const { to, scale, options = {} } = spec.applications?.[name] ?? {};
+    const { to, scale, options = {}, storagePool } = spec.applications?.[name] ?? {};
+    const config = valuesOf(meta.options, options, name, "option");
+    const common = { name, charm: meta.name, guest: true, config, certificates: {} };
+    if (meta.platform) {
+      this.refuseOperator(name, meta, to);
+      return { ...common, operated: true, scale: scale ?? 1 };
+    }
+    if (spec.provider.type === "existing")
+      throw new KeelsonError("refused", `${name} is a machine charm, and ${spec.name} has no machines`);
+    if (storagePool) throw new KeelsonError("invalid", `${name} is a machine charm, so it has no \`storagePool\``);
     if (meta.subordinate && (to || scale))
       throw new KeelsonError("invalid", `${name} is a subordinate, so it has no \`to\` or \`scale\``, "Relate it.");
     const group = meta.subordinate ? undefined : (to ?? groupsWithRole(spec, "worker")[0]?.[0] ?? controlGroupOf(spec));
@@ -133,7 +146,18 @@ export class Switchboard {
     // A group may shrink under an application, but more units than machines is never asked for.
     if (scale && scale > count && scale !== this.state.get("application", name)?.scale)
       throw new KeelsonError("refused", `${name} has at most one unit on each machine, and ${group} has ${count}`);
-    const config = valuesOf(meta.options, options, name, "option");
-    return { name, charm: meta.name, guest: true, group, scale, config, certificates: {} };
+    return { ...common, group, scale };
+  }
+
+  private refuseOperator(name: string, meta: CharmMeta, to: string | undefined): void {
+    const { engine } = this.spec;
+    if (engine !== "kubernetes")
+      throw new KeelsonError("refused", `${name} is a Kubernetes charm, and this cluster runs ${engine}`);
+    if (to || meta.subordinate)
+      throw new KeelsonError("invalid", `${name} runs in pods, so it has no \`to\` and cannot be a subordinate`);
+    if (name.length > maxOperatedName || operatedAt(name) || operatedAt(`-${name}`) === "") {
+      const hint = `Use up to ${maxOperatedName} characters, and do not end with "operator".`;
+      throw new KeelsonError("invalid", `${name} cannot name a Kubernetes application`, hint);
+    }
   }
 }

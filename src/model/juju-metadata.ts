@@ -14,6 +14,9 @@ const endpoint = z.preprocess(
 
 const metadataSchema = z.object({
   name: z.string(),
+  summary: z.coerce.string().optional(),
+  description: z.coerce.string().optional(),
+  "min-juju-version": z.coerce.string().optional(),
   subordinate: z.boolean().default(false),
   provides: mapOf(endpoint),
   requires: mapOf(endpoint),
@@ -24,6 +27,12 @@ const metadataSchema = z.object({
   devices: mapOf(z.unknown()),
   series: z.array(z.string()).default([]),
   assumes: z.array(z.unknown()).default([]),
+});
+
+const baseSchema = z.object({
+  name: z.string(),
+  channel: z.coerce.string(),
+  architectures: z.array(z.string()).default([]),
 });
 
 const fieldSchema = z.object({
@@ -84,7 +93,7 @@ function refuseUnsupported(metadata: z.output<typeof metadataSchema>): void {
   if (lacks.length > 0) throw new KeelsonError("refused", `${name} needs what Keelson lacks: ${lacks.join("; ")}`);
 }
 
-export const jujuFiles = ["metadata.yaml", "config.yaml", "actions.yaml", "layer.yaml"] as const;
+export const jujuFiles = ["metadata.yaml", "config.yaml", "actions.yaml", "layer.yaml", "manifest.yaml"] as const;
 
 export function readJujuMeta(files: ReadonlyMap<string, string>): CharmMeta {
   const read = <T>(file: (typeof jujuFiles)[number], schema: z.ZodType<T>): T => {
@@ -110,6 +119,10 @@ export function readJujuMeta(files: ReadonlyMap<string, string>): CharmMeta {
   const meta = {
     kind: "juju",
     name: metadata.name,
+    summary: metadata.summary?.trim(),
+    description: metadata.description?.trim(),
+    minJujuVersion: metadata["min-juju-version"],
+    bases: read("manifest.yaml", z.object({ bases: z.array(baseSchema).optional() })).bases,
     subordinate: metadata.subordinate,
     options: mapValues(options, toField),
     endpoints: {

@@ -5,6 +5,7 @@ import { type Application, bagId, departureId, type Machine, type Unit } from ".
 import { eraseBelongings } from "./guest-commit.ts";
 import { byName } from "./names.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
+import { operatedAt, operatorOf } from "./seats.ts";
 import type { Draft, State } from "./state.ts";
 import { endsOf } from "./visibility.ts";
 
@@ -37,7 +38,9 @@ function principalsOf(state: State, subordinate: string): string[] {
     .filter((application) => state.get("application", application)?.group);
 }
 
-function missingUnits(state: State, { name, group, scale }: Application): Pick<Unit, "machine" | "principal">[] {
+function missingUnits(state: State, application: Application): Pick<Unit, "machine" | "principal">[] {
+  const { name, group, scale, operated } = application;
+  if (operated) return state.unitsOf(name).length > 0 ? [] : [{ machine: operatorOf(name) }];
   const places: Pick<Unit, "machine" | "principal">[] = group
     ? machinesOf(state, group).map((machine) => ({ machine: machine.name }))
     : [...new Set(principalsOf(state, name))]
@@ -115,7 +118,14 @@ export function eraseMachine(draft: Draft, name: string): void {
   settle(draft);
 }
 
+/** An operator that never ran has nothing to clean up. */
+function lifeInPod(state: State, unit: Unit): Unit["life"] {
+  if (unit.life === "dead" || state.get("application", unit.application)?.life === "alive") return unit.life;
+  return state.get("report", unit.name) ? "dying" : "dead";
+}
+
 function lifeOf(state: State, unit: Unit): Unit["life"] {
+  if (operatedAt(unit.machine)) return lifeInPod(state, unit);
   const machine = state.get("machine", unit.machine);
   if (unit.life === "dead" || machine?.life === "dead") return "dead";
   if (!mustLeave(state, unit)) return unit.life;
@@ -132,7 +142,8 @@ function retireUnits(draft: Draft): void {
     const life = lifeOf(draft, unit);
     // On a machine that is leaving, its units stay until it has gone, so that nobody cleans up after a live node.
     const canGo = unit.life === "dead" || draft.isGuest(unit.application);
-    if (life === "dead" && canGo && draft.get("machine", unit.machine)?.life === "alive") eraseUnit(draft, unit);
+    const seatStays = operatedAt(unit.machine) || draft.get("machine", unit.machine)?.life === "alive";
+    if (life === "dead" && canGo && seatStays) eraseUnit(draft, unit);
     else if (life !== unit.life) draft.update("unit", unit.name, { life });
   }
   for (const machine of draft.all("machine")) {
@@ -160,8 +171,12 @@ function retireApplications(draft: Draft): void {
   for (const [id, { observer }] of draft.entries("departure")) {
     if (draft.unitsOf(observer).every(({ life }) => life === "dead")) draft.delete("departure", id);
   }
-  for (const { name, life } of draft.all("application")) {
+  for (const { name, life, operated } of draft.all("application")) {
     if (life === "alive" || draft.unitsOf(name).length > 0) continue;
+    if (operated) {
+      draft.update("application", name, { life: "dead" });
+      continue;
+    }
     const relations = new Set(draft.relationsOf(name).map(({ id }) => id));
     if (draft.all("departure").some(({ relation }) => relations.has(relation))) continue;
     eraseRelations(draft, relations);
@@ -170,6 +185,13 @@ function retireApplications(draft: Draft): void {
     draft.delete("application", name);
     draft.record(name, "application removed");
   }
+}
+
+/** For a dead application whose objects have left Kubernetes. */
+export function releaseApplication(draft: Draft, name: string): void {
+  if (draft.get("application", name)?.life !== "dead") return;
+  draft.update("application", name, { operated: undefined });
+  settle(draft);
 }
 
 /** Moves each lease that its holder cannot use to a unit that can, under a new term. */

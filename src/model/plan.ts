@@ -5,6 +5,7 @@ import { hostKey, withoutPasswords } from "./endpoints.ts";
 import type { Machine } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
 import { addMachine, holderOf, machinesOf, settle } from "./lifecycle.ts";
+import { isPrivate, parseRepository, type Repository } from "./operator-images.ts";
 import { shapeOf } from "./shape.ts";
 import type { NodeGroup, Spec } from "./spec.ts";
 import { diffSpecs, type SettingChange } from "./spec-diff.ts";
@@ -35,6 +36,7 @@ export interface Intent {
 
 const fixedFields = [
   ...["engine", "network.podCidr", "network.serviceCidr", "network.dnsDomain", "provider.type", "provider.egress"],
+  "provider.controllerAddress",
   ...["subnet", "externalNetwork", "fixedNetwork", "fixedSubnet", "floatingIps", "loadBalancer", "keypair"].map(
     (name) => `provider.${name}`,
   ),
@@ -48,6 +50,15 @@ const isOfShape = (field: string): boolean =>
   !/\.(labels|options)\./.test(field);
 const shown = (value: unknown): string => (value === undefined ? "(unset)" : withoutPasswords(JSON.stringify(value)));
 const isGroup = (field: string): boolean => /^nodeGroups\.[^.]+$/.test(field);
+
+function withoutLogin(change: SettingChange): SettingChange {
+  if (change.field !== "operators.imageRepository") return change;
+  const mask = (setting: unknown): string | undefined => {
+    const repository = parseRepository(setting as Repository | undefined);
+    return isPrivate(repository) ? `${repository.repository}, with a login` : repository.repository;
+  };
+  return { ...change, from: mask(change.from), to: mask(change.to) };
+}
 
 function refuseFixed(settings: readonly SettingChange[]): void {
   const isControlGroup = (value: unknown): boolean => Reflect.get(Object(value), "role") === "control-plane";
@@ -70,7 +81,7 @@ function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change
   const settings = diffSpecs(cluster.spec, spec);
   refuseFixed(settings);
   const edited = new Set(source === "file" ? diffSpecs(cluster.applied, cluster.spec).map(({ field }) => field) : []);
-  for (const { field, from, to } of settings) {
+  for (const { field, from, to } of settings.map(withoutLogin)) {
     // These show as the applications and relations that they add or remove.
     const showsElsewhere = /^(relations|applications\.[^.]+)$/.test(field);
     if (showsElsewhere && !edited.has(field)) continue;

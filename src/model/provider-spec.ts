@@ -46,9 +46,20 @@ const openstack = section({
   settings: clusterSettings.prefault({}),
 });
 
+const existing = section({
+  type: choice(["existing"]),
+  kubeconfig: text()
+    .default("~/.kube/config")
+    .describe("The kubeconfig of the Kubernetes cluster to run operators on."),
+  context: text().optional().describe("A context of that file. Default: its current one."),
+  controllerAddress: text((value) => (parseCidr(`${value}/32`) ? undefined : `${quote(value)} is not an IPv4 address.`))
+    .optional()
+    .describe("This machine's address, as pods reach it. Default: the one that leads to the API server."),
+});
+
 export const providerSchema = tagged(
-  choice(["local", "ssh", "openstack"], { unsupported: ["existing"] }),
-  { local, ssh, openstack },
+  choice(["local", "ssh", "openstack", "existing"]),
+  { local, ssh, openstack, existing },
   "local",
 );
 

@@ -3,6 +3,7 @@ import { defaultSubnet } from "./cloud-settings.ts";
 import { hostKey } from "./endpoints.ts";
 import { parseTaint } from "./label-syntax.ts";
 import { controllerNames } from "./names.ts";
+import { storageProviders } from "./operator-spec.ts";
 import type { NodeGroup, Path, Spec, SpecProblem } from "./spec.ts";
 import { quote, suggestion } from "./suggest.ts";
 
@@ -22,7 +23,7 @@ export function machineCount(groups: readonly (readonly [string, NodeGroup])[]):
 /** What no single field shows, whatever the engine. */
 export function specProblems(spec: Spec): SpecProblem[] {
   return [
-    ...groupProblems(spec),
+    ...(spec.provider.type === "existing" ? [] : groupProblems(spec)),
     ...hostProblems(spec),
     ...cloudProblems(spec),
     ...networkProblems(spec),
@@ -30,9 +31,16 @@ export function specProblems(spec: Spec): SpecProblem[] {
   ];
 }
 
-function* applicationProblems({ applications = {}, relations = [], nodeGroups }: Spec): Generator<SpecProblem> {
-  const groups = Object.keys(nodeGroups);
-  for (const [name, { to }] of Object.entries(applications)) {
+function* applicationProblems(spec: Spec): Generator<SpecProblem> {
+  const { applications = {}, relations = [], nodeGroups, operators } = spec;
+  const [groups, pools] = [Object.keys(nodeGroups), Object.keys(operators?.storagePools ?? {})];
+  if (operators && spec.engine !== "kubernetes")
+    yield { path: ["operators"], onKey: true, given: ["engine"], message: '"operators" needs `engine: kubernetes`.' };
+  for (const [name, { to, storagePool: pool }] of Object.entries(applications)) {
+    if (pool !== undefined && !pools.includes(pool) && !storageProviders.has(pool)) {
+      const message = `unknown storage pool ${quote(pool)}. ${suggestion(pool, pools)}`;
+      yield { path: ["applications", name, "storagePool"], given: ["operators", "storagePools", pool], message };
+    }
     if ([...groups, ...controllerNames].includes(name))
       yield { path: ["applications", name], onKey: true, message: `"${name}" is a node group's name, or reserved.` };
     if (to !== undefined && !groups.includes(to)) {

@@ -5,6 +5,7 @@ import { parseDestination, parseEndpoint } from "./endpoints.ts";
 import { choice, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { formatTaint, labelKeyProblem, labelValueProblem, parseTaint } from "./label-syntax.ts";
 import { applicationName, clusterName, isDnsName, maxNameLength } from "./names.ts";
+import { operatorsSchema } from "./operator-spec.ts";
 import { providerSchema } from "./provider-spec.ts";
 import { parseSize } from "./size.ts";
 import { quote } from "./suggest.ts";
@@ -119,8 +120,13 @@ const application = section({
       : undefined,
   ).describe("The charm's directory or .charm file, from this file's directory."),
   to: text().optional().describe("The node group that it runs on. Default: the first group of workers."),
-  scale: integer(0, 5000).optional().describe("How many units. Default: one on each machine of the group."),
+  scale: integer(0, 5000)
+    .optional()
+    .describe("How many units, or pods. Default: a unit on each machine of the group, or one pod."),
   options: map(text(), text()).default({}).describe("Options of the charm."),
+  storagePool: text()
+    .optional()
+    .describe("For a Kubernetes charm: its operator's pool, in place of operators.storage."),
 });
 
 const relation = list(
@@ -129,27 +135,26 @@ const relation = list(
   ),
 );
 
-export const specSchema = section(
-  {
-    apiVersion: choice(["keelson/v1"]).default("keelson/v1"),
-    name: name(clusterName, "with no hyphen at either end").describe("The cluster's name."),
-    engine: choice(["kubernetes", "swarm"]).default("kubernetes"),
-    version: text((value) =>
-      /^v?(0|[1-9]\d*)(\.(0|[1-9]\d*)){1,2}$/.test(value) ? undefined : `${quote(value)} is not like 1.34 or 1.34.3.`,
-    )
-      .overwrite((value) => value.replace(/^v/, ""))
-      .optional()
-      .describe("The Kubernetes version, as 1.34 or 1.34.3."),
-    provider: providerSchema.prefault("local").describe("Where machines come from."),
-    nodeGroups: map(applicationKey, nodeGroup).describe("Machines of one role and shape, by name."),
-    network: network.prefault({}),
-    applications: map(applicationKey, application).optional().describe("Charms of your own to run, by name."),
-    relations: list(relation).optional().describe("Pairs of applications, each as app or app:endpoint."),
-  },
-  ["operators"],
-).transform(({ network: { cni, ...rest }, applications, relations, ...spec }) => ({
+export const specSchema = section({
+  apiVersion: choice(["keelson/v1"]).default("keelson/v1"),
+  name: name(clusterName, "with no hyphen at either end").describe("The cluster's name."),
+  engine: choice(["kubernetes", "swarm"]).default("kubernetes"),
+  version: text((value) =>
+    /^v?(0|[1-9]\d*)(\.(0|[1-9]\d*)){1,2}$/.test(value) ? undefined : `${quote(value)} is not like 1.34 or 1.34.3.`,
+  )
+    .overwrite((value) => value.replace(/^v/, ""))
+    .optional()
+    .describe("The Kubernetes version, as 1.34 or 1.34.3."),
+  provider: providerSchema.prefault("local").describe("Where machines come from."),
+  nodeGroups: map(applicationKey, nodeGroup).default({}).describe("Machines of one role and shape, by name."),
+  network: network.prefault({}),
+  operators: operatorsSchema.optional().describe("Settings for the operators of Kubernetes charms."),
+  applications: map(applicationKey, application).optional().describe("Charms of your own to run, by name."),
+  relations: list(relation).optional().describe("Pairs of applications, each as app or app:endpoint."),
+}).transform(({ network: { cni, ...rest }, operators, applications, relations, ...spec }) => ({
   ...spec,
   network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
+  ...(Object.keys(operators ?? {}).length > 0 && { operators }),
   ...(Object.keys(applications ?? {}).length > 0 && { applications }),
   ...((relations ?? []).length > 0 && { relations }),
 }));

@@ -1,8 +1,9 @@
 import { architecturesOf, isFetchedFor } from "./builds.ts";
-import type { Machine, Unit } from "./entities.ts";
+import type { Machine, Unit, UnitStatus } from "./entities.ts";
 import { holderOf } from "./lifecycle.ts";
 import { byName, plural } from "./names.ts";
 import { unavailableBeside } from "./permits.ts";
+import { operatedAt } from "./seats.ts";
 import { releaseOf } from "./spec.ts";
 import type { State } from "./state.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
@@ -24,6 +25,8 @@ export interface Presence {
   readonly power?: Power;
   /** Why the provider could not reach it, when it was asked that. */
   readonly obstacle?: string;
+  /** An operator's obstacle will not go by itself. */
+  readonly stuck?: boolean;
 }
 
 /** One line of the checklist: it is done when all units of these applications are active. */
@@ -117,9 +120,21 @@ function summarizeMachine(state: State, machine: Machine, presence: Presence): M
   };
 }
 
-function summarizeUnit(state: State, unit: Unit, { current, busy = [] }: Presence): UnitSummary {
-  const report = state.get("report", unit.name);
-  const status = report?.status ?? { kind: "waiting", message: `waiting for machine ${unit.machine}` };
+/** What stands in for the word of a unit whose operator is not connected. */
+function operatorStatus(state: State, { machine: seat }: Unit, { obstacle, stuck }: Presence): UnitStatus {
+  const hint = `See \`kubectl --namespace ${state.cluster.name} describe pod ${seat}-0\`.`;
+  if (stuck) return { kind: "error", message: `its operator cannot run: ${obstacle}`, hint };
+  return { kind: "waiting", message: `waiting for its operator${obstacle ? `: ${obstacle}` : ""}`, hint };
+}
+
+function summarizeUnit(state: State, unit: Unit, presence: Presence): UnitSummary {
+  const { current, busy = [] } = presence;
+  const lacksOperator = !!operatedAt(unit.machine) && !presence.connected;
+  const report = lacksOperator ? undefined : state.get("report", unit.name);
+  const unheard = operatedAt(unit.machine)
+    ? operatorStatus(state, unit, presence)
+    : ({ kind: "waiting", message: `waiting for machine ${unit.machine}` } satisfies UnitStatus);
+  const status: UnitStatus = report?.status ?? unheard;
   const awaited = status.on
     ? relationsOfUnit(state, unit).filter((relation) => endsOf(relation, unit.application).own.endpoint === status.on)
     : [];
@@ -131,7 +146,7 @@ function summarizeUnit(state: State, unit: Unit, { current, busy = [] }: Presenc
     status: status.kind,
     message: status.message,
     hint: status.hint ?? "",
-    since: iso(report?.since ?? state.get("machine", unit.machine)?.createdAt ?? 0),
+    since: iso(report?.since ?? state.get("machine", unit.machine)?.createdAt ?? presence.since),
     detail: status.detail ?? [],
     waitingOn: [
       ...awaited.flatMap((relation) => remoteUnits(state, relation, unit)),
@@ -139,7 +154,8 @@ function summarizeUnit(state: State, unit: Unit, { current, busy = [] }: Presenc
     ].map(({ name }) => name),
     flags: report?.flags ?? [],
     warnings: report?.warnings ?? [],
-    busy: state.isGuest(unit.application) && (!current || busy.includes(unit.name)),
+    busy:
+      state.isGuest(unit.application) && (!current || busy.includes(unit.name)) && !(lacksOperator && presence.stuck),
   };
 }
 
@@ -178,7 +194,8 @@ function conditionOf(
 /** Once the cluster itself is ready, its guests decide. They can degrade it, and never fail it. */
 function withGuests(guests: readonly ApplicationSummary[]): ClusterCondition {
   const units = guests.flatMap((application) => application.units);
-  if (units.some(({ busy }) => busy)) return "converging";
+  const isLeaving = guests.some(({ life }) => life === "dead");
+  if (isLeaving || units.some(({ busy }) => busy)) return "converging";
   return units.every(isHealthy) ? "ready" : "degraded";
 }
 
@@ -231,11 +248,18 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     fault: fault !== undefined,
     nearestExpiry: nearestExpiry(state),
     checklist: [
-      { label: plural(machines.length, "machine"), done: machines.every((machine) => machine.state === "running") },
+      ...(spec.provider.type === "existing"
+        ? []
+        : [
+            {
+              label: plural(machines.length, "machine"),
+              done: machines.every((machine) => machine.state === "running"),
+            },
+          ]),
       ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
-      ...guests.map(({ name: label, units }) => ({
+      ...guests.map(({ name: label, units, life }) => ({
         label,
-        done: units.every((unit) => isHealthy(unit) && !unit.busy),
+        done: life === "alive" && units.every((unit) => isHealthy(unit) && !unit.busy),
       })),
     ],
     machines,

@@ -46,6 +46,16 @@ export interface GuestView {
   /** The oldest that has not ended. */
   readonly action?: Pick<Action, "id" | "name" | "params" | "state">;
   readonly resolution?: Resolution;
+  /** For a Kubernetes charm. */
+  readonly workload?: WorkloadView;
+}
+
+export interface WorkloadView {
+  readonly namespace: string;
+  readonly scale: number;
+  readonly baseImage: string;
+  /** The operators' repository needs a login. */
+  readonly isPrivate: boolean;
 }
 
 export interface UnitView {
@@ -90,6 +100,8 @@ export interface Surroundings {
   readonly artifacts: Readonly<Record<string, Blob>>;
   readonly images: Readonly<Record<string, Image>>;
   readonly proxy?: ProxyView;
+  /** There are operator pods, and they reach the controller through the agents. */
+  readonly relays?: boolean;
 }
 
 export interface MachineView {

@@ -1,9 +1,13 @@
 /** Who reads what. An agent learns nothing but what `machineView` returns for its machine. */
+
 import { buildOf } from "./builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "./entities.ts";
+import { baseImage, isPrivate, parseRepository } from "./operator-images.ts";
+import { sshLoginOf } from "./provider-spec.ts";
 import { proxyOf } from "./proxy.ts";
+import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./seats.ts";
 import type { State, Write } from "./state.ts";
-import type { GuestView, MachineView, MemberView, RelationView, UnitView } from "./view.ts";
+import type { GuestView, MachineView, MemberView, RelationView, UnitView, WorkloadView } from "./view.ts";
 
 const nothing: Data = Object.freeze({});
 
@@ -17,7 +21,9 @@ export function endsOf(relation: Relation, application: string): { own: Relation
 /** The units that `unit` meets over a relation. */
 export function remoteUnits(state: State, relation: Relation, unit: Unit): Unit[] {
   const { application } = endsOf(relation, unit.application).remote;
-  const isBeside = (other: Unit): boolean => (other.principal ?? other.name) === (unit.principal ?? unit.name);
+  // Two principals meet by sharing a machine. A subordinate meets its own principal, and that one's other subordinates.
+  const isBeside = (other: Unit): boolean =>
+    !(other.principal ?? unit.principal) || (other.principal ?? other.name) === (unit.principal ?? unit.name);
   const candidates =
     relation.scope === "container" ? state.unitsOn(unit.machine).filter(isBeside) : state.unitsOf(application);
   return candidates.filter((other) => other.application === application && other.name !== unit.name);
@@ -44,12 +50,12 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
   const toSelf = leads && own === remote ? bag(unit.application, unit.name) : undefined;
   if (toSelf) sent[unit.name] = toSelf;
   for (const other of remotes) {
-    const [data, machine] = [bag(other.name), state.get("machine", other.machine)];
+    const [data, node] = [bag(other.name), nodeAt(state, other.machine)];
     const addressed = leads ? bag(unit.application, other.name) : undefined;
     if (addressed) sent[other.name] = addressed;
-    if (!data || !machine?.node) continue;
-    const { name: nodeName, address } = machine.node;
-    members[other.name] = { life: other.life, nodeName, address, lost: machine.lostAt !== undefined, data };
+    if (!data || !node) continue;
+    const lost = state.get("machine", other.machine)?.lostAt !== undefined;
+    members[other.name] = { life: other.life, nodeName: node.name, address: node.address, lost, data };
   }
   const config = Object.entries(state.get("application", remote.application)?.config ?? {});
   const departures = state
@@ -83,6 +89,13 @@ function secretsOf(state: State, { name, application }: Unit): UnitView["secrets
   return readable.length > 0 ? Object.fromEntries(readable) : undefined;
 }
 
+function workloadView(state: State, application: string): WorkloadView | undefined {
+  const { operated, scale = 1 } = state.require("application", application);
+  if (!operated) return;
+  const repository = parseRepository(state.cluster.spec.operators?.imageRepository);
+  return { namespace: namespaceOf(state), scale, baseImage: baseImage(repository), isPrivate: isPrivate(repository) };
+}
+
 function guestView(state: State, unit: Unit): GuestView | undefined {
   const charm = state.get("charm", unit.application);
   if (!charm) return;
@@ -100,6 +113,7 @@ function guestView(state: State, unit: Unit): GuestView | undefined {
     settings: state.get("settings", unit.application)?.data ?? nothing,
     action: action && { id: action.id, name: action.name, params: action.params, state: action.state },
     resolution: unit.resolution,
+    workload: workloadView(state, unit.application),
   };
 }
 
@@ -131,9 +145,13 @@ function unitView(state: State, unit: Unit): UnitView {
 }
 
 export function machineView(state: State, name: string): MachineView {
-  const { node, architecture } = state.get("machine", name) ?? {};
+  const [node, architecture] = [nodeAt(state, name), state.get("machine", name)?.architecture];
   if (!node) return { units: {} };
   const units = state.unitsOn(name).filter(({ life }) => life !== "dead");
+  const { name: cluster, uuid: clusterUuid, epoch, spec } = state.cluster;
+  const common = { cluster, clusterUuid, epoch, nodeName: node.name, address: node.address };
+  const views = Object.fromEntries(units.map((unit) => [unit.name, unitView(state, unit)]));
+  if (operatedAt(name)) return { surroundings: { ...common, artifacts: {}, images: {} }, units: views };
   const artifacts = state
     .entries("artifact")
     .filter(([, { application }]) => !application || units.some((unit) => unit.application === application))
@@ -143,23 +161,20 @@ export function machineView(state: State, name: string): MachineView {
     });
   return {
     surroundings: {
-      cluster: state.cluster.name,
-      clusterUuid: state.cluster.uuid,
-      nodeName: node.name,
-      address: node.address,
+      ...common,
       volume: node.volume,
-      epoch: state.cluster.epoch,
       artifacts: Object.fromEntries(artifacts),
       images: Object.fromEntries(state.entries("image")),
       proxy: proxyOf(state),
+      relays: (sshLoginOf(spec.provider) && operatedApplications(state).length > 0) || undefined,
     },
-    units: Object.fromEntries(units.map((unit) => [unit.name, unitView(state, unit)])),
+    units: views,
   };
 }
 
 /** The machines whose view a write may have changed. Too many is safe: a view that is the same is not sent. */
 export function audienceOf(state: State, write: Write): readonly string[] | "all" {
-  if (["report", "authority", "expiry", "memo", "magnum"].includes(write.kind)) return [];
+  if (["report", "authority", "expiry", "memo", "magnum", "password"].includes(write.kind)) return [];
   if (write.kind === "permit") return [write.id];
   if (write.kind !== "bag") return "all";
   const bag = write.value ?? write.before;

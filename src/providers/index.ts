@@ -1,5 +1,6 @@
 import type { Spec } from "../model/spec.ts";
 import type { Home } from "../system/home.ts";
+import { ExistingProvider } from "./existing/existing-provider.ts";
 import { LocalProvider } from "./local/local-provider.ts";
 import { OpenStackProvider } from "./openstack/openstack-provider.ts";
 import type { Provider } from "./provider.ts";
@@ -12,5 +13,6 @@ export function createProviders(home: Home, cache: string): Providers {
     local: new LocalProvider(home, cache),
     ssh: new SshProvider(home, cache),
     openstack: new OpenStackProvider(home, cache),
+    existing: new ExistingProvider(home),
   };
 }

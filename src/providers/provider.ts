@@ -1,5 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Effort } from "../artifacts/download.ts";
+import type { Access } from "../charms/kubernetes-api/client.ts";
 import type { CloudLogin } from "../model/cloud-login.ts";
 import type { Architecture, Blob, Cluster, Machine, Node } from "../model/entities.ts";
 import type { Spec } from "../model/spec.ts";
@@ -77,6 +78,10 @@ export interface Provider {
   stop?(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
   /** Restores the agent's way to the controller at `url`, where that is not by itself. */
   tunnel?(cluster: ClusterHandle, machine: MachineRef, url: string): Promise<void>;
+  /** A Unix socket here that leads to a port on the machine's loopback, where there may be no direct way. */
+  reach?(cluster: ClusterHandle, machine: MachineRef, port: number): Promise<string>;
+  /** How to use a Kubernetes cluster that is not Keelson's own. */
+  kubernetes?(cluster: ClusterRef): Promise<Access>;
   /** Runs a command there as root. It does not need the agent. */
   spawn(
     cluster: ClusterHandle,

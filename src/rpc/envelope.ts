@@ -39,6 +39,11 @@ export function toFailure({ code, message, hint }: KeelsonError): Failure {
   return { error: message, "error-code": jujuCodes[code], "error-info": { code, hint } };
 }
 
+/** A failure as an item of a bulk call has it. */
+export function toItemError({ code, message }: KeelsonError): { message: string; code: string } {
+  return { message, code: jujuCodes[code] ?? "" };
+}
+
 export function fromFailure(failure: Partial<Failure>): KeelsonError {
   return new KeelsonError(failure["error-info"]?.code ?? "failed", failure.error ?? "", failure["error-info"]?.hint);
 }

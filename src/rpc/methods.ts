@@ -7,26 +7,13 @@ import type { Patch } from "../model/merge-patch.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Spec } from "../model/spec.ts";
 import type { ClusterStatus } from "../model/status.ts";
-
-export type Access = "anyone" | "logged-in" | "user" | "agent";
-
-export interface Method<A extends Access, Params extends z.ZodType, Result> {
-  readonly access: A;
-  readonly params: Params;
-  /** Carries the type only. */
-  readonly result?: Result;
-}
-
-function method<A extends Access, Shape extends z.ZodRawShape>(
-  access: A,
-  shape: Shape,
-): { returns<Result = Record<string, never>>(): Method<A, z.ZodObject<Shape>, Result> } {
-  return { returns: () => ({ access, params: z.object(shape) }) };
-}
+import { method } from "./method.ts";
+import { type HostPort, provisionerMethods } from "./provisioner-methods.ts";
 
 export interface LoginResult {
   readonly "controller-tag": string;
   readonly "model-tag"?: string;
+  readonly servers: readonly (readonly HostPort[])[];
   readonly "server-version": string;
   readonly facades: readonly { readonly name: string; readonly versions: readonly number[] }[];
   readonly "user-info"?: {
@@ -225,6 +212,8 @@ export const methods = {
     open: boolean;
   }>(),
   "Machines.Read": method("user", { process: z.int() }).returns<ProcessOutput>(),
+
+  ...provisionerMethods,
 
   /** Waits until the view differs from the one numbered `serial`. Any other number than the last sent gets it whole. */
   "MachineAgent.Next": method("agent", { serial: z.int() }).returns<ViewDelta>(),

@@ -4,6 +4,7 @@ import type { ConfigOf, Options } from "./options.ts";
 import type { Relation } from "./relation.ts";
 import type { Secrets } from "./secrets.ts";
 import type { Status } from "./status.ts";
+import type { Workload } from "./workload.ts";
 
 export interface Log {
   /** Shows in `status` for as long as each pass repeats it, and in `events` once. */
@@ -55,6 +56,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly config: ConfigOf<O>;
   readonly endpoints: { readonly [K in keyof E]: ReturnType<E[K]["bind"]> };
   readonly host: Host;
+  /** Only for a Kubernetes charm. Its `host` is its operator's pod. */
+  readonly workload: Workload;
   readonly secrets: Secrets;
   readonly log: Log;
   /** Kept from pass to pass, and lost when the agent restarts. Nothing may depend on it for correctness. */
@@ -75,6 +78,10 @@ export interface Charm<O extends Options = Options, E extends Endpoints = Endpoi
   readonly name: string;
   /** It has a unit beside each unit of the applications that it is related to with `scope: "container"`. */
   readonly subordinate?: boolean;
+  /** It runs in an operator pod, and not on machines. */
+  readonly platform?: "kubernetes";
+  /** Its operator has a claim at `/var/lib/charm`, which outlives the pod. */
+  readonly operatorStorage?: boolean;
   readonly options: O;
   readonly endpoints: E;
   readonly actions?: { readonly [K in keyof A]: Action<O, E, A[K]> };

@@ -1,7 +1,17 @@
 import type { Charm } from "./charm.ts";
 
 /** A charm's declarations as data, for `charmMetaSchema`. JSON drops its functions. */
-export function describeCharm({ name, subordinate, options, endpoints, actions = {} }: Charm): object {
+export function describeCharm({ actions = {}, ...charm }: Charm): object {
   const declared = Object.entries(actions).map(([key, { description, params = {} }]) => [key, { description, params }]);
-  return { kind: "sdk", name, subordinate, options, endpoints, actions: Object.fromEntries(declared) };
+  const { name, subordinate, platform, operatorStorage, options, endpoints } = charm;
+  return {
+    kind: "sdk",
+    name,
+    subordinate,
+    platform,
+    operatorStorage,
+    options,
+    endpoints,
+    actions: Object.fromEntries(declared),
+  };
 }

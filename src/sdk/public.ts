@@ -4,3 +4,4 @@ export type { Host, ServiceSpec } from "./host.ts";
 export { defineInterface } from "./interface.ts";
 export { option } from "./options.ts";
 export { active, blocked, maintenance, type Status, terminated, waiting } from "./status.ts";
+export type { WorkloadSpec } from "./workload.ts";

@@ -7,7 +7,18 @@ import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { migrate } from "./migrations.ts";
 
-const sealedKinds: readonly string[] = ["bag", "authority", "memo", "settings", "secret", "action"] satisfies Kind[];
+/** A spec and an application's options may hold passwords too. Older stores have these two in the clear. */
+const oncePlain: readonly string[] = ["cluster", "application"] satisfies Kind[];
+const sealedKinds: readonly string[] = [
+  "cluster",
+  "application",
+  "bag",
+  "authority",
+  "memo",
+  "settings",
+  "secret",
+  "action",
+] satisfies Kind[];
 /** The feed and the events are trimmed to these, every so many revisions. */
 const retention = { revisions: 10_000, eventsPerCluster: 10_000, every: 500 } as const;
 const rowsPerStatement = 500;
@@ -156,7 +167,8 @@ export class Store {
     this.lastEvent =
       (await database.selectFrom("events").select("id").orderBy("id", "desc").limit(1).executeTakeFirst())?.id ?? 0;
     for (const { cluster, kind, id, body } of await database.selectFrom("entities").selectAll().execute()) {
-      const json = sealedKinds.includes(kind) ? this.keyring.open(body, `${cluster}/${kind}/${id}`) : body;
+      const isSealed = sealedKinds.includes(kind) && !(oncePlain.includes(kind) && body.startsWith("{"));
+      const json = isSealed ? this.keyring.open(body, `${cluster}/${kind}/${id}`) : body;
       const snapshot = this.snapshots.get(cluster) ?? new Snapshot();
       snapshot.apply([{ kind, id, value: JSON.parse(json) } as Write]);
       this.snapshots.set(cluster, snapshot);

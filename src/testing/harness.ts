@@ -2,9 +2,12 @@ import { runAction } from "../host/action.ts";
 import { Machine } from "../host/host.ts";
 import { type Outcome, type PassInputs, runPass } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
+import { checkWorkload } from "../host/workload-rules.ts";
 import type { Blob } from "../model/entities.ts";
 import type { Commit, MemberView, RelationView, UnitView } from "../model/view.ts";
 import type { Charm } from "../sdk/charm.ts";
+import { active } from "../sdk/status.ts";
+import type { WorkloadSpec } from "../sdk/workload.ts";
 import { sha256 } from "../system/digest.ts";
 import { FakeClock } from "./fake-clock.ts";
 import { FakeSystem } from "./fake-system.ts";
@@ -39,6 +42,8 @@ export class Harness {
   readonly system = new FakeSystem(this.clock);
   /** What passes have committed ahead of their ends. */
   readonly early: Commit[] = [];
+  /** What a Kubernetes charm last applied. */
+  workload?: WorkloadSpec;
   private machine = new Machine(this.system);
   private memory = new Map<string, unknown>();
 
@@ -88,6 +93,11 @@ export class Harness {
         epoch: 0,
         artifacts,
         images: {},
+      },
+      applyWorkload: async (_, __, spec) => {
+        checkWorkload(spec);
+        this.workload = spec;
+        return active();
       },
       commit: async (commit) => void this.early.push(commit),
       sign: async (profile, publicKey) => ({ certificate: `${profile} for ${publicKey}`, ca: "authority\n" }),

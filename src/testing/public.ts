@@ -1,16 +1,21 @@
 /** `keelson/testing`: state goes in, a charm runs on a machine in memory, and state comes out. */
+
 import type { Config, Data, Secret, UnitStatus } from "../model/entities.ts";
+import { baseImage } from "../model/operator-images.ts";
 import { type Commit, mergeData, type UnitView } from "../model/view.ts";
 import type { Charm, Endpoints } from "../sdk/charm.ts";
 import type { CommandResult } from "../sdk/host.ts";
 import type { ConfigOf, Options } from "../sdk/options.ts";
 import { bareId } from "../sdk/secrets.ts";
+import type { WorkloadSpec } from "../sdk/workload.ts";
 import { Harness, member, relationView } from "./harness.ts";
 
 export interface StateIn<O, E> {
   readonly config?: Partial<ConfigOf<O>>;
   /** Default true. */
   readonly leader?: boolean;
+  /** How many pods the user wants of a Kubernetes charm. Default 1. */
+  readonly scale?: number;
   /** By endpoint: the data of each remote unit, by its name, and of their application. */
   readonly relations?: {
     readonly [K in keyof E]?: readonly { readonly units?: Record<string, Data>; readonly applicationData?: Data }[];
@@ -29,6 +34,8 @@ export interface StateOut {
   readonly services: readonly string[];
   /** What the unit has published, in the shape in which relations went in. */
   readonly relations: Readonly<Record<string, readonly { readonly data: Data; readonly applicationData: Data }[]>>;
+  /** What a Kubernetes charm last applied. Its pods are ready at once. */
+  readonly workload: WorkloadSpec | undefined;
   /** The charm's own, by label. */
   readonly secrets: Readonly<Record<string, Data>>;
 }
@@ -91,6 +98,10 @@ export class TestUnit<O extends Options, E extends Endpoints, A> {
       config: (state.config ?? {}) as Config,
       term: state.leader === false ? undefined : 1,
       permitted: true,
+      guest: {
+        ...{ kind: "sdk", archive: { sha256: "", size: 0 }, options: [], machine: 0, units: {}, settings: {} },
+        workload: { namespace: "test", scale: state.scale ?? 1, baseImage: baseImage({}), isPrivate: false },
+      },
       relations: Object.fromEntries(relations),
       secrets: Object.fromEntries([...granted, ...this.owned]),
     };
@@ -118,6 +129,7 @@ export class TestUnit<O extends Options, E extends Endpoints, A> {
     }
     return {
       files: Object.fromEntries(files),
+      workload: this.harness.workload,
       services: [...systemd.services.keys()].filter((name) => systemd.running(name)),
       relations,
       secrets: Object.fromEntries([...this.owned.values()].map((each) => [each.label, each.contents[each.revision]])),

@@ -147,7 +147,7 @@ export class World {
   async dial({ tag, password, model }, process?) {
     if (!this.controllerProcess?.alive) throw new KeelsonError("unavailable", "cannot reach the controller");
     const [near, far] = connectionPair(this, [process, this.controllerProcess]);
-    new Connection(this.controller, { uuid: "controller" }, far, model);
+    new Connection(this.controller, { uuid: "controller", url: "https://192.0.2.1:17070" }, far, model);
     const client = new RpcClient(near);
     await client.call("Admin.Login", { "auth-tag": tag, credentials: password });
     return client;

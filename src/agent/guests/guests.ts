@@ -1,6 +1,7 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
+import { machinePaths } from "../../host/paths.ts";
 import { Services } from "../../host/services.ts";
 import type { System } from "../../host/system.ts";
 import type { Blob } from "../../model/entities.ts";
@@ -24,6 +25,12 @@ export interface GuestOptions {
   /** In place of each kind of charm's own limit for hanging. */
   readonly patience?: number;
 }
+
+export const guestPaths: Pick<GuestOptions, "root" | "hookTools" | "jujuHome"> = {
+  root: machinePaths.guests,
+  hookTools: machinePaths.hookTools,
+  jujuHome: machinePaths.jujuHome,
+};
 
 /** What a driver has for one unit. */
 export interface Lodging extends GuestOptions {

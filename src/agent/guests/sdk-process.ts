@@ -1,4 +1,5 @@
 /** The process in which one unit of a user's TypeScript charm runs, so that nothing it does can end the agent. */
+
 import { join } from "node:path";
 import { sdkFiles } from "../../artifacts/charm-archive.ts";
 import { problemIn, runAction } from "../../host/action.ts";
@@ -8,10 +9,12 @@ import { unitPath } from "../../host/services.ts";
 import type { System } from "../../host/system.ts";
 import { Watches } from "../../host/watches.ts";
 import { messageOf } from "../../model/errors.ts";
+import { operatedAt } from "../../model/seats.ts";
 import type { Context } from "../../sdk/charm.ts";
 import { blocked, type Status } from "../../sdk/status.ts";
 import { download } from "../credentials.ts";
 import type { TurnResult } from "../driver.ts";
+import { applyWorkload } from "../operator/workload.ts";
 import { realSystem } from "../real-system.ts";
 import { loadCharm } from "./load-charm.ts";
 import type { FromCharm, Question, ToCharm } from "./messages.ts";
@@ -37,6 +40,7 @@ function watched(system: System): System {
 function confined(context: Context, directory: UnitDirectory): Context {
   const { host } = context;
   const claim = async (name: string): Promise<void> => {
+    if (operatedAt(host.nodeName)) throw new Error("an operator has no services. Use `workload`.");
     if (directory.services().includes(name)) return;
     if (!/^[a-z][a-z0-9-]{0,99}$/.test(name))
       throw new Error(`"${name}" is not a name of lower-case letters, digits and hyphens`);
@@ -90,7 +94,7 @@ export function serveCharm(path: string): void {
       send({ ...question, id: asked });
     });
   const lasting: Omit<PassInputs, "unit" | "surroundings"> = {
-    ...{ charm, machine, memory: new Map(), signal: new AbortController().signal },
+    ...{ charm, machine, applyWorkload, memory: new Map(), signal: new AbortController().signal },
     watches: new Watches(machine.system, () => send({ type: "wake" })),
     commit: (commit) => ask({ type: "commit", commit }),
     sign: (profile, publicKey) => ask({ type: "sign", profile, publicKey }),

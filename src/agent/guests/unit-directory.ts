@@ -51,7 +51,8 @@ export class UnitDirectory {
       await this.write("unpacked", { sha256: "", paths: [...new Set([...old, ...paths])] });
       for (const path of old) await rm(join(this.charm, path), { force: true, recursive: true }).catch(() => undefined);
       await unpack(entries, this.charm);
-      await run(["sync", "--file-system", this.charm]);
+      // An operator has no `sync`, and no disk that outlasts a power cut.
+      await run(["sync", "--file-system", this.charm], { mayFail: true });
       await this.write("unpacked", { sha256: archive.sha256, paths });
     });
     await rm(file);

@@ -10,7 +10,14 @@ import { HttpError, invalid, type MagnumCall, parseBody, pick, type Reply, type 
 import { applyJsonPatch } from "./json-patch.ts";
 import { pageOf } from "./paging.ts";
 import { resize } from "./resize.ts";
-import { findTemplate, storedTemplates, type Template, templateIdOf, templateLock } from "./templates.ts";
+import {
+  builtClusters,
+  findTemplate,
+  storedTemplates,
+  type Template,
+  templateIdOf,
+  templateLock,
+} from "./templates.ts";
 import { labelsOf, specOf, versionIn } from "./to-spec.ts";
 import { clusterDetail, clusterLabels, clusterSummary, defaultWorkersOf, groupUuid } from "./views.ts";
 
@@ -20,7 +27,7 @@ const emptyGroupsSince = 10;
 export function findCluster({ controller }: MagnumCall, key: string): State {
   return pick(
     "cluster",
-    controller.deps.store.clusters().map((state) => ({ ...state.cluster, state })),
+    builtClusters(controller).map((state) => ({ ...state.cluster, state })),
     key,
   ).state;
 }
@@ -63,7 +70,7 @@ async function detailOf(call: MagnumCall, state: State): Promise<{ uuid: string 
 }
 
 async function list(call: MagnumCall, describe: (state: State) => Promise<{ uuid: string }>): Promise<Reply> {
-  const states = call.controller.deps.store.clusters().sort((a, b) => a.cluster.createdAt - b.cluster.createdAt);
+  const states = builtClusters(call.controller).sort((a, b) => a.cluster.createdAt - b.cluster.createdAt);
   return { status: 200, body: pageOf(call, "clusters", await Promise.all(states.map(describe))) };
 }
 

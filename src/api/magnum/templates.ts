@@ -28,6 +28,10 @@ export async function storedTemplates({ deps }: Controller): Promise<Template[]>
   return [...(await deps.store.settings<Template>(prefix)).values()].sort((a, b) => a.createdAt - b.createdAt);
 }
 
+/** An existing Kubernetes that only has operators on it is no cluster in Magnum's sense. */
+export const builtClusters = ({ deps }: Controller): State[] =>
+  deps.store.clusters().filter(({ cluster }) => cluster.spec.provider.type !== "existing");
+
 /** A cluster that came from a file has a template all the same, under its own uuid: clients read its engine there. */
 function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Template {
   const [cloud, control] = [

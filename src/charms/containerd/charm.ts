@@ -1,10 +1,11 @@
 import { containerRuntime } from "../../interfaces/container-runtime.ts";
 import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
-import { active, allDone, defineCharm, option, runtimeData } from "../../sdk/index.ts";
+import { active, allDone, defineCharm, type Host, option, runtimeData } from "../../sdk/index.ts";
 import { isContainer } from "../node/machine-facts.ts";
-import { importUserImages } from "../node/user-images.ts";
+import { importUserImages, stateDirectory } from "../node/user-images.ts";
 import { mountVolume } from "../node/volume.ts";
-import { buildImage, corednsImage, importCommand, listImages, pauseImage } from "./images.ts";
+import { buildImage, corednsImage, importCommand, importStaged, listImages, pauseImage } from "./images.ts";
+import { stageOperatorImages } from "./operator-images.ts";
 
 const configPath = "/etc/keelson/containerd/config.toml";
 /** The conventional places, for a network that the user installs. */
@@ -40,11 +41,35 @@ root = "${runtimeData}/containerd"
 `;
 }
 
+/** Returns the path of the agent that they hold, which has its digest in it. */
+async function keepOperatorImages(
+  host: Host,
+  present: ReadonlySet<string>,
+  operator: string,
+  base: string,
+): Promise<string> {
+  const [node, agent] = await allDone([host.artifact("node"), host.artifact("keelson-agent")]);
+  const [work, marker] = [
+    `${stateDirectory}/build-operator`,
+    { path: `${stateDirectory}/operator`, content: node + agent },
+  ];
+  if (present.has(operator) && present.has(base) && host.read(marker.path) === marker.content) return agent;
+  await host.remove(work);
+  await importStaged(host, work, await stageOperatorImages(host, work, { operator, base, node, agent }), [
+    operator,
+    base,
+  ]);
+  await host.file(marker);
+  return agent;
+}
+
 export const containerd = defineCharm({
   name: "containerd",
   options: {
     "coredns-version": option.string("The version of the CoreDNS image that every node is given."),
     "external-network": option.boolean("The user brings the pod network."),
+    "operator-image": option.string("The operators' image, while every node must have it."),
+    "base-image": option.string("The image that that is built on."),
   },
   endpoints: { node: containerRuntime.requirer },
 
@@ -78,6 +103,8 @@ export const containerd = defineCharm({
       present.has(pauseImage) || buildImage(host, pauseImage, host.locate("catatonit"), ["-P"]),
       present.has(corednsImage(coredns)) || buildImage(host, corednsImage(coredns), corednsProgram, []),
     ]);
+    const { "operator-image": operator, "base-image": base } = config;
+    const operatorAgent = operator && (await keepOperatorImages(host, present, operator, base));
     // Before the announcement, so that no pod reaches a new node ahead of its image.
     await importUserImages(context, {
       list: () => listImages(host),
@@ -87,6 +114,7 @@ export const containerd = defineCharm({
       socket: "unix:///run/containerd/containerd.sock",
       cgroupDriver,
       cniDirectory: network.configs,
+      operatorAgent,
     });
     return active();
   },

@@ -8,6 +8,8 @@ export interface Access {
   readonly ca: string;
   readonly identity?: string;
   readonly token?: string;
+  /** A Unix socket that leads to the server. */
+  readonly socket?: string;
 }
 
 export class KubernetesError extends Error {
@@ -28,15 +30,21 @@ export class KubernetesError extends Error {
 export const hasStatus = (error: unknown, ...statuses: number[]): error is KubernetesError =>
   error instanceof KubernetesError && statuses.includes(error.status);
 
-function pathOf({ apiVersion, kind, metadata: { name, namespace } }: Manifest): string {
+export type ObjectKind = Pick<Manifest, "apiVersion" | "kind">;
+
+export function collectionOf({ apiVersion, kind }: ObjectKind, namespace?: string): string {
   const scope = namespace ? `/namespaces/${namespace}` : "";
-  return `${apiVersion === "v1" ? "/api" : "/apis"}/${apiVersion}${scope}/${kind.toLowerCase()}s/${name}`;
+  const plural = `${kind.toLowerCase().replace(/s$/, "se").replace(/y$/, "ie")}s`;
+  return `${apiVersion === "v1" ? "/api" : "/apis"}/${apiVersion}${scope}/${plural}`;
 }
+
+export const pathOf = (manifest: Manifest): string =>
+  `${collectionOf(manifest, manifest.metadata.namespace)}/${manifest.metadata.name}`;
 
 /** The few calls that the charms make. They go through `Host`, so that a fake one can answer them. */
 export class Kubernetes {
   constructor(
-    private readonly host: Host,
+    private readonly host: Pick<Host, "request" | "watch">,
     private readonly access: Access,
   ) {}
 
@@ -57,8 +65,8 @@ export class Kubernetes {
   }
 
   /** Server-side apply, which stores nothing when nothing differs. */
-  async apply(manifest: Manifest): Promise<void> {
-    await this.call(
+  apply<T>(manifest: Manifest): Promise<T> {
+    return this.call(
       "PATCH",
       `${pathOf(manifest)}?fieldManager=keelson&force=true`,
       manifest,
@@ -70,24 +78,39 @@ export class Kubernetes {
     await this.unlessMissing(this.call("DELETE", path));
   }
 
+  async dropFinalizer(path: string, name: string): Promise<void> {
+    const patch = { metadata: { "$deleteFromPrimitiveList/finalizers": [name] } };
+    await this.unlessMissing(this.call("PATCH", path, patch, "application/strategic-merge-patch+json"));
+  }
+
+  /** For what is not JSON, such as a log. */
+  text(path: string): Promise<string> {
+    return this.send("GET", path);
+  }
+
   /** Runs the charm again when anything in this collection changes. */
   watch(path: string): void {
     this.host.watch(this.requestFor(`${path}${path.includes("?") ? "&" : "?"}watch=true&resourceVersion=0`));
   }
 
   private requestFor(path: string, headers: Readonly<Record<string, string>> = {}): HttpRequest {
-    const { server, ca, identity, token } = this.access;
+    const { server, ca, identity, token, socket } = this.access;
     return {
       url: server + path,
+      socket,
       tls: { ca, identity },
       headers: token ? { ...headers, authorization: `Bearer ${token}` } : headers,
     };
   }
 
-  private async call<T>(method: string, path: string, object?: object, type = "application/json"): Promise<T> {
+  private async call<T>(method: string, path: string, object?: object, type?: string): Promise<T> {
+    return JSON.parse(await this.send(method, path, object, type)) as T;
+  }
+
+  private async send(method: string, path: string, object?: object, type = "application/json"): Promise<string> {
     const request = this.requestFor(path, object ? { "content-type": type } : {});
     const { status, body } = await this.host.request({ ...request, method, body: object && JSON.stringify(object) });
-    if (status >= 200 && status < 300) return JSON.parse(body) as T;
+    if (status >= 200 && status < 300) return body;
     const failure = decodeJson(body) as
       | { message?: string; details?: { causes?: { reason?: string; message?: string }[] } }
       | undefined;

@@ -3,6 +3,8 @@
 export interface Metadata {
   readonly name: string;
   readonly namespace?: string;
+  readonly uid?: string;
+  readonly finalizers?: readonly string[];
   readonly resourceVersion?: string;
   readonly generation?: number;
   readonly creationTimestamp?: string;
@@ -39,12 +41,22 @@ export interface Node {
 
 export interface Pod {
   readonly metadata: Metadata;
-  readonly status?: { readonly phase?: string; readonly conditions?: readonly Condition[] };
+  readonly status?: {
+    readonly phase?: string;
+    readonly conditions?: readonly Condition[];
+    readonly containerStatuses?: readonly {
+      readonly name: string;
+      readonly restartCount?: number;
+      readonly state?: { readonly waiting?: { readonly reason?: string; readonly message?: string } };
+    }[];
+  };
 }
 
 export interface Deployment {
   readonly metadata: Metadata;
-  readonly status?: { readonly observedGeneration?: number; readonly updatedReplicas?: number };
+  readonly status?: Readonly<
+    Partial<Record<"observedGeneration" | "replicas" | "updatedReplicas" | "readyReplicas", number>>
+  > & { readonly conditions?: readonly Condition[] };
 }
 
 export interface Event {
@@ -56,7 +68,7 @@ export interface Event {
 export interface Manifest {
   readonly apiVersion: string;
   readonly kind: string;
-  readonly metadata: Pick<Metadata, "name" | "namespace" | "labels">;
+  readonly metadata: Pick<Metadata, "name" | "namespace" | "labels" | "annotations">;
   readonly [field: string]: unknown;
 }
 

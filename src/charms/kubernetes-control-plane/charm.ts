@@ -1,4 +1,5 @@
 import { encodeBoolean } from "../../interfaces/encoding.ts";
+import { decodeVolumeOrders, type VolumeChannel } from "../../interfaces/volumes.ts";
 import {
   active,
   allDone,
@@ -29,11 +30,13 @@ async function accessAs(host: Host, profile: string): Promise<Access> {
   return { server: localApiServer, ca, identity };
 }
 
-function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader {
+function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader & VolumeChannel {
   return {
     name: peers.name,
     requestDrain: (drain) => peers.relation.publish({ drain }),
     drainAnswer: () => peers.drainAnswerFor(unit.name),
+    volumeOrders: () => decodeVolumeOrders(peers.relation.ownApplicationData[`volumes/${unit.name}`]),
+    reportErased: (names) => peers.relation.publish({ erased: names.join(" ") }),
   };
 }
 

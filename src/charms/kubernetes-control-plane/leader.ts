@@ -1,4 +1,5 @@
 /** What the control plane's leader does through the Kubernetes API. */
+
 import { Worker } from "../../interfaces/kube-control.ts";
 import { blocked, maintenance, NotReady, type Status, waiting } from "../../sdk/index.ts";
 import { type Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
@@ -11,6 +12,7 @@ import { marksFor } from "./labels.ts";
 import { idleManager } from "./leases.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
 import { apiServerUser } from "./services.ts";
+import { storageClass, tendStorage } from "./storage.ts";
 import { answerRequest, nodeClientGroup } from "./tokens.ts";
 
 /** The group in the certificates that `keelson kubeconfig` gives out. Unlike `system:masters`, it can be unbound. */
@@ -30,6 +32,7 @@ async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: K
     await forgetNode(api, nodeName);
     ledger.setSubnet(nodeName, undefined);
     ledger.answerDrain(unit, undefined);
+    ledger.relation.publishApplication({ [`volumes/${unit}`]: undefined });
     acknowledge();
     log.event(`removed node ${nodeName} with its credentials and pod subnet`);
   }
@@ -110,9 +113,10 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
 export async function lead(context: ControlPlaneContext, api: Kubernetes): Promise<void> {
   let status: Status | undefined;
   try {
-    await keepApplied(context, api, bindings);
+    await keepApplied(context, api, [...bindings, storageClass]);
     await cleanUpDepartures(context, api);
     status = await tendNodes(context, api);
+    await tendStorage(api, context.log, rosterOf(context));
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;
     status = waiting("the API server", { detail: [error.message], retryIn: 1000 });

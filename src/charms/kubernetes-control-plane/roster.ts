@@ -1,14 +1,16 @@
 /** Every node of the cluster, worker or control plane, as the leader sees it. */
+
 import type { DrainAnswer } from "../../interfaces/drain.ts";
 import { isTrue } from "../../interfaces/encoding.ts";
 import type { Worker } from "../../interfaces/kube-control.ts";
-import { type Member, nodeSubnetPrefix, subnetsOf } from "../../sdk/index.ts";
+import { encodeVolumeOrders } from "../../interfaces/volumes.ts";
+import { type Member, nodeSubnetPrefix, splitItems, subnetsOf } from "../../sdk/index.ts";
 import type { ControlPlaneContext } from "./definition.ts";
 import type { NodeTraits } from "./labels.ts";
 
 export interface RosterEntry
   extends NodeTraits,
-    Pick<Worker, "unit" | "nodeName" | "address" | "life" | "drainRequest"> {
+    Pick<Worker, "unit" | "nodeName" | "address" | "life" | "drainRequest" | "erased" | "orderVolumes"> {
   drainAnswer(): DrainAnswer | undefined;
   answerDrain(answer: DrainAnswer | undefined): void;
 }
@@ -34,6 +36,8 @@ export function rosterOf({ config, endpoints, host, unit }: ControlPlaneContext)
       gpu: isTrue(data.gpu),
       controlPlane: config.dedicated ? "dedicated" : "shared",
       drainRequest: data.drain,
+      erased: splitItems(data.erased ?? ""),
+      orderVolumes: (orders) => ledger.relation.publishApplication({ [`volumes/${name}`]: encodeVolumeOrders(orders) }),
       drainAnswer: () => ledger.drainAnswerFor(name),
       answerDrain: (answer) => ledger.answerDrain(name, answer),
     }),

@@ -1,12 +1,15 @@
 /** What makes a machine a Kubernetes node. Workers and control planes both run it. */
+
 import type { Runtime } from "../../interfaces/container-runtime.ts";
 import { type CniProvider, pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
+import type { VolumeChannel } from "../../interfaces/volumes.ts";
 import { active, attempt, type Host, NotReady, type Status, waiting } from "../../sdk/index.ts";
 import { type Access, hasStatus, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
 import { annotations, isReady, type Node, readiness } from "../kubernetes-api/objects.ts";
 import { type Leader, vacate } from "../node/disruption.ts";
 import { type NodeConfig, type NodeInputs, runNodeServices } from "./services.ts";
+import { keepVolumes } from "./volumes.ts";
 
 const versionFile = "/var/lib/keelson/kubelet-version";
 
@@ -23,7 +26,7 @@ export interface NodeContext {
 export interface NodePlan extends Omit<NodeInputs, "runtime"> {
   readonly isMaster: boolean;
   readonly client: Access;
-  readonly leader: Leader;
+  readonly leader: Leader & VolumeChannel;
   /** Called once the kubelet and the proxy are running with these credentials. */
   onRunning?(): void;
 }
@@ -76,6 +79,7 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   cni.send({ isMaster: plan.isMaster, kubeconfig: client.content });
   const { runtime } = runtimeEndpoint;
   if (!runtime) return waiting("the container runtime", { on: runtimeEndpoint });
+  await keepVolumes(host, plan.leader);
   const network = await attempt(() => putNetworkInForce(context, runtime));
 
   // Until its turn has come and its pods have left, a node goes on running the version that it has.

@@ -22,6 +22,7 @@ const verdicts = {
   local: "This machine can run local clusters.",
   ssh: "Every host is fit.",
   openstack: "The cloud is ready for it.",
+  existing: "The cluster can run operators.",
 };
 
 export async function doctor(file: string | undefined, options: Formatted): Promise<number> {

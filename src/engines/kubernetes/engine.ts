@@ -11,7 +11,7 @@ import { groupProblems, workerMilestones } from "../group-config.ts";
 import { kubernetesBackup } from "./backup.ts";
 import { footprint } from "./footprint.ts";
 import { authorities } from "./profiles.ts";
-import { expand, optionsOf, reservedNames } from "./topology.ts";
+import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { resolveVersion, versionProblem } from "./versions.ts";
 
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
@@ -30,6 +30,7 @@ export const kubernetesEngine: Engine = {
   authorities: Object.values(authorities),
   check: (spec) => [...problemsOf(spec)],
   expand,
+  canOperate,
   footprint,
   optionsOf,
   imageImport: { application: "containerd", command: [...importCommand, "-"] },

@@ -8,13 +8,17 @@ import { tokenWebhookArtifact } from "../../charms/kubernetes-control-plane/serv
 import { nodeOptions } from "../../charms/kubernetes-node/options.ts";
 import { kubernetesWorker as worker } from "../../charms/kubernetes-worker/charm.ts";
 import { vxlan } from "../../charms/vxlan/charm.ts";
-import { agentArtifacts } from "../../host/paths.ts";
+import { agentArtifacts, artifactPath } from "../../host/paths.ts";
+import { buildOf } from "../../model/builds.ts";
 import { addressIn } from "../../model/cidr.ts";
+import { baseImage, operatorImage } from "../../model/operator-images.ts";
 import type { NodeGroup, Spec } from "../../model/spec.ts";
 import { controlGroupOf, groupsWithRole, machineCount, networksOf } from "../../model/spec-rules.ts";
+import type { State } from "../../model/state.ts";
 import type { Topology } from "../../model/topology.ts";
 import type { Charm } from "../../sdk/charm.ts";
 import type { Options } from "../../sdk/options.ts";
+import { version } from "../../system/version.ts";
 import { configOf } from "../group-config.ts";
 import { type Plug, relate } from "../relate.ts";
 import { controlPlaneProfiles, corednsProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
@@ -38,7 +42,7 @@ export const optionsOf = ({ role }: NodeGroup): Options =>
 
 const pluginsOf = (spec: Spec): Charm[] => networkCharms.filter(({ name }) => networksOf(spec).includes(name));
 
-function applicationsOf(spec: Spec): Topology["applications"] {
+function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applications"] {
   const { podCidr, serviceCidr, dnsDomain, defaultCni = "" } = spec.network;
   const control = controlGroupOf(spec);
   const network = { "external-network": networksOf(spec).length === 0 };
@@ -46,6 +50,8 @@ function applicationsOf(spec: Spec): Topology["applications"] {
   const controlSettings = { "service-cidr": serviceCidr, dedicated: machineCount(groupsWithRole(spec, "worker")) > 0 };
   const replicas = Math.min(2, machineCount(Object.entries(spec.nodeGroups)));
   const dns = { ...network, version: corednsVersion, address: addressIn(serviceCidr, 10), domain: dnsDomain, replicas };
+  const images = hasOperators &&
+    !spec.operators?.imageRepository && { "operator-image": operatorImage({}, version), "base-image": baseImage({}) };
   const builtIn = ({ name }: Charm): { name: string; charm: string; certificates: Record<string, never> } => ({
     name,
     charm: name,
@@ -66,7 +72,7 @@ function applicationsOf(spec: Spec): Topology["applications"] {
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),
     { ...builtIn(coredns), group: control, config: dns, certificates: corednsProfiles },
-    { ...builtIn(containerd), config: { ...network, "coredns-version": corednsVersion } },
+    { ...builtIn(containerd), config: { ...network, ...images, "coredns-version": corednsVersion } },
     ...pluginsOf(spec).map((plugin) => ({
       ...builtIn(plugin),
       config: { cidr: podCidr, "service-cidr": serviceCidr },
@@ -95,9 +101,21 @@ function relationsOf(spec: Spec): Topology["relations"] {
   ];
 }
 
-export function expand(spec: Spec): Topology {
+/** A pod that came before its image would be left to back off. A node that is new builds it before its kubelet starts. */
+export function canOperate(state: State): boolean {
+  if (!state.get("application", containerd.name)?.config["operator-image"]) return true;
+  return state.unitsOf(containerd.name).every((unit) => {
+    const machine = state.get("machine", unit.machine);
+    const data = state.bagsOf(unit.name).find((bag) => bag.data.socket)?.data;
+    const agent = buildOf(state.get("artifact", agentArtifacts.bundle), machine?.architecture);
+    if (!data || !agent || machine?.lostAt !== undefined || unit.life !== "alive") return true;
+    return data["operator-agent"] === artifactPath(agentArtifacts.bundle, agent);
+  });
+}
+
+export function expand(spec: Spec, hasOperators = false): Topology {
   return {
-    applications: applicationsOf(spec),
+    applications: applicationsOf(spec, hasOperators),
     relations: relationsOf(spec),
     artifacts: [
       ...Object.values(agentArtifacts),

@@ -92,6 +92,10 @@ export class OpenStackProvider implements Provider {
     return this.hosts.spawn(await this.seatOf(cluster, machine), command);
   }
 
+  async reach(cluster: ClusterHandle, machine: MachineRef, port: number): Promise<string> {
+    return (await this.hosts.connect(await this.seatOf(cluster, machine))).reach(port);
+  }
+
   async destroy(cluster: ClusterHandle, { name, group }: MachineRef): Promise<void> {
     this.hosts.hangUp(cluster.uuid, name);
     if (!foundationOf(cluster)) return;

@@ -1,6 +1,7 @@
 /** One login through the system's OpenSSH client, shared by every command and tunnel to that host. */
+
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
@@ -109,6 +110,14 @@ export class SshConnection {
       `${this.target.label}: sshd refuses the reverse tunnel by which the agent reaches the controller`,
       "Set `AllowTcpForwarding remote` or `yes` in its sshd_config, and take any restriction off the key.",
     );
+  }
+
+  /** Returns a Unix socket here that leads to a port on the host's loopback. */
+  async reach(port: number): Promise<string> {
+    const path = join(this.directory, `${port}`);
+    if (!existsSync(path))
+      await run(["ssh", ...this.through("-O", "forward", "-L", `${path}:127.0.0.1:${port}`, "--", this.target.host)]);
+    return path;
   }
 
   /** Arguments for a client that uses this connection, and that could make no other. */

@@ -70,6 +70,10 @@ export class SshProvider implements Provider {
     return this.hosts.spawn(seatOf(cluster, machine), command);
   }
 
+  async reach(cluster: ClusterRef, machine: MachineRef, port: number): Promise<string> {
+    return (await this.hosts.connect(seatOf(cluster, machine))).reach(port);
+  }
+
   destroy(cluster: ClusterRef, machine: MachineRef): Promise<void> {
     return this.hosts.uninstall(seatOf(cluster, machine));
   }

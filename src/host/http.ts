@@ -15,7 +15,15 @@ function open(
   const request = url.startsWith("https:")
     ? https.request(
         url,
-        { method, headers, ca: tls?.ca, cert: tls?.identity, key: tls?.identity, agent: pooled && pool },
+        {
+          method,
+          headers,
+          socketPath: socket,
+          ca: tls?.ca || undefined,
+          cert: tls?.identity,
+          key: tls?.identity,
+          agent: pooled && pool,
+        },
         onResponse,
       )
     : http.request(url, { method, headers, socketPath: socket, agent: false }, onResponse);

@@ -1,0 +1,45 @@
+/** What a Kubernetes application's objects are called and labelled, for its operator and for the controller. */
+
+export const applicationLabel = "keelson.io/application";
+
+export const labelsOf = (application: string): Record<string, string> => ({
+  [applicationLabel]: application,
+  "app.kubernetes.io/managed-by": "keelson",
+});
+
+export const selecting = (labels: Readonly<Record<string, string>>): string =>
+  `labelSelector=${encodeURIComponent(
+    Object.entries(labels)
+      .map((pair) => pair.join("="))
+      .join(","),
+  )}`;
+
+export const pullSecretOf = (application: string): string => `${application}-operator.pull`;
+
+const rbac = "rbac.authorization.k8s.io/v1";
+const admission = "admissionregistration.k8s.io/v1";
+
+export const kinds = {
+  namespace: { apiVersion: "v1", kind: "Namespace" },
+  pod: { apiVersion: "v1", kind: "Pod" },
+  service: { apiVersion: "v1", kind: "Service" },
+  secret: { apiVersion: "v1", kind: "Secret" },
+  claim: { apiVersion: "v1", kind: "PersistentVolumeClaim" },
+  account: { apiVersion: "v1", kind: "ServiceAccount" },
+  role: { apiVersion: rbac, kind: "Role" },
+  roleBinding: { apiVersion: rbac, kind: "RoleBinding" },
+  deployment: { apiVersion: "apps/v1", kind: "Deployment" },
+  replicaSet: { apiVersion: "apps/v1", kind: "ReplicaSet" },
+  statefulSet: { apiVersion: "apps/v1", kind: "StatefulSet" },
+  revision: { apiVersion: "apps/v1", kind: "ControllerRevision" },
+  policy: { apiVersion: admission, kind: "ValidatingAdmissionPolicy" },
+  policyBinding: { apiVersion: admission, kind: "ValidatingAdmissionPolicyBinding" },
+} as const;
+
+/** A claim template of a StatefulSet. */
+export function claimTemplate(name: string, labels: object, size: string, storageClassName?: string): object {
+  return {
+    metadata: { name, labels },
+    spec: { accessModes: ["ReadWriteOnce"], storageClassName, resources: { requests: { storage: size } } },
+  };
+}

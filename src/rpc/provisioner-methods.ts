@@ -1,0 +1,88 @@
+/** Juju's `CAASOperatorProvisioner` facade, version 1, and the watchers that it hands out. */
+
+import * as z from "zod";
+import type { CharmInfo } from "../model/charm-info.ts";
+import type { Data, Life } from "../model/entities.ts";
+import type { ImageDetails } from "../model/operator-images.ts";
+import { method } from "./method.ts";
+
+export interface ItemError {
+  readonly message: string;
+  /** Empty if it has no class. */
+  readonly code: string;
+}
+
+/** One for each item of a bulk call, in order. */
+export interface Results<T> {
+  readonly results: readonly ((T & { readonly error?: undefined }) | { readonly error: ItemError })[];
+}
+
+export interface HostPort {
+  readonly value: string;
+  readonly port: number;
+  readonly type: "ipv4" | "hostname";
+  readonly scope: string;
+}
+
+export interface CharmStorage {
+  readonly storagename: string;
+  /** In MiB. */
+  readonly size: number;
+  readonly provider: string;
+  readonly attributes?: Data;
+  readonly tags?: Data;
+}
+
+export interface ProvisioningInfo {
+  readonly "image-details": ImageDetails;
+  readonly "base-image-details": ImageDetails;
+  readonly version: string;
+  readonly "api-addresses": readonly string[];
+  readonly tags: Data;
+  readonly "charm-storage"?: CharmStorage;
+}
+
+export interface OperatorCertificate {
+  readonly "ca-cert": string;
+  /** The leaf, and then the authority. */
+  readonly cert: string;
+  readonly "private-key": string;
+}
+
+/** Go sends an empty list as null. */
+const listOf = <T>(item: z.ZodType<T>): z.ZodType<T[], T[] | null | undefined> =>
+  z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []) as z.ZodType<T[], T[] | null | undefined>;
+const text = z.string().default("");
+const entities = { entities: listOf(z.object({ tag: text })) };
+
+export const provisionerMethods = {
+  "CAASOperatorProvisioner.WatchApplications": method("provisioner", {}).returns<{
+    "watcher-id": string;
+    changes?: string[];
+  }>(),
+  "CAASOperatorProvisioner.OperatorProvisioningInfo": method("provisioner", entities).returns<
+    Results<ProvisioningInfo>
+  >(),
+  "CAASOperatorProvisioner.IssueOperatorCertificate": method("provisioner", entities).returns<
+    Results<OperatorCertificate>
+  >(),
+  "CAASOperatorProvisioner.SetPasswords": method("provisioner", {
+    changes: listOf(z.object({ tag: text, password: text })),
+  }).returns<Results<object>>(),
+  "CAASOperatorProvisioner.Life": method("provisioner", entities).returns<Results<{ life: Life }>>(),
+  "CAASOperatorProvisioner.APIAddresses": method("provisioner", {}).returns<{ result: string[] }>(),
+  "CAASOperatorProvisioner.APIHostPorts": method("provisioner", {}).returns<{ servers: HostPort[][] }>(),
+  "CAASOperatorProvisioner.WatchAPIHostPorts": method("provisioner", {}).returns<{ NotifyWatcherId: string }>(),
+  "CAASOperatorProvisioner.ModelUUID": method("provisioner", {}).returns<{ result: string }>(),
+  "CAASOperatorProvisioner.CharmInfo": method("provisioner", { url: text }).returns<CharmInfo>(),
+  "CAASOperatorProvisioner.ApplicationCharmInfo": method("provisioner", { tag: text }).returns<CharmInfo>(),
+
+  /** The watcher is the envelope's `id`. */
+  "StringsWatcher.Next": method("user", {}).returns<object>(),
+  "StringsWatcher.Stop": method("user", {}).returns(),
+  "NotifyWatcher.Next": method("user", {}).returns<object>(),
+  "NotifyWatcher.Stop": method("user", {}).returns(),
+} as const;
