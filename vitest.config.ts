@@ -14,6 +14,8 @@ export default defineConfig({
           testTimeout: 120_000,
           hookTimeout: 60_000,
           isolate: false,
+          // Its imports have no extensions.
+          server: { deps: { inline: ["@canonical/jujulib"] } },
         },
       },
       { test: { name: "cluster", include: ["test/cluster/*.test.ts"], ...real } },

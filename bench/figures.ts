@@ -1,3 +1,8 @@
+import { cpus, totalmem } from "node:os";
+import { join } from "node:path";
+import { readIfPresent } from "../src/system/files.ts";
+import { run } from "../src/system/run.ts";
+
 /** Rows for a table: each figure's median and range over the runs that have it. */
 export function spread(runs: readonly ReadonlyMap<string, number>[]): string[][] {
   const rows = [...(runs[0]?.keys() ?? [])].map((name) => {
@@ -7,3 +12,33 @@ export function spread(runs: readonly ReadonlyMap<string, number>[]): string[][]
   });
   return [["", "MEDIAN", "RANGE"], ...rows];
 }
+
+export const runCount = Number(process.env.RUNS ?? 5);
+
+export function directoryOf(name: string): string {
+  const root = process.env.KEELSON_TEST_ROOT;
+  if (!root) throw new Error("run this with `npm run bench`");
+  return join(root, name);
+}
+
+export type Keelson = <T>(...args: string[]) => Promise<T>;
+
+/** The command, with a home of this name. */
+export function keelsonAt(name: string): Keelson {
+  const env = { KEELSON_HOME: join(directoryOf(name), "home") };
+  return async (...args) => JSON.parse((await run(["bin/keelson", ...args, "--format", "json"], { env, timeout: 900_000 })).stdout);
+}
+
+/** In MiB. `VmHWM` is the highest that it has been. */
+export function memoryOf(pid: string | number, field: "VmRSS" | "VmHWM" = "VmRSS"): number {
+  return Number(new RegExp(`^${field}:\\s+(\\d+)`, "m").exec(readIfPresent(`/proc/${pid}/status`) ?? "")?.[1]) / 1024;
+}
+
+export async function secondsOf(task: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await task();
+  return (performance.now() - start) / 1000;
+}
+
+export const hardware = (): string =>
+  `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { describeError } from "../model/errors.ts";
 import { releaseOf } from "../model/spec.ts";
 import type { State } from "../model/state.ts";
@@ -35,6 +36,7 @@ export class Controller {
   /** Runs until `signal` aborts and every worker has ended. */
   async run(signal: AbortSignal): Promise<void> {
     const { store } = this.deps;
+    setMaxListeners(0, signal);
     const unsubscribe = store.subscribe((committed) => {
       this.agents.onCommit(committed);
       this.signals.ring(committed.cluster);

@@ -1,11 +1,13 @@
 /** Hosts that Keelson has not prepared: one behind a jump host, none with a default route or a way to the controller. */
+
 import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { Cluster } from "../support/cluster.ts";
 import { processesOf } from "../support/footprint.ts";
 import { gateway, Lan, newKey, proxyUrl } from "../support/hosts.ts";
-import { eventually, Site, start, succeed } from "../support/site.ts";
+import { eventually, repository, Site, start, succeed } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 
 const lan = new Lan(1450);
@@ -163,6 +165,14 @@ describe("Kubernetes", () => {
       "refused",
     );
     expect(await b.sh("systemctl is-active haproxy || true")).toBe("inactive");
+  });
+
+  test("an operator reaches the controller through its node's agent, and the controller the API through SSH", async () => {
+    await cluster.keelson("deploy", join(repository, "examples/charms/cache"), "--timeout", "3m");
+    const { data } = await cluster.get("--namespace=lab", "secret", "cache-operator");
+    expect(atob(data.addresses)).toBe(`${a.address}:17069`);
+    expect(await cluster.keelson("logs", "cache")).toContain("active: 1 pod ready");
+    await cluster.keelson("remove-application", "cache", "--yes");
   });
 
   test("reordering hosts plans nothing, and what needs a provider's machines is refused", async () => {

@@ -6,7 +6,14 @@ import { sha256 } from "../../src/system/digest.ts";
 import { cacheDirectory } from "../../src/system/home.ts";
 import { run } from "../../src/system/run.ts";
 
-const wanted = ["ops==3.9.0", "ops.interface_kube_control==0.3.3", "charms.reactive==1.5.3", "charmhelpers==1.2.1"];
+const wanted = [
+  "ops==3.9.0",
+  "ops.interface_kube_control==0.3.3",
+  "charms.reactive==1.5.3",
+  "charmhelpers==1.2.1",
+  // charms.reactive imports pkg_resources, which later ones lack.
+  "setuptools==80.9.0",
+];
 const environment = join(cacheDirectory(), `charm-libraries-${sha256(wanted.join()).slice(0, 8)}`);
 
 /** What a built charm has as its `venv/`. */

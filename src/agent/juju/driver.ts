@@ -141,7 +141,7 @@ export class JujuDriver implements Driver {
       if (this.record.workload === workload) turn.commit({ unit: turn.unit.name, status }).catch(() => undefined);
     });
     const ending = await dispatch(this.lodging, context, `hooks/${name}`).finally(cancel);
-    if (ending?.failure) return fail([...lastLines(ending), ending.failure]);
+    if (ending?.failure) return fail([...context.errors, ...lastLines(ending), ending.failure]);
     const refusal = await this.commit(context).catch(async (error: unknown) => {
       // A lost connection is no fault of the hook's. It runs again once there is another.
       await this.save({ failed: before });

@@ -22,6 +22,8 @@ export interface Immediate {
 
 /** What one hook or action sees, and the writes that wait for its success. */
 export class HookContext {
+  /** The end of the last error that it logged, which is where ops puts a traceback. */
+  readonly errors: string[] = [];
   readonly unit: UnitView;
   readonly secrets: SecretBook;
   readonly tracked: Map<string, Tracked>;

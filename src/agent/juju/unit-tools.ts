@@ -49,9 +49,10 @@ const lacking = (what: string): Tool => ({
 export const unitTools: Tools = {
   "juju-log": {
     flags: ["log-level=", "debug"],
-    run({ now }, { words, flags }) {
+    run({ now, errors }, { words, flags }) {
       const level = flags.has("debug") ? "DEBUG" : (flags.get("log-level") ?? "INFO").toUpperCase();
       now.log(`${level} ${words.join(" ")}`);
+      if (level === "ERROR") errors.splice(0, errors.length, ...words.join(" ").trim().split("\n").slice(-6));
     },
   },
   "config-get": {

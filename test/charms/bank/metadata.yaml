@@ -1,6 +1,6 @@
 name: bank
 summary: An ops charm that gives each client a password, as a secret.
 provides:
-  ledger: ledger
+  ledger: { interface: ledger }
 peers:
-  vault: bank-vault
+  vault: { interface: bank-vault }

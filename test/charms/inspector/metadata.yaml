@@ -1,4 +1,4 @@
 name: inspector
 summary: Reaches the Kubernetes API through upstream's kube-control library.
 requires:
-  kube-control: kube-control
+  kube-control: { interface: kube-control }
