@@ -16,7 +16,12 @@ async function measure(run: number): Promise<Map<string, number>> {
     await keelson("deploy", "demo", charm);
     figures.set(`deploy ${name} (s)`, (Date.now() - start) / 1000);
   }
-  const { results } = await keelson<{ results: { microseconds: string } }>("run", "demo", "journal/leader", "time-tool");
+  const { results } = await keelson<{ results: { microseconds: string } }>(
+    "run",
+    "demo",
+    "journal/leader",
+    "time-tool",
+  );
   figures.set("a hook tool's call (ms)", Number(results.microseconds) / 1000);
   await keelson("down", "demo", "--yes");
   return figures;

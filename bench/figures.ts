@@ -26,7 +26,8 @@ export type Keelson = <T>(...args: string[]) => Promise<T>;
 /** The command, with a home of this name. */
 export function keelsonAt(name: string): Keelson {
   const env = { KEELSON_HOME: join(directoryOf(name), "home") };
-  return async (...args) => JSON.parse((await run(["bin/keelson", ...args, "--format", "json"], { env, timeout: 900_000 })).stdout);
+  return async (...args) =>
+    JSON.parse((await run(["bin/keelson", ...args, "--format", "json"], { env, timeout: 900_000 })).stdout);
 }
 
 /** In MiB. `VmHWM` is the highest that it has been. */

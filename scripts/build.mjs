@@ -1,7 +1,11 @@
 /** Bundles the command, the SDK and the programs that run on machines into dist/. */
+import { execFile } from "node:child_process";
 import { readdir, rm } from "node:fs/promises";
 import { resolve } from "node:path";
+import { promisify } from "node:util";
 import { build } from "esbuild";
+
+const withoutAddons = { "process.env.WS_NO_BUFFER_UTIL": "true", "process.env.WS_NO_UTF_8_VALIDATE": "true" };
 
 /** @type {import("esbuild").BuildOptions} */
 const common = {
@@ -14,18 +18,33 @@ const common = {
   metafile: true,
 };
 
+/** They have native code, find their own files at run time, or are large and seldom needed. */
+const unbundled = ["better-sqlite3", "pino", "esbuild", "pg", "undici"];
+
+/**
+ * A function that `bin/keelson` calls. The controller is the same program with nothing left out.
+ * @type {import("esbuild").BuildOptions}
+ */
+const command = {
+  ...common,
+  format: "cjs",
+  outExtension: { ".js": ".cjs" },
+  supported: { "dynamic-import": false },
+  legalComments: "none",
+  minifyWhitespace: true,
+  lineLimit: 200,
+  define: withoutAddons,
+  banner: { js: '(function (require, __dirname) { "use strict";' },
+  footer: { js: "})" },
+};
+
 const results = await Promise.all([
   build({
-    ...common,
+    ...command,
     entryPoints: { keelson: "src/cli/main.ts" },
-    format: "esm",
-    splitting: true,
-    // The first has native code, and the next two find their own files at run time.
-    external: ["better-sqlite3", "pino", "esbuild", "bufferutil", "utf-8-validate"],
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
-    },
+    external: [...unbundled, "*/serve.ts", "*/move.ts"],
   }),
+  build({ ...command, entryPoints: { controller: "src/cli/main.ts" }, external: unbundled }),
   build({
     ...common,
     entryPoints: { sdk: "src/sdk/public.ts", testing: "src/testing/public.ts" },
@@ -41,7 +60,7 @@ const results = await Promise.all([
     },
     format: "cjs",
     outExtension: { ".js": ".cjs" },
-    external: ["bufferutil", "utf-8-validate"],
+    define: withoutAddons,
   }),
 ]);
 
@@ -49,3 +68,15 @@ const built = new Set(results.flatMap(({ metafile }) => Object.keys(metafile?.ou
 const dist = resolve(import.meta.dirname, "../dist");
 for (const name of await readdir(dist))
   if (!built.has(`dist/${name}`)) await rm(resolve(dist, name), { recursive: true });
+
+// V8 takes compiled code only under the flags that made it, and the controller is started with one.
+const compile = resolve(import.meta.dirname, "compile.mjs");
+await Promise.all([
+  promisify(execFile)(process.execPath, [
+    compile,
+    resolve(dist, "keelson.cjs"),
+    "validate",
+    resolve(dist, "../examples/kubernetes.yaml"),
+  ]),
+  promisify(execFile)(process.execPath, ["--max-semi-space-size=2", compile, resolve(dist, "controller.cjs")]),
+]);

@@ -10,6 +10,7 @@ import { provisionerMethods } from "../rpc/provisioner-methods.ts";
 import { version } from "../system/version.ts";
 import { agentHandlers } from "./agent-facades.ts";
 import type { AgentCall, Daemon, UserCall } from "./handlers.ts";
+import { serversOf } from "./handlers.ts";
 import { Processes } from "./processes.ts";
 import { provisionerHandlers } from "./provisioner-facade.ts";
 import { userHandlers } from "./user-facades.ts";
@@ -177,7 +178,7 @@ export class Connection {
     return {
       "controller-tag": `controller-${daemon.uuid}`,
       "model-tag": model && `model-${model}`,
-      servers: [[hostPortOf(new URL(daemon.url).host)]],
+      servers: serversOf(controller, daemon).map((url) => [hostPortOf(new URL(url).host)]),
       "server-version": version,
       facades: [...new Set(usable.map(facadeOf))].map((name) => ({
         name,

@@ -10,6 +10,10 @@ import type { WatcherRegistry } from "./watcher-registry.ts";
 export interface Daemon {
   readonly uuid: string;
   readonly url: string;
+  /** Where other machines reach it, if they can. */
+  readonly publicUrl?: string;
+  /** The directory of the dashboard's files. */
+  readonly dashboard?: string;
   info(): ControllerInfo;
   /** Returns whether it is going to stop. */
   stop(onlyIfIdle: boolean): boolean;
@@ -42,3 +46,9 @@ export type Handlers<A, C> = {
     id: string,
   ) => ResultOf<M> | Promise<ResultOf<M>>;
 };
+
+/** Every controller's URL, for clients. */
+export function serversOf({ deps }: Controller, { url }: Daemon): readonly string[] {
+  const addresses = deps.identity.addresses();
+  return addresses.length > 0 ? addresses : [url];
+}

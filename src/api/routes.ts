@@ -1,4 +1,5 @@
 /** Plain HTTPS, for what is too large for a message. It takes the same logins, as basic authentication. */
+
 import { createReadStream } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
@@ -11,6 +12,7 @@ import { type ErrorCode, KeelsonError, messageOf } from "../model/errors.ts";
 import { machineView } from "../model/visibility.ts";
 import { toFailure } from "../rpc/envelope.ts";
 import { ByteReader } from "../system/byte-reader.ts";
+import { renderMetrics } from "./metrics.ts";
 
 const statuses: Partial<Record<ErrorCode, number>> = {
   invalid: 400,
@@ -59,6 +61,11 @@ async function route(
 ): Promise<unknown> {
   const line = `${request.method} ${request.url}`;
   if (line === "GET /health") return { status: "running" };
+  if (line === "GET /metrics") {
+    userOf(controller, request);
+    const text = await renderMetrics(controller, controller.deps.store.clusters());
+    return void response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end(text);
+  }
   const body = (): AsyncIterable<Uint8Array> => upload.take(Number.POSITIVE_INFINITY);
   if (line === "PUT /restore") return restoreBackup(controller, userOf(controller, request), body());
   if (line === "PUT /charms") {

@@ -13,8 +13,8 @@ import type { Daemon } from "./handlers.ts";
 import { isForMagnum, serveMagnum } from "./magnum/server.ts";
 import { serveRequest } from "./routes.ts";
 
-/** A client that sends calls and does not read the replies is cut off here. */
-const mostUnsentBytes = 64 * 1024 * 1024;
+/** A client that sends calls and does not read the replies is cut off here, and starts afresh when it connects again. */
+const mostUnsentBytes = 8 * 1024 * 1024;
 
 export const loopback = "127.0.0.1";
 
@@ -23,7 +23,7 @@ export interface TlsIdentity {
   readonly cert: string;
 }
 
-/** The controller's one port. It is open on loopback and on the addresses that providers ask for, and on no others. */
+/** The controller's one port. It is open on loopback and where providers or the user ask, and nowhere else. */
 export class ApiServer implements Gateway {
   private readonly listeners = new Map<string, Server>();
   private readonly connections = new Set<Connection>();
@@ -54,8 +54,9 @@ export class ApiServer implements Gateway {
     for (const listener of this.listeners.values()) listener.setSecureContext(identity);
   }
 
-  async open(address: string): Promise<string> {
-    if (!this.listeners.has(address)) {
+  async open(address: string, ownPort?: number): Promise<string> {
+    const [key, port] = ownPort ? [`${address}:${ownPort}`, ownPort] : [address, this.port];
+    if (!this.listeners.has(key)) {
       const listener = createServer(
         { ...this.identity, minVersion: "TLSv1.2", requestTimeout: 0, headersTimeout: 30_000 },
         (request, response) => {
@@ -66,19 +67,19 @@ export class ApiServer implements Gateway {
       );
       listener.on("upgrade", (request, socket, head) => this.upgrade(request, socket, head));
       await new Promise<void>((resolve, reject) =>
-        listener.on("error", reject).listen(this.port, address, resolve),
+        listener.on("error", reject).listen({ port, host: address, backlog: 4096 }, resolve),
       ).catch((error: unknown) => {
         if (errnoOf(error) !== "EADDRINUSE") throw error;
         throw new KeelsonError(
           "unavailable",
-          `the controller's port ${address}:${this.port} is taken`,
+          `the controller's port ${address}:${port} is taken`,
           "Its agents know only that port, so stop what has it.",
         );
       });
-      this.port = (listener.address() as AddressInfo).port;
-      this.listeners.set(address, listener);
+      if (!ownPort) this.port = (listener.address() as AddressInfo).port;
+      this.listeners.set(key, listener);
     }
-    return `https://${address}:${this.port}`;
+    return `https://${address}:${ownPort ?? this.port}`;
   }
 
   /** Loopback is also the users' way in, so it stays open until the end. */

@@ -12,7 +12,7 @@ export class Blobs {
     return join(this.directory, sha256);
   }
 
-  has({ sha256 }: Blob): boolean {
+  has({ sha256 }: Pick<Blob, "sha256">): boolean {
     return existsSync(this.pathOf(sha256));
   }
 

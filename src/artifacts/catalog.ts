@@ -23,6 +23,8 @@ const kubernetesPackages: Readonly<Record<string, string>> = {
   "kube-controller-manager": "kubernetes-server",
   "kube-scheduler": "kubernetes-server",
   kubelet: "kubernetes-node",
+  // For the benchmark alone.
+  kubeadm: "kubernetes-node",
   "kube-proxy": "kubernetes-node",
   kubectl: "kubernetes-client",
 };

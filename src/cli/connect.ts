@@ -3,14 +3,14 @@
 import { spawn } from "node:child_process";
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { errnoOf, KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../model/errors.ts";
 import { quote } from "../model/suggest.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { type Credentials, dial } from "../rpc/dial.ts";
 import { type Failure, fromFailure } from "../rpc/envelope.ts";
 import { pause, systemClock } from "../system/clock.ts";
 import { readIfPresent, writeAtomically } from "../system/files.ts";
-import { cacheDirectory, type Home, homeAt, readLogin } from "../system/home.ts";
+import { cacheDirectory, type Home, homeAt, readConfig, readLogin } from "../system/home.ts";
 import { cliPath } from "./installation.ts";
 
 const longestLog = 10 * 1024 * 1024;
@@ -20,19 +20,32 @@ export interface Link {
   readonly credentials: Credentials;
 }
 
+/** Only the active controller answers, so all addresses are tried at once. */
 export async function connectIfRunning(home: Home = homeAt()): Promise<Link | undefined> {
   const login = readLogin(home);
   if (!login) return;
-  const credentials = { url: login.url, ca: login.ca, tag: `user-${login.user}`, password: login.password };
-  try {
+  const attempts = [login.url, ...(login.others ?? [])].map(async (url) => {
+    const credentials = { url, ca: login.ca, tag: `user-${login.user}`, password: login.password };
     return { client: await dial(credentials), credentials };
-  } catch (error) {
-    if (!(error instanceof KeelsonError && error.code === "unavailable")) throw error;
+  });
+  try {
+    const link = await Promise.any(attempts);
+    for (const attempt of attempts)
+      attempt.then(
+        (other) => other === link || other.client.close(),
+        () => undefined,
+      );
+    return link;
+  } catch (all) {
+    const refusal = (all as AggregateError).errors.find(
+      (error) => !(error instanceof KeelsonError && error.code === "unavailable"),
+    );
+    if (refusal) throw refusal;
   }
 }
 
 /** Resolves when the new controller serves, or with the reason that it did not. */
-function spawnController(home: Home, onDemand: boolean): Promise<KeelsonError | undefined> {
+export function spawnController(home: Home, flags: readonly string[]): Promise<KeelsonError | undefined> {
   mkdirSync(home.directory, { recursive: true, mode: 0o700 });
   if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > longestLog) renameSync(home.log, `${home.log}.1`);
   const log = openSync(home.log, "a", 0o600);
@@ -43,7 +56,7 @@ function spawnController(home: Home, onDemand: boolean): Promise<KeelsonError | 
     KEELSON_CACHE: cacheDirectory(),
     KEELSON_ARTIFACTS: supplied && resolve(supplied),
   };
-  const args = ["--max-semi-space-size=2", cliPath, "controller", "serve", ...(onDemand ? ["--on-demand"] : [])];
+  const args = ["--max-semi-space-size=2", cliPath, "controller", "serve", ...flags];
   const child = spawn(process.execPath, args, { cwd: "/", env, detached: true, stdio: ["ignore", log, log, "ipc"] });
   closeSync(log);
   return new Promise<KeelsonError | undefined>((settle) => {
@@ -66,26 +79,35 @@ async function lendSshAgent({ sshAgent }: Home): Promise<void> {
   if (socket && socket !== readIfPresent(sshAgent)) await writeAtomically(sshAgent, socket).catch(() => undefined);
 }
 
-export async function connect({ onDemand = true } = {}): Promise<Link> {
+/** Its controllers are run by others, or stand in for one another, so a command waits for one and starts none. */
+export const isShared = (home: Home = homeAt()): boolean => !!(readLogin(home)?.remote ?? readConfig(home).database);
+
+export async function connect(flags: readonly string[] = ["--on-demand"]): Promise<Link> {
   const home = homeAt();
   for (const deadline = Date.now() + 30_000; ; ) {
     const link = await connectIfRunning(home);
     if (link) {
-      await lendSshAgent(home);
+      if (!readLogin(home)?.remote) await lendSshAgent(home);
       return link;
     }
-    const failure = await spawnController(home, onDemand);
-    if (failure && failure.code !== "refused") throw failure;
+    const failure = isShared(home) ? undefined : await spawnController(home, flags);
+    if (failure && !failure.message.includes("already running")) throw failure;
     if (Date.now() > deadline) {
+      if (isShared(home))
+        throw new KeelsonError(
+          "unavailable",
+          `no controller answers at ${readLogin(home)?.url}`,
+          "Start one: keelson controller start",
+        );
       const hint = "If it was started in another network namespace, run this command there.";
       throw new KeelsonError("unavailable", `the controller of ${home.directory} is running and does not answer`, hint);
     }
     // Another controller has the home, and is either starting or stopping.
-    if (failure) await pause(systemClock, 200);
+    if (failure || isShared(home)) await pause(systemClock, 200);
   }
 }
 
-export const hasStore = (): boolean => existsSync(homeAt().database);
+export const hasStore = (): boolean => existsSync(homeAt().database) || isShared();
 
 /** For a command about an existing cluster. A home that has never had one is left untouched. */
 export function connectFor(cluster: string): Promise<Link> {
@@ -96,12 +118,4 @@ export function connectFor(cluster: string): Promise<Link> {
       `There are none in ${homeAt().directory}.`,
     );
   return connect();
-}
-
-export function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return errnoOf(error) === "EPERM";
-  }
 }

@@ -1,6 +1,5 @@
-import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join } from "node:path";
 
-/** The build puts the command, its chunks and the programs for machines in one directory. */
-export const bundleDirectory: string = dirname(fileURLToPath(import.meta.url));
-export const cliPath: string = join(bundleDirectory, "keelson.js");
+/** `dist/`, where the bundles are. */
+export const bundleDirectory: string = __dirname;
+export const cliPath: string = join(bundleDirectory, "../bin/keelson");

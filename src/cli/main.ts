@@ -31,14 +31,18 @@ process.stdout.on("error", (error) => process.exit(errnoOf(error) === "EPIPE" ? 
 // Debian keeps these off an ordinary user's PATH, and `su` keeps that PATH.
 process.env.PATH = `${process.env.PATH ?? "/usr/bin:/bin"}:/usr/sbin:/sbin`;
 
-try {
-  await run();
-} catch (error) {
-  const code = await printFailure(requestedFormat(), error);
-  process.exitCode = ownFailure ?? code;
+async function main(): Promise<void> {
+  try {
+    await run();
+  } catch (error) {
+    const code = await printFailure(requestedFormat(), error);
+    process.exitCode = ownFailure ?? code;
+  }
+  // Connections and standard input may still be open, so the process is ended once its output has left.
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))),
+  );
+  process.exit();
 }
-// Connections and standard input may still be open, so the process is ended once its output has left.
-await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write("", resolve))),
-);
-process.exit();
+
+void main();

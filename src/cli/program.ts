@@ -5,6 +5,7 @@ import { version } from "../system/version.ts";
 import { architectureList, bare, changing, command, commaSeparated, following, wholeNumber } from "./define.ts";
 import { lazily } from "./lazily.ts";
 import { addApplications } from "./program-applications.ts";
+import { addController } from "./program-controller.ts";
 
 const code = {
   files: () => import("./commands/files.ts"),
@@ -17,8 +18,6 @@ const code = {
   exec: () => import("./commands/exec.ts"),
   transfer: () => import("./commands/transfer.ts"),
   images: () => import("./commands/export-images.ts"),
-  controller: () => import("./commands/controller.ts"),
-  serve: () => import("./commands/serve.ts"),
 };
 
 function addBuilding(program: Command): void {
@@ -172,22 +171,6 @@ function addOperating(program: Command): void {
   changing(local, "start <name> <machine>", "power a local machine on", ["keelson local start demo workers-0"]).action(
     lazily(code.change, "powerOn"),
   );
-
-  const controller = bare(program, "controller", "start, stop and inspect the controller", [
-    "keelson controller status",
-  ]);
-  command(controller, "start", "start it in the background", ["keelson controller start"]).action(
-    lazily(code.controller, "start"),
-  );
-  command(controller, "stop", "stop it; its clusters carry on", ["keelson controller stop"]).action(
-    lazily(code.controller, "stop"),
-  );
-  command(controller, "status", "say whether it is running, and where", [
-    "keelson controller status --format json",
-  ]).action(lazily(code.controller, "status"));
-  bare(controller, "serve", "run it in the foreground", ["keelson controller serve"])
-    .addOption(new Option("--on-demand").hideHelp())
-    .action(lazily(code.serve, "serve"));
 }
 
 export function createProgram(): Command {
@@ -201,6 +184,6 @@ export function createProgram(): Command {
       "after",
       "\nExamples:\n  $ keelson init\n  $ keelson up cluster.yaml\n  $ keelson kubeconfig demo > demo.kubeconfig",
     );
-  for (const add of [addBuilding, addLooking, addUsing, addApplications, addOperating]) add(program);
+  for (const add of [addBuilding, addLooking, addUsing, addApplications, addOperating, addController]) add(program);
   return program.helpCommand("help [command]", "show a command's flags and examples");
 }

@@ -3,7 +3,7 @@ import { KeelsonError } from "../model/errors.ts";
 import type { ClusterStatus, UnitSummary } from "../model/status.ts";
 import { explain } from "../model/why.ts";
 import { homeAt, readLogin } from "../system/home.ts";
-import { connect, type Link } from "./connect.ts";
+import { connect, isShared, type Link } from "./connect.ts";
 import { note, printable } from "./output.ts";
 import { Progress } from "./progress.ts";
 import { renderCauses } from "./render.ts";
@@ -82,7 +82,7 @@ export async function* follow(
         if (!status) return;
       } catch (error) {
         if (!client.closed.aborted) throw error;
-        if (readLogin(homeAt())?.pid === 0)
+        if (readLogin(homeAt())?.pid === 0 && !isShared())
           throw new KeelsonError(
             "unavailable",
             "the controller was stopped",
@@ -138,7 +138,11 @@ export async function waitFor(link: Link, cluster: string, goal: Goal, timeout: 
       timers.deadline = setTimeout(late, Math.min(timeout, 2 ** 31 - 1));
       const watch = async (): Promise<ClusterStatus | null> => {
         for await (const status of follow(link, cluster, () =>
-          progress.line("! the controller ended unexpectedly, so it is being started again"),
+          progress.line(
+            isShared()
+              ? "! lost the controller; waiting for one to answer"
+              : "! the controller ended unexpectedly, so it is being started again",
+          ),
         )) {
           latest = status;
           clearTimeout(timers.stuck);

@@ -1,7 +1,8 @@
 import type { Obstacle } from "../charms/kubernetes-api/pods.ts";
+import { audienceOf } from "../model/audience.ts";
 import { isOccupiable, operatedAt, operatorOf } from "../model/seats.ts";
 import type { Power, Presence } from "../model/summarize.ts";
-import { audienceOf, machineView } from "../model/visibility.ts";
+import { machineView } from "../model/visibility.ts";
 import type { Committed, Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Signals } from "./signals.ts";

@@ -88,7 +88,10 @@ export class Clusters {
     };
     if (dryRun) return run(this.deps.store.dryRun(uuid));
     const plan = await this.deps.store.transact(uuid, actor, run);
-    this.agents.recheck(uuid);
+    // New machines have yet to report anyway, and the others learn of them through their views.
+    const adds = plan.changes.filter(({ kind, action }) => kind === "machine" && action === "add");
+    const counts = plan.changes.filter(({ kind, name }) => kind === "setting" && /\.(count|hosts)$/.test(name));
+    if (adds.length === 0 || adds.length + counts.length < plan.changes.length) this.agents.recheck(uuid);
     return plan;
   }
 

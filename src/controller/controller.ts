@@ -8,6 +8,7 @@ import { controllerActor, type Dependencies } from "./dependencies.ts";
 import { applySpec, clearFaults } from "./edits.ts";
 import { Logins } from "./logins.ts";
 import { Operators } from "./operators/operators.ts";
+import { breathe } from "./pace.ts";
 import { Provisioner } from "./provisioner.ts";
 import { Signals } from "./signals.ts";
 import { Statuses } from "./statuses.ts";
@@ -87,6 +88,7 @@ export class Controller {
             await this.statuses.of(state);
         });
         await bell.wait(signal, { clock, milliseconds: patrolInterval });
+        await breathe(clock, state, signal, 2);
       }
     });
   }

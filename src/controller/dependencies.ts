@@ -33,7 +33,13 @@ export interface Dependencies {
   readonly providers: Providers;
   readonly gateway: Gateway;
   /** The controller's own. */
-  readonly identity: { readonly uuid: string; readonly version: string; readonly authority: Authority };
+  readonly identity: {
+    readonly uuid: string;
+    readonly version: string;
+    readonly authority: Authority;
+    /** The URLs at which other machines reach it and its standbys. */
+    addresses(): readonly string[];
+  };
   /** For the Kubernetes API. */
   readonly http: Pick<System, "request" | "stream">;
   readonly artifacts: {

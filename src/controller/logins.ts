@@ -3,6 +3,7 @@ import type { Machine } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { isOccupiable, operatorOf } from "../model/seats.ts";
 import type { State } from "../model/state.ts";
+import type { Keyring } from "../store/keyring.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Dependencies } from "./dependencies.ts";
 
@@ -11,13 +12,14 @@ export type Caller =
   | { readonly kind: "agent"; readonly actor: string; readonly cluster: string; readonly machine: string };
 
 export const owner = "admin";
+export const ownerPasswordOf = (keyring: Keyring): string => keyring.derive("user", owner);
 
 /** Passwords derive from the store's key, so none is stored, and a machine that is adopted after a crash has the right one. */
 export class Logins {
   constructor(private readonly deps: Pick<Dependencies, "store" | "keyring">) {}
 
   get ownerPassword(): string {
-    return this.deps.keyring.derive("user", owner);
+    return ownerPasswordOf(this.deps.keyring);
   }
 
   /** Machine numbers are never reused, so a removed machine's password opens nothing. */

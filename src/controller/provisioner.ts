@@ -1,8 +1,8 @@
 import { agentArtifacts } from "../host/paths.ts";
 import { architecturesOf, buildOf, isFetchedFor } from "../model/builds.ts";
-import type { Architecture, Fault, Machine } from "../model/entities.ts";
+import type { Architecture, Blob, Fault, Machine } from "../model/entities.ts";
 import { describeError, KeelsonError } from "../model/errors.ts";
-import { eraseMachine, holderOf, settle } from "../model/lifecycle.ts";
+import { electLeaders, eraseMachine, holderOf } from "../model/lifecycle.ts";
 import type { Draft, State } from "../model/state.ts";
 import type { ClusterHandle, Provider } from "../providers/provider.ts";
 import { leftOnHost } from "../providers/ssh/ownership.ts";
@@ -12,6 +12,7 @@ import { handleOf } from "./cluster-handle.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import type { Logins } from "./logins.ts";
 import type { Operators } from "./operators/operators.ts";
+import { breathe } from "./pace.ts";
 import type { Signals } from "./signals.ts";
 import type { Statuses } from "./statuses.ts";
 import { Tasks } from "./tasks.ts";
@@ -68,6 +69,7 @@ export class Provisioner {
       hadFault = fault !== undefined;
       if (this.state.cluster.life === "alive") this.build();
       else this.dismantle(signal);
+      await breathe(this.deps.clock, this.state, signal, 0.1);
       await this.bell.wait(signal, { clock: this.deps.clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
     }
     this.making.abort();
@@ -209,9 +211,8 @@ export class Provisioner {
 
   private async start(machine: Machine): Promise<number> {
     const { name } = machine;
-    const [runtime, bundle] = [agentArtifacts.runtime, agentArtifacts.bundle].map((id) =>
-      buildOf(this.state.get("artifact", id), machine.architecture),
-    );
+    const blobOf = (id: string): Blob | undefined => buildOf(this.state.get("artifact", id), machine.architecture);
+    const [runtime, bundle] = [agentArtifacts.runtime, agentArtifacts.bundle].map(blobOf);
     if (!runtime || !bundle || !this.gateway) throw new Error("the agent has not been fetched");
     const credentials = {
       url: this.gateway.url,
@@ -223,6 +224,7 @@ export class Provisioner {
       credentials,
       runtime,
       bundle,
+      blobOf,
     });
     this.services.agents.notePower(this.uuid, name, "running", true);
     await this.write((draft) => {
@@ -233,7 +235,7 @@ export class Provisioner {
           : `${machine.host ? `installed on ${machine.host}` : "created"}, at ${made.address}`,
       );
       if (!machine.node && draft.update("machine", name, { node: { name: hostname.toLowerCase(), ...made } }))
-        settle(draft);
+        electLeaders(draft);
     });
     return powerInterval;
   }

@@ -9,6 +9,7 @@ import { pause } from "../system/clock.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Agents } from "./agents.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
+import { breathe } from "./pace.ts";
 import type { Signals } from "./signals.ts";
 
 /** Changes come in bursts, and each look costs a whole summary. */
@@ -85,6 +86,7 @@ export class Statuses {
   ): Promise<{ stamp: string; status: ClusterStatus | null }> {
     return this.signals.listen(uuid, async (bell) => {
       for (;;) {
+        if (after) await breathe(this.deps.clock, this.deps.store.cluster(uuid), closed, 0.3);
         const state = this.deps.store.cluster(uuid);
         const status = state ? await this.of(state) : null;
         const stamp = sha256(JSON.stringify(status));

@@ -30,6 +30,8 @@ export interface Engine {
   sockets?(spec: Spec): Socket[];
   /** Whether the nodes have all that an operator pod needs. */
   canOperate?(state: State): boolean;
+  /** A script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact. */
+  preload?(pathOf: (id: string) => string): string;
   milestones(spec: Spec): Milestone[];
 
   footprint(spec: Spec, role: NodeGroup["role"]): Footprint;

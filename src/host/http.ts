@@ -1,11 +1,31 @@
 import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
+import { createSecureContext } from "node:tls";
 import { messageOf } from "../model/errors.ts";
 import type { HttpRequest, HttpResponse } from "../sdk/host.ts";
 
-/** Connections are kept briefly: a busy pass reuses them, and an idle agent holds none. */
-const pool = new https.Agent({ keepAlive: true, timeout: 3000, maxCachedSessions: 0 });
+const agents = new Map<string, Record<"pooled" | "single", https.Agent>>();
+const mostAgents = 16;
+
+/** Parsing keys costs more than a handshake, so that is done once for each identity. */
+function agentFor({ ca, identity }: HttpRequest["tls"] = { ca: "" }): Record<"pooled" | "single", https.Agent> {
+  const key = `${ca}\0${identity}`;
+  const known = agents.get(key);
+  if (known) return known;
+  const options = {
+    secureContext: createSecureContext({ ca: ca || undefined, cert: identity, key: identity }),
+    maxCachedSessions: 0,
+  };
+  // Connections are kept briefly: a busy pass reuses them, and an idle agent holds none.
+  const made = {
+    pooled: new https.Agent({ ...options, keepAlive: true, timeout: 3000 }),
+    single: new https.Agent(options),
+  };
+  if (agents.size >= mostAgents) agents.clear();
+  agents.set(key, made);
+  return made;
+}
 
 function open(
   { url, method, headers, body, tls, socket }: HttpRequest,
@@ -15,15 +35,7 @@ function open(
   const request = url.startsWith("https:")
     ? https.request(
         url,
-        {
-          method,
-          headers,
-          socketPath: socket,
-          ca: tls?.ca || undefined,
-          cert: tls?.identity,
-          key: tls?.identity,
-          agent: pooled && pool,
-        },
+        { method, headers, socketPath: socket, agent: agentFor(tls)[pooled ? "pooled" : "single"] },
         onResponse,
       )
     : http.request(url, { method, headers, socketPath: socket, agent: false }, onResponse);

@@ -139,6 +139,11 @@ export class KubeControlProvider {
     return this.workers.length > 0;
   }
 
+  /** How many workers there are to be, joined or not. */
+  get planned(): number {
+    return this.endpoint.relations.flatMap(({ goal }) => Object.values(goal)).filter((life) => life === "alive").length;
+  }
+
   get gpuAvailable(): boolean {
     return this.workers.some((worker) => worker.gpu);
   }

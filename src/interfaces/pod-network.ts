@@ -1,5 +1,5 @@
 /** `pod-network`: the control plane tells the network plug-ins which pod subnet is on which node. */
-import type { EndpointDefinition } from "../sdk/index.ts";
+import type { Data, EndpointDefinition } from "../sdk/index.ts";
 
 export interface NodeRoute {
   readonly nodeName: string;
@@ -15,30 +15,33 @@ const provider: EndpointDefinition<{ publish(routes: readonly NodeRoute[]): void
   role: "provider",
   bind: ({ relations }) => ({
     publish(routes) {
-      const current = Object.fromEntries(
-        routes.map(({ nodeName, address, subnet }) => [prefix + nodeName, `${subnet} ${address}`]),
-      );
       for (const relation of relations) {
-        const cleared = Object.fromEntries(Object.keys(relation.ownApplicationData).map((key) => [key, ""]));
-        relation.publishApplication({ ...cleared, ...current });
+        const changes: Record<string, string> = {};
+        for (const key of Object.keys(relation.ownApplicationData)) changes[key] = "";
+        for (const { nodeName, address, subnet } of routes) changes[prefix + nodeName] = `${subnet} ${address}`;
+        relation.publishApplication(changes);
       }
     },
   }),
 };
+
+function routesIn(data: Data): NodeRoute[] {
+  const routes: NodeRoute[] = [];
+  for (const key of Object.keys(data).sort()) {
+    const value = data[key] ?? "";
+    if (!key.startsWith(prefix) || !/^[\d.]+\/\d+ [\d.]+$/.test(value)) continue;
+    const gap = value.indexOf(" ");
+    routes.push({ nodeName: key.slice(prefix.length), subnet: value.slice(0, gap), address: value.slice(gap + 1) });
+  }
+  return routes;
+}
 
 const requirer: EndpointDefinition<{ readonly name: string; readonly routes: readonly NodeRoute[] }> = {
   interface: "pod-network",
   role: "requirer",
   bind: ({ name, relations }) => ({
     name,
-    routes: Object.entries(relations[0]?.applicationData ?? {})
-      .flatMap(([key, value]) => {
-        const [, subnet, address] = /^([\d.]+\/\d+) ([\d.]+)$/.exec(value) ?? [];
-        return key.startsWith(prefix) && subnet && address
-          ? [{ nodeName: key.slice(prefix.length), subnet, address }]
-          : [];
-      })
-      .sort((a, b) => (a.nodeName < b.nodeName ? -1 : 1)),
+    routes: routesIn(relations[0]?.applicationData ?? {}),
   }),
 };
 

@@ -195,7 +195,7 @@ export function releaseApplication(draft: Draft, name: string): void {
 }
 
 /** Moves each lease that its holder cannot use to a unit that can, under a new term. */
-function electLeaders(draft: Draft): void {
+export function electLeaders(draft: Draft): void {
   const rank = (unit: Unit): number => {
     const machine = draft.get("machine", unit.machine);
     return (machine?.lostAt === undefined ? 0 : 4) + (unit.life === "alive" ? 0 : 2) + (machine?.node ? 0 : 1);

@@ -10,10 +10,15 @@ export function isDnsName(name: string): boolean {
   return name.length <= 253 && name.split(".").every((label) => label.length <= 63 && clusterName.test(label));
 }
 
+function padded(name: string): string {
+  let start = name.length;
+  while (name.charCodeAt(start - 1) >= 48 && name.charCodeAt(start - 1) <= 57) start--;
+  return start === name.length ? name : name.slice(0, start) + name.slice(start).padStart(10, "0");
+}
+
 /** Orders `workers/2` before `workers/10`. */
 export function byName(a: string, b: string): number {
-  const pad = (name: string): string => name.replace(/\d+$/, (digits) => digits.padStart(10, "0"));
-  const [x, y] = [pad(a), pad(b)];
+  const [x, y] = [padded(a), padded(b)];
   return x < y ? -1 : x > y ? 1 : 0;
 }
 

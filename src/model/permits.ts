@@ -14,12 +14,11 @@ export function limitOf(group: NodeGroup | undefined): number {
 
 const isHealthy = (state: State, unit: Unit): boolean => state.get("report", unit.name)?.healthy === true;
 
-/** The other machines of this one's group that count against its limit. */
-export function unavailableBeside(state: State, name: string): string[] {
-  const group = state.get("machine", name)?.group;
+/** The machines that count against a group's limit. */
+export function unavailableIn(state: State, group: string): string[] {
   return state
     .all("machine")
-    .filter((other) => other.group === group && other.name !== name)
+    .filter((other) => other.group === group)
     .filter(
       (other) =>
         other.life === "dead" ||
@@ -33,17 +32,21 @@ export function unavailableBeside(state: State, name: string): string[] {
 }
 
 export function grantPermits(draft: Draft): void {
-  const queue = draft.entries("report").filter(([, report]) => report.wantsPermit);
+  const queue = [...draft.groupOf("report", "wantsPermit", (report) => (report.wantsPermit ? [""] : []), "")];
+  const counted = new Map<string, string[]>();
   for (const [name, report] of queue.sort(([a], [b]) => byName(a, b))) {
     const unit = draft.get("unit", name);
     const machine = unit && draft.get("machine", unit.machine);
     if (!unit || !machine || unit.life === "dead" || machine.lostAt !== undefined) continue;
     const holders = draft.get("permit", machine.name)?.holders ?? {};
     if (holders[name]) continue;
+    const unavailable = counted.get(machine.group) ?? unavailableIn(draft, machine.group);
+    counted.set(machine.group, unavailable);
+    const others = unavailable.length - Number(unavailable.includes(machine.name));
     const hasTurn =
-      Object.values(holders).includes("turn") ||
-      unavailableBeside(draft, machine.name).length < limitOf(draft.cluster.spec.nodeGroups[machine.group]);
+      Object.values(holders).includes("turn") || others < limitOf(draft.cluster.spec.nodeGroups[machine.group]);
     if (hasTurn || !report.healthy) {
+      if (others === unavailable.length) unavailable.push(machine.name);
       draft.put("permit", machine.name, { holders: { ...holders, [name]: hasTurn ? "turn" : "repair" } });
     }
   }

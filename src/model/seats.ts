@@ -11,7 +11,7 @@ export const operatorOf = (application: string): string => application + suffix;
 export const operatedAt = (seat: string): string | undefined =>
   seat.endsWith(suffix) ? seat.slice(0, -suffix.length) : undefined;
 
-export const operatedApplications = (state: State): Application[] =>
+export const operatedApplications = (state: State): readonly Application[] =>
   state.lookUp("application", "operated", ({ operated }) => (operated ? [""] : []), "");
 
 /** Kubernetes adds 11 characters to a StatefulSet's name, in a label of at most 63. */

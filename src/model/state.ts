@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Bag, Cluster, ClusterEvent, Entities, Kind, Relation, Unit } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
+import { Grouping } from "./grouping.ts";
 import { byName } from "./names.ts";
 import { quote, suggestion } from "./suggest.ts";
 
@@ -13,21 +14,13 @@ export type NewEvent = Pick<ClusterEvent, "level" | "subject" | "message">;
 
 type Table = Map<string, unknown>;
 
-function groupBy<T>(items: readonly T[], keysOf: (item: T) => readonly string[]): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    for (const key of keysOf(item)) {
-      const group = groups.get(key);
-      if (group) group.push(item);
-      else groups.set(key, [item]);
-    }
-  }
-  return groups;
-}
+type KeysOf<K extends Kind> = (item: Entities[K]) => readonly string[];
 
 /** One cluster's entities, to read. They are never changed in place, so equal references mean equal values. */
 export abstract class State {
-  private readonly indexes = new Map<Kind, Map<string, Map<string, unknown[]>>>();
+  /** In a draft, only what has changed. */
+  protected readonly tables = new Map<Kind, Table>();
+  private readonly groupings = new Map<Kind, Map<string, Grouping<unknown>>>();
 
   abstract get<K extends Kind>(kind: K, id: string): Entities[K] | undefined;
   abstract entries<K extends Kind>(kind: K): [string, Entities[K]][];
@@ -75,22 +68,37 @@ export abstract class State {
     return this.lookUp("bag", "party", ({ owner, audience }) => (audience ? [owner, audience] : [owner]), name);
   }
 
-  lookUp<K extends Kind>(kind: K, by: string, keysOf: (item: Entities[K]) => string[], key: string): Entities[K][] {
-    const indexes = this.indexes.get(kind) ?? new Map<string, Map<string, unknown[]>>();
-    const index = indexes.get(by) ?? groupBy(this.all(kind), keysOf);
-    this.indexes.set(kind, indexes.set(by, index));
-    return (index.get(key) ?? []) as Entities[K][];
+  /** The entities with this key. `by` names `keysOf`, so that its index is kept. */
+  abstract lookUp<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): readonly Entities[K][];
+
+  abstract groupOf<K extends Kind>(
+    kind: K,
+    by: string,
+    keysOf: KeysOf<K>,
+    key: string,
+  ): ReadonlyMap<string, Entities[K]>;
+
+  kinds(): Kind[] {
+    return [...this.tables.keys()];
   }
 
-  protected invalidate(kind: Kind): void {
-    this.indexes.delete(kind);
+  protected grouping<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>): Grouping<Entities[K]> {
+    const groupings = this.groupings.get(kind) ?? new Map<string, Grouping<unknown>>();
+    const grouping =
+      groupings.get(by) ?? new Grouping(keysOf as (item: unknown) => string[], this.tables.get(kind) ?? []);
+    this.groupings.set(kind, groupings.set(by, grouping));
+    return grouping as Grouping<Entities[K]>;
+  }
+
+  protected store(kind: Kind, id: string, value: unknown): void {
+    const table = this.tables.get(kind) ?? new Map<string, unknown>();
+    for (const grouping of this.groupings.get(kind)?.values() ?? []) grouping.replace(id, table.get(id), value);
+    this.tables.set(kind, table.set(id, value));
   }
 }
 
 /** What has been committed. */
 export class Snapshot extends State {
-  private readonly tables = new Map<Kind, Table>();
-
   get<K extends Kind>(kind: K, id: string): Entities[K] | undefined {
     return this.tables.get(kind)?.get(id) as Entities[K] | undefined;
   }
@@ -99,52 +107,64 @@ export class Snapshot extends State {
     return [...(this.tables.get(kind) ?? [])] as [string, Entities[K]][];
   }
 
-  apply(writes: readonly Write[]): void {
-    for (const { kind, id, value } of writes) {
-      const table = this.tables.get(kind) ?? new Map<string, unknown>();
-      this.tables.set(kind, table);
-      if (value === undefined) table.delete(id);
-      else table.set(id, value);
-      this.invalidate(kind);
-    }
+  lookUp<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): readonly Entities[K][] {
+    return this.grouping(kind, by, keysOf).list(key);
   }
 
-  kinds(): Kind[] {
-    return [...this.tables.keys()];
+  groupOf<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): ReadonlyMap<string, Entities[K]> {
+    return this.grouping(kind, by, keysOf).group(key);
+  }
+
+  apply(writes: readonly Write[]): void {
+    for (const { kind, id, value } of writes) {
+      this.store(kind, id, value);
+      if (value === undefined) this.tables.get(kind)?.delete(id);
+    }
   }
 }
 
-/** Changes on top of a snapshot. Dropping a draft is a dry run; the store commits one as a transaction. */
+/** Changes on top of another state. Dropping a draft is a dry run; the store commits one as a transaction. */
 export class Draft extends State {
   readonly events: NewEvent[] = [];
-  private readonly changed = new Map<Kind, Table>();
 
   constructor(
-    private readonly base: Snapshot,
+    private readonly base: State,
     readonly now: number,
   ) {
     super();
   }
 
   get<K extends Kind>(kind: K, id: string): Entities[K] | undefined {
-    const table = this.changed.get(kind);
+    const table = this.tables.get(kind);
     return table?.has(id) ? (table.get(id) as Entities[K] | undefined) : this.base.get(kind, id);
   }
 
   entries<K extends Kind>(kind: K): [string, Entities[K]][] {
-    const table = this.changed.get(kind);
+    const table = this.tables.get(kind);
     if (!table) return this.base.entries(kind);
     const merged = new Map<string, unknown>([...this.base.entries(kind), ...table]);
     return [...merged].filter(([, value]) => value !== undefined) as [string, Entities[K]][];
   }
 
-  override lookUp<K extends Kind>(
-    kind: K,
-    by: string,
-    keysOf: (item: Entities[K]) => string[],
-    key: string,
-  ): Entities[K][] {
-    return this.changed.has(kind) ? super.lookUp(kind, by, keysOf, key) : this.base.lookUp(kind, by, keysOf, key);
+  lookUp<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): readonly Entities[K][] {
+    if (!this.tables.has(kind)) return this.base.lookUp(kind, by, keysOf, key);
+    return [...this.groupOf(kind, by, keysOf, key).values()];
+  }
+
+  groupOf<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): ReadonlyMap<string, Entities[K]> {
+    const [below, changed] = [this.base.groupOf(kind, by, keysOf, key), this.tables.get(kind)];
+    if (!changed) return below;
+    const own = this.grouping(kind, by, keysOf).group(key);
+    return new Map([...[...below].filter(([id]) => !changed.has(id) || own.has(id)), ...own]);
+  }
+
+  override kinds(): Kind[] {
+    return [...new Set([...this.base.kinds(), ...super.kinds()])];
+  }
+
+  /** Takes over the writes of a draft that was made on top of this one. */
+  apply(writes: readonly Write[]): void {
+    for (const { kind, id, value } of writes) this.store(kind, id, value);
   }
 
   /** Writing what is already there is no write. Returns whether anything changed. */
@@ -163,7 +183,7 @@ export class Draft extends State {
   }
 
   deleteEverything(): void {
-    for (const kind of this.base.kinds()) for (const [id] of this.entries(kind)) this.delete(kind, id);
+    for (const kind of this.kinds()) for (const [id] of this.entries(kind)) this.delete(kind, id);
   }
 
   /** The next number of a sequence. */
@@ -179,7 +199,7 @@ export class Draft extends State {
   }
 
   writes(): Write[] {
-    return [...this.changed]
+    return [...this.tables]
       .flatMap(([kind, table]) =>
         [...table].map(([id, value]) => ({ kind, id, value, before: this.base.get(kind, id) })),
       )
@@ -188,8 +208,7 @@ export class Draft extends State {
 
   private set(kind: Kind, id: string, value: unknown): boolean {
     if (isDeepStrictEqual(this.get(kind, id), value)) return false;
-    this.changed.set(kind, (this.changed.get(kind) ?? new Map<string, unknown>()).set(id, value));
-    this.invalidate(kind);
+    this.store(kind, id, value);
     return true;
   }
 }

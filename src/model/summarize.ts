@@ -2,7 +2,7 @@ import { architecturesOf, isFetchedFor } from "./builds.ts";
 import type { Machine, Unit, UnitStatus } from "./entities.ts";
 import { holderOf } from "./lifecycle.ts";
 import { byName, plural } from "./names.ts";
-import { unavailableBeside } from "./permits.ts";
+import { unavailableIn } from "./permits.ts";
 import { operatedAt } from "./seats.ts";
 import { releaseOf } from "./spec.ts";
 import type { State } from "./state.ts";
@@ -40,6 +40,9 @@ export interface Observations {
   readonly activity: string;
   readonly milestones: readonly Milestone[];
 }
+
+/** A thousand units that each list a thousand would make a status of many megabytes. */
+const mostAwaited = 50;
 
 const iso = (time: number): string => new Date(time).toISOString();
 
@@ -127,7 +130,12 @@ function operatorStatus(state: State, { machine: seat }: Unit, { obstacle, stuck
   return { kind: "waiting", message: `waiting for its operator${obstacle ? `: ${obstacle}` : ""}`, hint };
 }
 
-function summarizeUnit(state: State, unit: Unit, presence: Presence): UnitSummary {
+function summarizeUnit(
+  state: State,
+  unit: Unit,
+  presence: Presence,
+  inTheWay: (machine: string) => string[],
+): UnitSummary {
   const { current, busy = [] } = presence;
   const lacksOperator = !!operatedAt(unit.machine) && !presence.connected;
   const report = lacksOperator ? undefined : state.get("report", unit.name);
@@ -150,7 +158,7 @@ function summarizeUnit(state: State, unit: Unit, presence: Presence): UnitSummar
     detail: status.detail ?? [],
     waitingOn: [
       ...awaited.flatMap((relation) => remoteUnits(state, relation, unit)),
-      ...(report?.wantsPermit ? unavailableBeside(state, unit.machine).flatMap((name) => state.unitsOn(name)) : []),
+      ...(report?.wantsPermit ? inTheWay(unit.machine).flatMap((name) => state.unitsOn(name)) : []),
     ].map(({ name }) => name),
     flags: report?.flags ?? [],
     warnings: report?.warnings ?? [],
@@ -210,6 +218,12 @@ function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
 
 export function summarize(state: State, seen: Observations): ClusterStatus {
   const { name, uuid, spec, fault } = state.cluster;
+  const unavailable = new Map<string, string[]>();
+  const inTheWay = (machine: string): string[] => {
+    const { group } = state.require("machine", machine);
+    if (!unavailable.has(group)) unavailable.set(group, unavailableIn(state, group).slice(0, mostAwaited));
+    return unavailable.get(group)?.filter((other) => other !== machine) ?? [];
+  };
   const machines = state
     .all("machine")
     .sort((a, b) => byName(a.name, b.name))
@@ -224,7 +238,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
       life,
       units: state
         .unitsOf(name)
-        .map((unit) => summarizeUnit(state, unit, seen.presenceOf(unit.machine)))
+        .map((unit) => summarizeUnit(state, unit, seen.presenceOf(unit.machine), inTheWay))
         .sort((a, b) => byName(a.name, b.name)),
     }));
   const isDone = (names: readonly string[]): boolean =>

@@ -6,7 +6,7 @@ import { baseImage, isPrivate, parseRepository } from "./operator-images.ts";
 import { sshLoginOf } from "./provider-spec.ts";
 import { proxyOf } from "./proxy.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./seats.ts";
-import type { State, Write } from "./state.ts";
+import type { State } from "./state.ts";
 import type { GuestView, MachineView, MemberView, RelationView, UnitView, WorkloadView } from "./view.ts";
 
 const nothing: Data = Object.freeze({});
@@ -170,18 +170,4 @@ export function machineView(state: State, name: string): MachineView {
     },
     units: views,
   };
-}
-
-/** The machines whose view a write may have changed. Too many is safe: a view that is the same is not sent. */
-export function audienceOf(state: State, write: Write): readonly string[] | "all" {
-  if (["report", "authority", "expiry", "memo", "magnum", "password"].includes(write.kind)) return [];
-  if (write.kind === "permit") return [write.id];
-  if (write.kind !== "bag") return "all";
-  const bag = write.value ?? write.before;
-  const relation = bag && state.get("relation", bag.relation);
-  if (!bag || !relation) return "all";
-  const owner = state.get("unit", bag.owner);
-  if (owner) return [owner, ...remoteUnits(state, relation, owner)].map((unit) => unit.machine);
-  const reader = bag.audience && state.get("unit", bag.audience);
-  return reader ? [reader, ...state.unitsOf(bag.owner)].map((unit) => unit.machine) : "all";
 }

@@ -69,6 +69,21 @@ function subjectOf(commonName: string, organization?: string): x509.Name {
   return new x509.Name([...parts, { CN: [{ utf8String: commonName }] }]);
 }
 
+async function prepareIssuer({
+  certificate,
+  key,
+}: Authority): Promise<{ name: x509.Name; key: webcrypto.CryptoKey; identifier: x509.Extension }> {
+  const { subjectName: name, publicKey } = new x509.X509Certificate(certificate);
+  return {
+    name,
+    key: await importPrivate(key),
+    identifier: await x509.AuthorityKeyIdentifierExtension.create(publicKey),
+  };
+}
+
+/** Parsing an authority costs more than a signature. */
+const issuers = new WeakMap<Authority, ReturnType<typeof prepareIssuer>>();
+
 const serialNumber = (): string => `01${randomBytes(15).toString("hex")}`;
 
 export const x509Pki: Pki = {
@@ -94,23 +109,25 @@ export const x509Pki: Pki = {
   },
 
   async sign(authority, publicKey, { commonName, organization, usages, names }, now, notAfter) {
-    const issuer = new x509.X509Certificate(authority.certificate);
+    const preparing = issuers.get(authority) ?? prepareIssuer(authority);
+    issuers.set(authority, preparing);
+    const issuer = await preparing;
     const purposes = usages.map((usage) => x509.ExtendedKeyUsage[usage === "server" ? "serverAuth" : "clientAuth"]);
     const alternatives = [...new Set(names)].map((value) => ({ type: isIP(value) ? "ip" : "dns", value }) as const);
     const certificate = await x509.X509CertificateGenerator.create({
       serialNumber: serialNumber(),
       subject: subjectOf(commonName, organization),
-      issuer: issuer.subjectName,
+      issuer: issuer.name,
       notBefore: new Date(now - backdating),
       notAfter: new Date(notAfter),
       signingAlgorithm,
       publicKey: await importPublic(publicKey),
-      signingKey: await importPrivate(authority.key),
+      signingKey: issuer.key,
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
         new x509.ExtendedKeyUsageExtension(purposes),
-        await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey),
+        issuer.identifier,
         ...(alternatives.length > 0 ? [new x509.SubjectAlternativeNameExtension(alternatives)] : []),
       ],
     });

@@ -8,11 +8,11 @@ import { SshProvider } from "./ssh/ssh-provider.ts";
 
 export type Providers = Readonly<Record<Spec["provider"]["type"], Provider>>;
 
-export function createProviders(home: Home, cache: string): Providers {
+export function createProviders(home: Home, cache: string, publicUrl?: string): Providers {
   return {
     local: new LocalProvider(home, cache),
     ssh: new SshProvider(home, cache),
     openstack: new OpenStackProvider(home, cache),
-    existing: new ExistingProvider(home),
+    existing: new ExistingProvider(home, publicUrl),
   };
 }

@@ -54,6 +54,8 @@ export interface AgentInstall {
   readonly credentials: Credentials;
   readonly runtime: Blob;
   readonly bundle: Blob;
+  /** The cluster's other artifacts, for a provider that can put them in place ahead of the agent. */
+  blobOf?(id: string): Blob | undefined;
 }
 
 /**
@@ -65,6 +67,8 @@ export interface Provider {
   check(proposal?: Proposal): Promise<Finding[]>;
   /** Fills the cache with what `prepare` needs. */
   fetch(effort: Effort): Promise<void>;
+  /** Adds to the cache what it can make from the cluster's artifacts. */
+  preload?(spec: Spec, blobOf: (id: string) => Blob | undefined): Promise<unknown>;
   /** Makes what the cluster's machines share. Returns the address at which the controller must listen for them. */
   prepare(cluster: ClusterHandle): Promise<string>;
   /** Applies a change of the provider's settings to what it has already made. */

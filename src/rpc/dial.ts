@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { request } from "node:https";
 import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
+import { createSecureContext, type SecureContext } from "node:tls";
 import WebSocket from "ws";
 import { KeelsonError } from "../model/errors.ts";
 import { RpcClient } from "./client.ts";
@@ -30,11 +31,24 @@ export function webSocketTransport(socket: WebSocket): Transport {
   };
 }
 
+let trusted: { readonly ca: string; readonly context: SecureContext } | undefined;
+
+/** Making one costs more than a handshake, and an agent may dial many times. */
+function contextFor(ca: string): SecureContext {
+  if (trusted?.ca !== ca) trusted = { ca, context: createSecureContext({ ca }) };
+  return trusted.context;
+}
+
 const unreachable = (url: string, error: Error): KeelsonError =>
   new KeelsonError("unavailable", `cannot reach the controller at ${url}: ${error.message}`);
 
 export async function dial({ url, ca, tag, password, model }: Credentials): Promise<RpcClient> {
-  const options = { ca, servername: serverName, handshakeTimeout: 10_000, perMessageDeflate: false };
+  const options = {
+    secureContext: contextFor(ca),
+    servername: serverName,
+    handshakeTimeout: 10_000,
+    perMessageDeflate: false,
+  };
   const socket = new WebSocket(`${url.replace(/^http/, "ws")}${model ? `/model/${model}` : ""}/api`, options);
   await new Promise((resolve, reject) =>
     socket.once("open", resolve).once("error", (error) => reject(unreachable(url, error))),

@@ -27,6 +27,8 @@ export interface ControllerInfo {
   readonly pid: number;
   readonly url: string;
   readonly version: string;
+  /** Where other machines reach it and its standbys. */
+  readonly addresses: readonly string[];
   readonly revision: number;
   readonly clusters: number;
   readonly agents: number;

@@ -9,11 +9,17 @@ export interface Member extends MemberView {
 /** Values to merge into a bag. An empty or undefined one deletes its key. */
 export type Changes = Readonly<Record<string, string | undefined>>;
 
-function merge(pending: Data | undefined, stored: Data, changes: Changes): Data | undefined {
-  const all = Object.entries({ ...pending, ...changes }).map(([key, value]) => [key, value ?? ""] as const);
-  const differing = all.filter(([key, value]) => (stored[key] ?? "") !== value);
-  return differing.length > 0 ? Object.fromEntries(differing) : undefined;
+type Pending = Map<string, string>;
+
+function merge(pending: Pending, stored: Data, changes: Changes): Pending {
+  for (const [key, value = ""] of Object.entries(changes)) {
+    if ((stored[key] ?? "") === value) pending.delete(key);
+    else pending.set(key, value);
+  }
+  return pending;
 }
+
+const dataOf = (pending: Pending): Data | undefined => (pending.size > 0 ? Object.fromEntries(pending) : undefined);
 
 /**
  * One relation, as a unit sees it during a pass. Reads show what has been committed, so a secret that was made in this
@@ -35,9 +41,11 @@ export class Relation {
   readonly ownData: Data;
   readonly ownApplicationData: Data;
 
-  private pending: { unit?: Data; application?: Data; addressed: Map<string, Data>; acknowledged: Set<string> } = {
-    addressed: new Map(),
-    acknowledged: new Set(),
+  private readonly pending = {
+    unit: new Map<string, string>(),
+    application: new Map<string, string>(),
+    addressed: new Map<string, Pending>(),
+    acknowledged: new Set<string>(),
   };
 
   constructor(
@@ -65,19 +73,19 @@ export class Relation {
   }
 
   publish(changes: Changes): void {
-    this.pending.unit = merge(this.pending.unit, this.ownData, changes);
+    merge(this.pending.unit, this.ownData, changes);
   }
 
   publishApplication(changes: Changes): void {
     this.mustLead();
-    this.pending.application = merge(this.pending.application, this.ownApplicationData, changes);
+    merge(this.pending.application, this.ownApplicationData, changes);
   }
 
   /** Data that only `unit` can read. It belongs to the application, so it outlives this leader. */
   address(unit: string, changes: Changes): void {
     this.mustLead();
-    const data = merge(this.pending.addressed.get(unit), this.sentTo(unit), changes);
-    if (data) this.pending.addressed.set(unit, data);
+    const data = merge(this.pending.addressed.get(unit) ?? new Map(), this.sentTo(unit), changes);
+    if (data.size > 0) this.pending.addressed.set(unit, data);
     else this.pending.addressed.delete(unit);
   }
 
@@ -90,11 +98,14 @@ export class Relation {
   /** The writes of this pass so far, for the runtime to commit. */
   writes(): RelationWrites | undefined {
     const { unit, application, addressed, acknowledged } = this.pending;
-    if (!unit && !application && addressed.size === 0 && acknowledged.size === 0) return;
+    if (unit.size + application.size + addressed.size + acknowledged.size === 0) return;
     return {
-      unit,
-      application,
-      addressed: addressed.size > 0 ? Object.fromEntries(addressed) : undefined,
+      unit: dataOf(unit),
+      application: dataOf(application),
+      addressed:
+        addressed.size > 0
+          ? Object.fromEntries([...addressed].map(([name, data]) => [name, Object.fromEntries(data)]))
+          : undefined,
       acknowledged: acknowledged.size > 0 ? [...acknowledged] : undefined,
     };
   }

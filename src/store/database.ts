@@ -1,9 +1,10 @@
 import Sqlite from "better-sqlite3";
+import type { Generated } from "kysely";
 import { Kysely, SqliteDialect } from "kysely";
 
 export interface Tables {
-  /** One row. Every write transaction increments it first, so revision order is commit order. */
-  revision: { value: number };
+  /** One row. Every write transaction increments it first, so revision order is commit order, and only under its own term. */
+  revision: { value: number; term: Generated<number> };
   /** What belongs to the controller and to no cluster. Values are sealed. */
   settings: { name: string; value: string };
   /** `body` is JSON, or sealed JSON for the kinds that hold secrets. */
@@ -11,6 +12,10 @@ export interface Tables {
   /** The change feed: who changed what, and never the values. */
   changes: { revision: number; cluster: string; kind: string; id: string; actor: string; at: number };
   events: { id: number; cluster: string; at: number; actor: string; level: string; subject: string; message: string };
+  /** On PostgreSQL: where each controller can be reached, and when it last said so. */
+  controllers: { url: string; seen: number };
+  /** On PostgreSQL: the files that the entities name, in sealed parts. A file is whole once it has part 0. */
+  blobs: { name: string; part: number; bytes: Buffer };
 }
 
 export type Database = Kysely<Tables>;

@@ -1,5 +1,4 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
-import { existsSync } from "node:fs";
 import { KeelsonError } from "../model/errors.ts";
 import { readIfPresent, writeAtomically } from "../system/files.ts";
 
@@ -20,37 +19,44 @@ export class Keyring {
 
   /** `place` is authenticated, so that a value copied into another row does not open. */
   seal(text: string, place: string): string {
-    const nonce = randomBytes(12);
-    const cipher = createCipheriv("aes-256-gcm", this.key, nonce).setAAD(Buffer.from(place));
-    const body = Buffer.concat([cipher.update(text), cipher.final()]);
-    return prefix + Buffer.concat([nonce, cipher.getAuthTag(), body]).toString("base64");
+    return prefix + this.sealBytes(Buffer.from(text), place).toString("base64");
   }
 
   open(sealed: string, place: string): string {
-    const bytes = Buffer.from(sealed.slice(prefix.length), "base64");
+    return this.openBytes(Buffer.from(sealed.slice(prefix.length), "base64"), place).toString();
+  }
+
+  sealBytes(plain: Uint8Array, place: string): Buffer {
+    const nonce = randomBytes(12);
+    const cipher = createCipheriv("aes-256-gcm", this.key, nonce).setAAD(Buffer.from(place));
+    const body = [cipher.update(plain), cipher.final()];
+    return Buffer.concat([nonce, cipher.getAuthTag(), ...body]);
+  }
+
+  openBytes(bytes: Buffer, place: string): Buffer {
     try {
       const decipher = createDecipheriv("aes-256-gcm", this.key, bytes.subarray(0, 12), { authTagLength: 16 });
       decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(12, 28));
-      return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]).toString();
+      return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]);
     } catch {
       throw new KeelsonError(
         "failed",
         "the store's key does not open the store",
-        "Put back the store.key that was made with this store.db.",
+        "Put back the store.key that was made with this store.",
       );
     }
   }
 }
 
 /** A new key is made only for a new store: with any other, the secrets in an old one would be lost for good. */
-export async function loadKeyring(keyPath: string, databasePath: string): Promise<Keyring> {
+export async function loadKeyring(keyPath: string, storeExists: boolean): Promise<Keyring> {
   let key = readIfPresent(keyPath);
   if (key === undefined) {
-    if (existsSync(databasePath)) {
+    if (storeExists) {
       throw new KeelsonError(
         "failed",
         `${keyPath} is missing, and the store cannot be read without it`,
-        "Put it back, or use `keelson restore` in a new home.",
+        "Put it back, copy it from another of this store's controllers, or use `keelson restore` in a new home.",
       );
     }
     key = randomBytes(32).toString("base64");

@@ -36,6 +36,24 @@ const migrations: readonly Migration[] = [
       .execute();
     await schema.createIndex("events_cluster").on("events").columns(["cluster", "id"]).execute();
   },
+  async ({ schema }) => {
+    await schema
+      .alterTable("revision")
+      .addColumn("term", "bigint", (column) => column.notNull().defaultTo(0))
+      .execute();
+    await schema
+      .createTable("controllers")
+      .addColumn("url", "text", (column) => column.primaryKey())
+      .addColumn("seen", "bigint", (column) => column.notNull())
+      .execute();
+    await schema
+      .createTable("blobs")
+      .addColumn("name", "text", (column) => column.notNull())
+      .addColumn("part", "integer", (column) => column.notNull())
+      .addColumn("bytes", "bytea", (column) => column.notNull())
+      .addPrimaryKeyConstraint("blobs_key", ["name", "part"])
+      .execute();
+  },
 ];
 
 /** Each step runs in one transaction with its record, which Kysely's own migrator does not do on SQLite. */

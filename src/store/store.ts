@@ -1,4 +1,4 @@
-import type { ClusterEvent, Kind } from "../model/entities.ts";
+import type { ClusterEvent } from "../model/entities.ts";
 import { errnoOf, KeelsonError, messageOf } from "../model/errors.ts";
 import { Draft, Snapshot, type State, type Write } from "../model/state.ts";
 import type { Clock } from "../system/clock.ts";
@@ -6,22 +6,7 @@ import { Mutex } from "../system/concurrency.ts";
 import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { migrate } from "./migrations.ts";
-
-/** A spec and an application's options may hold passwords too. Older stores have these two in the clear. */
-const oncePlain: readonly string[] = ["cluster", "application"] satisfies Kind[];
-const sealedKinds: readonly string[] = [
-  "cluster",
-  "application",
-  "bag",
-  "authority",
-  "memo",
-  "settings",
-  "secret",
-  "action",
-] satisfies Kind[];
-/** The feed and the events are trimmed to these, every so many revisions. */
-const retention = { revisions: 10_000, eventsPerCluster: 10_000, every: 500 } as const;
-const rowsPerStatement = 500;
+import { type Batch, loadSnapshots, persist, trim } from "./rows.ts";
 
 export interface Committed {
   readonly cluster: string;
@@ -29,10 +14,24 @@ export interface Committed {
   readonly writes: readonly Write[];
 }
 
-function* chunksOf<T>(items: readonly T[]): Generator<T[]> {
-  for (let start = 0; start < items.length; start += rowsPerStatement)
-    yield items.slice(start, start + rowsPerStatement);
+export interface StoreOptions {
+  /** Awaited before each transaction, so that the changes that arrive together share one, and its wait for the disk. */
+  gather?(): Promise<unknown>;
+  /** Stores elsewhere what these writes refer to. */
+  beforeWrite?(cluster: string, writes: readonly Write[]): Promise<void>;
+  afterWrite?(writes: readonly Write[], clusters: readonly State[]): Promise<void>;
+  /** The database is shared. Opening it takes a new term, and this is called when memory may no longer be what it holds. */
+  onDeposed?(): void;
 }
+
+interface Queued {
+  readonly actor: string;
+  /** Returns what to do once its changes are safe. */
+  change(draft: Draft): () => void;
+  reject(error: unknown): void;
+}
+
+const mostInOneBatch = 200;
 
 function writeFailure(error: unknown): KeelsonError {
   const full = /^SQLITE_(FULL|IOERR)/.test(errnoOf(error) ?? "");
@@ -50,8 +49,10 @@ function writeFailure(error: unknown): KeelsonError {
  */
 export class Store {
   revision = 0;
+  private term = 0;
   private lastEvent = 0;
-  private readonly snapshots = new Map<string, Snapshot>();
+  private snapshots = new Map<string, Snapshot>();
+  private readonly queues = new Map<string, Queued[]>();
   private readonly listeners = new Set<(committed: Committed) => void>();
   private readonly writer = new Mutex();
 
@@ -59,11 +60,12 @@ export class Store {
     private readonly database: Database,
     private readonly keyring: Keyring,
     private readonly clock: Clock,
+    private readonly options: StoreOptions,
   ) {}
 
-  static async open(database: Database, keyring: Keyring, clock: Clock): Promise<Store> {
+  static async open(database: Database, keyring: Keyring, clock: Clock, options: StoreOptions = {}): Promise<Store> {
     await migrate(database);
-    const store = new Store(database, keyring, clock);
+    const store = new Store(database, keyring, clock, options);
     await store.load();
     return store;
   }
@@ -89,21 +91,16 @@ export class Store {
 
   /** Commits all that `change` does to the draft, or none of it. A draft with no changes costs no write. */
   transact<T>(uuid: string, actor: string, change: (draft: Draft) => T): Promise<T> {
-    return this.writer.run(async () => {
-      const snapshot = this.snapshots.get(uuid) ?? new Snapshot();
-      const draft = new Draft(snapshot, this.clock.now());
-      const result = change(draft);
-      const writes = draft.writes();
-      if (writes.length === 0 && draft.events.length === 0) return result;
-      await this.write((transaction, revision) =>
-        this.persist(transaction, { cluster: uuid, revision, writes }, draft, actor),
-      );
-      this.lastEvent += draft.events.length;
-      snapshot.apply(writes);
-      if (snapshot.exists) this.snapshots.set(uuid, snapshot);
-      else this.snapshots.delete(uuid);
-      for (const listener of [...this.listeners]) listener({ cluster: uuid, revision: this.revision, writes });
-      return result;
+    return new Promise<T>((resolve, reject) => {
+      const run = (draft: Draft): (() => void) => {
+        const result = change(draft);
+        return () => resolve(result);
+      };
+      const queue = this.queues.get(uuid) ?? [];
+      this.queues.set(uuid, queue);
+      const length = queue.push({ actor, change: run, reject });
+      if (length === 1) void this.writer.run(() => this.flush(uuid, queue));
+      if (length === mostInOneBatch) this.queues.delete(uuid);
     });
   }
 
@@ -163,95 +160,98 @@ export class Store {
 
   private async load(): Promise<void> {
     const { database } = this;
-    this.revision = (await database.selectFrom("revision").select("value").executeTakeFirstOrThrow()).value;
+    // It waits for a write that is under way, and no later one of the old term can succeed.
+    if (this.options.onDeposed)
+      await database
+        .updateTable("revision")
+        .set((row) => ({ term: row("term", "+", 1) }))
+        .execute();
+    ({ value: this.revision, term: this.term } = await database
+      .selectFrom("revision")
+      .selectAll()
+      .executeTakeFirstOrThrow());
     this.lastEvent =
       (await database.selectFrom("events").select("id").orderBy("id", "desc").limit(1).executeTakeFirst())?.id ?? 0;
-    for (const { cluster, kind, id, body } of await database.selectFrom("entities").selectAll().execute()) {
-      const isSealed = sealedKinds.includes(kind) && !(oncePlain.includes(kind) && body.startsWith("{"));
-      const json = isSealed ? this.keyring.open(body, `${cluster}/${kind}/${id}`) : body;
-      const snapshot = this.snapshots.get(cluster) ?? new Snapshot();
-      snapshot.apply([{ kind, id, value: JSON.parse(json) } as Write]);
-      this.snapshots.set(cluster, snapshot);
+    this.snapshots = await loadSnapshots(database, this.keyring);
+  }
+
+  /** Each change sees those before it, and one that throws is left out alone. */
+  private async flush(cluster: string, queue: readonly Queued[]): Promise<void> {
+    await this.options.gather?.();
+    if (this.queues.get(cluster) === queue) this.queues.delete(cluster);
+    const snapshot = this.snapshots.get(cluster) ?? new Snapshot();
+    const all = new Draft(snapshot, this.clock.now());
+    const [changes, events, finishes] = [
+      [] as Batch["changes"][number][],
+      [] as Batch["events"][number][],
+      [] as (() => void)[],
+    ];
+    for (const { actor, change, reject } of queue) {
+      try {
+        const draft = new Draft(all, all.now);
+        finishes.push(change(draft));
+        const writes = draft.writes();
+        all.apply(writes);
+        for (const { kind, id } of writes) changes.push({ kind, id, actor });
+        for (const event of draft.events) events.push({ ...event, actor, id: this.lastEvent + events.length + 1 });
+      } catch (error) {
+        reject(error);
+      }
+    }
+    try {
+      if (changes.length + events.length > 0)
+        await this.commit(snapshot, {
+          cluster,
+          at: all.now,
+          writes: all.writes(),
+          changes,
+          events,
+          isGone: !all.exists,
+        });
+      for (const finish of finishes) finish();
+    } catch (error) {
+      for (const { reject } of queue) reject(error);
     }
   }
 
+  private async commit(snapshot: Snapshot, batch: Batch): Promise<void> {
+    const { cluster, writes } = batch;
+    await this.options.beforeWrite?.(cluster, writes);
+    await this.write(async (transaction, revision) => {
+      await persist(transaction, this.keyring, revision, batch);
+      await trim(transaction, revision, this.snapshots.keys());
+    });
+    this.lastEvent += batch.events.length;
+    snapshot.apply(writes);
+    if (snapshot.exists) this.snapshots.set(cluster, snapshot);
+    else this.snapshots.delete(cluster);
+    for (const listener of [...this.listeners]) listener({ cluster, revision: this.revision, writes });
+    await this.options.afterWrite?.(writes, this.clusters());
+  }
+
   private async write(body: (transaction: Database, revision: number) => Promise<unknown>): Promise<void> {
+    let inDoubt = false;
     const commit = async (transaction: Database): Promise<number> => {
-      const { value } = await transaction
+      const counted = await transaction
         .updateTable("revision")
         .set((row) => ({ value: row("value", "+", 1) }))
+        .where("term", "=", this.term)
+        .where("value", "=", this.revision)
         .returning("value")
-        .executeTakeFirstOrThrow();
-      await body(transaction, value);
-      return value;
+        .executeTakeFirst();
+      inDoubt = !counted;
+      if (!counted) throw new Error("another controller has taken over");
+      await body(transaction, counted.value);
+      // Should the answer to the commit be lost, it may have happened all the same.
+      inDoubt = true;
+      return counted.value;
     };
     try {
       this.revision = await this.database.transaction().execute(commit);
     } catch (error) {
-      throw writeFailure(error);
-    }
-  }
-
-  private async persist(
-    transaction: Database,
-    { cluster, revision, writes }: Committed,
-    draft: Draft,
-    actor: string,
-  ): Promise<void> {
-    const at = draft.now;
-    const rows = writes.flatMap(({ kind, id, value }) => {
-      if (value === undefined) return [];
-      const json = JSON.stringify(value);
-      return {
-        cluster,
-        kind,
-        id,
-        body: sealedKinds.includes(kind) ? this.keyring.seal(json, `${cluster}/${kind}/${id}`) : json,
-      };
-    });
-    for (const chunk of chunksOf(rows)) {
-      await transaction
-        .insertInto("entities")
-        .values(chunk)
-        .onConflict((conflict) =>
-          conflict.columns(["cluster", "kind", "id"]).doUpdateSet((row) => ({ body: row.ref("excluded.body") })),
-        )
-        .execute();
-    }
-    for (const { kind, id } of writes.filter(({ value }) => value === undefined)) {
-      await transaction
-        .deleteFrom("entities")
-        .where("cluster", "=", cluster)
-        .where("kind", "=", kind)
-        .where("id", "=", id)
-        .execute();
-    }
-    for (const chunk of chunksOf(writes.map(({ kind, id }) => ({ revision, cluster, kind, id, actor, at })))) {
-      await transaction.insertInto("changes").values(chunk).execute();
-    }
-    for (const chunk of chunksOf(
-      draft.events.map((event, index) => ({ ...event, id: this.lastEvent + index + 1, cluster, actor, at })),
-    )) {
-      await transaction.insertInto("events").values(chunk).execute();
-    }
-    if (!draft.exists) await transaction.deleteFrom("events").where("cluster", "=", cluster).execute();
-    if (revision % retention.every === 0) await this.trim(transaction, revision);
-  }
-
-  private async trim(transaction: Database, revision: number): Promise<void> {
-    await transaction
-      .deleteFrom("changes")
-      .where("revision", "<=", revision - retention.revisions)
-      .execute();
-    for (const cluster of this.snapshots.keys()) {
-      const oldest = transaction
-        .selectFrom("events")
-        .select("id")
-        .where("cluster", "=", cluster)
-        .orderBy("id", "desc")
-        .limit(1)
-        .offset(retention.eventsPerCluster);
-      await transaction.deleteFrom("events").where("cluster", "=", cluster).where("id", "<=", oldest).execute();
+      if (!inDoubt || !this.options.onDeposed) throw writeFailure(error);
+      this.options.onDeposed();
+      throw new KeelsonError("unavailable", `this controller is no longer the active one: ${messageOf(error)}`);
     }
   }
 }

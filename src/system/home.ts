@@ -8,6 +8,8 @@ export interface Home {
   readonly database: string;
   /** Encrypts the secrets in the database. */
   readonly key: string;
+  /** Its `ControllerConfig`. */
+  readonly config: string;
   readonly lock: string;
   readonly log: string;
   /** How the home's owner reaches the controller. */
@@ -23,12 +25,26 @@ export interface Home {
 
 export interface ControllerLogin {
   readonly url: string;
+  /** Where its other controllers are, should that one not answer. */
+  readonly others?: readonly string[];
   readonly ca: string;
   readonly user: string;
   readonly password: string;
   /** Of the controller that last started, or 0 if it was stopped on purpose. */
   readonly pid: number;
+  /** It comes from `keelson login`, and this home has no controller of its own. */
+  readonly remote?: boolean;
 }
+
+/** What a home's controller was last told by its flags. */
+export interface ControllerConfig {
+  /** PostgreSQL's URL. Without it the store is the home's own. */
+  readonly database?: string;
+  /** `host:port`, besides loopback. */
+  readonly listen?: string;
+}
+
+export const readConfig = (home: Home): ControllerConfig => JSON.parse(readIfPresent(home.config) ?? "{}");
 
 export function homeAt(path = process.env.KEELSON_HOME || join(homedir(), ".local/state/keelson")): Home {
   const directory = resolve(path);
@@ -36,6 +52,7 @@ export function homeAt(path = process.env.KEELSON_HOME || join(homedir(), ".loca
     directory,
     database: join(directory, "store.db"),
     key: join(directory, "store.key"),
+    config: join(directory, "controller.config"),
     lock: join(directory, "controller.lock"),
     log: join(directory, "controller.log"),
     login: join(directory, "controller.json"),

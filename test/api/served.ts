@@ -59,7 +59,7 @@ export async function serve(version) {
       certificateLifetime: 3_600_000,
       newUuid: () => crypto.randomUUID(),
     },
-    identity: { uuid: controllerUuid, version, authority },
+    identity: { uuid: controllerUuid, version, authority, addresses: () => [] },
     providers: { local: provider, ssh: provider },
     gateway: { ca: authority.certificate, open: async (address) => `https://${address}:1`, close: nothing },
     artifacts: {

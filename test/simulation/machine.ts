@@ -152,7 +152,7 @@ export class SimulatedMachine {
     if (line.startsWith("ip -oneline route")) return { stdout: routesOf().join("\n") };
     if (line.startsWith("ip route flush")) for (const subnet of routesOf()) this.routes.delete(subnet);
     if (line.endsWith("apply.sh")) this.applyRoutes(line.split("/").at(-2));
-    if (line.includes("images label")) this.images.add(command[4]);
+    for (const [, name] of line.matchAll(/images label (\S+)/g)) this.images.add(name);
     if (line.includes("images list")) return { stdout: [...this.images].join("\n") };
     if (line.includes("snapshot save")) this.system.files.set(command.at(-1), "snapshot");
   }

@@ -135,7 +135,7 @@ export class World {
       providers: { local: provider, ssh: provider, openstack: provider },
       gateway: { ca: "", open: async () => "url", close: async () => undefined },
       artifacts: process.guard(this.artifacts, ["fetch"], 200, 5),
-      identity: { uuid: "controller", version: "1" },
+      identity: { uuid: "controller", version: "1", addresses: () => [] },
       clusterFiles: { remove: async () => undefined },
       certificateLifetime: this.certificateLifetime,
       newUuid: () => `uuid-${store.revision}`,

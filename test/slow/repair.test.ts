@@ -109,12 +109,12 @@ test("a full disk under the store gives a clear error, and loses nothing that wa
 
 test("agents follow a new version of the controller, and nothing else restarts", async () => {
   const newer = join(site.directory, "newer");
-  cpSync(join(repository, "dist"), join(newer, "dist"), { recursive: true });
+  for (const name of ["bin", "dist"]) cpSync(join(repository, name), join(newer, name), { recursive: true });
   for (const name of ["node_modules", "package.json"]) symlinkSync(join(repository, name), join(newer, name));
   appendFileSync(join(newer, "dist/keelson-agent.cjs"), "\n// a newer release\n");
   const before = await ward.starts();
   await site.run("controller", "stop");
-  site.program = [process.execPath, join(newer, "dist/keelson.js")];
+  site.program = [process.execPath, join(newer, "bin/keelson")];
   await eventually(async () => {
     for (const [machine, { "keelson-agent": agent, ...services }] of Object.entries(before)) {
       expect(await ward.on(machine, "tail", "-1", "/opt/keelson/agent/agent.cjs")).toBe("// a newer release");

@@ -1,4 +1,5 @@
 /** Runs one of a charm's programs, in the environment that Juju gives it. */
+
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
@@ -9,7 +10,7 @@ import type { Lodging } from "../guests/guests.ts";
 import type { HookContext } from "./hook-context.ts";
 import { uriOf } from "./secret-tools.ts";
 import { nameOf } from "./sequence.ts";
-import { installTools, jujuVersion, withTools } from "./tool-server.ts";
+import { installTools, jujuVersion, pythonPathOf, withTools } from "./tool-server.ts";
 
 /** Juju has no limit. Here a hook that hangs would hold the machine's other hooks for ever. */
 const defaultPatience = 30 * 60_000;
@@ -29,7 +30,7 @@ function environmentOf({ directory, hookTools }: Lodging, context: HookContext, 
   const { cluster, clusterUuid, proxy } = turn.surroundings;
   const departing = unit.life === "alive" ? hook?.unit : unit.name;
   return {
-    ...{ PATH: `${hookTools}:${searchPath}`, HOME: "/root", LANG: "C.UTF-8" },
+    ...{ PATH: `${hookTools}:${searchPath}`, HOME: "/root", LANG: "C.UTF-8", PYTHONPATH: pythonPathOf(hookTools) },
     ...{ DEBIAN_FRONTEND: "noninteractive", APT_LISTCHANGES_FRONTEND: "none" },
     ...{ CHARM_DIR: directory.charm, JUJU_CHARM_DIR: directory.charm, JUJU_DISPATCH_PATH: path },
     ...{ JUJU_UNIT_NAME: unit.name, JUJU_PRINCIPAL_UNIT: guest.principal ?? "", JUJU_MACHINE_ID: `${guest.machine}` },

@@ -4,7 +4,15 @@ import { active, allDone, defineCharm, type Host, option, runtimeData } from "..
 import { isContainer } from "../node/machine-facts.ts";
 import { importUserImages, stateDirectory } from "../node/user-images.ts";
 import { mountVolume } from "../node/volume.ts";
-import { buildImage, corednsImage, importCommand, importStaged, listImages, pauseImage } from "./images.ts";
+import {
+  corednsImage,
+  corednsScript,
+  importCommand,
+  importStaged,
+  listImages,
+  pauseImage,
+  pauseScript,
+} from "./images.ts";
 import { stageOperatorImages } from "./operator-images.ts";
 
 const configPath = "/etc/keelson/containerd/config.toml";
@@ -100,8 +108,8 @@ export const containerd = defineCharm({
     const coredns = config["coredns-version"];
     const corednsProgram = await host.artifact(`coredns@${coredns}`);
     await allDone([
-      present.has(pauseImage) || buildImage(host, pauseImage, host.locate("catatonit"), ["-P"]),
-      present.has(corednsImage(coredns)) || buildImage(host, corednsImage(coredns), corednsProgram, []),
+      present.has(pauseImage) || host.run(["sh", "-ec", pauseScript(host.locate("catatonit"))]),
+      present.has(corednsImage(coredns)) || host.run(["sh", "-ec", corednsScript(coredns, corednsProgram)]),
     ]);
     const { "operator-image": operator, "base-image": base } = config;
     const operatorAgent = operator && (await keepOperatorImages(host, present, operator, base));

@@ -1,14 +1,19 @@
 /** The images that Keelson builds from binaries, so that a cluster starts with no registry. */
+
 import type { Host } from "../../sdk/index.ts";
+import { runtimeData, shellLine, shellWord } from "../../sdk/index.ts";
 import { stateDirectory } from "../node/user-images.ts";
 
 /** Under `localhost`, so that a pull could never fetch a stranger's image of the same name. */
 export const pauseImage = "localhost/keelson/pause:1";
 export const corednsImage = (version: string): string => `localhost/keelson/coredns:${version}`;
 
-export const ctrImages = ["ctr", "--namespace=k8s.io", "images"] as const;
+const ctrImages = ["ctr", "--namespace=k8s.io", "images"] as const;
 /** Reads the archive that is named next, or standard input for `-`. */
 export const importCommand = [...ctrImages, "import"] as const;
+
+/** The kubelet does not collect a pinned image. */
+const pinCommand = (name: string): string[] => [...ctrImages, "label", name, "io.cri-containerd.pinned=pinned"];
 
 export async function listImages(host: Host): Promise<Set<string>> {
   return new Set((await host.run([...ctrImages, "list", "--quiet"])).stdout.split("\n"));
@@ -35,29 +40,34 @@ export async function importStaged(
 ): Promise<void> {
   const pipe = `directory=$1; shift; tar --create --directory="$directory" "$@" | ${importCommand.join(" ")} -`;
   await host.run(["sh", "-c", pipe, "sh", work, ...members]);
-  // The kubelet does not collect a pinned image.
-  for (const name of names) await host.run([...ctrImages, "label", name, "io.cri-containerd.pinned=pinned"]);
+  for (const name of names) await host.run(pinCommand(name));
   await host.remove(work);
 }
 
-/** An image of one static program, at the root. */
-export async function buildImage(host: Host, name: string, program: string, args: readonly string[]): Promise<void> {
-  const cut = program.lastIndexOf("/");
-  const [directory, file] = [program.slice(0, cut), program.slice(cut + 1)];
-  const work = `${stateDirectory}/build-${file}`;
-  const manifest = [{ Config: "config.json", RepoTags: [name], Layers: ["layer.tar"] }];
-  await host.file({ path: `${work}/manifest.json`, content: JSON.stringify(manifest) });
-  await host.run([
-    "tar",
-    "--create",
-    `--file=${work}/layer.tar`,
-    ...layerFlags,
-    "--mode=0555",
-    `--directory=${directory}`,
-    file,
-  ]);
-  const digest = (await host.run(["sha256sum", `${work}/layer.tar`])).stdout.slice(0, 64);
-  const config = imageConfig({ Entrypoint: [`/${file}`, ...args] }, [digest]);
-  await host.file({ path: `${work}/config.json`, content: JSON.stringify(config) });
-  await importStaged(host, work, ["manifest.json", "config.json", "layer.tar"], [name]);
+/** Builds an image of one static program, at its root. It is one script, so that it can also run ahead of any agent. */
+function buildScript(name: string, program: string, file: string, args: readonly string[]): string {
+  const manifest = JSON.stringify([{ Config: "config.json", RepoTags: [name], Layers: ["layer.tar"] }]);
+  const config = JSON.stringify(imageConfig({ Entrypoint: [`/${file}`, ...args] }, ["DIGEST"]));
+  const work = shellWord(`${stateDirectory}/build-${file}`);
+  return `rm -rf ${work}; mkdir -p ${work}; cd ${work}
+${shellLine(["ln", "-s", program, file])}
+${shellLine(["tar", "--create", "--file=layer.tar", ...layerFlags, "--mode=0555", file])}
+printf %s ${shellWord(manifest)} >manifest.json
+printf %s ${shellWord(config)} | sed "s/DIGEST/$(sha256sum <layer.tar | cut -c-64)/" >config.json
+tar --create manifest.json config.json layer.tar | ${shellLine(importCommand)} -
+cd /; rm -r ${work}
+${shellLine(pinCommand(name))}
+`;
+}
+
+export const pauseScript = (catatonit: string): string => buildScript(pauseImage, catatonit, "catatonit", ["-P"]);
+export const corednsScript = (version: string, program: string): string =>
+  buildScript(corednsImage(version), program, "coredns", []);
+
+/** Leaves a runtime's data with both images unpacked, on a Debian machine that has no containerd running. */
+export function preloadScript(version: string, coredns: string): string {
+  return `containerd --root ${runtimeData}/containerd --log-level error & daemon=$!
+until ctr version >/dev/null; do kill -0 $daemon; sleep 0.1; done
+${pauseScript("/usr/bin/catatonit")}${corednsScript(version, coredns)}kill $daemon; wait $daemon
+`;
 }

@@ -1,9 +1,10 @@
 /** Changes to etcd's membership: one at a time, learners first, and the dead before the living. */
+
 import { isTrue } from "../../interfaces/encoding.ts";
 import { blocked, byName, type Certificate, type Member, NotReady, type Status, waiting } from "../../sdk/index.ts";
 import { Etcd, isAt, peerUrl } from "./client.ts";
 import { type EtcdContext, restoreKey } from "./definition.ts";
-import { bootstrap, isBootstrapped, restoreSnapshot, runEtcd } from "./service.ts";
+import { bootstrap, isBootstrapped, localUrl, restoreSnapshot, runEtcd } from "./service.ts";
 
 const votersAmong = (members: readonly Member[]): Member[] => members.filter(({ data }) => isTrue(data.voting));
 
@@ -22,6 +23,9 @@ export async function found(context: EtcdContext, tls: Certificate): Promise<voi
     if (endpoints.cluster.relation.ownApplicationData[restoreKey]) await restoreSnapshot(context);
     await bootstrap(context, [`${host.nodeName}=${peerUrl(host.address)}`], "new");
   }
+  // A first member is elected before the API server has got as far as asking, so the two start together.
+  endpoints.db.announce(localUrl);
+  await context.flush();
   await runEtcd(context, tls, true);
 }
 

@@ -7,6 +7,7 @@ import {
   defineCharm,
   type Host,
   lowestVersion,
+  maintenance,
   NotReady,
   type Status,
   terminated,
@@ -21,7 +22,7 @@ import { serveClients } from "./clients.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
 import { lead } from "./leader.ts";
 import { idleManager } from "./leases.ts";
-import { allocateSubnets, rosterOf } from "./roster.ts";
+import { allocateSubnets, publishRoutes, rosterOf } from "./roster.ts";
 import { runApiServer, runManagers } from "./services.ts";
 import { reviseGrants, tokenHashes } from "./tokens.ts";
 
@@ -40,20 +41,23 @@ function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader &
   };
 }
 
-/** Needs no API server, so tokens are revoked and routes sent even while that is down. Returns the hashes' path. */
-async function keepBooks(context: ControlPlaneContext): Promise<string> {
+/** Needs no API server, so tokens are revoked and routes sent even while that is down. */
+async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: string; isBatching: boolean }> {
   const { cluster, config, endpoints, host, unit } = context;
   const ledger = endpoints.peers;
+  let isBatching = false;
   if (unit.leader) {
     if (!ledger.keys) ledger.createKeys();
-    allocateSubnets(context, rosterOf(context));
+    const roster = rosterOf(context);
+    allocateSubnets(context, roster);
+    isBatching = publishRoutes(context, roster);
     reviseGrants(ledger, endpoints["kube-control"].workers, cluster.epoch);
     await serveClients(context);
   }
   const hashes = tokenHashes(ledger);
   await host.file(hashes);
   ledger.relation.publish({ "token-serial": `${ledger.serial}`, gpu: encodeBoolean(hasGpu(host, config.gpu)) });
-  return hashes.path;
+  return { hashesPath: hashes.path, isBatching };
 }
 
 /** An upgrade starts with a snapshot. */
@@ -70,6 +74,9 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string): Promi
     await host.artifact(`kube-apiserver@${version}`);
     if (!etcd.snapshot(`before-${version}`)) throw new NotReady(waiting("a snapshot of etcd", { on: etcd }));
   }
+  const url = `https://${host.address}:${apiPort}`;
+  // Workers get no credentials until it is ready, and meanwhile can start their balancers.
+  if (ledger.peers.length === 0) endpoints["kube-control"].sendApiEndpoint(url);
   await context.flush();
   const settings = {
     serviceCidr: config["service-cidr"],
@@ -78,7 +85,6 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string): Promi
   };
   await runApiServer(host, { version, keys, etcdUrl: etcd.url, hashesPath, ...settings });
   ledger.relation.publish({ "api-version": version });
-  const url = `https://${host.address}:${apiPort}`;
   endpoints["kube-control"].sendApiEndpoint(url);
   endpoints["kube-clients"].describe(context.cluster.name, url, dnsProvider.dns);
   dnsProvider.sendApiServer(localApiServer);
@@ -172,7 +178,7 @@ export const kubernetesControlPlane = defineCharm({
     const { ownData } = endpoints.peers.relation;
     const { dns } = endpoints["dns-provider"];
     if (dns) endpoints["kube-control"].sendDns(dns);
-    const hashesPath = await keepBooks(context);
+    const { hashesPath, isBatching } = await keepBooks(context);
     const apiObstacle = await attempt(() => serveApi(context, hashesPath));
     // A leader whose own API server is down does its work through another's.
     const standIn =
@@ -193,7 +199,7 @@ export const kubernetesControlPlane = defineCharm({
     const running = apiObstacle ?? attempt(() => serveRest(context, client, leading));
     const [own, duties] = await allDone([running, leading]);
     if (own && duties?.status.kind !== "blocked") throw own.soonerThan(duties?.status.retryIn);
-    return duties?.status ?? active();
+    return duties?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
   },
 
   async remove(context) {

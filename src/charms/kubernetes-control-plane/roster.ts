@@ -45,7 +45,7 @@ export function rosterOf({ config, endpoints, host, unit }: ControlPlaneContext)
   return [...controlPlanes, ...endpoints["kube-control"].workers];
 }
 
-/** Gives each new node the lowest free subnet, and tells the network plug-ins of those that are committed. */
+/** Gives each new node the lowest free subnet. */
 export function allocateSubnets({ config, endpoints, log }: ControlPlaneContext, roster: readonly RosterEntry[]): void {
   const ledger = endpoints.peers;
   const taken = new Set(ledger.subnets.values());
@@ -56,10 +56,27 @@ export function allocateSubnets({ config, endpoints, log }: ControlPlaneContext,
     if (free) ledger.setSubnet(nodeName, free);
     else log.warn(`node ${nodeName} has no pod subnet until another node has left`);
   }
-  endpoints["pod-network"].publish(
-    roster.flatMap(({ nodeName, address }) => {
-      const subnet = ledger.subnets.get(nodeName);
-      return subnet ? [{ nodeName, address, subnet }] : [];
-    }),
-  );
+}
+
+const longestBatch = 10_000;
+
+/**
+ * Tells the network plug-ins of the subnets that are committed. Each change costs every node a pass, so while many more
+ * nodes are on their way it waits until their number has doubled. Returns whether it is holding some back.
+ */
+export function publishRoutes(
+  { endpoints, host, memory }: ControlPlaneContext,
+  roster: readonly RosterEntry[],
+): boolean {
+  const routes = roster.flatMap(({ nodeName, address }) => {
+    const subnet = endpoints.peers.subnets.get(nodeName);
+    return subnet ? [{ nodeName, address, subnet }] : [];
+  });
+  const last = memory.get("routes") as { count: number; at: number } | undefined;
+  const expected = endpoints["kube-control"].planned - routes.length;
+  const isGrowing = !!last && routes.length > last.count;
+  if (isGrowing && expected > 20 && routes.length < 2 * last.count && host.now() < last.at + longestBatch) return true;
+  endpoints["pod-network"].publish(routes);
+  if (routes.length !== last?.count) memory.set("routes", { count: routes.length, at: host.now() });
+  return false;
 }

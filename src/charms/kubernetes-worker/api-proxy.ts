@@ -24,7 +24,7 @@ listen kube-apiserver
   bind 127.0.0.1:${apiPort}
   balance leastconn
   option httpchk GET /readyz
-  default-server check check-ssl verify required ca-file ${caPath} inter 2s downinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
+  default-server check check-ssl verify required ca-file ${caPath} inter 2s downinter 250ms fall 3 rise 1 on-marked-down shutdown-sessions
 ${servers.join("\n")}
 `;
 }

@@ -60,7 +60,13 @@ function routeFiles(
   underlay: Underlay,
 ): FileSpec[] {
   const directory = `/etc/keelson/${fabric.name}`;
-  const paths = peers.map((peer) => ({ peer, ...fabric.pathTo(peer) }));
+  const [ipLines, bridgeLines]: [string[], string[]] = [[], []];
+  for (const peer of peers) {
+    const { route, ip, bridge } = fabric.pathTo(peer);
+    if (ip) ipLines.push(...ip);
+    if (bridge) bridgeLines.push(...bridge);
+    ipLines.push(`route replace ${peer.subnet} ${route} proto ${fabric.protocol}`);
+  }
   const script = [
     "set -e",
     `cd ${directory}`,
@@ -75,11 +81,8 @@ function routeFiles(
   const files = {
     "apply.sh": script,
     subnets: peers.map(({ subnet }) => subnet),
-    "ip.batch": paths.flatMap(({ peer, route, ip = [] }) => [
-      ...ip,
-      `route replace ${peer.subnet} ${route} proto ${fabric.protocol}`,
-    ]),
-    "bridge.batch": paths.flatMap(({ bridge = [] }) => bridge),
+    "ip.batch": ipLines,
+    "bridge.batch": bridgeLines,
     // Between pods the source address is kept.
     "masquerade.nft": [
       `table ip keelson-${fabric.name}`,
@@ -94,7 +97,7 @@ function routeFiles(
   };
   return Object.entries(files).map(([name, lines]) => ({
     path: `${directory}/${name}`,
-    content: lines.map((line) => `${line}\n`).join(""),
+    content: [...lines, ""].join("\n"),
   }));
 }
 

@@ -24,7 +24,7 @@ export async function setCloud(cluster: string | undefined, options: Formatted &
 
 /** The controller is started to stay, since `openstack` cannot start it. */
 export async function magnumEnv(options: Formatted): Promise<void> {
-  const { credentials } = await connect({ onDemand: false });
+  const { credentials } = await connect([]);
   const { authority } = homeAt();
   await writeAtomically(authority, credentials.ca, 0o644);
   const variables = {

@@ -4,7 +4,7 @@ import { Artifacts, settingsFromEnvironment } from "../../artifacts/artifacts.ts
 import { hostArchitecture } from "../../artifacts/catalog.ts";
 import type { Effort } from "../../artifacts/download.ts";
 import { engineOf } from "../../engines/index.ts";
-import type { Architecture } from "../../model/entities.ts";
+import type { Architecture, Blob } from "../../model/entities.ts";
 import { plural } from "../../model/names.ts";
 import { createProviders } from "../../providers/index.ts";
 import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
@@ -82,7 +82,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
       report("");
     }
   };
-  const listed: object[] = [];
+  const listed: (Blob & { id: string; architecture: Architecture; path: string })[] = [];
   await allDone([
     track("programs", async (effort) => {
       for (const architecture of options.arch ?? [hostArchitecture()]) {
@@ -92,6 +92,9 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
     }),
     track("machines", (effort) => provider.fetch(effort)),
   ]).finally(() => progress.stop());
+  await provider.preload?.(spec, (id) =>
+    listed.find((each) => each.id === id && each.architecture === hostArchitecture()),
+  );
   await print(
     options,
     { cache: cacheDirectory(), artifacts: listed },

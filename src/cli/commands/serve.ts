@@ -4,6 +4,7 @@ import { settingsFromEnvironment } from "../../artifacts/artifacts.ts";
 import { parseDuration } from "../../model/duration.ts";
 import { KeelsonError, messageOf } from "../../model/errors.ts";
 import { toFailure } from "../../rpc/envelope.ts";
+import type { ControllerConfig } from "../../system/home.ts";
 import { homeAt } from "../../system/home.ts";
 import { bundleDirectory } from "../installation.ts";
 
@@ -21,7 +22,11 @@ function tellParent(message: object): Promise<unknown> {
   );
 }
 
-export async function serve({ onDemand = false }: { onDemand?: boolean }): Promise<void> {
+export async function serve({
+  onDemand = false,
+  database,
+  listen,
+}: ControllerConfig & { onDemand?: boolean }): Promise<void> {
   process.umask(0o077);
   const stopping = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopping.abort());
@@ -30,7 +35,7 @@ export async function serve({ onDemand = false }: { onDemand?: boolean }): Promi
   const logger = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
   try {
     await runDaemon({
-      ...{ home: homeAt(), logger, onDemand, signal: stopping.signal },
+      ...{ home: homeAt(), logger, onDemand, database, listen, signal: stopping.signal },
       artifacts: settingsFromEnvironment(bundleDirectory),
       certificateLifetime: certificateLifetime(),
       onReady: () => void tellParent({}),

@@ -167,6 +167,9 @@ export class ProvisionerFacade {
       return machinesOf(this.state, controlGroupOf(spec)).flatMap(({ node }) =>
         node ? `${node.address}:${relayPort}` : [],
       );
+    const listening = this.controller.deps.identity.addresses();
+    if (spec.provider.type === "existing" && !spec.provider.controllerAddress && listening.length > 0)
+      return listening.map((url) => new URL(url).host);
     const url = this.controller.gateways.get(this.modelUuid);
     return url ? [new URL(url).host] : [];
   }

@@ -68,7 +68,7 @@ function rulesOf(application: string): object[] {
   return [
     { apiGroups: [""], resources: ["pods"], verbs: ["get", "list", "watch"] },
     { ...own, apiGroups: [""], resources: ["services", "secrets"] },
-    { ...own, apiGroups: ["apps"], resources: ["deployments", "statefulsets"], verbs: [...own.verbs, "watch"] },
+    { ...own, apiGroups: ["apps"], resources: ["deployments", "statefulsets"], verbs: [...own.verbs, "get", "watch"] },
   ];
 }
 

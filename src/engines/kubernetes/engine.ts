@@ -1,4 +1,4 @@
-import { importCommand } from "../../charms/containerd/images.ts";
+import { importCommand, preloadScript } from "../../charms/containerd/images.ts";
 import { apiPort } from "../../charms/kubernetes-api/kubeconfig.ts";
 import { adminGroup } from "../../charms/kubernetes-control-plane/leader.ts";
 import { wasFetched } from "../../model/builds.ts";
@@ -12,7 +12,7 @@ import { kubernetesBackup } from "./backup.ts";
 import { footprint } from "./footprint.ts";
 import { authorities } from "./profiles.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
-import { resolveVersion, versionProblem } from "./versions.ts";
+import { corednsVersion, resolveVersion, versionProblem } from "./versions.ts";
 
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
   const message = spec.version && versionProblem(spec.version);
@@ -31,6 +31,7 @@ export const kubernetesEngine: Engine = {
   check: (spec) => [...problemsOf(spec)],
   expand,
   canOperate,
+  preload: (pathOf) => preloadScript(corednsVersion, pathOf(`coredns@${corednsVersion}`)),
   footprint,
   optionsOf,
   imageImport: { application: "containerd", command: [...importCommand, "-"] },

@@ -39,7 +39,11 @@ export class ExistingProvider implements Provider {
   readonly spawn = noMachines;
   readonly destroy = noMachines;
 
-  constructor(private readonly home: Home) {}
+  constructor(
+    private readonly home: Home,
+    /** With one, pods use that and its standbys'. */
+    private readonly publicUrl?: string,
+  ) {}
 
   async check(proposal?: Proposal): Promise<Finding[]> {
     if (!proposal) return [];
@@ -66,6 +70,7 @@ export class ExistingProvider implements Provider {
   /** The address is kept, as the operators know no other. The directory marks the namespace as this home's. */
   async prepare(cluster: ClusterHandle): Promise<string> {
     await mkdir(this.home.clusterDirectory(cluster.uuid), { recursive: true });
+    if (this.publicUrl && !providerOf(cluster.spec, "existing").controllerAddress) return "127.0.0.1";
     const address =
       cluster.recall(addressMemo) ?? (await this.addressFor(cluster.spec, await this.kubernetes(cluster)));
     await cluster.remember(addressMemo, address);
@@ -82,7 +87,10 @@ export class ExistingProvider implements Provider {
   }
 
   private async addressFor(spec: Spec, { server }: Access): Promise<string> {
-    return providerOf(spec, "existing").controllerAddress ?? addressTowards(server);
+    return (
+      providerOf(spec, "existing").controllerAddress ??
+      (this.publicUrl ? new URL(this.publicUrl).hostname : addressTowards(server))
+    );
   }
 
   private async survey(spec: Spec, access: Access): Promise<Finding[]> {

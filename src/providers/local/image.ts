@@ -83,23 +83,24 @@ export function imagePath(cache: string, recipe = machineRecipe): string {
   );
 }
 
+/** Runs a command in namespaces of its own, so that whatever kills it takes its mounts and children too. */
+export const contained = [
+  "setpriv",
+  "--pdeathsig=KILL",
+  "unshare",
+  "--mount",
+  "--pid",
+  "--fork",
+  "--kill-child",
+  "--mount-proc",
+] as const;
+
 async function bootstrap(recipe: Recipe, work: string, effort: Effort): Promise<void> {
   const onLine = (line: string): void => {
     const [, step, name] =
       /^I: (Retrieving|Extracting|Unpacking|Configuring) ([a-z][\w+.-]*?)(?: \d|\.\.\.$)/.exec(line) ?? [];
     if (step) effort.report(`building the machine image, which takes about a minute: ${step.toLowerCase()} ${name}`);
   };
-  // In namespaces of its own, so that whatever kills it takes its mounts and children too.
-  const contained = [
-    "setpriv",
-    "--pdeathsig=KILL",
-    "unshare",
-    "--mount",
-    "--pid",
-    "--fork",
-    "--kill-child",
-    "--mount-proc",
-  ];
   const flags = [
     "--variant=minbase",
     "--force-check-gpg",

@@ -5,8 +5,9 @@ import { join } from "node:path";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
 import type { Effort } from "../../artifacts/download.ts";
 import { addressIn } from "../../model/cidr.ts";
-import type { Architecture } from "../../model/entities.ts";
+import type { Architecture, Blob } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import type { Spec } from "../../model/spec.ts";
 import type { Power } from "../../model/summarize.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
@@ -28,6 +29,7 @@ import {
   routedRanges,
   withNetworkLock,
 } from "./network.ts";
+import { copyPreload, ensurePreload } from "./preload.ts";
 import { Runc, sweepCgroups } from "./runc.ts";
 import { runtimeConfig } from "./runtime-config.ts";
 
@@ -40,6 +42,7 @@ const containerOf = ({ uuid }: ClusterRef, machine: string): string => `keelson-
  * machine's directory is written before anything else of it exists, so nothing can be lost track of.
  */
 export class LocalProvider implements Provider {
+  private readonly preloading = new Mutex();
   private readonly addressing = new Mutex();
 
   constructor(
@@ -53,6 +56,10 @@ export class LocalProvider implements Provider {
 
   fetch(effort: Effort): Promise<void> {
     return ensureImage(this.cache, effort);
+  }
+
+  preload(spec: Spec, blobOf: (id: string) => Blob | undefined): Promise<string | undefined> {
+    return this.preloading.run(() => ensurePreload(this.cache, spec, blobOf));
   }
 
   async prepare(cluster: ClusterHandle): Promise<string> {
@@ -97,6 +104,9 @@ export class LocalProvider implements Provider {
       this.runc(cluster),
     ];
     if (existsSync(join(directory, "config.json"))) await this.stop(cluster, { name: machine });
+    const runtime = join(directory, "runtime");
+    const preload = !existsSync(runtime) && agent.blobOf && (await this.preload(cluster.spec, agent.blobOf));
+    if (preload) await copyPreload(preload, runtime);
     await prepareDisk(directory, {
       ...result,
       agent,

@@ -1,0 +1,56 @@
+/** The end point that every contender runs to: three nodes are Ready, and a pod has resolved a name. */
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { pauseImage } from "../../src/charms/containerd/images.ts";
+import { Kubernetes } from "../../src/charms/kubernetes-api/client.ts";
+import { isReady, type Node } from "../../src/charms/kubernetes-api/objects.ts";
+import { request } from "../../src/host/http.ts";
+import { machinePaths } from "../../src/host/paths.ts";
+import type { Blob } from "../../src/model/entities.ts";
+import { readKubeconfig } from "../../src/providers/existing/kubeconfig.ts";
+
+const pods = "/api/v1/namespaces/default/pods";
+
+async function until<T>(what: string, look: () => Promise<T | false | undefined>): Promise<T> {
+  let failure: unknown;
+  for (const deadline = Date.now() + 180_000; Date.now() < deadline; await sleep(100)) {
+    const found = await look().catch((error: unknown) => {
+      failure = error;
+    });
+    if (found) return found;
+  }
+  throw new Error(`gave up waiting for ${what}: ${failure}`);
+}
+
+/** It needs no image of its own: busybox comes from the cache, which every machine has mounted. */
+function probe(busybox: Blob): object {
+  const script =
+    "until busybox timeout 0.3 busybox nslookup -type=a kubernetes.default.svc.cluster.local; do busybox sleep 0.05; done; echo resolved";
+  const container = {
+    ...{ name: "probe", image: pauseImage, imagePullPolicy: "Never", command: ["/bin/busybox", "sh", "-c", script] },
+    volumeMounts: [{ name: "busybox", mountPath: "/bin/busybox" }],
+  };
+  const volumes = [{ name: "busybox", hostPath: { path: `${machinePaths.sharedBlobs}/${busybox.sha256}` } }];
+  const spec = { containers: [container], volumes, restartPolicy: "Never", automountServiceAccountToken: false };
+  return { apiVersion: "v1", kind: "Pod", metadata: { name: "probe" }, spec };
+}
+
+/** `find` gives the kubeconfig's path and the server's address, once they are known. Returns when the nodes were Ready. */
+export async function crossFinishLine(
+  find: () => { path: string; address: string } | undefined,
+  busybox: Blob,
+): Promise<number> {
+  const access = await until("a kubeconfig", async () => {
+    const found = find();
+    return (
+      found &&
+      existsSync(found.path) && { ...(await readKubeconfig(found.path)), server: `https://${found.address}:6443` }
+    );
+  });
+  const api = new Kubernetes({ request, watch: () => undefined }, access);
+  await until("the nodes", async () => (await api.list<Node>("/api/v1/nodes")).filter(isReady).length === 3);
+  const readyAt = performance.now();
+  await until("the pod to be accepted", () => api.create(pods, probe(busybox)));
+  await until("a name to resolve", async () => (await api.text(`${pods}/probe/log`)).includes("resolved"));
+  return readyAt;
+}

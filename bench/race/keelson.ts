@@ -1,0 +1,103 @@
+/** `keelson up` from no controller and no machines, and then the commands of a running cluster. */
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { addressIn } from "../../src/model/cidr.ts";
+import type { Blob } from "../../src/model/entities.ts";
+import { readIfPresent } from "../../src/system/files.ts";
+import { run } from "../../src/system/run.ts";
+import { directoryOf, keelsonAt, memoryOf, secondsOf } from "../figures.ts";
+import { crossFinishLine } from "./finish-line.ts";
+
+/** Each ends with the last event that matches. */
+const criticalPath: Readonly<Record<string, RegExp>> = {
+  "controller started, plan stored": /^demo add cluster/,
+  "machines started": /^\S+ created, at/,
+  "agents connected": /^containerd\S+ maintenance: starting containerd/,
+  "API server started, beside etcd": /^control\S+ maintenance: starting kube-apiserver/,
+  "API server ready": /^control\S+ maintenance: starting kube-controller-manager/,
+  "workers Ready": /^workers\S+ active/,
+  "controllers at work, DNS pods made": /^coredns\S+ waiting for the CoreDNS pods/,
+  "DNS answers": /^coredns\S+ active/,
+};
+/** Long enough for every charm to have made one of its periodic passes. */
+const idleTime = 35_000;
+const file = "examples/kubernetes.yaml";
+
+function agentsOf(uuid: string): string[] {
+  const says = (pid: string, name: string, text: string): boolean =>
+    readIfPresent(`/proc/${pid}/${name}`)?.includes(text) ?? false;
+  return readdirSync("/proc").filter(
+    (pid) => /^\d+$/.test(pid) && says(pid, "cmdline", "agent.cjs") && says(pid, "cgroup", uuid.slice(0, 8)),
+  );
+}
+
+/** Read off the machine's disk, as kubeadm's is, so that looking costs both the same. */
+function kubeconfigIn(home: string): { path: string; address: string } | undefined {
+  const [uuid = ""] = existsSync(join(home, "clusters")) ? readdirSync(join(home, "clusters")) : [];
+  const local = join(home, "clusters", uuid, "local");
+  const [subnet, host] = [readIfPresent(join(local, "subnet")), readIfPresent(join(local, "machines/control-0/host"))];
+  const path = join(local, "machines/control-0/upper/etc/keelson/kubernetes/client.kubeconfig");
+  return subnet && host ? { path, address: addressIn(subnet, Number(host)) } : undefined;
+}
+
+/** Each as a multiple of Node's own start. That is measured with no extra certificates to load, which would flatter them. */
+async function timeCommands(home: string, figures: Map<string, number>): Promise<void> {
+  const env = { KEELSON_HOME: home, NODE_EXTRA_CA_CERTS: "" };
+  const commands = {
+    node: ["-e", "0"],
+    "--version": ["bin/keelson", "--version"],
+    validate: ["bin/keelson", "validate", file],
+    status: ["bin/keelson", "status", "demo"],
+  };
+  const times = new Map<string, number[]>();
+  for (let round = 0; round < 7; round++) {
+    for (const [name, args] of Object.entries(commands))
+      times.set(name, [...(times.get(name) ?? []), await secondsOf(() => run([process.execPath, ...args], { env }))]);
+  }
+  const median = (name: string): number => times.get(name)?.sort((a, b) => a - b)[3] ?? 0;
+  figures.set("node -e 0 (ms)", 1000 * median("node"));
+  for (const name of Object.keys(commands).slice(1))
+    figures.set(`keelson ${name} (times that)`, median(name) / median("node"));
+}
+
+export async function runKeelson(
+  index: number,
+  busybox: Blob,
+  figures: Map<string, number>,
+): Promise<[number, number]> {
+  const [keelson, home] = [keelsonAt(`run-${index}`), join(directoryOf(`run-${index}`), "home")];
+  const time = async (name: string, ...args: string[]): Promise<unknown> =>
+    figures.set(`${name} (s)`, await secondsOf(() => keelson(...args)));
+  const [start, startedAt] = [performance.now(), Date.now()];
+  const [readyAt] = await Promise.all([crossFinishLine(() => kubeconfigIn(home), busybox), time("up", "up", file)]);
+  const result: [number, number] = [(readyAt - start) / 1000, (performance.now() - start) / 1000];
+
+  const events = await keelson<{ at: string; subject: string; message: string }[]>(
+    "events",
+    "demo",
+    "--lines",
+    "10000",
+  );
+  for (const [name, pattern] of Object.entries(criticalPath)) {
+    const end = events.findLast(({ subject, message }) => pattern.test(`${subject} ${message}`));
+    if (end) figures.set(`  ${name}, at (s)`, (Date.parse(end.at) - startedAt) / 1000);
+  }
+  await time("a second up", "up", file);
+  if (index === 0) {
+    await sleep(idleTime);
+    const [{ pid }, { uuid }] = [
+      await keelson<{ pid: number }>("controller", "status"),
+      await keelson<{ uuid: string }>("status", "demo"),
+    ];
+    figures.set("idle controller, RSS (MiB)", memoryOf(pid));
+    figures.set("largest idle agent, RSS (MiB)", Math.max(...agentsOf(uuid).map((agent) => memoryOf(agent))));
+  }
+  await timeCommands(home, figures);
+  await time("one more worker", "scale", "demo", "workers", "3");
+  await time("down", "down", "demo", "--yes");
+  await time("Swarm: up", "up", "examples/swarm.yaml");
+  await time("Swarm: one more worker", "scale", "swarm", "workers", "3");
+  await time("Swarm: down", "down", "swarm", "--yes");
+  return result;
+}

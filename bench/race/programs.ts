@@ -1,0 +1,18 @@
+import { Artifacts, settingsFromEnvironment } from "../../src/artifacts/artifacts.ts";
+import { hostArchitecture } from "../../src/artifacts/catalog.ts";
+import type { Blob } from "../../src/model/entities.ts";
+import { versions } from "./kubeadm-host.ts";
+
+const kubernetes = ["kubeadm", "kubelet", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+
+export const artifacts = new Artifacts(settingsFromEnvironment("dist"));
+
+/** From Keelson's own cache, so that both run the very same files. */
+export function fetchPrograms(): Promise<Map<string, Blob>> {
+  const ids = [
+    ...kubernetes.map((name) => `${name}@${versions.kubernetes}`),
+    `etcd@${versions.etcd}`,
+    `coredns@${versions.coredns}`,
+  ];
+  return artifacts.fetch(ids, hostArchitecture(), { signal: new AbortController().signal, report: () => undefined });
+}

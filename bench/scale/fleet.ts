@@ -1,0 +1,74 @@
+import { Agent } from "../../src/agent/agent.ts";
+import { builtInCharms } from "../../src/charms/index.ts";
+import { generateKey } from "../../src/pki/keys.ts";
+import type { RpcClient } from "../../src/rpc/client.ts";
+import { type Credentials, dial } from "../../src/rpc/dial.ts";
+import { systemClock } from "../../src/system/clock.ts";
+import { silentLogger } from "../../src/system/logger.ts";
+import { FakeSystem } from "../../src/testing/fake-system.ts";
+import { addressOf } from "./addresses.ts";
+import { InstantKubernetes } from "./kubernetes.ts";
+
+export interface Tally {
+  /** Changes to its view, and the size of the largest. */
+  messages: number;
+  largest: number;
+  starts: number;
+  writes: number;
+}
+
+export class Fleet {
+  private readonly kubernetes = new InstantKubernetes();
+  private readonly machines = new Map<string, { system: FakeSystem; tally: Tally }>();
+
+  start(name: string, credentials: Credentials): void {
+    if (this.machines.has(name)) return;
+    const [system, address] = [new FakeSystem(systemClock), addressOf(credentials)];
+    const tally = { messages: 0, largest: 0, starts: 0, writes: 0 };
+    const images = new Set<string>();
+    this.machines.set(name, { system, tally });
+    system.generateKey = generateKey;
+    system.systemd.onChange = (service) => this.kubernetes.onStart(name, address, service);
+    system.outside = {
+      request: (request) => this.kubernetes.answer(request),
+      stream: (request, onData) => this.kubernetes.watch(request, onData),
+      lookup: () => ["10.96.0.1"],
+      run([program, verb, third = ""]) {
+        for (const [, image = ""] of third.matchAll(/images label (\S+)/g)) images.add(image);
+        if (program === "ctr") return { stdout: [...images].join("\n") };
+        if (verb === "-json")
+          return { stdout: JSON.stringify([{ ifname: "eth0", mtu: 1500, addr_info: [{ local: address }] }]) };
+        if (third === "route") return { stdout: system.read("/etc/keelson/bridge/subnets") };
+      },
+    };
+    const connect = async (): Promise<RpcClient> => this.counting(await dial(credentials), tally);
+    void new Agent({ system, connect, charms: builtInCharms, logger: silentLogger, random: Math.random }).run(
+      new AbortController().signal,
+    );
+  }
+
+  /** What has happened to each worker since the last time. */
+  takeTallies(): Map<string, Tally> {
+    const tallies = new Map<string, Tally>();
+    for (const [name, { system, tally }] of this.machines) {
+      const starts = [...system.systemd.services.values()].reduce((sum, service) => sum + service.starts, 0);
+      tallies.set(name, { ...tally, starts: starts - tally.starts, writes: system.writes - tally.writes });
+      Object.assign(tally, { messages: 0, largest: 0, starts, writes: system.writes });
+    }
+    return tallies;
+  }
+
+  private counting(client: RpcClient, tally: Tally): RpcClient {
+    const call = client.call.bind(client);
+    client.call = async (method, params) => {
+      const result = await call(method, params);
+      if (method === "MachineAgent.Next")
+        Object.assign(tally, {
+          messages: tally.messages + 1,
+          largest: Math.max(tally.largest, JSON.stringify(result).length),
+        });
+      return result;
+    };
+    return client;
+  }
+}

@@ -1,0 +1,106 @@
+/** Keeps in a shared database the files that its entities name, so that any of its controllers can serve them. */
+import { createReadStream } from "node:fs";
+import type { Blob } from "../model/entities.ts";
+import type { State, Write } from "../model/state.ts";
+import type { Database } from "./database.ts";
+import type { Keyring } from "./keyring.ts";
+import type { StoreOptions } from "./store.ts";
+
+/** Where a controller keeps files of one kind. */
+export interface Shelf {
+  pathOf(sha256: string): string;
+  has(blob: Pick<Blob, "sha256">): boolean;
+  addStream(content: AsyncIterable<Uint8Array>): Promise<Blob>;
+}
+
+const partSize = 2 * 1024 * 1024;
+const kinds = ["artifact", "image", "charm"] as const;
+
+/** Each as `<shelf>/<digest>`. A shelf is `programs`, `charms`, or a cluster's UUID. */
+function namesIn(cluster: string, write: Write): string[] {
+  if (write.kind === "charm" && write.value) return [`charms/${write.value.blob.sha256}`];
+  if (write.kind === "image" && write.value) return [`${cluster}/${write.value.blob.sha256}`];
+  if (write.kind !== "artifact" || !write.value) return [];
+  const { builds = {}, blob, application } = write.value;
+  return [...Object.values(builds), blob ?? []]
+    .flat()
+    .map(({ sha256 }) => `${application ? cluster : "programs"}/${sha256}`);
+}
+
+function namesUsedBy(clusters: readonly State[]): string[] {
+  return clusters.flatMap((state) =>
+    kinds.flatMap((kind) =>
+      state.entries(kind).flatMap(([id, value]) => namesIn(state.cluster.uuid, { kind, id, value } as Write)),
+    ),
+  );
+}
+
+export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite"> {
+  constructor(
+    private readonly database: Database,
+    private readonly keyring: Keyring,
+    private readonly shelfOf: (name: string) => Shelf,
+  ) {}
+
+  /** So that nothing is stored that names a file which only this controller has. */
+  readonly beforeWrite = (cluster: string, writes: readonly Write[]): Promise<void> =>
+    this.upload(writes.flatMap((write) => namesIn(cluster, write)));
+
+  readonly afterWrite = async (writes: readonly Write[], clusters: readonly State[]): Promise<void> => {
+    if (!writes.some(({ kind, before }) => before && kinds.some((each) => each === kind))) return;
+    const unused = this.database.deleteFrom("blobs").where("name", "not in", ["", ...namesUsedBy(clusters)]);
+    // What stays is only in the way, and goes next time.
+    await unused.execute().catch(() => undefined);
+  };
+
+  uploadAll(clusters: readonly State[]): Promise<void> {
+    return this.upload(namesUsedBy(clusters));
+  }
+
+  /** Copies to this controller what it lacks, of one shelf or of all. */
+  async download(only?: string): Promise<void> {
+    for (const name of await this.whole()) {
+      const [shelf = "", sha256 = ""] = name.split("/");
+      if (shelf === (only ?? shelf) && !this.shelfOf(shelf).has({ sha256 }))
+        await this.shelfOf(shelf).addStream(this.partsOf(name));
+    }
+  }
+
+  private async whole(): Promise<Set<string>> {
+    return new Set(
+      (await this.database.selectFrom("blobs").select("name").where("part", "=", 0).execute()).map(({ name }) => name),
+    );
+  }
+
+  private async upload(names: readonly string[]): Promise<void> {
+    const held = names.length > 0 ? await this.whole() : new Set();
+    for (const name of new Set(names)) {
+      const [shelf = "", sha256 = ""] = name.split("/");
+      if (held.has(name) || !this.shelfOf(shelf).has({ sha256 })) continue;
+      const put = (part: number, bytes: Uint8Array): Promise<unknown> =>
+        this.database
+          .insertInto("blobs")
+          .values({ name, part, bytes: this.keyring.sealBytes(bytes, `${name}/${part}`) })
+          .execute();
+      await this.database.deleteFrom("blobs").where("name", "=", name).execute();
+      let count = 0;
+      for await (const bytes of createReadStream(this.shelfOf(shelf).pathOf(sha256), { highWaterMark: partSize }))
+        await put(++count, bytes as Buffer);
+      await put(0, Buffer.from(`${count}`));
+    }
+  }
+
+  private async *partsOf(name: string): AsyncGenerator<Uint8Array> {
+    const read = async (part: number): Promise<Buffer> => {
+      const { bytes } = await this.database
+        .selectFrom("blobs")
+        .select("bytes")
+        .where("name", "=", name)
+        .where("part", "=", part)
+        .executeTakeFirstOrThrow();
+      return this.keyring.openBytes(bytes, `${name}/${part}`);
+    };
+    const count = Number(await read(0));
+    for (let part = 1; part <= count; part++) yield read(part);
+  }
+}

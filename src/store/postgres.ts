@@ -1,0 +1,74 @@
+/** The store on PostgreSQL, and the lock that makes one of its controllers the active one. */
+import { Kysely, PostgresDialect, sql } from "kysely";
+import pg from "pg";
+import { KeelsonError, messageOf } from "../model/errors.ts";
+import { type Clock, pause } from "../system/clock.ts";
+import type { Database, Tables } from "./database.ts";
+
+/** The server ends a session that is silent for this long, which frees the locks of a controller that hangs or is cut off. */
+const silence = 10_000;
+const beat = 1000;
+/** "keelson", as a number. */
+const lockKey = "30229308793057134";
+const int8 = 20;
+
+function configFor(url: string): pg.ClientConfig {
+  if (!/^postgres(ql)?:\/\//.test(url))
+    throw new KeelsonError("invalid", "the database must be a URL such as postgres://keelson@db.example/keelson");
+  return {
+    ...{ connectionString: url, application_name: "keelson", keepAlive: true, connectionTimeoutMillis: silence },
+    ...{ idle_in_transaction_session_timeout: silence, query_timeout: 60_000 },
+    // Every such column holds a time or a count, which a number keeps exactly.
+    types: {
+      getTypeParser: (id: number) => (id === int8 ? Number : pg.types.getTypeParser(id)),
+    } as pg.CustomTypesConfig,
+  };
+}
+
+export function openPostgres(url: string): Database {
+  const pool = new pg.Pool({ ...configFor(url), max: 4 });
+  // A connection that breaks fails its own queries, and is then replaced.
+  pool.on("error", () => undefined).on("connect", (client) => client.on("error", () => undefined));
+  return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+}
+
+/** Also the check that it can be reached. */
+export async function holdsStore(database: Database): Promise<boolean> {
+  try {
+    const { rows } = await sql<{ name: string | null }>`select to_regclass('settings')::text as name`.execute(database);
+    return !!rows[0]?.name && !!(await database.selectFrom("settings").select("name").limit(1).executeTakeFirst());
+  } catch (error) {
+    throw new KeelsonError("unavailable", `cannot use the database: ${messageOf(error) || "it does not answer"}`);
+  }
+}
+
+export interface Tenure {
+  /** Aborts when the lock may have passed to another. */
+  readonly lost: AbortSignal;
+  end(): Promise<void>;
+}
+
+/** Returns nothing if another controller has the lock. */
+export async function tryToLead(url: string, clock: Clock): Promise<Tenure | undefined> {
+  const [client, ending] = [new pg.Client({ ...configFor(url), query_timeout: silence / 2 }), new AbortController()];
+  client.on("error", () => ending.abort());
+  const end = async (): Promise<void> => {
+    ending.abort();
+    // A server that is cut off would never answer the goodbye.
+    await Promise.race([client.end().catch(() => undefined), pause(clock, beat)]);
+  };
+  try {
+    await client.connect();
+    await client.query(`set idle_session_timeout = ${silence}`);
+    const { rows } = await client.query<{ held: boolean }>("select pg_try_advisory_lock($1) as held", [lockKey]);
+    if (!rows[0]?.held) return end().then(() => undefined);
+  } catch (error) {
+    await end();
+    throw error;
+  }
+  const keep = async (): Promise<void> => {
+    while (!ending.signal.aborted) await client.query("select 1").then(() => pause(clock, beat, ending.signal), end);
+  };
+  void keep();
+  return { lost: ending.signal, end };
+}
