@@ -30,7 +30,7 @@ export class InstantKubernetes {
     const { port, pathname: path } = new URL(url);
     const { name: founder, address } = this.founder;
     if (port === "2379") return ok({ members: [{ ID: "1", name: founder, peerURLs: [`https://${address}:2380`] }] });
-    if (port !== "6443" || path === "/readyz" || path.endsWith("/serviceaccounts/default")) return ok();
+    if (port !== "6443" || path.startsWith("/readyz") || path.endsWith("/serviceaccounts/default")) return ok();
     if (path.startsWith("/api/v1/nodes")) return this.answerNodes(method, path.split("/")[4], body);
     if (path.includes("/leases/")) return ok({ spec: { holderIdentity: founder, renewTime: performance.now() } });
     if (path.includes("/persistentvolume")) return ok({ items: [] });

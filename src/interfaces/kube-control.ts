@@ -224,6 +224,11 @@ export class KubeControlRequirer implements DrainChannel, VolumeChannel {
     return [...new Set(urls.filter((url) => typeof url === "string"))].sort();
   }
 
+  /** Some API server has been ready. Credentials may come a little sooner. */
+  get isServing(): boolean {
+    return this.members.some(({ data }) => data.version);
+  }
+
   /** `wanted`, or less while any control plane is still behind it. */
   allowedVersion(wanted: string): string {
     return lowestVersion(wanted, ...this.members.map(({ data }) => data.version));

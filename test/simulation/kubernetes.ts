@@ -115,7 +115,7 @@ export class FakeKubernetes {
     const sent = body && JSON.parse(body);
     const intercepted = this.intercept(method, path, sent);
     if (intercepted) return intercepted;
-    if (path === "/readyz") return ok();
+    if (path.startsWith("/readyz")) return ok();
     if (path.includes("/persistentvolume")) return ok({ items: [] });
     if (path.includes("/leases/")) return ok({ spec: this.leases.get(path.split("/").pop()) });
     if (path.startsWith("/api/v1/nodes")) return this.answerNodes(method, path.split("/")[4], sent);

@@ -81,7 +81,7 @@ export class SimulatedMachine {
     const config = this.runs("keelson-api-proxy")
       ? this.system.systemd.running("keelson-api-proxy").files.get("/etc/keelson/kubernetes/haproxy.cfg")
       : "";
-    return [...config.matchAll(/^ {2}server (\S+)/gm)]
+    return [...config.matchAll(/^ {2}server ([\d.]+)/gm)]
       .map(([, address]) => this.world.machineAt(address))
       .filter((machine) => machine?.servesApi());
   }

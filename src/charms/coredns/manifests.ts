@@ -88,6 +88,27 @@ function podSpec({ image }: DnsSettings): object {
   };
 }
 
+/** A kubelet that asks for these before its authorizer has seen the pod is refused, and backs off. Neither is secret. */
+function mountRights(): Manifest[] {
+  const [apiGroup, name] = ["rbac.authorization.k8s.io", "keelson:coredns-mounts"];
+  const common = { apiVersion: `${apiGroup}/v1`, metadata: { name, namespace } };
+  const rule = {
+    apiGroups: [""],
+    resources: ["configmaps"],
+    resourceNames: [metadata.name, "kube-root-ca.crt"],
+    verbs: ["get", "list", "watch"],
+  };
+  return [
+    { ...common, kind: "Role", rules: [rule] },
+    {
+      ...common,
+      kind: "RoleBinding",
+      roleRef: { apiGroup, kind: "Role", name },
+      subjects: [{ apiGroup, kind: "Group", name: "system:nodes" }],
+    },
+  ];
+}
+
 /** All but the Deployment. */
 export function supportManifests(settings: DnsSettings): Manifest[] {
   const { address, port } = settings.dns;
@@ -114,6 +135,7 @@ export function supportManifests(settings: DnsSettings): Manifest[] {
       name: metadata.name,
       namespace,
     }),
+    ...mountRights(),
     { apiVersion: "v1", kind: "ConfigMap", metadata, data: { Corefile: corefile(settings) } },
     {
       apiVersion: "policy/v1",

@@ -61,7 +61,7 @@ async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: st
 }
 
 /** An upgrade starts with a snapshot. */
-async function serveApi(context: ControlPlaneContext, hashesPath: string): Promise<void> {
+async function serveApi(context: ControlPlaneContext, hashesPath: string, early: boolean): Promise<void> {
   const { config, endpoints, host } = context;
   const { peers: ledger, etcd, "dns-provider": dnsProvider } = endpoints;
   const { keys } = ledger;
@@ -83,11 +83,24 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string): Promi
     dnsDomain: dnsProvider.dns.domain,
     extraArgs: config["api-extra-args"],
   };
-  await runApiServer(host, { version, keys, etcdUrl: etcd.url, hashesPath, ...settings });
+  await runApiServer(host, { version, keys, etcdUrl: etcd.url, hashesPath, ...settings }, early);
+  if (early) return;
   ledger.relation.publish({ "api-version": version });
   endpoints["kube-control"].sendApiEndpoint(url);
   endpoints["kube-clients"].describe(context.cluster.name, url, dnsProvider.dns);
   dnsProvider.sendApiServer(localApiServer);
+}
+
+/** It does not wait, since a pass that waits cannot serve the nodes. */
+async function finishStart(
+  context: ControlPlaneContext,
+  hashesPath: string,
+  { server, ...tls }: Access,
+): Promise<void> {
+  const { status, body } = await context.host.request({ url: `${server}/readyz`, tls });
+  const detail = body.split("\n").filter((line) => line.startsWith("[-]"));
+  if (status !== 200) throw new NotReady(waiting("kube-apiserver to become healthy", { detail, retryIn: 100 }));
+  await serveApi(context, hashesPath, false);
 }
 
 /** Nodes are Ready before the controllers run, and until they do no pod can be made. */
@@ -124,6 +137,7 @@ async function manage(context: ControlPlaneContext, version: string): Promise<vo
   const { relation } = endpoints.peers;
   // A control plane that is new has nothing older for a worker to outrun.
   if (!relation.ownData["manager-version"]) endpoints["kube-control"].sendVersion(version);
+  await context.flush();
   await runManagers(host, version, cluster.name);
   relation.publish({ "manager-version": version });
   endpoints["kube-control"].sendVersion(version);
@@ -137,6 +151,7 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
   const [kubelet, proxy] = await allDone([accessAs(host, "kubelet-client"), accessAs(host, "kube-proxy")]);
   const status = await runNode(context, {
     isMaster: true,
+    hasRoles: !!endpoints.peers.relation.ownData["api-version"],
     version,
     dns,
     kubelet,
@@ -148,7 +163,12 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
 }
 
 /** All that needs the API server. The kubelet waits for `leading`, so that it finds its Node made, with its taints. */
-async function serveRest(context: ControlPlaneContext, client: Access, leading: Promise<unknown>): Promise<void> {
+async function serveRest(
+  context: ControlPlaneContext,
+  client: Access,
+  leading: Promise<unknown>,
+  api: Promise<void>,
+): Promise<void> {
   const { cluster, config, endpoints, host } = context;
   const { relation, peers } = endpoints.peers;
   const managerVersion = slowest(context, "api-version", config.version);
@@ -162,7 +182,9 @@ async function serveRest(context: ControlPlaneContext, client: Access, leading: 
     peers.length,
   ]);
   const [controllers] = await allDone([
-    manage(context, managerVersion).then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
+    api
+      .then(() => manage(context, managerVersion))
+      .then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
     leading.then(() => serveNode(context, nodeVersion, client)),
   ]);
   if (controllers) throw new NotReady(controllers);
@@ -179,7 +201,9 @@ export const kubernetesControlPlane = defineCharm({
     const { dns } = endpoints["dns-provider"];
     if (dns) endpoints["kube-control"].sendDns(dns);
     const { hashesPath, isBatching } = await keepBooks(context);
-    const apiObstacle = await attempt(() => serveApi(context, hashesPath));
+    // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
+    const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
+    const apiObstacle = await attempt(() => serveApi(context, hashesPath, early));
     // A leader whose own API server is down does its work through another's.
     const standIn =
       apiObstacle &&
@@ -196,7 +220,11 @@ export const kubernetesControlPlane = defineCharm({
         await context.flush();
       }
     });
-    const running = apiObstacle ?? attempt(() => serveRest(context, client, leading));
+    const running =
+      apiObstacle ??
+      attempt(() =>
+        serveRest(context, client, leading, early ? finishStart(context, hashesPath, client) : Promise.resolve()),
+      );
     const [own, duties] = await allDone([running, leading]);
     if (own && duties?.status.kind !== "blocked") throw own.soonerThan(duties?.status.retryIn);
     return duties?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());

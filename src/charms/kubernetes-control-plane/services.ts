@@ -24,7 +24,8 @@ export interface ApiServerInputs {
 const flags = (values: Readonly<Record<string, string | number | boolean>>): string[] =>
   Object.entries(values).map(([name, value]) => `--${name}=${value}`);
 
-export async function runApiServer(host: Host, inputs: ApiServerInputs): Promise<void> {
+/** With `early` it returns once the server knows its nodes, which is a second or two before it has made its default roles. */
+export async function runApiServer(host: Host, inputs: ApiServerInputs, early: boolean): Promise<void> {
   const [serving, client, etcd, frontProxy, loopback] = await allDone([
     host.certificate("apiserver"),
     host.certificate("apiserver-client"),
@@ -114,7 +115,9 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs): Promise
       files: [webhook, encryption, { path: serviceAccountKeyPath, content: inputs.keys.serviceAccount, mode: 0o600 }],
       certificates: [serving, client, etcd, frontProxy],
       settings: { LimitNOFILE: "65536", TimeoutStopSec: "15" },
-      health: { url: `${localApiServer}/readyz`, tls: client },
+      health: early
+        ? { url: `${localApiServer}/readyz/informer-sync`, tls: await host.certificate("admin") }
+        : { url: `${localApiServer}/readyz`, tls: client },
     }),
   ]);
 }

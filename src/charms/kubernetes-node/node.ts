@@ -92,6 +92,7 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   });
   await context.flush();
   await runNodeServices(host, config, { ...plan, runtime, version: notYet ? running : plan.version });
+  if (!plan.hasRoles) return waiting("the API server", { on: plan.leader });
   plan.onRunning?.();
   if (notYet) throw notYet;
   await host.file({ path: versionFile, content: plan.version });

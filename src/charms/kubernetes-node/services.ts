@@ -15,6 +15,8 @@ export interface NodeInputs {
   readonly runtime: Runtime;
   readonly kubelet: Access;
   readonly proxy: Access;
+  /** The API server has made its default roles. Until then the proxy would be refused, and back off. */
+  readonly hasRoles: boolean;
 }
 
 /** The disk and swap are the outer machine's, and a collected image might not be there to pull again. */
@@ -87,6 +89,8 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     bindAddress: host.address,
     clusterCIDR: config["pod-cidr"],
     mode: compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables",
+    // Its changes are incremental, so a pod that has turned ready need not wait the usual second.
+    nftables: { minSyncPeriod: "100ms" },
     // The size of the connection table belongs to the outer machine.
     ...(isContainer(host) ? { conntrack: { maxPerCore: 0 } } : {}),
   });
@@ -101,5 +105,5 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
 
 export async function runNodeServices(host: Host, config: NodeConfig, inputs: NodeInputs): Promise<void> {
   await host.package("nftables", "iptables", "conntrack", "procps");
-  await allDone([kubelet(host, config, inputs), kubeProxy(host, config, inputs)]);
+  await allDone([kubelet(host, config, inputs), inputs.hasRoles && kubeProxy(host, config, inputs)]);
 }

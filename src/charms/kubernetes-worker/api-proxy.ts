@@ -2,9 +2,8 @@ import type { Host } from "../../sdk/index.ts";
 import { apiPort, configDirectory } from "../kubernetes-api/kubeconfig.ts";
 
 function haproxyConfig(endpoints: readonly string[], caPath: string): string {
-  const servers = endpoints
-    .map((url) => new URL(url))
-    .map(({ hostname, port }) => `  server ${hostname} ${hostname}:${port || 443}`);
+  const urls = endpoints.map((url) => new URL(url));
+  const servers = urls.map(({ hostname, port }) => `  server ${hostname} ${hostname}:${port || 443}`);
   return `global
   maxconn 1000
   nbthread 1
@@ -24,8 +23,10 @@ listen kube-apiserver
   bind 127.0.0.1:${apiPort}
   balance leastconn
   option httpchk GET /readyz
-  default-server check check-ssl verify required ca-file ${caPath} inter 2s downinter 250ms fall 3 rise 1 on-marked-down shutdown-sessions
+  default-server check check-ssl verify required ca-file ${caPath} inter 2s downinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
 ${servers.join("\n")}
+  # While none is ready, one that is starting can already serve a kubelet.
+  server starting ${urls[0]?.hostname}:${urls[0]?.port || 443} backup no-check
 `;
 }
 

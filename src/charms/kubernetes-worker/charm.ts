@@ -38,6 +38,7 @@ export const kubernetesWorker = defineCharm({
     const server = localApiServer;
     return runNode(context, {
       isMaster: false,
+      hasRoles: control.isServing,
       version: control.allowedVersion(config.version),
       dns,
       kubelet: { server, ca, token: tokens.kubelet },

@@ -1,0 +1,129 @@
+/** The store on real PostgreSQL, and controllers that take over from one another on SSH hosts. */
+import { copyFileSync, existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { transfer } from "../../src/rpc/dial.ts";
+import { openPostgres } from "../../src/store/postgres.ts";
+import { storeSuite } from "../store/suite.ts";
+import { Lan } from "../support/hosts.ts";
+import { Postgres } from "../support/postgres.ts";
+import { eventually, repository, Site } from "../support/site.ts";
+import { Swarm } from "../support/swarm.ts";
+
+const postgres = new Postgres();
+beforeAll(() => postgres.open());
+afterAll(() => postgres.close());
+
+describe("the store", () => {
+  storeSuite(async () => {
+    const url = await postgres.create();
+    return () => openPostgres(url);
+  });
+});
+
+describe("controllers", () => {
+  const [lan, first, second] = [new Lan(), new Site(), new Site()];
+  // It has nothing but what it gets from the database.
+  second.env.KEELSON_CACHE = join(second.directory, "cache");
+  const specWith = (...workers) => ({
+    ...{ name: "shoal", engine: "swarm", provider: { type: "ssh", configFile: lan.configFile } },
+    nodeGroups: { control: { role: "manager", hosts: ["alpha"] }, workers: { role: "worker", hosts: workers } },
+    applications: { motd: { charm: join(repository, "examples/charms/motd"), options: { text: "afloat" } } },
+  });
+  const swarm = new Swarm(first, specWith());
+  const running = new Map();
+  const activePid = async (site) => (await site.json("controller", "status")).pid;
+  let [url, beta] = [];
+
+  async function serve(site, port) {
+    const server = site.start(["controller", "serve", "--database", url, "--listen", `127.0.0.2:${port}`]);
+    running.set(site, server);
+    await eventually(() => expect(server.output.stderr).toMatch(/standing by|controller started/));
+    return server;
+  }
+
+  beforeAll(async () => {
+    url = await postgres.create();
+    await lan.open();
+    await lan.add("alpha");
+    beta = await lan.add("beta");
+  });
+  afterAll(async () => {
+    for (const { child } of running.values()) child.kill("SIGKILL");
+    await first.try("controller", "stop");
+    await lan.close();
+  });
+
+  test("a SQLite home moves there whole, and only into an empty database", async () => {
+    await swarm.up();
+    const seen = async () => [
+      await swarm.keelson("export"),
+      await swarm.events(),
+      await swarm.starts(),
+      first.login.ca,
+    ];
+    const before = await seen();
+    expect(await first.try("controller", "move", "--database", postgres.urlOf("absent"))).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("does not exist"),
+    });
+    expect(await first.json("controller", "move", "--database", url)).toMatchObject({ clusters: ["shoal"] });
+    expect([await seen(), existsSync(join(first.home, "store.db"))]).toEqual([before, false]);
+    expect((await first.json("up", swarm.file)).changes).toEqual([]);
+
+    const other = new Site();
+    await other.run("controller", "start");
+    await first.run("controller", "stop");
+    expect((await other.try("controller", "move", "--database", url)).stderr).toContain("holds a store already");
+    await other.close();
+  });
+
+  test("a standby needs the store's key, and every home learns every address", async () => {
+    const active = await serve(first, 17071);
+    expect((await second.try("controller", "serve", "--database", url)).stderr).toContain("store.key is missing");
+    mkdirSync(second.home, { recursive: true });
+    copyFileSync(join(first.home, "store.key"), join(second.home, "store.key"));
+    await serve(second, 17072);
+    expect(await activePid(second)).toBe(active.child.pid);
+    await eventually(() => expect(first.login.others).toEqual(["https://127.0.0.2:17071", "https://127.0.0.2:17072"]));
+  });
+
+  test("killed in the middle of an operation, it is followed by a standby, which finishes that", async () => {
+    swarm.spec = specWith("beta");
+    const up = first.start(["up", swarm.file, "--timeout", "5m"]);
+    await eventually(() => beta.sh("test -e /etc/keelson/owner"));
+    running.get(first).child.kill("SIGKILL");
+    expect(await up.ended).toMatchObject({ code: 0, stderr: expect.stringContaining("lost the controller") });
+    expect(await activePid(first)).toBe(running.get(second).child.pid);
+    expect(await swarm.on("workers-0", "cat", "/etc/motd")).toBe("afloat");
+    expect((await swarm.status()).machines.map(({ name, state }) => `${name} ${state}`)).toEqual([
+      "control-0 running",
+      "workers-0 running",
+    ]);
+  });
+
+  test("one that hangs loses its lock, and stands by when it wakes", async () => {
+    const [hung, standby] = [running.get(second), await serve(first, 17071)];
+    hung.child.kill("SIGSTOP");
+    await eventually(() => expect(standby.output.stderr).toContain("controller started"));
+    await swarm.keelson("config", "motd", "text=ashore");
+    const revision = await postgres.query(url, "select value, term from revision");
+    hung.child.kill("SIGCONT");
+    await eventually(() => expect(hung.output.stderr).toMatch(/no longer the active one.*standing by/s));
+    expect(await postgres.query(url, "select value, term from revision")).toBe(revision);
+    await eventually(async () => expect(await activePid(second)).toBe(standby.child.pid));
+  });
+
+  test("they outlast a restart of the database, and serve metrics", async () => {
+    await postgres.stop();
+    await postgres.start();
+    await eventually(() => swarm.keelson("config", "motd", "text=again"));
+    expect(await swarm.on("workers-0", "cat", "/etc/motd")).toBe("again");
+    const { url: active } = await first.json("controller", "status");
+    const metrics = await text(await transfer({ ...first.login, url: active, tag: "user-admin" }, "/metrics"));
+    expect(metrics).toContain('keelson_cluster_state{cluster="shoal",state="ready"} 1\n');
+    await swarm.keelson("down", "--yes");
+    await eventually(async () => expect(await postgres.query(url, "select count(*) from blobs")).toBe("0"));
+  });
+});

@@ -1,0 +1,33 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { sql } from "kysely";
+import { afterAll, expect, test } from "vitest";
+import { openSqlite } from "../../src/store/database.ts";
+import { loadKeyring } from "../../src/store/keyring.ts";
+import { bag, storeSuite } from "./suite.ts";
+
+const directory = mkdtempSync(join(tmpdir(), "keelson-store-"));
+afterAll(() => rmSync(directory, { recursive: true }));
+
+const { held, open, put } = storeSuite(() => {
+  const path = join(directory, `${crypto.randomUUID()}.db`);
+  return () => openSqlite(path);
+});
+
+test("a full disk is a clear error, changes nothing, and passes", async () => {
+  await put("small");
+  await sql`pragma max_page_count = 30`.execute(held.database);
+  await expect(put("x".repeat(500_000))).rejects.toMatchObject({
+    message: expect.stringContaining("disk is full"),
+    hint: expect.stringContaining("Free some space"),
+  });
+  expect(held.store.cluster("c").get("bag", "b")).toEqual(bag("small"));
+  await put("later");
+  const store = await open();
+  expect([store.revision, store.cluster("c").get("bag", "b")]).toEqual([3, bag("later")]);
+});
+
+test("a lost key is never replaced", async () => {
+  await expect(loadKeyring(join(directory, "store.key"), true)).rejects.toThrow("is missing");
+});
