@@ -67,7 +67,7 @@ const results = await Promise.all([
 const built = new Set(results.flatMap(({ metafile }) => Object.keys(metafile?.outputs ?? {})));
 const dist = resolve(import.meta.dirname, "../dist");
 for (const name of await readdir(dist))
-  if (!built.has(`dist/${name}`)) await rm(resolve(dist, name), { recursive: true });
+  if (!built.has(`dist/${name}`) && name !== "dashboard") await rm(resolve(dist, name), { recursive: true });
 
 // V8 takes compiled code only under the flags that made it, and the controller is started with one.
 const compile = resolve(import.meta.dirname, "compile.mjs");

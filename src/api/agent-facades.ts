@@ -1,9 +1,9 @@
 import { signForUnit } from "../controller/signing.ts";
 import { applyCommit, denied } from "../model/commit.ts";
-import type { AgentCall, Handlers } from "./handlers.ts";
+import type { AgentCall, Handlers, MethodsFor } from "./handlers.ts";
 
 /** No method takes a cluster or a machine: both come from the login. */
-export const agentHandlers: Handlers<"agent", AgentCall> = {
+export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
   "MachineAgent.Next": ({ serial }, { watcher, closed }) => watcher.next(serial, closed),
 
   "MachineAgent.Idle"({ serial, busy }, { controller, cluster, watcher }) {

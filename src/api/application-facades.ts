@@ -1,11 +1,9 @@
 import { runAction } from "../controller/actions.ts";
 import { deploy, removeApplication, removeRelation, resolve } from "../controller/application-edits.ts";
 import { change, charmsOf } from "./changes.ts";
-import type { Handlers, UserCall } from "./handlers.ts";
+import type { Handlers, OfFacade } from "./handlers.ts";
 
-type UserHandlers = Handlers<"user", UserCall>;
-
-export const applicationHandlers: Pick<UserHandlers, keyof UserHandlers & `Applications.${string}`> = {
+export const applicationHandlers: Handlers<OfFacade<"Applications">> = {
   async "Applications.Deploy"(params, call) {
     const charms = await charmsOf(call, params.charms);
     return change(call, params, (draft) => deploy(draft, params, charms));

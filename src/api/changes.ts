@@ -9,16 +9,17 @@ interface Target {
   readonly cluster: string;
   readonly confirmed?: true | readonly string[];
   readonly dryRun?: boolean;
+  readonly expect?: string;
 }
 
 export function change(
-  { controller, actor }: UserCall,
-  { cluster, confirmed = [], dryRun = false }: Target,
+  { controller, actor, levelOn }: UserCall,
+  { cluster, confirmed = [], dryRun = false, expect }: Target,
   edit: (draft: Draft) => Change[],
 ): Promise<Plan> {
   return controller.clusters.change(
     controller.clusters.require(cluster).cluster.uuid,
-    { actor, confirmed, dryRun },
+    { actor, confirmed, dryRun, expect, levelOn },
     edit,
   );
 }

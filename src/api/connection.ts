@@ -1,81 +1,34 @@
 import { setMaxListeners } from "node:events";
-import * as z from "zod";
+import type * as z from "zod";
 import type { Controller } from "../controller/controller.ts";
 import { hostPortOf } from "../controller/operators/facade.ts";
-import { denied } from "../model/commit.ts";
+import { holderOf } from "../controller/users.ts";
+import { jujuVersion } from "../model/charm-info.ts";
 import { KeelsonError, messageOf } from "../model/errors.ts";
-import { heartbeatInterval, type Reply, type Transport, toFailure, versionOf } from "../rpc/envelope.ts";
-import { type LoginResult, type MethodName, methods } from "../rpc/methods.ts";
-import { provisionerMethods } from "../rpc/provisioner-methods.ts";
-import { version } from "../system/version.ts";
-import { agentHandlers } from "./agent-facades.ts";
-import type { AgentCall, Daemon, UserCall } from "./handlers.ts";
-import { serversOf } from "./handlers.ts";
+import { heartbeatInterval, type Reply, type Transport, toFailure } from "../rpc/envelope.ts";
+import { type LoginResult, type Methods, methods } from "../rpc/methods.ts";
+import { envelope, facadesFor, foldKeys, invoke, methodOf, parse } from "./facades.ts";
+import { type AgentCall, type Call, type Daemon, serversOf, type UserCall } from "./handlers.ts";
 import { Processes } from "./processes.ts";
-import { provisionerHandlers } from "./provisioner-facade.ts";
-import { userHandlers } from "./user-facades.ts";
 import { WatcherRegistry } from "./watcher-registry.ts";
 
-const loginDeadline = 30_000;
+const loginDeadline = 60_000;
 const agentSilence = 4 * heartbeatInterval;
 const mostCallsAtOnce = 64;
 
-const facadeOf = (method: string): string => method.slice(0, method.indexOf("."));
-const facades = [...new Set(Object.keys(methods).map(facadeOf))];
-const envelope = z.object({
-  type: z.string(),
-  version: z.int().default(0),
-  id: z.string().default(""),
-  request: z.string(),
-  params: z.unknown().optional(),
-});
-
-/** Juju's clients rely on keys being matched in any letter case. */
 function decode(message: string): Record<string, unknown> | undefined {
   try {
-    return Object.fromEntries(Object.entries(JSON.parse(message)).map(([key, value]) => [key.toLowerCase(), value]));
+    return Object(foldKeys(JSON.parse(message), 1));
   } catch {
     return;
   }
-}
-
-/** So are the keys of the parameters of Juju's facades, where none is the user's own. */
-function foldKeys(value: unknown, depth = 4): unknown {
-  if (typeof value !== "object" || value === null || depth === 0) return value;
-  if (Array.isArray(value)) return value.map((item) => foldKeys(item, depth - 1));
-  return Object.fromEntries(
-    Object.entries(value).map(([key, inner]) => [key.toLowerCase(), foldKeys(inner, depth - 1)]),
-  );
-}
-
-const handlers = { ...userHandlers, ...provisionerHandlers, ...agentHandlers };
-
-function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T {
-  const { data, error } = schema.safeParse(input);
-  const [issue] = error?.issues ?? [];
-  if (issue)
-    throw new KeelsonError("invalid", `${[what, ...issue.path.map(String)].join(".").slice(0, 200)}: ${issue.message}`);
-  return data as T;
-}
-
-function methodOf({ type, version: asked, request }: z.output<typeof envelope>): MethodName {
-  const name = `${type}.${request}`;
-  if (!facades.includes(type))
-    throw new KeelsonError("not-implemented", `unknown object type ${JSON.stringify(type.slice(0, 100))}`);
-  if (asked !== versionOf(type))
-    throw new KeelsonError("not-implemented", `unknown version (${asked}) of interface "${type}"`);
-  if (!Object.hasOwn(methods, name))
-    throw new KeelsonError(
-      "not-implemented",
-      `no such request - method ${type}(${asked}).${request.slice(0, 100)} is not implemented`,
-    );
-  return name as MethodName;
 }
 
 /** One client's connection. A bad call fails alone; a message that cannot be answered ends only this connection. */
 export class Connection {
   private readonly ending = new AbortController();
   private call?: UserCall | AgentCall;
+  private isLoggingIn = false;
   private inFlight = 0;
   private cancelDeadline: () => void;
 
@@ -85,6 +38,8 @@ export class Connection {
     private readonly transport: Transport,
     /** The cluster's UUID, on a model's path. */
     private readonly model?: string,
+    /** The token in the dashboard's cookie, if the dashboard's own page made this connection. */
+    private readonly cookie = "",
   ) {
     setMaxListeners(0, this.ending.signal);
     this.cancelDeadline = controller.deps.clock.after(loginDeadline, () => this.close());
@@ -131,20 +86,16 @@ export class Connection {
   private dispatch(request: z.output<typeof envelope>): unknown {
     const { call } = this;
     if (call?.kind === "agent") this.expectWithin(agentSilence);
-    if (!call && request.type !== "Admin") throw new KeelsonError("unauthorized", "not logged in");
+    if (call?.kind === "user" && call.token && !this.controller.users.expiryOf(call.name, call.token)) this.retire();
+    if (!this.call && request.type !== "Admin") throw new KeelsonError("unauthorized", "not logged in");
     const name = methodOf(request);
-    if (name === "Admin.Login") return this.login(parse(methods[name].params, request.params ?? {}, "params"));
-    if (name === "Pinger.Ping") return {};
-    if (!call || !this.mayCall(name)) throw denied();
-    const handler = handlers[name] as (params: unknown, call: unknown, id: string) => unknown;
-    const given = name in provisionerMethods ? foldKeys(request.params) : request.params;
-    return handler(parse<unknown>(methods[name].params, given ?? {}, "params"), call, request.id);
-  }
-
-  private mayCall(name: MethodName): boolean {
-    const { access } = methods[name];
-    if (access === "provisioner") return this.call?.kind === "user" && this.model !== undefined;
-    return access === "logged-in" || access === this.call?.kind;
+    if (call && name !== "Admin.Login") return invoke(call, name, request);
+    if (call || this.isLoggingIn) throw new KeelsonError("failed", "already logged in");
+    const params = parse(methods["Admin.Login"].params, foldKeys(request.params, 1) ?? {}, "params");
+    this.isLoggingIn = true;
+    return this.login(params).finally(() => {
+      this.isLoggingIn = false;
+    });
   }
 
   private expectWithin(milliseconds: number): void {
@@ -152,19 +103,36 @@ export class Connection {
     this.cancelDeadline = this.controller.deps.clock.after(milliseconds, () => this.close());
   }
 
-  private login(params: { "auth-tag": string; credentials: string }): LoginResult {
-    if (this.call) throw new KeelsonError("failed", "already logged in");
+  /** It takes no more calls, and ends once a change that its user made to their own access has been answered. */
+  private retire(): void {
+    this.call = undefined;
+    this.isLoggingIn = true;
+    this.expectWithin(100);
+  }
+
+  private async login(params: z.output<Methods["Admin.Login"]["params"]>): Promise<LoginResult> {
     const { controller, daemon, model } = this;
-    const caller = controller.logins.authenticate(params["auth-tag"], params.credentials, model);
-    const common = { controller, daemon, closed: this.ending.signal };
+    const holder = params["auth-tag"] ? undefined : holderOf(this.cookie);
+    const [tag, secret] = holder ? [`user-${holder}`, this.cookie] : [params["auth-tag"], params.credentials];
+    const caller = await controller.logins.authenticate(tag, secret, model);
+    const common: Call = { controller, daemon, closed: this.ending.signal };
+    if (common.closed.aborted) throw new KeelsonError("unavailable", "the connection has ended");
+    let info: LoginResult["user-info"];
     if (caller.kind === "user") {
       this.cancelDeadline();
-      this.call = {
-        ...common,
-        ...caller,
-        model,
-        processes: new Processes(common.closed),
-        watchers: new WatcherRegistry(common.closed),
+      const levelOn: UserCall["levelOn"] = (cluster) => controller.users.levelOf(caller.name, cluster);
+      const own = { processes: new Processes(common.closed), watchers: new WatcherRegistry(common.closed) };
+      this.call = { ...common, ...caller, ...own, model, levelOn, token: holderOf(secret) && secret };
+      common.closed.addEventListener(
+        "abort",
+        controller.users.attend(caller.name, () => this.retire()),
+      );
+      const onModel = model ? (levelOn() ? "admin" : levelOn(model)) : undefined;
+      info = {
+        identity: caller.actor,
+        "display-name": caller.name,
+        "controller-access": levelOn() ?? "login",
+        "model-access": onModel ?? "",
       };
     } else {
       this.expectWithin(agentSilence);
@@ -174,20 +142,13 @@ export class Connection {
         watcher: controller.agents.attach(caller.cluster, caller.machine, common.closed, () => this.close()),
       };
     }
-    const usable = (Object.keys(methods) as MethodName[]).filter((name) => this.mayCall(name));
     return {
       "controller-tag": `controller-${daemon.uuid}`,
       "model-tag": model && `model-${model}`,
       servers: serversOf(controller, daemon).map((url) => [hostPortOf(new URL(url).host)]),
-      "server-version": version,
-      facades: [...new Set(usable.map(facadeOf))].map((name) => ({
-        name,
-        versions: [versionOf(name)],
-      })),
-      "user-info":
-        caller.kind === "user"
-          ? { identity: caller.actor, "display-name": caller.name, "controller-access": "superuser" }
-          : undefined,
+      "server-version": jujuVersion,
+      facades: facadesFor(this.call, !!params["client-version"]),
+      "user-info": info,
     };
   }
 }

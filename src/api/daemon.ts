@@ -18,7 +18,7 @@ const stickyBit = 0o1000;
 /** A directory that holds other things, such as /tmp, is not Keelson's to close. Its own files are private anyway. */
 async function prepareHome(home: Home): Promise<void> {
   await mkdir(home.directory, { recursive: true, mode: 0o700 });
-  const isOurs = (name: string): boolean => /^(store\.|controller\.|clusters$|charms$|lost\+found$)/.test(name);
+  const isOurs = (name: string): boolean => /^(store\.|controller\.|clusters$|charms$|juju$|lost\+found$)/.test(name);
   const [{ mode }, names] = await Promise.all([stat(home.directory), readdir(home.directory)]);
   if (!(mode & stickyBit) && names.every(isOurs)) await chmod(home.directory, 0o700);
   if (readLogin(home)?.remote)

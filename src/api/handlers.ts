@@ -2,6 +2,10 @@ import type * as z from "zod";
 import type { Controller } from "../controller/controller.ts";
 import type { Caller } from "../controller/logins.ts";
 import type { ViewWatcher } from "../controller/view-watcher.ts";
+import type { Level } from "../model/access.ts";
+import { denied } from "../model/commit.ts";
+import { byName } from "../model/names.ts";
+import type { State } from "../model/state.ts";
 import type { ControllerInfo, MethodName, Methods, ResultOf } from "../rpc/methods.ts";
 import type { Processes } from "./processes.ts";
 import type { WatcherRegistry } from "./watcher-registry.ts";
@@ -32,20 +36,38 @@ export type UserCall = Call &
     readonly watchers: WatcherRegistry;
     /** The cluster's UUID, on a model's path. */
     readonly model?: string;
+    /** The one that it logged in with, unless that was a password. */
+    readonly token?: string;
+    /** As it is at this moment. */
+    levelOn(cluster?: string): Level | undefined;
   };
 export type AgentCall = Call & Extract<Caller, { kind: "agent" }> & { readonly watcher: ViewWatcher };
 
-type MethodsFor<A> = { [M in MethodName]: Methods[M]["access"] extends A ? M : never }[MethodName];
+export type MethodsFor<A> = { [M in MethodName]: Methods[M]["access"] extends A ? M : never }[MethodName];
+export type UserMethod = MethodsFor<"user" | Level>;
+export type OfFacade<F extends string> = Extract<UserMethod, `${F}.${string}`>;
 
-/** A handler for every method with that access. The type is what keeps a method from being served to the wrong caller. */
-export type Handlers<A, C> = {
-  readonly [M in MethodsFor<A>]: (
+/** A handler for each of these methods. The type is what keeps a method from being served to the wrong kind of caller. */
+export type Handlers<Names extends MethodName, C = UserCall> = {
+  readonly [M in Names]: (
     params: z.output<Methods[M]["params"]>,
     call: C,
     /** The envelope's, which names a watcher. */
     id: string,
   ) => ResultOf<M> | Promise<ResultOf<M>>;
 };
+
+export function visibleTo({ controller, levelOn }: Pick<UserCall, "controller" | "levelOn">): State[] {
+  const clusters = controller.deps.store.clusters().filter(({ cluster }) => levelOn(cluster.uuid));
+  return clusters.sort((a, b) => byName(a.cluster.name, b.cluster.name));
+}
+
+/** The cluster of the connection's path. */
+export function modelOf({ controller, model = "" }: UserCall): State {
+  const state = controller.deps.store.cluster(model);
+  if (!state) throw denied();
+  return state;
+}
 
 /** Every controller's URL, for clients. */
 export function serversOf({ deps }: Controller, { url }: Daemon): readonly string[] {

@@ -1,14 +1,16 @@
 import { ProvisionerFacade } from "../controller/operators/facade.ts";
-import { denied } from "../model/commit.ts";
+import type { provisionerMethods } from "../rpc/provisioner-methods.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
+import { modelOf } from "./handlers.ts";
 
-function facade({ controller, model = "", actor }: UserCall): ProvisionerFacade {
-  const state = controller.deps.store.cluster(model);
-  if (!state) throw denied();
-  return new ProvisionerFacade(controller, state, actor);
-}
+const facade = (call: UserCall): ProvisionerFacade => new ProvisionerFacade(call.controller, modelOf(call), call.actor);
 
-export const provisionerHandlers: Handlers<"provisioner", UserCall> = {
+export const provisionerHandlers: Handlers<keyof typeof provisionerMethods> = {
+  "StringsWatcher.Next": (_, { watchers }, id) => watchers.get("StringsWatcher", id).next(),
+  "StringsWatcher.Stop": (_, { watchers }, id) => watchers.stop("StringsWatcher", id),
+  "NotifyWatcher.Next": (_, { watchers }, id) => watchers.get("NotifyWatcher", id).next(),
+  "NotifyWatcher.Stop": (_, { watchers }, id) => watchers.stop("NotifyWatcher", id),
+
   "CAASOperatorProvisioner.WatchApplications"(_, call) {
     const watcher = facade(call).watchApplications();
     const next = async (): Promise<object> => ({ "watcher-id": "", changes: await watcher.next() });

@@ -1,5 +1,4 @@
-/** Plain HTTPS, for what is too large for a message. It takes the same logins, as basic authentication. */
-
+/** Plain HTTPS, for what is too large for a message. It takes the same logins, as basic authentication, and no cookie. */
 import { createReadStream } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
@@ -7,11 +6,17 @@ import { makeBackup, restoreBackup } from "../controller/backups.ts";
 import type { Controller } from "../controller/controller.ts";
 import { loadImages } from "../controller/images.ts";
 import type { Caller } from "../controller/logins.ts";
+import { demand, type Level, reaches } from "../model/access.ts";
+import { cloudLoginMemo } from "../model/cloud-login.ts";
 import { denied } from "../model/commit.ts";
+import type { StoredCharm } from "../model/entities.ts";
 import { type ErrorCode, KeelsonError, messageOf } from "../model/errors.ts";
+import type { State } from "../model/state.ts";
 import { machineView } from "../model/visibility.ts";
 import { toFailure } from "../rpc/envelope.ts";
 import { ByteReader } from "../system/byte-reader.ts";
+import { visibleTo } from "./handlers.ts";
+import { rememberUpload } from "./juju/uploads.ts";
 import { renderMetrics } from "./metrics.ts";
 
 const statuses: Partial<Record<ErrorCode, number>> = {
@@ -21,20 +26,55 @@ const statuses: Partial<Record<ErrorCode, number>> = {
   refused: 409,
 };
 
-function callerOf({ logins }: Controller, request: IncomingMessage, model?: string): Caller {
-  const [, encoded = ""] = /^Basic (.*)$/.exec(request.headers.authorization ?? "") ?? [];
-  const [tag = "", ...password] = Buffer.from(encoded, "base64").toString().split(":");
-  return logins.authenticate(tag, password.join(":"), model);
+interface Exchange {
+  readonly controller: Controller;
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  body(): AsyncIterable<Uint8Array>;
 }
 
-function userOf(controller: Controller, request: IncomingMessage): string {
-  return callerOf(controller, request).actor;
+interface User {
+  readonly controller: Controller;
+  readonly actor: string;
+  levelOn(cluster?: string): Level | undefined;
+}
+
+async function callerOf({ controller, request }: Exchange, model?: string): Promise<Caller> {
+  const [, encoded = ""] = /^Basic (.*)$/.exec(request.headers.authorization ?? "") ?? [];
+  const [tag = "", ...password] = Buffer.from(encoded, "base64").toString().split(":");
+  return controller.logins.authenticate(tag, password.join(":"), model);
+}
+
+async function userOf(exchange: Exchange, model?: string): Promise<User> {
+  const [{ controller, response }, caller] = [exchange, await callerOf(exchange, model)];
+  if (caller.kind !== "user") throw denied();
+  response.once(
+    "close",
+    controller.users.attend(caller.name, () => response.destroy()),
+  );
+  return { controller, actor: caller.actor, levelOn: (cluster) => controller.users.levelOf(caller.name, cluster) };
+}
+
+/** The cluster of this name, for one of its admins. */
+function administered({ controller: { clusters }, levelOn }: User, name: string, what: string): State {
+  const state = levelOn() ? clusters.require(decodeURIComponent(name)) : clusters.find(decodeURIComponent(name));
+  if (!state) throw denied();
+  demand(levelOn(state.cluster.uuid), { level: "admin", what });
+  return state;
+}
+
+async function addCharm({ controller, body }: Exchange): Promise<StoredCharm> {
+  const { charms, store } = controller.deps;
+  await charms.sweep((used) =>
+    store.clusters().some((state) => state.all("charm").some(({ blob }) => blob.sha256 === used)),
+  );
+  return charms.add(body());
 }
 
 /** An agent may have only the blobs that its view names. */
-function blobPath(controller: Controller, request: IncomingMessage, model: string, digest: string): string {
-  const { store, artifacts, clusterFiles, charms } = controller.deps;
-  const [caller, state] = [callerOf(controller, request, model), store.cluster(model)];
+async function sendBlob(exchange: Exchange, model: string, digest: string): Promise<void> {
+  const { store, artifacts, clusterFiles, charms } = exchange.controller.deps;
+  const [caller, state] = [await callerOf(exchange, model), store.cluster(model)];
   const { surroundings, units = {} } = caller.kind === "agent" && state ? machineView(state, caller.machine) : {};
   const blob = [
     ...Object.values(surroundings?.images ?? {}).map((image) => image.blob),
@@ -49,46 +89,57 @@ function blobPath(controller: Controller, request: IncomingMessage, model: strin
       `the controller's cache has lost ${digest}`,
       "Restart the controller to fetch it again.",
     );
-  return holder.pathOf(digest);
+  await pipeline(createReadStream(holder.pathOf(digest)), exchange.response);
 }
 
-/** Returns the JSON to answer with, or nothing if it has streamed its answer. */
-async function route(
-  controller: Controller,
-  request: IncomingMessage,
-  upload: ByteReader,
-  response: ServerResponse,
-): Promise<unknown> {
-  const line = `${request.method} ${request.url}`;
-  if (line === "GET /health") return { status: "running" };
-  if (line === "GET /metrics") {
-    userOf(controller, request);
-    const text = await renderMetrics(controller, controller.deps.store.clusters());
-    return void response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end(text);
-  }
-  const body = (): AsyncIterable<Uint8Array> => upload.take(Number.POSITIVE_INFINITY);
-  if (line === "PUT /restore") return restoreBackup(controller, userOf(controller, request), body());
-  if (line === "PUT /charms") {
-    userOf(controller, request);
-    const { charms, store } = controller.deps;
-    await charms.sweep((used) =>
-      store.clusters().some((state) => state.all("charm").some(({ blob }) => blob.sha256 === used)),
-    );
-    return charms.add(body());
-  }
+/** Each returns the JSON to answer with, or nothing if it has answered. A `*` is one part of the path. */
+export const routes: Readonly<Record<string, (exchange: Exchange, ...parts: string[]) => Promise<unknown>>> = {
+  "GET /health": async () => ({ status: "running" }),
+  /** `login` checks it against a fingerprint. */
+  "GET /authority": async ({ controller }) => ({ certificate: controller.deps.gateway.ca }),
+  async "GET /metrics"(exchange) {
+    const text = await renderMetrics(exchange.controller, visibleTo(await userOf(exchange)));
+    exchange.response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end(text);
+  },
+  async "PUT /restore"(exchange) {
+    const { actor, levelOn } = await userOf(exchange);
+    demand(levelOn(), { level: "superuser", what: "Making a cluster" });
+    return restoreBackup(exchange.controller, actor, exchange.body());
+  },
+  /** It only stores the archive. A writer's `up` sends the charms that the cluster has already. */
+  async "PUT /charms"(exchange) {
+    const user = await userOf(exchange);
+    if (!user.levelOn() && !visibleTo(user).some(({ cluster }) => reaches(user.levelOn(cluster.uuid), "write")))
+      throw denied();
+    return addCharm(exchange);
+  },
+  async "POST /model/*/charms"(exchange, model = "") {
+    demand((await userOf(exchange, model)).levelOn(model), { level: "admin", what: "Adding a charm" });
+    const [charm, state] = [await addCharm(exchange), exchange.controller.deps.store.cluster(model)];
+    if (!state) throw denied();
+    return { "charm-url": rememberUpload(state, charm) };
+  },
+  "GET /model/*/blobs/*": (exchange, model = "", digest = "") => sendBlob(exchange, model, digest),
+  async "PUT /clusters/*/images"(exchange, name = "") {
+    const user = await userOf(exchange);
+    return loadImages(user.controller, administered(user, name, "Loading images"), user.actor, exchange.body());
+  },
+  async "GET /clusters/*/backup"(exchange, name = "") {
+    const user = await userOf(exchange);
+    const state = administered(user, name, "A backup");
+    if (state.get("memo", cloudLoginMemo))
+      demand(user.levelOn(), { level: "superuser", what: "A backup that holds cloud credentials" });
+    return makeBackup(user.controller, state, user.actor, (content) => pipeline(content, exchange.response));
+  },
+};
 
-  const [, model, digest] = /^GET \/model\/([\w-]+)\/blobs\/([0-9a-f]{64})$/.exec(line) ?? [];
-  if (model && digest) return pipeline(createReadStream(blobPath(controller, request, model, digest)), response);
-
-  const [, method, name, what] = /^(GET|PUT) \/clusters\/([^/]+)\/(\w+)$/.exec(line) ?? [];
-  if (name) {
-    const actor = userOf(controller, request);
-    const state = controller.clusters.require(decodeURIComponent(name));
-    if (method === "PUT" && what === "images") return loadImages(controller, state, actor, body());
-    if (method === "GET" && what === "backup")
-      return makeBackup(controller, state, actor, (content) => pipeline(content, response));
+async function route(exchange: Exchange): Promise<unknown> {
+  const line = `${exchange.request.method} ${exchange.request.url?.split("?")[0]}`;
+  for (const [pattern, handle] of Object.entries(routes)) {
+    const match = new RegExp(`^${pattern.replaceAll("*", "([^/]+)")}$`).exec(line);
+    if (match) return handle(exchange, ...match.slice(1));
   }
-  userOf(controller, request);
+  await userOf(exchange);
   throw new KeelsonError("not-found", "no such route");
 }
 
@@ -101,12 +152,12 @@ export async function serveRequest(
     void response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
   const upload = new ByteReader(request);
   try {
-    const result = await route(controller, request, upload, response);
+    const result = await route({ controller, request, response, body: () => upload.take(Number.POSITIVE_INFINITY) });
     if (result !== undefined) answer(200, result);
   } catch (error) {
     const failure = error instanceof KeelsonError ? error : new KeelsonError("failed", messageOf(error));
     // A client that is still sending would see a broken pipe, and not the reason. A stranger gets no such patience.
-    if (failure.code !== "unauthorized") await upload.discard();
+    if (failure.code !== "unauthorized" || failure.hint) await upload.discard();
     if (response.headersSent) response.destroy();
     else answer(statuses[failure.code] ?? 500, toFailure(failure));
   }

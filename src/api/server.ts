@@ -9,6 +9,7 @@ import { errnoOf, KeelsonError } from "../model/errors.ts";
 import { webSocketTransport } from "../rpc/dial.ts";
 import { maxRequestBytes } from "../rpc/envelope.ts";
 import { Connection } from "./connection.ts";
+import { isForDashboard, serveDashboard, tokenInCookie } from "./dashboard.ts";
 import type { Daemon } from "./handlers.ts";
 import { isForMagnum, serveMagnum } from "./magnum/server.ts";
 import { serveRequest } from "./routes.ts";
@@ -61,8 +62,10 @@ export class ApiServer implements Gateway {
         { ...this.identity, minVersion: "TLSv1.2", requestTimeout: 0, headersTimeout: 30_000 },
         (request, response) => {
           const serve = isForMagnum(request) ? serveMagnum : serveRequest;
-          if (this.serving) void serve(this.serving.controller, request, response);
-          else response.destroy();
+          if (!this.serving) response.destroy();
+          else if (isForDashboard(request))
+            serveDashboard(this.serving.controller, this.serving.daemon, request, response);
+          else void serve(this.serving.controller, request, response);
         },
       );
       listener.on("upgrade", (request, socket, head) => this.upgrade(request, socket, head));
@@ -107,7 +110,13 @@ export class ApiServer implements Gateway {
       const transport = webSocketTransport(webSocket);
       const send = (message: string): void =>
         webSocket.bufferedAmount > mostUnsentBytes ? transport.close() : transport.send(message);
-      const connection = new Connection(serving.controller, serving.daemon, { ...transport, send }, path[1]);
+      const connection = new Connection(
+        serving.controller,
+        serving.daemon,
+        { ...transport, send },
+        path[1],
+        tokenInCookie(serving.daemon, request),
+      );
       this.connections.add(connection);
       webSocket.on("close", () => this.connections.delete(connection));
     });

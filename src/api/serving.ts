@@ -130,7 +130,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     server.serve(controller, {
       ...{ uuid, url, publicUrl, dashboard: options.dashboard },
       info: () => ({
-        ...{ pid: process.pid, url, version, revision: store.revision, addresses: addresses() },
+        ...{ uuid, pid: process.pid, url, version, revision: store.revision, addresses: addresses() },
         ...{
           clusters: store.clusters().length,
           agents: controller.agents.connected,
@@ -138,7 +138,8 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
         },
       }),
       stop(onlyIfIdle) {
-        if (onlyIfIdle && (!onDemand || publicUrl || store.clusters().length > 0 || server.users > 1)) return false;
+        const isShared = publicUrl || controller.users.all().length > 1;
+        if (onlyIfIdle && (!onDemand || isShared || store.clusters().length > 0 || server.users > 1)) return false;
         setImmediate(() => stopping.abort());
         return true;
       },

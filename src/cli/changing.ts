@@ -15,7 +15,7 @@ export interface ChangeOptions extends Formatted, WaitOptions {
   readonly about?: true | readonly string[];
 }
 
-async function confirm(confirmations: readonly string[]): Promise<void> {
+export async function confirm(confirmations: readonly string[], question = "Go ahead?"): Promise<void> {
   if (!process.stdin.isTTY || !process.stderr.isTTY) {
     throw new KeelsonError(
       "needs-confirmation",
@@ -25,7 +25,7 @@ async function confirm(confirmations: readonly string[]): Promise<void> {
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const ended = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const answer = await Promise.race([terminal.question("Go ahead? [y/N] ").catch(() => ""), ended]);
+  const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => ""), ended]);
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new KeelsonError("refused", "nothing was changed");
 }
@@ -33,14 +33,14 @@ async function confirm(confirmations: readonly string[]): Promise<void> {
 /** The controller commits only what was listed here, so a plan that has changed meanwhile is refused. */
 export async function commit(
   options: ChangeOptions,
-  call: (terms: { dryRun?: boolean; confirmed?: string[] }) => Promise<Plan>,
+  call: (terms: { dryRun?: boolean; confirmed?: string[]; expect?: string }) => Promise<Plan>,
 ): Promise<Plan> {
-  const { changes } = await call({ dryRun: true });
+  const { changes, stamp } = await call({ dryRun: true });
   const creates = changes.some(({ kind, action }) => kind === "cluster" && action === "add");
   if (changes.length > 0 && !creates) note(renderChanges(changes, painterFor(process.stderr)));
   const confirmed = confirmationsOf(changes);
   if (confirmed.length > 0 && !options.yes) await confirm(confirmed);
-  return call({ confirmed });
+  return call({ confirmed, expect: stamp });
 }
 
 export const secondsTaken = (): number => Math.round(performance.now() / 100) / 10;

@@ -40,6 +40,8 @@ export async function connectIfRunning(home: Home = homeAt()): Promise<Link | un
     const refusal = (all as AggregateError).errors.find(
       (error) => !(error instanceof KeelsonError && error.code === "unavailable"),
     );
+    if (refusal?.code === "unauthorized" && login.remote)
+      throw new KeelsonError("unauthorized", `the login of ${login.user} has ended`, "Run `keelson login` again.");
     if (refusal) throw refusal;
   }
 }

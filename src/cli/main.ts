@@ -1,5 +1,6 @@
 import { CommanderError } from "commander";
 import { errnoOf, KeelsonError } from "../model/errors.ts";
+import { complete } from "./completion.ts";
 import { type Format, formats, printFailure } from "./output.ts";
 import { createProgram } from "./program.ts";
 
@@ -14,6 +15,7 @@ function requestedFormat(): Format {
 }
 
 async function run(): Promise<void> {
+  if (args[0] === "__complete") return void process.stdout.write(await complete(createProgram(), args.slice(1)));
   try {
     await createProgram().parseAsync(args, { from: "user" });
   } catch (error) {

@@ -17,6 +17,8 @@ const code = {
   cloud: () => import("./commands/cloud.ts"),
   exec: () => import("./commands/exec.ts"),
   transfer: () => import("./commands/transfer.ts"),
+  report: () => import("./commands/report.ts"),
+  clients: () => import("./commands/clients.ts"),
   images: () => import("./commands/export-images.ts"),
 };
 
@@ -84,6 +86,12 @@ function addLooking(program: Command): void {
     "keelson logs demo workers/0",
     "keelson logs demo control-0 --follow",
   ]).action(lazily(code.look, "logs"));
+  command(program, "report <name> [file]", "write status, events and logs to one archive, with no secrets", [
+    "keelson report demo",
+  ]).action(lazily(code.report, "report"));
+  command(program, "dashboard", "open the dashboard, through a link that works once", ["keelson dashboard"])
+    .option("--no-open", "only print the link")
+    .action(lazily(code.clients, "dashboard"));
   command(program, "export <name>", "print a cluster's stored spec", ["keelson export demo > cluster.yaml"]).action(
     lazily(code.look, "exportSpec"),
   );
@@ -91,7 +99,7 @@ function addLooking(program: Command): void {
 
 function addUsing(program: Command): void {
   program.commandsGroup("Use:");
-  command(program, "kubeconfig <name>", "print a kubeconfig for an administrator", [
+  command(program, "kubeconfig <name>", "print a kubeconfig with your own identity", [
     "keelson kubeconfig demo > demo.kubeconfig",
   ]).action(lazily(code.access, "kubeconfig"));
   command(program, "docker-env <name>", "print the variables with which `docker` reaches a swarm", [
@@ -102,6 +110,11 @@ function addUsing(program: Command): void {
   command(program, "magnum-env", "print the variables with which `openstack coe` reaches this controller", [
     'eval "$(keelson magnum-env)"',
   ]).action(lazily(code.cloud, "magnumEnv"));
+  command(program, "juju-env <name>", "write the files with which Juju's clients find a cluster", [
+    'eval "$(keelson juju-env demo)"',
+  ])
+    .option("--dir <directory>", "where to write them")
+    .action(lazily(code.clients, "jujuEnv"));
   bare(program, "exec <name> <machine> <command...>", "run a command on a machine, as root", [
     "keelson exec demo workers-0 -- systemctl status kubelet",
     "keelson exec demo control-0 -- kubectl get nodes",

@@ -1,4 +1,4 @@
-/** Actions are stored only while someone waits for them. */
+/** Actions are stored while someone waits for them, or for a day. */
 import { type CharmMeta, valuesOf } from "../model/charm-meta.ts";
 import type { Data } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
@@ -7,7 +7,7 @@ import { quote, suggestion } from "../model/suggest.ts";
 import type { ActionResult } from "../rpc/methods.ts";
 import type { Controller } from "./controller.ts";
 
-/** For those whose controller ended before it could remove them. */
+/** For those of Juju's clients, and those whose controller ended before it could remove them. */
 const abandonedAfter = 86_400_000;
 
 interface Wish {
@@ -32,7 +32,7 @@ function paramsFor(declared: CharmMeta["actions"][string], { action, params }: W
   return JSON.stringify(Object.fromEntries(Object.entries(values).map(([key, value]) => [key, decode(key, value)])));
 }
 
-function enqueue(draft: Draft, wish: Wish): string {
+export function enqueue(draft: Draft, wish: Wish): string {
   const leader = wish.unit.endsWith("/leader") ? draft.get("lease", wish.unit.split("/")[0] ?? "")?.holder : undefined;
   const { name: unit, application } = draft.require("unit", leader ?? wish.unit);
   const actions = new Map(Object.entries(draft.get("charm", application)?.meta.actions ?? {}));

@@ -1,4 +1,5 @@
 import { checkWithEngine, engineOf } from "../engines/index.ts";
+import { demand, type Level, type Need, needOf, reaches } from "../model/access.ts";
 import { type CloudLogin, cloudLoginMemo } from "../model/cloud-login.ts";
 import { parseSpec } from "../model/cluster-file.ts";
 import type { Authority } from "../model/entities.ts";
@@ -10,6 +11,7 @@ import { quote, suggestion } from "../model/suggest.ts";
 import { refuseUnfit } from "../providers/preflight.ts";
 import type { Proposal } from "../providers/provider.ts";
 import { Mutex } from "../system/concurrency.ts";
+import { sha256 } from "../system/digest.ts";
 import type { Agents } from "./agents.ts";
 import { adoptCharms, type Charms } from "./application-edits.ts";
 import type { Dependencies } from "./dependencies.ts";
@@ -20,6 +22,10 @@ export interface Request {
   /** The changes that the user has agreed to, or `true` for any. */
   readonly confirmed: true | readonly string[];
   readonly dryRun: boolean;
+  /** The stamp of the plan that the user was shown. */
+  readonly expect?: string;
+  /** The user's access to a cluster, or with none to the controller. Without it anything is allowed. */
+  levelOn?(cluster?: string): Level | undefined;
   /** For a cluster on a cloud. Without it, the cluster's own are used, or else the controller's default. */
   readonly cloud?: CloudLogin;
   /** By application. */
@@ -33,6 +39,14 @@ function keepCloud(draft: Draft, cloud: CloudLogin | undefined): void {
   const isReplaced = draft.get("memo", cloudLoginMemo) !== undefined;
   if (draft.put("memo", cloudLoginMemo, { value: JSON.stringify(cloud) }) && isReplaced)
     draft.record(draft.cluster.name, "its cloud credentials were replaced");
+}
+
+/** Runs an edit, and throws if it asks more than the user has. */
+function permitted(draft: Draft, { levelOn }: Request, edit: (draft: Draft) => Change[]): Change[] {
+  const before = draft.get("cluster", "");
+  const changes = edit(draft);
+  if (levelOn && before) demand(levelOn(before.uuid), needOf(before.spec, draft.cluster.spec, changes));
+  return changes;
 }
 
 /** What a cluster starts with, besides its spec. */
@@ -70,10 +84,19 @@ export class Clusters {
   }
 
   /** Commits an edit, unless it would destroy something that the user has not seen listed. */
-  async change(uuid: string, { actor, confirmed, dryRun }: Request, edit: (draft: Draft) => Change[]): Promise<Plan> {
+  async change(uuid: string, request: Request, edit: (draft: Draft) => Change[]): Promise<Plan> {
+    const { actor, confirmed, dryRun, expect } = request;
     const run = (draft: Draft): Plan => {
-      const changes = edit(draft);
+      const changes = permitted(draft, request, edit);
       const { name } = draft.cluster;
+      const stamp = sha256(JSON.stringify(changes)).slice(0, 16);
+      // One that has become empty was carried out by someone else, to the same end.
+      if (expect && expect !== stamp && changes.length > 0)
+        throw new KeelsonError(
+          "refused",
+          `${name} has changed since this plan was made, so nothing was done`,
+          "Look at the plan again.",
+        );
       const unconfirmed =
         dryRun || confirmed === true ? [] : confirmationsOf(changes).filter((change) => !confirmed.includes(change));
       if (unconfirmed.length > 0) {
@@ -84,7 +107,7 @@ export class Clusters {
         );
       }
       for (const change of changes) draft.record(name, describeChange(change));
-      return { cluster: name, changes };
+      return { cluster: name, changes, stamp };
     };
     if (dryRun) return run(this.deps.store.dryRun(uuid));
     const plan = await this.deps.store.transact(uuid, actor, run);
@@ -97,9 +120,15 @@ export class Clusters {
 
   /** Makes the cluster that a file describes, or brings it in line. */
   apply(input: unknown, request: Request): Promise<Plan> {
-    const spec = parseSpec(input, checkWithEngine);
     return this.naming.run(async () => {
-      const existing = this.find(spec.name);
+      const existing = this.find(String(Object(input).name));
+      const need: Need = existing
+        ? { level: "write", what: "Changing this cluster" }
+        : { level: "superuser", what: "Making a cluster" };
+      if (request.levelOn) demand(request.levelOn(existing?.cluster.uuid), need);
+      const spec = parseSpec(input, checkWithEngine);
+      // A colleague's own credentials, which every `up` brings, do not displace the cluster's.
+      if (request.levelOn && !reaches(request.levelOn(), "superuser")) request = { ...request, cloud: undefined };
       if (!existing) return this.create(spec, request);
       const { uuid } = existing.cluster;
       const edit = (draft: Draft): Change[] => {
@@ -107,7 +136,7 @@ export class Clusters {
         return [...adoptCharms(draft, spec, request.charms), ...applySpec(draft, spec, "file")];
       };
       // A change that is refused anyway is not worth checking the machines for.
-      edit(this.deps.store.dryRun(uuid));
+      permitted(this.deps.store.dryRun(uuid), request, edit);
       const recordWarnings = await this.preflight({ ...request, spec, standing: this.standingOf(existing) });
       return this.change(uuid, request, (draft) => {
         recordWarnings(draft);

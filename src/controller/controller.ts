@@ -12,6 +12,7 @@ import { breathe } from "./pace.ts";
 import { Provisioner } from "./provisioner.ts";
 import { Signals } from "./signals.ts";
 import { Statuses } from "./statuses.ts";
+import { Users } from "./users.ts";
 import { patrol } from "./watchdog.ts";
 
 const patrolInterval = 2000;
@@ -20,6 +21,7 @@ const patrolInterval = 2000;
 export class Controller {
   readonly signals = new Signals();
   readonly agents: Agents;
+  readonly users: Users;
   readonly logins: Logins;
   readonly statuses: Statuses;
   readonly clusters: Clusters;
@@ -29,7 +31,8 @@ export class Controller {
 
   constructor(readonly deps: Dependencies) {
     this.agents = new Agents(deps.store, deps.clock, this.signals);
-    this.logins = new Logins(deps);
+    this.users = new Users(deps);
+    this.logins = new Logins(deps, this.users);
     this.statuses = new Statuses(deps, this.agents, this.signals);
     this.clusters = new Clusters(deps, this.agents);
   }

@@ -6,17 +6,20 @@ import type { State } from "../model/state.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Dependencies } from "./dependencies.ts";
+import { owner, type Users } from "./users.ts";
 
 export type Caller =
   | { readonly kind: "user"; readonly actor: string; readonly name: string }
   | { readonly kind: "agent"; readonly actor: string; readonly cluster: string; readonly machine: string };
 
-export const owner = "admin";
 export const ownerPasswordOf = (keyring: Keyring): string => keyring.derive("user", owner);
 
 /** Passwords derive from the store's key, so none is stored, and a machine that is adopted after a crash has the right one. */
 export class Logins {
-  constructor(private readonly deps: Pick<Dependencies, "store" | "keyring">) {}
+  constructor(
+    private readonly deps: Pick<Dependencies, "store" | "keyring">,
+    private readonly users: Users,
+  ) {}
 
   get ownerPassword(): string {
     return ownerPasswordOf(this.deps.keyring);
@@ -29,12 +32,18 @@ export class Logins {
   }
 
   /** `model` is the cluster's UUID from the URL. An unknown one gives the same error as a wrong password. */
-  authenticate(tag: string, password: string, model: string | undefined): Caller {
+  async authenticate(tag: string, password: string, model: string | undefined): Promise<Caller> {
     const hashes = (hash: string | undefined): boolean =>
       !!hash && timingSafeEqual(Buffer.from(sha256(password)), Buffer.from(hash));
     const state = model === undefined ? undefined : this.deps.store.cluster(model);
-    if (tag === `user-${owner}` && (state || model === undefined) && hashes(sha256(this.ownerPassword)))
-      return { kind: "user", actor: tag, name: owner };
+    const [, name] = /^user-(.+?)(?:@local)?$/s.exec(tag) ?? [];
+    if (name) {
+      await this.users.ready;
+      const isKnown =
+        (name === owner && hashes(sha256(this.ownerPassword))) || (await this.users.verify(name, password));
+      if (isKnown && (model === undefined || (state && this.users.levelOf(name, model))))
+        return { kind: "user", actor: `user-${name}`, name };
+    }
     const [seat, hash] = state ? this.seatOf(state, tag) : [];
     if (model && state && seat && isOccupiable(state, seat) && hashes(hash))
       return { kind: "agent", actor: seat, cluster: model, machine: seat };

@@ -1,11 +1,13 @@
 import { Bell } from "../system/concurrency.ts";
 
+export const anyCluster = "*";
+
 /** Tells whoever is waiting that something about a cluster, stored or not, has changed. */
 export class Signals {
   private readonly bells = new Map<string, Set<Bell>>();
 
   ring(uuid: string): void {
-    for (const bell of this.bells.get(uuid) ?? []) bell.ring();
+    for (const key of [uuid, anyCluster]) for (const bell of this.bells.get(key) ?? []) bell.ring();
   }
 
   /** Runs `task` with a bell that rings for every change to the cluster. */

@@ -1,12 +1,15 @@
 import { engineOf } from "../engines/index.ts";
+import type { Level } from "../model/access.ts";
 import { denied, ownUnit } from "../model/commit.ts";
 import { parseEndpoint } from "../model/endpoints.ts";
 import type { Authority } from "../model/entities.ts";
 import { byName } from "../model/names.ts";
 import type { State } from "../model/state.ts";
 import type { Dependencies } from "./dependencies.ts";
+import { owner } from "./users.ts";
 
-const userLifetime = 365 * 86_400_000;
+/** No certificate can be revoked, so only the owner's, who has the authority's key anyway, lasts long. */
+const lifetimeFor = (user: string): number => (user === owner ? 365 * 24 : 8) * 3_600_000;
 
 type Deps = Pick<Dependencies, "store" | "pki" | "clock" | "certificateLifetime">;
 
@@ -68,8 +71,13 @@ export function clientAuthorityOf(state: State): Authority {
   return state.require("authority", engineOf(spec).clientAccess(spec, "").authority);
 }
 
-export function signForUser({ pki, clock }: Deps, state: State, user: string, publicKey: string): Promise<string> {
+export function signForUser(
+  { pki, clock }: Deps,
+  state: State,
+  { name, level }: { name: string; level?: Level },
+  publicKey: string,
+): Promise<string> {
   const { spec } = state.cluster;
-  const { identity } = engineOf(spec).clientAccess(spec, user);
-  return pki.sign(clientAuthorityOf(state), publicKey, identity, clock.now(), clock.now() + userLifetime);
+  const { identity } = engineOf(spec).clientAccess(spec, name, level ?? "read");
+  return pki.sign(clientAuthorityOf(state), publicKey, identity, clock.now(), clock.now() + lifetimeFor(name));
 }

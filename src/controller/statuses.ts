@@ -4,6 +4,7 @@ import { operatedAt } from "../model/seats.ts";
 import { releaseOf } from "../model/spec.ts";
 import type { State } from "../model/state.ts";
 import type { ClusterStatus } from "../model/status.ts";
+import { type ClusterGlance, glanceAt } from "../model/status.ts";
 import { summarize } from "../model/summarize.ts";
 import { pause } from "../system/clock.ts";
 import { sha256 } from "../system/digest.ts";
@@ -11,6 +12,7 @@ import type { Agents } from "./agents.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import { breathe } from "./pace.ts";
 import type { Signals } from "./signals.ts";
+import { anyCluster } from "./signals.ts";
 
 /** Changes come in bursts, and each look costs a whole summary. */
 const burst = 25;
@@ -61,14 +63,19 @@ export class Statuses {
     this.signals.ring(uuid);
   }
 
-  /** That a version has been reached is stored before anyone is told, so that nothing is written after "ready". */
-  async of(state: State): Promise<ClusterStatus> {
-    const { uuid, name, spec, readyVersion } = state.cluster;
-    const status = summarize(state, {
+  look(state: State): ClusterStatus {
+    const { uuid, spec } = state.cluster;
+    return summarize(state, {
       presenceOf: (machine) => this.agents.presenceOf(uuid, machine),
       activity: [...(this.activities.get(uuid)?.values() ?? [])].join("; "),
       milestones: engineOf(spec).milestones(spec),
     });
+  }
+
+  /** That a version has been reached is stored before anyone is told, so that nothing is written after "ready". */
+  async of(state: State): Promise<ClusterStatus> {
+    const { uuid, name, spec, readyVersion } = state.cluster;
+    const status = this.look(state);
     if (status.platformReady && readyVersion !== releaseOf(spec)) {
       await this.deps.store.transact(uuid, controllerActor, (draft) => {
         if (draft.update("cluster", "", { readyVersion: releaseOf(spec) }))
@@ -93,6 +100,24 @@ export class Statuses {
         if (stamp !== after || closed.aborted) return { stamp, status };
         await bell.wait(closed);
         await pause(this.deps.clock, burst, closed);
+      }
+    });
+  }
+
+  /** The same for the clusters that `visible` gives. */
+  overview(
+    visible: () => readonly State[],
+    after: string | undefined,
+    closed: AbortSignal,
+  ): Promise<{ stamp: string; clusters: ClusterGlance[] }> {
+    return this.signals.listen(anyCluster, async (bell) => {
+      for (;;) {
+        for (const state of after ? visible() : []) await breathe(this.deps.clock, state, closed, 1);
+        const clusters = visible().map((state) => glanceAt(this.look(state)));
+        const stamp = sha256(JSON.stringify(clusters));
+        if (stamp !== after || closed.aborted) return { stamp, clusters };
+        await bell.wait(closed);
+        await pause(this.deps.clock, 10 * burst, closed);
       }
     });
   }

@@ -11,6 +11,8 @@ export class Watcher<T = string> {
     private readonly signals: Signals,
     private readonly uuid: string,
     private readonly look: () => ReadonlyMap<string, T>,
+    /** Awaited before each look. */
+    private readonly rest?: (signal: AbortSignal) => Promise<void>,
   ) {
     this.told = look();
     this.initial = [...this.told.keys()].sort();
@@ -20,6 +22,7 @@ export class Watcher<T = string> {
     const { signal } = this.ending;
     return this.signals.listen(this.uuid, async (bell) => {
       for (; !signal.aborted; await bell.wait(signal)) {
+        await this.rest?.(signal);
         const [before, now] = [this.told, this.look()];
         const changed = [...new Set([...before.keys(), ...now.keys()])].filter(
           (key) => before.get(key) !== now.get(key),

@@ -1,3 +1,4 @@
+import type { Level } from "../model/access.ts";
 import type { Data } from "../model/entities.ts";
 import type { Socket } from "../model/guest-topology.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../model/spec.ts";
@@ -15,6 +16,8 @@ export interface ClientAccess {
   readonly application: string;
   readonly scheme: "https" | "http";
   readonly port: number;
+  /** The one in which the user may make things, if not all. */
+  readonly namespace?: string;
 }
 
 /** Knows what a kind of cluster is made of, so that the controller need not. */
@@ -38,8 +41,8 @@ export interface Engine {
   /** The options of a group's charm that the user may set. */
   optionsOf(group: NodeGroup): Options;
 
-  /** What a user's own tools need. */
-  clientAccess(spec: Spec, user: string): ClientAccess;
+  /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */
+  clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;
   /** Run on a machine of this application, the command imports the image archive on its standard input. */
   readonly imageImport: { readonly application: string; readonly command: readonly string[] };
 

@@ -9,7 +9,8 @@ export interface EtcdProvider {
   /** The label of the snapshot that the client wants taken. */
   readonly snapshotWanted: string | undefined;
   readonly lastSnapshot: string | undefined;
-  announce(url: string): void;
+  /** With none, an earlier word is taken back. */
+  announce(url: string | undefined): void;
   snapshotTaken(label: string): void;
 }
 

@@ -2,6 +2,9 @@
 import type { CharmMeta, Field } from "./charm-meta.ts";
 import type { Role, StoredCharm } from "./entities.ts";
 
+/** The version whose contract is kept. Juju's clients and charm libraries turn features on by it. */
+export const jujuVersion = "3.6.0";
+
 /** Charms have no revisions here, so a number from the digest stands for one. */
 export const revisionOf = ({ blob }: StoredCharm): number => Number.parseInt(blob.sha256.slice(0, 7), 16);
 

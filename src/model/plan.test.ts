@@ -2,12 +2,13 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { applySpec, configure, removeMachine, scale } from "../controller/edits.ts";
 import { checkWithEngine } from "../engines/index.ts";
+import { audienceOf } from "./audience.ts";
 import { parseSpec } from "./cluster-file.ts";
 import { applyCommit } from "./commit.ts";
 import { eraseMachine, machinesOf, settle } from "./lifecycle.ts";
 import { confirmationsOf, createCluster } from "./plan.ts";
 import { Draft, Snapshot } from "./state.ts";
-import { audienceOf, machineView } from "./visibility.ts";
+import { machineView } from "./visibility.ts";
 
 const specOf = ({ control = 1, groups = { workers: { count: 2 } }, ...more } = {}) =>
   parseSpec(

@@ -24,6 +24,8 @@ export interface Change {
 export interface Plan {
   readonly cluster: string;
   readonly changes: readonly Change[];
+  /** A digest of the changes. Given back as `expect`, it has any other plan refused. */
+  readonly stamp?: string;
 }
 
 export interface Intent {

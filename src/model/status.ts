@@ -77,6 +77,38 @@ export interface ClusterStatus {
   readonly fault: boolean;
   readonly nearestExpiry: { readonly unit: string; readonly certificate: string; readonly at: string } | null;
   readonly checklist: readonly ChecklistItem[];
+  readonly nodeGroups: readonly { readonly name: string; readonly role: string; readonly count: number }[];
   readonly machines: readonly MachineSummary[];
   readonly applications: readonly ApplicationSummary[];
+  /** Each end is `application:endpoint`, the provider first. Peers have one. */
+  readonly relations: readonly { readonly interface: string; readonly ends: readonly string[] }[];
+}
+
+/** A status whose size does not grow with its cluster's. */
+export interface ClusterGlance
+  extends Pick<ClusterStatus, "name" | "engine" | "version" | "provider" | "state" | "checklist"> {
+  readonly machines: { readonly running: number; readonly all: number };
+  readonly units: { readonly active: number; readonly all: number };
+}
+
+export function glanceAt({
+  name,
+  engine,
+  version,
+  provider,
+  state,
+  checklist,
+  machines,
+  applications,
+}: ClusterStatus): ClusterGlance {
+  const away = new Set(machines.filter((machine) => machine.state !== "running").map((machine) => machine.name));
+  const units = applications.flatMap((application) => application.units);
+  return {
+    ...{ name, engine, version, provider, state, checklist },
+    machines: { running: machines.length - away.size, all: machines.length },
+    units: {
+      active: units.filter(({ status, machine }) => status === "active" && !away.has(machine)).length,
+      all: units.length,
+    },
+  };
 }

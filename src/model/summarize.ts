@@ -8,6 +8,7 @@ import { releaseOf } from "./spec.ts";
 import type { State } from "./state.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { isAway } from "./status.ts";
+import { relationKey } from "./topology.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "./visibility.ts";
 
 export type Power = "running" | "stopped" | "missing";
@@ -276,7 +277,11 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
         done: life === "alive" && units.every((unit) => isHealthy(unit) && !unit.busy),
       })),
     ],
+    nodeGroups: Object.entries(spec.nodeGroups).map(([name, { role, count }]) => ({ name, role, count })),
     machines,
     applications,
+    relations: state
+      .all("relation")
+      .map((relation) => ({ interface: relation.interface, ends: relationKey(relation).split(" ") })),
   };
 }

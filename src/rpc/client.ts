@@ -1,5 +1,5 @@
 import { KeelsonError } from "../model/errors.ts";
-import { fromFailure, type Reply, type Request, type Transport, versionOf } from "./envelope.ts";
+import { fromFailure, type Reply, type Request, type Transport, versionsOf } from "./envelope.ts";
 import type { MethodName, ParamsOf, ResultOf } from "./methods.ts";
 
 const lost = (): KeelsonError => new KeelsonError("unavailable", "lost the connection to the controller");
@@ -22,7 +22,7 @@ export class RpcClient {
     if (this.closed.aborted) return Promise.reject(lost());
     const [type = "", request = ""] = method.split(".");
     const id = ++this.lastId;
-    const message: Request = { "request-id": id, type, version: versionOf(type), request, params };
+    const message: Request = { "request-id": id, type, version: versionsOf(type)[0] ?? 1, request, params };
     return new Promise((resolve, reject) => {
       this.pending.set(id, { resolve, reject });
       this.transport.send(JSON.stringify(message));

@@ -48,7 +48,15 @@ export function fromFailure(failure: Partial<Failure>): KeelsonError {
   return new KeelsonError(failure["error-info"]?.code ?? "failed", failure.error ?? "", failure["error-info"]?.hint);
 }
 
-export const versionOf = (facade: string): number => (facade === "Admin" ? 3 : 1);
+/** Juju's facades keep Juju's numbers. All others are at 1. */
+const versions = new Map(
+  Object.entries({
+    ...{ Admin: [3], Client: [8], AllWatcher: [3], Application: [19, 20], Action: [7], Charms: [6] },
+    ...{ ModelConfig: [3], ModelManager: [9, 10], Controller: [11, 12] },
+  }),
+);
+
+export const versionsOf = (facade: string): readonly number[] => versions.get(facade) ?? [1];
 
 /** One end of a connection that carries whole messages in order. */
 export interface Transport {

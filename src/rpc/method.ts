@@ -1,18 +1,36 @@
 import * as z from "zod";
+import type { Level } from "../model/access.ts";
 
-/** `provisioner` is for the controller's own worker, and for a superuser on a model's path. */
-export type Access = "anyone" | "logged-in" | "user" | "provisioner" | "agent";
+/**
+ * Who may call a method. `user` is any user, and the handler narrows that. A level is needed on the `cluster` of its
+ * parameters, or with `onModel` on the cluster of the connection's path.
+ */
+export type Access = "anyone" | "logged-in" | "agent" | "user" | Level;
 
 export interface Method<A extends Access, Params extends z.ZodType, Result> {
   readonly access: A;
+  readonly onModel?: boolean;
   readonly params: Params;
   /** Carries the type only. */
   readonly result?: Result;
 }
 
-export function method<A extends Access, Shape extends z.ZodRawShape>(
-  access: A,
-  shape: Shape,
-): { returns<Result = Record<string, never>>(): Method<A, z.ZodObject<Shape>, Result> } {
+interface Declaring<A extends Access, Shape extends z.ZodRawShape> {
+  returns<Result = Record<string, never>>(): Method<A, z.ZodObject<Shape>, Result>;
+}
+
+export function method<A extends Access, Shape extends z.ZodRawShape>(access: A, shape: Shape): Declaring<A, Shape> {
   return { returns: () => ({ access, params: z.object(shape) }) };
 }
+
+/** Juju's clients name no cluster in a call. */
+export function modelMethod<A extends Level, Shape extends z.ZodRawShape>(
+  access: A,
+  shape: Shape,
+): Declaring<A, Shape> {
+  return { returns: () => ({ access, onModel: true, params: z.object(shape) }) };
+}
+
+/** Go and Python send null for what is empty. */
+export const orElse = <T>(schema: z.ZodType<T>, empty: T): z.ZodType<T> =>
+  z.preprocess((input) => input ?? empty, schema);

@@ -6,9 +6,11 @@ import { actionStates, type ClusterEvent, type Config, statusKinds } from "../mo
 import type { Patch } from "../model/merge-patch.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Spec } from "../model/spec.ts";
-import type { ClusterStatus } from "../model/status.ts";
-import { method } from "./method.ts";
+import type { ClusterGlance, ClusterStatus } from "../model/status.ts";
+import { jujuMethods } from "./juju-methods.ts";
+import { method, orElse } from "./method.ts";
 import { type HostPort, provisionerMethods } from "./provisioner-methods.ts";
+import { userMethods } from "./user-methods.ts";
 
 export interface LoginResult {
   readonly "controller-tag": string;
@@ -20,10 +22,12 @@ export interface LoginResult {
     readonly identity: string;
     readonly "display-name": string;
     readonly "controller-access": string;
+    readonly "model-access": string;
   };
 }
 
 export interface ControllerInfo {
+  readonly uuid: string;
   readonly pid: number;
   readonly url: string;
   readonly version: string;
@@ -82,9 +86,13 @@ const line = z.string().max(4096);
 const lines = z.array(line).max(200);
 const data = z.record(name, z.string());
 const cluster = { cluster: name };
-/** The changes that the user has agreed to, or `true` for whatever the plan holds. */
-const confirmed = z.union([z.literal(true), z.array(z.string())]).default([]);
-const dryRun = z.boolean().default(false);
+const terms = {
+  /** The changes that the user has agreed to, or `true` for whatever the plan holds. */
+  confirmed: z.union([z.literal(true), z.array(z.string())]).default([]),
+  dryRun: z.boolean().default(false),
+  /** The `stamp` of the plan that was shown. */
+  expect: name.optional(),
+};
 /** For each application, the digest that `PUT /charms` gave for its charm. */
 const charms = z.record(name, z.string().regex(/^[0-9a-f]{64}$/)).default({});
 const secret = z.object({
@@ -98,114 +106,118 @@ const secret = z.object({
 
 export const methods = {
   "Admin.Login": method("anyone", {
-    "auth-tag": z.string().default(""),
-    credentials: z.string().default(""),
+    "auth-tag": orElse(z.string(), ""),
+    credentials: orElse(z.string(), ""),
+    /** Only Juju's clients send it. */
+    "client-version": z.string().nullish(),
   }).returns<LoginResult>(),
   "Pinger.Ping": method("logged-in", {}).returns(),
 
   "Keelson.Info": method("user", {}).returns<ControllerInfo>(),
-  "Keelson.Stop": method("user", { onlyIfIdle: z.boolean().default(false) }).returns<{ stopping: boolean }>(),
+  "Keelson.Stop": method("superuser", { onlyIfIdle: z.boolean().default(false) }).returns<{ stopping: boolean }>(),
 
   "Clusters.List": method("user", {}).returns<{ clusters: ClusterStatus[] }>(),
+  /** With `after` it waits, as `Status` does. */
+  "Clusters.Overview": method("user", { after: z.string().optional() }).returns<{
+    stamp: string;
+    clusters: ClusterGlance[];
+  }>(),
+  /** Files by name, with no secret in them. */
+  "Clusters.Report": method("read", cluster).returns<{ files: Record<string, string> }>(),
   /** With `after`, the stamp of an earlier reply, it waits for a difference. Status is null once the cluster has gone. */
-  "Clusters.Status": method("user", { ...cluster, after: z.string().optional() }).returns<{
+  "Clusters.Status": method("read", { ...cluster, after: z.string().optional() }).returns<{
     stamp: string;
     status: ClusterStatus | null;
   }>(),
-  "Clusters.Events": method("user", {
+  "Clusters.Events": method("read", {
     ...cluster,
     limit: z.int().min(1).max(10_000).default(100),
     after: z.int().optional(),
     wait: z.boolean().default(false),
   }).returns<{ events: ClusterEvent[] }>(),
-  "Clusters.Export": method("user", cluster).returns<{ spec: Spec }>(),
+  "Clusters.Export": method("read", cluster).returns<{ spec: Spec }>(),
   "Clusters.Apply": method("user", {
     spec: z.unknown(),
     cloud: cloudLoginSchema.optional(),
     charms,
-    confirmed,
-    dryRun,
+    ...terms,
   }).returns<Plan>(),
   /** Replaces a cluster's cloud credentials. With no cluster, sets those for clusters that come with none. */
-  "Clusters.SetCloud": method("user", { cluster: name.optional(), cloud: cloudLoginSchema }).returns(),
-  "Clusters.Destroy": method("user", {
+  "Clusters.SetCloud": method("superuser", { cluster: name.optional(), cloud: cloudLoginSchema }).returns(),
+  "Clusters.Destroy": method("admin", {
     ...cluster,
     force: z.boolean().default(false),
-    confirmed,
-    dryRun,
+    ...terms,
   }).returns<Plan>(),
-  "Clusters.Scale": method("user", {
+  "Clusters.Scale": method("write", {
     ...cluster,
     group: name,
     count: z.int().min(0),
-    confirmed,
-    dryRun,
+    ...terms,
   }).returns<Plan>(),
-  "Clusters.RemoveMachine": method("user", {
+  "Clusters.RemoveMachine": method("write", {
     ...cluster,
     machine: name,
     force: z.boolean().default(false),
     replace: z.boolean().default(false),
-    confirmed,
-    dryRun,
+    ...terms,
   }).returns<Plan>(),
-  "Clusters.Rotate": method("user", cluster).returns(),
-  "Clusters.GetConfig": method("user", { ...cluster, application: name }).returns<ApplicationConfig>(),
-  "Clusters.SetConfig": method("user", {
+  "Clusters.Rotate": method("write", cluster).returns(),
+  "Clusters.GetConfig": method("read", { ...cluster, application: name }).returns<ApplicationConfig>(),
+  "Clusters.SetConfig": method("write", {
     ...cluster,
     application: name,
     set: data,
     reset: z.array(name).default([]),
   }).returns<Plan>(),
   /** All that `kubectl` or `docker` needs but the private key. */
-  "Clusters.Credentials": method("user", { ...cluster, publicKey: line }).returns<{
+  "Clusters.Credentials": method("read", { ...cluster, publicKey: line }).returns<{
     uuid: string;
     engine: Spec["engine"];
     ca: string;
     certificate: string;
+    user: string;
+    namespace?: string;
     servers: { name: string; url: string }[];
   }>(),
 
   /** Both lists are as in the cluster file, and are added to what it has. */
-  "Applications.Deploy": method("user", {
+  "Applications.Deploy": method("write", {
     ...cluster,
     applications: z.record(name, z.looseObject({})).default({}),
     relations: z.array(z.unknown()).default([]),
     charms,
-    confirmed,
-    dryRun,
+    ...terms,
   }).returns<Plan>(),
-  "Applications.Remove": method("user", {
+  "Applications.Remove": method("write", {
     ...cluster,
     application: name,
     force: z.boolean().default(false),
-    confirmed,
-    dryRun,
+    ...terms,
   }).returns<Plan>(),
-  "Applications.RemoveRelation": method("user", {
+  "Applications.RemoveRelation": method("write", {
     ...cluster,
     first: name,
     second: name,
-    confirmed,
-    dryRun,
+    ...terms,
   }).returns<Plan>(),
-  "Applications.Resolve": method("user", { ...cluster, unit: name, retry: z.boolean().default(true) }).returns(),
+  "Applications.Resolve": method("write", { ...cluster, unit: name, retry: z.boolean().default(true) }).returns(),
   /** Waits until the action has ended. */
-  "Applications.Run": method("user", {
+  "Applications.Run": method("write", {
     ...cluster,
     unit: name,
     action: name,
     params: data.default({}),
   }).returns<ActionResult>(),
 
-  "Machines.Power": method("user", { ...cluster, machine: name, on: z.boolean() }).returns(),
-  "Machines.Logs": method("user", {
+  "Machines.Power": method("write", { ...cluster, machine: name, on: z.boolean() }).returns(),
+  "Machines.Logs": method("read", {
     ...cluster,
     target: name.optional(),
     lines: z.int().min(0).max(100_000).default(100),
     cursors: z.record(name, line).default({}),
   }).returns<{ lines: LogLine[]; cursors: Record<string, string>; unreachable: string[] }>(),
-  "Machines.Exec": method("user", {
+  "Machines.Exec": method("admin", {
     ...cluster,
     machine: name,
     command: z.array(z.string().regex(/^[^\0]*$/)).min(1),
@@ -215,7 +227,9 @@ export const methods = {
   }>(),
   "Machines.Read": method("user", { process: z.int() }).returns<ProcessOutput>(),
 
+  ...userMethods,
   ...provisionerMethods,
+  ...jujuMethods,
 
   /** Waits until the view differs from the one numbered `serial`. Any other number than the last sent gets it whole. */
   "MachineAgent.Next": method("agent", { serial: z.int() }).returns<ViewDelta>(),

@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { CharmInfo } from "../model/charm-info.ts";
 import type { Data, Life } from "../model/entities.ts";
 import type { ImageDetails } from "../model/operator-images.ts";
-import { method } from "./method.ts";
+import { method, modelMethod, orElse } from "./method.ts";
 
 export interface ItemError {
   readonly message: string;
@@ -49,36 +49,31 @@ export interface OperatorCertificate {
   readonly "private-key": string;
 }
 
-/** Go sends an empty list as null. */
-const listOf = <T>(item: z.ZodType<T>): z.ZodType<T[], T[] | null | undefined> =>
-  z
-    .array(item)
-    .nullish()
-    .transform((items) => items ?? []) as z.ZodType<T[], T[] | null | undefined>;
-const text = z.string().default("");
-const entities = { entities: listOf(z.object({ tag: text })) };
+export const listOf = <T>(item: z.ZodType<T>): z.ZodType<T[]> => orElse(z.array(item), []);
+export const text = orElse(z.string(), "");
+export const entities = { entities: listOf(z.object({ tag: text })) };
 
 export const provisionerMethods = {
-  "CAASOperatorProvisioner.WatchApplications": method("provisioner", {}).returns<{
+  "CAASOperatorProvisioner.WatchApplications": modelMethod("superuser", {}).returns<{
     "watcher-id": string;
     changes?: string[];
   }>(),
-  "CAASOperatorProvisioner.OperatorProvisioningInfo": method("provisioner", entities).returns<
+  "CAASOperatorProvisioner.OperatorProvisioningInfo": modelMethod("superuser", entities).returns<
     Results<ProvisioningInfo>
   >(),
-  "CAASOperatorProvisioner.IssueOperatorCertificate": method("provisioner", entities).returns<
+  "CAASOperatorProvisioner.IssueOperatorCertificate": modelMethod("superuser", entities).returns<
     Results<OperatorCertificate>
   >(),
-  "CAASOperatorProvisioner.SetPasswords": method("provisioner", {
+  "CAASOperatorProvisioner.SetPasswords": modelMethod("superuser", {
     changes: listOf(z.object({ tag: text, password: text })),
   }).returns<Results<object>>(),
-  "CAASOperatorProvisioner.Life": method("provisioner", entities).returns<Results<{ life: Life }>>(),
-  "CAASOperatorProvisioner.APIAddresses": method("provisioner", {}).returns<{ result: string[] }>(),
-  "CAASOperatorProvisioner.APIHostPorts": method("provisioner", {}).returns<{ servers: HostPort[][] }>(),
-  "CAASOperatorProvisioner.WatchAPIHostPorts": method("provisioner", {}).returns<{ NotifyWatcherId: string }>(),
-  "CAASOperatorProvisioner.ModelUUID": method("provisioner", {}).returns<{ result: string }>(),
-  "CAASOperatorProvisioner.CharmInfo": method("provisioner", { url: text }).returns<CharmInfo>(),
-  "CAASOperatorProvisioner.ApplicationCharmInfo": method("provisioner", { tag: text }).returns<CharmInfo>(),
+  "CAASOperatorProvisioner.Life": modelMethod("superuser", entities).returns<Results<{ life: Life }>>(),
+  "CAASOperatorProvisioner.APIAddresses": modelMethod("superuser", {}).returns<{ result: string[] }>(),
+  "CAASOperatorProvisioner.APIHostPorts": modelMethod("superuser", {}).returns<{ servers: HostPort[][] }>(),
+  "CAASOperatorProvisioner.WatchAPIHostPorts": modelMethod("superuser", {}).returns<{ NotifyWatcherId: string }>(),
+  "CAASOperatorProvisioner.ModelUUID": modelMethod("superuser", {}).returns<{ result: string }>(),
+  "CAASOperatorProvisioner.CharmInfo": modelMethod("superuser", { url: text }).returns<CharmInfo>(),
+  "CAASOperatorProvisioner.ApplicationCharmInfo": modelMethod("superuser", { tag: text }).returns<CharmInfo>(),
 
   /** The watcher is the envelope's `id`. */
   "StringsWatcher.Next": method("user", {}).returns<object>(),

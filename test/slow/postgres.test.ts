@@ -1,5 +1,5 @@
 /** The store on real PostgreSQL, and controllers that take over from one another on SSH hosts. */
-import { copyFileSync, existsSync, mkdirSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -53,6 +53,7 @@ describe("controllers", () => {
     for (const { child } of running.values()) child.kill("SIGKILL");
     await first.try("controller", "stop");
     await lan.close();
+    for (const { directory } of [first, second]) rmSync(directory, { recursive: true });
   });
 
   test("a SQLite home moves there whole, and only into an empty database", async () => {

@@ -4,13 +4,14 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { searchPath } from "../../host/paths.ts";
+import { jujuVersion } from "../../model/charm-info.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { endOf, inWords, killGroup, relayOutput } from "../guests/child.ts";
 import type { Lodging } from "../guests/guests.ts";
 import type { HookContext } from "./hook-context.ts";
 import { uriOf } from "./secret-tools.ts";
 import { nameOf } from "./sequence.ts";
-import { installTools, jujuVersion, pythonPathOf, withTools } from "./tool-server.ts";
+import { installTools, pythonPathOf, withTools } from "./tool-server.ts";
 
 /** Juju has no limit. Here a hook that hangs would hold the machine's other hooks for ever. */
 const defaultPatience = 30 * 60_000;

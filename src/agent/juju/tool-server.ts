@@ -1,4 +1,5 @@
 /** Each hook tool is one small bash script, which asks the agent over loopback. Node would take ten times as long to start. */
+
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
@@ -7,15 +8,13 @@ import { type AddressInfo, createServer, type Socket } from "node:net";
 import { join, resolve } from "node:path";
 import { differs } from "../../host/services.ts";
 import type { System } from "../../host/system.ts";
+import { jujuVersion } from "../../model/charm-info.ts";
 import { messageOf } from "../../model/errors.ts";
 import { formatted, parseArguments, ToolError } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";
 import { relationTools } from "./relation-tools.ts";
 import { secretTools } from "./secret-tools.ts";
 import { unitTools } from "./unit-tools.ts";
-
-/** The version whose contract is kept. Charm libraries turn features on by it. */
-export const jujuVersion = "3.6.0";
 
 const tools = new Map(Object.entries({ ...relationTools, ...secretTools, ...unitTools }));
 const maxRequestBytes = 8 * 1024 * 1024;

@@ -26,7 +26,12 @@ export const certificateRoutes: readonly Route[] = [
     async handle(call) {
       const { cluster_uuid, csr } = parseBody(certificateBody, call.body);
       const state = findCluster(call, cluster_uuid);
-      const pem = await signForUser(call.controller.deps, state, call.user.name, await publicKeyOf(csr));
+      const pem = await signForUser(
+        call.controller.deps,
+        state,
+        { name: call.user.name, level: "superuser" },
+        await publicKeyOf(csr),
+      );
       return { status: 201, body: { ...view(call, state.cluster.uuid, pem), csr } };
     },
   },

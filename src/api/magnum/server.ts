@@ -2,7 +2,8 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Controller } from "../../controller/controller.ts";
-import { owner } from "../../controller/logins.ts";
+import { holderOf, owner } from "../../controller/users.ts";
+import { demand } from "../../model/access.ts";
 import { describeError, type ErrorCode, KeelsonError } from "../../model/errors.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { HttpError, invalid, type MagnumCall, type Reply, type Route } from "./call.ts";
@@ -30,14 +31,17 @@ function versionOf({ headers }: IncomingMessage): number {
   );
 }
 
-/** A token is the owner's password. */
-function userOf({ logins }: Controller, { headers }: IncomingMessage): MagnumCall["user"] {
+/** Its templates and default cloud belong to no one cluster, so it is for superusers. A token is a login's, or the owner's password. */
+async function userOf({ logins, users }: Controller, { headers }: IncomingMessage): Promise<MagnumCall["user"]> {
+  const token = String(headers["x-auth-token"] ?? "");
+  if (!token && !headers.authorization) throw new KeelsonError("unauthorized", "not logged in");
   const basic = /^Basic (.*)$/i.exec(headers.authorization ?? "")?.[1];
   const [name, ...password] = basic
     ? Buffer.from(basic, "base64").toString().split(":")
-    : [owner, String(headers["x-auth-token"] ?? "")];
-  const caller = logins.authenticate(`user-${name}`, password.join(":"), undefined);
+    : [holderOf(token) ?? owner, token];
+  const caller = await logins.authenticate(`user-${name}`, password.join(":"), undefined);
   if (caller.kind !== "user") throw new KeelsonError("unauthorized", "permission denied");
+  demand(users.levelOf(caller.name), { level: "superuser", what: "Magnum's API" });
   return caller;
 }
 
@@ -76,7 +80,7 @@ async function dispatch(controller: Controller, request: IncomingMessage, versio
   const [target = "", search] = (request.url ?? "").split(/\?(.*)/s);
   const [origin, path] = [`https://${request.headers.host}`, target.replace(/\/+$/, "")];
   if (request.method === "GET" && (path === "" || path === "/v1")) return discovery(origin, path);
-  const user = userOf(controller, request);
+  const user = await userOf(controller, request);
   const matches = routes.flatMap((route) => {
     const match = new RegExp(`^/v1${route.path.replaceAll("*", "([^/]+)")}$`).exec(path);
     return match ? [{ route, segments: match.slice(1).map(decoded) }] : [];
@@ -94,7 +98,7 @@ async function dispatch(controller: Controller, request: IncomingMessage, versio
 function failure(error: unknown, requestId: string): Reply {
   const code = error instanceof KeelsonError ? error.code : "failed";
   if (code === "unauthorized") {
-    const message = "The request needs a Keelson login: see `keelson magnum-env`.";
+    const message = "The request needs a Keelson superuser's login: see `keelson magnum-env`.";
     return { status: 401, body: { error: { code: 401, title: "Unauthorized", message } } };
   }
   const [status, text] = [

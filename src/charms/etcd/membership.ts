@@ -22,10 +22,10 @@ export async function found(context: EtcdContext, tls: Certificate): Promise<voi
   if (!isBootstrapped(host)) {
     if (endpoints.cluster.relation.ownApplicationData[restoreKey]) await restoreSnapshot(context);
     await bootstrap(context, [`${host.nodeName}=${peerUrl(host.address)}`], "new");
-  }
-  // A first member is elected before the API server has got as far as asking, so the two start together.
-  endpoints.db.announce(localUrl);
-  await context.flush();
+    // A first member is elected before the API server has got as far as asking, so the two start together.
+    endpoints.db.announce(localUrl);
+    await context.flush();
+  } else endpoints.db.announce(undefined);
   await runEtcd(context, tls, true);
 }
 

@@ -3,26 +3,17 @@
 import { Worker } from "../../interfaces/kube-control.ts";
 import { blocked, maintenance, NotReady, type Status, waiting } from "../../sdk/index.ts";
 import { type Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
-import { clusterRoleBinding, keepApplied } from "../kubernetes-api/manifests.ts";
+import { keepApplied } from "../kubernetes-api/manifests.ts";
 import { annotations, type Node } from "../kubernetes-api/objects.ts";
 import type { ControlPlaneContext } from "./definition.ts";
 import { drain, forgetNode, uncordon } from "./drain.ts";
 import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
 import { marksFor } from "./labels.ts";
 import { idleManager } from "./leases.ts";
+import { roles } from "./roles.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
-import { apiServerUser } from "./services.ts";
 import { storageClass, tendStorage } from "./storage.ts";
-import { answerRequest, nodeClientGroup } from "./tokens.ts";
-
-/** The group in the certificates that `keelson kubeconfig` gives out. Unlike `system:masters`, it can be unbound. */
-export const adminGroup = "keelson:admins";
-
-const bindings = [
-  clusterRoleBinding("keelson:admins", "cluster-admin", { kind: "Group", name: adminGroup }),
-  clusterRoleBinding("keelson:node-clients", "system:node-proxier", { kind: "Group", name: nodeClientGroup }),
-  clusterRoleBinding("keelson:kubelet-api", "system:kubelet-api-admin", { kind: "User", name: apiServerUser }),
-];
+import { answerRequest } from "./tokens.ts";
 
 async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: Kubernetes): Promise<void> {
   const ledger = endpoints.peers;
@@ -113,9 +104,11 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
 export async function lead(context: ControlPlaneContext, api: Kubernetes): Promise<void> {
   let status: Status | undefined;
   try {
-    await keepApplied(context, api, [...bindings, storageClass]);
     await cleanUpDepartures(context, api);
     status = await tendNodes(context, api);
+    // The nodes need none of the rest to start.
+    await context.flush();
+    await keepApplied(context, api, [...roles, storageClass]);
     await tendStorage(api, context.log, rosterOf(context));
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;

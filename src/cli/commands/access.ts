@@ -41,9 +41,9 @@ export async function dockerEnv(cluster: string, options: Formatted & { certDir?
 }
 
 export async function kubeconfig(cluster: string, options: Formatted): Promise<void> {
-  const { ca, certificate, privateKey, servers } = await credentials(cluster, "kubernetes");
+  const { ca, certificate, privateKey, servers, namespace, user: who } = await credentials(cluster, "kubernetes");
   const encode = (pem: string): string => Buffer.from(pem).toString("base64");
-  const user = `${cluster}-admin`;
+  const user = `${cluster}-${who}`;
   const file = {
     apiVersion: "v1",
     kind: "Config",
@@ -54,7 +54,7 @@ export async function kubeconfig(cluster: string, options: Formatted): Promise<v
     users: [
       { name: user, user: { "client-certificate-data": encode(certificate), "client-key-data": encode(privateKey) } },
     ],
-    contexts: servers.map(({ name }) => ({ name, context: { cluster: name, user } })),
+    contexts: servers.map(({ name }) => ({ name, context: { cluster: name, user, namespace } })),
     "current-context": servers[0]?.name,
   };
   await print({ format: options.format === "text" ? "yaml" : options.format }, file, () => "");

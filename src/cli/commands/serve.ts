@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { pino } from "pino";
 import { runDaemon } from "../../api/daemon.ts";
 import { settingsFromEnvironment } from "../../artifacts/artifacts.ts";
@@ -37,6 +38,7 @@ export async function serve({
     await runDaemon({
       ...{ home: homeAt(), logger, onDemand, database, listen, signal: stopping.signal },
       artifacts: settingsFromEnvironment(bundleDirectory),
+      dashboard: join(bundleDirectory, "dashboard"),
       certificateLifetime: certificateLifetime(),
       onReady: () => void tellParent({}),
     });

@@ -1,6 +1,6 @@
 import { importCommand, preloadScript } from "../../charms/containerd/images.ts";
 import { apiPort } from "../../charms/kubernetes-api/kubeconfig.ts";
-import { adminGroup } from "../../charms/kubernetes-control-plane/leader.ts";
+import { userGroups, writersNamespace } from "../../charms/kubernetes-control-plane/roles.ts";
 import { wasFetched } from "../../model/builds.ts";
 import { countSubnets, nodeSubnetPrefix } from "../../model/cidr.ts";
 import { plural } from "../../model/names.ts";
@@ -70,9 +70,15 @@ export const kubernetesEngine: Engine = {
     ];
   },
 
-  clientAccess: (spec, user) => ({
+  clientAccess: (spec, user, level = "admin") => ({
+    namespace: level === "write" ? writersNamespace : undefined,
     authority: authorities.kubernetes,
-    identity: { commonName: `keelson:user:${user}`, organization: adminGroup, usages: ["client"], names: [] },
+    identity: {
+      commonName: `keelson:user:${user}`,
+      organization: userGroups[level === "superuser" ? "admin" : level],
+      usages: ["client"],
+      names: [],
+    },
     application: controlGroupOf(spec),
     scheme: "https",
     port: apiPort,

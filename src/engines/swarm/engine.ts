@@ -4,6 +4,7 @@ import { swarmManager as manager } from "../../charms/swarm-manager/charm.ts";
 import { managerOptions } from "../../charms/swarm-manager/definition.ts";
 import { swarmWorker as worker } from "../../charms/swarm-worker/charm.ts";
 import { agentArtifacts } from "../../host/paths.ts";
+import { demand } from "../../model/access.ts";
 import { parseEndpoint } from "../../model/endpoints.ts";
 import type { Application } from "../../model/entities.ts";
 import { plural } from "../../model/names.ts";
@@ -103,11 +104,14 @@ export const swarmEngine: Engine = {
     ...workerMilestones(spec),
   ],
 
-  clientAccess: (spec, user) => ({
-    authority,
-    identity: { commonName: `keelson:user:${user}`, usages: ["client"], names: [] },
-    application: controlGroupOf(spec),
-    scheme: usesTls(spec) ? "https" : "http",
-    port: apiPort,
-  }),
+  clientAccess(spec, user, level = "admin") {
+    demand(level, { level: "admin", what: "Docker has no lesser identity than root, so its API" });
+    return {
+      authority,
+      identity: { commonName: `keelson:user:${user}`, usages: ["client"], names: [] },
+      application: controlGroupOf(spec),
+      scheme: usesTls(spec) ? "https" : "http",
+      port: apiPort,
+    };
+  },
 };

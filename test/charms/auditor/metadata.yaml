@@ -1,4 +1,4 @@
 name: auditor
 summary: A charms.reactive charm with an Endpoint class.
 requires:
-  ledger: ledger
+  ledger: { interface: ledger }

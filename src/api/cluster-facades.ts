@@ -1,34 +1,44 @@
-import { builtInCharms } from "../charms/index.ts";
-import { editApplication, withSettings } from "../controller/application-edits.ts";
-import { configure, destroy, removeMachine, rotate, scale } from "../controller/edits.ts";
+import { describeConfig, setConfig, setScale } from "../controller/config.ts";
+import { destroy, removeMachine, rotate } from "../controller/edits.ts";
 import { readLogs } from "../controller/logs.ts";
 import { spawnOn } from "../controller/remote.ts";
+import { makeReport } from "../controller/report.ts";
 import { clientAuthorityOf, serversOf, signForUser } from "../controller/signing.ts";
-import { settableOptions } from "../engines/index.ts";
-import { valuesOf } from "../model/charm-meta.ts";
+import { owner } from "../controller/users.ts";
+import { engineOf } from "../engines/index.ts";
+import { demand, reaches, rootLevel } from "../model/access.ts";
 import { KeelsonError } from "../model/errors.ts";
-import { byName } from "../model/names.ts";
-import { applicationHandlers } from "./application-facades.ts";
+import { withoutLogins } from "../model/spec-export.ts";
+import type { State } from "../model/state.ts";
 import { change, charmsOf } from "./changes.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
+import { type OfFacade, visibleTo } from "./handlers.ts";
 
-export const userHandlers: Handlers<"user", UserCall> = {
-  ...applicationHandlers,
-  "StringsWatcher.Next": (_, { watchers }, id) => watchers.get("StringsWatcher", id).next(),
-  "StringsWatcher.Stop": (_, { watchers }, id) => watchers.stop("StringsWatcher", id),
-  "NotifyWatcher.Next": (_, { watchers }, id) => watchers.get("NotifyWatcher", id).next(),
-  "NotifyWatcher.Stop": (_, { watchers }, id) => watchers.stop("NotifyWatcher", id),
+/** The owner's own use is not recorded, so that looking at a settled cluster writes nothing. */
+async function audit(
+  { controller, name, actor }: UserCall,
+  { cluster }: State,
+  subject: string,
+  message: string,
+): Promise<void> {
+  if (name !== owner)
+    await controller.deps.store.transact(cluster.uuid, actor, (draft) => draft.record(subject, message));
+}
 
+export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machines">> = {
   "Keelson.Info": (_, { daemon }) => daemon.info(),
   "Keelson.Stop": ({ onlyIfIdle }, { daemon }) => ({ stopping: daemon.stop(onlyIfIdle) }),
 
-  async "Clusters.List"(_, { controller }) {
-    const { deps, statuses } = controller;
-    await Promise.all(deps.store.clusters().map((state) => statuses.awaitAgents(state)));
-    const clusters = await Promise.all(deps.store.clusters().map((state) => statuses.of(state)));
-    return { clusters: clusters.sort((a, b) => byName(a.name, b.name)) };
+  async "Clusters.List"(_, call) {
+    const { statuses } = call.controller;
+    await Promise.all(visibleTo(call).map((state) => statuses.awaitAgents(state)));
+    return { clusters: await Promise.all(visibleTo(call).map((state) => statuses.of(state))) };
   },
-
+  "Clusters.Overview": ({ after }, call) =>
+    call.controller.statuses.overview(() => visibleTo(call), after, call.closed),
+  "Clusters.Report": async ({ cluster }, { controller }) => ({
+    files: await makeReport(controller, controller.clusters.require(cluster)),
+  }),
   async "Clusters.Status"({ cluster, after }, { controller: { clusters, statuses }, closed }) {
     const state = after === undefined ? clusters.require(cluster) : clusters.find(cluster);
     if (!state) return { stamp: "", status: null };
@@ -41,9 +51,17 @@ export const userHandlers: Handlers<"user", UserCall> = {
     return { events: await statuses.events(clusters.require(cluster).cluster.uuid, query, closed) };
   },
 
-  "Clusters.Export": ({ cluster }, { controller }) => ({ spec: controller.clusters.require(cluster).cluster.spec }),
+  "Clusters.Export"({ cluster }, { controller, levelOn }) {
+    const { uuid, spec } = controller.clusters.require(cluster).cluster;
+    return { spec: reaches(levelOn(uuid), "write") ? spec : withoutLogins(spec) };
+  },
   "Clusters.Apply": async ({ spec, charms, ...request }, call) =>
-    call.controller.clusters.apply(spec, { ...request, actor: call.actor, charms: await charmsOf(call, charms) }),
+    call.controller.clusters.apply(spec, {
+      ...request,
+      actor: call.actor,
+      levelOn: call.levelOn,
+      charms: await charmsOf(call, charms),
+    }),
   async "Clusters.SetCloud"({ cluster, cloud }, { controller: { clusters }, actor }) {
     await (cluster === undefined
       ? clusters.setDefaultCloud(cloud)
@@ -51,15 +69,7 @@ export const userHandlers: Handlers<"user", UserCall> = {
     return {};
   },
   "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
-  "Clusters.Scale": (params, call) =>
-    change(
-      call,
-      params,
-      (draft) =>
-        editApplication(draft, params.group, (entry) => ({ ...entry, scale: params.count })) ??
-        scale(draft, params.group, params.count),
-    ),
-
+  "Clusters.Scale": (params, call) => change(call, params, (draft) => setScale(draft, params.group, params.count)),
   async "Clusters.RemoveMachine"(params, call) {
     const { agents, clusters, statuses } = call.controller;
     await statuses.awaitAgents(clusters.require(params.cluster));
@@ -76,40 +86,17 @@ export const userHandlers: Handlers<"user", UserCall> = {
     return {};
   },
 
-  "Clusters.GetConfig"({ cluster, application }, { controller }) {
-    const state = controller.clusters.require(cluster);
-    const { charm, config } = state.require("application", application);
-    const own = state.get("charm", application)?.meta.options;
-    const declared = own ?? builtInCharms.get(charm)?.options ?? {};
-    const settable = own ? Object.keys(own) : settableOptions(state.cluster.spec, application);
-    const options = Object.entries(declared).map(([name, { type, description, default: initial }]) => [
-      name,
-      { type, description, default: initial, settable: settable.includes(name) },
-    ]);
-    return {
-      application,
-      charm,
-      config: { ...valuesOf(declared, {}, application, "option"), ...config },
-      options: Object.fromEntries(options),
-    };
-  },
+  "Clusters.GetConfig": ({ cluster, application }, { controller }) =>
+    describeConfig(controller.clusters.require(cluster), application),
+  "Clusters.SetConfig": ({ cluster, application, set, reset }, call) =>
+    change(call, { cluster }, (draft) => setConfig(draft, application, set, reset)),
 
-  "Clusters.SetConfig"({ cluster, application, set, reset }, call) {
-    const options = new Map<string, string | undefined>([
-      ...reset.map((key) => [key, undefined] as const),
-      ...Object.entries(set),
-    ]);
-    return change(
-      call,
-      { cluster },
-      (draft) =>
-        editApplication(draft, application, (entry) => withSettings(entry, options)) ??
-        configure(draft, application, options),
-    );
-  },
-
-  async "Clusters.Credentials"({ cluster, publicKey }, { controller, name }) {
+  async "Clusters.Credentials"({ cluster, publicKey }, call) {
+    const { controller, name } = call;
     const state = controller.clusters.require(cluster);
+    const { uuid, spec } = state.cluster;
+    const level = call.levelOn(uuid);
+    const { namespace } = engineOf(spec).clientAccess(spec, name, level ?? "read");
     await controller.statuses.awaitAgents(state);
     const isHealthy = (unit: string): boolean =>
       state.get("report", unit)?.healthy === true &&
@@ -117,9 +104,17 @@ export const userHandlers: Handlers<"user", UserCall> = {
     const servers = serversOf(state, isHealthy);
     if (servers.length === 0)
       throw new KeelsonError("failed", `${cluster} has no control plane yet`, `See \`keelson why ${cluster}\`.`);
-    const { uuid, spec } = state.cluster;
-    const certificate = await signForUser(controller.deps, state, name, publicKey);
-    return { uuid, engine: spec.engine, ca: clientAuthorityOf(state).certificate, certificate, servers };
+    const certificate = await signForUser(controller.deps, state, { name, level }, publicKey);
+    await audit(call, state, cluster, `issued a certificate with ${level} access`);
+    return {
+      uuid,
+      user: name,
+      namespace,
+      engine: spec.engine,
+      ca: clientAuthorityOf(state).certificate,
+      certificate,
+      servers,
+    };
   },
 
   async "Machines.Power"({ cluster, machine, on }, call) {
@@ -142,10 +137,15 @@ export const userHandlers: Handlers<"user", UserCall> = {
   "Machines.Logs": ({ cluster, ...query }, { controller }) =>
     readLogs(controller, controller.clusters.require(cluster), query),
 
-  async "Machines.Exec"({ cluster, machine, command }, { controller, processes }) {
-    return {
-      process: processes.add(await spawnOn(controller, controller.clusters.require(cluster), machine, command)),
-    };
+  async "Machines.Exec"({ cluster, machine, command }, call) {
+    const state = call.controller.clusters.require(cluster);
+    demand(call.levelOn(state.cluster.uuid), {
+      level: rootLevel(state.cluster.spec),
+      what: "Running a command on a local machine",
+    });
+    // Its arguments may be secret.
+    await audit(call, state, state.require("machine", machine).name, `ran ${command[0]?.slice(0, 100)}`);
+    return { process: call.processes.add(await spawnOn(call.controller, state, machine, command)) };
   },
   "Machines.Write": async ({ process, data, end }, { processes }) => ({
     open: await processes.write(process, Buffer.from(data, "base64"), end),

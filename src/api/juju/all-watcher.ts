@@ -1,0 +1,152 @@
+import { breathe } from "../../controller/pace.ts";
+import { Watcher } from "../../controller/watchers.ts";
+import { reaches } from "../../model/access.ts";
+import { jujuVersion } from "../../model/charm-info.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import type { State } from "../../model/state.ts";
+import type { UserCall } from "../handlers.ts";
+import type { Watching } from "../watcher-registry.ts";
+import { base, endpointsOf, jujuOwner, keyOf, type Mood, portray, timeOf, type UnitPortrait } from "./portrait.ts";
+
+const spelled = ({ status: current, message, since }: Mood, version = ""): object => ({
+  current,
+  message,
+  since,
+  version,
+  data: {},
+});
+const baseName = `${base.name}@${base.channel.split("/")[0]}`;
+
+function unitEntity(unit: UnitPortrait, url: string): object {
+  const ranges = unit.ports.map((text) => {
+    const [, from = "0", to = from, protocol = text] = /^(\d+)(?:-(\d+))?\/(\w+)$/.exec(text) ?? [];
+    return { "from-port": Number(from), "to-port": Number(to), protocol };
+  });
+  return {
+    ...{
+      name: unit.name,
+      application: unit.application,
+      base: baseName,
+      "charm-url": url,
+      life: unit.life,
+      "machine-id": unit.machineId,
+    },
+    ...{ "public-address": unit.address, "private-address": unit.address, "port-ranges": ranges },
+    ports: ranges.map(({ protocol, "from-port": number }) => ({ protocol, number })),
+    ...{ principal: unit.principal ?? "", subordinate: !!unit.principal },
+    ...{ "workload-status": spelled(unit.workload), "agent-status": spelled(unit.agent, jujuVersion) },
+  };
+}
+
+function* entitiesOf(
+  { controller, daemon, levelOn }: UserCall,
+  state: State,
+): Generator<[kind: string, id: string, entity: object]> {
+  const { name, uuid, life } = state.cluster;
+  const { mood, machines, applications } = portray(state, controller.statuses.look(state));
+  const model = {
+    name,
+    life,
+    owner: jujuOwner,
+    "controller-uuid": daemon.uuid,
+    "is-controller": false,
+    config: { name, uuid },
+  };
+  yield ["model", uuid, { ...model, status: spelled(mood), constraints: {}, sla: { level: "unsupported", owner: "" } }];
+  for (const { name, number, life, node, agent, instance, architecture: arch } of machines) {
+    const addresses = node ? [{ value: node.address, type: "ipv4", scope: "local-cloud" }] : [];
+    const facts = {
+      id: `${number}`,
+      "instance-id": node?.id ?? name,
+      life,
+      base: baseName,
+      addresses,
+      hostname: node?.name,
+      jobs: ["JobHostUnits"],
+    };
+    yield [
+      "machine",
+      name,
+      {
+        ...facts,
+        "agent-status": spelled(agent, jujuVersion),
+        "instance-status": spelled(instance),
+        "hardware-characteristics": { arch },
+      },
+    ];
+  }
+  for (const { name, url, life, subordinate, config, mood, units } of applications) {
+    const facts = {
+      name,
+      "charm-url": url,
+      life,
+      exposed: false,
+      subordinate,
+      config,
+      constraints: {},
+      "min-units": 0,
+      "owner-tag": "",
+    };
+    yield ["application", name, { ...facts, status: spelled(mood), "workload-version": units[0]?.version ?? "" }];
+    for (const unit of units) yield ["unit", unit.name, unitEntity(unit, url)];
+  }
+  for (const relation of state.all("relation")) {
+    const endpoints = endpointsOf(relation).map(({ application, ...own }) => ({
+      "application-name": application,
+      relation: own,
+    }));
+    yield ["relation", relation.id, { key: keyOf(relation), id: Number(relation.id), endpoints }];
+  }
+  for (const { id, unit, name, params, state: status, message = "", results = "{}", askedAt } of reaches(
+    levelOn(uuid),
+    "write",
+  )
+    ? state.all("action")
+    : [])
+    yield [
+      "action",
+      id,
+      {
+        id,
+        receiver: unit,
+        name,
+        parameters: JSON.parse(params),
+        status,
+        message,
+        results: JSON.parse(results),
+        enqueued: timeOf(askedAt),
+      },
+    ];
+}
+
+/** Its first answer is the whole model. It keeps what it last sent, and no queue. */
+export function watchAll(call: UserCall, state: State): Watching {
+  const { uuid } = state.cluster;
+  let [latest, sent] = [new Map<string, string>(), new Map<string, string>()];
+  const look = (): ReadonlyMap<string, string> => {
+    const entities = state.exists ? [...entitiesOf(call, state)] : [];
+    latest = new Map(
+      entities.map(([kind, id, entity]) => [`${kind} ${id}`, JSON.stringify({ "model-uuid": uuid, ...entity })]),
+    );
+    return latest;
+  };
+  const watcher = new Watcher(call.controller.signals, uuid, look, (signal) =>
+    breathe(call.controller.deps.clock, state, signal, 1),
+  );
+  const next = async (): Promise<object> => {
+    if (sent.size > 0 || latest.size === 0) {
+      await watcher.next().catch(() => {
+        // Clients match on these very words.
+        throw new KeelsonError("stopped", "watcher was stopped");
+      });
+    }
+    const delta = (key: string, verb: string, json: string): unknown[] => [key.split(" ")[0], verb, JSON.parse(json)];
+    const deltas = [
+      ...[...latest].filter(([key, json]) => sent.get(key) !== json).map(([key, json]) => delta(key, "change", json)),
+      ...[...sent].filter(([key]) => !latest.has(key)).map(([key, json]) => delta(key, "remove", json)),
+    ];
+    sent = latest;
+    return { deltas };
+  };
+  return { facade: "AllWatcher", next, stop: () => watcher.stop() };
+}

@@ -1,0 +1,67 @@
+/** Commands that open the controller to other programs: a browser, and Juju's clients. */
+import { spawn } from "node:child_process";
+import { join, resolve } from "node:path";
+import { jujuVersion } from "../../model/charm-info.ts";
+import { toYaml } from "../../model/cluster-file.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import { readIfPresent, writeAtomically } from "../../system/files.ts";
+import { homeAt } from "../../system/home.ts";
+import { connect, connectFor } from "../connect.ts";
+import { fileError } from "../input-file.ts";
+import { exportLines, type Formatted, isTerminal, note, print } from "../output.ts";
+
+export async function dashboard(options: Formatted & { open: boolean }): Promise<void> {
+  const { client, credentials } = await connect([]);
+  const url = `${credentials.url}/dashboard/login?ticket=${(await client.call("Users.Ticket", {})).ticket}`;
+  const { authority } = homeAt();
+  await writeAtomically(authority, credentials.ca, 0o644);
+  if (options.format === "text")
+    note(`This link works once, within two minutes. A browser warns of it until it trusts ${authority}.`);
+  await print(options, { url, authority }, () => url);
+  const opener =
+    process.platform === "darwin" ? "open" : (process.env.DISPLAY || process.env.WAYLAND_DISPLAY) && "xdg-open";
+  if (options.open && opener && isTerminal(process.stdout))
+    spawn(opener, [url], { detached: true, stdio: "ignore" }).on("error", () => undefined);
+}
+
+const heading = "# Written by `keelson juju-env`.\n";
+
+/** Juju keeps all its controllers in these files, so they go in a directory of their own, and never over Juju's. */
+export async function jujuEnv(cluster: string, options: Formatted & { dir?: string }): Promise<void> {
+  const { client, credentials } = await connectFor(cluster);
+  const [{ status }, { addresses, uuid }, me] = await Promise.all([
+    client.call("Clusters.Status", { cluster }),
+    client.call("Keelson.Info", {}),
+    client.call("Users.Me", {}),
+  ]);
+  const directory = resolve(options.dir ?? join(homeAt().directory, "juju", cluster));
+  const pathOf = (name: string): string => join(directory, `${name}.yaml`);
+  const foreign = ["controllers", "accounts", "models"]
+    .map(pathOf)
+    .find((path) => readIfPresent(path)?.startsWith(heading) === false);
+  if (foreign) throw new KeelsonError("refused", `${foreign} is not Keelson's`, "Choose another --dir.");
+  const endpoints = [...new Set([credentials.url, ...addresses])].map((url) => new URL(url).host);
+  const [model, type] = [`admin/${cluster}`, status?.provider === "existing" ? "caas" : "iaas"];
+  const files = {
+    controllers: {
+      uuid,
+      "api-endpoints": endpoints,
+      "ca-cert": credentials.ca,
+      cloud: status?.provider,
+      "agent-version": jujuVersion,
+    },
+    accounts: {
+      user: me.name,
+      password: (await client.call("Users.Token", {})).token,
+      "last-known-access": me.superuser ? "superuser" : "login",
+    },
+    models: { models: { [model]: { uuid: status?.uuid, type, branch: "master" } }, "current-model": model },
+  };
+  for (const [name, keelson] of Object.entries(files)) {
+    const content = { controllers: { keelson }, ...(name === "controllers" && { "current-controller": "keelson" }) };
+    await writeAtomically(pathOf(name), heading + toYaml(content)).catch((error: unknown) => {
+      throw fileError("write", directory, error);
+    });
+  }
+  await print(options, { JUJU_DATA: directory }, () => exportLines({ JUJU_DATA: directory }));
+}

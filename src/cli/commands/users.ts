@@ -1,0 +1,87 @@
+import { randomBytes, X509Certificate } from "node:crypto";
+import type { GrantLevel } from "../../model/access.ts";
+import { KeelsonError } from "../../model/errors.ts";
+import { confirm } from "../changing.ts";
+import { connect, connectFor, hasStore, type Link } from "../connect.ts";
+import { type Formatted, print, table } from "../output.ts";
+import { askPassword } from "../password-input.ts";
+
+type WithPassword = Formatted & { passwordStdin?: boolean };
+
+export const fingerprintOf = (ca: string): string =>
+  new X509Certificate(ca).fingerprint256.replaceAll(":", "").toLowerCase();
+
+/** `shown` is set where Keelson made it up. */
+async function newPassword({ passwordStdin }: WithPassword): Promise<{ password: string; shown?: string }> {
+  if (passwordStdin) return { password: await askPassword("New password") };
+  const password = randomBytes(12).toString("hex");
+  return { password, shown: password };
+}
+
+function connectToUsers(): Promise<Link> {
+  if (!hasStore()) throw new KeelsonError("not-found", "this home has no users", "Add one with `keelson user add`.");
+  return connect();
+}
+
+export async function add(user: string, options: WithPassword & { superuser?: boolean }): Promise<void> {
+  const { password, shown } = await newPassword(options);
+  const { client, credentials } = await connect([]);
+  await client.call("Users.Add", { user, password, superuser: options.superuser });
+  const [address] = (await client.call("Keelson.Info", {})).addresses;
+  const [url, fingerprint] = [address ?? credentials.url, fingerprintOf(credentials.ca)];
+  await print(options, { name: user, password: shown, url, fingerprint }, () =>
+    [
+      `Added ${user}${shown ? `, with the password ${shown}` : ""}. They log in with:`,
+      `  keelson login ${url} --user ${user} --fingerprint ${fingerprint}`,
+      ...(address ? [] : ["For other machines to reach it, run `keelson controller start --listen ADDRESS`."]),
+    ].join("\n"),
+  );
+}
+
+export async function list(options: Formatted): Promise<void> {
+  const { users } = await (await connectToUsers()).client.call("Users.List", {});
+  const rows = users.map(({ name, superuser, access }) => [
+    name,
+    superuser
+      ? "superuser"
+      : Object.entries(access)
+          .map((pair) => pair.join(": "))
+          .join(", "),
+  ]);
+  await print(options, users, () => table([["NAME", "ACCESS"], ...rows]));
+}
+
+export async function grant(user: string, cluster: string, level: GrantLevel, options: Formatted): Promise<void> {
+  await (await connectFor(cluster)).client.call("Users.Grant", { user, cluster, level });
+  await print(options, { name: user, cluster, access: level }, () => `${user} has ${level} access to ${cluster}.`);
+}
+
+export async function revoke(user: string, cluster: string, options: Formatted): Promise<void> {
+  await (await connectFor(cluster)).client.call("Users.Grant", { user, cluster });
+  await print(
+    options,
+    { name: user, cluster, access: null },
+    () => `${user} has no access to ${cluster}. A certificate of theirs lasts up to 8 hours more.`,
+  );
+}
+
+export async function remove(user: string, options: Formatted & { yes?: boolean }): Promise<void> {
+  const { client } = await connectToUsers();
+  if (!options.yes) await confirm([`remove user ${user}`], `Remove ${user}?`);
+  await client.call("Users.Remove", { user });
+  await print(options, { name: user }, () => `Removed ${user}.`);
+}
+
+export async function password(given: string | undefined, options: WithPassword): Promise<void> {
+  const { client } = await connectToUsers();
+  const me = await client.call("Users.Me", {});
+  const user = given ?? me.name;
+  const old = me.superuser || user !== me.name ? "" : await askPassword("Old password");
+  const { password, shown } = await newPassword(options);
+  await client.call("Users.SetPassword", { user, password, old });
+  await print(
+    options,
+    { name: user, password: shown },
+    () => `${user} has ${shown ? `the password ${shown}` : "a new password"}, and must log in again.`,
+  );
+}

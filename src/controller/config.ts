@@ -1,0 +1,42 @@
+/** Options and scale, for a node group's application and for the user's own alike. */
+import { builtInCharms } from "../charms/index.ts";
+import { settableOptions } from "../engines/index.ts";
+import { valuesOf } from "../model/charm-meta.ts";
+import type { Data } from "../model/entities.ts";
+import type { Change } from "../model/plan.ts";
+import type { Draft, State } from "../model/state.ts";
+import type { ApplicationConfig } from "../rpc/methods.ts";
+import { editApplication, withSettings } from "./application-edits.ts";
+import { configure, scale } from "./edits.ts";
+
+export function describeConfig(state: State, application: string): ApplicationConfig {
+  const { charm, config } = state.require("application", application);
+  const own = state.get("charm", application)?.meta.options;
+  const declared = own ?? builtInCharms.get(charm)?.options ?? {};
+  const settable = own ? Object.keys(own) : settableOptions(state.cluster.spec, application);
+  const options = Object.entries(declared).map(([name, { type, description, default: initial }]) => [
+    name,
+    { type, description, default: initial, settable: settable.includes(name) },
+  ]);
+  return {
+    application,
+    charm,
+    config: { ...valuesOf(declared, {}, application, "option"), ...config },
+    options: Object.fromEntries(options),
+  };
+}
+
+export function setConfig(draft: Draft, application: string, set: Data, reset: readonly string[] = []): Change[] {
+  const options = new Map<string, string | undefined>([
+    ...reset.map((key) => [key, undefined] as const),
+    ...Object.entries(set),
+  ]);
+  return (
+    editApplication(draft, application, (entry) => withSettings(entry, options)) ??
+    configure(draft, application, options)
+  );
+}
+
+export function setScale(draft: Draft, name: string, count: number): Change[] {
+  return editApplication(draft, name, (entry) => ({ ...entry, scale: count })) ?? scale(draft, name, count);
+}

@@ -1,0 +1,43 @@
+/** The same chain that `keelson why` prints. */
+import type { ReactNode } from "react";
+import type { Cause } from "../src/model/why.ts";
+import { Badge, Since, toneOf, worstOf } from "./tone.tsx";
+
+const mostShown = 6;
+
+/** A hint has its commands in backticks. */
+function Hint({ text }: { text: string }): ReactNode {
+  const parts = [...text.matchAll(/`([^`]*)`|[^`]+/g)];
+  return (
+    <p className="quiet">
+      {parts.map(({ 0: whole, 1: code, index }) => (code ? <code key={index}>{code}</code> : whole))}
+    </p>
+  );
+}
+
+function Chain({ causes, isRoot }: { causes: readonly Cause[]; isRoot: boolean }): ReactNode {
+  return (
+    <ul className={isRoot ? "causes" : "consequences"}>
+      {causes.slice(0, mostShown).map(({ subject, state, message, since, detail, hint, blocks }) => (
+        <li key={subject}>
+          <p>
+            <strong>{subject}</strong> <Badge state={state} /> {message} {since && <Since time={since} />}
+          </p>
+          {isRoot && detail.length > 0 && <pre>{detail.join("\n")}</pre>}
+          {isRoot && hint && <Hint text={hint} />}
+          {blocks.length > 0 && <Chain causes={blocks} isRoot={false} />}
+        </li>
+      ))}
+      {causes.length > mostShown && <li className="quiet">and {causes.length - mostShown} more</li>}
+    </ul>
+  );
+}
+
+export function Causes({ causes }: { causes: readonly Cause[] }): ReactNode {
+  return (
+    <section className={`panel notice ${worstOf(causes.map(({ state }) => toneOf(state)))}`} aria-label="Why">
+      <h2>Why it is not ready</h2>
+      <Chain causes={causes} isRoot />
+    </section>
+  );
+}

@@ -1,0 +1,68 @@
+import type { ReactNode } from "react";
+import type { ChecklistItem } from "../src/model/status.ts";
+import { overview } from "./feeds.ts";
+import { useFeed } from "./link.ts";
+import { Badge, signs } from "./tone.tsx";
+
+export function Checklist({ items }: { items: readonly ChecklistItem[] }): ReactNode {
+  return (
+    <ul className="checklist">
+      {items.map(({ label, done }) => (
+        <li key={label} className={done ? "good" : "busy"}>
+          <span role="img" aria-label={done ? "done" : "not done"}>
+            {signs[done ? "good" : "busy"]}
+          </span>{" "}
+          {label}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Meter({ label, part, all }: { label: string; part: number; all: number }): ReactNode {
+  return (
+    <label className="meter">
+      <span>
+        <strong>{part}</strong> of {all} {label}
+      </span>
+      <progress value={part} max={all || 1} className={part === all ? "good" : "busy"} />
+    </label>
+  );
+}
+
+export function Clusters(): ReactNode {
+  const { value: clusters, error } = useFeed(overview);
+  if (!clusters)
+    return (
+      error && (
+        <p className="empty" role="alert">
+          {error}
+        </p>
+      )
+    );
+  return (
+    <>
+      <h1>Clusters</h1>
+      {clusters.length === 0 && (
+        <p className="empty">
+          There are none that you can see. <code>keelson init</code> and <code>keelson up cluster.yaml</code> make one.
+        </p>
+      )}
+      <ul className="cards">
+        {clusters.map(({ name, state, engine, version, provider, machines, units, checklist }) => (
+          <li key={name} className="panel">
+            <h2>
+              <a href={`#/${name}`}>{name}</a> <Badge state={state} />
+            </h2>
+            <p className="quiet">
+              {engine} {version} on {provider}
+            </p>
+            {machines.all > 0 && <Meter label="machines running" part={machines.running} all={machines.all} />}
+            <Meter label="units active" part={units.active} all={units.all} />
+            <Checklist items={checklist} />
+          </li>
+        ))}
+      </ul>
+    </>
+  );
+}

@@ -1,0 +1,65 @@
+/** What the page follows, through the same calls as `status --watch`, `events --follow` and `logs --follow`. */
+import type { ClusterEvent } from "../src/model/entities.ts";
+import type { ClusterGlance, ClusterStatus } from "../src/model/status.ts";
+import type { RpcClient } from "../src/rpc/client.ts";
+import type { LogLine } from "../src/rpc/methods.ts";
+import { type Follow, pause } from "./link.ts";
+
+const kept = { events: 10_000, lines: 1000 } as const;
+const waiting = new WeakMap<RpcClient, Map<string, Promise<unknown>>>();
+
+/** A call that waits cannot be withdrawn, and a connection may have only so many. A view that is opened again takes over its old one. */
+function shared<T>(client: RpcClient, key: string, call: () => Promise<T>): Promise<T> {
+  const calls = waiting.get(client) ?? new Map<string, Promise<unknown>>();
+  const pending = calls.get(key) ?? call().finally(() => calls.delete(key));
+  waiting.set(client, calls.set(key, pending));
+  return pending as Promise<T>;
+}
+
+export const overview: Follow<readonly ClusterGlance[]> = async function* (client) {
+  for (let after: string | undefined; ; ) {
+    const { stamp, clusters } = await shared(client, `overview ${after}`, () =>
+      client.call("Clusters.Overview", { after }),
+    );
+    after = stamp;
+    yield clusters;
+  }
+};
+
+/** It is null once the cluster has gone. */
+export const statusOf = (cluster: string): Follow<ClusterStatus | null> =>
+  async function* (client) {
+    for (let after: string | undefined; ; ) {
+      const { stamp, status } = await shared(client, `status ${cluster} ${after}`, () =>
+        client.call("Clusters.Status", { cluster, after }),
+      );
+      after = stamp;
+      yield status;
+      if (!status) return;
+    }
+  };
+
+export const eventsOf = (cluster: string): Follow<readonly ClusterEvent[]> =>
+  async function* (client) {
+    for (let all: ClusterEvent[] = []; ; await pause(250)) {
+      const after = all.at(-1)?.id;
+      const query = { cluster, after, limit: kept.events, wait: after !== undefined };
+      const { events } = await shared(client, `events ${cluster} ${after}`, () =>
+        client.call("Clusters.Events", query),
+      );
+      all = [...all, ...events].slice(-kept.events);
+      yield all;
+    }
+  };
+
+export const logsOf = (
+  cluster: string,
+  target: string,
+): Follow<{ lines: readonly LogLine[]; unreachable: readonly string[] }> =>
+  async function* (client) {
+    for (let [all, cursors]: [LogLine[], Record<string, string>] = [[], {}]; ; await pause(2000)) {
+      const reply = await client.call("Machines.Logs", { cluster, target, cursors, lines: 200 });
+      [all, cursors] = [[...all, ...reply.lines].slice(-kept.lines), reply.cursors];
+      yield { lines: all, unreachable: reply.unreachable };
+    }
+  };

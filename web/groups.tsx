@@ -1,0 +1,74 @@
+import { type ReactNode, useState } from "react";
+import type { ClusterStatus } from "../src/model/status.ts";
+import { useLink } from "./link.ts";
+import { Listing } from "./listing.tsx";
+import { Scale } from "./scale.tsx";
+import { Badge, toneOf } from "./tone.tsx";
+
+const page = 6;
+
+function Group({ status, name }: { status: ClusterStatus; name: string }): ReactNode {
+  const [{ user }, [isScaling, setScaling]] = [useLink(), useState(false)];
+  const group = status.nodeGroups.find((each) => each.name === name);
+  const machines = status.machines.filter(({ nodeGroup }) => nodeGroup === name);
+  const running = machines.filter(({ state }) => state === "running");
+  const mayScale =
+    group &&
+    status.provider !== "ssh" &&
+    (user?.superuser || ["write", "admin"].includes(user?.access[status.name] ?? ""));
+  return (
+    <section className="panel" aria-label={`Group ${name}`}>
+      <h2>
+        {name}{" "}
+        <span className="quiet">
+          {group?.role ?? "leaving"} · {running.length} of {machines.length} running
+        </span>
+        {mayScale && (
+          <button type="button" aria-label={`Scale ${name}`} onClick={() => setScaling(true)}>
+            Scale
+          </button>
+        )}
+      </h2>
+      {isScaling && group && <Scale cluster={status.name} group={group} onClose={() => setScaling(false)} />}
+      {machines.length > page && (
+        <div className="mosaic" aria-hidden>
+          {machines.map((machine) => (
+            <i key={machine.name} className={toneOf(machine.state)} title={`${machine.name}: ${machine.state}`} />
+          ))}
+        </div>
+      )}
+      <Listing
+        noun="machines"
+        headings={["Machine", "State", "Address"]}
+        page={page}
+        items={[...machines.filter(({ state }) => state !== "running"), ...running]}
+        textOf={({ name, state, address, host }) => [name, state, address, host].join(" ")}
+        row={({ name, state, address, message }) => (
+          <tr key={name}>
+            <td>
+              <a href={`#/${status.name}/logs/${name}`}>{name}</a>
+            </td>
+            <td className="prose">
+              <Badge state={state} /> {message}
+            </td>
+            <td className="quiet">{address}</td>
+          </tr>
+        )}
+      />
+    </section>
+  );
+}
+
+export function Groups({ status }: { status: ClusterStatus }): ReactNode {
+  const names = new Set([
+    ...status.nodeGroups.map(({ name }) => name),
+    ...status.machines.map(({ nodeGroup }) => nodeGroup),
+  ]);
+  return (
+    <div className="groups">
+      {[...names].map((name) => (
+        <Group key={name} status={status} name={name} />
+      ))}
+    </div>
+  );
+}

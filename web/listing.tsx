@@ -1,0 +1,48 @@
+import { type ReactNode, useState } from "react";
+
+interface Props<T> {
+  readonly noun: string;
+  readonly headings: readonly string[];
+  readonly items: readonly T[];
+  /** How many are shown at first. */
+  readonly page: number;
+  textOf(item: T): string;
+  row(item: T): ReactNode;
+}
+
+/** A table that stays short and quick, however many items it has. */
+export function Listing<T>({ noun, headings, items, page, textOf, row }: Props<T>): ReactNode {
+  const [filter, setFilter] = useState("");
+  const [shown, setShown] = useState(page);
+  const found = filter ? items.filter((item) => textOf(item).toLowerCase().includes(filter.toLowerCase())) : items;
+  return (
+    <div className="listing">
+      {(items.length > page || filter) && (
+        <input
+          type="search"
+          aria-label={`Filter ${noun}`}
+          placeholder={`Filter ${items.length} ${noun}`}
+          value={filter}
+          onChange={({ target }) => setFilter(target.value)}
+        />
+      )}
+      <table>
+        <thead>
+          <tr>
+            {headings.map((heading) => (
+              <th key={heading} scope="col">
+                {heading}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{found.slice(0, shown).map(row)}</tbody>
+      </table>
+      {found.length > shown && (
+        <button type="button" onClick={() => setShown(shown + 100)}>
+          Show more of {found.length}
+        </button>
+      )}
+    </div>
+  );
+}
