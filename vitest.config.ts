@@ -3,6 +3,9 @@ import { defineConfig } from "vitest/config";
 /** Real clusters share two cores and one network namespace, so their files run one after another. */
 const real = { fileParallelism: false, testTimeout: 600_000, hookTimeout: 600_000 };
 
+/** Its imports have no extensions, which Node.js needs. */
+const server = { deps: { inline: ["@canonical/jujulib"] } };
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
@@ -14,13 +17,13 @@ export default defineConfig({
           testTimeout: 120_000,
           hookTimeout: 60_000,
           isolate: false,
-          // Its imports have no extensions.
-          server: { deps: { inline: ["@canonical/jujulib"] } },
+          server,
         },
       },
       { test: { name: "cluster", include: ["test/cluster/*.test.ts"], ...real } },
+      { test: { name: "package", include: ["test/package/*.test.ts"], ...real } },
       { test: { name: "openstack", include: ["test/openstack/*.test.ts"], ...real } },
-      { test: { name: "slow", include: ["test/slow/*.test.ts"], ...real } },
+      { test: { name: "slow", include: ["test/slow/*.test.ts"], server, ...real } },
     ],
   },
 });

@@ -60,7 +60,8 @@ export function lastChange(events: readonly ClusterEvent[]): Change | undefined 
   for (const [subject, own] of bySubject) {
     const { at: end = 0, message = "" } = own.at(-1) ?? {};
     const name = subject.includes("/") ? (subject.split("/")[0] ?? "") : "machines";
-    const steps = name === "machines" ? [{ id: 0, at: first.at, message: `${subject} ${message}` }, ...own] : own;
+    const opening = name === "machines" ? `${subject} ${message}` : `waiting for the first word of ${subject}`;
+    const steps = [{ id: 0, at: first.at, message: opening }, ...own];
     const spans = steps
       .slice(0, -1)
       .map(({ id, at, message }, index) => ({ id, from: at, to: steps[index + 1]?.at ?? at, message }));

@@ -7,10 +7,10 @@ import {
   type ClusterStatus,
   inWords,
   isAway,
+  isHealthy,
   type MachineSummary,
   type UnitSummary,
 } from "../model/status.ts";
-import { isHealthy } from "../model/summarize.ts";
 import type { Cause } from "../model/why.ts";
 import { type Paint, printable } from "./output.ts";
 

@@ -4,7 +4,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { KeelsonError } from "../model/errors.ts";
 import type { State } from "../model/state.ts";
-import { isHealthy } from "../model/summarize.ts";
+import { isHealthy } from "../model/status.ts";
 import { handleOf } from "./cluster-handle.ts";
 import type { Controller } from "./controller.ts";
 

@@ -43,6 +43,8 @@ export interface UnitSummary {
   readonly busy: boolean;
 }
 
+export const isHealthy = ({ status, life }: UnitSummary): boolean => status === "active" && life === "alive";
+
 export interface ApplicationSummary {
   readonly name: string;
   readonly charm: string;

@@ -7,7 +7,7 @@ import { operatedAt } from "./seats.ts";
 import { releaseOf } from "./spec.ts";
 import type { State } from "./state.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
-import { isAway } from "./status.ts";
+import { isAway, isHealthy } from "./status.ts";
 import { relationKey } from "./topology.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "./visibility.ts";
 
@@ -167,8 +167,6 @@ function summarizeUnit(
       state.isGuest(unit.application) && (!current || busy.includes(unit.name)) && !(lacksOperator && presence.stuck),
   };
 }
-
-export const isHealthy = ({ status, life }: UnitSummary): boolean => status === "active" && life === "alive";
 
 function conditionOf(
   state: State,

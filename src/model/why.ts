@@ -1,5 +1,5 @@
 import type { ClusterStatus, UnitSummary } from "./status.ts";
-import { isHealthy } from "./summarize.ts";
+import { isHealthy } from "./status.ts";
 
 /** Something that is in the way, with everything that waits on it. */
 export interface Cause {

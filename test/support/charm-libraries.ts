@@ -33,3 +33,16 @@ export async function prepareCharmLibraries() {
   await run([...pip, ...forMachines, "--no-compile", `--target=${libraries}`, ...wanted], { timeout: 600_000 });
   await writeFile(join(environment, "complete"), "");
 }
+
+const client = join(cacheDirectory(), "libjuju-3.6.1.3");
+
+/** It has python-libjuju. */
+export const libjujuPython = join(client, "bin/python");
+
+export async function prepareLibjuju() {
+  if (existsSync(join(client, "complete"))) return;
+  console.error("setup: installing into a virtual environment with pip: juju==3.6.1.3");
+  await run(["/usr/bin/python3", "-m", "venv", "--clear", client]);
+  await run([join(client, "bin/pip"), "install", "--quiet", "juju==3.6.1.3"], { timeout: 600_000 });
+  await writeFile(join(client, "complete"), "");
+}

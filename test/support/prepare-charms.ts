@@ -1,4 +1,4 @@
 /** Run before `scripts/isolated`, while there is still an uplink. */
-import { prepareCharmLibraries } from "./charm-libraries.ts";
+import { prepareCharmLibraries, prepareLibjuju } from "./charm-libraries.ts";
 
-await prepareCharmLibraries();
+await Promise.all([prepareCharmLibraries(), prepareLibjuju()]);
