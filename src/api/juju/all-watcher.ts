@@ -141,9 +141,11 @@ export function watchAll(call: UserCall, state: State): Watching {
       });
     }
     const delta = (key: string, verb: string, json: string): unknown[] => [key.split(" ")[0], verb, JSON.parse(json)];
+    // The removal of an action is kept quiet: it ends python-libjuju's watcher.
+    const gone = [...sent].filter(([key]) => !latest.has(key) && !key.startsWith("action "));
     const deltas = [
       ...[...latest].filter(([key, json]) => sent.get(key) !== json).map(([key, json]) => delta(key, "change", json)),
-      ...[...sent].filter(([key]) => !latest.has(key)).map(([key, json]) => delta(key, "remove", json)),
+      ...gone.map(([key, json]) => delta(key, "remove", json)),
     ];
     sent = latest;
     return { deltas };

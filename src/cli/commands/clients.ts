@@ -63,5 +63,8 @@ export async function jujuEnv(cluster: string, options: Formatted & { dir?: stri
       throw fileError("write", directory, error);
     });
   }
+  // python-libjuju does not start without a jar of cookies, though Keelson sets none.
+  const jar = join(directory, "cookies/keelson.json");
+  if (readIfPresent(jar) === undefined) await writeAtomically(jar, "[]\n");
   await print(options, { JUJU_DATA: directory }, () => exportLines({ JUJU_DATA: directory }));
 }
