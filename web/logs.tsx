@@ -40,7 +40,7 @@ export function Logs({ status, target }: { status: ClusterStatus; target: string
           type="search"
           list={list}
           aria-label="Machine or unit"
-          placeholder="Another machine or unit"
+          placeholder="Machine or unit"
           onChange={(event) => choose(event.target.value)}
         />
       </h2>

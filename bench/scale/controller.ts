@@ -33,6 +33,7 @@ export async function runController(): Promise<void> {
       certificateLifetime: 86_400_000,
     },
     artifacts: settingsFromEnvironment("dist"),
+    dashboard: "dist/dashboard",
     providers: { local: provider, ssh: provider, openstack: provider, existing: provider },
     onReady: () => process.send?.({}),
   });

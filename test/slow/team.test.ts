@@ -14,7 +14,6 @@ import Client from "@canonical/jujulib/dist/api/facades/client/ClientV8.js";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import WebSocket from "ws";
 import { parse } from "yaml";
-import { x509Pki } from "../../src/pki/certificates.ts";
 import { specOf } from "../support/any-cluster.ts";
 import { launchBrowser, openDashboard } from "../support/browser.ts";
 import { libjujuPython } from "../support/charm-libraries.ts";
@@ -100,8 +99,11 @@ describe("the dashboard", () => {
   test("its link works once, and another origin's page cannot use the cookie", async () => {
     expect((await (await context.newPage()).goto(url)).status()).toBe(401);
     // The same host, on another port: the browser counts that as the same site, and sends the cookie.
-    const { certificate: cert, key } = await x509Pki.createAuthority("elsewhere", Date.now());
-    const server = createServer({ cert, key }, (_, response) => response.end("<p>elsewhere")).listen(0, "127.0.0.1");
+    const pem = await succeed("openssl req -x509 -newkey rsa:2048 -noenc -keyout - -subj /CN=elsewhere".split(" "));
+    const server = createServer({ cert: pem, key: pem }, (_, response) => response.end("<p>elsewhere")).listen(
+      0,
+      "127.0.0.1",
+    );
     await once(server, "listening");
     const other = await context.newPage();
     await other.goto(`https://127.0.0.1:${server.address().port}/`);

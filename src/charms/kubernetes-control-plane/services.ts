@@ -109,6 +109,8 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
           // Without this a restart waits a minute for watches to end.
           "shutdown-watch-termination-grace-period": "1s",
         }),
+        // Its estimate waits for news of progress that etcd 3.4.16 never sends, and logs a failure every second.
+        ...(inputs.version.startsWith("1.34.") ? ["--feature-gates=SizeBasedListCostEstimate=false"] : []),
         ...extraArgs(inputs.extraArgs),
       ],
       after: ["etcd", "keelson-token-webhook"],
