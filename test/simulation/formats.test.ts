@@ -23,6 +23,8 @@ test.each(readdirSync(directory))("%s opens whole, and its own file plans nothin
   expect((await world.call("Clusters.Events", { cluster: "sim" })).events.map(({ message }) => message)).toContain(
     "ready at version 1.34.3",
   );
+  const ann = { name: "ann", superuser: false, access: { sim: "write" } };
+  expect((await world.call("Users.List", {})).users.slice(1)).toEqual(name === "store-1.db.gz" ? [] : [ann]);
   expect(world.violations).toEqual([]);
   world.close();
 });

@@ -43,7 +43,13 @@ export class HookContext {
     const { seen, kept } = now.record();
     this.unit = turn.unit;
     this.secrets = new SecretBook(turn.unit);
-    this.tracked = new Map(Object.entries(seen.secrets));
+    const isParting = Object.keys(seen.relations).some((id) => !turn.unit.relations[id]);
+    this.tracked = new Map(
+      Object.entries(seen.secrets).map(([id, each]) => [
+        id,
+        isParting || this.secrets.get(id) ? each : { ...each, content: undefined },
+      ]),
+    );
     this.relations = new Map(
       Object.entries((hook && hook.event !== "broken" ? after(seen, hook, turn.unit) : seen).relations),
     );

@@ -29,29 +29,29 @@ function detailsOf({ secrets, now }: HookContext, { flags }: Call, id?: string):
 }
 
 /** By id, or else by the owner's label or the one that this reader gave it. */
-function find(
-  { secrets, tracked }: HookContext,
-  uri: string | undefined,
-  label?: string,
-): [id: string, secret: Secret] {
+function idOf({ secrets, tracked }: HookContext, uri: string | undefined, label?: string): string {
   const labelled = [...secrets.owned(), ...tracked].find(([, each]) => label !== undefined && each.label === label);
-  const id = uri ? bareId(uri) : labelled?.[0];
-  const secret = id === undefined ? undefined : secrets.get(id);
-  if (!id || !secret) throw new ToolError(`secret "${needed(uri ?? label, "secret id or label")}" not found`);
+  return uri ? bareId(uri) : (labelled?.[0] ?? "");
+}
+
+function find(context: HookContext, uri: string | undefined, label?: string): [id: string, secret: Secret] {
+  const id = idOf(context, uri, label);
+  const secret = context.secrets.get(id);
+  if (!secret) throw new ToolError(`secret "${needed(uri ?? label, "secret id or label")}" not found`);
   return [id, secret];
 }
 
 /** A reader stays on the revision that it first saw until it refreshes. An owner sees the latest. */
 function get(context: HookContext, { words: [uri, key], flags }: Call): unknown {
-  const [id, secret] = find(context, uri, flags.get("label"));
-  let { revision } = secret;
-  if (!context.secrets.owned().some(([own]) => own === id)) {
-    const before = context.tracked.get(id) ?? { revision, told: revision };
-    const now = flags.has("refresh") ? { revision, told: revision } : before;
-    context.tracked.set(id, { ...now, label: flags.get("label") ?? before.label });
-    if (!flags.has("peek")) revision = now.revision;
-  }
-  return pick(secret.contents[revision] ?? Object.values(secret.contents)[0] ?? {}, key);
+  const wanted = idOf(context, uri, flags.get("label"));
+  const last = context.tracked.get(wanted);
+  if (last?.content && !context.secrets.get(wanted)) return pick(last.content, key);
+  const [id, { revision, contents }] = find(context, uri, flags.get("label"));
+  const contentAt = (at: number): Data => contents[at] ?? Object.values(contents)[0] ?? {};
+  if (context.secrets.owned().some(([own]) => own === id)) return pick(contentAt(revision), key);
+  const now = last && !flags.has("refresh") ? last : { revision, told: revision };
+  context.tracked.set(id, { ...now, label: flags.get("label") ?? last?.label, content: contentAt(now.revision) });
+  return pick(contentAt(flags.has("peek") ? revision : now.revision), key);
 }
 
 const writing = ["label=", "description=", "expire=", "rotate=", "owner=", "file="];

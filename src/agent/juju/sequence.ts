@@ -20,6 +20,8 @@ export interface Tracked {
   readonly revision: number;
   readonly told: number;
   readonly label?: string;
+  /** As last read. A grant ends with its relation, and the hooks that see that relation out may still read it. */
+  readonly content?: Data;
 }
 
 export interface Seen {
