@@ -4,7 +4,7 @@ import { machinePaths } from "../../src/host/paths.ts";
 import { shellWord } from "../../src/system/shell.ts";
 
 export const versions = { kubernetes: "1.34.3", etcd: "3.4.16", coredns: "1.8.4" } as const;
-export const token = "abcdef.0123456789abcdef";
+const token = "abcdef.0123456789abcdef";
 const repository = "localhost/kubeadm";
 
 const write = (path: string, content: string): string =>

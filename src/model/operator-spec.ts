@@ -1,5 +1,3 @@
-/** The cluster file's `operators`. */
-import type * as z from "zod";
 import { messageOf } from "./errors.ts";
 import { choice, either, map, section, text } from "./fields.ts";
 import { labelKeyProblem } from "./label-syntax.ts";
@@ -52,5 +50,3 @@ export const operatorsSchema = section({
   storagePools: map(text(), pool).optional().describe("Kinds of storage, by name."),
   resourceTags: map(tagKey, text()).optional().describe("Annotations for the operators' objects."),
 });
-
-export type OperatorsSpec = z.output<typeof operatorsSchema>;
