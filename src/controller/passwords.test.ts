@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hashPassword, PasswordGate } from "./passwords.ts";
+import { hashPassword, matchesHash, PasswordGate } from "./passwords.ts";
 
 /** It notes each wait, and passes it at once. */
 function gateWithWaits() {
@@ -15,17 +15,15 @@ function gateWithWaits() {
 test("each failure makes that name's next try wait longer, until one succeeds", async () => {
   const [{ gate, waits }, held] = [gateWithWaits(), await hashPassword("correct horse")];
   expect(JSON.stringify(held)).not.toContain("horse");
-  for (const guess of ["a", "b"]) expect(await gate.check("ann", guess, held)).toBe(false);
-  expect(await gate.check("nobody", "correct horse", undefined)).toBe(false);
-  for (let again = 0; again < 2; again++) expect(await gate.check("ann", "correct horse", held)).toBe(true);
+  for (const guess of ["a", "b"]) expect(await gate.check("ann", () => matchesHash(guess, held))).toBe(false);
+  expect(await gate.check("nobody", () => matchesHash("correct horse", undefined))).toBe(false);
+  for (let again = 0; again < 2; again++)
+    expect(await gate.check("ann", () => matchesHash("correct horse", held))).toBe(true);
   expect(waits).toEqual([250, 750]);
 });
 
 test("guesses that come all at once gain nothing", async () => {
   const { gate } = gateWithWaits();
-  const cheap = { N: 64, r: 8, p: 1, salt: "", hash: Buffer.alloc(32).toString("base64") };
-  const outcomes = await Promise.allSettled(
-    Array.from({ length: 50 }, (_, guess) => gate.check("ann", `${guess}`, cheap)),
-  );
+  const outcomes = await Promise.allSettled(Array.from({ length: 50 }, () => gate.check("ann", async () => false)));
   expect(outcomes.filter(({ status }) => status === "fulfilled")).toHaveLength(7);
 });

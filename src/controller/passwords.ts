@@ -35,6 +35,12 @@ export async function hashPassword(password: string): Promise<PasswordHash> {
 }
 
 const nobodys: PasswordHash = { ...cost, salt: "", hash: Buffer.alloc(32).toString("base64") };
+
+/** A name that has no password costs the same, so the time taken says nothing. */
+export async function matchesHash(password: string, held: PasswordHash = nobodys): Promise<boolean> {
+  return timingSafeEqual(await derive(password, held), Buffer.from(held.hash, "base64"));
+}
+
 const delays = { first: 250, longest: 10_000, refusedBeyond: 20_000, forgottenAfter: 900_000 } as const;
 const mostRemembered = 10_000;
 const mostWaiting = 100;
@@ -46,8 +52,7 @@ export class PasswordGate {
 
   constructor(private readonly clock: Clock) {}
 
-  /** A name that has no password costs the same, so the time taken says nothing. */
-  async check(name: string, password: string, held: PasswordHash | undefined): Promise<boolean> {
+  async check(name: string, attempt: () => Promise<boolean>): Promise<boolean> {
     const now = this.clock.now();
     const last = this.names.get(name);
     const { tries, nextAt } = last && last.nextAt > now - delays.forgottenAfter ? last : { tries: 0, nextAt: now };
@@ -62,10 +67,7 @@ export class PasswordGate {
     this.waiting++;
     try {
       if (nextAt > now) await pause(this.clock, nextAt - now);
-      const matches = timingSafeEqual(
-        await derive(password, held ?? nobodys),
-        Buffer.from((held ?? nobodys).hash, "base64"),
-      );
+      const matches = await attempt();
       if (matches) this.names.delete(name);
       return matches;
     } finally {

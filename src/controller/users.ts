@@ -5,7 +5,7 @@ import { quote, suggestion } from "../model/suggest.ts";
 import { Mutex } from "../system/concurrency.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Dependencies } from "./dependencies.ts";
-import { hashPassword, PasswordGate, type PasswordHash } from "./passwords.ts";
+import { hashPassword, matchesHash, PasswordGate, type PasswordHash } from "./passwords.ts";
 
 /** Whoever can read the home. The password is derived from the store's key. */
 export const owner = "admin";
@@ -63,7 +63,9 @@ export class Users {
   async verify(name: string, secret: string): Promise<boolean> {
     const user = this.users.get(name);
     if (holderOf(secret)) return this.expiryOf(name, secret) !== undefined;
-    const matches = await this.gate.check(name.slice(0, 64), secret, user?.password);
+    // The owner has no hash, and everyone knows that there is one.
+    const attempt = async (): Promise<boolean> => name !== owner && matchesHash(secret, user?.password);
+    const matches = await this.gate.check(name.slice(0, 64), attempt);
     return matches && this.users.get(name)?.password === user?.password;
   }
 
