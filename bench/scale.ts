@@ -26,7 +26,7 @@ function processorTime(pid: number | undefined): number {
 async function startController(home: string, fleet: Fleets): Promise<ChildProcess> {
   const execArgv = process.env.PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${process.env.PROFILE}`] : [];
   const child = fork(process.argv[1] ?? "", ["controller"], {
-    execArgv: ["--max-semi-space-size=2", ...execArgv],
+    execArgv,
     env: { ...process.env, KEELSON_HOME: home },
   });
   await new Promise<void>((resolve) =>

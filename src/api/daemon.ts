@@ -1,7 +1,9 @@
 /** The controller's process: its home, its store, and the login that it leaves for the home's owner. */
+
 import { existsSync } from "node:fs";
 import { chmod, mkdir, readdir, stat } from "node:fs/promises";
 import { setImmediate as gather } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import { describeError, KeelsonError } from "../model/errors.ts";
 import { openSqlite } from "../store/database.ts";
 import { loadKeyring } from "../store/keyring.ts";
@@ -49,6 +51,8 @@ async function runAlone(options: DaemonOptions): Promise<void> {
 /** Returns when the controller has stopped. Flags that have once worked hold for later starts too. */
 export async function runDaemon(given: DaemonOptions): Promise<void> {
   const { home } = given;
+  // With memory to spare, V8 lets the heap grow to four times what is in use before it collects.
+  setFlagsFromString("--heap-growing-percent=50");
   await prepareHome(home);
   const held = readConfig(home);
   const config = { database: given.database ?? held.database, listen: (given.listen ?? held.listen) || undefined };

@@ -58,7 +58,7 @@ export function spawnController(home: Home, flags: readonly string[]): Promise<K
     KEELSON_CACHE: cacheDirectory(),
     KEELSON_ARTIFACTS: supplied && resolve(supplied),
   };
-  const args = ["--max-semi-space-size=2", cliPath, "controller", "serve", ...flags];
+  const args = [cliPath, "controller", "serve", ...flags];
   const child = spawn(process.execPath, args, { cwd: "/", env, detached: true, stdio: ["ignore", log, log, "ipc"] });
   closeSync(log);
   return new Promise<KeelsonError | undefined>((settle) => {

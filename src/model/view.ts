@@ -1,5 +1,7 @@
 /** What an agent is told, and what it may say back. */
+
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "./entities.ts";
+import { applyPatch } from "./merge-patch.ts";
 
 /** A remote unit that has joined. Its node name and address are the controller's word, not its own. */
 export interface MemberView {
@@ -139,5 +141,8 @@ export interface Commit {
 }
 
 export function mergeData(data: Data, changes: Data): Data {
-  return Object.fromEntries(Object.entries({ ...data, ...changes }).filter(([, value]) => value !== ""));
+  return applyPatch(
+    data,
+    Object.fromEntries(Object.entries(changes).map(([key, value]) => [key, value === "" ? null : value])),
+  );
 }
