@@ -69,7 +69,6 @@ const dist = resolve(import.meta.dirname, "../dist");
 for (const name of await readdir(dist))
   if (!built.has(`dist/${name}`) && name !== "dashboard") await rm(resolve(dist, name), { recursive: true });
 
-// V8 takes compiled code only under the flags that made it, and the controller is started with one.
 const compile = resolve(import.meta.dirname, "compile.mjs");
 await Promise.all([
   promisify(execFile)(process.execPath, [
@@ -78,5 +77,5 @@ await Promise.all([
     "validate",
     resolve(dist, "../examples/kubernetes.yaml"),
   ]),
-  promisify(execFile)(process.execPath, ["--max-semi-space-size=2", compile, resolve(dist, "controller.cjs")]),
+  promisify(execFile)(process.execPath, [compile, resolve(dist, "controller.cjs")]),
 ]);
