@@ -1,10 +1,9 @@
-/** One cloud serves all of these, as it takes long to start. */
+/** The templates and the provider against a real Heat, with no cluster on top. */
 import { afterAll, beforeAll, describe } from "vitest";
 import { readCloudLogin } from "../../src/providers/openstack/clouds-file.ts";
 import { providerContract } from "../support/provider-contract.ts";
 import { Cloud } from "./cloud.ts";
-import { clusterSuites, specOf } from "./clusters.suite.ts";
-import { magnumSuite } from "./magnum.suite.ts";
+import { specOf } from "./clusters.suite.ts";
 import { templateSuite } from "./templates.suite.ts";
 
 const cloud = new Cloud();
@@ -20,7 +19,3 @@ describe("provider contract", () =>
     traces: async () => ({ stacks: await cloud.stacks(), resources: [...cloud.resources.all.keys()] }),
     close: async () => undefined,
   })));
-
-clusterSuites(cloud);
-
-describe("Magnum's API, with the real client", () => magnumSuite(cloud));
