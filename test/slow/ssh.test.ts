@@ -154,6 +154,8 @@ describe("Kubernetes", () => {
   const states = async () => (await cluster.status()).machines.map(({ state }) => state);
 
   test("comes up though the controller is killed while it installs, with a working overlay of the right MTU", async () => {
+    // As a claim that was cut off leaves it.
+    await c.sh("mkdir /etc/keelson; touch /etc/keelson/owner");
     await site.run("up", cluster.file, "--no-wait");
     await eventually(() => a.sh("test -e /etc/keelson/owner"));
     await site.killController();

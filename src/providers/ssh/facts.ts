@@ -33,7 +33,10 @@ export interface HostFacts {
   readonly freeBytes: number;
 }
 
-/** Each line that it prints is a key, a space and a value. */
+/**
+ * Each line that it prints is a key, a space and a value. The controller may be taking or leaving the host meanwhile, so
+ * the owner is read before and after all else: whatever is seen of Keelson's is then seen with its owner.
+ */
 function inspection({ data, services }: Footprint): string {
   const features = {
     systemd: "[ -d /run/systemd/system ]",
@@ -48,6 +51,7 @@ function inspection({ data, services }: Footprint): string {
   return `set +e; exec 2>/dev/null
 say() { sed "s/^/$1 /"; }
 date +%s | say time
+say owner <${ownerPath}
 uname -n | say hostname
 uname -sm | say platform
 echo "$(cat /etc/machine-id)" | say machine-id
@@ -60,15 +64,15 @@ sed 1d /proc/swaps | say swap
 ss -Hlntup | say listener
 ip -o -4 address show scope global | say address
 ip -o -4 route show | say route
-say owner <${ownerPath}
 for path in ${shellLine([...ownDirectories, ...data])}; do
-  if ls -A "$path/" | grep -qvx lost+found; then echo "occupied $path"; fi
+  if find "$path/" -mindepth 1 -maxdepth 1 ! -name lost+found ! '(' -path ${ownerPath} -empty ')' | grep -q .; then echo "occupied $path"; fi
 done
 for name in ${shellLine(services)}; do
   unit=${machinePaths.units}/$name.service
   (ls -d "$unit"; grep -l ^ExecStart= "$unit.d"/*.conf) | say unit
 done
 df -Pk /var/lib | sed 1d | say disk
+say owner <${ownerPath}
 exit 0`;
 }
 

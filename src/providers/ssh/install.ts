@@ -15,11 +15,11 @@ const replace = (path: string, mode: string, check = "true"): string =>
 const write = (path: string, mode: string, content: string): string =>
   `printf %s ${shellWord(content)} | ${replace(path, mode)}`;
 
-/** Takes the host, unless another cluster has just done so, and notes how to give it back as it was. */
+/** Takes the host, unless another cluster has just done so, and notes how to give it back as it was. An empty mark is nobody's. */
 export function claimScript(owner: Owner, footprint: Footprint): string {
   const mark = shellWord(formatOwner(owner));
   return `mkdir -p ${dirname(ownerPath)}
-[ -e ${ownerPath} ] || (set -C; echo ${mark} >${ownerPath}; sync ${ownerPath})
+(flock 9; [ -s ${ownerPath} ] || { echo ${mark} >&9; sync ${ownerPath}; }) 9>>${ownerPath}
 [ "$(cat ${ownerPath})" = ${mark} ] || { echo "another cluster has just taken it" >&2; exit 1; }
 ${write(uninstallPath, "700", uninstallScript(owner, footprint))}
 ${recordScript(footprint)}
