@@ -38,6 +38,21 @@ const command = {
   footer: { js: "})" },
 };
 
+/**
+ * A bundle that can run only the commands of one file.
+ * @param {string} name
+ * @param {string} file
+ */
+function narrowed(name, file, external = unbundled) {
+  /** @type {import("esbuild").Plugin} */
+  const others = {
+    name: "other commands",
+    setup: ({ onResolve }) =>
+      onResolve({ filter: /^\.\/commands\// }, ({ path }) => ({ external: path !== `./commands/${file}` })),
+  };
+  return build({ ...command, entryPoints: { [name]: "src/cli/main.ts" }, external, plugins: [others] });
+}
+
 const results = await Promise.all([
   build({
     ...command,
@@ -45,6 +60,8 @@ const results = await Promise.all([
     external: [...unbundled, "*/serve.ts", "*/move.ts"],
   }),
   build({ ...command, entryPoints: { controller: "src/cli/main.ts" }, external: unbundled }),
+  narrowed("validate", "files.ts"),
+  narrowed("status", "look.ts", [...unbundled, "yaml"]),
   build({
     ...common,
     entryPoints: { sdk: "src/sdk/public.ts", testing: "src/testing/public.ts" },
@@ -69,13 +86,17 @@ const dist = resolve(import.meta.dirname, "../dist");
 for (const name of await readdir(dist))
   if (!built.has(`dist/${name}`) && name !== "dashboard") await rm(resolve(dist, name), { recursive: true });
 
-const compile = resolve(import.meta.dirname, "compile.mjs");
-await Promise.all([
+/** @type {(bundle: string, ...command: string[]) => Promise<unknown>} */
+const compile = (bundle, ...command) =>
   promisify(execFile)(process.execPath, [
-    compile,
-    resolve(dist, "keelson.cjs"),
-    "validate",
-    resolve(dist, "../examples/kubernetes.yaml"),
-  ]),
-  promisify(execFile)(process.execPath, [compile, resolve(dist, "controller.cjs")]),
+    resolve(import.meta.dirname, "compile.mjs"),
+    resolve(dist, `${bundle}.cjs`),
+    ...command,
+  ]);
+const validation = ["validate", resolve(dist, "../examples/kubernetes.yaml")];
+await Promise.all([
+  compile("keelson", ...validation),
+  compile("validate", ...validation),
+  compile("status"),
+  compile("controller"),
 ]);

@@ -17,7 +17,7 @@ function requestedFormat(): Format {
 async function run(): Promise<void> {
   if (args[0] === "__complete") return void process.stdout.write(await complete(createProgram(), args.slice(1)));
   try {
-    await createProgram().parseAsync(args, { from: "user" });
+    await createProgram(args[0]).parseAsync(args, { from: "user" });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.code !== "commander.help" && error.exitCode !== 0) {

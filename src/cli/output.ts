@@ -31,7 +31,7 @@ export function note(text: string): void {
 export async function print({ format }: Formatted, value: unknown, asText: (paint: Paint) => string): Promise<void> {
   let text: string;
   if (format === "json") text = JSON.stringify(value, null, 2);
-  else if (format === "yaml") text = (await import("../model/cluster-file.ts")).toYaml(value);
+  else if (format === "yaml") text = (await import("../model/to-yaml.ts")).toYaml(value);
   else text = asText(painterFor(process.stdout));
   if (text) process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
 }

@@ -186,7 +186,8 @@ function addOperating(program: Command): void {
   );
 }
 
-export function createProgram(): Command {
+/** Defining commands takes time, so it stops at the group that has the `wanted` one. */
+export function createProgram(wanted?: string): Command {
   const program = new Command("keelson")
     .description("One file becomes a running Kubernetes or Docker Swarm cluster, and agents keep it that way.")
     .version(version)
@@ -197,6 +198,9 @@ export function createProgram(): Command {
       "after",
       "\nExamples:\n  $ keelson init\n  $ keelson up cluster.yaml\n  $ keelson kubeconfig demo > demo.kubeconfig",
     );
-  for (const add of [addBuilding, addLooking, addUsing, addApplications, addOperating, addController]) add(program);
+  for (const add of [addBuilding, addLooking, addUsing, addApplications, addOperating, addController]) {
+    add(program);
+    if (program.commands.some((each) => each.name() === wanted)) break;
+  }
   return program.helpCommand("help [command]", "show a command's flags and examples");
 }

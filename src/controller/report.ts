@@ -1,8 +1,8 @@
-import { toYaml } from "../model/cluster-file.ts";
 import { redactor, secretsIn } from "../model/redact.ts";
 import { operatedAt } from "../model/seats.ts";
 import { asFile, withoutLogins } from "../model/spec-export.ts";
 import type { State } from "../model/state.ts";
+import { toYaml } from "../model/to-yaml.ts";
 import { explain } from "../model/why.ts";
 import type { Controller } from "./controller.ts";
 import { readLogs } from "./logs.ts";

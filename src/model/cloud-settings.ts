@@ -1,7 +1,7 @@
 /** An OpenStack cluster's `settings`, which Magnum calls labels. */
 import type * as z from "zod";
 import { formatCidr, parseAddress, parseCidr } from "./cidr.ts";
-import { choice, section, text } from "./fields.ts";
+import { choice, deferred, section, text } from "./fields.ts";
 import { quote } from "./suggest.ts";
 
 export const defaultSubnet = "10.0.0.0/24";
@@ -33,13 +33,13 @@ const truth = text((value) =>
   /^(true|false|yes|no|on|off|1|0)$/i.test(value) ? undefined : `${quote(value)} is not true or false.`,
 );
 
-const perGroup = {
+const perGroup = () => ({
   availability_zone: cloudName.optional().describe("Where servers and their volumes are made."),
   rexray_preempt: truth.optional().describe("Kept for Magnum's clients. It has no effect."),
-};
+});
 
-const perCluster = {
-  ...perGroup,
+const perCluster = () => ({
+  ...perGroup(),
   allowed_cidrs: each(isRange, "IPv4 ranges").optional().describe("Who may reach SSH and the API. Default: anyone."),
   create_timeout: text((value) =>
     /^[1-9]\d{0,3}$/.test(value) ? undefined : `${quote(value)} is not a number of minutes.`,
@@ -71,8 +71,9 @@ const perCluster = {
     .optional()
     .describe("Further security groups for every server."),
   volume_driver: choice(["rexray", "cinder"]).optional().describe("Kept for Magnum's clients. It has no effect."),
-};
+});
 
-export const groupSettings = section(perGroup);
-export const clusterSettings = section(perCluster);
-export const settingNames = { group: Object.keys(perGroup), cluster: Object.keys(perCluster) } as const;
+export const groupSettings = deferred(() => section(perGroup()));
+export const clusterSettings = deferred(() => section(perCluster()));
+export const settingNames = (of: "group" | "cluster"): string[] =>
+  Object.keys(of === "group" ? perGroup() : perCluster());

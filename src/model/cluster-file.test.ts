@@ -4,10 +4,11 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { checkWithEngine } from "../engines/index.ts";
-import { parseClusterFile, toYaml } from "./cluster-file.ts";
+import { parseClusterFile } from "./cluster-file.ts";
 import { KeelsonError } from "./errors.ts";
 import { clusterFileSchema } from "./json-schema.ts";
 import { asFile } from "./spec-export.ts";
+import { toYaml } from "./to-yaml.ts";
 
 const base = `name: demo
 nodeGroups:

@@ -1,4 +1,3 @@
-import { stringify } from "yaml";
 import type * as z from "zod";
 import { decodeText } from "./decode.ts";
 import { KeelsonError } from "./errors.ts";
@@ -38,7 +37,8 @@ function prune(data: unknown, path: Path): Path {
 
 /** Checks all that it can: fields that are wrong are set aside, so that the rules still see the rest. */
 export function checkSpec(data: unknown, check: SpecCheck): { spec?: Spec; problems: SpecProblem[] } {
-  let result = specSchema.safeParse(data);
+  // Compiling a parser would cost more than the one parse that it is for.
+  let result = specSchema.safeParse(data, { jitless: true });
   const problems = result.error?.issues.flatMap(problemsOf) ?? [];
   const rest: unknown = structuredClone(data);
   const pruned: Path[] = [];
@@ -90,9 +90,4 @@ export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecChe
       return `${file}:${line}:${col}  ${describe(problem)}`;
     });
   throw refusal([...new Set(lines)]);
-}
-
-/** YAML that means the same to readers of YAML 1.1 and 1.2: `on`, `no` and `1.30` come out quoted. */
-export function toYaml(value: unknown): string {
-  return stringify(value, { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 0 });
 }

@@ -76,6 +76,12 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.
   return z.preprocess(prepare, object);
 }
 
+/** A part that most files leave out. Building schemas is the larger part of reading a file, so this waits for its use. */
+export function deferred<T>(build: () => z.ZodType<T>): z.ZodType<T> {
+  // Without the first stage, zod would build it to ask whether it may be absent.
+  return z.preprocess((input) => input, z.lazy(build));
+}
+
 export function map<T>(key: z.ZodString, value: z.ZodType<T>): z.ZodType<Record<string, T>> {
   return z.preprocess((input) => (isBlank(input) ? {} : input), z.record(key, value, { error: expected("a map") }));
 }

@@ -1,5 +1,5 @@
 import { messageOf } from "./errors.ts";
-import { choice, either, map, section, text } from "./fields.ts";
+import { choice, deferred, either, map, section, text } from "./fields.ts";
 import { labelKeyProblem } from "./label-syntax.ts";
 import { parseRepository } from "./operator-images.ts";
 import { quote } from "./suggest.ts";
@@ -24,29 +24,33 @@ function repositoryProblem(setting: string): string | undefined {
   }
 }
 
-const optional = text().optional();
-const privateRepository = section({
-  repository: text((repository) => repositoryProblem(JSON.stringify({ repository }))),
-  ...{ serveraddress: optional, username: optional, password: optional, auth: optional, email: optional },
-  ...{ identitytoken: optional, registrytoken: optional },
-});
+export const operatorsSchema = deferred(() => {
+  const optional = text().optional();
+  const privateRepository = section({
+    repository: text((repository) => repositoryProblem(JSON.stringify({ repository }))),
+    ...{ serveraddress: optional, username: optional, password: optional, auth: optional, email: optional },
+    ...{ identitytoken: optional, registrytoken: optional },
+  });
 
-const pool = section({
-  provider: choice([...storageProviders.keys()]).default("kubernetes"),
-  attributes: map(text(), text()).default({}).describe("Such as storage-class."),
-});
+  const pool = section({
+    provider: choice([...storageProviders.keys()]).default("kubernetes"),
+    attributes: map(text(), text()).default({}).describe("Such as storage-class."),
+  });
 
-const tagKey = text((key) =>
-  key.startsWith("juju-") ? `${quote(key)} is reserved, as all tags are that start with juju-.` : labelKeyProblem(key),
-);
+  const tagKey = text((key) =>
+    key.startsWith("juju-")
+      ? `${quote(key)} is reserved, as all tags are that start with juju-.`
+      : labelKeyProblem(key),
+  );
 
-export const operatorsSchema = section({
-  imageRepository: either(text(repositoryProblem), privateRepository, (input) => typeof input !== "string")
-    .optional()
-    .describe("Where the operator images are pulled from, with its login if it is private. Default: no registry."),
-  storage: text()
-    .optional()
-    .describe("A pool or a storage class, for operators that keep data. Default: local, on Keelson's own clusters."),
-  storagePools: map(text(), pool).optional().describe("Kinds of storage, by name."),
-  resourceTags: map(tagKey, text()).optional().describe("Annotations for the operators' objects."),
+  return section({
+    imageRepository: either(text(repositoryProblem), privateRepository, (input) => typeof input !== "string")
+      .optional()
+      .describe("Where the operator images are pulled from, with its login if it is private. Default: no registry."),
+    storage: text()
+      .optional()
+      .describe("A pool or a storage class, for operators that keep data. Default: local, on Keelson's own clusters."),
+    storagePools: map(text(), pool).optional().describe("Kinds of storage, by name."),
+    resourceTags: map(tagKey, text()).optional().describe("Annotations for the operators' objects."),
+  });
 });

@@ -4,7 +4,7 @@ import type * as z from "zod";
 import { parseCidr } from "./cidr.ts";
 import { cloudName, clusterSettings } from "./cloud-settings.ts";
 import { sshUser } from "./endpoints.ts";
-import { choice, flag, section, tagged, text } from "./fields.ts";
+import { choice, deferred, flag, section, tagged, text } from "./fields.ts";
 import { quote } from "./suggest.ts";
 
 const local = section({
@@ -25,37 +25,49 @@ const login = {
   configFile: path.optional().describe("An SSH configuration to use in place of ~/.ssh/config."),
 };
 
-const ssh = section({
-  type: choice(["ssh"]),
-  ...login,
-  subnet: text((value) => (parseCidr(value) ? undefined : `${quote(value)} is not an IPv4 range such as 10.0.0.0/24.`))
-    .optional()
-    .describe("The range that the hosts' addresses for cluster traffic are in, where they have several."),
-});
+const ssh = deferred(() =>
+  section({
+    type: choice(["ssh"]),
+    ...login,
+    subnet: text((value) =>
+      parseCidr(value) ? undefined : `${quote(value)} is not an IPv4 range such as 10.0.0.0/24.`,
+    )
+      .optional()
+      .describe("The range that the hosts' addresses for cluster traffic are in, where they have several."),
+  }),
+);
 
-const openstack = section({
-  type: choice(["openstack"]),
-  cloud: cloudName.optional().describe("An entry of clouds.yaml. Default: OS_CLOUD, or else the other OS_ variables."),
-  externalNetwork: cloudName.describe("The network that the router and the floating IPs are on."),
-  fixedNetwork: cloudName.optional().describe("An existing network for the servers. Default: a new one."),
-  fixedSubnet: cloudName.optional().describe("The subnet of that network."),
-  floatingIps: flag().default(true).describe("Give each server a floating IP."),
-  loadBalancer: flag().default(false).describe("Put an Octavia balancer before the API."),
-  keypair: cloudName.optional().describe("A Nova key pair, for your own logins."),
-  ssh: section(login).prefault({}),
-  settings: clusterSettings.prefault({}),
-});
+const openstack = deferred(() =>
+  section({
+    type: choice(["openstack"]),
+    cloud: cloudName
+      .optional()
+      .describe("An entry of clouds.yaml. Default: OS_CLOUD, or else the other OS_ variables."),
+    externalNetwork: cloudName.describe("The network that the router and the floating IPs are on."),
+    fixedNetwork: cloudName.optional().describe("An existing network for the servers. Default: a new one."),
+    fixedSubnet: cloudName.optional().describe("The subnet of that network."),
+    floatingIps: flag().default(true).describe("Give each server a floating IP."),
+    loadBalancer: flag().default(false).describe("Put an Octavia balancer before the API."),
+    keypair: cloudName.optional().describe("A Nova key pair, for your own logins."),
+    ssh: section(login).prefault({}),
+    settings: clusterSettings.prefault({}),
+  }),
+);
 
-const existing = section({
-  type: choice(["existing"]),
-  kubeconfig: text()
-    .default("~/.kube/config")
-    .describe("The kubeconfig of the Kubernetes cluster to run operators on."),
-  context: text().optional().describe("A context of that file. Default: its current one."),
-  controllerAddress: text((value) => (parseCidr(`${value}/32`) ? undefined : `${quote(value)} is not an IPv4 address.`))
-    .optional()
-    .describe("This machine's address, as pods reach it. Default: the one that leads to the API server."),
-});
+const existing = deferred(() =>
+  section({
+    type: choice(["existing"]),
+    kubeconfig: text()
+      .default("~/.kube/config")
+      .describe("The kubeconfig of the Kubernetes cluster to run operators on."),
+    context: text().optional().describe("A context of that file. Default: its current one."),
+    controllerAddress: text((value) =>
+      parseCidr(`${value}/32`) ? undefined : `${quote(value)} is not an IPv4 address.`,
+    )
+      .optional()
+      .describe("This machine's address, as pods reach it. Default: the one that leads to the API server."),
+  }),
+);
 
 export const providerSchema = tagged(
   choice(["local", "ssh", "openstack", "existing"]),

@@ -2,7 +2,7 @@ import type * as z from "zod";
 import { formatCidr, parseCidr } from "./cidr.ts";
 import { cloudName, groupSettings } from "./cloud-settings.ts";
 import { parseDestination, parseEndpoint } from "./endpoints.ts";
-import { choice, either, flag, integer, list, map, section, text } from "./fields.ts";
+import { choice, deferred, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { formatTaint, labelKeyProblem, labelValueProblem, parseTaint } from "./label-syntax.ts";
 import { applicationName, clusterName, isDnsName, maxNameLength } from "./names.ts";
 import { operatorsSchema } from "./operator-spec.ts";
@@ -80,13 +80,15 @@ const commaSeparated = text()
   .transform((value): unknown => value.split(/[\s,]+/).filter(Boolean))
   .pipe(list(exemption));
 
-const proxy = section({
-  http: proxyUrl.optional().describe("The proxy for http:// addresses."),
-  https: proxyUrl.optional().describe("The proxy for https:// addresses."),
-  noProxy: either(list(exemption), commaSeparated, (input) => typeof input === "string")
-    .default([])
-    .describe("What else is reached directly, besides the cluster's own nodes, ranges and domain."),
-});
+const proxy = deferred(() =>
+  section({
+    http: proxyUrl.optional().describe("The proxy for http:// addresses."),
+    https: proxyUrl.optional().describe("The proxy for https:// addresses."),
+    noProxy: either(list(exemption), commaSeparated, (input) => typeof input === "string")
+      .default([])
+      .describe("What else is reached directly, besides the cluster's own nodes, ranges and domain."),
+  }),
+);
 
 export const networkDefaults = { serviceCidr: "10.96.0.0/16", dnsDomain: "cluster.local" } as const;
 
@@ -113,21 +115,23 @@ const network = section({
 
 const applicationKey = name(applicationName, "with a letter first and in every part");
 
-const application = section({
-  charm: text((value) =>
-    /^(ch|cs):/.test(value) || value === ""
-      ? "must be a directory or a .charm file. Keelson does not use Charmhub."
-      : undefined,
-  ).describe("The charm's directory or .charm file, from this file's directory."),
-  to: text().optional().describe("The node group that it runs on. Default: the first group of workers."),
-  scale: integer(0, 5000)
-    .optional()
-    .describe("How many units, or pods. Default: a unit on each machine of the group, or one pod."),
-  options: map(text(), text()).default({}).describe("Options of the charm."),
-  storagePool: text()
-    .optional()
-    .describe("For a Kubernetes charm: its operator's pool, in place of operators.storage."),
-});
+const application = deferred(() =>
+  section({
+    charm: text((value) =>
+      /^(ch|cs):/.test(value) || value === ""
+        ? "must be a directory or a .charm file. Keelson does not use Charmhub."
+        : undefined,
+    ).describe("The charm's directory or .charm file, from this file's directory."),
+    to: text().optional().describe("The node group that it runs on. Default: the first group of workers."),
+    scale: integer(0, 5000)
+      .optional()
+      .describe("How many units, or pods. Default: a unit on each machine of the group, or one pod."),
+    options: map(text(), text()).default({}).describe("Options of the charm."),
+    storagePool: text()
+      .optional()
+      .describe("For a Kubernetes charm: its operator's pool, in place of operators.storage."),
+  }),
+);
 
 const relation = list(
   text((value) =>

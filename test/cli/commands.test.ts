@@ -1,8 +1,10 @@
 /** The command line, as far as it goes with no cluster and no root. */
+
 import { chmodSync, existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { parse } from "yaml";
 import { createProgram } from "../../src/cli/program.ts";
 import { repository, Site } from "../support/site.ts";
 
@@ -56,6 +58,13 @@ test("a failure is JSON when that was asked for, even a failure in the arguments
       error: { code, message: expect.any(String), hint: expect.any(String) },
     });
   }
+});
+
+test("the commands with bundles of their own print YAML and help", async () => {
+  expect(parse((await site.try("status", "demo", "--format=yaml")).stdout).error.code).toBe("not-found");
+  expect(parse((await site.try("validate", example, "--format=yaml")).stdout).name).toBe("demo");
+  for (const name of ["status", "validate"])
+    expect((await site.try(name, "--help")).stdout).toContain(`$ keelson ${name} `);
 });
 
 test("exec keeps 255 for its own failures", async () => {

@@ -53,7 +53,7 @@ function groupFrom(state: State, fields: z.output<typeof nodeGroupBody>): NodeGr
   const settings = Object.fromEntries(
     Object.entries(fields.labels ?? {}).filter(([key, value]) => inherited[key] !== value),
   );
-  refuseUnknown(settings, settingNames.group);
+  refuseUnknown(settings, settingNames("group"));
   if (fields.role === "master") throw invalid("A cluster has one group of masters.");
   const model = spec.nodeGroups[defaultWorkersOf(state) ?? controlGroupOf(spec)];
   const dockerArgs = model?.config["docker-extra-args"];

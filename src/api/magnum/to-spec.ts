@@ -40,7 +40,7 @@ function refuseOtherEngines({ coe, network_driver, tls_disabled, insecure_regist
 export function specOf(template: TemplateFields, cluster: ClusterFields & { name: string }): Spec {
   refuseOtherEngines(template);
   const labels = labelsOf(template.labels, cluster);
-  refuseUnknown(labels, [...settingNames.cluster.filter((name) => name !== "volume_driver"), ...ownLabels]);
+  refuseUnknown(labels, [...settingNames("cluster").filter((name) => name !== "volume_driver"), ...ownLabels]);
   const { kube_tag: _, ssh_user: user, ...settings } = labels;
   const flavor = cluster.flavor_id ?? template.flavor_id;
   if (!flavor) throw invalid("flavor_id is missing, in the template and in the cluster.");

@@ -1,11 +1,11 @@
 /** Commands about the user's own applications. */
 import { dirname, resolve as resolvePath } from "node:path";
 import { type Bundle, readBundle } from "../../model/bundle.ts";
-import { toYaml } from "../../model/cluster-file.ts";
 import { decodeText, maxFileBytes } from "../../model/decode.ts";
 import { formatDuration } from "../../model/duration.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { quote } from "../../model/suggest.ts";
+import { toYaml } from "../../model/to-yaml.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { type ChangeOptions, commit, finish } from "../changing.ts";
 import { connectFor, type Link } from "../connect.ts";

@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { join, resolve } from "node:path";
 import { jujuVersion } from "../../model/charm-info.ts";
-import { toYaml } from "../../model/cluster-file.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import { toYaml } from "../../model/to-yaml.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { homeAt } from "../../system/home.ts";
 import { connect, connectFor } from "../connect.ts";

@@ -2,7 +2,7 @@
 
 import { writeFile } from "node:fs/promises";
 import { checkWithEngine, engineOf } from "../../engines/index.ts";
-import { parseClusterFile, toYaml } from "../../model/cluster-file.ts";
+import { parseClusterFile } from "../../model/cluster-file.ts";
 import { hostKey, parseDestination } from "../../model/endpoints.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { clusterFileSchema } from "../../model/json-schema.ts";
@@ -10,6 +10,7 @@ import { clusterName, maxNameLength, plural } from "../../model/names.ts";
 import type { Spec } from "../../model/spec.ts";
 import { machineCount } from "../../model/spec-rules.ts";
 import { quote } from "../../model/suggest.ts";
+import { toYaml } from "../../model/to-yaml.ts";
 import { fileError } from "../input-file.ts";
 import { type Formatted, print } from "../output.ts";
 import { readSpec } from "../read-spec.ts";
