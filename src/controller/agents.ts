@@ -61,6 +61,12 @@ export class Agents {
     };
   }
 
+  /** Whether any connected agent has yet to work through the latest change. */
+  areAtWork(uuid: string): boolean {
+    for (const { link } of this.clusters.get(uuid)?.values() ?? []) if (link && !link.watcher.isCurrent) return true;
+    return false;
+  }
+
   /** A machine that has just started gets the full time to connect. One that is off has no connection, whatever TCP thinks. */
   notePower(uuid: string, machine: string, power: Power, justStarted = false): void {
     const entry = this.entry(uuid, machine);

@@ -16,6 +16,7 @@ import { anyCluster } from "./signals.ts";
 
 /** Changes come in bursts, and each look costs a whole summary. */
 const burst = 25;
+const mostBreaths = 20;
 /** Agents retry every two seconds, so this long after a start the controller has heard from all that are well. */
 const reunion = 5000;
 
@@ -93,7 +94,7 @@ export class Statuses {
   ): Promise<{ stamp: string; status: ClusterStatus | null }> {
     return this.signals.listen(uuid, async (bell) => {
       for (;;) {
-        if (after) await breathe(this.deps.clock, this.deps.store.cluster(uuid), closed, 0.3);
+        if (after) await this.awaitLull(uuid, closed);
         const state = this.deps.store.cluster(uuid);
         const status = state ? await this.of(state) : null;
         const stamp = sha256(JSON.stringify(status));
@@ -102,6 +103,14 @@ export class Statuses {
         await pause(this.deps.clock, burst, closed);
       }
     });
+  }
+
+  /** A large cluster is looked at seldom while its agents work, and soon after they have finished. */
+  private async awaitLull(uuid: string, closed: AbortSignal): Promise<void> {
+    const { clock, store } = this.deps;
+    let breaths = 0;
+    do await breathe(clock, store.cluster(uuid), closed, 0.1);
+    while (++breaths < mostBreaths && this.agents.areAtWork(uuid));
   }
 
   /** The same for the clusters that `visible` gives. */

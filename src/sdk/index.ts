@@ -14,6 +14,7 @@ export { byName, fullImageName, plural } from "../model/names.ts";
 export { compareVersions, lowestVersion } from "../model/versions.ts";
 export { allDone } from "../system/concurrency.ts";
 export { sha256 } from "../system/digest.ts";
+export { memoize } from "../system/memoize.ts";
 export { shellLine, shellWord } from "../system/shell.ts";
 export { type Charm, type Context, defineCharm, type Endpoint, type EndpointDefinition, type Log } from "./charm.ts";
 export type { Certificate, CommandResult, FileSpec, Host, HttpRequest, HttpResponse, ServiceSpec } from "./host.ts";

@@ -54,7 +54,7 @@ async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: st
     reviseGrants(ledger, endpoints["kube-control"].workers, cluster.epoch);
     await serveClients(context);
   }
-  const hashes = tokenHashes(ledger);
+  const hashes = tokenHashes(ledger.relation.ownApplicationData);
   await host.file(hashes);
   ledger.relation.publish({ "token-serial": `${ledger.serial}`, gpu: encodeBoolean(hasGpu(host, config.gpu)) });
   return { hashesPath: hashes.path, isBatching };

@@ -2,7 +2,7 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { type DrainAnswer, decodeDrainAnswer } from "../../interfaces/drain.ts";
 import { type Departure, departuresOf, type Tokens } from "../../interfaces/kube-control.ts";
-import type { Member, Relation } from "../../sdk/index.ts";
+import { type Data, type Member, memoize, type Relation } from "../../sdk/index.ts";
 
 export interface ClusterKeys {
   /** Signs service account tokens. */
@@ -28,6 +28,17 @@ export interface ClientGrant extends Pick<Tokens, "serial" | "epoch"> {
   readonly token: string;
 }
 
+export const tablesIn = memoize((data: Data): Pick<Ledger, "grants" | "clients" | "subnets"> => {
+  const entries = Object.entries(data);
+  const under = (prefix: string): [string, string][] =>
+    entries.filter(([key]) => key.startsWith(prefix)).map(([key, value]) => [key.slice(prefix.length), value]);
+  return {
+    grants: new Map(under("grant/").map(([unit, json]) => [unit, JSON.parse(json) as Grant])),
+    clients: new Map(under("client/").map(([unit, json]) => [unit, JSON.parse(json) as ClientGrant])),
+    subnets: new Map(under("subnet/")),
+  };
+});
+
 export class Ledger {
   /** The other control-plane units that have joined and not yet ended. */
   readonly peers: readonly Member[];
@@ -44,15 +55,9 @@ export class Ledger {
     readonly relation: Relation,
     readonly name: string,
   ) {
-    const under = (prefix: string): [string, string][] =>
-      Object.entries(relation.ownApplicationData).flatMap(([key, value]): [string, string][] =>
-        key.startsWith(prefix) ? [[key.slice(prefix.length), value]] : [],
-      );
     this.peers = relation.members.filter(({ life }) => life !== "dead");
     this.departures = departuresOf(relation);
-    this.grants = new Map(under("grant/").map(([unit, json]) => [unit, JSON.parse(json) as Grant]));
-    this.clients = new Map(under("client/").map(([unit, json]) => [unit, JSON.parse(json) as ClientGrant]));
-    this.subnets = new Map(under("subnet/"));
+    ({ grants: this.grants, clients: this.clients, subnets: this.subnets } = tablesIn(relation.ownApplicationData));
     this.serial = Number(relation.ownApplicationData["token-serial"] ?? 0);
   }
 

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { nodeGroup, nodeUser, type Tokens, type Worker } from "../../interfaces/kube-control.ts";
-import { type FileSpec, sha256 } from "../../sdk/index.ts";
+import { type Data, type FileSpec, memoize, sha256 } from "../../sdk/index.ts";
 import { configFile } from "../kubernetes-api/kubeconfig.ts";
-import type { Ledger } from "./ledger.ts";
+import { type Ledger, tablesIn } from "./ledger.ts";
 
 /** The group of the workers' client tokens. It is bound to `system:node-proxier` and no more. */
 export const nodeClientGroup = "keelson:node-clients";
@@ -43,15 +43,16 @@ export function answerRequest(ledger: Ledger, worker: Worker): void {
 }
 
 /** What the webhook reads: identities by the SHA-256 of their token. */
-export function tokenHashes(ledger: Ledger): FileSpec {
-  const entries = [...ledger.grants.values()].flatMap(({ nodeName, current, retiring }) =>
+export const tokenHashes = memoize((ledger: Data): FileSpec => {
+  const { grants, clients } = tablesIn(ledger);
+  const entries = [...grants.values()].flatMap(({ nodeName, current, retiring }) =>
     (retiring ? [current, retiring] : [current]).flatMap(({ kubelet, proxy, client }): [string, TokenIdentity][] => [
       [sha256(kubelet), { username: nodeUser(nodeName), groups: [nodeGroup] }],
       [sha256(proxy), { username: "system:kube-proxy", groups: [] }],
       [sha256(client), { username: `keelson:client:${nodeName}`, groups: [nodeClientGroup] }],
     ]),
   );
-  for (const { token, username, group } of ledger.clients.values())
+  for (const { token, username, group } of clients.values())
     entries.push([sha256(token), { username, groups: [group] }]);
   return configFile("token-hashes.json", Object.fromEntries(entries.sort(([a], [b]) => (a < b ? -1 : 1))));
-}
+});
