@@ -26,12 +26,13 @@ const flags = (values: Readonly<Record<string, string | number | boolean>>): str
 
 /** With `early` it returns once the server knows its nodes, which is a second or two before it has made its default roles. */
 export async function runApiServer(host: Host, inputs: ApiServerInputs, early: boolean): Promise<void> {
-  const [serving, client, etcd, frontProxy, loopback] = await allDone([
+  const [serving, client, etcd, frontProxy, loopback, admin] = await allDone([
     host.certificate("apiserver"),
     host.certificate("apiserver-client"),
     host.certificate("etcd-client"),
     host.certificate("front-proxy-client"),
     host.certificate("loopback"),
+    host.certificate("admin"),
   ]);
   const webhookAccess = { server: `https://127.0.0.1:${webhookPort}`, ca: client.ca, identity: client.identity };
   const webhook = kubeconfigFile("token-webhook", webhookAccess);
@@ -118,7 +119,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       certificates: [serving, client, etcd, frontProxy],
       settings: { LimitNOFILE: "65536", TimeoutStopSec: "15" },
       health: early
-        ? { url: `${localApiServer}/readyz/informer-sync`, tls: await host.certificate("admin") }
+        ? { url: `${localApiServer}/readyz/informer-sync`, tls: admin }
         : { url: `${localApiServer}/readyz`, tls: client },
     }),
   ]);
