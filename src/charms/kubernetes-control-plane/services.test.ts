@@ -2,20 +2,39 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { runApiServer } from "./services.ts";
 
+const inputs = { version: "1.34.3", keys: { serviceAccount: "a", encryption: "b" }, extraArgs: "" };
+const hostWith = (service) => ({
+  address: "192.0.2.1",
+  artifact: async (id) => `/opt/${id}`,
+  certificate: (profile) => nextTurn({ path: profile, caPath: "ca", identity: "identity", ca: "ca" }),
+  service,
+});
+
 test.each([true, false])(
   "a service that fails to start fails the pass, and not the agent (early: %s)",
   async (early) => {
     const unhandled = vi.fn();
     process.on("unhandledRejection", unhandled);
     onTestFinished(() => process.off("unhandledRejection", unhandled));
-    const host = {
-      address: "192.0.2.1",
-      artifact: async (id) => `/opt/${id}`,
-      certificate: (profile) => nextTurn({ path: profile, caPath: "ca", identity: "identity", ca: "ca" }),
-      service: () => Promise.reject(new Error("lost the connection")),
-    };
-    const inputs = { version: "1.34.3", keys: { serviceAccount: "a", encryption: "b" }, extraArgs: "" };
+    const host = hostWith(() => Promise.reject(new Error("lost the connection")));
     await expect(runApiServer(host, inputs, early)).rejects.toThrow("lost the connection");
     expect(unhandled).not.toHaveBeenCalled();
   },
 );
+
+test("a server that may meet tokens starts after its webhook, and is tended even if that fails", async () => {
+  const steps = [];
+  const host = hostWith(async ({ name }) => {
+    steps.push(`${name} begins`);
+    await nextTurn();
+    steps.push(`${name} ends`);
+    if (name === "keelson-token-webhook") throw new Error("not healthy");
+  });
+  await expect(runApiServer(host, inputs, false)).rejects.toThrow("not healthy");
+  expect(steps).toEqual([
+    "keelson-token-webhook begins",
+    "keelson-token-webhook ends",
+    "kube-apiserver begins",
+    "kube-apiserver ends",
+  ]);
+});

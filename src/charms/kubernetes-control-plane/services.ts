@@ -52,7 +52,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
     host.artifact(`kube-apiserver@${inputs.version}`),
   ]);
 
-  await allDone([
+  const runWebhook = (): Promise<void> =>
     host.service({
       name: "keelson-token-webhook",
       description: "Checks node tokens for the Kubernetes API server",
@@ -68,7 +68,8 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       ],
       certificates: [loopback],
       health: { url: webhookAccess.server, tls: client },
-    }),
+    });
+  const runServer = (): Promise<void> =>
     host.service({
       name: "kube-apiserver",
       description: "Kubernetes API server",
@@ -121,8 +122,9 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       health: early
         ? { url: `${localApiServer}/readyz/informer-sync`, tls: admin }
         : { url: `${localApiServer}/readyz`, tls: client },
-    }),
-  ]);
+    });
+  // A server without its webhook refuses the nodes' tokens. A cluster's first need not wait, as no node has one yet.
+  await (early ? allDone([runWebhook(), runServer()]) : runWebhook().finally(runServer));
 }
 
 async function runManager(
