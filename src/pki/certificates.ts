@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
 import type { Authority } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
+import { memoize } from "../system/memoize.ts";
 import { generateKey } from "./keys.ts";
 
 const curve = { name: "ECDSA", namedCurve: "P-256" } as const;
@@ -82,7 +83,7 @@ async function prepareIssuer({
 }
 
 /** Parsing an authority costs more than a signature. */
-const issuers = new WeakMap<Authority, ReturnType<typeof prepareIssuer>>();
+const issuerOf = memoize(prepareIssuer);
 
 const serialNumber = (): string => `01${randomBytes(15).toString("hex")}`;
 
@@ -109,9 +110,7 @@ export const x509Pki: Pki = {
   },
 
   async sign(authority, publicKey, { commonName, organization, usages, names }, now, notAfter) {
-    const preparing = issuers.get(authority) ?? prepareIssuer(authority);
-    issuers.set(authority, preparing);
-    const issuer = await preparing;
+    const issuer = await issuerOf(authority);
     const purposes = usages.map((usage) => x509.ExtendedKeyUsage[usage === "server" ? "serverAuth" : "clientAuth"]);
     const alternatives = [...new Set(names)].map((value) => ({ type: isIP(value) ? "ip" : "dns", value }) as const);
     const certificate = await x509.X509CertificateGenerator.create({
