@@ -1,0 +1,21 @@
+/** The names by which a cluster's own API knows the controller's users. */
+import type { GrantLevel } from "./access.ts";
+
+/** Whoever can read the home. The password is derived from the store's key. */
+export const owner = "admin";
+
+/** Each user's level, by the common name in their certificates. */
+export type AccessList = Readonly<Record<string, GrantLevel>>;
+
+/**
+ * `generation` counts the users who have had this name. Each has a common name of its own, so that making a user again
+ * does not revive the certificates of one who was removed. No user's name has a colon.
+ */
+export function commonNameOf(name: string, generation = 1): string {
+  return generation === 1 ? `keelson:user:${name}` : `keelson:user:${name}:${generation}`;
+}
+
+/** The owner is on every list without being stored in any, so nothing that happens to a list can lock them out. */
+export function withOwner(list: AccessList = {}): AccessList {
+  return { ...list, [commonNameOf(owner)]: "admin" };
+}
