@@ -1,6 +1,7 @@
 import { Machine } from "../host/host.ts";
 import type { System } from "../host/system.ts";
 import { messageOf } from "../model/errors.ts";
+import { mostHoldings, type Survey } from "../model/safety.ts";
 import type { Surroundings } from "../model/view.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import type { Charm } from "../sdk/charm.ts";
@@ -70,11 +71,15 @@ export class Agent {
       signal.throwIfAborted();
       this.options.logger.info({}, "connected to the controller");
       const session = new Session(client, this.options.system.clock);
+      let isSurveyed = false;
       await session.follow((recheck) => {
         onView();
         const { surroundings } = session.view;
         this.session = surroundings && this.options.isOutdated?.(surroundings) ? undefined : session;
         if (this.session) this.distribute(session, recheck);
+        // Only an agent that is about to be replaced has no session here, and it leaves surveys to its successor.
+        if (this.session && !isSurveyed) void session.answerSurveys(() => this.survey());
+        isSurveyed ||= this.session !== undefined;
       });
     } finally {
       this.session = undefined;
@@ -103,6 +108,19 @@ export class Agent {
       this.options.onSurroundings?.(view.surroundings);
     }
     this.reportIfIdle();
+  }
+
+  /** What this machine's units see, as one survey. */
+  private async survey(): Promise<Survey> {
+    const surveys = await Promise.all([...this.runners.values()].map(({ runner }) => runner.survey()));
+    const lists = surveys.flatMap(({ holdings }) => (holdings ? [holdings] : []));
+    const holdings = lists.flat();
+    return {
+      quorum: surveys.find(({ quorum }) => quorum)?.quorum,
+      nodes: surveys.find(({ nodes }) => nodes)?.nodes,
+      // A list that had to be cut short would pass for a whole one.
+      holdings: lists.length > 0 && holdings.length <= mostHoldings ? holdings : undefined,
+    };
   }
 
   private reportIfIdle(): void {

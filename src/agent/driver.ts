@@ -1,10 +1,11 @@
 import type { Machine } from "../host/host.ts";
-import { type PassInputs, runPass } from "../host/pass.ts";
+import { type PassInputs, runPass, runSurvey } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
+import type { Survey } from "../model/safety.ts";
 import type { Commit } from "../model/view.ts";
 import type { Charm } from "../sdk/charm.ts";
 
-export type Turn = Pick<PassInputs, "unit" | "surroundings" | "signal" | "commit" | "sign">;
+export type Turn = Pick<PassInputs, "unit" | "surroundings" | "afresh" | "signal" | "commit" | "sign">;
 
 export interface TurnResult {
   readonly commit: Commit;
@@ -16,6 +17,7 @@ export interface TurnResult {
 /** Runs one unit's charm, however that was written. */
 export interface Driver {
   pass(turn: Turn): Promise<TurnResult>;
+  survey?(turn: Turn): Promise<Survey>;
   close(): void;
 }
 
@@ -27,6 +29,7 @@ export function builtInDriver(charm: Charm | undefined, machine: Machine, wake: 
       if (!charm) throw new Error(`this agent has no charm "${turn.unit.charm}"`);
       return runPass({ ...turn, charm, machine, watches, memory });
     },
+    survey: async (turn) => (charm ? runSurvey({ ...turn, charm, machine, watches, memory }) : {}),
     close: () => watches.close(),
   };
 }

@@ -1,5 +1,6 @@
 import { KeelsonError } from "../model/errors.ts";
 import { applyPatch } from "../model/merge-patch.ts";
+import type { Survey } from "../model/safety.ts";
 import type { Commit, MachineView } from "../model/view.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { heartbeatInterval } from "../rpc/envelope.ts";
@@ -37,6 +38,16 @@ export class Session {
     while (this.serial < serial) {
       if (this.client.closed.aborted) throw new KeelsonError("unavailable", "lost the connection to the controller");
       await new Promise<void>((resolve) => this.waiters.push(resolve));
+    }
+  }
+
+  /** Answers each request for a survey, until the connection ends. */
+  async answerSurveys(take: () => Promise<Survey>): Promise<void> {
+    try {
+      let { serial } = await this.client.call("MachineAgent.Survey", { serial: 0 });
+      for (;;) ({ serial } = await this.client.call("MachineAgent.Survey", { serial, survey: await take() }));
+    } catch {
+      this.client.close();
     }
   }
 

@@ -1,10 +1,11 @@
 import { describeError } from "../model/errors.ts";
+import type { Survey } from "../model/safety.ts";
 import { inWords } from "../model/status.ts";
 import type { Commit, Surroundings, UnitView } from "../model/view.ts";
 import { backoff, type Clock } from "../system/clock.ts";
 import { Bell } from "../system/concurrency.ts";
 import type { Logger } from "../system/logger.ts";
-import type { Driver, TurnResult } from "./driver.ts";
+import type { Driver, Turn, TurnResult } from "./driver.ts";
 import type { Session } from "./session.ts";
 
 /** How often a charm runs with no change to prompt it, to repair drift. */
@@ -29,6 +30,8 @@ export class UnitRunner {
   private readonly bell = new Bell();
   private readonly driver: Driver;
   private checks = 0;
+  /** How many of those checks a pass has been run to its end for. */
+  private checked = 0;
   private failures = 0;
   private started?: Seen;
   private finished?: Seen;
@@ -59,6 +62,30 @@ export class UnitRunner {
       await this.bell.wait(signal, { clock, milliseconds });
     }
     this.driver.close();
+  }
+
+  /** A survey that fails knows nothing, and whoever asked then takes no risk on its word. */
+  async survey(): Promise<Survey> {
+    const session = this.context.session();
+    const seen = this.look();
+    if (!session || !seen) return {};
+    try {
+      return (await this.driver.survey?.(this.turnOf(session, seen, session.client.closed))) ?? {};
+    } catch (error) {
+      this.context.logger.warn({ unit: this.name }, `the survey failed: ${describeError(error)}`);
+      return {};
+    }
+  }
+
+  private turnOf(session: Session, { unit, surroundings, checks }: Seen, signal: AbortSignal): Turn {
+    return {
+      unit,
+      surroundings,
+      signal,
+      afresh: checks !== this.checked,
+      commit: (commit) => this.send(session, commit),
+      sign: (profile, publicKey) => session.client.call("MachineAgent.Sign", { unit: unit.name, profile, publicKey }),
+    };
   }
 
   private look(): Seen | undefined {
@@ -97,14 +124,9 @@ export class UnitRunner {
     const [session, seen] = [this.context.session(), this.look()];
     if (!session || !seen) return;
     this.started = seen;
-    const { unit, surroundings } = seen;
     let outcome: TurnResult | undefined;
     try {
-      outcome = await this.driver.pass({
-        ...{ unit, surroundings, signal },
-        commit: (commit) => this.send(session, commit),
-        sign: (profile, publicKey) => session.client.call("MachineAgent.Sign", { unit: unit.name, profile, publicKey }),
-      });
+      outcome = await this.driver.pass(this.turnOf(session, seen, signal));
       if (signal.aborted) return;
       await this.send(session, outcome.commit);
       this.failures = outcome.commit.status?.kind === "error" ? this.failures + 1 : 0;
@@ -121,6 +143,7 @@ export class UnitRunner {
         return backoff(this.failures, 250, 10_000);
       }
     }
+    this.checked = seen.checks;
     this.finished = outcome?.busy ? undefined : seen;
     this.context.onPassed();
     return this.failures > 0 ? backoff(this.failures, 250, 10_000) : outcome?.retryIn;

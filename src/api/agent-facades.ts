@@ -17,6 +17,12 @@ export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
     return { serial: watcher.promise() };
   },
 
+  async "MachineAgent.Survey"({ serial, survey }, { controller, cluster, machine }) {
+    const line = controller.agents.surveyLineOf(cluster, machine);
+    if (!line) throw denied();
+    return { serial: await line.exchange(serial, survey) };
+  },
+
   "MachineAgent.Sign"(request, { controller: { deps }, cluster, machine }) {
     const state = deps.store.cluster(cluster);
     if (!state) throw denied();

@@ -6,6 +6,7 @@ import { machineView } from "../model/visibility.ts";
 import type { Committed, Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Signals } from "./signals.ts";
+import { SurveyLine } from "./survey-line.ts";
 import { ViewWatcher } from "./view-watcher.ts";
 
 interface Entry {
@@ -13,7 +14,7 @@ interface Entry {
   power?: Power;
   obstacle?: string;
   stuck?: boolean;
-  link?: { readonly watcher: ViewWatcher; hangUp(): void };
+  link?: { readonly watcher: ViewWatcher; readonly surveys: SurveyLine; hangUp(): void };
 }
 
 /** Which agents are connected, and how far each has got. None of it is stored. */
@@ -36,7 +37,8 @@ export class Agents {
       const state = this.store.cluster(uuid);
       return state ? machineView(state, machine) : { units: {} };
     });
-    const [entry, link] = [this.entry(uuid, machine), { watcher, hangUp }];
+    const entry = this.entry(uuid, machine);
+    const link = { watcher, surveys: new SurveyLine(this.clock, closed), hangUp };
     entry.link?.hangUp();
     Object.assign(entry, { link, since: this.clock.now(), power: undefined, obstacle: undefined, stuck: undefined });
     closed.addEventListener("abort", () => {
@@ -59,6 +61,11 @@ export class Agents {
       obstacle,
       stuck,
     };
+  }
+
+  /** There is one while the machine's agent is connected. */
+  surveyLineOf(uuid: string, machine: string): SurveyLine | undefined {
+    return this.entry(uuid, machine).link?.surveys;
   }
 
   /** Whether any connected agent has yet to work through the latest change. */

@@ -2,6 +2,7 @@
 
 import type { UnitStatus } from "../model/entities.ts";
 import { describeError } from "../model/errors.ts";
+import { type Holding, mostHoldings, type Survey } from "../model/safety.ts";
 import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/view.ts";
 import type { Charm, Context, Log } from "../sdk/charm.ts";
 import type { Host } from "../sdk/host.ts";
@@ -20,6 +21,8 @@ export interface PassInputs extends Pick<HostInputs, "sign" | "signal"> {
   readonly machine: Machine;
   readonly watches: Watches;
   readonly memory: Map<string, unknown>;
+  /** A user has asked for this pass. */
+  readonly afresh?: boolean;
   /** Commits something ahead of the pass's end. */
   commit(commit: Commit): Promise<void>;
   /** Only an operator has it. */
@@ -54,9 +57,21 @@ function healthOf(status: Status, wanted: PermitWanted | undefined): boolean | u
   return status.on || status.kind === "maintenance" || status.kind === "terminated" ? undefined : false;
 }
 
-export async function runPass(inputs: PassInputs): Promise<Outcome> {
+/** A charm's context, and what the charm has done through it so far. */
+interface Pass {
+  readonly context: Context;
+  /** The relation data and secrets that it has written. */
+  writes(): Commit;
+  /** The rest of its report. */
+  observations(): Pick<Commit, "flags" | "warnings" | "services" | "holdings" | "events">;
+}
+
+function begin(inputs: PassInputs): Pass {
   const { charm, unit, surroundings } = inputs;
-  const [warnings, services, events] = [new Set<string>(), new Set<string>(), [] as string[]];
+  const warnings = new Set<string>();
+  const services = new Set<string>();
+  const events: string[] = [];
+  let holdings: readonly Holding[] | undefined;
   const log: Log = { warn: (message) => void warnings.add(message), event: (message) => void events.push(message) };
   const leader = unit.term !== undefined;
   const relations = Object.entries(unit.relations).map(([id, view]) => ({
@@ -95,6 +110,7 @@ export async function runPass(inputs: PassInputs): Promise<Outcome> {
       uuid: surroundings.clusterUuid,
       epoch: surroundings.epoch,
       images: images.map(({ names, order, blob }) => ({ names, order, artifact: imageArtifact(blob.sha256) })),
+      confirmedLosses: surroundings.confirmedLosses ?? [],
     },
     unit: { name: unit.name, application: unit.application, leader, dying: unit.life !== "alive" },
     config: { ...defaultsOf(charm.options), ...unit.config },
@@ -111,9 +127,34 @@ export async function runPass(inputs: PassInputs): Promise<Outcome> {
     secrets,
     log,
     memory: inputs.memory,
+    afresh: inputs.afresh ?? false,
+    holds(held) {
+      holdings = held.slice(0, mostHoldings);
+    },
     flush: () => (hasWrites() ? inputs.commit(writes()) : Promise.resolve()),
   };
+  return {
+    context,
+    writes: () => (hasWrites() ? writes() : { unit: unit.name }),
+    observations: () => ({
+      flags: bound.flatMap(({ definition, api }) => definition.flags?.(api) ?? []).sort(),
+      warnings: clipAll(warnings),
+      services: [...services].sort(),
+      holdings,
+      events: clipAll(events),
+    }),
+  };
+}
 
+/** Nothing that a survey writes or logs is committed. */
+export async function runSurvey(inputs: PassInputs): Promise<Survey> {
+  const { charm } = inputs;
+  return charm.survey ? charm.survey(begin({ ...inputs, commit: async () => undefined }).context) : {};
+}
+
+export async function runPass(inputs: PassInputs): Promise<Outcome> {
+  const { charm, unit } = inputs;
+  const { context, writes, observations } = begin(inputs);
   let status: Status;
   let wanted: PermitWanted | undefined;
   try {
@@ -125,14 +166,11 @@ export async function runPass(inputs: PassInputs): Promise<Outcome> {
   inputs.watches.sweep();
   const commit = {
     // A charm that threw may have written half of what it meant to.
-    ...(status.kind !== "error" && hasWrites() ? writes() : { unit: unit.name }),
+    ...(status.kind === "error" ? { unit: unit.name } : writes()),
+    ...observations(),
     status: toWire(status),
-    flags: bound.flatMap(({ definition, api }) => definition.flags?.(api) ?? []).sort(),
-    warnings: clipAll(warnings),
-    services: [...services].sort(),
     healthy: healthOf(status, wanted),
     wantsPermit: wanted !== undefined,
-    events: clipAll(events),
   };
   return { commit, retryIn: status.retryIn };
 }

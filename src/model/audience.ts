@@ -29,8 +29,8 @@ function readersOf(state: State, { relation: id, owner, audience }: Bag): Audien
 }
 
 function shownOf(cluster: Cluster | undefined): unknown {
-  const { life, epoch, spec, readyVersion } = cluster ?? {};
-  return [life, epoch, spec?.network, spec?.operators, spec?.network.proxy && readyVersion];
+  const { life, epoch, spec, readyVersion, confirmedLosses } = cluster ?? {};
+  return [life, epoch, confirmedLosses, spec?.network, spec?.operators, spec?.network.proxy && readyVersion];
 }
 
 export function audienceOf(state: State, write: Write): Audience {

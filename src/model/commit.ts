@@ -4,8 +4,10 @@ import { bagId, type Data, departureId, type Relation, type Report, type Unit } 
 import { KeelsonError } from "./errors.ts";
 import { applyGuestWrites, requireLeader } from "./guest-commit.ts";
 import { settle } from "./lifecycle.ts";
+import { byName } from "./names.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
-import { nodeAt } from "./seats.ts";
+import { type Holding, isOnDisk } from "./safety.ts";
+import { nodeAt, operatedAt } from "./seats.ts";
 import type { Draft, State } from "./state.ts";
 import { inWords } from "./status.ts";
 import { type Commit, mergeData, type RelationWrites } from "./view.ts";
@@ -64,6 +66,24 @@ function writeRelations(draft: Draft, unit: Unit, { relations = {}, term }: Comm
   }
 }
 
+/** A unit's word counts only for its own node, and an operator's only for its own application. */
+function ownHoldings(state: State, unit: Unit, holdings: readonly Holding[]): Holding[] | undefined {
+  const node = nodeAt(state, unit.machine)?.name ?? "";
+  const own = holdings
+    .filter(isOnDisk)
+    .map((holding) => (operatedAt(unit.machine) ? { ...holding, application: unit.application } : { ...holding, node }))
+    .sort((a, b) => byName(a.name, b.name));
+  return own.length > 0 ? own : undefined;
+}
+
+/** A claim that is on a machine that stays has been made anew, and losing it again would need confirming again. */
+function spendConfirmations(draft: Draft, unit: Unit, holdings: readonly Holding[]): void {
+  const { confirmedLosses } = draft.cluster;
+  if (!confirmedLosses || draft.get("machine", unit.machine)?.life !== "alive") return;
+  const left = confirmedLosses.filter((claim) => !holdings.some(({ name }) => name === claim));
+  draft.update("cluster", "", { confirmedLosses: left.length > 0 ? left : undefined });
+}
+
 function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
   const before = draft.get("report", unit.name);
   const status = commit.status ?? before?.status;
@@ -78,6 +98,7 @@ function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
     services: [...new Set([...(before?.services ?? []), ...(commit.services ?? [])])].slice(0, 200),
     healthy: commit.healthy ?? before?.healthy ?? false,
     wantsPermit: !draft.isGuest(unit.application) && (commit.wantsPermit ?? before?.wantsPermit ?? false),
+    holdings: commit.holdings ? ownHoldings(draft, unit, commit.holdings) : before?.holdings,
   };
   draft.put("report", unit.name, report);
   if (!same) {
@@ -95,6 +116,7 @@ export function applyCommit(draft: Draft, machine: string, commit: Commit): void
   applyGuestWrites(draft, unit, commit);
   for (const message of commit.events ?? []) draft.record(unit.name, message);
   writeReport(draft, unit, commit);
+  if (commit.holdings) spendConfirmations(draft, unit, commit.holdings);
   if (commit.status?.kind === "active" && unit.life === "alive") returnPermit(draft, unit);
   const ends = commit.status?.kind === "terminated" && unit.life === "dying";
   if (ends) draft.update("unit", unit.name, { life: "dead" });

@@ -1,5 +1,6 @@
 /** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
 import type { CharmMeta } from "./charm-meta.ts";
+import type { Holding } from "./safety.ts";
 import type { Spec } from "./spec.ts";
 
 export type Life = "alive" | "dying" | "dead";
@@ -46,6 +47,8 @@ export interface Cluster {
   readonly unaligned?: boolean;
   /** It is to go even if the Kubernetes that it only uses cannot be reached. */
   readonly forced?: boolean;
+  /** The charms' claims whose loss a user has confirmed. Each is taken off the list once it has been made anew. */
+  readonly confirmedLosses?: readonly string[];
   readonly fault?: Fault;
 }
 
@@ -88,6 +91,8 @@ export interface Machine {
   readonly architecture?: Architecture;
   /** It is to go even if it cannot be reached. */
   readonly forced?: boolean;
+  /** The volumes that the plan for its removal listed. Any other that it holds keeps it from being destroyed. */
+  readonly confirmedLosses?: readonly string[];
   /** Set once, when the provider has made the machine. */
   readonly node?: Node;
   /** When its agent was given up as silent. */
@@ -201,6 +206,8 @@ export interface Report {
   /** Whether its own workload works. Waiting for others, or for a permit, leaves this as it was. */
   readonly healthy: boolean;
   readonly wantsPermit: boolean;
+  /** The claims and volumes that it has. */
+  readonly holdings?: readonly Holding[];
 }
 
 /**

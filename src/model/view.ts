@@ -2,6 +2,7 @@
 
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "./entities.ts";
 import { applyPatch } from "./merge-patch.ts";
+import type { Holding } from "./safety.ts";
 
 /** A remote unit that has joined. Its node name and address are the controller's word, not its own. */
 export interface MemberView {
@@ -38,7 +39,7 @@ export interface RelationView {
 export interface GuestView {
   readonly kind: "sdk" | "juju";
   readonly archive: Blob;
-  /** Set or not. */
+  /** The names of all its options, whether they are set or not. */
   readonly options: readonly string[];
   readonly machine: number;
   readonly principal?: string;
@@ -104,6 +105,7 @@ export interface Surroundings {
   readonly proxy?: ProxyView;
   /** There are operator pods, and they reach the controller through the agents. */
   readonly relays?: boolean;
+  readonly confirmedLosses?: readonly string[];
 }
 
 export interface MachineView {
@@ -136,6 +138,8 @@ export interface Commit {
   readonly services?: readonly string[];
   readonly healthy?: boolean;
   readonly wantsPermit?: boolean;
+  /** All the claims and volumes that it has. Without it, those of its last report stand. */
+  readonly holdings?: readonly Holding[];
   /** Things that it did, for `events`. */
   readonly events?: readonly string[];
 }

@@ -148,8 +148,8 @@ export function machineView(state: State, name: string): MachineView {
   const [node, architecture] = [nodeAt(state, name), state.get("machine", name)?.architecture];
   if (!node) return { units: {} };
   const units = state.unitsOn(name).filter(({ life }) => life !== "dead");
-  const { name: cluster, uuid: clusterUuid, epoch, spec } = state.cluster;
-  const common = { cluster, clusterUuid, epoch, nodeName: node.name, address: node.address };
+  const { name: cluster, uuid: clusterUuid, epoch, spec, confirmedLosses } = state.cluster;
+  const common = { cluster, clusterUuid, epoch, confirmedLosses, nodeName: node.name, address: node.address };
   const views = Object.fromEntries(units.map((unit) => [unit.name, unitView(state, unit)]));
   if (operatedAt(name)) return { surroundings: { ...common, artifacts: {}, images: {} }, units: views };
   const artifacts = state

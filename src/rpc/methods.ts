@@ -5,6 +5,7 @@ import { cloudLoginSchema } from "../model/cloud-login.ts";
 import { actionStates, type ClusterEvent, type Config, statusKinds } from "../model/entities.ts";
 import type { Patch } from "../model/merge-patch.ts";
 import type { Plan } from "../model/plan.ts";
+import { holdingKinds, mostHoldings } from "../model/safety.ts";
 import type { Spec } from "../model/spec.ts";
 import type { ClusterGlance, ClusterStatus } from "../model/status.ts";
 import { jujuMethods } from "./juju-methods.ts";
@@ -102,6 +103,25 @@ const secret = z.object({
   revision: z.int().min(1),
   contents: z.record(name, data),
   grants: data,
+});
+
+const holdings = z
+  .array(
+    z.object({
+      kind: z.enum(holdingKinds),
+      name: z.string().max(320),
+      node: z.string().max(256),
+      application: name.optional(),
+    }),
+  )
+  .max(mostHoldings);
+const survey = z.object({
+  quorum: z
+    .array(z.object({ node: z.string().max(256), healthy: z.boolean() }))
+    .max(100)
+    .optional(),
+  nodes: z.record(name, z.boolean()).optional(),
+  holdings: holdings.optional(),
 });
 
 export const methods = {
@@ -282,8 +302,13 @@ export const methods = {
       .optional(),
     healthy: z.boolean().optional(),
     wantsPermit: z.boolean().optional(),
+    holdings: holdings.optional(),
     events: lines.optional(),
   }).returns<{ serial: number }>(),
+  /** Answers the request for a survey that is numbered `serial`, if any is, and waits for the next request. */
+  "MachineAgent.Survey": method("agent", { serial: z.int(), survey: survey.optional() }).returns<{
+    serial: number;
+  }>(),
   "MachineAgent.Sign": method("agent", { unit: name, profile: name, publicKey: line }).returns<{
     certificate: string;
     ca: string;

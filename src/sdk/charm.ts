@@ -1,4 +1,5 @@
 import type { Image, Role } from "../model/entities.ts";
+import type { Holding, Survey } from "../model/safety.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";
 import type { Relation } from "./relation.ts";
@@ -46,6 +47,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
     readonly epoch: number;
     /** The image archives that the user has loaded, oldest first, each with its artifact id. */
     readonly images: readonly (Pick<Image, "names" | "order"> & { readonly artifact: string })[];
+    /** The charms' claims, as `namespace/name`, whose loss a user has confirmed and that have yet to be made anew. */
+    readonly confirmedLosses: readonly string[];
   };
   readonly unit: {
     readonly name: string;
@@ -62,6 +65,10 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly log: Log;
   /** Kept from pass to pass, and lost when the agent restarts. Nothing may depend on it for correctness. */
   readonly memory: Map<string, unknown>;
+  /** A user has asked for this pass, so it checks again whatever `memory` says was checked lately. */
+  readonly afresh: boolean;
+  /** Says which volumes this unit has, so that a plan can list them even while its machine is off. */
+  holds(holdings: readonly Holding[]): void;
   /** Commits the relation data written so far, so that others need not wait for the rest of a long pass. */
   flush(): Promise<void>;
 }
@@ -89,6 +96,11 @@ export interface Charm<O extends Options = Options, E extends Endpoints = Endpoi
   reconcile(context: Context<O, E>): Promise<Status>;
   /** Runs in its place for a unit that is leaving, until it returns `terminated()`. */
   remove?(context: Context<O, E>): Promise<Status>;
+  /**
+   * A built-in charm's look at how things stand, for a plan that drains or destroys. It may run beside a pass, so it
+   * changes nothing, and it ends within about five seconds.
+   */
+  survey?(context: Context<O, E>): Promise<Survey>;
 }
 
 export function defineCharm<O extends Options, E extends Endpoints, A = Record<never, never>>(

@@ -11,6 +11,7 @@ export {
   type Taint,
 } from "../model/label-syntax.ts";
 export { byName, fullImageName, plural } from "../model/names.ts";
+export { assess, type Holding, type QuorumMember, type Survey } from "../model/safety.ts";
 export { compareVersions, lowestVersion } from "../model/versions.ts";
 export { allDone } from "../system/concurrency.ts";
 export { sha256 } from "../system/digest.ts";

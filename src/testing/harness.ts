@@ -1,9 +1,10 @@
 import { runAction } from "../host/action.ts";
 import { Machine } from "../host/host.ts";
-import { type Outcome, type PassInputs, runPass } from "../host/pass.ts";
+import { type Outcome, type PassInputs, runPass, runSurvey } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
 import { checkWorkload } from "../host/workload-rules.ts";
 import type { Blob } from "../model/entities.ts";
+import type { Survey } from "../model/safety.ts";
 import type { Commit, MemberView, RelationView, UnitView } from "../model/view.ts";
 import type { Charm } from "../sdk/charm.ts";
 import { active } from "../sdk/status.ts";
@@ -57,6 +58,10 @@ export class Harness {
 
   async pass(view: Partial<UnitView> = {}): Promise<Outcome["commit"]> {
     return (await this.clock.settle(runPass(this.inputs(view)))).commit;
+  }
+
+  survey(view: Partial<UnitView> = {}): Promise<Survey> {
+    return this.clock.settle(runSurvey(this.inputs(view)));
   }
 
   act(name: string, params: object, view: Partial<UnitView> = {}): Promise<Commit> {
