@@ -108,6 +108,7 @@ function begin(inputs: PassInputs): Pass {
     cluster: {
       name: surroundings.cluster,
       uuid: surroundings.clusterUuid,
+      users: unit.users ?? {},
       epoch: surroundings.epoch,
       images: images.map(({ names, order, blob }) => ({ names, order, artifact: imageArtifact(blob.sha256) })),
       confirmedLosses: surroundings.confirmedLosses ?? [],

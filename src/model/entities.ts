@@ -1,5 +1,6 @@
 /** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
 import type { CharmMeta } from "./charm-meta.ts";
+import type { AccessList } from "./identities.ts";
 import type { Holding } from "./safety.ts";
 import type { Spec } from "./spec.ts";
 
@@ -324,6 +325,8 @@ export interface Entities {
   action: Action;
   /** The SHA-256 of the password with which an application's operator logs in. */
   password: { readonly hash: string };
+  /** Who besides the owner may use the cluster's own API. It is a copy, which the controller keeps in step with its users. */
+  access: { readonly users: AccessList };
 }
 
 export type Kind = keyof Entities;

@@ -1,6 +1,7 @@
 /** What an agent is told, and what it may say back. */
 
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "./entities.ts";
+import type { AccessList } from "./identities.ts";
 import { applyPatch } from "./merge-patch.ts";
 import type { Holding } from "./safety.ts";
 
@@ -77,6 +78,8 @@ export interface UnitView {
   /** Those that it may read, by id. */
   readonly secrets?: Readonly<Record<string, Secret>>;
   readonly guest?: GuestView;
+  /** Who may use the cluster's own API. Only the units that serve that API are told. */
+  readonly users?: AccessList;
 }
 
 export interface ProxyView {

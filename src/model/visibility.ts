@@ -2,6 +2,7 @@
 
 import { buildOf } from "./builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "./entities.ts";
+import { withOwner } from "./identities.ts";
 import { baseImage, isPrivate, parseRepository } from "./operator-images.ts";
 import { sshLoginOf } from "./provider-spec.ts";
 import { proxyOf } from "./proxy.ts";
@@ -129,6 +130,7 @@ function unitView(state: State, unit: Unit): UnitView {
     name,
     JSON.stringify([state.cluster.epoch, profile]),
   ]);
+  const servesApi = state.cluster.spec.nodeGroups[unit.application]?.role === "control-plane" && !guest;
   return {
     name: unit.name,
     application: unit.application,
@@ -141,6 +143,7 @@ function unitView(state: State, unit: Unit): UnitView {
     relations: Object.fromEntries(relations),
     secrets: secretsOf(state, unit),
     guest: guestView(state, unit),
+    users: servesApi ? withOwner(state.get("access", "")?.users) : undefined,
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Image, Role } from "../model/entities.ts";
+import type { AccessList } from "../model/identities.ts";
 import type { Holding, Survey } from "../model/safety.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";
@@ -43,6 +44,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly cluster: {
     readonly name: string;
     readonly uuid: string;
+    /** Who may use the cluster's own API. It is empty for every charm but the one that serves that API. */
+    readonly users: AccessList;
     /** Rises whenever credentials are to be replaced. */
     readonly epoch: number;
     /** The image archives that the user has loaded, oldest first, each with its artifact id. */
