@@ -108,6 +108,39 @@ test("a secret is read only by whom it was granted to, while the relation lasts,
   expect([state.all("secret"), state.get("charm", "db")]).toEqual([[], undefined]);
 });
 
+const bulky = (id, owner, grants = {}) => ({
+  id,
+  secret: { owner, revision: 1, contents: { 1: { text: "é".repeat(500_000) } }, grants },
+});
+const four = (owner, grants) => [1, 2, 3, 4].map((number) => bulky(`${owner}-${number}`, owner, grants));
+
+test("a worker's secrets never reach the control plane's view", () => {
+  const { id } = state.relationsOf("workers").find(({ ends }) => ends.some((end) => end.application === "control"));
+  const before = machineView(state, "control-0");
+  say("workers/0", { secrets: four("workers/0", { control: id, "control/0": id }) });
+  expect(machineView(state, "control-0")).toEqual(before);
+});
+
+test("each owner's secrets have a budget in bytes, and those that an application grants share another", () => {
+  relate("web", "db:sql");
+  const grants = { web: Object.keys(viewOf("db/0").relations)[0] };
+  say("db/0", { secrets: four("db/0", grants) });
+  expect(() => say("db/0", { secrets: [bulky("more", "db/0")] })).toThrow("the secrets of db/0 may hold at most 4 MiB");
+  say("db/1", { secrets: four("db/1", grants) });
+  expect(() => say("db/0", { term: 1, secrets: [bulky("more", "db", grants)] })).toThrow(
+    "grant may hold at most 8 MiB",
+  );
+  say("db/0", { term: 1, secrets: [bulky("more", "db")] });
+});
+
+test("an owner that is over its budget already can still remove secrets", () => {
+  edit((draft) => {
+    for (let number = 0; number < 8; number++) draft.put("secret", `old-${number}`, bulky("", "db/0").secret);
+  });
+  say("db/0", { secrets: [{ id: "old-0" }] });
+  expect(state.all("secret")).toHaveLength(7);
+});
+
 test("after any edits an application has its scale on its group, and planning again writes nothing", () => {
   const step = fc.record({
     count: fc.integer({ min: 1, max: 4 }),
