@@ -1,3 +1,4 @@
+import { mebibyte } from "../model/budgets.ts";
 import type { Config } from "../model/entities.ts";
 import type { Commit } from "../model/view.ts";
 import type { Context } from "../sdk/charm.ts";
@@ -13,6 +14,11 @@ export function problemIn(options: Options, values: Config): string | undefined 
   }
 }
 
+/** `results` is JSON. */
+export function problemInResults(results: string): string | undefined {
+  if (results.length > mebibyte) return "an action's results may hold at most 1 MiB";
+}
+
 /** Runs an action in place of a pass. It leaves the unit's status alone, and one that fails writes nothing. */
 export async function runAction(
   inputs: PassInputs,
@@ -25,7 +31,10 @@ export async function runAction(
     const params: Config = { ...defaultsOf(action.params ?? {}), ...JSON.parse(wanted.params) };
     const problem = problemIn(action.params ?? {}, params);
     if (problem) throw new Error(problem);
-    results = JSON.stringify((await action.run(context, params)) ?? {});
+    const json = JSON.stringify((await action.run(context, params)) ?? {});
+    const excess = problemInResults(json);
+    if (excess) throw new Error(excess);
+    results = json;
     return active();
   };
   const { commit } = await runPass({ ...inputs, charm: { ...inputs.charm, reconcile: run, remove: run } });

@@ -1,19 +1,11 @@
 /** What is common to the processes that run users' code. Each leads a process group of its own. */
 import type { ChildProcess } from "node:child_process";
-import { createInterface } from "node:readline";
 
 export function killGroup({ pid }: ChildProcess): void {
   try {
     if (pid) process.kill(-pid, "SIGKILL");
   } catch {
     // It has ended already.
-  }
-}
-
-export function relayOutput(child: ChildProcess, onLine: (line: string, stream: "stdout" | "stderr") => void): void {
-  for (const name of ["stdout", "stderr"] as const) {
-    const input = child[name];
-    if (input) createInterface({ input }).on("line", (line) => onLine(line, name));
   }
 }
 

@@ -65,6 +65,52 @@ test("a hook that hangs is ended, and counts as failed", async () => {
   expect((await pass()).commit.status).toMatchObject({ kind: "error", message: 'hook failed: "install"' });
 });
 
+test.each([
+  ["with no newline", "head -c 400000000 /dev/zero | tr '\\0' x", 3],
+  ["in short lines", "yes | head -c 100000000", 3002],
+])("a hook may print without end %s, and the agent keeps only a little", async (_, flood, mostLines) => {
+  const script = `#!/bin/sh\n${flood}\necho; echo the last word; exit 1`;
+  const { pass, log } = await lodge(`loud${mostLines}`, { "hooks/install": script });
+  const before = process.memoryUsage.rss();
+  const { status } = (await pass()).commit;
+  expect(process.memoryUsage.rss() - before).toBeLessThan(150 * 2 ** 20);
+  expect(status.detail.slice(-2)).toEqual(["the last word", "exit code 1"]);
+  expect(log.length).toBeLessThanOrEqual(mostLines);
+});
+
+test("writes too large for one request fail their own hook or pass, and are never sent", async () => {
+  const script = `#!/bin/bash
+for key in a b c d e; do { echo -n "$key: "; head -c 1000000 /dev/zero | tr '\\0' x; } | relation-set --file -; done`;
+  const { pass, commits } = await lodge("greedy", { "hooks/db-relation-created": script });
+  const relations = { 3: relationView("db") };
+  await pass({ relations });
+  expect((await pass({ relations })).commit.status.detail).toEqual([expect.stringContaining("at most 4 MiB")]);
+  expect(commits.filter((each) => each.relations)).toEqual([]);
+
+  const body = 'secrets.keep("all", { text: "x".repeat(5e6) }, "unit"); return { kind: "active", message: "" };';
+  const code = `exports.default = { options: {}, endpoints: {}, async reconcile({ secrets }) { ${body} } };`;
+  await expect((await lodge("hoarder", { "keelson.cjs": code })).pass()).rejects.toThrow("at most 4 MiB");
+});
+
+test("the tools refuse a file without end, and a state or results past their limits", async () => {
+  const script = `#!/bin/bash
+text=$(head -c 100000 /dev/zero | tr '\\0' x)
+state-set --file /dev/zero
+for number in {1..21}; do state-set "k$number=$text"; action-set "k$number=$text"; done`;
+  const { pass, log, commits } = await lodge("limits", { "hooks/install": "#!/bin/false", "actions/fill": script });
+  await pass();
+  await pass({ action: { id: "1", name: "fill", params: "{}", state: "pending" } });
+  expect(log.filter((line) => line.startsWith("ERROR"))).toEqual([
+    expect.stringContaining("not a regular file"),
+    "ERROR a unit's state may hold at most 2 MiB",
+  ]);
+  expect(commits.at(-1).action).toMatchObject({
+    state: "failed",
+    message: "an action's results may hold at most 1 MiB",
+    results: undefined,
+  });
+});
+
 test("the tools pass any text whole, and fail as the libraries expect", async () => {
   const script = String.raw`#!/bin/bash
 printf '{"a": "é\\n$x", "b": null}' | relation-set --file - 'c=two

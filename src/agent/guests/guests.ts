@@ -6,9 +6,12 @@ import { Services } from "../../host/services.ts";
 import type { System } from "../../host/system.ts";
 import type { Blob } from "../../model/entities.ts";
 import { messageOf } from "../../model/errors.ts";
+import type { GuestView } from "../../model/view.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Logger } from "../../system/logger.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
+import { sendable } from "./messages.ts";
+import { UnitLog } from "./output.ts";
 import { SdkDriver } from "./sdk-driver.ts";
 import { UnitDirectory } from "./unit-directory.ts";
 
@@ -32,12 +35,28 @@ export const guestPaths: Pick<GuestOptions, "root" | "hookTools" | "jujuHome"> =
   jujuHome: machinePaths.jujuHome,
 };
 
+/** How users' code is put in place and run. The simulation has one that starts no process. */
+export interface CharmRuntime {
+  install(lodging: Lodging, archive: Blob): Promise<void>;
+  driverOf(kind: GuestView["kind"], lodging: Lodging, wake: () => void): Promise<Driver>;
+}
+
+const inProcesses: CharmRuntime = {
+  async install({ root, directory, download }, archive) {
+    await mkdir(root, { recursive: true, mode: 0o711 });
+    await directory.install(archive, download);
+  },
+  async driverOf(kind, lodging, wake) {
+    return kind === "sdk" ? new SdkDriver(lodging, wake) : new (await import("../juju/driver.ts")).JujuDriver(lodging);
+  },
+};
+
 /** What a driver has for one unit. */
 export interface Lodging extends GuestOptions {
   readonly directory: UnitDirectory;
   /** Juju's charms expect one hook at a time on a machine. */
   readonly hookLock: Mutex;
-  log(line: string): void;
+  readonly log: UnitLog;
 }
 
 /** The units of users' charms on this machine. */
@@ -48,15 +67,18 @@ export class Guests {
   private readonly services: Services;
   private needsSweep = true;
 
-  constructor(private readonly options: GuestOptions) {
+  constructor(
+    private readonly options: GuestOptions,
+    private readonly runtime = inProcesses,
+  ) {
     this.services = new Services(options.system);
   }
 
   driverFor(unit: string, wake: () => void): Driver {
-    const { root, logger, download } = this.options;
+    const { system, root, logger } = this.options;
     const name = unit.replace("/", "-");
-    const directory = new UnitDirectory(join(root, name));
-    const log = (line: string): void => logger.info({ unit }, line.slice(0, 8000));
+    const directory = new UnitDirectory(join(root, name), system);
+    const log = new UnitLog(system.clock, (line) => logger.info({ unit }, line));
     const lodging = { ...this.options, directory, hookLock: this.hookLock, log };
     let running: { sha256: string; driver: Driver } | undefined;
     this.present.add(name);
@@ -67,12 +89,8 @@ export class Guests {
         if (running?.sha256 !== guest.archive.sha256) {
           running?.driver.close();
           running = undefined;
-          await mkdir(root, { recursive: true, mode: 0o711 });
-          await directory.install(guest.archive, download);
-          const driver =
-            guest.kind === "sdk"
-              ? new SdkDriver(lodging, wake)
-              : new (await import("../juju/driver.ts")).JujuDriver(lodging);
+          await this.runtime.install(lodging, guest.archive);
+          const driver = await this.runtime.driverOf(guest.kind, lodging, wake);
           running = { sha256: guest.archive.sha256, driver };
         }
         return this.take(turn, running.driver, directory);
@@ -94,7 +112,7 @@ export class Guests {
     const sweep = async (): Promise<void> => {
       for (const name of system.list(root)) {
         if (this.present.has(name)) continue;
-        await this.removeServices(new UnitDirectory(join(root, name)));
+        await this.removeServices(new UnitDirectory(join(root, name), system));
         await system.remove(join(root, name));
       }
     };
@@ -120,7 +138,8 @@ export class Guests {
       return { commit: { unit, action }, busy: true, retryIn: 0 };
     }
     turn.signal.throwIfAborted();
-    const result = await driver.pass(turn);
+    const result = await driver.pass({ ...turn, commit: async (commit) => turn.commit(sendable(commit)) });
+    sendable(result.commit);
     if (result.commit.status?.kind === "terminated") await this.removeServices(directory);
     return result;
   }

@@ -1,5 +1,8 @@
 /** What the agent and a charm's own process say to each other. */
+import { bytesOf, inMebibytes } from "../../model/budgets.ts";
+import { KeelsonError } from "../../model/errors.ts";
 import type { Commit } from "../../model/view.ts";
+import { maxRequestBytes } from "../../rpc/envelope.ts";
 import type { Turn, TurnResult } from "../driver.ts";
 
 export type Question =
@@ -13,5 +16,14 @@ export type FromCharm =
   | { readonly type: "wake" | "alive" };
 
 export type ToCharm =
-  | ({ readonly type: "pass" } & Pick<Turn, "unit" | "surroundings">)
+  | ({ readonly type: "pass" } & Pick<Turn, "unit" | "surroundings" | "afresh">)
   | { readonly type: "answer"; readonly id: number; readonly value?: unknown; readonly error?: string };
+
+/** What the envelope around a commit needs, with room to spare. */
+const envelopeBytes = 1024;
+
+/** The controller hangs up on a larger request, and that connection also serves the machine's other units. */
+export function sendable(commit: Commit): Commit {
+  if (bytesOf(commit) + envelopeBytes <= maxRequestBytes) return commit;
+  throw new KeelsonError("invalid", `a charm may write at most ${inMebibytes(maxRequestBytes)} in one hook or pass`);
+}

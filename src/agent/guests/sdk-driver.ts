@@ -2,9 +2,10 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { formatDuration } from "../../model/duration.ts";
 import { messageOf } from "../../model/errors.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
-import { endOf, inWords, killGroup, relayOutput } from "./child.ts";
+import { endOf, inWords, killGroup } from "./child.ts";
 import type { Lodging } from "./guests.ts";
 import type { FromCharm, ToCharm } from "./messages.ts";
+import { followOutput } from "./output.ts";
 
 /** How long a pass may go on without calling its host. */
 const defaultPatience = 60_000;
@@ -45,7 +46,7 @@ export class SdkDriver implements Driver {
           (error: unknown) => send({ type: "answer", id, error: messageOf(error) }),
         );
       };
-      send({ type: "pass", unit: turn.unit, surroundings: turn.surroundings });
+      send({ type: "pass", unit: turn.unit, surroundings: turn.surroundings, afresh: turn.afresh });
     }).finally(() => {
       clearTimeout(timer);
       turn.signal.removeEventListener("abort", onAbort);
@@ -66,20 +67,17 @@ export class SdkDriver implements Driver {
       detached: true,
       stdio: ["ignore", "pipe", "pipe", "ipc"],
     });
-    let thrown = "";
-    relayOutput(child, (line) => {
-      if (/^\w*Error\b/.test(line)) thrown = `: ${line}`;
-      log(line);
-    });
+    const output = followOutput(child, log);
     child.on("message", (message: FromCharm) => {
       if (this.child === child) message?.type === "wake" ? this.wake() : this.onMessage?.(Object(message));
     });
     void endOf(child).then((end) => {
       if (this.child !== child) return;
       this.close();
-      const message = `the charm's process ended with ${inWords(end)}${thrown}`;
+      const thrown = output.stderr.match(/^\w*Error\b.*/gm)?.at(-1);
+      const message = `the charm's process ended with ${inWords(end)}${thrown ? `: ${thrown}` : ""}`;
       if (this.onMessage) this.onMessage({ type: "failed", message });
-      else log(message);
+      else log.write(message);
     });
     this.child = child;
     return child;

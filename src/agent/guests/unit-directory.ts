@@ -1,9 +1,9 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
+import type { System } from "../../host/system.ts";
 import type { Blob } from "../../model/entities.ts";
 import { Mutex } from "../../system/concurrency.ts";
-import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import { save } from "../real-system.ts";
 
@@ -19,17 +19,20 @@ export class UnitDirectory {
   readonly charm: string;
   private readonly writer = new Mutex();
 
-  constructor(readonly path: string) {
+  constructor(
+    readonly path: string,
+    private readonly system: Pick<System, "read" | "write">,
+  ) {
     this.charm = join(path, "charm");
   }
 
   read<T>(name: string): T | undefined {
-    const text = readIfPresent(join(this.path, `${name}.json`));
+    const text = this.system.read(join(this.path, `${name}.json`));
     return text === undefined ? undefined : (JSON.parse(text) as T);
   }
 
   write(name: string, value: unknown): Promise<void> {
-    return writeAtomically(join(this.path, `${name}.json`), JSON.stringify(value));
+    return this.system.write(join(this.path, `${name}.json`), JSON.stringify(value), 0o600);
   }
 
   services(): string[] {

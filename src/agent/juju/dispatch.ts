@@ -6,8 +6,9 @@ import { join } from "node:path";
 import { searchPath } from "../../host/paths.ts";
 import { jujuVersion } from "../../model/charm-info.ts";
 import { formatDuration } from "../../model/duration.ts";
-import { endOf, inWords, killGroup, relayOutput } from "../guests/child.ts";
+import { endOf, inWords, killGroup } from "../guests/child.ts";
 import type { Lodging } from "../guests/guests.ts";
+import { followOutput, type Output } from "../guests/output.ts";
 import type { HookContext } from "./hook-context.ts";
 import { uriOf } from "./secret-tools.ts";
 import { nameOf } from "./sequence.ts";
@@ -15,15 +16,11 @@ import { installTools, pythonPathOf, withTools } from "./tool-server.ts";
 
 /** Juju has no limit. Here a hook that hangs would hold the machine's other hooks for ever. */
 const defaultPatience = 30 * 60_000;
-const keptOutput = 64 * 1024;
 
-export interface Ending {
+export interface Ending extends Output {
   /** Why it failed, if it did. */
   readonly failure?: string;
   readonly code: number;
-  /** The ends of them. */
-  readonly stdout: string;
-  readonly stderr: string;
 }
 
 function environmentOf({ directory, hookTools }: Lodging, context: HookContext, path: string): NodeJS.ProcessEnv {
@@ -70,13 +67,9 @@ export async function dispatch(lodging: Lodging, context: HookContext, path: str
   const execute = async (access: Record<string, string>): Promise<Ending> => {
     signal.throwIfAborted();
     const env = { ...environmentOf(lodging, context, path), ...access };
-    log(`running ${path}`);
+    log.write(`running ${path}`);
     const child = spawn(program, [], { cwd: directory.charm, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
-    const output = { stdout: "", stderr: "" };
-    relayOutput(child, (line, stream) => {
-      output[stream] = `${output[stream]}${line}\n`.slice(-keptOutput);
-      log(line);
-    });
+    const output = followOutput(child, log);
     const limit = AbortSignal.timeout(patience);
     const kill = (): void => killGroup(child);
     for (const each of [signal, limit]) each.addEventListener("abort", kill);

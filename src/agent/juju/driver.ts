@@ -1,3 +1,4 @@
+import { problemInResults } from "../../host/action.ts";
 import { clip, clipAll } from "../../host/pass.ts";
 import type { UnitStatus } from "../../model/entities.ts";
 import { KeelsonError, messageOf } from "../../model/errors.ts";
@@ -24,7 +25,10 @@ export class JujuDriver implements Driver {
   private isFresh = true;
   private readonly writer = new Mutex();
 
-  constructor(private readonly lodging: Lodging) {
+  constructor(
+    private readonly lodging: Lodging,
+    private readonly execute = dispatch,
+  ) {
     this.record = lodging.directory.read<UnitRecord>("record") ?? newRecord;
     this.updatedAt = lodging.system.clock.now();
   }
@@ -100,7 +104,7 @@ export class JujuDriver implements Driver {
   private immediate(turn: Turn): Immediate {
     return {
       record: () => this.record,
-      log: this.lodging.log,
+      log: (line) => this.lodging.log.write(line),
       setStatus: async ({ status, message: text }, ofApplication) => {
         const workload = { status, message: clip(text) };
         await this.save(ofApplication ? { applicationWorkload: workload } : { workload });
@@ -140,7 +144,7 @@ export class JujuDriver implements Driver {
       const status = { kind: "maintenance", message: `running the ${name} hook` } as const;
       if (this.record.workload === workload) turn.commit({ unit: turn.unit.name, status }).catch(() => undefined);
     });
-    const ending = await dispatch(this.lodging, context, `hooks/${name}`).finally(cancel);
+    const ending = await this.execute(this.lodging, context, `hooks/${name}`).finally(cancel);
     if (ending?.failure) return fail([...context.errors, ...lastLines(ending), ending.failure]);
     const refusal = await this.commit(context).catch(async (error: unknown) => {
       // A lost connection is no fault of the hook's. It runs again once there is another.
@@ -161,10 +165,12 @@ export class JujuDriver implements Driver {
     await turn.commit({ unit, action: { id, state: "running" } });
     const action: RunningAction = { params: JSON.parse(params), results: {}, log: [] };
     const context = new HookContext(turn, guest, this.immediate(turn), undefined, action);
-    const ending = await dispatch(this.lodging, context, `actions/${name}`);
-    const crash = ending ? ending.failure : `the charm has no program for ${name}`;
+    const ending = await this.execute(this.lodging, context, `actions/${name}`);
     const output = { stdout: ending?.stdout || undefined, stderr: ending?.stderr || undefined };
-    const results = JSON.stringify({ ...action.results, ...output, "return-code": ending?.code });
+    const whole = JSON.stringify({ ...action.results, ...output, "return-code": ending?.code });
+    const excess = problemInResults(whole);
+    const results = excess ? undefined : whole;
+    const crash = ending ? (ending.failure ?? excess) : `the charm has no program for ${name}`;
     const outcome = (failure: string | undefined): Commit["action"] => ({
       ...{ id, results, log: clipAll(action.log), message: failure && clip(failure) },
       state: failure === undefined ? "completed" : "failed",

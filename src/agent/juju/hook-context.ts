@@ -1,3 +1,4 @@
+import { inMebibytes, mebibyte } from "../../model/budgets.ts";
 import type { Data } from "../../model/entities.ts";
 import { type Commit, type GuestView, mergeData, type RelationWrites, type UnitView } from "../../model/view.ts";
 import { SecretBook } from "../../sdk/secrets.ts";
@@ -12,6 +13,9 @@ export interface RunningAction {
   readonly log: string[];
   failure?: string;
 }
+
+/** What a hook writes waits in the agent's memory until the hook ends. */
+const allowance = 32 * mebibyte;
 
 /** What a hook does at once, and that stands even if it then fails. */
 export interface Immediate {
@@ -31,6 +35,7 @@ export class HookContext {
   readonly relations: ReadonlyMap<string, SeenRelation>;
   kept: Kept;
   settings: Data;
+  private spent = 0;
   private readonly pending = new Map<string, RelationWrites>();
 
   constructor(
@@ -59,6 +64,14 @@ export class HookContext {
 
   get leads(): boolean {
     return this.unit.term !== undefined;
+  }
+
+  /** Counts text that the hook has handed to a tool. */
+  spend(text: string): string {
+    this.spent += text.length;
+    if (this.spent > allowance)
+      throw new ToolError(`a hook may give its tools at most ${inMebibytes(allowance)} in all`);
+    return text;
   }
 
   /** `text` is `3` or `db:3`. With none, it is the hook's own. */

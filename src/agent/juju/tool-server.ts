@@ -2,12 +2,13 @@
 
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { type AddressInfo, createServer, type Socket } from "node:net";
 import { join, resolve } from "node:path";
 import { differs } from "../../host/services.ts";
 import type { System } from "../../host/system.ts";
+import { inMebibytes } from "../../model/budgets.ts";
 import { jujuVersion } from "../../model/charm-info.ts";
 import { messageOf } from "../../model/errors.ts";
 import { formatted, parseArguments, ToolError } from "./arguments.ts";
@@ -53,13 +54,26 @@ export async function installTools(system: System, directory: string, jujuHome: 
   for (const name of tools.keys()) await system.link(join(directory, name), ".client");
 }
 
-async function callTool(context: HookContext, [name = "", cwd = "", input = "", ...args]: string[]): Promise<string> {
+/** A device or a pipe could hold the agent for ever, and a large file would fill its memory. */
+function readGiven(path: string): string {
+  const stats = statSync(path);
+  if (!stats.isFile()) throw new ToolError(`${path} is not a regular file. For standard input, give "-"`);
+  if (stats.size > maxRequestBytes) throw new ToolError(`${path} is larger than ${inMebibytes(maxRequestBytes)}`);
+  return readFileSync(path, "utf8");
+}
+
+/** Runs a tool, given its name, the caller's directory and standard input, and its arguments. Returns what it prints. */
+export async function callTool(
+  context: HookContext,
+  [name = "", cwd = "", input = "", ...args]: string[],
+): Promise<string> {
   const tool = tools.get(name);
   if (!tool) throw new ToolError(`unknown command "${name}"`, 2);
   const known = [...(tool.flags ?? []), "format=", "output=", "help"];
   const { words, flags } = parseArguments(args, known);
   if (flags.has("help")) return `Usage: ${name} ${known.map((flag) => `[--${flag}]`).join(" ")}\n`;
-  const read = (path: string): string => (path === "-" ? input : readFileSync(resolve(cwd, path), "utf8"));
+  if (!tool.forgets) context.spend(args.join());
+  const read = (path: string): string => context.spend(path === "-" ? input : readGiven(resolve(cwd, path)));
   const value = await tool.run(context, { words, flags, read });
   const [text, file] = [tool.prints ? formatted(value, flags.get("format") ?? tool.prints) : "", flags.get("output")];
   if (file === undefined) return text;

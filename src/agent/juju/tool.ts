@@ -12,6 +12,8 @@ export interface Tool {
   readonly flags?: readonly string[];
   /** Its default format. One without any prints nothing. */
   readonly prints?: "smart" | "yaml";
+  /** The agent keeps nothing of what it is given, so that does not count against the hook's allowance. */
+  readonly forgets?: boolean;
   run(context: HookContext, call: Call): unknown;
 }
 

@@ -1,9 +1,14 @@
 /** The hook tools for config, status, leadership, ports, state and actions. */
+import { clip, clipAll } from "../../host/pass.ts";
+import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../../model/budgets.ts";
 import { mergeData } from "../../model/view.ts";
 import { keyValues, ToolError } from "./arguments.ts";
 import type { HookContext, RunningAction } from "./hook-context.ts";
 import { workloadStates } from "./record.ts";
 import { changesOf, needed, pick, type Tool, type Tools } from "./tool.ts";
+
+/** This is Juju's default too. */
+const maxStateBytes = 2 * mebibyte;
 
 function mustLead({ leads }: HookContext, doing: string): void {
   if (!leads) throw new ToolError(`cannot ${doing}: this unit is not the leader`);
@@ -49,10 +54,11 @@ const lacking = (what: string): Tool => ({
 export const unitTools: Tools = {
   "juju-log": {
     flags: ["log-level=", "debug"],
+    forgets: true,
     run({ now, errors }, { words, flags }) {
       const level = flags.has("debug") ? "DEBUG" : (flags.get("log-level") ?? "INFO").toUpperCase();
       now.log(`${level} ${words.join(" ")}`);
-      if (level === "ERROR") errors.splice(0, errors.length, ...words.join(" ").trim().split("\n").slice(-6));
+      if (level === "ERROR") errors.splice(0, errors.length, ...clipAll(words.join(" ").trim().split("\n").slice(-6)));
     },
   },
   "config-get": {
@@ -96,7 +102,7 @@ export const unitTools: Tools = {
   },
   "application-version-set": {
     run(context, { words }) {
-      context.kept = { ...context.kept, version: needed(words[0], "version") };
+      context.kept = { ...context.kept, version: clip(needed(words[0], "version")) };
     },
   },
   "open-port": portTool(true),
@@ -110,7 +116,12 @@ export const unitTools: Tools = {
   "state-set": {
     flags: ["file="],
     run(context, call) {
-      context.kept = { ...context.kept, state: mergeData(context.kept.state, changesOf(call)) };
+      const state = mergeData(context.kept.state, changesOf(call));
+      refuseGrowth(
+        { before: bytesOf(context.kept.state), after: bytesOf(state), limit: maxStateBytes },
+        `a unit's state may hold at most ${inMebibytes(maxStateBytes)}`,
+      );
+      context.kept = { ...context.kept, state };
     },
   },
   "state-delete": {

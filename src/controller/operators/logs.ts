@@ -3,6 +3,9 @@ import { collectionOf, hasStatus, type Kubernetes } from "../../charms/kubernete
 import type { Pod } from "../../charms/kubernetes-api/objects.ts";
 import type { LogLine } from "../../rpc/methods.ts";
 
+/** A container decides how much it prints, and the controller holds each answer whole. */
+const maxBytes = 4 * 1024 * 1024;
+
 /** The output of an application's operator and workload. `cursors` holds the time of each container's last line. */
 export async function readPodLogs(
   api: Kubernetes,
@@ -17,7 +20,7 @@ export async function readPodLogs(
       const after = cursors[key] ?? "";
       const range = after ? `sinceTime=${encodeURIComponent(after)}` : `tailLines=${tail}`;
       const text = await api
-        .text(`${pods}/${metadata.name}/log?container=${service}&timestamps=true&${range}`)
+        .text(`${pods}/${metadata.name}/log?container=${service}&timestamps=true&limitBytes=${maxBytes}&${range}`)
         .catch((error: unknown) => {
           // It has not started, or has just gone.
           if (hasStatus(error, 400, 404)) return "";
