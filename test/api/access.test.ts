@@ -104,6 +104,7 @@ const calls = {
   "Controller.ControllerAPIInfoForModels": [users],
   "MachineAgent.Next": [agents, { serial: 0 }],
   "MachineAgent.Idle": [agents, { serial: 0 }],
+  "MachineAgent.Survey": [agents, { serial: -1 }],
   "MachineAgent.Commit": [["machine"], { unit: "control/0" }],
   "MachineAgent.Sign": [["machine"], { unit: "control/0", profile: "kubelet", publicKey: "" }],
 };
