@@ -7,6 +7,7 @@ export interface DockerProvider {
   readonly socket: string | undefined;
   /** Why the daemon wants the node empty, if it does. */
   readonly drainWanted: string | undefined;
+  readonly isDrainConfirmed: boolean;
   confirmDrain(purpose: string | undefined): void;
 }
 
@@ -27,6 +28,7 @@ const provider: EndpointDefinition<DockerProvider> = {
     name: endpoint.name,
     socket: membersOf(endpoint)[0]?.data.socket,
     drainWanted: membersOf(endpoint)[0]?.data.drain,
+    isDrainConfirmed: endpoint.relations.some(({ ownData }) => ownData.drained !== undefined),
     confirmDrain: (purpose) => publishAll(endpoint, { drained: purpose }),
   }),
 };

@@ -2,15 +2,25 @@
  * `swarm`: the managers provide it and each worker requires it, and the managers also speak it among themselves.
  * A node publishes `node-id` once it has joined, and `drain` when it wants to be emptied. The managers' leader
  * addresses to each node its `join-token` and `managers` until it has joined, and from then on its `state`.
+ * A node that can no longer be the one with its id says why under `unfit`. The leader then removes that node, and keeps
+ * its labels under `former` until the unit has joined afresh.
  */
 import type { Config, EndpointDefinition, Member, Relation } from "../sdk/index.ts";
 import { type DrainAnswer, type DrainChannel, decodeDrainAnswer } from "./drain.ts";
+import { decodeJson } from "./encoding.ts";
 import { peers } from "./peers.ts";
 
 export interface Invitation {
   readonly token: string;
   /** As `address:port`. */
   readonly managers: readonly string[];
+}
+
+/** What a removed node hands on to the one that takes its place. */
+export interface FormerNode {
+  readonly ID: string;
+  readonly Labels: Readonly<Record<string, string>>;
+  readonly Availability: "active" | "pause" | "drain";
 }
 
 /** A node's side. */
@@ -33,6 +43,14 @@ export class SwarmSeat implements DrainChannel {
     this.relation.publish({ "node-id": nodeId });
   }
 
+  get unfit(): string | undefined {
+    return this.relation.ownData.unfit;
+  }
+
+  declareUnfit(reason: string | undefined): void {
+    this.relation.publish({ unfit: reason });
+  }
+
   /** Docker's word for it, such as `ready`, once the leader has labelled it. */
   stateOf(nodeId: string): string | undefined {
     const [id, state] = this.relation.received.state?.split(" ") ?? [];
@@ -52,6 +70,7 @@ export class SwarmSeat implements DrainChannel {
 export class SwarmMember {
   readonly nodeId: string | undefined;
   readonly drainRequest: string | undefined;
+  readonly unfit: string | undefined;
 
   constructor(
     private readonly relation: Relation,
@@ -61,6 +80,7 @@ export class SwarmMember {
   ) {
     this.nodeId = unit.data["node-id"];
     this.drainRequest = unit.data.drain;
+    this.unfit = unit.data.unfit;
   }
 
   get application(): string {
@@ -76,6 +96,14 @@ export class SwarmMember {
       "join-token": invitation?.token,
       managers: invitation?.managers.join(" "),
     });
+  }
+
+  get former(): FormerNode | undefined {
+    return decodeJson(this.relation.sentTo(this.unit.name).former) as FormerNode | undefined;
+  }
+
+  keepFormer(node: FormerNode | undefined): void {
+    this.relation.address(this.unit.name, { former: node && JSON.stringify(node) });
   }
 
   tellState(state: string | undefined): void {

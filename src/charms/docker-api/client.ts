@@ -1,6 +1,6 @@
 import { decodeJson } from "../../interfaces/encoding.ts";
 import type { Host, HttpRequest } from "../../sdk/index.ts";
-import type { Membership, SwarmNode } from "./objects.ts";
+import type { Membership, Swarm, SwarmNode } from "./objects.ts";
 
 export class DockerError extends Error {
   constructor(
@@ -11,6 +11,9 @@ export class DockerError extends Error {
     super(message);
   }
 }
+
+/** A manager with no quorum holds a call for 20 s, which is longer than a pass or a survey can wait. */
+const quorumPatience = 4000;
 
 /** How to reach a daemon. */
 export type Daemon = Pick<HttpRequest, "url" | "socket" | "tls">;
@@ -26,7 +29,10 @@ export class Docker {
 
   async call<T>(method: "GET" | "POST" | "DELETE", path: string, body?: object, timeout = 10_000): Promise<T> {
     const response = await this.host.request({
-      ...{ ...this.daemon, url: this.daemon.url + path, method, timeout },
+      ...this.daemon,
+      url: this.daemon.url + path,
+      method,
+      timeout,
       ...(body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } }),
     });
     const answer = decodeJson(response.body);
@@ -39,9 +45,12 @@ export class Docker {
     return (await this.call<{ Swarm: Membership }>("GET", "/info")).Swarm;
   }
 
-  /** Soon given up, as a manager with no quorum holds a call for long. */
   nodes(): Promise<SwarmNode[]> {
-    return this.call("GET", "/nodes", undefined, 4000);
+    return this.call("GET", "/nodes", undefined, quorumPatience);
+  }
+
+  swarm(): Promise<Swarm> {
+    return this.call("GET", "/swarm", undefined, quorumPatience);
   }
 
   /** Fails if the node has changed since it was read, so that nobody's edit is lost. */
@@ -49,8 +58,9 @@ export class Docker {
     await this.call("POST", `/nodes/${ID}/update?version=${Version.Index}`, { ...Spec, ...changes });
   }
 
-  watchNodes(): void {
-    this.host.watch({ ...this.daemon, url: `${this.daemon.url}/events${filters({ type: ["node"] })}` });
+  /** Runs the charm again at each event that passes these filters. */
+  watch(by: Readonly<Record<string, readonly string[]>>): void {
+    this.host.watch({ ...this.daemon, url: `${this.daemon.url}/events${filters(by)}` });
   }
 }
 

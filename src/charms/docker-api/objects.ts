@@ -12,6 +12,10 @@ export interface Membership {
   readonly LocalNodeState: "inactive" | "pending" | "active" | "error" | "locked" | "";
   readonly ControlAvailable: boolean;
   readonly Error: string;
+  /** The address that the node gave the others when it joined. */
+  readonly NodeAddr?: string;
+  /** Only a manager has it, and its id is empty while there is no quorum. */
+  readonly Cluster?: Pick<Swarm, "ID" | "CreatedAt">;
 }
 
 export interface SwarmNode {
@@ -29,6 +33,8 @@ export interface SwarmNode {
 }
 
 export interface Swarm {
+  readonly ID: string;
+  readonly CreatedAt: string;
   readonly Version: { readonly Index: number };
   readonly Spec: { readonly Labels?: Labels; readonly CAConfig?: { readonly ForceRotate?: number } };
   readonly JoinTokens: { readonly Worker: string; readonly Manager: string };
@@ -38,8 +44,44 @@ export interface Swarm {
 export interface Task {
   readonly ID: string;
   readonly ServiceID?: string;
-  readonly Status: { readonly State: string };
+  readonly Slot?: number;
+  readonly DesiredState?: string;
+  /** The grace period is in nanoseconds. */
+  readonly Spec?: { readonly ContainerSpec?: { readonly StopGracePeriod?: number } };
+  readonly Status: { readonly State: string; readonly Err?: string };
 }
+
+export interface Container {
+  readonly Id: string;
+  readonly Names: readonly string[] | null;
+  readonly State: string;
+  readonly Labels: Labels | null;
+  readonly Mounts: readonly { readonly Name?: string }[] | null;
+  readonly Ports?: readonly { readonly PrivatePort: number; readonly PublicPort?: number }[] | null;
+  readonly NetworkSettings?: { readonly Networks: Readonly<Record<string, { readonly IPAddress: string }>> | null };
+}
+
+export interface Volume {
+  readonly Name: string;
+  readonly Scope: string;
+  readonly Options: Labels | null;
+}
+
+export interface Network {
+  readonly Id: string;
+  readonly Name: string;
+  readonly Driver: string;
+  readonly Options: Labels | null;
+}
+
+/**
+ * Tells one swarm from another. The id alone does not: it comes from the manager's certificate, so the empty swarm that
+ * Docker founds on finding no log has the old one's.
+ */
+export const identityOf = ({ ID, CreatedAt }: Pick<Swarm, "ID" | "CreatedAt">): string =>
+  `${ID} ${Date.parse(CreatedAt)}`;
 
 export const hostnameOf = (node: SwarmNode): string => node.Description?.Hostname?.toLowerCase() ?? "";
 export const isReachable = (node: SwarmNode): boolean => node.ManagerStatus?.Reachability === "reachable";
+/** After an election every node is `unknown` for a while, so only `down` says that one has stopped answering. */
+export const isDown = (node: SwarmNode): boolean => node.Status.State === "down";

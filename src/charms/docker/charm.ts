@@ -13,6 +13,7 @@ import { isContainer, underlayOf } from "../node/machine-facts.ts";
 import { extraArgs } from "../node/options.ts";
 import { importUserImages } from "../node/user-images.ts";
 import { mountVolume } from "../node/volume.ts";
+import { holdingsOf } from "./holdings.ts";
 
 export const dockerData = `${runtimeData}/docker`;
 export const dockerSocket = "/var/run/docker.sock";
@@ -83,6 +84,8 @@ export const docker = defineCharm({
     });
 
     const api = new Docker(host, daemonAt(dockerSocket));
+    api.watch({ type: ["volume", "network"], event: ["create", "destroy", "connect", "disconnect"] });
+    context.holds((await holdingsOf(api, host.nodeName)).filter(({ kind }) => kind === "volume"));
     if (isNarrow) await makeGateway(api, mtu);
     // Before the announcement, so that no task reaches a new node ahead of its image.
     await importUserImages(context, {
@@ -95,5 +98,9 @@ export const docker = defineCharm({
     endpoints.node.announce(dockerSocket);
     endpoints.node.drain(undefined);
     return active(`Docker ${version}`);
+  },
+
+  async survey({ host }) {
+    return { holdings: await holdingsOf(new Docker(host, daemonAt(dockerSocket)), host.nodeName) };
   },
 });

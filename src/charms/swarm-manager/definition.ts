@@ -21,7 +21,10 @@ export const options = {
   "address-pool": option.string("The range that overlay networks come from."),
 };
 
-/** The peers' application data names the `founder`, once. Each unit says where its `api` is, while it is a manager. */
+/**
+ * The peers' application data names the `founder`, and then the `swarm` that it founded, each once. Each unit says where
+ * its `api` is, while it is a manager.
+ */
 export const endpoints = {
   peers: swarmInterface.peer,
   swarm: swarmInterface.provider,

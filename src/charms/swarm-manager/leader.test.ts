@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Harness, member, relationView } from "../../testing/harness.ts";
+import { isReachable } from "../docker-api/objects.ts";
 import { swarmManager } from "./charm.ts";
 import { obstacleToDemoting } from "./membership.ts";
 
@@ -31,6 +32,8 @@ async function lead(others, { peers = {}, workers = {} }, refuse = () => undefin
     "/nodes": [node("node-0", "manager"), ...others],
     "/tasks": [],
     "/swarm": {
+      ID: "swarm",
+      CreatedAt: "1970-01-01T00:00:01Z",
       Version: { Index: 1 },
       Spec: { Labels: { "keelson.io/keys": "uuid 0" } },
       JoinTokens: { Worker: "for-workers", Manager: "for-managers" },
@@ -43,7 +46,7 @@ async function lead(others, { peers = {}, workers = {} }, refuse = () => undefin
   };
   const own = {
     ownData: { "node-id": "id-node-0" },
-    ownApplicationData: { founded: "True" },
+    ownApplicationData: { founded: "True", swarm: "swarm 1000" },
     received: { state: "id-node-0 ready" },
   };
   const relations = {
@@ -131,7 +134,11 @@ describe("a manager is demoted only if the rest keep a quorum, and no other chan
     [[up], undefined],
     [[up, up, up, down], undefined],
     [[], "another manager to take over"],
-    [[up, down], "enough other managers to be reachable to keep a quorum"],
+    [[up, down], expect.stringContaining("which is no quorum (not healthy: down)")],
     [[up, { ...up, Spec: { Role: "worker" } }], "another manager to finish joining or leaving"],
-  ])("%#", (others, obstacle) => expect(obstacleToDemoting([self, ...others], self.ID)).toBe(obstacle));
+  ])("%#", (others, obstacle) => {
+    const nodes = [self, ...others];
+    const quorum = nodes.map((each) => ({ node: each.Description.Hostname, healthy: isReachable(each) }));
+    expect(obstacleToDemoting(nodes, quorum, self)).toEqual(obstacle);
+  });
 });

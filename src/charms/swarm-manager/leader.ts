@@ -1,15 +1,14 @@
 /** What the managers' leader does for the whole swarm: invitations, labels, drains, removals and rotation. */
-import type { DrainAnswer } from "../../interfaces/drain.ts";
 import { SwarmMember } from "../../interfaces/swarm.ts";
-import { attempt, blocked, maintenance, NotReady, plural, type Relation, waiting } from "../../sdk/index.ts";
-import { type Docker, DockerError, filters } from "../docker-api/client.ts";
-import { hostnameOf, isReachable, records, type Swarm, type SwarmNode, type Task } from "../docker-api/objects.ts";
+import { attempt, blocked, maintenance, NotReady, type Relation, waiting } from "../../sdk/index.ts";
+import { type Docker, DockerError } from "../docker-api/client.ts";
+import { hostnameOf, isDown, isReachable, records, type Swarm, type SwarmNode } from "../docker-api/objects.ts";
 import { labelsFor, retryWindow } from "../node/labels.ts";
 import type { ManagerContext } from "./definition.ts";
-import { isChanging } from "./membership.ts";
+import { drainOf } from "./drain.ts";
+import { isChanging, obstacleToDemoting } from "./membership.ts";
+import { liveQuorum, type Reached } from "./quorum.ts";
 import { type Claim, nodeOf, straysAmong, stubsAmong, updateFor } from "./roster.ts";
-
-const liveStates = ["assigned", "accepted", "preparing", "ready", "starting", "running"];
 
 /** Long enough for a node that someone is joining by hand to have said its name. */
 const stubPatience = 10_000;
@@ -44,6 +43,57 @@ async function dismiss({ log }: ManagerContext, api: Docker, node: SwarmNode): P
     await api.call("DELETE", `/nodes/${node.ID}?force=true`);
     log.event(`removed the node ${hostnameOf(node) || node.ID}`);
   } else if (node.Spec.Role === "manager") await api.updateNode(node, { Role: "worker" });
+}
+
+/**
+ * The nodes that their own units have given up, and that can go now. A node's labels are stored first, so that they
+ * outlast it, and a manager stays for as long as the quorum cannot do without it.
+ */
+async function unfitAmong(
+  context: ManagerContext,
+  members: readonly SwarmMember[],
+  nodes: readonly SwarmNode[],
+): Promise<SwarmNode[]> {
+  const unfit: SwarmNode[] = [];
+  for (const member of members) {
+    const node = member.unfit ? nodeOf(nodes, claimOf(member)) : undefined;
+    if (!node) continue;
+    const { Labels = {}, Availability, Role } = node.Spec;
+    if (records.labels in Labels && member.former?.ID !== node.ID) {
+      member.keepFormer({ ID: node.ID, Labels, Availability });
+      continue;
+    }
+    const isNeeded = Role === "manager" && obstacleToDemoting(nodes, await liveQuorum(context, nodes), node);
+    if (!isNeeded) unfit.push(node);
+  }
+  return unfit;
+}
+
+/** Gives a unit's new node the labels and availability of its old one, those that were set by hand among them. */
+async function inherit(api: Docker, member: SwarmMember, node: SwarmNode): Promise<void> {
+  const { former } = member;
+  if (!former || member.unfit) return;
+  if (node.Spec.Labels?.[records.labels] !== undefined) return member.keepFormer(undefined);
+  await api.updateNode(node, { Labels: former.Labels, Availability: former.Availability });
+  throw new NotReady(maintenance(`labelling ${member.unit.nodeName}`, { retryIn: 0 }));
+}
+
+/** A manager that was demoted by hand, or for a fault that then passed, gets its seat back. */
+async function promoteDemoted(
+  { log }: ManagerContext,
+  api: Docker,
+  managers: readonly SwarmMember[],
+  nodes: readonly SwarmNode[],
+): Promise<void> {
+  if (nodes.some(isChanging) || managers.some(({ isInvited }) => isInvited)) return;
+  const node = managers
+    .filter(({ unit, unfit, drainRequest }) => unit.life === "alive" && !unit.lost && !unfit && !drainRequest)
+    .map((member) => nodeOf(nodes, claimOf(member)))
+    .find((each) => each?.Spec.Role === "worker" && each.Status.State === "ready");
+  if (!node) return;
+  await api.updateNode(node, { Role: "manager" });
+  log.event(`promoted ${hostnameOf(node)} again, which had been demoted`);
+  throw new NotReady(maintenance(`promoting ${hostnameOf(node)}`, { retryIn: 200 }));
 }
 
 /** New join tokens when a node that knew one has gone, and with each rotation a new authority for the nodes too. */
@@ -89,31 +139,6 @@ function invite(
   for (const worker of workers) worker.invite(to(isNew(worker) ? swarm?.JoinTokens.Worker : undefined));
 }
 
-async function drainOf(
-  { host }: ManagerContext,
-  api: Docker,
-  member: SwarmMember,
-  node?: SwarmNode,
-): Promise<DrainAnswer | undefined> {
-  const purpose = member.drainRequest;
-  if (!purpose) return;
-  const earlier = member.drainAnswer();
-  const since = earlier?.purpose === purpose ? earlier.since : host.now();
-  // The tasks of a node that is down are already being run elsewhere, and it will never report their end.
-  const tasks =
-    node && node.Status.State !== "down" ? await api.call<Task[]>("GET", `/tasks${filters({ node: [node.ID] })}`) : [];
-  const live = tasks.filter(({ ServiceID, Status }) => ServiceID && liveStates.includes(Status.State));
-  if (live.length === 0) return { purpose, since };
-  const service = await api
-    .call<{ Spec: { Name: string } }>("GET", `/services/${live[0]?.ServiceID}`)
-    .catch(() => undefined);
-  return {
-    purpose,
-    since,
-    obstacle: `${plural(live.length, "task")} to stop, such as one of ${service?.Spec.Name ?? "a removed service"}`,
-  };
-}
-
 async function mark(
   { host, log, memory }: ManagerContext,
   api: Docker,
@@ -147,6 +172,9 @@ async function attend(
   nodes: readonly SwarmNode[],
 ): Promise<void> {
   const node = nodeOf(nodes, claimOf(member));
+  // Its node is about to go, and may have been changed in this very pass.
+  if (node && member.unfit) return;
+  if (node) await inherit(api, member, node);
   if (node) await mark(context, api, member, node);
   const answer = await drainOf(context, api, member, node);
   member.answerDrain(answer);
@@ -162,8 +190,9 @@ async function attend(
 }
 
 /** Throws `NotReady` while any of it is unfinished. */
-export async function lead(context: ManagerContext, api: Docker, nodes: readonly SwarmNode[]): Promise<void> {
+export async function lead(context: ManagerContext, reached: Reached): Promise<void> {
   const { endpoints } = context;
+  const { api, nodes } = reached;
   const { managers, workers } = membersOf(context);
   const present = [...managers, ...workers].filter(({ unit }) => unit.life !== "dead");
   const relations: Relation[] = [endpoints.peers.relation, ...endpoints.swarm.relations];
@@ -173,6 +202,7 @@ export async function lead(context: ManagerContext, api: Docker, nodes: readonly
     present.map(claimOf),
     departed.map(({ nodeName }) => nodeName),
   );
+  strays.push(...(await unfitAmong(context, present, nodes)));
   const isJoining = present.some(({ nodeId, unit }) => !nodeId && !unit.lost);
   const stubs = isJoining ? [] : stubsAmong(nodes, present.map(claimOf));
   strays.push(...stubs.filter(({ CreatedAt }) => context.host.now() - Date.parse(CreatedAt) > stubPatience));
@@ -182,10 +212,11 @@ export async function lead(context: ManagerContext, api: Docker, nodes: readonly
     .sort((a, b) => Number(isChanging(b)) - Number(isChanging(a)));
   for (const node of manager ? [manager] : strays) await dismiss(context, api, node);
 
-  let swarm = strays.length === 0 ? await api.call<Swarm>("GET", "/swarm") : undefined;
+  let swarm = strays.length === 0 ? reached.swarm : undefined;
   if (swarm) {
-    if (await renewKeys(context, api, swarm, departed.length > 0)) swarm = await api.call<Swarm>("GET", "/swarm");
+    if (await renewKeys(context, api, swarm, departed.length > 0)) swarm = await api.swarm();
     for (const { relation, name } of departed) relation.acknowledge(name);
+    await promoteDemoted(context, api, managers, nodes);
   }
   // A new node may have a departed one's name, so it joins only after that is acknowledged.
   invite(managers, workers, nodes, departed.length === 0 ? swarm : undefined);
@@ -198,8 +229,10 @@ export async function lead(context: ManagerContext, api: Docker, nodes: readonly
   const worst = unfinished.find(({ status }) => status.kind === "blocked") ?? unfinished[0];
   if (worst) throw worst.soonerThan(300);
   if (!swarm) throw new NotReady(maintenance(`removing ${strays.map(hostnameOf).join(", ")}`, { retryIn: 200 }));
+  if (present.some((member) => member.unfit && nodeOf(nodes, claimOf(member))))
+    throw new NotReady(maintenance("waiting to remove a node that its unit has given up", { retryIn: 1000 }));
   if (stubs.length > 0) throw new NotReady(maintenance("removing what a failed join has left", { retryIn: 1000 }));
   // It ends when every node has its new certificate, so one that is away holds it up.
-  if (swarm.RootRotationInProgress && nodes.every(({ Status }) => Status.State !== "down"))
+  if (swarm.RootRotationInProgress && !nodes.some(isDown))
     throw new NotReady(waiting("every node to take its new certificate", { on: endpoints.swarm, retryIn: 500 }));
 }

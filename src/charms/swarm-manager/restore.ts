@@ -7,8 +7,8 @@ import { type Host, maintenance, NotReady, runtimeData } from "../../sdk/index.t
 import { Docker, daemonAt } from "../docker-api/client.ts";
 import { type Swarm, type SwarmNode, swarmPort } from "../docker-api/objects.ts";
 import { addressesOf, ownDocker, patiently } from "../swarm-node/node.ts";
+import { swarmState } from "../swarm-node/state.ts";
 import { type ManagerContext, snapshotArtifact } from "./definition.ts";
-import { swarmState } from "./membership.ts";
 
 const service = "keelson-swarm-restore";
 const link = "keelson-restore";

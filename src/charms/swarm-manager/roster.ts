@@ -1,6 +1,6 @@
 /** Matches the units that Keelson has with the nodes that the swarm has. Pure. */
 import { decodeJson } from "../../interfaces/encoding.ts";
-import { hostnameOf, records, type SwarmNode } from "../docker-api/objects.ts";
+import { hostnameOf, isDown, records, type SwarmNode } from "../docker-api/objects.ts";
 import { labelChanges, type WantedLabels } from "../node/labels.ts";
 
 export interface Claim {
@@ -21,11 +21,13 @@ export function straysAmong(
   departed: readonly string[],
 ): SwarmNode[] {
   const claimed = new Set(claims.map(({ nodeId }) => nodeId));
-  return nodes.filter((node) =>
-    departed.includes(hostnameOf(node))
-      ? !claims.some((claim) => nodeOf([node], claim))
-      : node.Spec.Labels?.[records.labels] !== undefined && !claimed.has(node.ID),
-  );
+  const joined = new Set(claims.flatMap(({ nodeId, nodeName }) => (nodeId ? [nodeName] : [])));
+  return nodes.filter((node) => {
+    if (departed.includes(hostnameOf(node))) return !claims.some((claim) => nodeOf([node], claim));
+    if (claimed.has(node.ID)) return false;
+    // A join that was given up leaves a node that was never labelled, under the name of one that has joined since.
+    return node.Spec.Labels?.[records.labels] !== undefined || (joined.has(hostnameOf(node)) && isDown(node));
+  });
 }
 
 /** A join that fails half way leaves a node that has a certificate and has never said its name. */

@@ -1,11 +1,25 @@
 /** What managers and workers do alike. */
 import type { DockerProvider } from "../../interfaces/docker.ts";
 import type { SwarmSeat } from "../../interfaces/swarm.ts";
-import { active, type Host, type Log, NotReady, option, type Status, waiting } from "../../sdk/index.ts";
+import {
+  active,
+  blocked,
+  type Host,
+  type Log,
+  maintenance,
+  NotReady,
+  option,
+  type Status,
+  waiting,
+} from "../../sdk/index.ts";
 import { Docker, DockerError, daemonAt } from "../docker-api/client.ts";
 import { type Membership, swarmPort } from "../docker-api/objects.ts";
 import { vacate } from "../node/disruption.ts";
 import { commonOptions, extraArgsProblem } from "../node/options.ts";
+import { clearState, discardState } from "./state.ts";
+
+/** Docker gives up waiting for a join after 20 s, but goes on with it, even if its token or its manager has gone. */
+const joinPatience = 60_000;
 
 export const swarmNodeOptions = {
   ...commonOptions,
@@ -15,6 +29,7 @@ export const swarmNodeOptions = {
 export interface SwarmNodeContext {
   readonly host: Host;
   readonly log: Log;
+  readonly memory: Map<string, unknown>;
   readonly config: { readonly "drain-timeout": string };
   readonly endpoints: { readonly docker: DockerProvider };
 }
@@ -47,11 +62,20 @@ export function membershipOf(context: SwarmNodeContext): Promise<Membership> {
   return patiently("Docker to answer", context.endpoints.docker, () => ownDocker(context).membership());
 }
 
+/** For a pass that has things to do even if Docker does not answer. `silence` is then the wait for that. */
+export async function askDocker(context: SwarmNodeContext): Promise<{ own?: Membership; silence?: NotReady }> {
+  try {
+    return { own: await membershipOf(context) };
+  } catch (error) {
+    if (!(error instanceof NotReady)) throw error;
+    return { silence: error };
+  }
+}
+
 export async function join(context: SwarmNodeContext, seat: SwarmSeat): Promise<void> {
   const { invitation } = seat;
-  // One that has left by hand is invited again once it has given up its old id.
-  seat.announce(undefined);
   if (!invitation) throw new NotReady(waiting("a join token", { on: seat }));
+  await clearState(context.host);
   const request = { ...addressesOf(context.host), RemoteAddrs: invitation.managers, JoinToken: invitation.token };
   await patiently(`the managers at ${invitation.managers.join(", ")} to let it join`, undefined, () =>
     ownDocker(context).call("POST", "/swarm/join", request, 30_000),
@@ -66,20 +90,70 @@ export async function leave(context: SwarmNodeContext): Promise<void> {
   );
 }
 
-/** Returns the node's id, once Docker has settled on one. */
-export function announce(seat: SwarmSeat, { NodeID, LocalNodeState, Error: error }: Membership): string {
-  if (!NodeID) {
-    const detail = [error || `Docker says that the node is ${LocalNodeState}.`];
-    throw new NotReady(waiting("Docker to take its place in the swarm", { detail, retryIn: 500 }));
-  }
-  seat.announce(NodeID);
-  return NodeID;
+/** The swarm has removed the node that this machine was. It is invited again once it has given up that node's id. */
+export async function startAfresh(
+  context: SwarmNodeContext,
+  seat: SwarmSeat,
+  own: Membership | undefined,
+): Promise<Status> {
+  const { host, log } = context;
+  if (seat.unfit && seat.nodeId) await discardState(host, seat.nodeId);
+  const { LocalNodeState } = own ?? (await membershipOf(context));
+  if (LocalNodeState !== "inactive") await leave(context);
+  log.event(`gave up its old node, as ${seat.unfit ?? "the swarm no longer had it"}`);
+  seat.announce(undefined);
+  seat.declareUnfit(undefined);
+  return maintenance("joining the swarm afresh", { retryIn: 0 });
 }
 
-/** Empties the node while its daemon wants that. Throws `NotReady` until the daemon has finished. */
-export function makeWayForDocker({ config, endpoints: { docker }, host }: SwarmNodeContext, seat: SwarmSeat): void {
+/** The swarm has removed the node that this unit announced, and Docker has not become another since. */
+export function wasRemoved(seat: SwarmSeat, own: Membership | undefined): boolean {
+  const { nodeId, unfit } = seat;
+  if (!nodeId || seat.stateOf(nodeId) !== "removed") return false;
+  return unfit !== undefined || !own?.NodeID || own.NodeID === nodeId;
+}
+
+/** A join that has failed or hangs is never tried again by Docker, so it is undone. */
+async function abandonFailedJoin(context: SwarmNodeContext, { LocalNodeState }: Membership): Promise<void> {
+  const { host, memory } = context;
+  const since = Number(memory.get("joining") ?? host.now());
+  memory.set("joining", since);
+  if (LocalNodeState === "inactive" || (LocalNodeState !== "error" && host.now() - since < joinPatience)) return;
+  await leave(context);
+  memory.delete("joining");
+}
+
+/** Returns the node's id, once Docker has settled on one. */
+export async function announce(context: SwarmNodeContext, seat: SwarmSeat, own: Membership): Promise<string> {
+  const { NodeID, LocalNodeState, Error: error } = own;
+  if (NodeID) {
+    context.memory.delete("joining");
+    seat.announce(NodeID);
+    return NodeID;
+  }
+  if (LocalNodeState === "locked") {
+    const hint = `Run \`docker swarm unlock\` on ${context.host.nodeName}.`;
+    throw new NotReady(blocked("the swarm has autolock on, and Docker needs its key", { hint, retryIn: 2000 }));
+  }
+  if (!seat.nodeId) await abandonFailedJoin(context, own);
+  const detail = [error || `Docker says that the node is ${LocalNodeState}.`];
+  throw new NotReady(waiting("Docker to take its place in the swarm", { detail, retryIn: 500 }));
+}
+
+/**
+ * Empties the node while its daemon wants that. Throws `NotReady` until the daemon has finished. `check` may throw it
+ * too, and is asked before the drain and again before the daemon is let go ahead.
+ */
+export async function makeWayForDocker(
+  { config, endpoints: { docker }, host }: SwarmNodeContext,
+  seat: SwarmSeat,
+  check?: () => Promise<void>,
+): Promise<void> {
   const purpose = docker.drainWanted;
-  if (purpose && seat.nodeId) vacate(host, seat, purpose, config["drain-timeout"]);
+  if (purpose && seat.nodeId) {
+    if (!docker.isDrainConfirmed) await check?.();
+    vacate(host, seat, purpose, config["drain-timeout"]);
+  }
   docker.confirmDrain(purpose);
   if (purpose) throw new NotReady(waiting("Docker to restart", { on: docker }));
   seat.requestDrain(undefined);

@@ -1,16 +1,20 @@
 import { dockerInterface } from "../../interfaces/docker.ts";
 import { swarmInterface } from "../../interfaces/swarm.ts";
-import { attempt, defineCharm, maintenance, terminated } from "../../sdk/index.ts";
+import { attempt, defineCharm, terminated, waiting } from "../../sdk/index.ts";
 import { vacate } from "../node/disruption.ts";
 import {
   announce,
+  askDocker,
   join,
   leave,
   makeWayForDocker,
   membershipOf,
   nodeStatus,
+  startAfresh,
   swarmNodeOptions,
+  wasRemoved,
 } from "../swarm-node/node.ts";
+import { faultOf } from "../swarm-node/state.ts";
 
 export const swarmWorker = defineCharm({
   name: "swarm-worker",
@@ -19,16 +23,20 @@ export const swarmWorker = defineCharm({
 
   async reconcile(context) {
     const { swarm } = context.endpoints;
-    makeWayForDocker(context, swarm);
-    let membership = await membershipOf(context);
-    if (membership.LocalNodeState === "inactive") {
-      await join(context, swarm);
-      membership = await membershipOf(context);
+    const { own, silence } = await askDocker(context);
+    const fault = swarm.nodeId ? await faultOf(context.host, own) : undefined;
+    if (wasRemoved(swarm, own)) return startAfresh(context, swarm, own);
+    if (own || fault) swarm.declareUnfit(fault?.reason);
+    if (fault) {
+      const what = `the managers to remove its old node, as ${fault.reason}`;
+      return waiting(what, { on: swarm, detail: fault.detail, retryIn: 3000 });
     }
-    const nodeId = announce(swarm, membership);
-    if (swarm.stateOf(nodeId) !== "removed") return nodeStatus(context, swarm, nodeId);
-    await leave(context);
-    return maintenance("joining again, as the swarm no longer had this node", { retryIn: 0 });
+    await makeWayForDocker(context, swarm);
+    if (!own) throw silence;
+    if (own.LocalNodeState !== "inactive" || swarm.nodeId)
+      return nodeStatus(context, swarm, await announce(context, swarm, own));
+    await join(context, swarm);
+    return nodeStatus(context, swarm, await announce(context, swarm, await membershipOf(context)));
   },
 
   async remove(context) {
