@@ -35,6 +35,9 @@ export interface ClusterHandle extends ClusterRef {
 
 export type MadeMachine = Omit<Node, "name"> & { readonly hostname: string };
 
+/** The address that a node has now, or why the cluster cannot follow it there. */
+export type AddressChange = { readonly address: string } | { readonly obstacle: string };
+
 /** A cluster that is to be made or changed. */
 export interface Proposal {
   readonly spec: Spec;
@@ -45,7 +48,7 @@ export interface Proposal {
   readonly standing?: {
     readonly spec: Spec;
     recall(key: string): string | undefined;
-    readonly machines: readonly (MachineRef & { readonly connected: boolean })[];
+    readonly machines: readonly (MachineRef & Pick<Machine, "life"> & { readonly connected: boolean })[];
   };
 }
 
@@ -78,6 +81,8 @@ export interface Provider {
   /** Makes the machine if it does not exist, and powers it on if it is off. */
   start(cluster: ClusterHandle, machine: MachineRef, agent: AgentInstall): Promise<MadeMachine>;
   power(cluster: ClusterHandle, machine: MachineRef): Promise<Power>;
+  /** Nothing, while a node has the address on its record. It is for providers whose addresses are not their own to give. */
+  addressChange?(cluster: ClusterHandle, machine: MachineRef): Promise<AddressChange | undefined>;
   /** Cuts its power, where a provider can. */
   stop?(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
   /** Restores the agent's way to the controller at `url`, where that is not by itself. */

@@ -33,7 +33,7 @@ export async function newKey(path) {
 export class TestHost {
   readonly directory;
   readonly id;
-  readonly address;
+  address;
   hostKey;
   private disk;
 
@@ -113,6 +113,16 @@ export class TestHost {
     await this.lan.runc.delete(this.id);
     await sweepCgroups((name) => name === this.id);
     await start(["ip", "link", "delete", `${bridge}-${this.number}`]).ended;
+  }
+
+  /** As a new lease would. The SSH configuration follows, as DNS would. */
+  async moveTo(address) {
+    const old = this.address;
+    this.address = address;
+    writeFileSync(this.lan.knownHosts, `${address} ${this.hostKey}`, { flag: "a" });
+    const config = readFileSync(this.lan.configFile, "utf8");
+    writeFileSync(this.lan.configFile, config.replace(`HostName ${old}\n`, `HostName ${address}\n`));
+    await this.sh(`ip address delete ${old}/24 dev eth0; ip address add ${address}/24 dev eth0`);
   }
 
   async reboot() {

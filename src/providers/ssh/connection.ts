@@ -8,12 +8,14 @@ import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { searchPath } from "../../host/paths.ts";
+import { formatDuration } from "../../model/duration.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { type RunResult, run } from "../../system/run.ts";
 import { shellLine } from "../../system/shell.ts";
 import { loginFailure, type Target, warnsOfChangedKey } from "./failures.ts";
 
 const loginDeadline = 30_000;
+const scriptDeadline = 45_000;
 const asOptions = (settings: Readonly<Record<string, string | number>>): string[] =>
   Object.entries(settings).map(([name, value]) => `-o${name}=${value}`);
 
@@ -34,6 +36,8 @@ export interface Script {
   readonly text: string;
   readonly input?: string | Readable;
   readonly unprivileged?: boolean;
+  /** In milliseconds. It counts from the last input that the host took, so a slow link is no failure. */
+  readonly deadline?: number;
 }
 
 export class SshConnection {
@@ -76,16 +80,35 @@ export class SshConnection {
     return spawn("ssh", this.through("-T", "--", this.target.host, shellLine([...sudo, ...setting, ...command])));
   }
 
-  /** Returns how the script ended, and throws only if the connection did. */
-  async attempt({ text: script, input = "", unprivileged }: Script): Promise<RunResult> {
-    const child = this.spawn(["sh", "-ec", `export LC_ALL=C\n${script}`], unprivileged);
+  /** Returns how the script ended, and throws only if the connection did or the time ran out. */
+  async attempt(script: Script): Promise<RunResult> {
+    const { purpose, input = "", deadline = scriptDeadline } = script;
+    const child = this.spawn(["sh", "-ec", `export LC_ALL=C\n${script.text}`], script.unprivileged);
+    let isLate = false;
+    // The master holds the script's pipes and one of the few sessions that sshd allows, so it has to end too.
+    const timer = setTimeout(() => {
+      isLate = true;
+      child.kill("SIGKILL");
+      this.close();
+    }, deadline);
+    const source = typeof input === "string" ? Readable.from([input]) : input;
     const [code, stdout, stderr] = await Promise.all([
       new Promise<number | null>((resolve, reject) => child.on("error", reject).on("close", resolve)),
       text(child.stdout),
       text(child.stderr),
       // A script that exits without reading its input is judged by its exit code.
-      pipeline(typeof input === "string" ? Readable.from([input]) : input, child.stdin).catch(() => undefined),
-    ]);
+      pipeline(
+        source.on("data", () => timer.refresh()),
+        child.stdin,
+      ).catch(() => undefined),
+    ]).finally(() => clearTimeout(timer));
+    if (isLate) {
+      throw new KeelsonError(
+        "unavailable",
+        `${this.target.label}: could not ${purpose}: no answer in ${formatDuration(deadline)}`,
+        "Look on the host for a process that hangs, as on a dead network mount.",
+      );
+    }
     if (code !== null && code !== 255) return { code, stdout, stderr };
     this.close();
     throw new KeelsonError("unavailable", `${this.target.label}: the SSH connection was lost`);
@@ -101,7 +124,7 @@ export class SshConnection {
   /** Leads a port on the host's loopback to one here. The host chooses it, as a dead tunnel may still hold the last. */
   async forward(port: string): Promise<number> {
     const request = this.through("-O", "forward", "-R", `0:127.0.0.1:${port}`, "--", this.target.host);
-    const { code, stdout, stderr } = await run(["ssh", ...request], { mayFail: true });
+    const { code, stdout, stderr } = await run(["ssh", ...request], { mayFail: true, timeout: scriptDeadline });
     if (code === 0 && Number(stdout) > 0) return Number(stdout);
     if (!stderr.includes("forwarding request failed"))
       throw new KeelsonError("unavailable", `${this.target.label}: the SSH connection was lost`);
@@ -115,8 +138,8 @@ export class SshConnection {
   /** Returns a Unix socket here that leads to a port on the host's loopback. */
   async reach(port: number): Promise<string> {
     const path = join(this.directory, `${port}`);
-    if (!existsSync(path))
-      await run(["ssh", ...this.through("-O", "forward", "-L", `${path}:127.0.0.1:${port}`, "--", this.target.host)]);
+    const request = this.through("-O", "forward", "-L", `${path}:127.0.0.1:${port}`, "--", this.target.host);
+    if (!existsSync(path)) await run(["ssh", ...request], { timeout: scriptDeadline });
     return path;
   }
 

@@ -4,7 +4,13 @@ import { machinePaths } from "../../host/paths.ts";
 import { parseCidr } from "../../model/cidr.ts";
 import { shellLine } from "../../system/shell.ts";
 import type { SshConnection } from "./connection.ts";
-import { type Owner, ownDirectories, ownerPath, parseOwner } from "./ownership.ts";
+import { addressPath, type Owner, ownDirectories, ownerPath, parseOwner } from "./ownership.ts";
+
+export interface HostAddress {
+  readonly address: string;
+  readonly prefix: number;
+  readonly device: string;
+}
 
 export interface HostFacts {
   readonly hostname: string;
@@ -21,7 +27,9 @@ export interface HostFacts {
   readonly clockOffset: number;
   readonly swaps: readonly string[];
   readonly listeners: readonly { readonly port: string; readonly program?: string }[];
-  readonly addresses: readonly { readonly address: string; readonly prefix: number }[];
+  readonly addresses: readonly HostAddress[];
+  /** The address by which its cluster knows it, if it is a node. */
+  readonly nodeAddress?: string;
   /** The address that SSH reached, then the one from which the default route leaves. */
   readonly likelyAddresses: readonly string[];
   readonly routes: readonly { readonly range: string; readonly device: string }[];
@@ -52,6 +60,7 @@ function inspection({ data, services }: Footprint): string {
 say() { sed "s/^/$1 /"; }
 date +%s | say time
 say owner <${ownerPath}
+say node-address <${addressPath}
 uname -n | say hostname
 uname -sm | say platform
 echo "$(cat /etc/machine-id)" | say machine-id
@@ -89,7 +98,7 @@ export function parseFacts(output: string, reached: string, asked: number, answe
   const time = Number(one("time")) * 1000;
   const addresses = words("address").map((line) => {
     const [address = "", prefix = "32"] = after(line, "inet").split("/");
-    return { address, prefix: Number(prefix), device: line[1] };
+    return { address, prefix: Number(prefix), device: line[1] ?? "" };
   });
   const gateway = words("route").find(([range]) => range === "default");
   const outward = after(gateway, "src") || addresses.find(({ device }) => device === after(gateway, "dev"))?.address;
@@ -106,7 +115,8 @@ export function parseFacts(output: string, reached: string, asked: number, answe
       port: `${line[4]?.split(":").at(-1)}/${line[0]}`,
       program: /\(\("([^"]+)"/.exec(line.slice(6).join(" "))?.[1],
     })),
-    addresses: addresses.map(({ address, prefix }) => ({ address, prefix })),
+    addresses,
+    nodeAddress: all("node-address")[0],
     likelyAddresses: [reached, outward ?? ""],
     routes: words("route")
       .map((line) => ({ range: line[0]?.includes("/") ? line[0] : `${line[0]}/32`, device: after(line, "dev") }))
@@ -116,6 +126,12 @@ export function parseFacts(output: string, reached: string, asked: number, answe
     rivalUnits: all("unit"),
     freeBytes: Number(words("disk")[0]?.[3] ?? Number.NaN) * 1024,
   };
+}
+
+/** The cheap look that is taken again and again. It needs no sudo, which would write to the host's security log. */
+export async function hasAddress(connection: SshConnection, address: string): Promise<boolean> {
+  const text = shellLine(["ip", "-o", "-4", "address", "show", "to", `${address}/32`]);
+  return (await connection.run({ purpose: "list its addresses", text, unprivileged: true })) !== "";
 }
 
 /** Where sudo refuses, it still learns what it can, so that one report holds every problem. */

@@ -13,32 +13,48 @@ import { readIfPresent } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
 import { isFatal } from "../preflight.ts";
 import type { AgentInstall, ClusterRef, MachineRef } from "../provider.ts";
+import { type AddressLoss, successorOf } from "./address.ts";
 import { SshConnection } from "./connection.ts";
-import { inspect } from "./facts.ts";
+import { hasAddress, inspect } from "./facts.ts";
 import type { Target } from "./failures.ts";
 import { addressOf, architectureOf, problemsOf } from "./fitness.ts";
-import { activateScript, announceScript, claimScript, holdsScript, ownsScript, uploadScript } from "./install.ts";
+import {
+  activateScript,
+  announceScript,
+  claimScript,
+  holdsScript,
+  ownsScript,
+  renewalScript,
+  uploadScript,
+} from "./install.ts";
 import { formatOwner, type Owner } from "./ownership.ts";
 import { uninstallScript } from "./uninstall.ts";
 
 /** Below the ten unauthenticated connections at which a jump host's sshd starts to drop them. */
 const hostsAtOnce = 8;
+/** For scripts that wait for systemd, which gives a service 90 s to stop, and for the one that also deletes the data. */
+const serviceDeadline = 180_000;
+const uninstallDeadline = 900_000;
 
 /** A machine, and how to log in to it. */
 export interface Seat {
   readonly owner: Owner;
   readonly target: Target;
   readonly footprint: Footprint;
+  /** Its node's, once it has one. */
+  readonly address?: string;
 }
 
-export function seatAt({ uuid, spec }: ClusterRef, { name, group }: MachineRef, target: Target): Seat {
+export function seatAt({ uuid, spec }: ClusterRef, { name, group, node }: MachineRef, target: Target): Seat {
   const footprint = engineOf(spec).footprint(spec, spec.nodeGroups[group]?.role ?? "worker");
-  return { owner: { uuid, cluster: spec.name, machine: name }, target, footprint };
+  return { owner: { uuid, cluster: spec.name, machine: name }, target, footprint, address: node?.address };
 }
 
 interface Line {
   readonly dialling: Mutex;
   connection?: SshConnection;
+  /** The script that last renewed the notes on the host. */
+  renewal?: string;
   /** The agent's tunnel, and when the host was last told of it. */
   tunnel?: { readonly connection: SshConnection; readonly url: string; readonly toldAt: number };
 }
@@ -62,12 +78,10 @@ export class SshHosts {
     this.blobs = new Blobs(join(cache, "blobs"));
   }
 
-  /** A connection of its own, for the length of `task`. */
-  visit<T>(target: Target, task: (connection: SshConnection) => Promise<T>): Promise<T> {
-    return this.logins.run(async () => {
-      const connection = await new SshConnection(target, this.agentSocket()).opened;
-      return task(connection).finally(() => connection.close());
-    });
+  /** A connection of its own, for the length of `task`. Only the login takes a turn, so a slow task holds up no other host. */
+  async visit<T>(target: Target, task: (connection: SshConnection) => Promise<T>): Promise<T> {
+    const connection = await this.logins.run(() => new SshConnection(target, this.agentSocket()).opened);
+    return task(connection).finally(() => connection.close());
   }
 
   /** Checks a host just before it is changed. Its address is the likeliest of those in `subnet`. */
@@ -99,14 +113,16 @@ export class SshHosts {
         }
         return path;
       };
-      await connection.run({ purpose: "claim it", text: claimScript(seat.owner, seat.footprint) });
+      const claim = claimScript(seat.owner, seat.footprint);
+      await connection.run({ purpose: "claim it", text: claim, deadline: serviceDeadline });
       const text = activateScript(
         await upload(agentArtifacts.runtime, runtime),
         await upload(agentArtifacts.bundle, bundle),
       );
       await this.tunnel(seat, credentials.url);
       // The controller's own address would mean the host itself there.
-      await connection.run({ purpose: "start the agent", text, input: JSON.stringify({ ...credentials, url: "" }) });
+      const input = JSON.stringify({ ...credentials, url: "" });
+      await connection.run({ purpose: "start the agent", text, input, deadline: serviceDeadline });
     });
   }
 
@@ -120,11 +136,25 @@ export class SshHosts {
   async tunnel(seat: Seat, controllerUrl: string): Promise<void> {
     const [line, connection] = [this.lineOf(seat.owner), await this.connect(seat)];
     if (isFresh(line, connection)) return;
+    // Through the tunnel an agent gets this release's charms, which may use paths that the host's notes lack.
+    await this.renewNotes(seat, connection);
     const open = line.tunnel?.connection === connection ? line.tunnel.url : undefined;
     const url = open ?? `https://127.0.0.1:${await connection.forward(new URL(controllerUrl).port)}`;
     line.tunnel = { connection, url, toldAt: 0 };
     if (await connection.run({ purpose: "tell the agent of its tunnel", text: announceScript(seat.owner, url) }))
       line.tunnel = { connection, url, toldAt: Date.now() };
+  }
+
+  /** Nothing, while the host has its node's address or is not this machine any more. */
+  async addressLoss(seat: Seat, subnet?: string): Promise<AddressLoss | undefined> {
+    const { address, footprint, owner } = seat;
+    const connection = await this.connect(seat);
+    await this.renewNotes(seat, connection);
+    if (!address || (await hasAddress(connection, address))) return;
+    const facts = await inspect(connection, footprint);
+    const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
+    if (!isOwn || facts.addresses.some((each) => each.address === address)) return;
+    return { machine: owner.machine, lost: address, successor: successorOf(facts, footprint, subnet) };
   }
 
   async spawn(seat: Seat, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
@@ -135,7 +165,7 @@ export class SshHosts {
   async uninstall(seat: Seat): Promise<void> {
     const connection = await this.connect(seat);
     const text = uninstallScript(seat.owner, seat.footprint);
-    await connection.run({ purpose: "take Keelson off it", text });
+    await connection.run({ purpose: "take Keelson off it", text, deadline: uninstallDeadline });
     this.hangUp(seat.owner.uuid, seat.owner.machine);
   }
 
@@ -148,6 +178,17 @@ export class SshHosts {
       lines.delete(name);
     }
     if (lines.size === 0) this.lines.delete(uuid);
+  }
+
+  /** A failure, as on a full disk, must not keep the agent away. It is safe, since a path with no note is left alone. */
+  private async renewNotes(seat: Seat, connection: SshConnection): Promise<void> {
+    // A machine with no node yet has only just been claimed.
+    if (!seat.address) return;
+    const line = this.lineOf(seat.owner);
+    const text = renewalScript(seat.owner, seat.footprint, seat.address);
+    if (line.renewal === text) return;
+    const { code } = await connection.attempt({ purpose: "note what it has", text });
+    if (code === 0) line.renewal = text;
   }
 
   private agentSocket(): string | undefined {

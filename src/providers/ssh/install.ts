@@ -5,8 +5,9 @@ import { agentService, machinePaths } from "../../host/paths.ts";
 import type { Blob } from "../../model/entities.ts";
 import { shellLine, shellWord } from "../../system/shell.ts";
 import { agentUnit } from "../agent-unit.ts";
-import { formatOwner, type Owner, ownerPath, uninstallPath } from "./ownership.ts";
-import { beforeDirectory, recordScript, uninstallScript } from "./uninstall.ts";
+import { addressPath, formatOwner, type Owner, ownerPath, uninstallPath } from "./ownership.ts";
+import { beforeDirectory, convertFirstRecord, firstLookScript, notingScript } from "./prior-state.ts";
+import { uninstallScript } from "./uninstall.ts";
 
 /** Writes standard input to a file, whole or not at all. */
 const replace = (path: string, mode: string, check = "true"): string =>
@@ -21,13 +22,26 @@ export function claimScript(owner: Owner, footprint: Footprint): string {
   return `mkdir -p ${dirname(ownerPath)}
 (flock 9; [ -s ${ownerPath} ] || { echo ${mark} >&9; sync ${ownerPath}; }) 9>>${ownerPath}
 [ "$(cat ${ownerPath})" = ${mark} ] || { echo "another cluster has just taken it" >&2; exit 1; }
+${convertFirstRecord}
 ${write(uninstallPath, "700", uninstallScript(owner, footprint))}
-${recordScript(footprint)}
+${firstLookScript(footprint)}
+${notingScript(footprint)}
 for unit in ${shellLine(footprint.displaces)}; do
   if grep -qs " $unit$" ${beforeDirectory}/enabled ${beforeDirectory}/active && [ ! -e ${machinePaths.units}/$unit ]; then
     systemctl disable --now "$unit"
   fi
 done`;
+}
+
+/** Brings the notes on a host that is claimed already up to today's footprint. The lock keeps it from racing an uninstall. */
+export function renewalScript(owner: Owner, footprint: Footprint, address: string): string {
+  return `[ -e ${ownerPath} ] || exit 0
+exec 9<${ownerPath}; flock 9
+[ "$(cat ${ownerPath})" = ${shellWord(formatOwner(owner))} ] && [ -d ${beforeDirectory} ] || exit 0
+${convertFirstRecord}
+${notingScript(footprint)}
+${write(uninstallPath, "700", uninstallScript(owner, footprint))}
+${write(addressPath, "644", `${address}\n`)}`;
 }
 
 export const holdsScript = (path: string): string => `if [ -x ${path} ]; then echo yes; fi`;

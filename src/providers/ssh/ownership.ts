@@ -1,5 +1,7 @@
 /** A host says whose it is in one file, which is the first thing written there and the last removed. */
 export const ownerPath = "/etc/keelson/owner";
+/** The address by which the cluster knows the host, so that a check with no controller can tell when that has gone. */
+export const addressPath = "/etc/keelson/address";
 export const uninstallPath = "/opt/keelson/uninstall";
 /** Everything in these is Keelson's, once it owns the host. */
 export const ownDirectories = ["/run/keelson", "/var/lib/keelson", "/opt/keelson", "/etc/keelson"] as const;

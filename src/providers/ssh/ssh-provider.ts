@@ -6,7 +6,8 @@ import { describeError, KeelsonError } from "../../model/errors.ts";
 import { providerOf } from "../../model/provider-spec.ts";
 import type { Power } from "../../model/summarize.ts";
 import type { Home } from "../../system/home.ts";
-import type { AgentInstall, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
+import type { AddressChange, AgentInstall, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
+import { isFollowed, strandedBy } from "./address.ts";
 import { clientProblems } from "./client-checks.ts";
 import { type Seat, SshHosts, seatAt } from "./hosts.ts";
 import type { Owner } from "./ownership.ts";
@@ -60,6 +61,16 @@ export class SshProvider implements Provider {
 
   async power(cluster: ClusterRef, machine: MachineRef): Promise<Power> {
     return (await this.hosts.isInstalled(seatOf(cluster, machine))) ? "running" : "missing";
+  }
+
+  async addressChange(cluster: ClusterRef, machine: MachineRef): Promise<AddressChange | undefined> {
+    const { spec } = cluster;
+    const loss = await this.hosts.addressLoss(seatOf(cluster, machine), providerOf(spec, "ssh").subnet);
+    if (!loss) return;
+    const role = spec.nodeGroups[machine.group]?.role ?? "worker";
+    return isFollowed(role, loss)
+      ? { address: loss.successor.address }
+      : { obstacle: describeError(strandedBy(spec, loss)) };
   }
 
   tunnel(cluster: ClusterRef, machine: MachineRef, url: string): Promise<void> {

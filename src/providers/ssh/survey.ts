@@ -1,12 +1,14 @@
 /** The preflight of a file's hosts: every problem on every host, in one report, with nothing changed or tried twice. */
+import type { Footprint } from "../../engines/footprint.ts";
 import { engineOf } from "../../engines/index.ts";
 import { hostKey, parseDestination } from "../../model/endpoints.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { providerOf } from "../../model/provider-spec.ts";
 import type { NodeGroup, Spec } from "../../model/spec.ts";
 import { isFatal, ok, problem } from "../preflight.ts";
-import type { Finding, Proposal } from "../provider.ts";
-import { inspect } from "./facts.ts";
+import type { Finding, MachineRef, Proposal } from "../provider.ts";
+import { isFollowed, strandedBy, successorOf } from "./address.ts";
+import { type HostFacts, inspect } from "./facts.ts";
 import type { Target } from "./failures.ts";
 import { architectureOf, clashesAmong, type Identity, identityOf, problemsOf } from "./fitness.ts";
 import type { SshHosts } from "./hosts.ts";
@@ -36,6 +38,27 @@ function failureOf(host: string, check: string, error: unknown): Finding {
   return { ...problem(kind, "error", error.message, error.hint), host };
 }
 
+/** A node that has lost the address by which its cluster knows it does not work, however fit its host is. */
+function addressProblems(facts: HostFacts, spec: Spec, role: NodeGroup["role"], footprint: Footprint): Finding[] {
+  const { owner, nodeAddress: lost } = facts;
+  if (!owner || !lost || facts.addresses.some(({ address }) => address === lost)) return [];
+  const successor = successorOf(facts, footprint, providerOf(spec, "ssh").subnet);
+  const loss = { machine: owner.machine, lost, successor };
+  if (isFollowed(role, loss)) {
+    const message = `its address has changed from ${lost} to ${loss.successor.address}, and the cluster has yet to follow`;
+    return [problem("address", "error", message, "Run `keelson up`.")];
+  }
+  const { message, hint } = strandedBy(spec, loss);
+  return [problem("address", "error", message, hint)];
+}
+
+/** Listing a node under another entry would remove it, with its data, and then add it again. */
+function relisted(host: string, { name, host: former = "" }: MachineRef): Finding {
+  const alias = `\`Host ${parseDestination(former)?.host}\` and \`HostName ${parseDestination(host)?.host}\``;
+  const hint = `List it as ${former} again. If that no longer leads to it, put the lines ${alias} in the SSH configuration.`;
+  return about(host, problem("owner", "error", `it is already ${name}, which the cluster knows as ${former}`, hint));
+}
+
 interface Surveyor {
   readonly hosts: SshHosts;
   isOwn(owner: Owner): boolean;
@@ -46,20 +69,21 @@ async function surveyHost(
   spec: Spec,
   { role }: NodeGroup,
   host: string,
-): Promise<{ findings: Finding[]; identity?: Identity }> {
+): Promise<{ findings: Finding[]; identity?: Identity; machine?: string }> {
   const [{ subnet }, footprint] = [providerOf(spec, "ssh"), engineOf(spec).footprint(spec, role)];
   try {
     return await hosts.visit(targetOf(spec, host), async (connection) => {
       const facts = await inspect(connection, footprint);
       const own = facts.owner && isOwn(facts.owner) ? facts.owner : undefined;
       const problems = [...problemsOf(facts, { spec, footprint, subnet, isOwn: !!own })];
+      if (own) problems.push(...addressProblems(facts, spec, role, footprint));
       const findings = problems.map((finding) => about(host, finding));
       // The port is never used: the connection closes next.
       await connection.forward("1").catch((error: unknown) => findings.push(failureOf(host, "tunnel", error)));
       const identity = identityOf(host, facts, subnet);
       const summary = `${facts.system} on ${architectureOf(facts)}, ${identity.name} at ${identity.address}`;
       const fit = about(host, ok("host", `${summary}${own ? `, already ${own.machine}` : ""}`));
-      return { findings: findings.some(isFatal) ? findings : [fit, ...findings], identity };
+      return { findings: findings.some(isFatal) ? findings : [fit, ...findings], identity, machine: own?.machine };
     });
   } catch (error) {
     return { findings: [failureOf(host, "login", error)] };
@@ -81,9 +105,12 @@ export async function survey(surveyor: Surveyor, { spec, standing }: Proposal): 
 
   const results = await Promise.all(
     entries.map(async ({ group, host }) => {
-      const { findings, identity } = await surveyHost(surveyor, spec, group, host);
+      const { findings, identity, machine } = await surveyHost(surveyor, spec, group, host);
       const node = nodes.get(hostKey(host))?.node;
-      if (!node) return { findings, identity };
+      if (!node) {
+        const former = standing?.machines.find((each) => each.name === machine && each.node && each.life === "alive");
+        return { findings: former ? [relisted(host, former)] : findings, identity };
+      }
       const soften = (finding: Finding): Finding =>
         isFatal(finding) && !["login", "sudo", "tunnel"].includes(finding.check)
           ? { ...finding, result: "warning" }

@@ -1,31 +1,14 @@
-/** How Keelson leaves a host: what it notes on arriving, and the script that then takes its own away and no more. */
+/** How Keelson leaves a host: the script that takes its own away and no more. */
 import type { Footprint } from "../../engines/footprint.ts";
 import { agentService, machinePaths, searchPath } from "../../host/paths.ts";
 import { unitHeading } from "../../host/unit-file.ts";
 import { shellLine, shellWord } from "../../system/shell.ts";
 import { formatOwner, type Owner, ownDirectories, ownerPath } from "./ownership.ts";
-
-/** Beside the owner's file, so that it lasts until the end. */
-export const beforeDirectory = "/etc/keelson/before";
-
-/** Only the first time, when nothing of Keelson's has run yet. */
-export function recordScript({ data, scratch, shared, links, sysctls, displaces }: Footprint): string {
-  return `if [ ! -d ${beforeDirectory} ]; then (
-  set +e; exec 2>/dev/null
-  mkdir -p ${beforeDirectory}.new; cd ${beforeDirectory}.new || exit 1
-  { ls -d ${shellLine([...data, ...scratch, ...shared])}; ls /sys/class/net | grep -Fx ${shellWord(links.join("\n"))}; } >present
-  nft list tables | sed 's/^table //' >tables
-  iptables -S FORWARD | sed -n 's/^-P FORWARD //p' >policy
-  for name in ${shellLine(sysctls)}; do value=$(cat "/proc/sys/$name") && echo "$name $value"; done >sysctls
-  for state in enabled active; do
-    for unit in ${shellLine(displaces)}; do if systemctl --quiet is-$state "$unit"; then echo " $unit"; fi; done >$state
-  done
-  sync -f .; mv ${beforeDirectory}.new ${beforeDirectory}
-); fi`;
-}
+import { beforeDirectory, convertFirstRecord, foundFunction } from "./prior-state.ts";
 
 const functions = String.raw`
 was_there() { grep -qsFx -- "$1" $before/$2; }
+${foundFunction}
 
 # Deepest first. A pod's volume that could not be unmounted is never deleted.
 mounts_under() { findmnt --raw --noheadings --output TARGET | sed 's/\\x20/ /g' | top=$1 awk 'index($0, ENVIRON["top"]) == 1' | sort --reverse; }
@@ -59,7 +42,7 @@ drop_chains() {
 
 function networkLines({ links, tables, routeProtocols, chains, rules = "" }: Footprint): string {
   const both = ["iptables", "ip6tables"].map((tool) => `drop_chains ${shellLine([tool, chains, rules])}`);
-  return `for link in ${shellLine(links)}; do was_there "$link" present || ip link delete "$link" 2>/dev/null || true; done
+  return `for link in ${shellLine(links)}; do ! found link "$link" absent || ip link delete "$link" 2>/dev/null || true; done
   for protocol in ${routeProtocols.join(" ")}; do ip route flush proto "$protocol"; done
   for table in ${shellLine(tables)}; do nft "delete table $table" 2>/dev/null || true; done
   ${both.join("\n  ")}
@@ -85,6 +68,7 @@ ${functions}
 is_ours() { [ "$(cat ${ownerPath} 2>/dev/null)" = ${shellWord(formatOwner(owner))} ]; }
 
 leave() {
+${convertFirstRecord}
   systemctl stop ${agentService}.service 2>/dev/null || true
   units=$(grep -lsFx ${shellWord(unitHeading)} ${machinePaths.units}/*.service | sed 's,.*/,,')
   for unit in $units; do rm -f "${machinePaths.units}/multi-user.target.wants/$unit"; done
@@ -97,9 +81,9 @@ leave() {
     for unit in $held; do systemctl disable --now "$unit" 2>/dev/null || true; done
   fi
   ${footprint.stop.join("\n  ")}
-  for path in ${shellLine(footprint.data)}; do if was_there "$path" present; then empty "$path"; else erase "$path"; fi; done
-  for path in ${shellLine(footprint.scratch)}; do was_there "$path" present || erase "$path"; done
-  for path in ${shellLine(footprint.shared)}; do was_there "$path" present || rmdir "$path" 2>/dev/null || true; done
+  for path in ${shellLine(footprint.data)}; do if found data "$path" absent; then erase "$path"; elif found data "$path" empty; then empty "$path"; fi; done
+  for path in ${shellLine(footprint.scratch)}; do ! found scratch "$path" absent || erase "$path"; done
+  for path in ${shellLine(footprint.shared)}; do ! found shared "$path" absent || rmdir "$path" 2>/dev/null || true; done
   empty ${machinePaths.runtimeData}
   ${networkLines(footprint)}
   for unit in $units; do rm -f "${machinePaths.units}/$unit"; done
