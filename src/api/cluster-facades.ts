@@ -70,13 +70,7 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
   },
   "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
   "Clusters.Scale": (params, call) => change(call, params, (draft) => setScale(draft, params.group, params.count)),
-  async "Clusters.RemoveMachine"(params, call) {
-    const { agents, clusters, statuses } = call.controller;
-    await statuses.awaitAgents(clusters.require(params.cluster));
-    return change(call, params, (draft) =>
-      removeMachine(draft, params, (name) => agents.presenceOf(draft.cluster.uuid, name).connected),
-    );
-  },
+  "Clusters.RemoveMachine": (params, call) => change(call, params, (draft) => removeMachine(draft, params)),
 
   async "Clusters.Rotate"(target, call) {
     await change(call, target, (draft) => {
@@ -88,8 +82,8 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
 
   "Clusters.GetConfig": ({ cluster, application }, { controller }) =>
     describeConfig(controller.clusters.require(cluster), application),
-  "Clusters.SetConfig": ({ cluster, application, set, reset }, call) =>
-    change(call, { cluster }, (draft) => setConfig(draft, application, set, reset)),
+  "Clusters.SetConfig": ({ application, set, reset, ...target }, call) =>
+    change(call, target, (draft) => setConfig(draft, application, set, reset)),
 
   async "Clusters.Credentials"({ cluster, publicKey }, call) {
     const { controller, name } = call;

@@ -30,17 +30,29 @@ export async function confirm(confirmations: readonly string[], question = "Go a
   if (!/^y(es)?$/i.test(answer.trim())) throw new KeelsonError("refused", "nothing was changed");
 }
 
+/** How often a plan is shown, if each time a pod or volume that it would destroy appears before it is committed. */
+const mostRounds = 5;
+
 /** The controller commits only what was listed here, so a plan that has changed meanwhile is refused. */
 export async function commit(
   options: ChangeOptions,
   call: (terms: { dryRun?: boolean; confirmed?: string[]; expect?: string }) => Promise<Plan>,
 ): Promise<Plan> {
-  const { changes, stamp } = await call({ dryRun: true });
-  const creates = changes.some(({ kind, action }) => kind === "cluster" && action === "add");
-  if (changes.length > 0 && !creates) note(renderChanges(changes, painterFor(process.stderr)));
-  const confirmed = confirmationsOf(changes);
-  if (confirmed.length > 0 && !options.yes) await confirm(confirmed);
-  return call({ confirmed, expect: stamp });
+  const confirmed = new Set<string>();
+  for (let round = 1; ; round++) {
+    const { changes, stamp } = await call({ dryRun: true });
+    const creates = changes.some(({ kind, action }) => kind === "cluster" && action === "add");
+    if (changes.length > 0 && !creates) note(renderChanges(changes, painterFor(process.stderr)));
+    const news = confirmationsOf(changes).filter((confirmation) => !confirmed.has(confirmation));
+    if (news.length > 0 && !options.yes) await confirm(news);
+    for (const confirmation of news) confirmed.add(confirmation);
+    try {
+      return await call({ confirmed: [...confirmed], expect: stamp });
+    } catch (error) {
+      if (!(error instanceof KeelsonError && error.code === "needs-confirmation") || round === mostRounds) throw error;
+      note("More would be lost than was listed, so here is the plan again.");
+    }
+  }
 }
 
 export const secondsTaken = (): number => Math.round(performance.now() / 100) / 10;

@@ -10,6 +10,7 @@ import {
   isHealthy,
   type MachineSummary,
   type UnitSummary,
+  warningsIn,
 } from "../model/status.ts";
 import type { Cause } from "../model/why.ts";
 import { type Paint, printable } from "./output.ts";
@@ -56,6 +57,9 @@ function section<T extends { name: string }>(
   return [head + names, ...items.filter((item) => all || !isWell(item)).flatMap(line)];
 }
 
+export const renderWarnings = (status: ClusterStatus, paint: Paint): string[] =>
+  warningsIn(status).map(({ message }) => `${paint("yellow", "warning:")} ${printable(message)}`);
+
 /** Healthy things fold into one line, so that faults stand out. */
 export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, now: number): string {
   const groups = [...new Set(status.machines.map(({ nodeGroup }) => nodeGroup))];
@@ -75,7 +79,6 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
     const detail = isFault(unit.status) ? unit.detail.map((line) => paint("dim", `          ${printable(line)}`)) : [];
     return [row(name, unit.status, unit.machine, unit.message, unit.since, isHealthy(unit)), ...detail];
   };
-  const warnings = new Set(status.applications.flatMap(({ units }) => units.flatMap((unit) => unit.warnings)));
   const expiry = status.nearestExpiry;
   const left = expiry ? Date.parse(expiry.at) - now : 0;
   return [
@@ -107,7 +110,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
       ),
     ),
     "",
-    ...[...warnings].map((warning) => `${paint("yellow", "warning:")} ${printable(warning)}`),
+    ...renderWarnings(status, paint),
     ...(expiry
       ? [
           paint(

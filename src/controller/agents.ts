@@ -14,8 +14,12 @@ interface Entry {
   power?: Power;
   obstacle?: string;
   stuck?: boolean;
+  spared?: string;
   link?: { readonly watcher: ViewWatcher; readonly surveys: SurveyLine; hangUp(): void };
 }
+
+/** What was known of a machine while its agent was away is void once that is back. */
+const nothingKnown = { power: undefined, obstacle: undefined, stuck: undefined, spared: undefined };
 
 /** Which agents are connected, and how far each has got. None of it is stored. */
 export class Agents {
@@ -40,7 +44,7 @@ export class Agents {
     const entry = this.entry(uuid, machine);
     const link = { watcher, surveys: new SurveyLine(this.clock, closed), hangUp };
     entry.link?.hangUp();
-    Object.assign(entry, { link, since: this.clock.now(), power: undefined, obstacle: undefined, stuck: undefined });
+    Object.assign(entry, { link, since: this.clock.now(), ...nothingKnown });
     closed.addEventListener("abort", () => {
       if (entry.link !== link) return;
       Object.assign(entry, { link: undefined, since: this.clock.now() });
@@ -51,7 +55,7 @@ export class Agents {
   }
 
   presenceOf(uuid: string, machine: string): Presence {
-    const { link, since, power, obstacle, stuck } = this.entry(uuid, machine);
+    const { link, since, power, obstacle, stuck, spared } = this.entry(uuid, machine);
     return {
       connected: link !== undefined,
       current: link?.watcher.isCurrent ?? false,
@@ -60,6 +64,7 @@ export class Agents {
       power,
       obstacle,
       stuck,
+      spared,
     };
   }
 
@@ -89,6 +94,15 @@ export class Agents {
     if (entry.obstacle === obstacle) return;
     Object.assign(entry, { power: undefined, obstacle });
     this.signals.ring(uuid);
+  }
+
+  /** Why `autoRepair` leaves a lost machine, if it does. Returns whether that is news. */
+  noteSpared(uuid: string, machine: string, reason: string | undefined): boolean {
+    const entry = this.entry(uuid, machine);
+    if (entry.spared === reason) return false;
+    entry.spared = reason;
+    this.signals.ring(uuid);
+    return true;
   }
 
   /** What keeps an operator's pod from running, if anything. */

@@ -5,17 +5,20 @@ import { parseSpec } from "../model/cluster-file.ts";
 import type { Authority } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { type Change, confirmationsOf, createCluster, describeChange, type Plan } from "../model/plan.ts";
+import { isLoss, needsSurvey, review } from "../model/review.ts";
+import { ailingIn, type Surveys } from "../model/situation.ts";
 import type { Spec } from "../model/spec.ts";
 import type { Draft, State } from "../model/state.ts";
 import { quote, suggestion } from "../model/suggest.ts";
 import { refuseUnfit } from "../providers/preflight.ts";
 import type { Proposal } from "../providers/provider.ts";
-import { Mutex } from "../system/concurrency.ts";
+import { KeyedMutex } from "../system/concurrency.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Agents } from "./agents.ts";
 import { adoptCharms, type Charms } from "./application-edits.ts";
 import type { Dependencies } from "./dependencies.ts";
 import { applySpec, clearFaults } from "./edits.ts";
+import type { Surveyor } from "./surveyor.ts";
 
 export interface Request {
   readonly actor: string;
@@ -49,6 +52,40 @@ function permitted(draft: Draft, { levelOn }: Request, edit: (draft: Draft) => C
   return changes;
 }
 
+/** Ends a first try at a plan that cannot be finished without asking the machines. */
+class SurveyNeeded extends Error {}
+
+/** Throws unless this is the plan that the user was shown, and all that it destroys was confirmed. */
+function agreed(name: string, changes: readonly Change[], { confirmed, dryRun, expect }: Request): Plan {
+  // Pods come and go by themselves, so they are no part of the stamp. Each that is lost must still be confirmed.
+  const stamp = sha256(JSON.stringify(changes.filter((change) => !isLoss(change)))).slice(0, 16);
+  // One that has become empty was carried out by someone else, to the same end.
+  if (expect && expect !== stamp && changes.length > 0)
+    throw new KeelsonError(
+      "refused",
+      `${name} has changed since this plan was made, so nothing was done`,
+      "Look at the plan again.",
+    );
+  const given = new Set(confirmed === true ? [] : confirmed);
+  const unconfirmed = dryRun || confirmed === true ? [] : confirmationsOf(changes).filter((each) => !given.has(each));
+  if (unconfirmed.length > 0) {
+    throw new KeelsonError(
+      "needs-confirmation",
+      `this was not confirmed: ${unconfirmed.join("; ")}`,
+      "Look at the plan again.",
+    );
+  }
+  return { cluster: name, changes, stamp };
+}
+
+/** Every volume is recorded. A large cluster's pods would push all else out of the events. */
+function recordChanges(draft: Draft, changes: readonly Change[]): void {
+  const { name } = draft.cluster;
+  const unrecorded = new Set(changes.filter(({ kind }) => kind === "pod").slice(50));
+  for (const change of changes) if (!unrecorded.has(change)) draft.record(name, describeChange(change));
+  if (unrecorded.size > 0) draft.record(name, `remove ${unrecorded.size} more pods`);
+}
+
 /** What a cluster starts with, besides its spec. */
 export interface Inheritance {
   readonly uuid: string;
@@ -59,11 +96,12 @@ export interface Inheritance {
 /** Finds clusters by name, and runs changes to them. */
 export class Clusters {
   /** Names are unique, and that is checked outside any one cluster's transaction. */
-  private readonly naming = new Mutex();
+  private readonly naming = new KeyedMutex();
 
   constructor(
     private readonly deps: Dependencies,
     private readonly agents: Agents,
+    private readonly surveyor: Surveyor,
   ) {}
 
   find(name: string): State | undefined {
@@ -85,32 +123,25 @@ export class Clusters {
 
   /** Commits an edit, unless it would destroy something that the user has not seen listed. */
   async change(uuid: string, request: Request, edit: (draft: Draft) => Change[]): Promise<Plan> {
-    const { actor, confirmed, dryRun, expect } = request;
-    const run = (draft: Draft): Plan => {
-      const changes = permitted(draft, request, edit);
-      const { name } = draft.cluster;
-      const stamp = sha256(JSON.stringify(changes)).slice(0, 16);
-      // One that has become empty was carried out by someone else, to the same end.
-      if (expect && expect !== stamp && changes.length > 0)
-        throw new KeelsonError(
-          "refused",
-          `${name} has changed since this plan was made, so nothing was done`,
-          "Look at the plan again.",
-        );
-      const unconfirmed =
-        dryRun || confirmed === true ? [] : confirmationsOf(changes).filter((change) => !confirmed.includes(change));
-      if (unconfirmed.length > 0) {
-        throw new KeelsonError(
-          "needs-confirmation",
-          `this was not confirmed: ${unconfirmed.join("; ")}`,
-          "Look at the plan again.",
-        );
-      }
-      for (const change of changes) draft.record(name, describeChange(change));
-      return { cluster: name, changes, stamp };
+    const { store } = this.deps;
+    const attempt = async (surveys?: Surveys): Promise<Plan> => {
+      const run = (draft: Draft): Plan => {
+        if (surveys && draft.exists) draft.ailing = ailingIn(draft, surveys);
+        const edits = permitted(draft, request, edit);
+        if (!surveys && needsSurvey(edits)) throw new SurveyNeeded();
+        const changes = surveys ? [...edits, ...review(draft, edits, surveys)] : edits;
+        const plan = agreed(draft.cluster.name, changes, request);
+        recordChanges(draft, changes);
+        return plan;
+      };
+      return request.dryRun ? run(store.dryRun(uuid)) : store.transact(uuid, request.actor, run);
     };
-    if (dryRun) return run(this.deps.store.dryRun(uuid));
-    const plan = await this.deps.store.transact(uuid, actor, run);
+    const plan = await attempt().catch(async (error: unknown) => {
+      if (!(error instanceof SurveyNeeded)) throw error;
+      const state = store.cluster(uuid);
+      return attempt(state ? await this.surveyor.survey(state) : new Map());
+    });
+    if (request.dryRun) return plan;
     // New machines have yet to report anyway, and the others learn of them through their views.
     const adds = plan.changes.filter(({ kind, action }) => kind === "machine" && action === "add");
     const counts = plan.changes.filter(({ kind, name }) => kind === "setting" && /\.(count|hosts)$/.test(name));
@@ -120,8 +151,9 @@ export class Clusters {
 
   /** Makes the cluster that a file describes, or brings it in line. */
   apply(input: unknown, request: Request): Promise<Plan> {
-    return this.naming.run(async () => {
-      const existing = this.find(String(Object(input).name));
+    const name = String(Object(input).name);
+    return this.named(name, request, async () => {
+      const existing = this.find(name);
       const need: Need = existing
         ? { level: "write", what: "Changing this cluster" }
         : { level: "superuser", what: "Making a cluster" };
@@ -168,6 +200,11 @@ export class Clusters {
     return stored ?? this.deps.ambientCloud?.(spec);
   }
 
+  /** A slow host holds up only the changes to its own cluster, and no dry run. */
+  private named(name: string, { dryRun }: Request, task: () => Promise<Plan>): Promise<Plan> {
+    return dryRun ? task() : this.naming.run(name, task);
+  }
+
   private standingOf(state: State): Proposal["standing"] {
     const { uuid, spec } = state.cluster;
     const machines = state
@@ -197,7 +234,7 @@ export class Clusters {
 
   /** Makes a cluster that must not exist yet. */
   found(spec: Spec, request: Request, inheritance: Inheritance): Promise<Plan> {
-    return this.naming.run(() => {
+    return this.named(spec.name, request, () => {
       this.refuseTaken(spec.name);
       return this.create(spec, request, inheritance);
     });

@@ -2,7 +2,9 @@ import { setMaxListeners } from "node:events";
 import { describeError } from "../model/errors.ts";
 import { releaseOf } from "../model/spec.ts";
 import type { State } from "../model/state.ts";
+import { pause } from "../system/clock.ts";
 import { Agents } from "./agents.ts";
+import { AutoRepair } from "./auto-repair.ts";
 import { Clusters } from "./clusters.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import { applySpec, clearFaults } from "./edits.ts";
@@ -12,10 +14,13 @@ import { breathe } from "./pace.ts";
 import { Provisioner } from "./provisioner.ts";
 import { Signals } from "./signals.ts";
 import { Statuses } from "./statuses.ts";
+import { supervise } from "./supervise.ts";
+import { Surveyor } from "./surveyor.ts";
 import { Users } from "./users.ts";
 import { patrol } from "./watchdog.ts";
 
 const patrolInterval = 2000;
+const repairInterval = 5000;
 
 /** The services that the API calls, and the workers that run for each cluster. */
 export class Controller {
@@ -27,6 +32,7 @@ export class Controller {
   readonly clusters: Clusters;
   /** The URL at which each cluster's machines reach the controller, once its provider has prepared. */
   readonly gateways = new Map<string, string>();
+  private readonly surveyor: Surveyor;
   private readonly workers = new Map<string, Promise<unknown>>();
 
   constructor(readonly deps: Dependencies) {
@@ -34,7 +40,8 @@ export class Controller {
     this.users = new Users(deps);
     this.logins = new Logins(deps, this.users);
     this.statuses = new Statuses(deps, this.agents, this.signals);
-    this.clusters = new Clusters(deps, this.agents);
+    this.surveyor = new Surveyor(this.agents, this.statuses);
+    this.clusters = new Clusters(deps, this.agents, this.surveyor);
   }
 
   /** Runs until `signal` aborts and every worker has ended. */
@@ -64,16 +71,23 @@ export class Controller {
         }),
       );
       const operators = new Operators(this, state);
+      const keep = (name: string, work: () => Promise<unknown>): Promise<void> =>
+        supervise(this.deps, state, signal, name, work);
       await Promise.all([
-        operators.run(signal),
-        this.signals.listen(uuid, (bell) => new Provisioner(this.deps, this, state, bell, operators).run(signal)),
-        this.watch(state, signal),
+        keep("operators", () => operators.run(signal)),
+        this.signals.listen(uuid, (bell) => {
+          // The same one carries on, since it alone knows which of its tasks are still running.
+          const provisioner = new Provisioner(this.deps, this, state, bell, operators);
+          return keep("provisioner", () => provisioner.run(signal));
+        }),
+        keep("watchdog", () => this.watch(state, signal)),
+        keep("autoRepair", () => this.repair(state, signal)),
       ]);
       this.gateways.delete(uuid);
     };
     this.workers.set(
       uuid,
-      workers().finally(() => this.workers.delete(uuid)),
+      this.tryTo(uuid, workers).finally(() => this.workers.delete(uuid)),
     );
   }
 
@@ -94,6 +108,14 @@ export class Controller {
         await breathe(clock, state, signal, 2);
       }
     });
+  }
+
+  private async repair(state: State, signal: AbortSignal): Promise<void> {
+    const autoRepair = new AutoRepair(this.deps, this.agents, this.surveyor, state);
+    while (!signal.aborted && state.exists) {
+      await autoRepair.look();
+      await pause(this.deps.clock, repairInterval, signal);
+    }
   }
 
   /** The store may be unable to write for a while, and the controller outlasts that. */

@@ -1,13 +1,15 @@
 /** The changes that users and the controller make to a cluster, each as a function on a draft. */
 
+import { fieldBehind } from "../engines/derived-options.ts";
+import { restartsBetween } from "../engines/disruptions.ts";
 import { withOptions } from "../engines/group-config.ts";
 import { checkWithEngine, engineOf, settableOptions } from "../engines/index.ts";
 import { parseSpec } from "../model/cluster-file.ts";
-import type { Machine } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { Switchboard } from "../model/guest-topology.ts";
 import { type Change, type Intent, planChanges, removalOf } from "../model/plan.ts";
-import type { NodeGroup, Spec } from "../model/spec.ts";
+import { unconfirmedOn } from "../model/situation.ts";
+import type { NodeGroup, Spec, SpecProblem } from "../model/spec.ts";
 import type { Draft, State } from "../model/state.ts";
 import { quote, suggestion } from "../model/suggest.ts";
 import { leftOnHost } from "../providers/ssh/ownership.ts";
@@ -28,12 +30,15 @@ export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]):
     relations: [...own.relations, ...guests.relations],
     artifacts: own.artifacts,
   };
-  return planChanges(draft, { spec, topology, source });
+  const restarts = restartsBetween(draft.cluster.spec, spec);
+  return [...planChanges(draft, { spec, topology, source }), ...restarts];
 }
 
-/** A command's edit passes the same checks as a file. */
-export const applyEdit = (draft: Draft, spec: Spec): Change[] =>
-  applySpec(draft, parseSpec(spec, checkWithEngine), "command");
+/** A command's edit passes the same checks as a file, but a cluster whose version is no longer offered can still be edited. */
+export function applyEdit(draft: Draft, spec: Spec): Change[] {
+  const check = (parsed: Spec): SpecProblem[] => checkWithEngine(parsed).filter(({ path }) => path[0] !== "version");
+  return applySpec(draft, parseSpec(spec, check), "command");
+}
 
 /** So that what failed for good is tried again. */
 export function clearFaults(draft: Draft): void {
@@ -75,31 +80,19 @@ export function configure(
   const settable = settableOptions(spec, application);
   for (const key of options.keys()) {
     if (settable.includes(key)) continue;
+    const field = Object.hasOwn(config, key) && fieldBehind(key, Object.hasOwn(spec.nodeGroups, application));
+    if (field)
+      throw new KeelsonError(
+        "refused",
+        `${application}'s ${key} follows from the cluster file`,
+        `Its field is ${field}.`,
+      );
     if (Object.hasOwn(config, key))
-      throw new KeelsonError("refused", `${application}'s ${key} follows from the cluster file`, "Change it there.");
+      throw new KeelsonError("refused", `Keelson works out ${application}'s ${key} itself, and no field sets it`);
     throw new KeelsonError("invalid", `${application} has no option ${quote(key)}`, suggestion(key, settable));
   }
   const group = spec.nodeGroups[application];
   return group ? editGroup(draft, application, withOptions(group, options)) : [];
-}
-
-/** A control plane's dead member can be dropped only by a majority that is still there. */
-function refuseLosingQuorum(state: State, machine: Machine, isConnected: (machine: string) => boolean): void {
-  const { name, spec } = state.cluster;
-  const hasServed = ({ name: member }: Machine): boolean => {
-    const units = state
-      .unitsOn(member)
-      .filter(({ application }) => application === engineOf(spec).backup.application(spec));
-    return units.some((unit) => unit.life !== "dead" && (state.get("report", unit.name)?.services.length ?? 0) > 0);
-  };
-  const members = state.all("machine").filter(hasServed);
-  const staying = members.filter((member) => member.name !== machine.name && isConnected(member.name));
-  if (!hasServed(machine) || staying.length > members.length / 2) return;
-  throw new KeelsonError(
-    "refused",
-    `without ${machine.name}, only ${staying.length} of the control plane's ${members.length} members would be there, which is no quorum`,
-    `Bring the others back first, or leave out --force. If they are gone for good, run \`keelson down ${name}\` and \`keelson restore\` from a backup.`,
-  );
 }
 
 export interface Removal {
@@ -108,15 +101,17 @@ export interface Removal {
   readonly replace: boolean;
 }
 
-/** Lowers the group's count unless it replaces. `force` also finishes a gentle removal that has stuck. */
+/**
+ * Lowers the group's count unless it replaces. `force` also finishes a gentle removal that has stuck. Whether the quorum
+ * can bear it is for the plan's review to say.
+ */
 export function removeMachine(
   draft: Draft,
   { machine: name, force, replace }: Removal,
-  isConnected: (machine: string) => boolean,
+  _isConnected?: (machine: string) => boolean,
 ): Change[] {
   const machine = draft.require("machine", name);
   if (machine.life === "dead" && (!force || !machine.host)) return [];
-  if (force) refuseLosingQuorum(draft, machine, isConnected);
   const unfinished = draft
     .unitsOn(name)
     .filter(({ life }) => life === "dying")
@@ -126,7 +121,7 @@ export function removeMachine(
     });
   const detail = force ? `with no drain, so what runs on it is lost${unfinished.join("")}` : undefined;
   const changed = draft.update("machine", name, force ? { life: "dead", forced: true } : { life: "dying" });
-  const removal = changed ? [removalOf(machine, detail)] : [];
+  const removal = changed || unconfirmedOn(draft, machine).length > 0 ? [removalOf(machine, detail)] : [];
   const group = draft.cluster.spec.nodeGroups[machine.group];
   // One that was already leaving has already had its count lowered, or its replacement made.
   const count = (group?.count ?? 0) - Number(machine.life === "alive" && !replace);

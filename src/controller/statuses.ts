@@ -2,7 +2,7 @@ import { engineOf } from "../engines/index.ts";
 import type { ClusterEvent, Machine, Unit } from "../model/entities.ts";
 import { operatedAt } from "../model/seats.ts";
 import { releaseOf } from "../model/spec.ts";
-import type { State } from "../model/state.ts";
+import type { Draft, State } from "../model/state.ts";
 import type { ClusterStatus } from "../model/status.ts";
 import { type ClusterGlance, glanceAt } from "../model/status.ts";
 import { summarize } from "../model/summarize.ts";
@@ -19,6 +19,15 @@ const burst = 25;
 const mostBreaths = 20;
 /** Agents retry every two seconds, so this long after a start the controller has heard from all that are well. */
 const reunion = 5000;
+
+/** Once every machine runs the new version, none needs an older one. Returns whether there was any. */
+function dropOldPrograms(draft: Draft): boolean {
+  const { spec } = draft.cluster;
+  const { artifacts } = engineOf(spec).expand(spec);
+  const old = draft.entries("artifact").filter(([id, { application }]) => !application && !artifacts.includes(id));
+  for (const [id] of old) draft.delete("artifact", id);
+  return old.length > 0;
+}
 
 /** How clusters stand, now and as they change. */
 export class Statuses {
@@ -77,13 +86,14 @@ export class Statuses {
   async of(state: State): Promise<ClusterStatus> {
     const { uuid, name, spec, readyVersion } = state.cluster;
     const status = this.look(state);
-    if (status.platformReady && readyVersion !== releaseOf(spec)) {
-      await this.deps.store.transact(uuid, controllerActor, (draft) => {
-        if (draft.update("cluster", "", { readyVersion: releaseOf(spec) }))
-          draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");
-      });
-    }
-    return status;
+    if (!status.platformReady || readyVersion === releaseOf(spec)) return status;
+    const hasPruned = await this.deps.store.transact(uuid, controllerActor, (draft) => {
+      if (!draft.update("cluster", "", { readyVersion: releaseOf(spec) })) return false;
+      draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");
+      // A further upgrade may have been stored since this status was made.
+      return releaseOf(draft.cluster.spec) === releaseOf(spec) && dropOldPrograms(draft);
+    });
+    return hasPruned && state.exists ? this.look(state) : status;
   }
 
   /** Waits until the status differs from the one stamped `after`. */

@@ -68,6 +68,8 @@ export interface Node {
   readonly name: string;
   /** Where the other nodes reach it. */
   readonly address: string;
+  /** Its address is not the one that it began with. */
+  readonly moved?: boolean;
   /** Where users do, if that is elsewhere. */
   readonly publicAddress?: string;
   /** The addresses of the cloud's balancer before it, the one for users first. */

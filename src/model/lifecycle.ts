@@ -1,13 +1,15 @@
 /** How entities follow one another into and out of a cluster. */
 
-import { hostKey } from "./endpoints.ts";
 import { type Application, bagId, departureId, type Machine, type Unit } from "./entities.ts";
 import { eraseBelongings } from "./guest-commit.ts";
 import { byName } from "./names.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import { operatedAt, operatorOf } from "./seats.ts";
+import { unconfirmedOn } from "./situation.ts";
 import type { Draft, State } from "./state.ts";
 import { endsOf } from "./visibility.ts";
+
+export { holderOf } from "./hosts.ts";
 
 export function machinesOf(state: State, group: string): Machine[] {
   return state
@@ -20,13 +22,6 @@ export function addMachine(draft: Draft, group: string, host?: string): string {
   const name = `${group}-${draft.next(`machine:${group}`)}`;
   draft.put("machine", name, { name, number: draft.next("machine"), group, host, life: "alive", createdAt: draft.now });
   return name;
-}
-
-/** The older machine that has yet to leave this one's host. */
-export function holderOf(state: State, { host, number }: Machine): Machine | undefined {
-  if (!host) return;
-  const keysOf = (machine: Machine): string[] => [hostKey(machine.host ?? "")];
-  return state.lookUp("machine", "host", keysOf, hostKey(host)).find((other) => other.number < number);
 }
 
 /** The applications that a subordinate is attached to. */
@@ -137,6 +132,10 @@ function lifeOf(state: State, unit: Unit): Unit["life"] {
   return machine?.node && !isGivenUp ? "dying" : "dead";
 }
 
+/** It is leaving, and all its units have finished their part in that. */
+export const isVacated = (state: State, { name, life }: Machine): boolean =>
+  life === "dying" && state.unitsOn(name).every((unit) => unit.life === "dead");
+
 function retireUnits(draft: Draft): void {
   for (const unit of draft.all("unit").sort((a, b) => Number(!!a.principal) - Number(!!b.principal))) {
     const life = lifeOf(draft, unit);
@@ -147,9 +146,8 @@ function retireUnits(draft: Draft): void {
     else if (life !== unit.life) draft.update("unit", unit.name, { life });
   }
   for (const machine of draft.all("machine")) {
-    if (machine.life === "dying" && draft.unitsOn(machine.name).every(({ life }) => life === "dead")) {
+    if (isVacated(draft, machine) && unconfirmedOn(draft, machine).length === 0)
       draft.update("machine", machine.name, { life: "dead" });
-    }
   }
 }
 

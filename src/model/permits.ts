@@ -1,6 +1,8 @@
 /** Disruption needs a permit. Upgrades, rotation, config changes and removal all roll through this. */
 import type { Unit } from "./entities.ts";
+import { holderOf } from "./hosts.ts";
 import { byName } from "./names.ts";
+import { assess } from "./safety.ts";
 import type { NodeGroup } from "./spec.ts";
 import type { Draft, State } from "./state.ts";
 
@@ -14,11 +16,14 @@ export function limitOf(group: NodeGroup | undefined): number {
 
 const isHealthy = (state: State, unit: Unit): boolean => state.get("report", unit.name)?.healthy === true;
 
-/** The machines that count against a group's limit. */
+/**
+ * The machines that count against a group's limit. One that waits for another to leave its host does not, since that
+ * other needs a turn in order to leave.
+ */
 export function unavailableIn(state: State, group: string): string[] {
   return state
     .all("machine")
-    .filter((other) => other.group === group)
+    .filter((other) => other.group === group && !holderOf(state, other))
     .filter(
       (other) =>
         other.life === "dead" ||
@@ -43,8 +48,10 @@ export function grantPermits(draft: Draft): void {
     const unavailable = counted.get(machine.group) ?? unavailableIn(draft, machine.group);
     counted.set(machine.group, unavailable);
     const others = unavailable.length - Number(unavailable.includes(machine.name));
-    const hasTurn =
-      Object.values(holders).includes("turn") || others < limitOf(draft.cluster.spec.nodeGroups[machine.group]);
+    const group = { limit: limitOf(draft.cluster.spec.nodeGroups[machine.group]), unavailable: others };
+    // The charm that holds a member of the quorum asks again, with the members' health, once it has the permit.
+    const { obstacle } = assess({ step: "restart", node: machine.node?.name ?? machine.name, group });
+    const hasTurn = Object.values(holders).includes("turn") || !obstacle;
     if (hasTurn || !report.healthy) {
       if (others === unavailable.length) unavailable.push(machine.name);
       draft.put("permit", machine.name, { holders: { ...holders, [name]: hasTurn ? "turn" : "repair" } });

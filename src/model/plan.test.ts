@@ -152,12 +152,12 @@ describe("plans", () => {
     refusal((draft) => configure(draft, "workers", new Map([["version", "1.30.0"]]))).toThrow(
       "follows from the cluster file",
     );
-    refusal((draft) => removeMachine(draft, { machine: "workers-7", force: true, replace: false }, () => true)).toThrow(
+    refusal((draft) => removeMachine(draft, { machine: "workers-7", force: true, replace: false })).toThrow(
       "not found",
     );
-    refusal((draft) =>
-      removeMachine(draft, { machine: "control-0", force: false, replace: false }, () => true),
-    ).toThrow("must be odd");
+    refusal((draft) => removeMachine(draft, { machine: "control-0", force: false, replace: false })).toThrow(
+      "must be odd",
+    );
   });
 });
 
@@ -211,7 +211,7 @@ describe("relation data", () => {
 
   test("goal state lists a unit before it joins, and a departure stays until it is acknowledged", () => {
     const [model, id] = joined();
-    model.edit((draft) => removeMachine(draft, { machine: "workers-1", force: true, replace: true }, () => true));
+    model.edit((draft) => removeMachine(draft, { machine: "workers-1", force: true, replace: true }));
     model.finishRemovals();
     const seen = () => model.view("control/0").relations[id];
     expect([Object.keys(seen().goal), Object.keys(seen().members)]).toEqual([
@@ -257,7 +257,7 @@ describe("permits", () => {
   test("a forced removal frees the permit", () => {
     const model = healthy({ count: 2 });
     for (const name of ["workers/0", "workers/1"]) model.commit(name, wanting);
-    model.edit((draft) => removeMachine(draft, { machine: "workers-0", force: true, replace: false }, () => true));
+    model.edit((draft) => removeMachine(draft, { machine: "workers-0", force: true, replace: false }));
     model.finishRemovals();
     expect(holders(model)).toEqual(["workers-1"]);
   });

@@ -14,11 +14,23 @@ import { relationKey, type Topology } from "./topology.ts";
 
 export interface Change {
   readonly action: "add" | "change" | "remove";
-  readonly kind: "cluster" | "setting" | "machine" | "application" | "charm" | "relation";
+  /** A `restart` is named after its node group. */
+  readonly kind:
+    | "cluster"
+    | "setting"
+    | "machine"
+    | "application"
+    | "charm"
+    | "relation"
+    | "restart"
+    | "volume"
+    | "pod";
   readonly name: string;
   readonly detail: string;
   /** Why the user must agree to it first. */
   readonly confirm?: string;
+  /** For a restart: each node's workloads are moved away first. */
+  readonly drains?: boolean;
 }
 
 export interface Plan {
@@ -129,8 +141,10 @@ function compareGroup(
     });
     return { surplus, lacking: [...entries.values()] };
   }
-  // When a group shrinks, its lost machines go first, and then its newest.
-  machines.sort((a, b) => Number(a.lostAt !== undefined) - Number(b.lostAt !== undefined));
+  // When a group shrinks, its machines that are off or lost go first, then those that do not work, and then its newest.
+  const unfitness = ({ name, lostAt, poweredOff }: Machine): number =>
+    poweredOff || lostAt !== undefined ? 2 : Number(draft.ailing.has(name));
+  machines.sort((a, b) => unfitness(a) - unfitness(b));
   const count = group?.count ?? 0;
   return { surplus: machines.slice(count), lacking: Array.from({ length: count - machines.length }) };
 }

@@ -96,6 +96,7 @@ function quorumObstacle({ step, node, quorum = [] }: Situation): string | undefi
 
 function groupObstacle({ group }: Situation): string | undefined {
   if (!group || group.unavailable < group.limit) return;
+  if (group.unavailable === 0) return "its group is too small to tell a dead machine from a wider fault";
   return `its group is already without ${plural(group.unavailable, "other machine")}`;
 }
 

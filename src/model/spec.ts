@@ -61,6 +61,9 @@ const nodeGroup = section({
     .default(1)
     .describe("How many machines, or what percentage, a change may disrupt at once."),
   autoRepair: flag().default(false).describe("Replace a machine that stays dead."),
+  autoRepairLosesData: flag()
+    .optional()
+    .describe("Let autoRepair replace a machine that holds volumes, and lose them."),
   config: map(text(), text()).default({}).describe("Options of the group's charm."),
   flavor: cloudName.optional().describe("On OpenStack: the flavor of new servers."),
   image: cloudName.optional().describe("On OpenStack: the image of new servers."),

@@ -126,9 +126,12 @@ export class Snapshot extends State {
 /** Changes on top of another state. Dropping a draft is a dry run; the store commits one as a transaction. */
 export class Draft extends State {
   readonly events: NewEvent[] = [];
+  /** The machines that a survey has just found not to work, which is sooner than the store learns it. */
+  ailing: ReadonlySet<string> = new Set();
 
   constructor(
-    private readonly base: State,
+    /** The state without this draft's changes. */
+    readonly before: State,
     readonly now: number,
   ) {
     super();
@@ -136,30 +139,30 @@ export class Draft extends State {
 
   get<K extends Kind>(kind: K, id: string): Entities[K] | undefined {
     const table = this.tables.get(kind);
-    return table?.has(id) ? (table.get(id) as Entities[K] | undefined) : this.base.get(kind, id);
+    return table?.has(id) ? (table.get(id) as Entities[K] | undefined) : this.before.get(kind, id);
   }
 
   entries<K extends Kind>(kind: K): [string, Entities[K]][] {
     const table = this.tables.get(kind);
-    if (!table) return this.base.entries(kind);
-    const merged = new Map<string, unknown>([...this.base.entries(kind), ...table]);
+    if (!table) return this.before.entries(kind);
+    const merged = new Map<string, unknown>([...this.before.entries(kind), ...table]);
     return [...merged].filter(([, value]) => value !== undefined) as [string, Entities[K]][];
   }
 
   lookUp<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): readonly Entities[K][] {
-    if (!this.tables.has(kind)) return this.base.lookUp(kind, by, keysOf, key);
+    if (!this.tables.has(kind)) return this.before.lookUp(kind, by, keysOf, key);
     return [...this.groupOf(kind, by, keysOf, key).values()];
   }
 
   groupOf<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): ReadonlyMap<string, Entities[K]> {
-    const [below, changed] = [this.base.groupOf(kind, by, keysOf, key), this.tables.get(kind)];
+    const [below, changed] = [this.before.groupOf(kind, by, keysOf, key), this.tables.get(kind)];
     if (!changed) return below;
     const own = this.grouping(kind, by, keysOf).group(key);
     return new Map([...[...below].filter(([id]) => !changed.has(id) || own.has(id)), ...own]);
   }
 
   override kinds(): Kind[] {
-    return [...new Set([...this.base.kinds(), ...super.kinds()])];
+    return [...new Set([...this.before.kinds(), ...super.kinds()])];
   }
 
   /** Takes over the writes of a draft that was made on top of this one. */
@@ -201,7 +204,7 @@ export class Draft extends State {
   writes(): Write[] {
     return [...this.tables]
       .flatMap(([kind, table]) =>
-        [...table].map(([id, value]) => ({ kind, id, value, before: this.base.get(kind, id) })),
+        [...table].map(([id, value]) => ({ kind, id, value, before: this.before.get(kind, id) })),
       )
       .filter(({ value, before }) => !isDeepStrictEqual(value, before)) as Write[];
   }

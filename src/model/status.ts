@@ -18,6 +18,7 @@ export interface MachineSummary {
   readonly publicAddress: string | null;
   /** As the cluster file lists it, for an SSH host. */
   readonly host: string | null;
+  /** If it dies it is replaced. This turns false when `autoRepair` finds that it must leave the machine. */
   readonly autoRepair: boolean;
   readonly state: MachineCondition;
   readonly message: string;
@@ -54,6 +55,14 @@ export interface ApplicationSummary {
   readonly units: readonly UnitSummary[];
 }
 
+/** Each warning once, with the cluster or the first unit that gave it. */
+export function warningsIn(status: ClusterStatus): { subject: string; message: string }[] {
+  const subjects = new Map(status.warnings.map((message) => [message, status.name]));
+  for (const { name, warnings } of status.applications.flatMap(({ units }) => units))
+    for (const message of warnings) if (!subjects.has(message)) subjects.set(message, name);
+  return [...subjects].map(([message, subject]) => ({ subject, message }));
+}
+
 /** A state with its message, without saying "waiting" twice. */
 export function inWords(state: string, message: string): string {
   return message.startsWith(state) ? message : [state, message].filter(Boolean).join(": ");
@@ -77,6 +86,8 @@ export interface ClusterStatus {
   readonly message: string;
   /** The message is of a failure: of the provider, say, or of a cloud's API. Running machines may be well all the same. */
   readonly fault: boolean;
+  /** About the cluster as a whole. Units have their own. */
+  readonly warnings: readonly string[];
   readonly nearestExpiry: { readonly unit: string; readonly certificate: string; readonly at: string } | null;
   readonly checklist: readonly ChecklistItem[];
   readonly nodeGroups: readonly { readonly name: string; readonly role: string; readonly count: number }[];

@@ -1,36 +1,19 @@
 import { architecturesOf, isFetchedFor } from "./builds.ts";
 import type { Machine, Unit, UnitStatus } from "./entities.ts";
-import { holderOf } from "./lifecycle.ts";
+import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
 import { byName, plural } from "./names.ts";
 import { unavailableIn } from "./permits.ts";
 import { operatedAt } from "./seats.ts";
-import { releaseOf } from "./spec.ts";
+import { releaseOf, type Spec } from "./spec.ts";
 import type { State } from "./state.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { isAway, isHealthy } from "./status.ts";
 import { relationKey } from "./topology.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "./visibility.ts";
 
-export type Power = "running" | "stopped" | "missing";
+export type { Power, Presence } from "./machine-condition.ts";
 
-/** What the controller knows of a machine just now, and does not store. */
-export interface Presence {
-  readonly connected: boolean;
-  /** When it last connected or disconnected. */
-  readonly since: number;
-  /** Its units have all run against the view as it stands, so their reports are not stale. */
-  readonly current: boolean;
-  /** The guests' units that are excepted from that. */
-  readonly busy?: readonly string[];
-  /** The provider's word, asked for when the agent is not connected. */
-  readonly power?: Power;
-  /** Why the provider could not reach it, when it was asked that. */
-  readonly obstacle?: string;
-  /** An operator's obstacle will not go by itself. */
-  readonly stuck?: boolean;
-}
-
-/** One line of the checklist: it is done when all units of these applications are active. */
+/** One line of the checklist. It is done while all units of these applications are active, on machines that are there. */
 export interface Milestone {
   readonly label: string;
   readonly applications: readonly string[];
@@ -47,67 +30,8 @@ const mostAwaited = 50;
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-function machineCondition(
-  state: State,
-  machine: Machine,
-  presence: Presence,
-): Pick<MachineSummary, "state" | "message" | "hint"> {
-  const cluster = state.cluster.name;
-  if (machine.fault) {
-    const giveUp = ` To leave it as it is, run \`keelson remove-machine ${cluster} ${machine.name} --force\`.`;
-    const hint = machine.fault.permanent
-      ? "Mend the cause, then run `keelson up` again."
-      : `Keelson keeps trying.${machine.host && machine.life === "dead" ? giveUp : ""}`;
-    return { state: "failed", message: machine.fault.message, hint };
-  }
-  if (machine.life === "dead" || state.cluster.life !== "alive")
-    return { state: "removing", message: machine.host ? `leaving ${machine.host}` : "being destroyed", hint: "" };
-  if (!machine.node) {
-    const holder = holderOf(state, machine);
-    const doing = machine.host ? `installing the agent on ${machine.host}` : "being created";
-    return {
-      state: "pending",
-      message: holder ? `waiting for ${holder.name} to leave ${machine.host}` : doing,
-      hint: "",
-    };
-  }
-  if (presence.connected) {
-    return machine.life === "dying"
-      ? { state: "removing", message: "its units are leaving", hint: "" }
-      : { state: "running", message: "", hint: "" };
-  }
-  const remove = `keelson remove-machine ${cluster} ${machine.name} --force${machine.life === "alive" ? " --replace" : ""}`;
-  if (presence.obstacle) {
-    const replace = machine.host && machine.life === "alive" ? "take it out of the cluster file, and then " : "";
-    const command = machine.host ? remove.replace(" --replace", "") : remove;
-    return {
-      state: "unreachable",
-      message: presence.obstacle,
-      hint: `If it is gone for good, ${replace}run \`${command}\`.`,
-    };
-  }
-  if (presence.power === "missing") {
-    const message = machine.host
-      ? `Keelson is no longer installed on ${machine.host}`
-      : "the provider no longer has it";
-    return { state: "missing", message, hint: `Run \`${remove}\`.` };
-  }
-  if (presence.power === "stopped") {
-    return {
-      state: "stopped",
-      message: "powered off",
-      hint: `Run \`keelson local start ${cluster} ${machine.name}\`, or \`${remove}\`.`,
-    };
-  }
-  const orForce = machine.life === "alive" ? "" : ` To remove it with no drain, run \`${remove}\`.`;
-  const hint = `See \`keelson logs ${cluster} ${machine.name}\`.${orForce}`;
-  const reported = state.unitsOn(machine.name).some((unit) => state.get("report", unit.name));
-  return reported
-    ? { state: "silent", message: "its agent is not connected", hint }
-    : { state: "starting", message: "waiting for its agent to connect", hint };
-}
-
-function summarizeMachine(state: State, machine: Machine, presence: Presence): MachineSummary {
+function summarizeMachine(state: State, machine: Machine, seen: Observations): MachineSummary {
+  const presence = seen.presenceOf(machine.name);
   return {
     name: machine.name,
     nodeGroup: machine.group,
@@ -115,8 +39,9 @@ function summarizeMachine(state: State, machine: Machine, presence: Presence): M
     address: machine.node?.address ?? null,
     publicAddress: machine.node?.publicAddress ?? null,
     host: machine.host ?? null,
-    autoRepair: state.cluster.spec.nodeGroups[machine.group]?.autoRepair ?? false,
-    ...machineCondition(state, machine, presence),
+    autoRepair:
+      !!state.cluster.spec.nodeGroups[machine.group]?.autoRepair && machine.life === "alive" && !presence.spared,
+    ...conditionOfMachine(state, machine, (name) => seen.presenceOf(name)),
     since: iso(
       machine.fault?.since ??
         (machine.node ? Math.min(presence.since, machine.lostAt ?? presence.since) : machine.createdAt),
@@ -176,7 +101,10 @@ function conditionOf(
 ): ClusterCondition {
   const { life, fault, readyVersion, spec } = state.cluster;
   if (life !== "alive") return "dying";
-  if (fault?.permanent || state.all("machine").some((machine) => machine.fault?.permanent)) return "failed";
+  // Removing a machine is one way to mend it, so the fault of one that is being destroyed fails nothing.
+  const isStuck = (machine: Machine): boolean =>
+    (machine.life !== "dead" && !!machine.fault?.permanent) || awaitsConfirmation(state, machine);
+  if (fault?.permanent || state.all("machine").some(isStuck)) return "failed";
   const units = applications.flatMap((application) => application.units);
   const presences = machines.map(({ name }) => seen.presenceOf(name));
   // A report made before the latest change says nothing about that change, whether good or bad.
@@ -206,6 +134,13 @@ function withGuests(guests: readonly ApplicationSummary[]): ClusterCondition {
   return units.every(isHealthy) ? "ready" : "degraded";
 }
 
+/** A line of the file that gives up some safety is shown for as long as it stands. */
+function warningsOf({ nodeGroups }: Spec): string[] {
+  return Object.entries(nodeGroups)
+    .filter(([, group]) => group.autoRepair && group.autoRepairLosesData)
+    .map(([name]) => `autoRepair may destroy the volumes on machines of ${name}, as autoRepairLosesData allows`);
+}
+
 function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
   let nearest: { unit: string; certificate: string; at: number } | undefined;
   for (const [unit, { profiles }] of state.entries("expiry")) {
@@ -226,7 +161,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
   const machines = state
     .all("machine")
     .sort((a, b) => byName(a.name, b.name))
-    .map((machine) => summarizeMachine(state, machine, seen.presenceOf(machine.name)));
+    .map((machine) => summarizeMachine(state, machine, seen));
   const applications = state
     .all("application")
     .sort((a, b) => byName(a.name, b.name))
@@ -240,8 +175,10 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
         .map((unit) => summarizeUnit(state, unit, seen.presenceOf(unit.machine), inTheWay))
         .sort((a, b) => byName(a.name, b.name)),
     }));
+  const away = new Set(machines.filter((machine) => isAway(machine.state)).map((machine) => machine.name));
+  const works = (unit: UnitSummary): boolean => isHealthy(unit) && !away.has(unit.machine);
   const isDone = (names: readonly string[]): boolean =>
-    applications.every((application) => !names.includes(application.name) || application.units.every(isHealthy));
+    applications.every((application) => !names.includes(application.name) || application.units.every(works));
   const guests = applications.filter(({ guest }) => guest);
   const platform = conditionOf(
     state,
@@ -259,6 +196,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     platformReady: platform === "ready",
     message: fault?.message ?? seen.activity,
     fault: fault !== undefined,
+    warnings: warningsOf(spec),
     nearestExpiry: nearestExpiry(state),
     checklist: [
       ...(spec.provider.type === "existing"
@@ -272,7 +210,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
       ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
       ...guests.map(({ name: label, units, life }) => ({
         label,
-        done: life === "alive" && units.every((unit) => isHealthy(unit) && !unit.busy),
+        done: life === "alive" && units.every((unit) => works(unit) && !unit.busy),
       })),
     ],
     nodeGroups: Object.entries(spec.nodeGroups).map(([name, { role, count }]) => ({ name, role, count })),

@@ -126,9 +126,12 @@ function unitView(state: State, unit: Unit): UnitView {
     relation.id,
     relationView(state, relation, unit, term !== undefined),
   ]);
+  // A certificate names its node's address, so a new address needs new ones.
+  const node = state.get("machine", unit.machine)?.node;
+  const newAddress = node?.moved ? [node.address] : [];
   const stamps = Object.entries(certificates).map(([name, profile]) => [
     name,
-    JSON.stringify([state.cluster.epoch, profile]),
+    JSON.stringify([state.cluster.epoch, profile, ...newAddress]),
   ]);
   const servesApi = state.cluster.spec.nodeGroups[unit.application]?.role === "control-plane" && !guest;
   return {

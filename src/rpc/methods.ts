@@ -189,6 +189,7 @@ export const methods = {
     application: name,
     set: data,
     reset: z.array(name).default([]),
+    ...terms,
   }).returns<Plan>(),
   /** All that `kubectl` or `docker` needs but the private key. */
   "Clusters.Credentials": method("read", { ...cluster, publicKey: line }).returns<{

@@ -11,6 +11,22 @@ export class Mutex {
   }
 }
 
+/** A mutex for each key, so that tasks under different keys never wait for one another. */
+export class KeyedMutex {
+  private readonly held = new Map<string, { readonly mutex: Mutex; tasks: number }>();
+
+  async run<T>(key: string, task: () => Promise<T>): Promise<T> {
+    const entry = this.held.get(key) ?? { mutex: new Mutex(), tasks: 0 };
+    this.held.set(key, entry);
+    entry.tasks++;
+    try {
+      return await entry.mutex.run(task);
+    } finally {
+      if (--entry.tasks === 0) this.held.delete(key);
+    }
+  }
+}
+
 /** Runs at most so many tasks at once. */
 export class Limit {
   private readonly waiting: (() => void)[] = [];

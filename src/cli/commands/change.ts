@@ -4,8 +4,7 @@ import type { ClusterStatus } from "../../model/status.ts";
 import { quote, suggestion } from "../../model/suggest.ts";
 import { type ChangeOptions, commit, finish, secondsTaken, timeTaken } from "../changing.ts";
 import { connectFor, connectIfRunning } from "../connect.ts";
-import { note, painterFor, print, table } from "../output.ts";
-import { renderChanges } from "../render.ts";
+import { print, table } from "../output.ts";
 import { removed, waitFor } from "../wait.ts";
 import { stopController } from "./controller.ts";
 
@@ -75,8 +74,9 @@ export async function config(
     const set = Object.fromEntries(
       items.map((item) => [item.slice(0, item.indexOf("=")), item.slice(item.indexOf("=") + 1)]),
     );
-    const plan = await link.client.call("Clusters.SetConfig", { cluster, application, set, reset });
-    if (plan.changes.length > 0) note(renderChanges(plan.changes, painterFor(process.stderr)));
+    const plan = await commit(options, (terms) =>
+      link.client.call("Clusters.SetConfig", { cluster, application, set, reset, ...terms }),
+    );
     return finish(link, { ...options, about: [application] }, plan);
   }
   const result = await link.client.call("Clusters.GetConfig", { cluster, application });
@@ -93,7 +93,7 @@ export async function config(
   const rows = Object.entries(result.options).map(([key, { description, settable }]) => [
     key,
     JSON.stringify(result.config[key]) ?? "(unset)",
-    settable ? (description.split("\n")[0] ?? "") : `${description} (from the cluster file)`,
+    settable ? (description.split("\n")[0] ?? "") : `${description} (set by Keelson)`,
   ]);
   await print(options, result, () => table([["OPTION", "VALUE", "MEANING"], ...rows]));
 }

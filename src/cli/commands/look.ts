@@ -3,6 +3,7 @@ import type { ClusterEvent } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { asFile } from "../../model/spec-export.ts";
 import type { ClusterStatus } from "../../model/status.ts";
+import { warningsIn } from "../../model/status.ts";
 import { explain } from "../../model/why.ts";
 import type { LogLine } from "../../rpc/methods.ts";
 import { pause, systemClock } from "../../system/clock.ts";
@@ -19,7 +20,7 @@ import {
   table,
 } from "../output.ts";
 import { LiveLines } from "../progress.ts";
-import { engineIn, renderCauses, renderStatus, standing } from "../render.ts";
+import { engineIn, renderCauses, renderStatus, renderWarnings, standing } from "../render.ts";
 import { follow } from "../wait.ts";
 
 type Following = Formatted & { follow?: boolean; lines: number };
@@ -77,11 +78,13 @@ export async function why(cluster: string, options: Formatted): Promise<void> {
   const current = await statusOf(await connectFor(cluster), cluster);
   const { name, state } = current;
   const causes = explain(current);
-  await print(options, { name, state, causes }, (paint) => {
-    if (causes.length > 0) return `${name} ${standing(state)}:\n${renderCauses(causes, paint, Date.now())}`;
-    return state === "ready"
+  const calm =
+    state === "ready"
       ? `${name} is ready. Nothing is waiting.`
       : `${name} is ${state}: its agents are working through the latest change.`;
+  await print(options, { name, state, causes, warnings: warningsIn(current) }, (paint) => {
+    const story = causes.length > 0 ? `${name} ${standing(state)}:\n${renderCauses(causes, paint, Date.now())}` : calm;
+    return [story, ...renderWarnings(current, paint)].join("\n");
   });
 }
 

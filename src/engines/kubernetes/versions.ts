@@ -16,6 +16,13 @@ export const corednsVersion = "1.8.4";
 
 const minorOf = (version: string): string => version.split(".").slice(0, 2).join(".");
 
+/** Both ends are included. It counts, and does not look in the table, which a running cluster's minor may have left. */
+function minorsBetween(from: string, to: string): string[] {
+  const [major, first] = from.split(".");
+  const steps = Number(to.split(".")[1]) - Number(first);
+  return Array.from({ length: steps + 1 }, (_, step) => `${major}.${Number(first) + step}`);
+}
+
 export function versionProblem(version: string): string | undefined {
   return patches.has(minorOf(version))
     ? undefined
@@ -48,7 +55,7 @@ export function resolveVersion(wanted: string | undefined, { reached, settled = 
       `Finish it with version ${minorOf(reached)} first.`,
     );
   }
-  const path = minors.slice(minors.indexOf(minorOf(reached)), minors.indexOf(minorOf(target)) + 1);
+  const path = minorsBetween(reached, target);
   if (path.length > 2) {
     throw new KeelsonError(
       "refused",

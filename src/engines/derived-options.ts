@@ -1,0 +1,18 @@
+/** For the built-in charms' options that an engine works out, the field of the cluster file that each follows. */
+const fields: ReadonlyMap<string, string> = new Map([
+  ["pod-cidr", "network.podCidr"],
+  ["cidr", "network.podCidr"],
+  ["address-pool", "network.podCidr"],
+  ["service-cidr", "network.serviceCidr"],
+  ["address", "network.serviceCidr"],
+  ["domain", "network.dnsDomain"],
+  ["default-cni", "network.defaultCni"],
+  ["external-network", "network.cni"],
+  ["operator-image", "operators.imageRepository"],
+  ["base-image", "operators.imageRepository"],
+]);
+
+/** Gives nothing for an option that no field sets. Only a node group's `version` is the cluster's. */
+export function fieldBehind(option: string, isNodeGroup: boolean): string | undefined {
+  return option === "version" && isNodeGroup ? "version" : fields.get(option);
+}
