@@ -9,6 +9,7 @@ import { backoff, pause } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import { builtInDriver, type Driver } from "./driver.ts";
 import type { Guests } from "./guests/guests.ts";
+import { operatingSystemOf } from "./os-release.ts";
 import { Session } from "./session.ts";
 import { type RunnerContext, UnitRunner } from "./unit-runner.ts";
 
@@ -70,6 +71,9 @@ export class Agent {
     try {
       signal.throwIfAborted();
       this.options.logger.info({}, "connected to the controller");
+      const system = operatingSystemOf(this.options.system);
+      // It is said again at the next connection, so a failure here can be let pass.
+      if (system) client.call("MachineAgent.Describe", { system }).catch(() => undefined);
       const session = new Session(client, this.options.system.clock);
       let isSurveyed = false;
       await session.follow((recheck) => {

@@ -12,6 +12,11 @@ export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
     return {};
   },
 
+  async "MachineAgent.Describe"({ system }, { controller, cluster, machine, actor }) {
+    await controller.deps.store.transact(cluster, actor, (draft) => draft.update("machine", machine, { system }));
+    return {};
+  },
+
   async "MachineAgent.Commit"(commit, { controller, cluster, machine, actor, watcher }) {
     await controller.deps.store.transact(cluster, actor, (draft) => applyCommit(draft, machine, commit));
     return { serial: watcher.promise() };

@@ -3,7 +3,7 @@ import { createInterface } from "node:readline/promises";
 import { formatDuration } from "../model/duration.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { confirmationsOf, type Plan } from "../model/plan.ts";
-import { inWords } from "../model/status.ts";
+import { hasOwnTrouble, inWords } from "../model/status.ts";
 import type { Link } from "./connect.ts";
 import { type Formatted, note, painterFor, print, printable } from "./output.ts";
 import { renderChanges, renderChecklist } from "./render.ts";
@@ -78,7 +78,10 @@ export async function finish(
   const broken = unwell.filter((unit) => unit.status === "error").map(({ name }) => name);
   if (broken.length > 0) throw failure("failed", `${broken.join(", ")} failed`, status);
   if (options.wait && status) note(renderChecklist(status.checklist, painterFor(process.stderr)));
-  for (const unit of unwell) note(printable(`! ${unit.name}: ${inWords(unit.status, unit.message)}`));
+  const troubled = (options.wait && status ? status.applications : []).filter(
+    (application) => hasOwnTrouble(application) && (about === true || about.includes(application.name)),
+  );
+  for (const each of [...troubled, ...unwell]) note(printable(`! ${each.name}: ${inWords(each.status, each.message)}`));
   await print(options, { name: cluster, state: status?.state, changes, seconds: secondsTaken(), ...extra }, () => {
     if (!options.wait) return `${cluster} is ${status?.state}.  Next: keelson status ${cluster} --watch`;
     return `${cluster} ${status?.state === "ready" ? "is ready" : "has settled"} in ${timeTaken()}.${created ? `  Next: ${next}` : ""}`;

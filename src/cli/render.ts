@@ -3,12 +3,14 @@ import { formatDuration } from "../model/duration.ts";
 import { plural } from "../model/names.ts";
 import type { Change, Plan } from "../model/plan.ts";
 import {
+  type ApplicationSummary,
   type ChecklistItem,
   type ClusterStatus,
   inWords,
   isAway,
   isHealthy,
   type MachineSummary,
+  speaksForItself,
   type UnitSummary,
   warningsIn,
 } from "../model/status.ts";
@@ -27,6 +29,7 @@ export const engineIn = ({ engine, version = "" }: { engine: string; version?: s
 
 function mark(paint: Paint, state: string): string {
   if (["ready", "active", "running"].includes(state)) return paint("green", "✔");
+  if (state === "unknown") return paint("dim", "?");
   return isFault(state) ? paint("red", "✘") : paint("yellow", "…");
 }
 
@@ -79,6 +82,8 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
     const detail = isFault(unit.status) ? unit.detail.map((line) => paint("dim", `          ${printable(line)}`)) : [];
     return [row(name, unit.status, unit.machine, unit.message, unit.since, isHealthy(unit)), ...detail];
   };
+  const applicationLine = ({ name, status: state, message, since }: ApplicationSummary): string =>
+    row(name, state, "as a whole", message, since, state === "active");
   const expiry = status.nearestExpiry;
   const left = expiry ? Date.parse(expiry.at) - now : 0;
   return [
@@ -98,17 +103,18 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
     ),
     "",
     "Applications",
-    ...status.applications.flatMap(({ name, units }) =>
-      section(
-        name.padEnd(width),
-        units,
-        (unit) => isHealthy(unit) && !away.has(unit.machine),
+    ...status.applications.flatMap((application) => [
+      ...section(
+        application.name.padEnd(width),
+        application.units,
+        (unit) => isHealthy(unit) && unit.status === "active" && !away.has(unit.machine),
         "active",
         all,
         unitLine,
         paint,
       ),
-    ),
+      ...(speaksForItself(application) ? [applicationLine(application)] : []),
+    ]),
     "",
     ...renderWarnings(status, paint),
     ...(expiry

@@ -1,6 +1,7 @@
 /** The seats whose view a write may have changed. Too many is safe: a view that is the same is not sent. */
 import { isDeepStrictEqual } from "node:util";
 import type { Bag, Cluster, Relation, Unit } from "./entities.ts";
+import { partiesTo } from "./guest-secrets.ts";
 import type { State, Write } from "./state.ts";
 import { remoteUnits } from "./visibility.ts";
 
@@ -41,6 +42,7 @@ export function audienceOf(state: State, write: Write): Audience {
     case "memo":
     case "magnum":
     case "password":
+    case "claims":
       return [];
     case "permit":
       return [write.id];
@@ -62,6 +64,9 @@ export function audienceOf(state: State, write: Write): Audience {
       return seatsOf(state.unitsOf((write.value ?? write.before)?.observer ?? ""));
     case "action":
       return seatsOf([state.get("unit", (write.value ?? write.before)?.unit ?? "") ?? []].flat());
+    case "secret":
+      return seatsOf([write.before ?? [], write.value ?? []].flat().flatMap((secret) => partiesTo(state, secret)));
+    case "applicationStatus":
     case "lease":
     case "settings":
     case "charm":

@@ -1,5 +1,6 @@
 /** Who writes what. Every change that an agent makes goes through `applyCommit`. */
 
+import { bytesOf, refuseGrowth } from "./budgets.ts";
 import { bagId, type Data, departureId, type Relation, type Report, type Unit } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
 import { applyGuestWrites, requireLeader } from "./guest-commit.ts";
@@ -27,10 +28,13 @@ export function ownUnit(state: State, machine: string, name: string): Unit {
 
 function writeBag(draft: Draft, relation: string, owner: string, audience: string | undefined, changes: Data): void {
   const id = bagId(relation, owner, audience);
-  const data = mergeData(draft.get("bag", id)?.data ?? {}, changes);
+  const before = draft.get("bag", id)?.data ?? {};
+  const data = mergeData(before, changes);
   const limit = maxBagBytes[audience || draft.get("unit", owner) ? "other" : "application"];
-  if (JSON.stringify(data).length > limit)
-    throw new KeelsonError("invalid", `${owner} may keep at most ${limit} bytes in one bag of relation data`);
+  refuseGrowth(
+    { before: bytesOf(before), after: bytesOf(data), limit },
+    `${owner} may keep at most ${limit} bytes in one bag of relation data`,
+  );
   if (Object.keys(data).length === 0) draft.delete("bag", id);
   else draft.put("bag", id, { relation, owner, audience, data });
 }

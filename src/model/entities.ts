@@ -1,5 +1,6 @@
 /** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
 import type { CharmMeta } from "./charm-meta.ts";
+import type { ApplicationStatus, ClaimRecord } from "./guest-status.ts";
 import type { AccessList } from "./identities.ts";
 import type { Holding } from "./safety.ts";
 import type { Spec } from "./spec.ts";
@@ -92,6 +93,8 @@ export interface Machine {
   readonly shape?: Shape;
   /** Set once, before its agent is installed. */
   readonly architecture?: Architecture;
+  /** `ID` and `VERSION_ID` of its os-release file, as its agent last read them. */
+  readonly system?: { readonly name: string; readonly version: string };
   /** It is to go even if it cannot be reached. */
   readonly forced?: boolean;
   /** The volumes that the plan for its removal listed. Any other that it holds keeps it from being destroyed. */
@@ -133,6 +136,8 @@ export interface Application {
   readonly operated?: boolean;
   /** It is to go without waiting for its pods to stop. */
   readonly forced?: boolean;
+  /** Its claims are to stay when it goes. */
+  readonly keepsClaims?: boolean;
   readonly certificates: Readonly<Record<string, CertificateProfile>>;
 }
 
@@ -184,8 +189,11 @@ export interface Unit {
   readonly life: Life;
 }
 
-/** `blocked` will not heal without the user; `error` is a failure that is being retried. */
-export const statusKinds = ["active", "waiting", "maintenance", "blocked", "error", "terminated"] as const;
+/**
+ * `blocked` will not heal without the user, and `error` is a failure that is being retried. `unknown` is for a Juju
+ * charm whose hooks have all run and set no status.
+ */
+export const statusKinds = ["active", "waiting", "maintenance", "blocked", "error", "terminated", "unknown"] as const;
 
 export interface UnitStatus {
   readonly kind: (typeof statusKinds)[number];
@@ -324,6 +332,9 @@ export interface Entities {
   /** Juju's leader settings, by application. */
   settings: { readonly data: Data };
   secret: Secret;
+  /** Both are under the name of a user's application. */
+  applicationStatus: ApplicationStatus;
+  claims: ClaimRecord;
   action: Action;
   /** The SHA-256 of the password with which an application's operator logs in. */
   password: { readonly hash: string };

@@ -44,7 +44,9 @@ export interface UnitSummary {
   readonly busy: boolean;
 }
 
-export const isHealthy = ({ status, life }: UnitSummary): boolean => status === "active" && life === "alive";
+/** A charm that sets no status has nothing to complain of. */
+export const isHealthy = ({ status, life }: Pick<UnitSummary, "status" | "life">): boolean =>
+  (status === "active" || status === "unknown") && life === "alive";
 
 export interface ApplicationSummary {
   readonly name: string;
@@ -52,6 +54,10 @@ export interface ApplicationSummary {
   /** It is the user's own, and not part of the cluster itself. */
   readonly guest: boolean;
   readonly life: Life;
+  /** What its charm has set for the whole application, or else the worst that one of its units says. */
+  readonly status: UnitStatus["kind"];
+  readonly message: string;
+  readonly since: string;
   readonly units: readonly UnitSummary[];
 }
 
@@ -62,6 +68,13 @@ export function warningsIn(status: ClusterStatus): { subject: string; message: s
     for (const message of warnings) if (!subjects.has(message)) subjects.set(message, name);
   return [...subjects].map(([message, subject]) => ({ subject, message }));
 }
+/** Its charm says something of the whole application that none of its units says. */
+export const speaksForItself = ({ status, message, units }: ApplicationSummary): boolean =>
+  status !== "unknown" && !units.some((unit) => unit.status === status && unit.message === message);
+
+/** It is not well, for a reason that none of its units gives. */
+export const hasOwnTrouble = (application: ApplicationSummary): boolean =>
+  speaksForItself(application) && application.status !== "active";
 
 /** A state with its message, without saying "waiting" twice. */
 export function inWords(state: string, message: string): string {

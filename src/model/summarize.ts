@@ -1,5 +1,6 @@
 import { architecturesOf, isFetchedFor } from "./builds.ts";
 import type { Machine, Unit, UnitStatus } from "./entities.ts";
+import { statusOfClaims, worstOf } from "./guest-status.ts";
 import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
 import { byName, plural } from "./names.ts";
 import { unavailableIn } from "./permits.ts";
@@ -7,7 +8,7 @@ import { operatedAt } from "./seats.ts";
 import { releaseOf, type Spec } from "./spec.ts";
 import type { State } from "./state.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
-import { isAway, isHealthy } from "./status.ts";
+import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
 import { relationKey } from "./topology.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "./visibility.ts";
 
@@ -68,7 +69,9 @@ function summarizeUnit(
   const unheard = operatedAt(unit.machine)
     ? operatorStatus(state, unit, presence)
     : ({ kind: "waiting", message: `waiting for machine ${unit.machine}` } satisfies UnitStatus);
-  const status: UnitStatus = report?.status ?? unheard;
+  const claims = unit.life === "alive" ? state.get("claims", unit.application) : undefined;
+  const ofClaims = statusOfClaims(state.cluster.name, unit.name, claims);
+  const status: UnitStatus = ofClaims ?? report?.status ?? unheard;
   const awaited = status.on
     ? relationsOfUnit(state, unit).filter((relation) => endsOf(relation, unit.application).own.endpoint === status.on)
     : [];
@@ -88,9 +91,19 @@ function summarizeUnit(
     ].map(({ name }) => name),
     flags: report?.flags ?? [],
     warnings: report?.warnings ?? [],
-    busy:
-      state.isGuest(unit.application) && (!current || busy.includes(unit.name)) && !(lacksOperator && presence.stuck),
+    busy: ofClaims
+      ? ofClaims.kind !== "blocked"
+      : state.isGuest(unit.application) && (!current || busy.includes(unit.name)) && !(lacksOperator && presence.stuck),
   };
+}
+
+function withStatus(
+  state: State,
+  application: Omit<ApplicationSummary, "status" | "message" | "since">,
+): ApplicationSummary {
+  const own = state.get("applicationStatus", application.name);
+  const standing = own ? { status: own.kind, message: own.message, since: iso(own.since) } : worstOf(application.units);
+  return { ...application, status: "unknown", message: "", since: iso(state.cluster.createdAt), ...standing };
 }
 
 function conditionOf(
@@ -131,7 +144,7 @@ function withGuests(guests: readonly ApplicationSummary[]): ClusterCondition {
   const units = guests.flatMap((application) => application.units);
   const isLeaving = guests.some(({ life }) => life === "dead");
   if (isLeaving || units.some(({ busy }) => busy)) return "converging";
-  return units.every(isHealthy) ? "ready" : "degraded";
+  return units.every(isHealthy) && !guests.some(hasOwnTrouble) ? "ready" : "degraded";
 }
 
 /** A line of the file that gives up some safety is shown for as long as it stands. */
@@ -174,7 +187,8 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
         .unitsOf(name)
         .map((unit) => summarizeUnit(state, unit, seen.presenceOf(unit.machine), inTheWay))
         .sort((a, b) => byName(a.name, b.name)),
-    }));
+    }))
+    .map((application) => withStatus(state, application));
   const away = new Set(machines.filter((machine) => isAway(machine.state)).map((machine) => machine.name));
   const works = (unit: UnitSummary): boolean => isHealthy(unit) && !away.has(unit.machine);
   const isDone = (names: readonly string[]): boolean =>
@@ -208,9 +222,9 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
             },
           ]),
       ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
-      ...guests.map(({ name: label, units, life }) => ({
-        label,
-        done: life === "alive" && units.every((unit) => works(unit) && !unit.busy),
+      ...guests.map((guest) => ({
+        label: guest.name,
+        done: guest.life === "alive" && !hasOwnTrouble(guest) && guest.units.every((unit) => works(unit) && !unit.busy),
       })),
     ],
     nodeGroups: Object.entries(spec.nodeGroups).map(([name, { role, count }]) => ({ name, role, count })),

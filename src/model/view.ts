@@ -47,6 +47,8 @@ export interface GuestView {
   /** Its application's units. */
   readonly units: Readonly<Record<string, Life>>;
   readonly settings: Data;
+  /** The application's own status, for its leader. */
+  readonly status?: Pick<UnitStatus, "kind" | "message">;
   /** The oldest that has not ended. */
   readonly action?: Pick<Action, "id" | "name" | "params" | "state">;
   readonly resolution?: Resolution;
@@ -136,6 +138,8 @@ export interface Commit {
   readonly secrets?: readonly { readonly id: string; readonly secret?: Secret }[];
   readonly action?: Pick<Action, "id" | "state" | "results" | "message" | "log">;
   readonly status?: UnitStatus;
+  /** What the leader says of its whole application. */
+  readonly applicationStatus?: Pick<UnitStatus, "kind" | "message">;
   readonly flags?: readonly string[];
   readonly warnings?: readonly string[];
   readonly services?: readonly string[];

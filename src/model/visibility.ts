@@ -81,6 +81,7 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
 function secretsOf(state: State, { name, application }: Unit): UnitView["secrets"] {
   const readable = state.entries("secret").flatMap(([id, secret]) => {
     if (secret.owner === name || secret.owner === application) return [[id, secret] as const];
+    if (!state.isGuest(application)) return [];
     const { owner, revision, contents, grants } = secret;
     const isGranted = Object.entries(grants).some(
       ([reader, relation]) => (reader === name || reader === application) && state.get("relation", relation),
@@ -112,6 +113,10 @@ function guestView(state: State, unit: Unit): GuestView | undefined {
     principal: unit.principal,
     units: Object.fromEntries(state.unitsOf(unit.application).map(({ name, life }) => [name, life])),
     settings: state.get("settings", unit.application)?.data ?? nothing,
+    status:
+      state.get("lease", unit.application)?.holder === unit.name
+        ? state.get("applicationStatus", unit.application)
+        : undefined,
     action: action && { id: action.id, name: action.name, params: action.params, state: action.state },
     resolution: unit.resolution,
     workload: workloadView(state, unit.application),

@@ -1,5 +1,5 @@
 import type { ClusterStatus, UnitSummary } from "./status.ts";
-import { isHealthy } from "./status.ts";
+import { hasOwnTrouble, isHealthy } from "./status.ts";
 
 /** Something that is in the way, with everything that waits on it. */
 export interface Cause {
@@ -61,5 +61,9 @@ export function explain(status: ClusterStatus): Cause[] {
     return cause;
   };
   for (const unit of units.values()) if (unit.status !== "terminated") visit(unit);
+  for (const { name, status: state, message, since } of status.applications.filter(hasOwnTrouble)) {
+    const hint = `Its charm says so. See \`keelson logs ${status.name} ${name}\`.`;
+    roots.push({ subject: name, state, message, hint, since, detail: [], blocks: [] });
+  }
   return roots.sort((a, b) => severity(a.state) - severity(b.state));
 }

@@ -222,7 +222,12 @@ export const methods = {
     second: name,
     ...terms,
   }).returns<Plan>(),
-  "Applications.Resolve": method("write", { ...cluster, unit: name, retry: z.boolean().default(true) }).returns(),
+  "Applications.Resolve": method("write", {
+    ...cluster,
+    unit: name,
+    retry: z.boolean().default(true),
+    ...terms,
+  }).returns<Partial<Plan>>(),
   /** Waits until the action has ended. */
   "Applications.Run": method("write", {
     ...cluster,
@@ -256,6 +261,8 @@ export const methods = {
   "MachineAgent.Next": method("agent", { serial: z.int() }).returns<ViewDelta>(),
   /** Every unit has run against the view numbered `serial`, but for the guests' units in `busy`. */
   "MachineAgent.Idle": method("agent", { serial: z.int(), busy: z.array(name).max(1000).default([]) }).returns(),
+  /** Says which operating system the machine runs. */
+  "MachineAgent.Describe": method("agent", { system: z.object({ name, version: z.string().max(256) }) }).returns(),
   /** Returns the number of the first view that shows the commit. */
   "MachineAgent.Commit": method("agent", {
     unit: name,
@@ -295,6 +302,7 @@ export const methods = {
         since: z.int().min(0).max(8e15).optional(),
       })
       .optional(),
+    applicationStatus: z.object({ kind: z.enum(statusKinds), message: line }).optional(),
     flags: lines.optional(),
     warnings: lines.optional(),
     services: z
