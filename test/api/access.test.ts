@@ -105,6 +105,7 @@ const calls = {
   "MachineAgent.Next": [agents, { serial: 0 }],
   "MachineAgent.Idle": [agents, { serial: 0 }],
   "MachineAgent.Survey": [agents, { serial: -1 }],
+  "MachineAgent.Describe": [agents, { system: { name: "debian", version: "12" } }],
   "MachineAgent.Commit": [["machine"], { unit: "control/0" }],
   "MachineAgent.Sign": [["machine"], { unit: "control/0", profile: "kubelet", publicKey: "" }],
 };
