@@ -1,48 +1,14 @@
 import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import * as z from "zod";
 import { engineOf } from "../engines/index.ts";
+import { architecturesOf } from "../model/builds.ts";
 import type { Image } from "../model/entities.ts";
 import { KeelsonError, messageOf } from "../model/errors.ts";
-import { fullImageName } from "../model/names.ts";
 import type { State } from "../model/state.ts";
-import { run } from "../system/run.ts";
 import type { Controller } from "./controller.ts";
+import { readDocuments, withDocuments } from "./image-archive.ts";
+import { checkPlatforms, contentsOf } from "./image-index.ts";
 import { healthyMachineOf, spawnOn, succeeded } from "./remote.ts";
-
-const dockerManifest = z.array(z.object({ RepoTags: z.array(z.string()).nullish() }));
-const ociIndex = z.object({
-  manifests: z.array(z.object({ annotations: z.record(z.string(), z.string()).optional() })),
-});
-
-async function member(archive: string, name: string): Promise<unknown> {
-  const { stdout } = await run(["tar", "--extract", "--to-stdout", `--file=${archive}`, name, `./${name}`], {
-    mayFail: true,
-  });
-  try {
-    return JSON.parse(stdout);
-  } catch {
-    return;
-  }
-}
-
-async function namesIn(archive: string): Promise<string[]> {
-  const docker = dockerManifest.safeParse(await member(archive, "manifest.json")).data;
-  const oci = ociIndex.safeParse(await member(archive, "index.json")).data;
-  if (!docker && !oci)
-    throw new KeelsonError(
-      "invalid",
-      "that file is not an image archive",
-      "Make one with `docker save` or `podman save`.",
-    );
-  const names = [
-    ...(docker?.flatMap(({ RepoTags }) => RepoTags ?? []) ?? []),
-    ...(oci?.manifests.flatMap(({ annotations }) => annotations?.["io.containerd.image.name"] ?? []) ?? []),
-  ];
-  if (names.length === 0)
-    throw new KeelsonError("invalid", "no image in that archive has a name", "Save it by name:tag, not by id.");
-  return [...new Set(names.map(fullImageName))].sort();
-}
 
 /** Keeps an archive for every node, present and future. One node tries it first, so that a bad one is never stored. */
 export async function loadImages(
@@ -50,15 +16,20 @@ export async function loadImages(
   state: State,
   actor: string,
   archive: AsyncIterable<Uint8Array>,
-): Promise<{ images: readonly string[] }> {
+): Promise<{ images: readonly string[]; warnings: readonly string[] }> {
   const { store, clusterFiles } = controller.deps;
   const { uuid, name, spec } = state.cluster;
   const { application, command } = engineOf(spec).imageImport;
   const blobs = clusterFiles.blobsOf(uuid);
-  const blob = await blobs.addStream(archive);
-  const unused = new Map([[blob.sha256, blob]]);
+  const sent = await blobs.addStream(archive);
+  const unused = new Map([[sent.sha256, sent]]);
   try {
-    const names = await namesIn(blobs.pathOf(blob.sha256));
+    const platforms = architecturesOf(state).map((architecture) => `linux/${architecture}`);
+    const { images, additions } = contentsOf(await readDocuments(blobs.pathOf(sent.sha256)), platforms);
+    const warnings = checkPlatforms(images, platforms);
+    const names = images.map((image) => image.name);
+    const blob = additions.size > 0 ? await blobs.addStream(withDocuments(blobs.pathOf(sent.sha256), additions)) : sent;
+    unused.set(blob.sha256, blob);
     const child = await spawnOn(controller, state, await healthyMachineOf(controller, state, application), command);
     child.stdout.resume();
     const feeding = pipeline(createReadStream(blobs.pathOf(blob.sha256)), child.stdin).catch(() => undefined);
@@ -77,8 +48,9 @@ export async function loadImages(
       }
       draft.put("image", blob.sha256, { blob, names, order: draft.next("image") });
       draft.record(name, `loaded ${names.join(", ")}`);
+      for (const warning of warnings) draft.record(name, warning, "warning");
     });
-    return { images: names };
+    return { images: names, warnings };
   } finally {
     for (const [digest, each] of unused) if (!state.get("image", digest)) await blobs.remove(each);
   }

@@ -57,8 +57,6 @@ export interface Container {
   readonly State: string;
   readonly Labels: Labels | null;
   readonly Mounts: readonly { readonly Name?: string }[] | null;
-  readonly Ports?: readonly { readonly PrivatePort: number; readonly PublicPort?: number }[] | null;
-  readonly NetworkSettings?: { readonly Networks: Readonly<Record<string, { readonly IPAddress: string }>> | null };
 }
 
 export interface Volume {
@@ -70,8 +68,10 @@ export interface Volume {
 export interface Network {
   readonly Id: string;
   readonly Name: string;
-  readonly Driver: string;
   readonly Options: Labels | null;
+  readonly IPAM?: { readonly Config: readonly { readonly Subnet?: string; readonly Gateway?: string }[] | null };
+  /** Only a lookup by id lists them. An address is as `172.17.0.2/16`. */
+  readonly Containers?: Readonly<Record<string, { readonly EndpointID: string; readonly IPv4Address: string }>> | null;
 }
 
 /**

@@ -72,4 +72,3 @@ export async function stepDown(context: ManagerContext, nodeId: string): Promise
     if (self?.Spec.Role === "manager" || self?.ManagerStatus) throw wait("its demotion to be confirmed");
   });
 }
-export { swarmState } from "../swarm-node/state.ts";
