@@ -7,6 +7,7 @@ import type { Draft, State } from "../model/state.ts";
 import type { ClusterHandle, Provider } from "../providers/provider.ts";
 import { leftOnHost } from "../providers/ssh/ownership.ts";
 import type { Bell } from "../system/concurrency.ts";
+import { addressInterval, recordAddress } from "./addresses.ts";
 import type { Agents } from "./agents.ts";
 import { handleOf } from "./cluster-handle.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
@@ -96,12 +97,16 @@ export class Provisioner {
       if (before !== machine) this.tasks.wake(key, !!before?.fault && (!fault || before.forced !== machine.forced));
       this.seen.set(name, machine);
       if (life === "dead") this.launch(key, name, Number.POSITIVE_INFINITY, () => this.destroy(machine));
-      else if (fault?.permanent || holderOf(state, machine)) continue;
+      else if ((fault?.permanent && !node) || holderOf(state, machine)) continue;
       else if (!architecture) this.launch(key, name, triesToMake, () => this.identify(machine));
       else if (!this.gateway) continue;
       else if (!node && supplied.includes(architecture)) this.launch(key, name, triesToMake, () => this.start(machine));
       else if (node && (machine.poweredOff || !this.services.agents.presenceOf(this.uuid, name).connected)) {
         this.launch(key, name, Number.POSITIVE_INFINITY, () => this.tend(machine));
+      } else if (node && this.provider.addressChange) {
+        // It has a key of its own, so that its long rest never delays the tending of an agent that has dropped.
+        if (before !== machine) this.tasks.wake(`address ${name}`, true);
+        this.launch(`address ${name}`, name, Number.POSITIVE_INFINITY, () => this.watchAddress(machine));
       }
     }
   }
@@ -261,9 +266,27 @@ export class Provisioner {
       await this.provider.stop?.(this.handle, machine);
       power = "stopped";
     }
+    if (power === "running") await this.followAddress(machine);
     if (power === "running" && this.gateway) await this.provider.tunnel?.(this.handle, machine, this.gateway.url);
     this.services.agents.notePower(this.uuid, machine.name, power);
     return machine.poweredOff || power === "missing" ? refusalInterval : powerInterval;
+  }
+
+  /** An agent stays connected when its tunnel runs over another card than the one whose address has changed. */
+  private async watchAddress(machine: Machine): Promise<number> {
+    try {
+      await this.followAddress(machine);
+    } catch (error) {
+      // Its agent will drop too, and `tend` reports that.
+      if (!failedAs(error, "unavailable") && !failedAs(error, "refused")) throw error;
+    }
+    return machine.fault ? powerInterval : addressInterval(this.state.all("machine").length);
+  }
+
+  private async followAddress(machine: Machine): Promise<void> {
+    if (!this.provider.addressChange) return;
+    const change = await this.provider.addressChange(this.handle, machine);
+    if (change || machine.fault?.permanent) await this.write((draft) => recordAddress(draft, machine.name, change));
   }
 
   private async destroy(machine: Machine): Promise<undefined> {
@@ -277,5 +300,6 @@ export class Provisioner {
       else draft.record(name, host ? `left ${host}` : "destroyed");
     });
     this.seen.delete(name);
+    this.tasks.wake(`address ${name}`, true);
   }
 }
