@@ -1,19 +1,10 @@
 /** The same chain that `keelson why` prints. */
 import type { ReactNode } from "react";
 import type { Cause } from "../src/model/why.ts";
+import { Message } from "./notices.tsx";
 import { Badge, Since, toneOf, worstOf } from "./tone.tsx";
 
 const mostShown = 6;
-
-/** A hint has its commands in backticks. */
-function Hint({ text }: { text: string }): ReactNode {
-  const parts = [...text.matchAll(/`([^`]*)`|[^`]+/g)];
-  return (
-    <p className="quiet">
-      {parts.map(({ 0: whole, 1: code, index }) => (code ? <code key={index}>{code}</code> : whole))}
-    </p>
-  );
-}
 
 function Chain({ causes, isRoot }: { causes: readonly Cause[]; isRoot: boolean }): ReactNode {
   return (
@@ -21,10 +12,15 @@ function Chain({ causes, isRoot }: { causes: readonly Cause[]; isRoot: boolean }
       {causes.slice(0, mostShown).map(({ subject, state, message, since, detail, hint, blocks }) => (
         <li key={subject}>
           <p>
-            <strong>{subject}</strong> <Badge state={state} /> {message} {since && <Since time={since} />}
+            <strong>{subject}</strong> <Badge state={state} /> <Message text={message} />{" "}
+            {since && <Since time={since} />}
           </p>
           {isRoot && detail.length > 0 && <pre>{detail.join("\n")}</pre>}
-          {isRoot && hint && <Hint text={hint} />}
+          {isRoot && hint && (
+            <p className="quiet">
+              <Message text={hint} />
+            </p>
+          )}
           {blocks.length > 0 && <Chain causes={blocks} isRoot={false} />}
         </li>
       ))}

@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useMemo } from "react";
+import type { ClusterStatus } from "../src/model/status.ts";
 import { explain } from "../src/model/why.ts";
 import { Causes } from "./causes.tsx";
 import { Checklist } from "./clusters.tsx";
@@ -6,31 +7,46 @@ import { Events } from "./events.tsx";
 import { statusOf } from "./feeds.ts";
 import { Graph } from "./graph.tsx";
 import { Groups } from "./groups.tsx";
-import { useFeed } from "./link.ts";
+import { useFeed, useLink } from "./link.ts";
 import { Logs } from "./logs.tsx";
+import { Pending } from "./notices.tsx";
 import { Timeline } from "./timeline.tsx";
 import { Badge } from "./tone.tsx";
 import { Units } from "./units.tsx";
 
 const tabs = { "": "Overview", timeline: "Timeline", events: "Events", logs: "Logs" } as const;
 
-export function Cluster({ name, tab, subject }: { name: string; tab: string; subject: string }): ReactNode {
-  const { value: status, error } = useFeed(useMemo(() => statusOf(name), [name]));
+interface Place {
+  readonly tab: string;
+  readonly subject: string;
+}
+
+export function Cluster({ name, tab, subject }: Place & { name: string }): ReactNode {
+  const { value: sighting, error } = useFeed(useMemo(() => statusOf(name), [name]));
+  const isLive = useLink().state === "live";
+  const condition = typeof sighting === "object" ? `: ${isLive ? sighting.state : "stale"}` : "";
   useEffect(() => {
-    document.title = `${name}${status ? `: ${status.state}` : ""} · Keelson`;
+    document.title = `${name}${condition} · Keelson`;
     return () => {
       document.title = "Keelson";
     };
-  }, [name, status]);
-  if (status === null || error)
-    return (
-      <p className="empty" role="alert">
-        {error ?? `${name} has been removed.`}
-      </p>
-    );
-  if (!status) return;
+  }, [name, condition]);
+  if (!sighting || error) return <Pending error={error} />;
+  // Another cluster of the same name has events and journals of its own.
+  if (typeof sighting === "object") return <Views key={sighting.uuid} status={sighting} tab={tab} subject={subject} />;
+  return (
+    <p className="empty" role="alert">
+      {sighting === "removed" ? `${name} has been removed.` : `There is no cluster named ${name} that you can see.`} If
+      one is made, it will be shown here.
+    </p>
+  );
+}
+
+function Views({ status, tab, subject }: Place & { status: ClusterStatus }): ReactNode {
+  const { name } = status;
   const current = Object.hasOwn(tabs, tab) ? tab : "";
-  const [causes, application] = [explain(status), status.applications.find((each) => each.name === subject)];
+  const causes = explain(status);
+  const application = status.applications.find((each) => each.name === subject);
   return (
     <>
       <div className="heading">

@@ -1,20 +1,27 @@
 import type { ReactNode } from "react";
 import type { ChecklistItem } from "../src/model/status.ts";
 import { overview } from "./feeds.ts";
-import { useFeed } from "./link.ts";
+import { useFeed, useLink } from "./link.ts";
+import { Pending } from "./notices.tsx";
 import { Badge, signs } from "./tone.tsx";
 
+const meanings = { good: "done", busy: "not done", unknown: "not known" } as const;
+
 export function Checklist({ items }: { items: readonly ChecklistItem[] }): ReactNode {
+  const isLive = useLink().state === "live";
   return (
     <ul className="checklist">
-      {items.map(({ label, done }) => (
-        <li key={label} className={done ? "good" : "busy"}>
-          <span role="img" aria-label={done ? "done" : "not done"}>
-            {signs[done ? "good" : "busy"]}
-          </span>{" "}
-          {label}
-        </li>
-      ))}
+      {items.map(({ label, done }) => {
+        const tone = !isLive ? "unknown" : done ? "good" : "busy";
+        return (
+          <li key={label} className={tone}>
+            <span role="img" aria-label={meanings[tone]}>
+              {signs[tone]}
+            </span>{" "}
+            {label}
+          </li>
+        );
+      })}
     </ul>
   );
 }
@@ -32,14 +39,7 @@ function Meter({ label, part, all }: { label: string; part: number; all: number 
 
 export function Clusters(): ReactNode {
   const { value: clusters, error } = useFeed(overview);
-  if (!clusters)
-    return (
-      error && (
-        <p className="empty" role="alert">
-          {error}
-        </p>
-      )
-    );
+  if (!clusters || error) return <Pending error={error} />;
   return (
     <>
       <h1>Clusters</h1>

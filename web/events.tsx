@@ -2,19 +2,15 @@ import { type ReactNode, useMemo } from "react";
 import { eventsOf } from "./feeds.ts";
 import { useFeed } from "./link.ts";
 import { Listing } from "./listing.tsx";
-
-export const clockOf = (time: number | string): string =>
-  new Date(time).toLocaleTimeString(undefined, { hourCycle: "h23" });
+import { momentOf } from "./moments.ts";
+import { Pending, Refusal } from "./notices.tsx";
 
 export function Events({ cluster }: { cluster: string }): ReactNode {
-  const { value: events = [], error } = useFeed(useMemo(() => eventsOf(cluster), [cluster]));
+  const { value: events, error } = useFeed(useMemo(() => eventsOf(cluster), [cluster]));
+  if (!events) return <Pending error={error} />;
   return (
-    <section className="panel" aria-label="Events">
-      {error && (
-        <p className="refusal" role="alert">
-          {error}
-        </p>
-      )}
+    <section className="panel events" aria-label="Events">
+      <Refusal text={error} />
       <Listing
         noun="events"
         headings={["Time", "About", "What", "By"]}
@@ -24,7 +20,7 @@ export function Events({ cluster }: { cluster: string }): ReactNode {
         row={({ id, at, level, actor, subject, message }) => (
           <tr key={id} className={{ info: "", warning: "busy", error: "bad" }[level]}>
             <td className="quiet" title={new Date(at).toISOString()}>
-              {clockOf(at)}
+              {momentOf(at)}
             </td>
             <td>{subject}</td>
             <td className="prose toned">

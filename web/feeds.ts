@@ -1,5 +1,6 @@
 /** What the page follows, through the same calls as `status --watch`, `events --follow` and `logs --follow`. */
 import type { ClusterEvent } from "../src/model/entities.ts";
+import { KeelsonError } from "../src/model/errors.ts";
 import type { ClusterGlance, ClusterStatus } from "../src/model/status.ts";
 import type { RpcClient } from "../src/rpc/client.ts";
 import type { LogLine } from "../src/rpc/methods.ts";
@@ -26,18 +27,40 @@ export const overview: Follow<readonly ClusterGlance[]> = async function* (clien
   }
 };
 
-/** It is null once the cluster has gone. */
-export const statusOf = (cluster: string): Follow<ClusterStatus | null> =>
-  async function* (client) {
-    for (let after: string | undefined; ; ) {
-      const { stamp, status } = await shared(client, `status ${cluster} ${after}`, () =>
-        client.call("Clusters.Status", { cluster, after }),
-      );
-      after = stamp;
-      yield status;
-      if (!status) return;
+/** A cluster that is not the reader's is `absent` too. */
+export type Sighting = ClusterStatus | "absent" | "removed";
+
+async function* whileItLasts(client: RpcClient, cluster: string): AsyncGenerator<ClusterStatus> {
+  for (let after: string | undefined; ; ) {
+    const { stamp, status } = await shared(client, `status ${cluster} ${after}`, () =>
+      client.call("Clusters.Status", { cluster, after }),
+    );
+    if (!status) return;
+    after = stamp;
+    yield status;
+  }
+}
+
+/** Follows whichever cluster has the name, so it waits for one to be made, and for the next after that has gone. */
+export function statusOf(cluster: string): Follow<Sighting> {
+  let wasSeen = false;
+  return async function* (client) {
+    for (; ; await pause(250)) {
+      try {
+        for await (const status of whileItLasts(client, cluster)) {
+          wasSeen = true;
+          yield status;
+        }
+      } catch (error) {
+        if (!(error instanceof KeelsonError && error.code === "not-found")) throw error;
+      }
+      for await (const clusters of overview(client)) {
+        if (clusters.some(({ name }) => name === cluster)) break;
+        yield wasSeen ? "removed" : "absent";
+      }
     }
   };
+}
 
 export const eventsOf = (cluster: string): Follow<readonly ClusterEvent[]> =>
   async function* (client) {

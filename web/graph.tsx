@@ -76,7 +76,8 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
                   {clipped(name, 15)}
                 </text>
                 <text className="count" x={48} y={42}>
-                  {active}/{own.length} active{guest ? " · yours" : ""}
+                  {own.length > 0 ? `${active}/${own.length} active` : "no units"}
+                  {guest ? " · yours" : ""}
                 </text>
               </g>
             </a>

@@ -2,13 +2,15 @@ import { type ReactNode, useState } from "react";
 import type { ClusterStatus } from "../src/model/status.ts";
 import { useLink } from "./link.ts";
 import { Listing } from "./listing.tsx";
+import { Message } from "./notices.tsx";
 import { Scale } from "./scale.tsx";
 import { Badge, toneOf } from "./tone.tsx";
 
 const page = 6;
 
 function Group({ status, name }: { status: ClusterStatus; name: string }): ReactNode {
-  const [{ user }, [isScaling, setScaling]] = [useLink(), useState(false)];
+  const { user } = useLink();
+  const [isScaling, setScaling] = useState(false);
   const group = status.nodeGroups.find((each) => each.name === name);
   const machines = status.machines.filter(({ nodeGroup }) => nodeGroup === name);
   const running = machines.filter(({ state }) => state === "running");
@@ -43,15 +45,17 @@ function Group({ status, name }: { status: ClusterStatus; name: string }): React
         page={page}
         items={[...machines.filter(({ state }) => state !== "running"), ...running]}
         textOf={({ name, state, address, host }) => [name, state, address, host].join(" ")}
-        row={({ name, state, address, message }) => (
+        row={({ name, state, address, host, message }) => (
           <tr key={name}>
             <td>
               <a href={`#/${status.name}/logs/${name}`}>{name}</a>
             </td>
             <td className="prose">
-              <Badge state={state} /> {message}
+              <Badge state={state} /> <Message text={message} />
             </td>
-            <td className="quiet">{address}</td>
+            <td className="quiet">
+              {host && host !== address ? [host, address].filter(Boolean).join(" at ") : address}
+            </td>
           </tr>
         )}
       />

@@ -29,19 +29,35 @@ const isPlanned = ({ actor, message }: ClusterEvent): boolean =>
 const isStatus = ({ subject, message }: ClusterEvent): boolean =>
   subject.includes("/") && /^(active|waiting|maintenance|blocked|error|terminated)\b/.test(message);
 const isFinal = (message: string): boolean => /^(active|terminated|created|installed|destroyed|left)\b/.test(message);
-/** After everything has finished, what comes this much later is no part of the change. */
+/** Something that happened to the cluster, and that no plan asked for. */
+const isIncident = ({ message }: ClusterEvent): boolean =>
+  /^(to be powered|its agent is lost|its address has changed|is dead|renewing every)/.test(message);
+/** Once a change has settled, what comes this much later is no part of it. */
 const lull = 10_000;
 
-function duringChange(events: readonly ClusterEvent[], start: number): ClusterEvent[] {
-  const [unfinished, taken] = [new Set<string>(), [] as ClusterEvent[]];
-  for (const event of events.filter(
-    (each) => isStatus(each) || (!each.subject.includes("/") && isFinal(each.message)),
-  )) {
-    const isQuiet = unfinished.size === 0 && event.at > (taken.at(-1)?.at ?? start) + lull;
-    if (isQuiet && taken.some(isStatus)) break;
-    if (isFinal(event.message)) unfinished.delete(event.subject);
-    else unfinished.add(event.subject);
-    taken.push(event);
+/** The machines and applications that a plan adds or removes. It has not settled until they have been heard of. */
+function promisedBy(plan: readonly string[]): Set<string> {
+  return new Set(plan.flatMap((line) => /^(?:add|remove) (?:machine|application) (\S+)/.exec(line)?.[1] ?? []));
+}
+
+/** A change has settled when no unit is at work and all that it promised has come. */
+function duringChange(events: readonly ClusterEvent[], start: number, plan: readonly string[]): ClusterEvent[] {
+  const atWork = new Set<string>();
+  const promised = promisedBy(plan);
+  const taken: ClusterEvent[] = [];
+  for (const event of events) {
+    const { at, actor, subject, message } = event;
+    const isOverdue = promised.size === 0 && at > (taken.at(-1)?.at ?? start) + lull;
+    if (atWork.size === 0 && (isOverdue || isIncident(event))) break;
+    if (isStatus(event)) {
+      // A unit's status comes from its machine's agent.
+      promised.delete(actor);
+      promised.delete(subject.split("/")[0] ?? "");
+      // One that is blocked has gone as far as it can.
+      if (isFinal(message) || message.startsWith("blocked")) atWork.delete(subject);
+      else atWork.add(subject);
+    } else if (/^(destroyed|left|application removed)\b/.test(message)) promised.delete(subject);
+    if (isStatus(event) || (!subject.includes("/") && isFinal(message))) taken.push(event);
   }
   return taken;
 }
@@ -50,11 +66,10 @@ export function lastChange(events: readonly ClusterEvent[]): Change | undefined 
   // A large cluster's plan may have been trimmed from its events already.
   const first = events.findLast(isPlanned) ?? events[0];
   if (!first) return;
+  const plan = events.filter((event) => event.at === first.at && isPlanned(event)).map(({ message }) => message);
+  const since = events.filter(({ id }) => id >= first.id);
   const bySubject = new Map<string, ClusterEvent[]>();
-  for (const event of duringChange(
-    events.filter(({ id }) => id >= first.id),
-    first.at,
-  ))
+  for (const event of duringChange(since, first.at, plan))
     bySubject.set(event.subject, [...(bySubject.get(event.subject) ?? []), event]);
   const lanes = new Map<string, Lane>();
   for (const [subject, own] of bySubject) {
@@ -70,7 +85,6 @@ export function lastChange(events: readonly ClusterEvent[]): Change | undefined 
     lanes.set(name, other && other.end > end ? { ...other, isDone } : { name, spans, end, isDone });
   }
   const sorted = [...lanes.values()].sort((a, b) => a.end - b.end);
-  const plan = events.filter((event) => event.at === first.at && isPlanned(event)).map(({ message }) => message);
   return {
     start: first.at,
     end: sorted.at(-1)?.end ?? first.at,

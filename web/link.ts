@@ -5,49 +5,96 @@ import { RpcClient } from "../src/rpc/client.ts";
 import type { UserSummary } from "../src/rpc/user-methods.ts";
 
 export interface Link {
-  readonly state: "connecting" | "live" | "lost" | "refused";
+  /** While it is `stale` the controller does not answer, whether or not the connection is still open. */
+  readonly state: "connecting" | "live" | "stale" | "refused";
   readonly client?: RpcClient;
   readonly user?: UserSummary;
+  /** When the controller last answered, once it has stopped doing so. */
+  readonly heardAt?: number;
+  /** The other controllers that could take over, as `host:port`. */
+  readonly standbys?: readonly string[];
+  /** The user has asked to sign out, and the controller has yet to end the session. */
+  readonly isSigningOut?: boolean;
 }
 
+const pingInterval = 1500;
+/** A busy controller may be this late, so the page only says that it is stale. It hangs up much later. */
+const staleAfter = 3000;
+const hangUpAfter = 20_000;
+
 let link: Link = { state: "connecting" };
+let heardAt: number | undefined;
 const listeners = new Set<() => void>();
 
-function set(next: Link): void {
-  link = next;
+function update(change: Partial<Link>): void {
+  link = { ...link, ...change };
   for (const listener of listeners) listener();
 }
 
 export const pause = (milliseconds: number): Promise<void> =>
   new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-async function dial(): Promise<RpcClient> {
-  const socket = new WebSocket(`wss://${location.host}/api`);
-  await new Promise((resolve, reject) => Object.assign(socket, { onopen: resolve, onerror: reject }));
-  const client = new RpcClient({
+/** A controller that is paused, or a network that is gone, leaves a connection open. Only a late answer shows it. */
+async function promptly<T>(answer: Promise<T>, hangUp: () => void): Promise<T> {
+  const timers = [setTimeout(() => update({ state: "stale", heardAt }), staleAfter), setTimeout(hangUp, hangUpAfter)];
+  try {
+    const value = await answer;
+    heardAt = Date.now();
+    return value;
+  } finally {
+    for (const timer of timers) clearTimeout(timer);
+  }
+}
+
+async function clientOf(socket: WebSocket): Promise<RpcClient> {
+  await new Promise((resolve, reject) => Object.assign(socket, { onopen: resolve, onclose: reject }));
+  return new RpcClient({
     send: (message) => socket.send(message),
     close: () => socket.close(),
     listen: (onMessage, onclose) =>
       Object.assign(socket, { onmessage: ({ data }: MessageEvent) => onMessage(data), onclose }),
   });
-  await client.call("Admin.Login", { "auth-tag": "", credentials: "" }).catch((error: unknown) => {
-    client.close();
-    throw error;
-  });
-  return client;
+}
+
+/** Lasts as long as one connection does. */
+async function attend(socket: WebSocket): Promise<void> {
+  const client = await promptly(clientOf(socket), () => socket.close());
+  const hangUp = (): void => client.close();
+  const ended = new Promise((resolve) => client.closed.addEventListener("abort", resolve));
+  const { servers } = await promptly(client.call("Admin.Login", { "auth-tag": "", credentials: "" }), hangUp);
+  const addresses = servers.flat().map(({ value, port }) => `${value}:${port}`);
+  const standbys = addresses.length > 1 ? addresses.filter((address) => address !== location.host) : [];
+  update({ state: "live", client, standbys, user: await promptly(client.call("Users.Me", {}), hangUp) });
+  if (link.isSigningOut) signOut();
+  while (!client.closed.aborted) {
+    await Promise.race([pause(pingInterval), ended]);
+    await promptly(client.call("Pinger.Ping", {}), hangUp);
+    if (link.state !== "live") update({ state: "live" });
+  }
 }
 
 export async function stayConnected(): Promise<void> {
   for (; ; await pause(1000)) {
-    try {
-      const client = await dial();
-      set({ state: "live", client, user: await client.call("Users.Me", {}) });
-      await new Promise((resolve) => client.closed.addEventListener("abort", resolve));
-    } catch (error) {
-      if (error instanceof KeelsonError && error.code === "unauthorized") return set({ state: "refused" });
-    }
-    set({ state: "lost", user: link.user });
+    const socket = new WebSocket(`wss://${location.host}/api`);
+    const failure = await attend(socket).catch((error: unknown) => error);
+    link.client?.close();
+    socket.close();
+    // A session whose access has changed is ended too, so only a refused login means that it is over.
+    if (!link.client && failure instanceof KeelsonError && failure.code === "unauthorized")
+      return update({ state: "refused", user: undefined, isSigningOut: false });
+    update({ state: "stale", client: undefined, heardAt });
   }
+}
+
+/** Only the controller can end the session, so if it is away this is done as soon as it is back. */
+export function signOut(): void {
+  const { client } = link;
+  update({ isSigningOut: true });
+  void client
+    ?.call("Users.Logout", {})
+    // Whether it worked shows in the next login.
+    .catch(() => undefined)
+    .then(() => client.close());
 }
 
 function subscribe(listener: () => void): () => void {
@@ -59,20 +106,29 @@ export const useLink = (): Link => useSyncExternalStore(subscribe, () => link);
 
 export type Follow<T> = (client: RpcClient) => AsyncGenerator<T>;
 
-/** The latest that `follow` has given. It starts again with each connection, and keeps what it had meanwhile. */
+const retryInterval = 3000;
+
+/** The latest that `follow` has given. It starts again with each connection and after each error, and keeps what it had meanwhile. */
 export function useFeed<T>(follow: Follow<T>): { value?: T; error?: string } {
   const { client } = useLink();
   const [feed, setFeed] = useState<{ value?: T; error?: string }>({});
   useEffect(() => {
     if (!client) return;
     let isWanted = true;
+    const isOver = (): boolean => !isWanted || client.closed.aborted;
     const run = async (): Promise<void> => {
-      for await (const value of follow(client)) {
-        if (!isWanted) return;
-        setFeed({ value });
+      for (; !isOver(); await pause(retryInterval)) {
+        try {
+          for await (const value of follow(client)) {
+            if (isOver()) return;
+            setFeed({ value });
+          }
+        } catch (error) {
+          if (!isOver()) setFeed(({ value }) => ({ value, error: describeError(error) }));
+        }
       }
     };
-    run().catch((error: unknown) => isWanted && !client.closed.aborted && setFeed({ error: describeError(error) }));
+    void run();
     return () => {
       isWanted = false;
     };

@@ -26,7 +26,10 @@ export function Listing<T>({ noun, headings, items, page, textOf, row }: Props<T
           onChange={({ target }) => setFilter(target.value)}
         />
       )}
-      <table>
+      {found.length === 0 && (
+        <p className="quiet">{filter ? `No ${noun} match “${filter}”.` : `There are no ${noun}.`}</p>
+      )}
+      <table hidden={found.length === 0}>
         <thead>
           <tr>
             {headings.map((heading) => (

@@ -3,7 +3,8 @@ import { createRoot } from "react-dom/client";
 import { Cluster } from "./cluster.tsx";
 import { Clusters } from "./clusters.tsx";
 import keel from "./keel.svg";
-import { stayConnected, useLink } from "./link.ts";
+import { signOut, stayConnected, useLink } from "./link.ts";
+import { Staleness } from "./notices.tsx";
 import "./styles/base.css";
 import "./styles/views.css";
 
@@ -27,10 +28,21 @@ function ThemeSwitch(): ReactNode {
   );
 }
 
+const pulses = { connecting: "Connecting", live: "Live", stale: "Stale", refused: "Signed out" } as const;
+
+/** The address bar escapes what is typed there. An escape that is not valid is taken as it stands. */
+function unescaped(hash: string): string {
+  try {
+    return decodeURI(hash);
+  } catch {
+    return hash;
+  }
+}
+
 function App(): ReactNode {
-  const { state, user, client } = useLink();
-  const [, cluster, tab = "", ...subject] = useSyncExternalStore(onNavigation, () => location.hash).split("/");
-  const signOut = (): unknown => client?.call("Users.Logout", {}).then(() => client.close());
+  const { state, user, isSigningOut } = useLink();
+  const hash = useSyncExternalStore(onNavigation, () => location.hash);
+  const [, cluster, tab = "", ...subject] = unescaped(hash).split("/");
   return (
     <>
       <header className="bar">
@@ -39,24 +51,23 @@ function App(): ReactNode {
         </a>
         {cluster && <span className="crumb">{cluster}</span>}
         <span className={`pulse ${state === "live" ? "good" : "bad"}`} role="status">
-          {
-            { connecting: "Connecting", live: "Live", lost: "Reconnecting: this may be stale", refused: "Signed out" }[
-              state
-            ]
-          }
+          {pulses[state]}
         </span>
         <ThemeSwitch />
         {user && (
-          <button type="button" onClick={signOut}>
+          <button type="button" onClick={signOut} disabled={isSigningOut}>
             Sign out {user.name}
           </button>
         )}
       </header>
-      <main>
+      <main className={state}>
+        <Staleness />
         {state === "refused" ? (
           <p className="empty">
             You are not signed in. Run <code>keelson dashboard</code> for a link.
           </p>
+        ) : isSigningOut ? (
+          <p className="empty">Signing out…</p>
         ) : cluster ? (
           <Cluster key={cluster} name={cluster} tab={tab} subject={subject.join("/")} />
         ) : (

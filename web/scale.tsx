@@ -1,10 +1,30 @@
-import { type FormEvent, type ReactNode, useEffect, useRef, useState } from "react";
+import { type FormEvent, type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import { describeError } from "../src/model/errors.ts";
 import type { Plan } from "../src/model/plan.ts";
 import { useLink } from "./link.ts";
+import { Refusal } from "./notices.tsx";
 
 const signs = { add: "+", change: "~", remove: "−" } as const;
 const tones = { add: "good", change: "busy", remove: "bad" } as const;
+
+function Changes({ plan }: { plan: Plan }): ReactNode {
+  return (
+    <ul className="plan" aria-label="Plan" aria-live="polite">
+      {plan.changes.length === 0 && <li>Nothing would change.</li>}
+      {plan.changes.map(({ action, kind, name, detail, confirm }) => (
+        <li key={`${action} ${kind} ${name} ${detail}`} className={tones[action]}>
+          <b>{signs[action]}</b> {kind === "setting" ? "" : kind} {name}
+          {detail && `: ${detail}`} {confirm && <em>{confirm}</em>}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** An Enter key that is held down would ask for the plan and then apply it. */
+function ignoreHeldEnter(event: KeyboardEvent): void {
+  if (event.key === "Enter" && event.repeat) event.preventDefault();
+}
 
 interface Props {
   readonly cluster: string;
@@ -12,18 +32,33 @@ interface Props {
   onClose(): void;
 }
 
-/** The first submission shows the plan, and the second applies that very plan or none. */
+interface Outcome {
+  readonly plan?: Plan;
+  /** The user has agreed to what this plan destroys. */
+  readonly isAgreed?: boolean;
+  readonly isWaiting?: boolean;
+  readonly error?: string;
+}
+
+/**
+ * The first submission shows the plan, and the second applies that very plan or none. A plan that destroys anything
+ * needs a box ticked in between, which neither Enter nor a double click can do.
+ */
 export function Scale({ cluster, group, onClose }: Props): ReactNode {
-  const [{ client }, dialog] = [useLink(), useRef<HTMLDialogElement>(null)];
+  const { client, state } = useLink();
+  const dialog = useRef<HTMLDialogElement>(null);
   const [count, setCount] = useState(`${group.count}`);
-  const [{ plan, error, isWaiting }, setOutcome] = useState<{ plan?: Plan; error?: string; isWaiting?: boolean }>({});
+  const [{ plan, isAgreed = false, isWaiting, error }, setOutcome] = useState<Outcome>({});
   useEffect(() => dialog.current?.showModal(), []);
+
+  const destroys = plan?.changes.some(({ confirm }) => confirm);
+  const maySubmit = state === "live" && plan?.changes.length !== 0 && (!destroys || isAgreed);
 
   async function submit(event: FormEvent): Promise<void> {
     event.preventDefault();
-    if (!client || isWaiting) return;
+    if (!client || !maySubmit || isWaiting) return;
     const terms = plan ? ({ confirmed: true, expect: plan.stamp } as const) : { dryRun: true };
-    setOutcome({ plan, isWaiting: true });
+    setOutcome({ plan, isAgreed, isWaiting: true });
     try {
       const answer = await client.call("Clusters.Scale", {
         cluster,
@@ -38,10 +73,9 @@ export function Scale({ cluster, group, onClose }: Props): ReactNode {
     }
   }
 
-  const destroys = plan?.changes.some(({ confirm }) => confirm);
   return (
     <dialog ref={dialog} onClose={onClose} aria-label={`Scale ${group.name}`}>
-      <form onSubmit={submit}>
+      <form onSubmit={submit} onKeyDown={ignoreHeldEnter}>
         <h2>Scale {group.name}</h2>
         <label>
           Machines
@@ -58,31 +92,24 @@ export function Scale({ cluster, group, onClose }: Props): ReactNode {
             }}
           />
         </label>
-        {plan && (
-          <ul className="plan" aria-label="Plan" aria-live="polite">
-            {plan.changes.length === 0 && <li>Nothing would change.</li>}
-            {plan.changes.map(({ action, kind, name, detail, confirm }) => (
-              <li key={`${action} ${kind} ${name}`} className={tones[action]}>
-                <b>{signs[action]}</b> {kind === "setting" ? "" : kind} {name}
-                {detail && `: ${detail}`} {confirm && <em>{confirm}</em>}
-              </li>
-            ))}
-          </ul>
-        )}
-        {error && (
-          <p className="refusal" role="alert">
-            {error}
-          </p>
-        )}
+        {plan && <Changes plan={plan} />}
+        <Refusal text={state === "live" ? error : "The controller does not answer."} />
         <footer>
+          {destroys && (
+            <label>
+              <input
+                type="checkbox"
+                checked={isAgreed}
+                disabled={isWaiting}
+                onChange={({ target }) => setOutcome({ plan, isAgreed: target.checked })}
+              />
+              Destroy what is listed, for good
+            </label>
+          )}
           <button type="button" onClick={() => dialog.current?.close()}>
             Cancel
           </button>
-          <button
-            type="submit"
-            className={destroys ? "danger" : "primary"}
-            disabled={!client || plan?.changes.length === 0}
-          >
+          <button type="submit" className={destroys ? "danger" : "primary"} disabled={!maySubmit}>
             {plan ? "Apply" : "Show the plan"}
           </button>
         </footer>

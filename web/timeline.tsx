@@ -2,6 +2,8 @@ import { type ReactNode, useMemo } from "react";
 import { eventsOf } from "./feeds.ts";
 import { lastChange } from "./lanes.ts";
 import { useFeed } from "./link.ts";
+import { momentOf } from "./moments.ts";
+import { Pending } from "./notices.tsx";
 import { signs } from "./tone.tsx";
 
 const seconds = (milliseconds: number): string => `${(milliseconds / 1000).toFixed(1)} s`;
@@ -10,14 +12,8 @@ const kindOf = (message: string): string => /^(waiting|blocked|error|active)\b/.
 export function Timeline({ cluster }: { cluster: string }): ReactNode {
   const { value: events, error } = useFeed(useMemo(() => eventsOf(cluster), [cluster]));
   const change = useMemo(() => events && lastChange(events), [events]);
-  if (!change)
-    return (
-      error && (
-        <p className="empty" role="alert">
-          {error}
-        </p>
-      )
-    );
+  if (!events) return <Pending error={error} />;
+  if (!change) return <p className="empty">Nothing has happened yet.</p>;
   const { start, end, actor, plan, lanes } = change;
   const share = (milliseconds: number): string => `${(100 * milliseconds) / Math.max(1, end - start)}%`;
   return (
@@ -25,7 +21,7 @@ export function Timeline({ cluster }: { cluster: string }): ReactNode {
       <h2>
         The last change{" "}
         <span className="quiet">
-          {seconds(end - start)} from {new Date(start).toLocaleString()}
+          {seconds(end - start)} from {momentOf(start)}
           {actor && `, by ${actor}`}
         </span>
       </h2>

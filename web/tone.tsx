@@ -1,8 +1,9 @@
 import { type ReactNode, useEffect, useState } from "react";
 import { formatDuration } from "../src/model/duration.ts";
 import { isAway } from "../src/model/status.ts";
+import { useLink } from "./link.ts";
 
-export type Tone = "good" | "busy" | "bad" | "unknown";
+export type Tone = "good" | "busy" | "bad" | "unknown" | "none";
 
 export function toneOf(state: string): Tone {
   if (["ready", "active", "running"].includes(state)) return "good";
@@ -10,17 +11,20 @@ export function toneOf(state: string): Tone {
   return isAway(state) || ["failed", "blocked", "error", "degraded"].includes(state) ? "bad" : "busy";
 }
 
+/** It is `none` where there is nothing to judge, as in a group of no machines. */
 export const worstOf = (tones: readonly Tone[]): Tone =>
-  (["bad", "unknown", "busy", "good"] as const).find((tone) => tones.includes(tone)) ?? "unknown";
+  (["bad", "unknown", "busy", "good"] as const).find((tone) => tones.includes(tone)) ?? "none";
 
 /** So that no state is told by its colour alone. */
-export const signs: Readonly<Record<Tone, string>> = { good: "✓", busy: "…", bad: "✕", unknown: "?" };
+export const signs: Readonly<Record<Tone, string>> = { good: "✓", busy: "…", bad: "✕", unknown: "?", none: "–" };
 
+/** While the controller does not answer, every state is only what it last was. */
 export function Badge({ state }: { state: string }): ReactNode {
-  const tone = toneOf(state);
+  const isLive = useLink().state === "live";
+  const tone = isLive ? toneOf(state) : "unknown";
   return (
     <span className={`badge ${tone}`}>
-      <span aria-hidden>{signs[tone]}</span> {state}
+      <span aria-hidden>{signs[tone]}</span> {isLive ? state : `was ${state}`}
     </span>
   );
 }
