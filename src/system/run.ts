@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { basename } from "node:path";
 import { errnoOf, KeelsonError } from "../model/errors.ts";
+import { adoptGroup, signalGroup } from "./process-group.ts";
 
 export interface RunOptions {
   readonly input?: string;
@@ -24,13 +25,20 @@ export function run(command: readonly string[], options: RunOptions = {}): Promi
   const [program = "", ...args] = command;
   const { input, cwd, signal, timeout = 120_000 } = options;
   return new Promise((resolve, reject) => {
-    const child = spawn(program, args, {
-      cwd,
-      signal,
-      timeout,
-      killSignal: "SIGKILL",
-      env: { ...process.env, ...options.env },
-    });
+    signal?.throwIfAborted();
+    // In a process group of its own, so that all that it starts can be ended with it.
+    const child = spawn(program, args, { cwd, detached: true, env: { ...process.env, ...options.env } });
+    const release = adoptGroup(child.pid);
+    let wasKilled = false;
+    const kill = (): void => {
+      wasKilled = true;
+      signalGroup(child.pid, "SIGKILL");
+      // A process that has left the group may still hold these open.
+      child.stdout.destroy();
+      child.stderr.destroy();
+    };
+    const timer = timeout > 0 ? setTimeout(kill, timeout) : undefined;
+    signal?.addEventListener("abort", kill);
     const output = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"] as const) {
       child[name].setEncoding("utf8").on("data", (text: string) => {
@@ -41,13 +49,15 @@ export function run(command: readonly string[], options: RunOptions = {}): Promi
     // A program that exits without reading its input is judged by its exit code.
     child.stdin.on("error", () => undefined).end(input);
     child.on("error", (error) => {
-      // An aborted program is waited for like any other.
-      if (signal?.aborted) return;
       if (errnoOf(error) !== "ENOENT") reject(error);
       else if (options.mayFail) resolve({ code: 127, stdout: "", stderr: `${program} is not installed` });
       else reject(new KeelsonError("failed", `${program} is not installed`));
     });
-    child.on("close", (code) => {
+    child.on("close", (exitCode) => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", kill);
+      release();
+      const code = wasKilled ? null : exitCode;
       if (signal?.aborted) return reject(signal.reason);
       if (code === 0 || options.mayFail) return resolve({ code: code ?? 137, ...output });
       const said = (output.stderr.trim() || output.stdout.trim())
