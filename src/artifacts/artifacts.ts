@@ -1,5 +1,5 @@
 import { existsSync, statSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Architecture, Blob } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
@@ -7,9 +7,9 @@ import { sha256 } from "../system/digest.ts";
 import { withLock } from "../system/file-lock.ts";
 import { findProgram, readIfPresent, writeAtomically } from "../system/files.ts";
 import { cacheDirectory } from "../system/home.ts";
-import { Blobs } from "./blobs.ts";
 import { hostArchitecture, type Program, programOf } from "./catalog.ts";
 import type { Effort } from "./download.ts";
+import { ProgramCache } from "./program-cache.ts";
 import { fromCondaForge, fromReleases } from "./sources.ts";
 
 export interface ArtifactSettings {
@@ -48,10 +48,10 @@ const spareRuntime = (architecture: Architecture): string => `node-${architectur
 
 /** Gets each program once: from the user's directory, the cache, conda-forge or its project, in that order. */
 export class Artifacts {
-  readonly blobs: Blobs;
+  readonly blobs: ProgramCache;
 
   constructor(private readonly settings: ArtifactSettings) {
-    this.blobs = new Blobs(join(settings.cache, "blobs"));
+    this.blobs = new ProgramCache(join(settings.cache, "blobs"));
   }
 
   has(blob: Blob): boolean {
@@ -89,6 +89,19 @@ export class Artifacts {
     if (runtime && runtime.sha256 !== this.cached(spareRuntime(architecture))?.sha256)
       await this.index(spareRuntime(architecture), runtime);
     return found;
+  }
+
+  /** Like `fetch`, but it trusts no seal of these programs, and clears the cache of whatever else is damaged. */
+  async fetchThoroughly(
+    ids: readonly string[],
+    architecture: Architecture,
+    effort: Effort,
+  ): Promise<Map<string, Blob>> {
+    for (const path of this.blobs.damaged()) await rm(path, { force: true });
+    const blobs = await this.fetch(ids, architecture, effort);
+    const rotten = [...blobs.values()].filter((blob) => !this.blobs.readsTrue(blob));
+    for (const blob of rotten) await this.blobs.remove(blob);
+    return rotten.length > 0 ? this.fetch(ids, architecture, effort) : blobs;
   }
 
   private localFile(id: string, architecture: Architecture): string | undefined {

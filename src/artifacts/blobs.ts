@@ -28,6 +28,9 @@ export class Blobs {
     return rm(this.pathOf(sha256), { force: true });
   }
 
+  /** Called just before a new file is given its name. */
+  protected prepare(_temporary: string, _blob: Blob): void {}
+
   private async add(fill: (temporary: string) => Promise<void>): Promise<Blob> {
     await mkdir(this.directory, { recursive: true });
     const temporary = temporaryFor(this.pathOf("incoming"));
@@ -36,6 +39,7 @@ export class Blobs {
       const blob = { sha256: await sha256OfFile(temporary), size: (await stat(temporary)).size };
       if (this.has(blob)) return blob;
       await chmod(temporary, 0o555);
+      this.prepare(temporary, blob);
       const file = await open(temporary);
       await file.datasync().finally(() => file.close());
       await rename(temporary, this.pathOf(blob.sha256));

@@ -11,6 +11,7 @@ import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { isFatal, refuseUnfit } from "../../providers/preflight.ts";
 import { allDone } from "../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../system/home.ts";
+import { shellWord } from "../../system/shell.ts";
 import { bundleDirectory } from "../installation.ts";
 import { type Formatted, print } from "../output.ts";
 import { Progress } from "../progress.ts";
@@ -37,6 +38,12 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
     ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(
       spec && { spec, cloud: cloudLoginFor(spec) },
     )),
+    ...new Artifacts(settings).blobs.damaged().map((path) => ({
+      check: "cache",
+      result: "error" as const,
+      message: `${path} is damaged`,
+      hint: `Run \`keelson fetch ${file ? shellWord(file) : "FILE"}\`, which fetches it again if the cluster needs it.`,
+    })),
     {
       check: "downloads",
       result: "ok",
@@ -86,7 +93,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
   await allDone([
     track("programs", async (effort) => {
       for (const architecture of options.arch ?? [hostArchitecture()]) {
-        for (const [id, blob] of await artifacts.fetch(engine.expand(spec).artifacts, architecture, effort))
+        for (const [id, blob] of await artifacts.fetchThoroughly(engine.expand(spec).artifacts, architecture, effort))
           listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
       }
     }),
