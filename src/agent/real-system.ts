@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { request, stream } from "../host/http.ts";
+import { missingParts } from "../host/network-state.ts";
 import { machinePaths } from "../host/paths.ts";
 import type { System } from "../host/system.ts";
 import type { Blob } from "../model/entities.ts";
@@ -13,6 +14,7 @@ import { generateKey } from "../pki/keys.ts";
 import { systemClock } from "../system/clock.ts";
 import { readIfPresent, temporaryFor, writeAtomically } from "../system/files.ts";
 import { run } from "../system/run.ts";
+import { conditionOf, seal } from "../system/seal.ts";
 
 async function link(path: string, target: string): Promise<void> {
   if ((await readlink(path).catch(() => undefined)) === target) return;
@@ -28,7 +30,10 @@ export async function save(source: Readable, { sha256 }: Blob, path: string): Pr
   try {
     source.on("data", (chunk: Buffer) => hash.update(chunk));
     await pipeline(source, createWriteStream(temporary, { mode: 0o700, flush: true }));
-    if (hash.digest("hex") !== sha256) throw new Error(`the controller's copy of ${path.split("/").pop()} is damaged`);
+    if (hash.digest("hex") !== sha256) {
+      const name = path.split("/").pop();
+      throw new Error(`the controller's copy of ${name} is damaged; run \`keelson fetch\` on its machine`);
+    }
     await rename(temporary, path);
   } finally {
     await rm(temporary, { force: true });
@@ -53,11 +58,18 @@ export function realSystem(download: (blob: Blob) => Promise<Readable>): System 
     },
     write: writeAtomically,
     remove: (path) => rm(path, { recursive: true, force: true }),
-    async install(blob, path) {
-      if (statSync(path, { throwIfNoEntry: false })?.size === blob.size) return;
+    async install(blob, path, { thorough } = {}) {
+      const found = conditionOf(path, blob, thorough);
+      if (found === "intact") return found;
       const shared = join(machinePaths.sharedBlobs, blob.sha256);
-      await (existsSync(shared) ? link(path, shared) : save(await download(blob), blob, path));
+      if (conditionOf(shared, blob, thorough) === "intact") await link(path, shared);
+      else {
+        await save(await download(blob), blob, path);
+        seal(path, blob);
+      }
+      return found;
     },
+    missing: (parts) => missingParts(run, parts),
     link,
     run,
     request: (spec) => request(spec),

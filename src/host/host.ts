@@ -2,10 +2,13 @@ import type { Surroundings, UnitView } from "../model/view.ts";
 import type { Certificate, Host } from "../sdk/host.ts";
 import { maintenance, NotReady } from "../sdk/status.ts";
 import { sha256 } from "../system/digest.ts";
+import { Kernel } from "./kernel.ts";
 import { Packages } from "./packages.ts";
-import { artifactPath, machinePaths } from "./paths.ts";
+import { machinePaths } from "./paths.ts";
+import { Programs } from "./programs.ts";
 import { proxyEnvironment, withProxy } from "./proxy.ts";
-import { differs, Services, type Supervision } from "./services.ts";
+import { differs, Services } from "./services.ts";
+import type { Supervision } from "./supervision.ts";
 import type { System } from "./system.ts";
 import type { Watches } from "./watches.ts";
 
@@ -13,9 +16,13 @@ import type { Watches } from "./watches.ts";
 export class Machine {
   readonly services: Services;
   readonly packages: Packages;
+  readonly programs: Programs;
+  readonly kernel: Kernel;
 
   constructor(readonly system: System) {
-    this.services = new Services(system);
+    this.services = new Services(system, (command, since) => this.programs.suspect(command, since));
+    this.programs = new Programs(system);
+    this.kernel = new Kernel(system);
     this.packages = new Packages(system);
   }
 }
@@ -61,6 +68,8 @@ export function createHost(inputs: HostInputs): Host {
   const { machine, surroundings } = inputs;
   const { system } = machine;
   const certificates = new Map<string, Promise<Certificate>>();
+  // These are listed while the view is fresh. Later in a long pass, another unit may have installed for a newer one.
+  const unlisted = machine.programs.unlisted(surroundings);
   const host: Host = {
     nodeName: surroundings.nodeName,
     address: surroundings.address,
@@ -78,6 +87,7 @@ export function createHost(inputs: HostInputs): Host {
       machine.packages.ensure(names, {
         environment: proxyEnvironment(surroundings.proxy),
         onStart: (missing) => inputs.progress(maintenance(`installing ${missing.join(", ")}`)),
+        event: inputs.event,
       }),
 
     locate(name) {
@@ -87,6 +97,9 @@ export function createHost(inputs: HostInputs): Host {
     },
 
     removeService: (name) => machine.services.remove(name),
+    restart: (name) => machine.services.restart(name),
+    need: (needs) => machine.kernel.need(needs, inputs),
+    keep: (fixture) => machine.kernel.keep(fixture, inputs),
 
     async file(file) {
       if (!differs(system, file)) return false;
@@ -103,9 +116,8 @@ export function createHost(inputs: HostInputs): Host {
       const image = Object.values(surroundings.images).find(({ blob }) => imageArtifact(blob.sha256) === id);
       const blob = image?.blob ?? surroundings.artifacts[id];
       if (!blob) throw new NotReady(maintenance(`the controller is fetching ${id.replace("@", " ")}`));
-      const path = artifactPath(id, blob);
-      await system.install(blob, path);
-      return path;
+      await machine.programs.prune(unlisted.splice(0));
+      return machine.programs.ensure(id, blob, inputs);
     },
 
     certificate(profile) {

@@ -67,3 +67,11 @@ test("one that keeps failing is blocked, with apt's own words and the remedy", a
     ...{ detail: [expect.stringContaining("Unable to locate")], hint: expect.stringContaining("network.proxy") },
   });
 });
+
+test("one that is removed under a running agent is installed again, with an event", async () => {
+  const { harness } = machineWith("/usr/bin/apt-get");
+  expect((await harness.pass()).events).toEqual([]);
+  harness.system.files.delete("/usr/bin/conntrack");
+  expect((await harness.pass()).events).toEqual(["installed conntrack again, which had been removed"]);
+  expect(harness.system.read("/usr/bin/conntrack")).toBeDefined();
+});

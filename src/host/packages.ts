@@ -12,10 +12,12 @@ const timeout = 1_800_000;
 export interface Installation {
   readonly environment: Readonly<Record<string, string>>;
   onStart(missing: readonly string[]): Promise<void>;
+  event(message: string): void;
 }
 
 /** Installs system packages through apt or dnf, one command at a time across the machine's units. */
 export class Packages {
+  /** Those that this agent has seen installed. */
   private readonly present = new Set<string>();
   private readonly failures = new Map<string, number>();
   private readonly lock = new Mutex();
@@ -27,8 +29,9 @@ export class Packages {
     return knownPackages.get(name)?.files.find((path) => this.exists(path));
   }
 
-  ensure(names: readonly string[], { environment, onStart }: Installation): Promise<void> {
-    if (names.every((name) => this.present.has(name))) return Promise.resolve();
+  async ensure(names: readonly string[], { environment, onStart, event }: Installation): Promise<void> {
+    // What is there need not wait while another unit installs something else.
+    if (await this.areStillThere(names)) return;
     return this.lock.run(async () => {
       const missing: string[] = [];
       for (const name of names) if (!(await this.isInstalled(name))) missing.push(name);
@@ -44,8 +47,14 @@ export class Packages {
         });
       }
       await this.release(names);
+      for (const name of missing) if (this.present.has(name)) event(`installed ${name} again, which had been removed`);
       for (const name of names) this.present.add(name);
     });
+  }
+
+  private async areStillThere(names: readonly string[]): Promise<boolean> {
+    for (const name of names) if (!this.present.has(name) || !(await this.isInstalled(name))) return false;
+    return true;
   }
 
   private exists(path: string): boolean {
@@ -57,7 +66,6 @@ export class Packages {
   }
 
   private async isInstalled(name: string): Promise<boolean> {
-    if (this.present.has(name)) return true;
     // Its files are there as soon as it is unpacked, which is too soon if the installation was cut off.
     if (knownPackages.has(name)) return this.locate(name) !== undefined && !this.exists(this.notePath(name));
     if (!this.usesApt) return (await this.system.run(["rpm", "--query", "--", name], { mayFail: true })).code === 0;
@@ -86,10 +94,11 @@ export class Packages {
     const env = { ...environment, DEBIAN_FRONTEND: "noninteractive", NEEDRESTART_SUSPEND: "1" };
     if (!this.usesApt) {
       const wanted = names.map((name) => knownPackages.get(name)?.dnf ?? name);
-      await system.run(["dnf", "install", "--assumeyes", "--setopt=install_weak_deps=False", ...wanted], {
-        env,
-        timeout,
-      });
+      const flags = ["--assumeyes", "--setopt=install_weak_deps=False"];
+      await system.run(["dnf", "install", ...flags, ...wanted], { env, timeout });
+      // A package whose files were deleted still counts as installed.
+      const gutted = names.filter((name) => !this.locate(name)).flatMap((name) => knownPackages.get(name)?.dnf ?? []);
+      if (gutted.length > 0) await system.run(["dnf", "reinstall", ...flags, ...gutted], { env, timeout });
       return;
     }
     const apt = (...args: string[]): string[] => ["apt-get", ...args, "--quiet", "-o", "DPkg::Lock::Timeout=300"];
@@ -97,10 +106,13 @@ export class Packages {
     const { stderr } = await system.run(apt("update"), { env, timeout, mayFail: true });
     await system.run(["dpkg", "--configure", "--pending"], { env, timeout, mayFail: true });
     const flags = ["--yes", "--no-install-recommends", "--no-remove", "-o", "Dpkg::Options::=--force-confold"];
-    await system.run([...apt("install"), ...flags, "--", ...names], { env, timeout }).catch((error: unknown) => {
-      const [cause] = /Failed to fetch .*/.exec(stderr) ?? [];
-      throw cause ? new Error(`${cause}; ${messageOf(error)}`) : error;
-    });
+    // A package whose files were deleted still counts as installed.
+    await system
+      .run([...apt("install", "--reinstall"), ...flags, "--", ...names], { env, timeout })
+      .catch((error: unknown) => {
+        const [cause] = /Failed to fetch .*/.exec(stderr) ?? [];
+        throw cause ? new Error(`${cause}; ${messageOf(error)}`) : error;
+      });
   }
 
   private async release(names: readonly string[]): Promise<void> {

@@ -14,6 +14,7 @@ export const machinePaths = {
   /** The controller's cache, where a provider can show it to the machine. */
   sharedBlobs: "/var/lib/keelson/shared",
   runtimeData,
+  artifacts: "/var/lib/keelson/artifacts",
   units: "/etc/systemd/system",
   services: "/var/lib/keelson/services",
   /** A directory for each unit of a user's charm, and the commands that Juju's hooks call. */
@@ -32,9 +33,11 @@ export const agentService = "keelson-agent";
 /** The artifacts that make up an agent. */
 export const agentArtifacts = { runtime: "node", bundle: "keelson-agent" } as const;
 
+export const artifactDirectory = ({ sha256 }: Blob): string => `${machinePaths.artifacts}/${sha256.slice(0, 16)}`;
+
 /** The file keeps the program's name, since that is what `ps` shows. */
-export function artifactPath(id: string, { sha256 }: Blob): string {
-  return `/var/lib/keelson/artifacts/${sha256.slice(0, 16)}/${id.split("@")[0]}`;
+export function artifactPath(id: string, blob: Blob): string {
+  return `${artifactDirectory(blob)}/${id.split("@")[0]}`;
 }
 
 /** What an operator's pod has besides. Its Secret is mounted where a machine has the agent's config. */

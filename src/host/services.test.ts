@@ -119,3 +119,12 @@ test("any text is one word of a unit's command line, by systemd's rules", () => 
   });
   fc.assert(property, { seed: 6, numRuns: 500 });
 });
+
+test.each([
+  { after: ["a\nExecStart=/bin/evil"] },
+  { requires: ["a b"] },
+  { settings: { "User=root\nExecStartPre": "/bin/evil" } },
+  { settings: { "[Unit]": "" } },
+])("text that is no name is refused, and adds nothing to a unit: %j", (part) => {
+  expect(() => renderUnit({ name: "a", description: "", command: ["/a"], ...part })).toThrow("is not the name of");
+});

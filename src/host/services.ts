@@ -1,27 +1,13 @@
 import type { FileSpec, ServiceSpec } from "../sdk/host.ts";
-import { blocked, maintenance, NotReady, type Status, waiting } from "../sdk/status.ts";
-import { pause } from "../system/clock.ts";
+import { blocked, maintenance, NotReady, waiting } from "../sdk/status.ts";
 import { sha256 } from "../system/digest.ts";
+import { Fallback, trialPath } from "./fallback.ts";
 import { machinePaths } from "./paths.ts";
+import { ServiceHealth } from "./service-health.ts";
+import type { Supervision } from "./supervision.ts";
 import type { System } from "./system.ts";
 import { Systemd } from "./systemd.ts";
 import { renderUnit } from "./unit-file.ts";
-
-/** How long one pass waits for a service to turn healthy. A pass that waits cannot hear of changes. */
-const patience = 5000;
-const probeInterval = 50;
-const crashLimit = 3;
-/** A running service that has been unhealthy this long is broken, and its repair need not wait for a turn. */
-const brokenAfter = 30_000;
-
-/** What a pass lets a service do. */
-export interface Supervision {
-  readonly signal: AbortSignal;
-  /** Throws unless the unit holds a permit. */
-  permit(purpose: string, broken: boolean): void;
-  progress(status: Status): Promise<void>;
-  event(message: string): void;
-}
 
 /** The digests of the inputs with which a service was last started and last reloaded. */
 interface Inputs {
@@ -38,19 +24,71 @@ export function differs(system: System, { path, content, mode = 0o644 }: FileSpe
   return system.read(path) !== content || system.modeOf(path) !== mode;
 }
 
+function wentBack(name: string, complaint: readonly string[]): NotReady {
+  const hint = `Correct the setting, or undo it. To try it again as it is, delete ${trialPath(name)} on the machine.`;
+  const message = `${name} did not come up with its new settings, and is back on the last that worked`;
+  return new NotReady(blocked(message, { detail: complaint, hint }));
+}
+
 /** Keeps a machine's services running with the inputs that charms give, and restarts each only when those change. */
 export class Services {
   private readonly systemd: Systemd;
-  /** For each service that is not healthy: since when, and systemd's count of restarts at that time. */
-  private readonly ailing = new Map<string, { since: number; restarts: number; journal?: string[] }>();
+  private readonly health: ServiceHealth;
 
-  constructor(private readonly system: System) {
+  /** `onFailing` is told the command of a service that has begun to crash over and over. */
+  constructor(
+    private readonly system: System,
+    private readonly onFailing?: (command: readonly string[], since: number) => void,
+  ) {
     this.systemd = new Systemd(system);
+    this.health = new ServiceHealth(system, this.systemd);
   }
 
   async ensure(spec: ServiceSpec, pass: Supervision): Promise<void> {
     const { name } = spec;
-    const files = [{ path: unitPath(name), content: renderUnit(spec) }, ...(spec.files ?? [])];
+    const unit = { path: unitPath(name), content: renderUnit(spec) };
+    const fallback = new Fallback(this.system, spec, [unit, ...(spec.files ?? [])]);
+    // It goes round three times at most: on the new settings, on the previous ones, and on the new ones for good.
+    for (let hasFailed = false; ; hasFailed = true) {
+      await this.apply(spec, fallback, pass, hasFailed);
+      const failure = await this.health.await(spec, pass, (since) => fallback.judges(since), fallback.isUnproven);
+      if (!failure) break;
+      if (!fallback.judges(failure.since)) {
+        this.onFailing?.(spec.command, failure.since);
+        throw new NotReady(blocked(`${name} keeps failing`, { detail: failure.evidence, retryIn: 3000 }));
+      }
+      if (fallback.complaint) {
+        await fallback.acquit();
+        pass.event(`${name} fails on its previous settings too, so it is given the new ones again`);
+      } else {
+        await fallback.goBack(failure.evidence);
+        pass.event(`put ${name} back on its previous settings`);
+      }
+    }
+    await fallback.cameUp();
+    if (fallback.complaint) throw wentBack(name, fallback.complaint);
+  }
+
+  async restart(name: string): Promise<void> {
+    await this.systemd.control("restart", name);
+    this.health.forget(name);
+  }
+
+  async remove(name: string): Promise<void> {
+    if (this.system.read(unitPath(name)) === undefined) return;
+    await this.system.remove(wantsPath(name));
+    await this.systemd.control("stop", name);
+    await this.system.remove(trialPath(name));
+    await this.system.remove(recordPath(name));
+    await this.system.remove(unitPath(name));
+    await this.systemd.rereadUnits();
+    this.health.forget(name);
+  }
+
+  /** Restarts or reloads it, if its inputs call for that. One that `hasFailed` has nothing to lose by a restart. */
+  private async apply(spec: ServiceSpec, fallback: Fallback, pass: Supervision, hasFailed: boolean): Promise<void> {
+    const { name } = spec;
+    const { files } = fallback;
     const reloadFiles = spec.reload?.files ?? [];
     const wanted: Inputs = {
       start: digestOf(files, ...(spec.certificates ?? []).map(({ identity, ca }) => identity + ca)),
@@ -60,9 +98,12 @@ export class Services {
     const edited = (list: readonly FileSpec[]): FileSpec[] => list.filter((file) => differs(this.system, file));
 
     if (recorded?.start !== wanted.start || edited(files).length > 0) {
-      if (recorded) await this.makeWay(spec, pass);
+      const state = recorded && (await this.systemd.state(name));
+      // One that is down has nothing to lose.
+      if (state?.phase === "running" && !hasFailed) await this.makeWay(spec, state.restarts, pass);
       const drifted = recorded?.start === wanted.start ? edited(files) : [];
       await pass.progress(maintenance(`${recorded ? "restarting" : "starting"} ${name}`));
+      if (state && drifted.length === 0) await fallback.begin(state.phase === "restarting");
       // Should the agent die before the restart, the files will match and only the record can say that one is owed.
       if (recorded) await this.keep(name, { start: "", reload: "" });
       await this.writeAll(edited([...files, ...reloadFiles]), drifted, pass);
@@ -73,7 +114,7 @@ export class Services {
         await this.systemd.control("restart", name);
       }
       await this.keep(name, wanted);
-      this.ailing.delete(name);
+      this.health.forget(name);
     } else if (recorded.reload !== wanted.reload || edited(reloadFiles).length > 0) {
       await this.keep(name, { ...wanted, reload: "" });
       await this.writeAll(edited(reloadFiles), recorded.reload === wanted.reload ? edited(reloadFiles) : [], pass);
@@ -86,18 +127,8 @@ export class Services {
       }
       await this.keep(name, wanted);
     }
+    await fallback.tidy();
     await this.system.link(wantsPath(name), unitPath(name));
-    await this.awaitHealth(spec, pass);
-  }
-
-  async remove(name: string): Promise<void> {
-    if (this.system.read(unitPath(name)) === undefined) return;
-    await this.system.remove(wantsPath(name));
-    await this.systemd.control("stop", name);
-    await this.system.remove(recordPath(name));
-    await this.system.remove(unitPath(name));
-    await this.systemd.rereadUnits();
-    this.ailing.delete(name);
   }
 
   private recordOf(name: string): Inputs | undefined {
@@ -116,56 +147,10 @@ export class Services {
     for (const { path } of drifted) pass.event(`put back ${path}, which had been changed`);
   }
 
-  /** Disrupting a running service needs a permit. One that is down has nothing to lose. */
-  private async makeWay(spec: ServiceSpec, pass: Supervision): Promise<void> {
-    const { phase, restarts } = await this.systemd.state(spec.name);
-    if (phase !== "running") return;
-    const now = this.system.clock.now();
-    const sick = (await this.complaint(spec)) !== undefined;
-    if (!sick) this.ailing.delete(spec.name);
-    else if (!this.ailing.has(spec.name)) this.ailing.set(spec.name, { since: now, restarts });
-    const broken = now - (this.ailing.get(spec.name)?.since ?? now) >= brokenAfter;
+  /** Disrupting a running service needs a permit. */
+  private async makeWay(spec: ServiceSpec, restarts: number, pass: Supervision): Promise<void> {
+    const broken = await this.health.isBroken(spec, restarts);
     pass.permit(`restart ${spec.name}`, broken);
     if (!broken) await spec.beforeRestart?.();
-  }
-
-  /** Why the service is not healthy, if it is not. */
-  private async complaint({ name, health }: ServiceSpec): Promise<string | undefined> {
-    if (!health) return (await this.systemd.state(name)).phase === "running" ? undefined : "it is not running";
-    const { status, body } = await this.system.request({ timeout: 3000, ...health });
-    if (status === 200) return;
-    const failing = body.split("\n").filter((line) => line.startsWith("[-]"));
-    return `${health.url}: ${status || "no answer"}, ${(failing.join("; ") || body).slice(0, 300)}`;
-  }
-
-  private async awaitHealth(spec: ServiceSpec, pass: Supervision): Promise<void> {
-    const { name } = spec;
-    const { clock } = this.system;
-    const deadline = clock.now() + patience;
-    for (let nextLook = 0; ; await pause(clock, probeInterval, pass.signal)) {
-      pass.signal.throwIfAborted();
-      const complaint = await this.complaint(spec);
-      if (!complaint) return void this.ailing.delete(name);
-      if (clock.now() >= nextLook) {
-        nextLook = clock.now() + 1000;
-        await this.examine(name, pass);
-      }
-      if (clock.now() >= deadline) {
-        throw new NotReady(waiting(`${name} to become healthy`, { detail: [complaint], retryIn: 100 }));
-      }
-    }
-  }
-
-  /** Starts a service that was stopped, and gives up on one that keeps crashing. */
-  private async examine(name: string, pass: Supervision): Promise<void> {
-    const { phase, restarts } = await this.systemd.state(name);
-    const ailing = this.ailing.get(name) ?? { since: this.system.clock.now(), restarts };
-    this.ailing.set(name, ailing);
-    if (phase === "stopped") {
-      if (await this.systemd.control("start", name)) return pass.event(`started ${name}, which had been stopped`);
-    } else if (restarts - ailing.restarts < crashLimit) return;
-    // The same evidence stands until the service recovers or changes, so that a crash loop is not a write loop.
-    ailing.journal ??= await this.systemd.journal(name);
-    throw new NotReady(blocked(`${name} keeps failing`, { detail: ailing.journal, retryIn: 3000 }));
   }
 }

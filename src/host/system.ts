@@ -1,21 +1,27 @@
 import type { Blob } from "../model/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
-import type { CommandResult, Host, HttpRequest } from "../sdk/host.ts";
+import type { CommandResult, Host, HttpRequest, NetworkParts } from "../sdk/host.ts";
 import type { Clock } from "../system/clock.ts";
 import type { RunOptions } from "../system/run.ts";
+import type { Condition } from "../system/seal.ts";
 
 /** The primitives under `Host`. The agent has the real ones and tests have fakes; the logic above them is shared. */
 export interface System extends Pick<Host, "read" | "list" | "remove" | "request" | "lookup"> {
   readonly clock: Clock;
-  run(command: readonly string[], options?: Pick<RunOptions, "mayFail" | "timeout" | "env">): Promise<CommandResult>;
+  run(
+    command: readonly string[],
+    options?: Pick<RunOptions, "mayFail" | "timeout" | "env" | "input">,
+  ): Promise<CommandResult>;
   /** The permission bits, or nothing if there is no such file. */
   modeOf(path: string): number | undefined;
   /** Atomic, and makes the directories above. */
   write(path: string, content: string, mode: number): Promise<void>;
   /** Makes `path` a symbolic link to `target`, unless it is one already. */
   link(path: string, target: string): Promise<void>;
-  /** Puts a blob at `path`, executable, unless it is there already. */
-  install(blob: Blob, path: string): Promise<void>;
+  /** Puts a blob at `path`, executable, unless it is there intact. Returns how it found it. */
+  install(blob: Blob, path: string, options?: { readonly thorough?: boolean }): Promise<Condition>;
+  /** Names the parts that the kernel lacks. */
+  missing(parts: NetworkParts): Promise<string[]>;
   generateKey(): KeyPair;
   /** Opens a streaming request, and returns its closing. `onEnd` is not called after that. */
   stream(request: HttpRequest, onData: () => void, onEnd: () => void): () => void;

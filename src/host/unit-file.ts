@@ -16,14 +16,28 @@ const plain = (text: string): string =>
   text
     .replace(/\p{Cc}/gu, " ")
     .replaceAll("%", "%%")
-    .replace(/\\+$/, "");
+    .replace(/\\[\\\s]*$/, "");
+
+/** Nothing can be escaped in these, so text that is not a name is refused. */
+function checked(text: string, pattern: RegExp, kind: string): string {
+  if (!pattern.test(text)) throw new Error(`${JSON.stringify(text)} is not the name of ${kind}`);
+  return text;
+}
+
+const unitName = (name: string): string => `${checked(name, /^\w([\w:.@-]|\\x[\da-f]{2})*$/, "a service")}.service`;
+const settingName = (key: string): string => checked(key, /^[A-Za-z][A-Za-z0-9-]*$/, "a systemd setting");
+
+/** Whether a unit's text has this program as its service's. */
+export function startsProgram(unit: string, program: string): boolean {
+  return unit.split("\n").some((line) => `${line} `.startsWith(`ExecStart=${quoteWord(program)} `));
+}
 
 /** Also how the units are found when Keelson leaves a host. */
 export const unitHeading = "# Written by Keelson, which undoes edits.";
 
 export function renderUnit(spec: ServiceSpec): string {
   const { type = "exec", reload } = spec;
-  const units = (names: readonly string[] = []): string[] => names.map((name) => `${name}.service`);
+  const units = (names: readonly string[] = []): string[] => names.map(unitName);
   const after = ["network-online.target", ...units(spec.after), ...units(spec.requires)];
   return [
     unitHeading,
@@ -44,7 +58,7 @@ export function renderUnit(spec: ServiceSpec): string {
       : []),
     ...(type === "oneshot" ? ["RemainAfterExit=yes", "Restart=on-failure"] : ["Restart=always"]),
     "RestartSec=1",
-    ...Object.entries(spec.settings ?? {}).map(([key, value]) => `${key}=${plain(value)}`),
+    ...Object.entries(spec.settings ?? {}).map(([key, value]) => `${settingName(key)}=${plain(value)}`),
     "",
     "[Install]",
     "WantedBy=multi-user.target",

@@ -53,6 +53,15 @@ export interface ServiceSpec {
   /** It restarts when any of these changes. */
   readonly files?: readonly FileSpec[];
   readonly certificates?: readonly Certificate[];
+  /**
+   * If it does not come up after a change, it goes back to its previous unit and files, and the unit is `blocked`.
+   * These paths among `files` never go back, and nor do its certificates: the previous ones may have been revoked.
+   */
+  readonly credentials?: readonly string[];
+  /** It may also go back to its previous program. Leave this out if a newer one may rewrite the data on the disk. */
+  readonly downgradable?: boolean;
+  /** It also goes back if it runs this many milliseconds without turning healthy. By default only crashes count. */
+  readonly startTimeout?: number;
   /** It runs `command`, and needs no permit, when these files or the stamp change. */
   readonly reload?: {
     readonly command: readonly string[] | "SIGUSR2";
@@ -76,6 +85,32 @@ export interface ServiceSpec {
   beforeRestart?(): Promise<void>;
 }
 
+export interface KernelNeeds {
+  readonly modules?: readonly string[];
+  /** By their paths under `/proc/sys`. One that this kernel does not have is passed over. */
+  readonly sysctls?: Readonly<Record<string, string>>;
+}
+
+export interface NetworkParts {
+  /** Each of these chains holds a rule. A table is named as `ip kube-proxy`. */
+  readonly nftables?: readonly { readonly table: string; readonly chains: readonly string[] }[];
+  /** Each of these texts is in the rules of the table, or of one chain of it, as `iptables -S` prints them. */
+  readonly iptables?: readonly { readonly table: string; readonly chain?: string; readonly rules: readonly string[] }[];
+  /** Each is up, and is a port of `master` and has `address` where those are given. */
+  readonly links?: readonly { readonly name: string; readonly master?: string; readonly address?: string }[];
+  readonly routes?: { readonly protocol: number; readonly destinations: readonly string[] };
+}
+
+/** What a service has set up in the kernel's network, and would not notice the loss of. */
+export interface Fixture extends NetworkParts {
+  /** Reads as "put back <what>" and as "waiting for <what>". No two fixtures on a machine share one. */
+  readonly what: string;
+  /** How many milliseconds a service that has just started may take to make it. */
+  readonly patience?: number;
+  /** Called when a part is missing, at most every ten seconds. It may throw `NotReady`. */
+  restore(): Promise<unknown>;
+}
+
 export interface Host {
   readonly nodeName: string;
   readonly address: string;
@@ -92,6 +127,12 @@ export interface Host {
   /** Returns once the service is healthy with these inputs. Until then it throws `NotReady`, saying why. */
   service(spec: ServiceSpec): Promise<void>;
   removeService(name: string): Promise<void>;
+  /** Restarts a service as it is. A charm asks for a `permit` first if that disrupts anything. */
+  restart(name: string): Promise<void>;
+  /** Loads the modules and sets the sysctls that differ, with an event for each. */
+  need(needs: KernelNeeds): Promise<void>;
+  /** Returns once all its parts are there, and has them put back if not. Until then it throws `NotReady`. */
+  keep(fixture: Fixture): Promise<void>;
   /** Throws `NotReady` until this unit may disrupt the machine. `purpose` reads as "its turn to <purpose>". */
   permit(purpose: string): void;
 
@@ -107,7 +148,7 @@ export interface Host {
   /** Throws unless it exits 0, or `mayFail` is set. No shell is involved. */
   run(
     command: readonly string[],
-    options?: { readonly mayFail?: boolean; readonly timeout?: number },
+    options?: { readonly mayFail?: boolean; readonly timeout?: number; readonly input?: string },
   ): Promise<CommandResult>;
   request(request: HttpRequest): Promise<HttpResponse>;
   /** Runs the charm again whenever this streaming request delivers. It stays open for as long as each pass asks for it. */

@@ -3,9 +3,11 @@ import type { UnitStatus } from "../model/entities.ts";
 export interface Status extends UnitStatus {
   /** Run again after this many milliseconds, for a wait that no event will end. */
   readonly retryIn?: number;
+  /** The unit's own work is done and shown to work, and it waits only for others. It gives back its permit. */
+  readonly healthy?: true;
 }
 
-export interface StatusOptions extends Pick<Status, "hint" | "detail" | "since" | "retryIn"> {
+export interface StatusOptions extends Pick<Status, "hint" | "detail" | "since" | "retryIn" | "healthy"> {
   /** The endpoint whose other side has to act. `why` follows it, and the unit does not count as broken. */
   readonly on?: { readonly name: string };
 }

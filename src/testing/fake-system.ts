@@ -2,8 +2,9 @@ import { knownPackages } from "../host/package-catalog.ts";
 import type { System } from "../host/system.ts";
 import type { Blob } from "../model/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
-import type { CommandResult, HttpRequest, HttpResponse } from "../sdk/host.ts";
+import type { CommandResult, HttpRequest, HttpResponse, NetworkParts } from "../sdk/host.ts";
 import type { Clock } from "../system/clock.ts";
+import type { Condition } from "../system/seal.ts";
 import { FakeSystemd } from "./fake-systemd.ts";
 
 /** The world beyond a fake machine's disk and services. By default commands succeed and requests answer 200. */
@@ -12,6 +13,8 @@ export interface Outside {
   request?(request: HttpRequest): HttpResponse;
   stream?: System["stream"];
   lookup?(name: string, server: string): string[];
+  /** By default the kernel lacks nothing. */
+  missing?(parts: NetworkParts): string[];
 }
 
 /** A machine in memory. A `Host` on top of it runs the real logic for services, files and certificates. */
@@ -61,8 +64,15 @@ export class FakeSystem implements System {
     this.links.set(path, target);
   }
 
-  async install({ sha256 }: Blob, path: string): Promise<void> {
-    if (!this.files.has(path)) await this.write(path, sha256, 0o700);
+  async install({ sha256 }: Blob, path: string): Promise<Condition> {
+    const held = this.files.get(path);
+    if (held === sha256) return "intact";
+    await this.write(path, sha256, 0o700);
+    return held === undefined ? "missing" : "damaged";
+  }
+
+  async missing(parts: NetworkParts): Promise<string[]> {
+    return this.outside.missing?.(parts) ?? [];
   }
 
   generateKey(): KeyPair {

@@ -18,6 +18,8 @@ export class FakeSystemd {
   readonly services = new Map<string, FakeService>();
   /** Services that crash as they start, each with what it writes to the journal. */
   readonly crashing = new Map<string, string>();
+  /** Flags and other texts on which a service crashes if its command has one, each with what it writes to the journal. */
+  readonly badSettings = new Map<string, string>();
   /** Told of every start, stop and reload. */
   onChange: (name: string) => void = () => undefined;
 
@@ -26,7 +28,12 @@ export class FakeSystemd {
   /** The service, while it runs. */
   running(name: string): FakeService | undefined {
     const service = this.services.get(name);
-    return service?.running && !this.crashing.has(name) ? service : undefined;
+    return service?.running && this.complaint(name) === undefined ? service : undefined;
+  }
+
+  private complaint(name: string): string | undefined {
+    const command = this.services.get(name)?.command;
+    return this.crashing.get(name) ?? [...this.badSettings].find(([text]) => command?.includes(text))?.[1];
   }
 
   start(name: string): boolean {
@@ -50,9 +57,9 @@ export class FakeSystemd {
     const name = /([\w-]+)\.service$/.exec(args.at(-1) ?? "")?.[1] ?? "";
     const service = this.services.get(name);
     const done = (stdout = "", code = 0): CommandResult => ({ code, stdout, stderr: "" });
-    if (program === "journalctl") return done(this.crashing.get(name));
+    if (program === "journalctl") return done(this.complaint(name));
     if (verb === "show") {
-      const crashing = service?.running && this.crashing.has(name);
+      const crashing = service?.running && this.complaint(name) !== undefined;
       if (crashing) service.crashes++;
       return done(
         `ActiveState=${crashing ? "activating" : service?.running ? "active" : "inactive"}\nNRestarts=${service?.crashes ?? 0}\n`,

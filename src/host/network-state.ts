@@ -1,0 +1,60 @@
+/** Reads the kernel's network through `nft`, `iptables` and `ip`, and says which parts of a fixture it lacks. */
+
+import type { NetworkParts } from "../sdk/host.ts";
+import type { System } from "./system.ts";
+
+type Run = System["run"];
+type Part<K extends keyof NetworkParts> = NonNullable<NetworkParts[K]>;
+
+/** Only the chains are listed, since a whole table grows with the cluster's Services. */
+async function missingChains(run: Run, { table, chains }: Part<"nftables">[number]): Promise<string[]> {
+  const commands = chains.map((chain) => `list chain ${table} ${chain}`).join("; ");
+  const { code, stdout } = await run(["nft", commands], { mayFail: true });
+  if (code !== 0) return [`the nftables table ${table}, or a chain of it`];
+  const listings = stdout.split(/^\tchain /m);
+  const hasRule = (chain: string): boolean =>
+    listings.some((listing) => listing.startsWith(`${chain} {`) && /^\t\t(?!type |comment )\S/m.test(listing));
+  return chains.filter((chain) => !hasRule(chain)).map((chain) => `the rules of the nftables chain ${table} ${chain}`);
+}
+
+async function missingRules(run: Run, { table, chain, rules }: Part<"iptables">[number]): Promise<string[]> {
+  const command = ["iptables", "--wait", "--table", table, "--list-rules", ...(chain ? [chain] : [])];
+  const { stdout } = await run(command, { mayFail: true });
+  return rules.filter((rule) => !stdout.includes(rule)).map((rule) => `\`${rule}\` in the iptables table ${table}`);
+}
+
+interface Link {
+  readonly ifname?: string;
+  readonly flags?: readonly string[];
+  readonly master?: string;
+  readonly addr_info?: readonly { readonly local?: string }[];
+}
+
+async function missingLinks(run: Run, wanted: Part<"links">): Promise<string[]> {
+  if (wanted.length === 0) return [];
+  const links = JSON.parse((await run(["ip", "-json", "address", "show"])).stdout) as Link[];
+  return wanted.flatMap(({ name, master, address }) => {
+    const link = links.find(({ ifname }) => ifname === name);
+    if (!link?.flags?.includes("UP")) return [`the link ${name}`];
+    if (master && link.master !== master) return [`${name} as a port of ${master}`];
+    if (address && !link.addr_info?.some(({ local }) => local === address)) return [`${address} on ${name}`];
+    return [];
+  });
+}
+
+async function missingRoutes(run: Run, { protocol, destinations }: Part<"routes">): Promise<string[]> {
+  const { stdout } = await run(["ip", "-oneline", "route", "show", "proto", `${protocol}`]);
+  const held = new Set(stdout.split("\n").map((line) => line.split(" ")[0]));
+  return destinations.filter((each) => !held.has(each)).map((each) => `the route to ${each}`);
+}
+
+export async function missingParts(run: Run, parts: NetworkParts): Promise<string[]> {
+  const { nftables = [], iptables = [], links = [], routes } = parts;
+  const found = await Promise.all([
+    ...nftables.map((table) => missingChains(run, table)),
+    ...iptables.map((table) => missingRules(run, table)),
+    missingLinks(run, links),
+    routes?.destinations.length ? missingRoutes(run, routes) : [],
+  ]);
+  return found.flat();
+}
