@@ -38,3 +38,25 @@ test("a server that may meet tokens starts after its webhook, and is tended even
     "kube-apiserver ends",
   ]);
 });
+
+async function flagsWith(extraArgs, name) {
+  const commands = [];
+  const host = hostWith(async ({ command }) => commands.push(...command));
+  await runApiServer(host, { ...inputs, extraArgs }, false);
+  return commands.filter((word) => `${word}`.startsWith(`--${name}=`)).map((flag) => flag.split("=")[1]);
+}
+
+test("a user's issuer takes the place of Keelson's", async () => {
+  expect(await flagsWith("service-account-issuer=https://id.example", "service-account-issuer")).toEqual([
+    "https://id.example",
+  ]);
+});
+
+test("a user's admission plug-ins add to Keelson's, which go only when they are named as disabled", async () => {
+  const name = "enable-admission-plugins";
+  expect(await flagsWith(`${name}=AlwaysPullImages`, name)).toEqual([
+    "NodeRestriction,DenyServiceExternalIPs",
+    "AlwaysPullImages",
+  ]);
+  expect(await flagsWith("disable-admission-plugins=A,DenyServiceExternalIPs", name)).toEqual(["NodeRestriction"]);
+});

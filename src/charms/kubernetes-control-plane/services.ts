@@ -1,6 +1,6 @@
 import { allDone, type Host } from "../../sdk/index.ts";
 import { apiPort, configDirectory, configFile, kubeconfigFile, localApiServer } from "../kubernetes-api/kubeconfig.ts";
-import { extraArgs } from "../node/options.ts";
+import { extraListItems, withExtraArgs } from "../node/options.ts";
 import type { ClusterKeys } from "./ledger.ts";
 
 /** The names that the API server gives in its client certificates. */
@@ -23,6 +23,15 @@ export interface ApiServerInputs {
 
 const flags = (values: Readonly<Record<string, string | number | boolean>>): string[] =>
   Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+
+/** A user's value adds to these lists. In place of Keelson's it would turn off a guard, or void every pod's token. */
+const listFlags = ["enable-admission-plugins", "feature-gates", "service-account-key-file"];
+
+/** Whoever may set a Service's `externalIPs` can take others' traffic. The server refuses a plug-in that is both on and off. */
+function admissionPlugins(extraArgs: string): string {
+  const disabled = extraListItems(extraArgs, "disable-admission-plugins");
+  return ["NodeRestriction", "DenyServiceExternalIPs"].filter((name) => !disabled.includes(name)).join();
+}
 
 /** With `early` it returns once the server knows its nodes, which is a second or two before it has made its default roles. */
 export async function runApiServer(host: Host, inputs: ApiServerInputs, early: boolean): Promise<void> {
@@ -69,55 +78,57 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       certificates: [loopback],
       health: { url: webhookAccess.server, tls: client },
     });
+  const ownFlags = [
+    ...flags({
+      "advertise-address": host.address,
+      "secure-port": apiPort,
+      "tls-cert-file": serving.path,
+      "tls-private-key-file": serving.path,
+      "client-ca-file": serving.caPath,
+      "etcd-servers": inputs.etcdUrl,
+      "etcd-cafile": etcd.caPath,
+      "etcd-certfile": etcd.path,
+      "etcd-keyfile": etcd.path,
+      "authorization-mode": "Node,RBAC",
+      "enable-admission-plugins": admissionPlugins(inputs.extraArgs),
+      "authentication-token-webhook-config-file": webhook.path,
+      "authentication-token-webhook-version": "v1",
+      "authentication-token-webhook-cache-ttl": "5s",
+      "encryption-provider-config": encryption.path,
+      "service-account-issuer": `https://kubernetes.default.svc.${inputs.dnsDomain}`,
+      "service-account-key-file": serviceAccountKeyPath,
+      "service-account-signing-key-file": serviceAccountKeyPath,
+      "service-cluster-ip-range": inputs.serviceCidr,
+      "kubelet-certificate-authority": client.caPath,
+      "kubelet-client-certificate": client.path,
+      "kubelet-client-key": client.path,
+      "kubelet-preferred-address-types": "InternalIP",
+      "proxy-client-cert-file": frontProxy.path,
+      "proxy-client-key-file": frontProxy.path,
+      "requestheader-client-ca-file": frontProxy.caPath,
+      "requestheader-allowed-names": frontProxyUser,
+      "requestheader-username-headers": "X-Remote-User",
+      "requestheader-group-headers": "X-Remote-Group",
+      "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+      "allow-privileged": true,
+      profiling: false,
+      // Without this a restart waits a minute for watches to end.
+      "shutdown-watch-termination-grace-period": "1s",
+    }),
+    // Its estimate waits for news of progress that etcd 3.4.16 never sends, and logs a failure every second.
+    ...(inputs.version.startsWith("1.34.") ? ["--feature-gates=SizeBasedListCostEstimate=false"] : []),
+  ];
   const runServer = (): Promise<void> =>
     host.service({
       name: "kube-apiserver",
       description: "Kubernetes API server",
-      command: [
-        apiServer,
-        ...flags({
-          "advertise-address": host.address,
-          "secure-port": apiPort,
-          "tls-cert-file": serving.path,
-          "tls-private-key-file": serving.path,
-          "client-ca-file": serving.caPath,
-          "etcd-servers": inputs.etcdUrl,
-          "etcd-cafile": etcd.caPath,
-          "etcd-certfile": etcd.path,
-          "etcd-keyfile": etcd.path,
-          "authorization-mode": "Node,RBAC",
-          "enable-admission-plugins": "NodeRestriction",
-          "authentication-token-webhook-config-file": webhook.path,
-          "authentication-token-webhook-version": "v1",
-          "authentication-token-webhook-cache-ttl": "5s",
-          "encryption-provider-config": encryption.path,
-          "service-account-issuer": `https://kubernetes.default.svc.${inputs.dnsDomain}`,
-          "service-account-key-file": serviceAccountKeyPath,
-          "service-account-signing-key-file": serviceAccountKeyPath,
-          "service-cluster-ip-range": inputs.serviceCidr,
-          "kubelet-certificate-authority": client.caPath,
-          "kubelet-client-certificate": client.path,
-          "kubelet-client-key": client.path,
-          "kubelet-preferred-address-types": "InternalIP",
-          "proxy-client-cert-file": frontProxy.path,
-          "proxy-client-key-file": frontProxy.path,
-          "requestheader-client-ca-file": frontProxy.caPath,
-          "requestheader-allowed-names": frontProxyUser,
-          "requestheader-username-headers": "X-Remote-User",
-          "requestheader-group-headers": "X-Remote-Group",
-          "requestheader-extra-headers-prefix": "X-Remote-Extra-",
-          "allow-privileged": true,
-          profiling: false,
-          // Without this a restart waits a minute for watches to end.
-          "shutdown-watch-termination-grace-period": "1s",
-        }),
-        // Its estimate waits for news of progress that etcd 3.4.16 never sends, and logs a failure every second.
-        ...(inputs.version.startsWith("1.34.") ? ["--feature-gates=SizeBasedListCostEstimate=false"] : []),
-        ...extraArgs(inputs.extraArgs),
-      ],
+      command: [apiServer, ...withExtraArgs(ownFlags, inputs.extraArgs, listFlags)],
       after: ["etcd", "keelson-token-webhook"],
       files: [webhook, encryption, { path: serviceAccountKeyPath, content: inputs.keys.serviceAccount, mode: 0o600 }],
+      credentials: [webhook.path, encryption.path, serviceAccountKeyPath],
       certificates: [serving, client, etcd, frontProxy],
+      downgradable: true,
+      startTimeout: 120_000,
       settings: { LimitNOFILE: "65536", TimeoutStopSec: "15" },
       health: early
         ? { url: `${localApiServer}/readyz/informer-sync`, tls: admin }
@@ -151,6 +162,8 @@ async function runManager(
     command: [await host.artifact(`${name}@${version}`), ...flags({ ...common, ...more })],
     after: ["kube-apiserver"],
     files: [kubeconfig],
+    credentials: [kubeconfig.path],
+    downgradable: true,
     certificates: [loopback],
     health: { url: `https://127.0.0.1:${port}/healthz`, tls: { ca: loopback.ca } },
   });

@@ -4,7 +4,7 @@ import { allDone, type ConfigOf, compareVersions, type Host } from "../../sdk/in
 import type { Access } from "../kubernetes-api/client.ts";
 import { configFile, kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
 import { isContainer, upstreamResolvConf } from "../node/machine-facts.ts";
-import { extraArgs } from "../node/options.ts";
+import { withExtraArgs } from "../node/options.ts";
 import type { nodeOptions, nodeSettings } from "./options.ts";
 
 export type NodeConfig = ConfigOf<typeof nodeOptions & typeof nodeSettings>;
@@ -57,24 +57,26 @@ async function kubelet(
     maxPods: config["max-pods"],
     ...(isContainer(host) ? sharedMachine : {}),
   });
+  const flags = [
+    `--config=${settings.path}`,
+    `--kubeconfig=${kubeconfig.path}`,
+    `--hostname-override=${host.nodeName}`,
+    `--node-ip=${host.address}`,
+  ];
   await host.service({
     name: "kubelet",
     description: "Kubernetes node agent",
-    command: [
-      await host.artifact(`kubelet@${version}`),
-      `--config=${settings.path}`,
-      `--kubeconfig=${kubeconfig.path}`,
-      `--hostname-override=${host.nodeName}`,
-      `--node-ip=${host.address}`,
-      ...extraArgs(config["kubelet-extra-args"]),
-    ],
+    command: [await host.artifact(`kubelet@${version}`), ...withExtraArgs(flags, config["kubelet-extra-args"])],
     prepare: [
       ...(isContainer(host) ? [] : [["/sbin/modprobe", "br_netfilter"]]),
       ["/sbin/sysctl", "--quiet", "net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1"],
     ],
     after: ["containerd"],
     files: [settings, kubeconfig],
+    credentials: [kubeconfig.path],
     certificates: [serving],
+    downgradable: true,
+    startTimeout: 90_000,
     health: { url: "http://127.0.0.1:10248/healthz" },
   });
 }
@@ -99,6 +101,8 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     description: "Kubernetes service proxy",
     command: [await host.artifact(`kube-proxy@${version}`), `--config=${settings.path}`],
     files: [settings, kubeconfig],
+    credentials: [kubeconfig.path],
+    downgradable: true,
     health: { url: "http://127.0.0.1:10256/livez" },
   });
 }

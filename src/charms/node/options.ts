@@ -27,13 +27,42 @@ const cloudProblem = (text: string): string | undefined =>
     ? undefined
     : `must name only ${[...cloudLabels.keys()].join(", ")}.`;
 
-export const extraArgsProblem = (text: string): string | undefined =>
-  splitItems(text).every((item) => /^(--)?[a-z][\w-]*(=|$)/.test(item))
-    ? undefined
-    : "must be flag=value items, separated by white space.";
+export function extraArgsProblem(text: string): string | undefined {
+  const items = splitItems(text);
+  for (const [index, item] of items.entries()) {
+    const isFlag = /^(--)?[a-z][\w-]*(=|$)/.test(item);
+    const before = items[index - 1];
+    // After a flag with no value, only dashes can show that the next item is not meant as one: `--node-labels a=b`.
+    const mayBeValue = before?.startsWith("--") ? !item.startsWith("--") : !isFlag || !/^--|=/.test(item);
+    if (before !== undefined && !before.includes("=") && mayBeValue) {
+      const asFlag = isFlag ? ` If the next item is a flag of its own, write ${before}=true.` : "";
+      return `must join a flag to its value with "=", as in ${before}=VALUE.${asFlag}`;
+    }
+    if (!isFlag) return "must be flag=value items, separated by white space.";
+  }
+}
 
 export function extraArgs(text: string): string[] {
   return splitItems(text).map((item) => (item.startsWith("--") ? item : `--${item}`));
+}
+
+/** Kubernetes' programs read an underscore in a flag's name as a hyphen. */
+const nameOf = (flag: string): string => flag.replace(/^--|=.*$/gs, "").replaceAll("_", "-");
+
+export const extraFlagNames = (text: string): Set<string> => new Set(extraArgs(text).map(nameOf));
+
+/** The items of a flag that takes a list, from each time that the user gives it. */
+export function extraListItems(text: string, name: string): string[] {
+  return extraArgs(text)
+    .filter((flag) => nameOf(flag) === name)
+    .flatMap((flag) => flag.slice(flag.indexOf("=") + 1).split(","));
+}
+
+/** A user's flag takes the place of Keelson's of the same name. For those named as `lists` it adds to Keelson's. */
+export function withExtraArgs(own: readonly string[], text: string, lists: readonly string[] = []): string[] {
+  const given = extraFlagNames(text);
+  const stays = (flag: string): boolean => !given.has(nameOf(flag)) || lists.includes(nameOf(flag));
+  return [...own.filter(stays), ...extraArgs(text)];
 }
 
 /** What a user may set on a node group of any engine. */
