@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import WebSocket from "ws";
 import { ApiServer } from "../../src/api/server.ts";
@@ -14,6 +15,8 @@ import { sha256 } from "../../src/system/digest.ts";
 import { silentLogger } from "../../src/system/logger.ts";
 
 export const controllerUuid = "deadbeef-1bad-500d-9000-4b1d0d06f00d";
+
+const dashboard = join(import.meta.dirname, "../../dist/dashboard");
 
 export function jujuCharm(files) {
   return {
@@ -69,7 +72,7 @@ export async function serve(version) {
     clusterFiles: { remove: nothing },
   });
   const url = await server.open("127.0.0.1");
-  server.serve(controller, { uuid: controllerUuid, url, info: () => ({}), stop: () => false });
+  server.serve(controller, { uuid: controllerUuid, url, dashboard, info: () => ({}), stop: () => false });
   const stopping = new AbortController();
   const running = controller.run(stopping.signal);
 
