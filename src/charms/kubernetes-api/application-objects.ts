@@ -1,4 +1,5 @@
 /** What a Kubernetes application's objects are called and labelled, for its operator and for the controller. */
+import type { Metadata } from "./objects.ts";
 
 export const applicationLabel = "keelson.io/application";
 
@@ -42,4 +43,9 @@ export function claimTemplate(name: string, labels: object, size: string, storag
     metadata: { name, labels },
     spec: { accessModes: ["ReadWriteOnce"], storageClassName, resources: { requests: { storage: size } } },
   };
+}
+
+/** The application that an object is part of. Anyone can set the label, so it counts only in the operators' namespace. */
+export function applicationOf({ namespace, labels }: Metadata, operatorsNamespace: string): string | undefined {
+  return namespace === operatorsNamespace ? labels?.[applicationLabel] : undefined;
 }

@@ -1,6 +1,9 @@
 import { decodeJson } from "../../interfaces/encoding.ts";
 import type { Host, HttpRequest } from "../../sdk/index.ts";
 import type { Manifest } from "./objects.ts";
+import { builtInPlural, collectionPath, groupPath, type ObjectKind, pathOf } from "./paths.ts";
+
+export { collectionOf, type ObjectKind, pathOf } from "./paths.ts";
 
 /** How to reach an API server, and who to be there. `identity` is a key with its certificate. */
 export interface Access {
@@ -30,19 +33,19 @@ export class KubernetesError extends Error {
 export const hasStatus = (error: unknown, ...statuses: number[]): error is KubernetesError =>
   error instanceof KubernetesError && statuses.includes(error.status);
 
-export type ObjectKind = Pick<Manifest, "apiVersion" | "kind">;
-
-export function collectionOf({ apiVersion, kind }: ObjectKind, namespace?: string): string {
-  const scope = namespace ? `/namespaces/${namespace}` : "";
-  const plural = `${kind.toLowerCase().replace(/s$/, "se").replace(/y$/, "ie")}s`;
-  return `${apiVersion === "v1" ? "/api" : "/apis"}/${apiVersion}${scope}/${plural}`;
+/** One entry of a group's discovery document. */
+interface Resource {
+  /** The plural, or `plural/subresource`. */
+  readonly name: string;
+  readonly kind: string;
+  readonly namespaced: boolean;
 }
-
-export const pathOf = (manifest: Manifest): string =>
-  `${collectionOf(manifest, manifest.metadata.namespace)}/${manifest.metadata.name}`;
 
 /** The few calls that the charms make. They go through `Host`, so that a fake one can answer them. */
 export class Kubernetes {
+  /** What discovery has said, by `apiVersion`. */
+  private readonly resources = new Map<string, readonly Resource[]>();
+
   constructor(
     private readonly host: Pick<Host, "request" | "watch">,
     private readonly access: Access,
@@ -64,22 +67,26 @@ export class Kubernetes {
     return this.call("PATCH", path, patch, "application/merge-patch+json");
   }
 
+  /** The path of an object of any kind that the server has. */
+  async locate(manifest: Manifest): Promise<string> {
+    if (builtInPlural(manifest)) return pathOf(manifest);
+    const { name: plural, namespaced } = await this.discover(manifest);
+    const { name, namespace = "default" } = manifest.metadata;
+    return `${collectionPath(manifest.apiVersion, plural, namespaced ? namespace : undefined)}/${name}`;
+  }
+
   /** Server-side apply, which stores nothing when nothing differs. */
-  apply<T>(manifest: Manifest): Promise<T> {
-    return this.call(
-      "PATCH",
-      `${pathOf(manifest)}?fieldManager=keelson&force=true`,
-      manifest,
-      "application/apply-patch+yaml",
-    );
+  async apply<T>(manifest: Manifest): Promise<T> {
+    const path = `${await this.locate(manifest)}?fieldManager=keelson&force=true`;
+    return this.call("PATCH", path, manifest, "application/apply-patch+yaml");
   }
 
   async delete(path: string): Promise<void> {
     await this.unlessMissing(this.call("DELETE", path));
   }
 
-  async dropFinalizer(path: string, name: string): Promise<void> {
-    const patch = { metadata: { "$deleteFromPrimitiveList/finalizers": [name] } };
+  async dropFinalizer(path: string, ...names: string[]): Promise<void> {
+    const patch = { metadata: { "$deleteFromPrimitiveList/finalizers": names } };
     await this.unlessMissing(this.call("PATCH", path, patch, "application/strategic-merge-patch+json"));
   }
 
@@ -91,6 +98,18 @@ export class Kubernetes {
   /** Runs the charm again when anything in this collection changes. */
   watch(path: string): void {
     this.host.watch(this.requestFor(`${path}${path.includes("?") ? "&" : "?"}watch=true&resourceVersion=0`));
+  }
+
+  /** A kind that was not there before is asked for again, since its definition may just have been applied. */
+  private async discover({ apiVersion, kind }: ObjectKind): Promise<Resource> {
+    const isWanted = (resource: Resource): boolean => resource.kind === kind && !resource.name.includes("/");
+    if (!this.resources.get(apiVersion)?.some(isWanted)) {
+      const group = await this.get<{ resources?: Resource[] }>(groupPath(apiVersion));
+      this.resources.set(apiVersion, group?.resources ?? []);
+    }
+    const resource = this.resources.get(apiVersion)?.find(isWanted);
+    if (!resource) throw new KubernetesError(404, `the API server has no kind ${kind} in ${apiVersion}`);
+    return resource;
   }
 
   private requestFor(path: string, headers: Readonly<Record<string, string>> = {}): HttpRequest {

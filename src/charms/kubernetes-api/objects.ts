@@ -11,12 +11,13 @@ export interface Metadata {
   readonly deletionTimestamp?: string;
   readonly labels?: Readonly<Record<string, string>>;
   readonly annotations?: Readonly<Record<string, string>>;
-  readonly ownerReferences?: readonly { readonly kind: string }[];
+  readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
 }
 
 export interface Condition {
   readonly type: string;
   readonly status: string;
+  readonly reason?: string;
   readonly message?: string;
 }
 
@@ -41,6 +42,13 @@ export interface Node {
 
 export interface Pod {
   readonly metadata: Metadata;
+  readonly spec?: {
+    readonly nodeName?: string;
+    readonly volumes?: readonly {
+      readonly emptyDir?: object;
+      readonly persistentVolumeClaim?: { readonly claimName: string };
+    }[];
+  };
   readonly status?: {
     readonly phase?: string;
     readonly conditions?: readonly Condition[];
@@ -59,7 +67,22 @@ export interface Deployment {
   > & { readonly conditions?: readonly Condition[] };
 }
 
+export interface Claim {
+  readonly metadata: Metadata;
+  readonly spec: {
+    readonly volumeName?: string;
+    readonly volumeMode?: string;
+    readonly storageClassName?: string;
+    readonly accessModes: readonly string[];
+    readonly resources: { readonly requests: { readonly storage: string } };
+    readonly dataSourceRef?: object;
+  };
+  readonly status?: { readonly phase?: string };
+}
+
 export interface Event {
+  readonly type?: string;
+  readonly involvedObject?: { readonly kind?: string; readonly uid?: string };
   readonly reason?: string;
   readonly message?: string;
   readonly metadata: Metadata;
@@ -80,6 +103,11 @@ export const isReady = (object: Node | Pod): boolean => readiness(object)?.statu
 export const podName = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
 export const podPath = ({ metadata }: Pod): string => `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
 
+export const hasFinished = ({ status }: Pod): boolean => status?.phase === "Succeeded" || status?.phase === "Failed";
+
+export const claimsUsedBy = ({ spec }: Pod): string[] =>
+  spec?.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []) ?? [];
+
 /** What Keelson records on a Node. */
 export const annotations = {
   /** The cluster that made the Node. One that came in a backup names another. */
@@ -88,4 +116,6 @@ export const annotations = {
   taints: "keelson.io/taints",
   /** Keelson cordoned it, and so may uncordon it. */
   cordoned: "keelson.io/cordoned",
+  /** What it is being drained for, and the pods that were there when that began. */
+  draining: "keelson.io/draining",
 } as const;
