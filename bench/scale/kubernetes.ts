@@ -34,6 +34,7 @@ export class InstantKubernetes {
     if (path.startsWith("/api/v1/nodes")) return this.answerNodes(method, path.split("/")[4], body);
     if (path.includes("/leases/")) return ok({ spec: { holderIdentity: founder, renewTime: performance.now() } });
     if (path.includes("/persistentvolume")) return ok({ items: [] });
+    if (path.endsWith("/storageclasses")) return ok({ items: [{ metadata: { name: "local" } }] });
     if (path.endsWith("/pods"))
       return ok({ items: ["a", "b"].map((name) => ({ metadata: { name }, status: { conditions } })) });
     if (method === "PATCH") this.applied.add(path);

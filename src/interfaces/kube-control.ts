@@ -10,7 +10,16 @@ import {
 } from "../sdk/index.ts";
 import { type DrainAnswer, type DrainChannel, decodeDrainAnswer } from "./drain.ts";
 import { decodeJson, encodeBoolean, isTrue, membersOf, publishAll } from "./encoding.ts";
-import { decodeVolumeOrders, encodeVolumeOrders, type VolumeChannel, type VolumeOrders } from "./volumes.ts";
+import { decodeResolvers, encodeResolvers } from "./kube-resolvers.ts";
+import {
+  decodeVolumeOrders,
+  decodeVolumeReport,
+  encodeVolumeOrders,
+  encodeVolumeReport,
+  type VolumeChannel,
+  type VolumeOrders,
+  type VolumeReport,
+} from "./volumes.ts";
 
 export interface Dns {
   readonly address: string;
@@ -91,8 +100,13 @@ export class Worker {
     this.relation.address(this.unit, { kubelet_token: "", proxy_token: "", client_token: "", refusal });
   }
 
-  get erased(): string[] {
-    return this.member.data.erased?.split(" ") ?? [];
+  /** Nothing until its kubelet runs. */
+  get resolvers(): string[] | undefined {
+    return decodeResolvers(this.member.data.resolvers);
+  }
+
+  volumeReport(): VolumeReport {
+    return decodeVolumeReport(this.member.data);
   }
 
   orderVolumes(orders: VolumeOrders): void {
@@ -190,6 +204,10 @@ export class KubeControlRequirer implements DrainChannel, VolumeChannel {
     publishAll(this.endpoint, { gpu: encodeBoolean(present) });
   }
 
+  reportResolvers(addresses: readonly string[]): void {
+    publishAll(this.endpoint, { resolvers: encodeResolvers(addresses) });
+  }
+
   /** Lets the control plane revoke the set before this one. */
   reportInUse({ serial }: Tokens): void {
     publishAll(this.endpoint, { "token-serial": `${serial}` });
@@ -238,8 +256,12 @@ export class KubeControlRequirer implements DrainChannel, VolumeChannel {
     return decodeVolumeOrders(this.received.volumes);
   }
 
-  reportErased(names: readonly string[]): void {
-    publishAll(this.endpoint, { erased: names.join(" ") });
+  volumeReport(): VolumeReport {
+    return decodeVolumeReport(this.endpoint.relations[0]?.ownData ?? {});
+  }
+
+  reportVolumes(report: VolumeReport): void {
+    publishAll(this.endpoint, encodeVolumeReport(report));
   }
 
   requestDrain(purpose: string | undefined): void {

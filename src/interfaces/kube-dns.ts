@@ -1,11 +1,16 @@
-/** `kube-dns`: the DNS charm says where its service is, and the control plane on its machine says where the API is. */
+/**
+ * `kube-dns`: the DNS charm says where its service is. The control plane on its machine says where the API is, and
+ * where outside names are resolved.
+ */
 import type { EndpointDefinition } from "../sdk/index.ts";
 import { membersOf, publishAll } from "./encoding.ts";
 import type { Dns } from "./kube-control.ts";
+import { decodeUpstreams, type Upstreams } from "./kube-resolvers.ts";
 
 const provider: EndpointDefinition<{
   readonly name: string;
   readonly apiServer: string | undefined;
+  readonly upstreams: Upstreams | undefined;
   announce(dns: Dns): void;
 }> = {
   interface: "kube-dns",
@@ -13,6 +18,7 @@ const provider: EndpointDefinition<{
   bind: (endpoint) => ({
     name: endpoint.name,
     apiServer: membersOf(endpoint)[0]?.data["api-server"],
+    upstreams: decodeUpstreams(membersOf(endpoint)[0]?.data.upstreams),
     announce: ({ address, domain, port }) => publishAll(endpoint, { "sdn-ip": address, domain, port: `${port}` }),
   }),
 };
@@ -21,6 +27,7 @@ const requirer: EndpointDefinition<{
   readonly name: string;
   readonly dns: Dns | undefined;
   sendApiServer(url: string): void;
+  sendUpstreams(upstreams: Upstreams): void;
 }> = {
   interface: "kube-dns",
   role: "requirer",
@@ -31,6 +38,7 @@ const requirer: EndpointDefinition<{
       name: endpoint.name,
       dns: address && domain && port ? { address, domain, port: Number(port) } : undefined,
       sendApiServer: (url) => publishAll(endpoint, { "api-server": url }),
+      sendUpstreams: (upstreams) => publishAll(endpoint, { upstreams: JSON.stringify(upstreams) }),
     };
   },
 };

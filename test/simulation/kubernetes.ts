@@ -1,26 +1,48 @@
 /** A model of the API server, the kubelets and the few controllers that the charms wait for. */
 import { applyPatch } from "../../src/model/merge-patch.ts";
+import { failure, ok, readyCondition } from "./api-answers.ts";
+import { FakePods } from "./kubernetes-pods.ts";
+import { FakeStorage } from "./kubernetes-storage.ts";
 
-const ok = (value = {}) => ({ status: 200, body: JSON.stringify(value) });
-const failure = (status, message, more = {}) => ({ status, body: JSON.stringify({ message, ...more }) });
-const condition = (ready) => [{ type: "Ready", status: ready ? "True" : "False" }];
+/** How long a kubelet may be silent before its node is no longer Ready. */
+const nodeGracePeriod = 50_000;
 
 export class FakeKubernetes {
   nodes = new Map();
-  pods = new Map();
+  readonly pods: FakePods;
+  readonly storage: FakeStorage;
+  /** Every other object, by its path. */
   applied = new Map();
+  /** The claims and pods, as `namespace/name`, whose loss a plan listed and the user confirmed. */
+  readonly confirmed = new Set();
   /** Calls that changed a Node, as `METHOD name`. */
   nodeWrites = [];
   /** Set by a test to answer a call in the server's place. */
   intercept = (_method, _path, _body) => undefined;
   /** Set by a test: no CoreDNS pod starts, and this is its last event. */
   podFault;
+  /** Set by a test: no CoreDNS pod is created, and this is the Deployment's `ReplicaFailure`. */
+  creationFault;
   leases = new Map();
   private hasDefaultAccount = false;
   private version = 0;
   private watchers = new Set();
+  /** By node name: when its kubelet was last heard, and which start of that kubelet has registered. */
+  private heardAt = new Map();
+  private registered = new Map();
 
-  constructor(private readonly world) {}
+  constructor(private readonly world) {
+    this.pods = new FakePods(world, this);
+    this.storage = new FakeStorage(world, this);
+  }
+
+  newVersion() {
+    return ++this.version;
+  }
+
+  newUid() {
+    return `00000000-0000-0000-0000-${`${this.newVersion()}`.padStart(12, "0")}`;
+  }
 
   watch(path, onData) {
     const watcher = { path, onData };
@@ -29,7 +51,7 @@ export class FakeKubernetes {
     return () => this.watchers.delete(watcher);
   }
 
-  private changed(kind, name = "") {
+  changed(kind, name = "") {
     for (const watcher of this.watchers) {
       const only = /metadata\.name%3D([\w-]+)/.exec(watcher.path)?.[1];
       if (watcher.path.includes(`/${kind}`) && (!only || only === name))
@@ -40,55 +62,58 @@ export class FakeKubernetes {
   putNode(node) {
     const { name } = node.metadata;
     if (JSON.stringify(node) === JSON.stringify(this.nodes.get(name))) return;
-    this.nodes.set(name, applyPatch(node, { metadata: { resourceVersion: `${++this.version}` } }));
+    const { uid = this.newUid() } = node.metadata;
+    this.nodes.set(name, applyPatch(node, { metadata: { uid, resourceVersion: `${this.newVersion()}` } }));
     this.changed("nodes", name);
   }
 
-  addPod(name, node, more = {}) {
-    const creationTimestamp = new Date(this.world.clock.now()).toISOString();
-    this.pods.set(name, {
-      metadata: { name, namespace: "default", creationTimestamp },
-      node,
-      status: { conditions: condition(true) },
-      ...more,
-    });
-    this.changed("pods");
-  }
-
-  private deletePod(name) {
-    if (this.pods.delete(name)) this.changed("pods");
+  /** As `kubectl delete node` does. */
+  deleteNode(name) {
+    this.nodes.delete(name);
+    this.changed("nodes", name);
   }
 
   /** One step of what Kubernetes does by itself. */
   tick() {
-    const { world } = this;
-    const machines = [...world.machines.values()];
-    if (!machines.some((machine) => machine.servesApi())) return;
-    for (const machine of machines.filter((each) => each.kubeletIsHeard())) {
-      const node = this.nodes.get(machine.name);
-      if (!node) {
-        if (!machine.isControlPlane)
-          world.violate(`the kubelet of ${machine.name} registered before its Node was made`);
-        this.putNode({ metadata: { name: machine.name } });
-      }
-      const ready = machine.runs("containerd") && machine.system.list("/etc/keelson/cni").length > 0;
-      const status = { conditions: condition(ready), nodeInfo: { kubeletVersion: `v${machine.versionOf("kubelet")}` } };
-      this.putNode({ ...this.nodes.get(machine.name), status });
+    const machines = [...this.world.machines.values()];
+    const isServing = machines.some((machine) => machine.servesApi());
+    if (isServing) {
+      for (const machine of machines.filter((each) => each.kubeletIsHeard())) this.hearKubelet(machine);
+      this.renewLease("kube-scheduler", machines);
     }
-    this.renewLease("kube-scheduler", machines);
-    if (!this.renewLease("kube-controller-manager", machines)) return;
+    // A controller manager that takes over gives every node its whole grace period again.
+    if (!isServing || !this.renewLease("kube-controller-manager", machines)) return this.heardAt.clear();
     this.hasDefaultAccount = true;
-    const isUp = (name) => world.machines.get(name)?.runs("kubelet");
-    for (const [name, pod] of this.pods) if (pod.dns && !isUp(pod.node)) this.deletePod(name);
-    const replicas = this.applied.get("/apis/apps/v1/namespaces/kube-system/deployments/coredns")?.spec.replicas ?? 0;
-    const dns = [...this.pods.values()].filter((pod) => pod.dns);
-    const open = [...this.nodes.values()].filter((node) => isUp(node.metadata.name) && !node.spec?.unschedulable);
-    if (dns.length > replicas) this.deletePod(dns[0].metadata.name);
-    if (dns.length < replicas && open.length > 0) {
-      this.addPod(`coredns-${++this.version}`, open[this.version % open.length].metadata.name, {
-        dns: true,
-        status: { conditions: condition(!this.podFault) },
-      });
+    this.noticeSilence();
+    this.pods.tick();
+    this.storage.tick();
+  }
+
+  /** A kubelet registers once, as it starts. After that it only updates a Node that is there. */
+  private hearKubelet(machine) {
+    const { name } = machine;
+    const start = `${machine.address} ${machine.system.systemd.running("kubelet").starts}`;
+    if (this.registered.get(name) !== start) {
+      this.registered.set(name, start);
+      if (!this.nodes.has(name) && !machine.isControlPlane)
+        this.world.violate(`the kubelet of ${name} registered before its Node was made`);
+      const labels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux" };
+      this.putNode(applyPatch(this.nodes.get(name) ?? {}, { metadata: { name, labels } }));
+    }
+    if (!this.nodes.has(name)) return;
+    this.heardAt.set(name, this.world.clock.now());
+    const ready = machine.runs("containerd") && machine.system.list("/etc/keelson/cni").length > 0;
+    const nodeInfo = { kubeletVersion: `v${machine.versionOf("kubelet")}` };
+    this.putNode({ ...this.nodes.get(name), status: { conditions: readyCondition(ready), nodeInfo } });
+  }
+
+  private noticeSilence() {
+    const now = this.world.clock.now();
+    for (const [name, node] of this.nodes) {
+      if (!this.heardAt.has(name)) this.heardAt.set(name, now);
+      if (now - this.heardAt.get(name) <= nodeGracePeriod) continue;
+      const conditions = [{ type: "Ready", status: "Unknown", message: "Kubelet stopped posting node status." }];
+      this.putNode({ ...node, status: { ...node.status, conditions } });
     }
   }
 
@@ -107,7 +132,7 @@ export class FakeKubernetes {
   }
 
   get dnsAnswers() {
-    return !this.podFault && [...this.pods.values()].some((pod) => pod.dns);
+    return !this.podFault && this.pods.dns.length > 0;
   }
 
   answer(method, url, body) {
@@ -116,30 +141,37 @@ export class FakeKubernetes {
     const intercepted = this.intercept(method, path, sent);
     if (intercepted) return intercepted;
     if (path.startsWith("/readyz")) return ok();
-    if (path.includes("/persistentvolume")) return ok({ items: [] });
     if (path.includes("/leases/")) return ok({ spec: this.leases.get(path.split("/").pop()) });
     if (path.startsWith("/api/v1/nodes")) return this.answerNodes(method, path.split("/")[4], sent);
-    if (path.endsWith("/pods")) {
-      const node = searchParams.get("fieldSelector")?.split("=")[1];
-      return ok({ items: [...this.pods.values()].filter((pod) => (node ? pod.node === node : pod.dns)) });
-    }
-    if (path.includes("/pods/")) {
-      const name = path.split("/")[6];
-      const budget = method === "POST" && this.pods.get(name)?.budget;
-      if (budget)
-        return failure(429, "Cannot evict pod", {
-          details: {
-            causes: [{ reason: "DisruptionBudget", message: `The disruption budget ${budget} needs 1 healthy pods` }],
-          },
-        });
-      this.deletePod(name);
-      return ok();
-    }
     if (path.endsWith("/events"))
       return ok({ items: this.podFault ? [{ metadata: { resourceVersion: "1" }, ...this.podFault }] : [] });
     if (path.endsWith("/serviceaccounts/default")) return this.hasDefaultAccount ? ok() : failure(404, "not found");
-    if (method === "PATCH") this.applied.set(path, sent);
-    return this.applied.has(path) ? ok(this.applied.get(path)) : failure(404, "not found");
+    return (
+      this.pods.answer(method, path, searchParams) ??
+      this.storage.answer(method, path, sent) ??
+      this.answerApplied(method, path, sent)
+    );
+  }
+
+  /** Sets an object's content, as server-side apply or a user's edit would. */
+  put(path, object) {
+    const { uid = this.newUid(), resourceVersion } = this.applied.get(path)?.metadata ?? {};
+    const stored = { ...object, metadata: { ...object.metadata, uid, resourceVersion } };
+    if (JSON.stringify(stored) !== JSON.stringify(this.applied.get(path)))
+      stored.metadata.resourceVersion = `${this.newVersion()}`;
+    this.applied.set(path, stored);
+  }
+
+  private answerApplied(method, path, sent) {
+    if (method === "PATCH") this.put(path, sent);
+    const object = this.applied.get(path);
+    if (!object) return failure(404, "not found");
+    if (method === "DELETE") this.applied.delete(path);
+    if (object.kind !== "Deployment" || !this.creationFault) return ok(object);
+    return ok({
+      ...object,
+      status: { conditions: [{ type: "ReplicaFailure", status: "True", ...this.creationFault }] },
+    });
   }
 
   private answerNodes(method, name, sent) {
@@ -151,10 +183,8 @@ export class FakeKubernetes {
     const stamp = sent?.metadata?.resourceVersion;
     if (stamp && stamp !== node.metadata.resourceVersion) return failure(409, "the object has been modified");
     this.nodeWrites.push(`${method} ${name ?? sent.metadata.name}`);
-    if (method === "DELETE") {
-      this.nodes.delete(name);
-      this.changed("nodes", name);
-    } else this.putNode(applyPatch(node ?? {}, sent));
+    if (method === "DELETE") this.deleteNode(name);
+    else this.putNode(applyPatch(node ?? {}, sent));
     const subnets = [...this.nodes.values()].flatMap(({ spec }) => spec?.podCIDR ?? []);
     if (new Set(subnets).size < subnets.length) this.world.violate("two nodes have the same pod subnet");
     return ok();

@@ -1,4 +1,5 @@
 import type { Dns } from "../../interfaces/kube-control.ts";
+import type { Upstreams } from "../../interfaces/kube-resolvers.ts";
 import { sha256 } from "../../sdk/index.ts";
 import { clusterRoleBinding } from "../kubernetes-api/manifests.ts";
 import type { Manifest } from "../kubernetes-api/objects.ts";
@@ -13,11 +14,29 @@ export interface DnsSettings {
   readonly dns: Dns;
   readonly image: string;
   readonly replicas: number;
-  /** The nodes have resolvers to forward to. CoreDNS will not start if told to forward to none. */
-  readonly forwards: boolean;
+  readonly upstreams: Upstreams;
 }
 
-function corefile({ dns, forwards }: DnsSettings): string {
+/** Where each node's relay listens, on the node's own address. */
+export const relayPort = 10253;
+/** A Corefile can name it as `{$NODE_ADDRESS}`. */
+export const nodeAddress = { name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } };
+
+export const containerSecurity = {
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ["ALL"] },
+};
+
+/** CoreDNS does not start if it is told to forward to nothing, so then the line is left out. */
+function forwardTargets(upstreams: Upstreams): string | undefined {
+  if (upstreams.kind === "inherited") return "/etc/resolv.conf";
+  if (upstreams.kind === "listed") return upstreams.addresses.join(" ");
+  if (upstreams.kind === "relayed") return `{$NODE_ADDRESS}:${relayPort}`;
+}
+
+function corefile({ dns, upstreams }: DnsSettings): string {
+  const targets = forwardTargets(upstreams);
   return `.:53 {
     errors
     health {
@@ -29,13 +48,17 @@ function corefile({ dns, forwards }: DnsSettings): string {
         fallthrough in-addr.arpa ip6.arpa
     }
     prometheus :9153
-${forwards ? "    forward . /etc/resolv.conf\n" : ""}    cache 30
+${targets ? `    forward . ${targets}\n` : ""}    cache 30
     loadbalance
 }
 `;
 }
 
-function podSpec({ image }: DnsSettings): object {
+/** On each pod: the digest of the Corefile that it started with. */
+export const corefileAnnotation = "keelson.io/corefile";
+export const corefileDigest = (settings: DnsSettings): string => sha256(corefile(settings));
+
+function podSpec({ image, upstreams }: DnsSettings): object {
   const away = ["not-ready", "unreachable"].map((state) => ({
     key: `node.kubernetes.io/${state}`,
     operator: "Exists",
@@ -64,13 +87,10 @@ function podSpec({ image }: DnsSettings): object {
         image,
         imagePullPolicy: "Never",
         args: ["-conf", "/etc/coredns/Corefile"],
+        env: upstreams.kind === "relayed" ? [nodeAddress] : undefined,
         volumeMounts: [{ name: "config", mountPath: "/etc/coredns", readOnly: true }],
         resources: { requests: { cpu: "100m", memory: "70Mi" }, limits: { memory: "170Mi" } },
-        securityContext: {
-          allowPrivilegeEscalation: false,
-          readOnlyRootFilesystem: true,
-          capabilities: { drop: ["ALL"] },
-        },
+        securityContext: containerSecurity,
         readinessProbe: {
           httpGet: { path: "/ready", port: 8181 },
           periodSeconds: 1,
@@ -148,7 +168,7 @@ export function supportManifests(settings: DnsSettings): Manifest[] {
 
 export function deploymentManifest(settings: DnsSettings): Manifest {
   const template = {
-    metadata: { labels, annotations: { "keelson.io/corefile": sha256(corefile(settings)) } },
+    metadata: { labels, annotations: { [corefileAnnotation]: corefileDigest(settings) } },
     spec: podSpec(settings),
   };
   return {

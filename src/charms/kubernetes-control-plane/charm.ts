@@ -1,5 +1,11 @@
 import { encodeBoolean } from "../../interfaces/encoding.ts";
-import { decodeVolumeOrders, type VolumeChannel } from "../../interfaces/volumes.ts";
+import { encodeResolvers } from "../../interfaces/kube-resolvers.ts";
+import {
+  decodeVolumeOrders,
+  decodeVolumeReport,
+  encodeVolumeReport,
+  type VolumeChannel,
+} from "../../interfaces/volumes.ts";
 import {
   active,
   allDone,
@@ -16,6 +22,7 @@ import {
 import { type Access, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { apiPort, configDirectory, localApiServer } from "../kubernetes-api/kubeconfig.ts";
 import { runNode } from "../kubernetes-node/node.ts";
+import { resolversOf } from "../kubernetes-node/resolvers.ts";
 import { type Leader, vacate } from "../node/disruption.ts";
 import { hasGpu } from "../node/machine-facts.ts";
 import { serveClients } from "./clients.ts";
@@ -24,7 +31,9 @@ import { lead } from "./leader.ts";
 import { idleManager } from "./leases.ts";
 import { allocateSubnets, publishRoutes, rosterOf } from "./roster.ts";
 import { runApiServer, runManagers } from "./services.ts";
+import { surveyCluster } from "./survey.ts";
 import { reviseGrants, tokenHashes } from "./tokens.ts";
+import { sendUpstreams } from "./upstreams.ts";
 
 async function accessAs(host: Host, profile: string): Promise<Access> {
   const { ca, identity } = await host.certificate(profile);
@@ -37,7 +46,8 @@ function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader &
     requestDrain: (drain) => peers.relation.publish({ drain }),
     drainAnswer: () => peers.drainAnswerFor(unit.name),
     volumeOrders: () => decodeVolumeOrders(peers.relation.ownApplicationData[`volumes/${unit.name}`]),
-    reportErased: (names) => peers.relation.publish({ erased: names.join(" ") }),
+    volumeReport: () => decodeVolumeReport(peers.relation.ownData),
+    reportVolumes: (report) => peers.relation.publish(encodeVolumeReport(report)),
   };
 }
 
@@ -112,7 +122,7 @@ async function controllersStatus(
   const on = endpoints.peers;
   try {
     const idle = await idleManager(memory, api, "start", occasion);
-    if (idle) return waiting(`${idle} to take its lease`, { on, retryIn: 300 });
+    if (idle) return waiting(`${idle.name} to take its lease`, { on, detail: [idle.reason], retryIn: 300 });
     if (await api.get("/api/v1/namespaces/default/serviceaccounts/default")) return;
     return waiting("the controller manager to make the default service account", { on, retryIn: 300 });
   } catch (error) {
@@ -158,6 +168,7 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
     proxy,
     client,
     leader: leaderOf(context),
+    onRunning: () => endpoints.peers.relation.publish({ resolvers: encodeResolvers(resolversOf(host)) }),
   });
   if (status.kind !== "active") throw new NotReady(status);
 }
@@ -200,6 +211,7 @@ export const kubernetesControlPlane = defineCharm({
     const { ownData } = endpoints.peers.relation;
     const { dns } = endpoints["dns-provider"];
     if (dns) endpoints["kube-control"].sendDns(dns);
+    sendUpstreams(context);
     const { hashesPath, isBatching } = await keepBooks(context);
     // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
     const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
@@ -228,6 +240,10 @@ export const kubernetesControlPlane = defineCharm({
     const [own, duties] = await allDone([running, leading]);
     if (own && duties?.status.kind !== "blocked") throw own.soonerThan(duties?.status.retryIn);
     return duties?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
+  },
+
+  async survey({ cluster, host }) {
+    return surveyCluster(new Kubernetes(host, await accessAs(host, "admin")), cluster.name);
   },
 
   async remove(context) {

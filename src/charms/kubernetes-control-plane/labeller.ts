@@ -22,6 +22,9 @@ interface Failure {
   readonly error: NodeLabelError;
 }
 
+/** The kubelet sets it only as it registers. Without it no pod with a `local` volume can be placed on the node. */
+const hostnameLabel = "kubernetes.io/hostname";
+
 export interface WantedNode {
   readonly name: string;
   readonly subnet: string;
@@ -33,7 +36,7 @@ export interface WantedNode {
  * made, before its kubelet can register, so that no pod lands on it ahead of its taints.
  */
 export async function markNode(
-  { cluster, host, memory }: Pick<Context, "cluster" | "host" | "memory">,
+  { cluster, host, log, memory }: Pick<Context, "cluster" | "host" | "log" | "memory">,
   api: Kubernetes,
   node: Node | undefined,
   { name, subnet, marks }: WantedNode,
@@ -41,9 +44,16 @@ export async function markNode(
   const key = `labels:${name}`;
   const patch = patchFor(node ?? { metadata: { name } }, marks);
   const lacksSubnet = !node?.spec?.podCIDR;
-  if (!patch && !lacksSubnet) return void memory.delete(key);
+  const lacksHostname = !node?.metadata.labels?.[hostnameLabel];
+  // A difference from marks that the node has already had is drift, and not a change of the cluster file.
+  const settledKey = `settled:${name}`;
+  const wanted = JSON.stringify([[...marks.labels], marks.taints]);
+  if (!patch && !lacksSubnet && !lacksHostname) {
+    memory.set(settledKey, wanted);
+    return void memory.delete(key);
+  }
   const metadata = {
-    ...patch?.metadata,
+    labels: { ...patch?.metadata.labels, ...(lacksHostname && { [hostnameLabel]: name }) },
     annotations: { ...patch?.metadata.annotations, [annotations.cluster]: cluster.uuid },
   };
   const spec = { ...patch?.spec, ...(lacksSubnet ? { podCIDR: subnet, podCIDRs: [subnet] } : {}) };
@@ -61,6 +71,11 @@ export async function markNode(
       });
     else await api.create("/api/v1/nodes", { apiVersion: "v1", kind: "Node", metadata: { ...metadata, name }, spec });
     memory.delete(key);
+    if (node && memory.get(settledKey) === wanted) {
+      const restored = [...(patch?.changed ?? []), ...(lacksHostname ? [`label ${hostnameLabel}`] : [])];
+      log.event(`put back ${restored.join(", ") || "the record of its labels"} on node ${name}`);
+    }
+    memory.set(settledKey, wanted);
   } catch (cause) {
     if (!(cause instanceof KubernetesError)) throw cause;
     const since = earlier?.since ?? host.now();

@@ -5,6 +5,7 @@ import { blocked, maintenance, NotReady, type Status, waiting } from "../../sdk/
 import { type Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { keepApplied } from "../kubernetes-api/manifests.ts";
 import { annotations, type Node } from "../kubernetes-api/objects.ts";
+import { withReason } from "../kubernetes-api/reasons.ts";
 import type { ControlPlaneContext } from "./definition.ts";
 import { drain, forgetNode, uncordon } from "./drain.ts";
 import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
@@ -12,7 +13,7 @@ import { marksFor } from "./labels.ts";
 import { idleManager } from "./leases.ts";
 import { roles } from "./roles.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
-import { storageClass, tendStorage } from "./storage.ts";
+import { tendStorage } from "./storage.ts";
 import { answerRequest } from "./tokens.ts";
 
 async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: Kubernetes): Promise<void> {
@@ -63,7 +64,7 @@ async function tendDrain(
   if (node && !isOnlyNode) {
     // With these idle, an evicted pod would stay in its Service and get no successor.
     const idle = await idleManager(memory, api, entry.unit, `${purpose} ${since}`);
-    obstacle = idle ? `${idle} is not yet at work` : await drain(api, node);
+    obstacle = idle ? withReason(`${idle.name} is not yet at work`, idle.reason) : await drain(api, node, purpose);
   }
   entry.answerDrain({ purpose, since, obstacle });
   return obstacle !== undefined;
@@ -100,19 +101,31 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
   );
 }
 
-/** Throws `NotReady` while any of it is unfinished. */
-export async function lead(context: ControlPlaneContext, api: Kubernetes): Promise<void> {
-  let status: Status | undefined;
+/** Runs one duty, so that Kubernetes' refusal of it holds up none of the others. */
+async function attend(
+  topic: string,
+  duty: () => Promise<Status | undefined> | Promise<void>,
+): Promise<Status | undefined> {
   try {
-    await cleanUpDepartures(context, api);
-    status = await tendNodes(context, api);
-    // The nodes need none of the rest to start.
-    await context.flush();
-    await keepApplied(context, api, [...roles, storageClass]);
-    await tendStorage(api, context.log, rosterOf(context));
+    return (await duty()) ?? undefined;
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;
-    status = waiting("the API server", { detail: [error.message], retryIn: 1000 });
+    if (error.status === 0) throw new NotReady(waiting("the API server", { detail: [error.message], retryIn: 1000 }));
+    return waiting(withReason(`Kubernetes to let it keep ${topic}`, error.message), { retryIn: 1000 });
   }
+}
+
+/** Throws `NotReady` while any of it is unfinished. */
+export async function lead(context: ControlPlaneContext, api: Kubernetes): Promise<void> {
+  const nodes = await attend("the Nodes", async () => {
+    await cleanUpDepartures(context, api);
+    return tendNodes(context, api);
+  });
+  // The nodes need none of the rest to start.
+  await context.flush();
+  const rights = await attend("its roles", () => keepApplied(context, api, "roles", roles));
+  const living = rosterOf(context).filter(({ life }) => life !== "dead");
+  const storage = await attend("local volumes", () => tendStorage(context, api, living));
+  const status = nodes ?? rights ?? storage;
   if (status) throw new NotReady(status);
 }

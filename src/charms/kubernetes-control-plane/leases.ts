@@ -6,6 +6,12 @@ interface Lease {
   readonly renewTime?: string;
 }
 
+export interface IdleManager {
+  readonly name: string;
+  /** What its Lease says. */
+  readonly reason: string;
+}
+
 const managers = ["kube-controller-manager", "kube-scheduler"];
 
 /**
@@ -18,8 +24,8 @@ export async function idleManager(
   api: Kubernetes,
   topic: string,
   occasion: string,
-): Promise<string | undefined> {
-  let idle: string | undefined;
+): Promise<IdleManager | undefined> {
+  let idle: IdleManager | undefined;
   for (const name of managers) {
     const key = `lease:${topic}:${name}`;
     const seen = memory.get(key) as { occasion: string; lease: Lease; renewed: boolean } | undefined;
@@ -31,7 +37,13 @@ export async function idleManager(
     const renewed =
       !!earlier && lease.holderIdentity === earlier.lease.holderIdentity && lease.renewTime !== earlier.lease.renewTime;
     memory.set(key, { occasion, lease, renewed });
-    if (!renewed) idle ??= name;
+    // A holder is named by its host, and by an id that is new at each start.
+    const holder = lease.holderIdentity?.split("_")[0];
+    if (!renewed)
+      idle ??= {
+        name,
+        reason: holder ? `${holder} holds its lease, and has yet to renew it` : "nobody holds its lease",
+      };
   }
   return idle;
 }

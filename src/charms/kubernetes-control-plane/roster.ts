@@ -3,14 +3,14 @@
 import type { DrainAnswer } from "../../interfaces/drain.ts";
 import { isTrue } from "../../interfaces/encoding.ts";
 import type { Worker } from "../../interfaces/kube-control.ts";
-import { encodeVolumeOrders } from "../../interfaces/volumes.ts";
-import { type Member, nodeSubnetPrefix, splitItems, subnetsOf } from "../../sdk/index.ts";
+import { decodeVolumeReport, encodeVolumeOrders } from "../../interfaces/volumes.ts";
+import { type Member, nodeSubnetPrefix, subnetsOf } from "../../sdk/index.ts";
 import type { ControlPlaneContext } from "./definition.ts";
 import type { NodeTraits } from "./labels.ts";
 
 export interface RosterEntry
   extends NodeTraits,
-    Pick<Worker, "unit" | "nodeName" | "address" | "life" | "drainRequest" | "erased" | "orderVolumes"> {
+    Pick<Worker, "unit" | "nodeName" | "address" | "life" | "drainRequest" | "volumeReport" | "orderVolumes"> {
   drainAnswer(): DrainAnswer | undefined;
   answerDrain(answer: DrainAnswer | undefined): void;
 }
@@ -36,7 +36,7 @@ export function rosterOf({ config, endpoints, host, unit }: ControlPlaneContext)
       gpu: isTrue(data.gpu),
       controlPlane: config.dedicated ? "dedicated" : "shared",
       drainRequest: data.drain,
-      erased: splitItems(data.erased ?? ""),
+      volumeReport: () => decodeVolumeReport(data),
       orderVolumes: (orders) => ledger.relation.publishApplication({ [`volumes/${name}`]: encodeVolumeOrders(orders) }),
       drainAnswer: () => ledger.drainAnswerFor(name),
       answerDrain: (answer) => ledger.answerDrain(name, answer),

@@ -1,119 +1,184 @@
-/** The `local` storage class: a directory on the node that a claim's first pod is placed on. */
-import { isVolumeName } from "../../interfaces/volumes.ts";
-import type { Log } from "../../sdk/index.ts";
-import { applicationLabel, kinds } from "../kubernetes-api/application-objects.ts";
+/**
+ * The leader's part of the `local` storage class. A PersistentVolume exists for just as long as its directory does.
+ * Without it Kubernetes shows the claim as `Lost`, and starts no pod on it.
+ */
+import type { VolumeOwner, VolumeReport } from "../../interfaces/volumes.ts";
+import type { Context } from "../../sdk/index.ts";
+import { kinds } from "../kubernetes-api/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes } from "../kubernetes-api/client.ts";
-import type { Manifest, Metadata } from "../kubernetes-api/objects.ts";
+import { type Claim, claimsUsedBy, type Pod, podPath } from "../kubernetes-api/objects.ts";
 import { volumeDirectory } from "../kubernetes-node/volumes.ts";
+import {
+  claimName,
+  claimPath,
+  claimsPath,
+  formerPolicy,
+  isDoomed,
+  isReleased,
+  keepStorageClass,
+  type LocalVolume,
+  ownerOfClaim,
+  ownerOfVolume,
+  provisioner,
+  readLocalStorage,
+  type StorageClass,
+  selectedNode,
+  type Volume,
+  volumeFor,
+  volumeNameOf,
+  volumesPath,
+} from "./local-volumes.ts";
 import type { RosterEntry } from "./roster.ts";
 
-const provisioner = "keelson.io/local";
-const [claimsPath, volumesPath] = [collectionOf(kinds.claim), "/api/v1/persistentvolumes"];
-const nodeAnnotation = "keelson.io/node";
+type StorageContext = Pick<Context, "cluster" | "log">;
 
-export const storageClass: Manifest = {
-  ...{ apiVersion: "storage.k8s.io/v1", kind: "StorageClass", provisioner },
-  metadata: { name: "local", annotations: { "storageclass.kubernetes.io/is-default-class": "true" } },
-  ...{ volumeBindingMode: "WaitForFirstConsumer", reclaimPolicy: "Delete" },
-};
-
-interface Claim {
-  readonly metadata: Metadata;
-  readonly spec: {
-    readonly volumeName?: string;
-    readonly volumeMode?: string;
-    readonly storageClassName?: string;
-    readonly accessModes: readonly string[];
-    readonly resources: { readonly requests: { readonly storage: string } };
-    readonly dataSourceRef?: object;
-  };
+/** What a node last reported, and the orders that this pass is drawing up for it. */
+interface Disk {
+  readonly report: VolumeReport;
+  readonly orders: { make: string[]; keep: Record<string, VolumeOwner>; erase: string[] };
 }
 
-interface Volume {
-  readonly metadata: Metadata;
-  readonly spec: { readonly persistentVolumeReclaimPolicy: string };
-  readonly status?: { readonly phase?: string };
-}
+/** Kubernetes holds on to a volume that is bound, and its claim would stay `Bound` to nothing. */
+const protection = "kubernetes.io/pv-protection";
 
-const nodeOf = ({ metadata }: Volume): string | undefined => metadata.annotations?.[nodeAnnotation];
-const isFree = ({ status }: Volume): boolean => status?.phase === "Released";
-const isDoomed = (volume: Volume): boolean => isFree(volume) && volume.spec.persistentVolumeReclaimPolicy === "Delete";
+class Provisioner {
+  constructor(
+    private readonly context: StorageContext,
+    private readonly api: Kubernetes,
+    private readonly classes: readonly StorageClass[],
+    private readonly disks: ReadonlyMap<string, Disk>,
+  ) {}
 
-function volumeFor({ metadata: { name, namespace, uid }, spec }: Claim, node: string, reclaim: string): object {
-  const term = { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] };
-  const annotations = { "pv.kubernetes.io/provisioned-by": provisioner, [nodeAnnotation]: node };
-  return {
-    ...{ apiVersion: "v1", kind: "PersistentVolume" },
-    metadata: { name: `pvc-${uid}`, annotations, finalizers: [provisioner] },
-    spec: {
-      ...{ accessModes: spec.accessModes, capacity: spec.resources.requests, storageClassName: spec.storageClassName },
-      ...{ claimRef: { ...kinds.claim, name, namespace, uid }, persistentVolumeReclaimPolicy: reclaim },
-      local: { path: `${volumeDirectory}/pvc-${uid}` },
-      nodeAffinity: { required: { nodeSelectorTerms: [term] } },
-    },
-  };
-}
-
-async function provision(api: Kubernetes, log: Log, claim: Claim): Promise<void> {
-  const { annotations = {}, name, namespace, deletionTimestamp } = claim.metadata;
-  const { volumeName, volumeMode, accessModes, dataSourceRef, storageClassName } = claim.spec;
-  const node = annotations["volume.kubernetes.io/selected-node"];
-  if (
-    volumeName ||
-    deletionTimestamp ||
-    !node ||
-    annotations["volume.kubernetes.io/storage-provisioner"] !== provisioner
-  )
-    return;
-  if (volumeMode === "Block" || dataSourceRef || accessModes.some((mode) => !mode.startsWith("ReadWriteOnce")))
-    return log.warn(`the claim ${namespace}/${name} cannot be local: that is an empty filesystem, on one node`);
-  const own = await api.get<{ reclaimPolicy: string }>(`${collectionOf(storageClass)}/${storageClassName}`);
-  await api.create(volumesPath, volumeFor(claim, node, own?.reclaimPolicy ?? "Delete")).catch((error: unknown) => {
-    if (!hasStatus(error, 409)) throw error;
-  });
-}
-
-async function release(
-  api: Kubernetes,
-  { metadata: { name, finalizers = [], deletionTimestamp } }: Volume,
-): Promise<void> {
-  if (!deletionTimestamp) await api.delete(`${volumesPath}/${name}`);
-  if (finalizers.includes(provisioner)) await api.dropFinalizer(`${volumesPath}/${name}`, provisioner);
-}
-
-/** The data has gone with the machine. A charm's claim goes too, so that its pod can start afresh; a user's shows as Lost. */
-async function abandon(api: Kubernetes, log: Log, volume: Volume, claim: Claim | undefined): Promise<void> {
-  const { name, namespace, labels, deletionTimestamp } = claim?.metadata ?? {};
-  if (labels?.[applicationLabel] && !deletionTimestamp)
-    await api.delete(`${collectionOf(kinds.claim, namespace)}/${name}`);
-  if (claim && !volume.metadata.deletionTimestamp)
-    log.event(`the claim ${namespace}/${name} has lost its data with node ${nodeOf(volume)}`);
-  await release(api, volume);
-}
-
-export async function tendStorage(api: Kubernetes, log: Log, roster: readonly RosterEntry[]): Promise<void> {
-  for (const path of [claimsPath, volumesPath]) api.watch(path);
-  const [claims, all] = await Promise.all([api.list<Claim>(claimsPath), api.list<Volume>(volumesPath)]);
-  const volumes = all.filter((volume) => nodeOf(volume) && isVolumeName(volume.metadata.name));
-  const namesOf = (some: readonly Volume[]): string[] => some.map(({ metadata }) => metadata.name);
-  const made = new Set(namesOf(volumes));
-  for (const claim of claims) if (!made.has(`pvc-${claim.metadata.uid}`)) await provision(api, log, claim);
-  for (const entry of roster) {
-    const own = volumes.filter((volume) => nodeOf(volume) === entry.nodeName);
-    entry.orderVolumes({ keep: namesOf(own.filter((each) => !isFree(each))), erase: namesOf(own.filter(isDoomed)) });
+  /** The volume is made only once the node has the directory, so that the directory never has to be made again. */
+  async tendNewClaim(claim: Claim): Promise<void> {
+    const { annotations, deletionTimestamp } = claim.metadata;
+    const { volumeMode, accessModes, dataSourceRef } = claim.spec;
+    const node = annotations?.[selectedNode];
+    if (!node || deletionTimestamp) return;
+    if (volumeMode === "Block" || dataSourceRef || accessModes.some((mode) => !mode.startsWith("ReadWriteOnce")))
+      return this.context.log.warn(
+        `the claim ${claimName(claim.metadata)} cannot be local: that is an empty filesystem, on one node`,
+      );
+    const disk = this.disks.get(node);
+    if (disk?.report.present.includes(volumeNameOf(claim))) {
+      await this.createVolume(claim, node);
+      disk.orders.keep[volumeNameOf(claim)] = ownerOfClaim(claim, this.context.cluster.name);
+    } else if (disk) {
+      disk.orders.make.push(volumeNameOf(claim));
+    } else if (await this.hasGone(node)) {
+      // This is how a provisioner asks the scheduler to choose again.
+      await this.api.patch(claimPath(claim), { metadata: { annotations: { [selectedNode]: null } } });
+    }
   }
-  for (const volume of volumes) {
+
+  /** Its node goes on looking for the directory, which may be on a disk that comes back or in a backup of the user's. */
+  async tendLostClaim(claim: Claim): Promise<void> {
+    const { cluster, log } = this.context;
+    const name = volumeNameOf(claim);
+    const node = claim.metadata.annotations?.[selectedNode] ?? "";
+    const disk = this.disks.get(node);
+    const owner = ownerOfClaim(claim, cluster.name);
+    if (disk) disk.orders.keep[name] = owner;
+    if (disk?.report.present.includes(name)) {
+      await this.createVolume(claim, node);
+      log.event(`the claim ${owner.claim} has its data again, on node ${node}`);
+    } else if (this.mayStartEmpty(claim)) {
+      await this.startEmpty(claim);
+    } else if (!claim.metadata.deletionTimestamp) {
+      const orPutBack = disk ? `, or move a copy of its data to ${volumeDirectory}/${name} there` : "";
+      // A charm's application is blocked, with a remedy of its own.
+      const remedy = owner.application ? "" : ` Delete it and its pods to start empty${orPutBack}.`;
+      log.warn(`the claim ${owner.claim} is Lost: its data was on node ${node}, and has gone.${remedy}`);
+    }
+  }
+
+  async tendVolume(local: LocalVolume): Promise<void> {
+    const { volume, node, claim } = local;
     const { name, deletionTimestamp } = volume.metadata;
-    const entry = roster.find(({ nodeName }) => nodeName === nodeOf(volume));
-    if (!entry) {
-      if (!(await api.get(`/api/v1/nodes/${nodeOf(volume)}`)))
-        await abandon(
-          api,
-          log,
-          volume,
-          claims.find(({ spec }) => spec.volumeName === name),
-        );
-    } else if (isDoomed(volume) ? entry.erased.includes(name) : isFree(volume) && deletionTimestamp)
-      await release(api, volume);
+    const disk = this.disks.get(node);
+    if (!disk) {
+      if (await this.hasGone(node)) await this.giveUp(local);
+    } else if (isDoomed(volume)) {
+      disk.orders.erase.push(name);
+      if (disk.report.erased.includes(name)) await this.deleteVolume(volume);
+    } else if (isReleased(volume) && deletionTimestamp) {
+      await this.deleteVolume(volume);
+    } else {
+      disk.orders.keep[name] = ownerOfVolume(local, this.context.cluster.name);
+      if (claim && disk.report.absent.includes(name)) await this.giveUp(local);
+    }
+  }
+
+  /** A node that is not on the roster still has its Node until its departure has been dealt with. */
+  private async hasGone(node: string): Promise<boolean> {
+    return !(await this.api.get(`/api/v1/nodes/${node}`));
+  }
+
+  private async giveUp({ volume, node, claim }: LocalVolume): Promise<void> {
+    if (claim && this.mayStartEmpty(claim)) {
+      await this.startEmpty(claim);
+    } else if (claim) {
+      const annotations = { [selectedNode]: node, [formerPolicy]: volume.spec.persistentVolumeReclaimPolicy };
+      await this.api.patch(claimPath(claim), { metadata: { annotations } });
+    }
+    await this.deleteVolume(volume);
+    if (claim) this.context.log.event(`the claim ${claimName(claim.metadata)} has lost its data on node ${node}`);
+  }
+
+  /** Only a charm's claim is made anew, and only with a user's word. */
+  private mayStartEmpty(claim: Claim): boolean {
+    const { name, confirmedLosses } = this.context.cluster;
+    const owner = ownerOfClaim(claim, name);
+    return owner.application !== undefined && confirmedLosses.includes(owner.claim);
+  }
+
+  /** A StatefulSet makes a claim along with its pod, so the pods go too. */
+  private async startEmpty(claim: Claim): Promise<void> {
+    const { name, namespace, deletionTimestamp } = claim.metadata;
+    const pods = await this.api.list<Pod>(collectionOf(kinds.pod, namespace));
+    if (!deletionTimestamp) {
+      await this.api.delete(claimPath(claim));
+      this.context.log.event(`the claim ${claimName(claim.metadata)} starts again empty, as was confirmed`);
+    }
+    for (const pod of pods)
+      if (claimsUsedBy(pod).includes(name) && !pod.metadata.deletionTimestamp) await this.api.delete(podPath(pod));
+  }
+
+  private async createVolume(claim: Claim, node: string): Promise<void> {
+    const ownClass = this.classes.find(({ metadata }) => metadata.name === claim.spec.storageClassName);
+    const wasRetained = claim.metadata.annotations?.[formerPolicy] === "Retain";
+    const policy = wasRetained ? "Retain" : (ownClass?.reclaimPolicy ?? "Delete");
+    await this.api.create(volumesPath, volumeFor(claim, node, policy)).catch((error: unknown) => {
+      if (!hasStatus(error, 409)) throw error;
+    });
+  }
+
+  private async deleteVolume({ metadata: { name, deletionTimestamp } }: Volume): Promise<void> {
+    if (!deletionTimestamp) await this.api.delete(`${volumesPath}/${name}`);
+    await this.api.dropFinalizer(`${volumesPath}/${name}`, provisioner, protection);
+  }
+}
+
+export async function tendStorage(
+  context: StorageContext,
+  api: Kubernetes,
+  roster: readonly RosterEntry[],
+): Promise<void> {
+  for (const path of [claimsPath, volumesPath]) api.watch(path);
+  const classes = await keepStorageClass(api, context.log);
+  const { volumes, unserved } = await readLocalStorage(api);
+  const disks = new Map<string, Disk>(
+    roster.map((entry) => [
+      entry.nodeName,
+      { report: entry.volumeReport(), orders: { make: [], keep: {}, erase: [] } },
+    ]),
+  );
+  const provisioning = new Provisioner(context, api, classes, disks);
+  for (const volume of volumes) await provisioning.tendVolume(volume);
+  for (const claim of unserved)
+    await (claim.spec.volumeName ? provisioning.tendLostClaim(claim) : provisioning.tendNewClaim(claim));
+  for (const entry of roster) {
+    const disk = disks.get(entry.nodeName);
+    if (disk) entry.orderVolumes(disk.orders);
   }
 }
