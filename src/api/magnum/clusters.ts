@@ -99,9 +99,7 @@ function resizeGroup(
 ): Promise<Reply> {
   refuseEmpty(call, count);
   const group = findGroup(state, key ?? defaultWorkersOf(state) ?? "default-worker");
-  const isConnected = (machine: string): boolean =>
-    call.controller.agents.presenceOf(state.cluster.uuid, machine).connected;
-  return change(call, state, (draft) => resize(draft, group, count, names, isConnected));
+  return change(call, state, (draft) => resize(draft, group, count, names));
 }
 
 /** Magnum would rebuild servers from the new template. Keelson upgrades them where they are, so only the version may differ. */

@@ -6,13 +6,7 @@ import { invalid } from "./call.ts";
 import { boundsOf } from "./views.ts";
 
 /** Machines that are named, by name, server id or address, go first. Those beyond what the count needs are replaced. */
-export function resize(
-  draft: Draft,
-  group: string,
-  count: number,
-  names: readonly string[],
-  isConnected: (machine: string) => boolean,
-): Change[] {
+export function resize(draft: Draft, group: string, count: number, names: readonly string[]): Change[] {
   const { min, max } = boundsOf(draft, group);
   if (count < min || count > (max ?? count))
     throw invalid(`${group} must have from ${min} to ${max ?? "any number of"} nodes, not ${count}.`);
@@ -25,7 +19,7 @@ export function resize(
     return found.name;
   });
   const removals = [...new Set(named)].flatMap((machine, index) =>
-    removeMachine(draft, { machine, force: false, replace: index >= machines.length - count }, isConnected),
+    removeMachine(draft, { machine, force: false, replace: index >= machines.length - count }),
   );
   return [...removals, ...scale(draft, group, count)];
 }
