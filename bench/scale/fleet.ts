@@ -28,7 +28,10 @@ export class Fleet {
     const images = new Set<string>();
     this.machines.set(name, { system, tally });
     system.generateKey = generateKey;
-    system.systemd.onChange = (service) => this.kubernetes.onStart(name, address, service);
+    system.systemd.onChange = (service) => {
+      if (service === "etcd") system.files.set("/var/lib/etcd/data/member/wal/0.wal", "");
+      this.kubernetes.onStart(name, address, service);
+    };
     system.outside = {
       request: (request) => this.kubernetes.answer(request),
       stream: (request, onData) => this.kubernetes.watch(request, onData),

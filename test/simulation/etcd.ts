@@ -1,26 +1,59 @@
-/** A model of etcd's membership, with the checks that the real one makes. */
+/**
+ * A model of etcd: its membership with the checks that the real one makes, each member's data on its machine's disk,
+ * and a history of the writes that were acknowledged. No member that serves may lack one of those.
+ */
 import type { EtcdMember } from "../../src/charms/etcd/client.ts";
 
+const memberDirectory = "/var/lib/etcd/data/member";
+const walPath = `${memberDirectory}/wal/0.wal`;
+const bootstrapPath = "/etc/keelson/etcd/bootstrap.env";
+const refused = { status: 0, body: "connection refused" };
 const refuse = (message) => ({ status: 400, body: JSON.stringify({ message }) });
+const addressOf = (member) => new URL(member.peerURLs[0]).hostname;
+
+/** What one founding began. As in the real one, a second founding from the same file has the same ids as the first. */
+interface Cluster {
+  readonly id: string;
+  members: EtcdMember[];
+  log: number[];
+}
+
+/** A member's data. The file on the machine's disk holds its index in `disks`. */
+interface Disk {
+  readonly cluster: Cluster;
+  readonly ID: string;
+  /** How much of the cluster's log it has. */
+  length: number;
+  damaged?: boolean;
+}
 
 export class FakeEtcd {
-  members: EtcdMember[] = [];
+  /** The writes that a client was told had succeeded. */
+  acknowledged: number[] = [];
+  private cluster: Cluster = { id: "", members: [], log: [] };
+  private token?: string;
+  private readonly disks: Disk[] = [];
+  /** By machine: the data that its process has open, which outlasts the files. */
+  private readonly opened = new Map<object, Disk>();
+  /** The machines on which this model, and not a test, makes the service crash. */
+  private readonly failing = new Set();
+  private readonly cutOff = new Set();
   private lastId = 0;
+  private lastWrite = 0;
 
   constructor(private readonly world) {}
 
-  private machineOf(member) {
-    return this.world.machineAt(new URL(member.peerURLs[0]).hostname);
+  get members() {
+    return this.cluster.members;
   }
-
-  private isUp = (member) => Boolean(member.name && this.machineOf(member)?.runs("etcd"));
 
   get voters() {
     return this.members.filter((member) => !member.isLearner);
   }
 
-  hasQuorum(voters = this.voters) {
-    return voters.filter(this.isUp).length > voters.length / 2;
+  hasQuorum(voters = this.voters, cluster = this.cluster) {
+    const connected = voters.filter((voter) => this.isUp(voter, cluster, voters.length > 1));
+    return connected.length > voters.length / 2;
   }
 
   memberOn(machine) {
@@ -28,48 +61,213 @@ export class FakeEtcd {
   }
 
   serves(machine) {
-    const member = this.memberOn(machine);
-    return Boolean(member && !member.isLearner && this.isUp(member) && this.hasQuorum());
+    const disk = this.processOn(machine);
+    if (!disk) return false;
+    const voters = disk.cluster.members.filter((member) => !member.isLearner);
+    const self = voters.find(({ ID }) => ID === disk.ID);
+    return Boolean(self && this.isUp(self, disk.cluster, voters.length > 1) && this.hasQuorum(voters, disk.cluster));
   }
 
-  /** A member's first start decides what it belongs to. After that its data does. */
+  /** Deletes a member's data. `what` may also be `directory`, with the snapshots, or `everything`, with the bootstrap file too. */
+  wipe(machine, { what = "data", stop = true } = {}) {
+    this.write(machine);
+    this.behindKeelsonsBack(machine, stop, () => {
+      const directory = what === "data" ? "/var/lib/etcd/data/" : "/var/lib/etcd/";
+      for (const path of machine.system.files.keys()) if (path.startsWith(directory)) machine.system.files.delete(path);
+      if (what === "everything") machine.system.files.delete(bootstrapPath);
+    });
+  }
+
+  /** Spoils a member's data, so that it crashes at each start. */
+  damage(machine) {
+    this.write(machine);
+    this.behindKeelsonsBack(machine, true, () => Object.assign(this.diskOf(machine) ?? {}, { damaged: true }));
+  }
+
+  /** Drops the traffic between this member and the others. Clients still reach it. */
+  partition(machine) {
+    this.write(machine);
+    this.cutOff.add(machine);
+  }
+
+  heal() {
+    this.cutOff.clear();
+  }
+
+  /** A client's write through one member. Returns whether it was acknowledged. */
+  write(machine) {
+    if (!this.serves(machine)) return false;
+    const { cluster } = this.processOn(machine);
+    const disks = cluster.members
+      .filter((member) => this.isUp(member, cluster, cluster.members.length > 1))
+      .map((member) => this.processOn(this.machineOf(member)));
+    // The member with the longest log wins the election, and what none of these has is forgotten.
+    cluster.log.length = Math.max(...disks.map(({ length }) => length), this.processOn(machine).length);
+    if (cluster.log.length < this.acknowledged.length) {
+      this.world.violate(`etcd on ${machine.name} serves without writes that were acknowledged`);
+      return true;
+    }
+    cluster.log.push(++this.lastWrite);
+    this.acknowledged.push(this.lastWrite);
+    for (const disk of [...disks, this.processOn(machine)]) disk.length = cluster.log.length;
+    return true;
+  }
+
+  /** The acknowledged writes that some member that serves does not have. */
+  lostWrites() {
+    const serving = [...this.world.machines.values()].filter((machine) => this.serves(machine));
+    const logs = serving.map((machine) => new Set(this.processOn(machine).cluster.log));
+    return this.acknowledged.filter((write) => logs.some((log) => !log.has(write)));
+  }
+
+  /** With data a member goes on as what it was. With none, its environment decides. */
   onStart(machine) {
-    const bootstrap = machine.system.read("/etc/keelson/etcd/bootstrap.env") ?? "";
-    if (machine.hasEtcdData) return;
-    machine.hasEtcdData = true;
-    if (bootstrap.includes("STATE=existing")) {
-      const member = this.memberOn(machine);
-      if (member) member.name = machine.name;
-      else this.world.violate(`${machine.name} started etcd before it was added`);
-    } else if (this.members.length > 0) this.world.violate(`${machine.name} founded a second etcd`);
-    else
-      this.members.push({ ID: `${++this.lastId}`, name: machine.name, peerURLs: [`https://${machine.address}:2380`] });
+    const { crashing } = machine.system.systemd;
+    this.opened.delete(machine);
+    const failure = this.diskOf(machine) ? undefined : this.startEmpty(machine);
+    const disk = this.diskOf(machine);
+    const isRemoved = disk && !disk.cluster.members.some(({ ID }) => ID === disk.ID);
+    const reason = failure ?? (disk.damaged ? "walpb: crc mismatch" : isRemoved && "the member has been removed");
+    if (!reason) return void this.opened.set(machine, disk);
+    crashing.set("etcd", reason);
+    this.failing.add(machine);
+    // As systemd would, it tries again each second.
+    this.world.clock.after(1000, () => {
+      if (!this.failing.delete(machine)) return;
+      crashing.delete("etcd");
+      if (machine.runs("etcd")) this.onStart(machine);
+    });
+  }
+
+  /** The commands that touch etcd's files. */
+  run(machine, command) {
+    const { files, systemd } = machine.system;
+    const flag = (name) => command.find((word) => word.startsWith(`--${name}=`))?.slice(name.length + 3);
+    const line = command.join(" ");
+    if (command[0] === "mv" && command.at(-1).startsWith("/var/lib/etcd/")) {
+      const [from, to] = command.slice(-2);
+      for (const [path, content] of [...files].filter(([path]) => path.startsWith(`${from}/`))) {
+        files.delete(path);
+        files.set(to + path.slice(from.length), content);
+      }
+    }
+    if (line.includes("snapshot save")) {
+      if (!this.processOn(machine)) return { code: 1, stderr: "connection refused" };
+      files.set(command.at(-1), "snapshot");
+    }
+    if (line.includes("snapshot restore"))
+      this.found(machine, flag("initial-cluster-token"), `${flag("data-dir")}/member/wal/0.wal`);
+    if (flag("data-dir") === "/var/lib/etcd/trial")
+      return { code: systemd.crashing.has("etcd") && !this.failing.has(machine) ? 1 : 124 };
+  }
+
+  /** A request from one machine to the port on which another's member replicates. */
+  answerPeer(from, to) {
+    return this.processOn(to) && !this.cutOff.has(from) && !this.cutOff.has(to) ? { status: 200, body: "{}" } : refused;
   }
 
   answer(machine, path, body) {
-    if (!machine?.runs("etcd") || !this.memberOn(machine)) return { status: 0, body: "connection refused" };
-    if (path === "/health") return { status: this.serves(machine) ? 200 : 503, body: "{}" };
-    const verb = path.split("/").pop();
-    const message = JSON.parse(body);
-    const target = this.members.find(({ ID }) => ID === message.ID);
-    if (verb !== "list" && !this.hasQuorum()) return refuse("request timed out");
+    const disk = this.processOn(machine);
+    if (!disk) return refused;
+    const { cluster } = disk;
+    const self = cluster.members.find(({ ID }) => ID === disk.ID);
+    if (!self) return refused;
+    const reply = (more = {}) => ({
+      status: 200,
+      body: JSON.stringify({ header: { cluster_id: cluster.id, member_id: disk.ID }, ...more }),
+    });
+    if (path.endsWith("/status")) return reply();
+    if (self.isLearner) return refuse("rpc not supported for learner");
+    if (path.endsWith("/list")) return reply({ members: cluster.members });
+    // The API server writes all the time. Here each request that needs a quorum stands for that.
+    if (!this.write(machine)) return { status: 503, body: JSON.stringify({ message: "etcdserver: no leader" }) };
+    if (!path.startsWith("/v3/cluster/")) return reply();
+    return this.changeMembers(cluster, path.split("/").pop(), JSON.parse(body)) ?? reply({ members: cluster.members });
+  }
+
+  private changeMembers(cluster, verb, message) {
+    const voters = cluster.members.filter((member) => !member.isLearner);
+    const isConnected = (member) => this.isUp(member, cluster, cluster.members.length > 1);
+    const target = cluster.members.find(({ ID }) => ID === message.ID);
     if (verb === "add") {
-      if (this.members.some(({ peerURLs }) => peerURLs[0] === message.peerURLs[0]))
+      if (cluster.members.some(({ peerURLs }) => peerURLs[0] === message.peerURLs[0]))
         return refuse("Peer URLs already exists");
-      if (this.members.some(({ isLearner }) => isLearner)) return refuse("too many learner members in cluster");
-      if (!this.voters.every(this.isUp)) return refuse("unhealthy cluster");
+      if (cluster.members.some(({ isLearner }) => isLearner)) return refuse("too many learner members in cluster");
+      if (!voters.every(isConnected)) return refuse("unhealthy cluster");
       if (!message.isLearner) this.world.violate("a member was added as a voter");
-      this.members.push({ ID: `${++this.lastId}`, ...message });
-    } else if (verb !== "list" && !target) return refuse("member not found");
+      cluster.members.push({ ID: `${++this.lastId}`, ...message });
+    } else if (!target) return refuse("member not found");
     if (verb === "promote") {
-      if (!this.isUp(target)) return refuse("can only promote a learner member which is in sync with leader");
+      if (!isConnected(target)) return refuse("can only promote a learner member which is in sync with leader");
       delete target.isLearner;
     }
     if (verb === "remove") {
-      if (!this.hasQuorum(this.voters.filter((voter) => voter !== target)))
-        this.world.violate(`removing ${target.name} would lose the quorum`);
-      this.members = this.members.filter((member) => member !== target);
+      const staying = voters.filter((voter) => voter !== target);
+      if (!this.hasQuorum(staying, cluster)) this.world.violate(`removing ${target.name} would lose the quorum`);
+      cluster.members = cluster.members.filter((member) => member !== target);
     }
-    return { status: 200, body: JSON.stringify({ members: this.members }) };
+  }
+
+  /** Returns why it exits, if it does. */
+  private startEmpty(machine) {
+    const unit = machine.system.systemd.services.get("etcd").files.get("/etc/systemd/system/etcd.service");
+    const environment = `${machine.system.read(bootstrapPath) ?? ""}\n${unit}`;
+    const variable = (name) => new RegExp(`ETCD_INITIAL_${name}=(\\S+)`).exec(environment)?.[1];
+    if (variable("CLUSTER_STATE") !== "existing") return void this.found(machine, variable("CLUSTER_TOKEN"), walPath);
+
+    const urls = (variable("CLUSTER") ?? "").split(",").map((entry) => entry.split("=")[1]);
+    const peers = urls.filter(Boolean).map((url) => this.world.machineAt(new URL(url).hostname));
+    const peer = peers.find((each) => each !== machine && this.answerPeer(machine, each).status === 200);
+    if (!peer) return "cannot fetch cluster info from peer urls";
+    const { cluster } = this.processOn(peer);
+    const listed = cluster.members.map(({ peerURLs }) => peerURLs[0]);
+    if (listed.sort().join() !== urls.sort().join()) return "error validating peerURLs: member count is unequal";
+    const member = cluster.members.find((each) => addressOf(each) === machine.address);
+    if (member.name && !member.isLearner)
+      this.world.violate(`${machine.name} came back as the same etcd member, without its data`);
+    member.name = machine.name;
+    this.keep(machine, walPath, { cluster, ID: member.ID, length: 0 });
+  }
+
+  private found(machine, token, path) {
+    const ID = `founder at ${machine.address}`;
+    const members = [{ ID, name: machine.name, peerURLs: [`https://${machine.address}:2380`] }];
+    const cluster = { id: `${token} ${ID}`, members, log: [] };
+    // Another token is another of Keelson's clusters, as after `down`. Until a write has been made, nothing can be lost.
+    const isAnother = token !== undefined && token !== this.token;
+    if (isAnother || this.acknowledged.length === 0) {
+      this.cluster = cluster;
+      this.token = token;
+      this.acknowledged = [];
+    } else this.world.violate(`${machine.name} founded a second etcd`);
+    this.keep(machine, path, { cluster, ID, length: 0 });
+  }
+
+  private keep(machine, path, disk: Disk) {
+    machine.system.files.set(path, `${this.disks.push(disk) - 1}`);
+  }
+
+  /** As a user or a bad disk would do it. systemd then starts the service again, with or without the agent. */
+  private behindKeelsonsBack(machine, stop, harm) {
+    harm();
+    if (stop && machine.runs("etcd")) this.onStart(machine);
+  }
+
+  private machineOf(member) {
+    return this.world.machineAt(addressOf(member));
+  }
+
+  private diskOf(machine): Disk | undefined {
+    return this.disks[machine.system.read(walPath)];
+  }
+
+  private processOn(machine): Disk | undefined {
+    return machine?.runs("etcd") ? this.opened.get(machine) : undefined;
+  }
+
+  private isUp(member, cluster, needsPeers) {
+    const machine = this.machineOf(member);
+    const disk = this.processOn(machine);
+    return disk?.cluster === cluster && disk.ID === member.ID && !(needsPeers && this.cutOff.has(machine));
   }
 }

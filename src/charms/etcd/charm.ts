@@ -1,36 +1,22 @@
 import { isTrue } from "../../interfaces/encoding.ts";
-import {
-  active,
-  attempt,
-  type Certificate,
-  defineCharm,
-  NotReady,
-  type Status,
-  terminated,
-  waiting,
-} from "../../sdk/index.ts";
-import { EtcdError } from "./client.ts";
+import { active, attempt, type Certificate, defineCharm, type Status, terminated, waiting } from "../../sdk/index.ts";
+import { attendToAlarms } from "./alarms.ts";
+import { hasData, isSealed, seal } from "./data.ts";
 import { type EtcdContext, endpoints, options } from "./definition.ts";
-import { assureQuorumWithout, found, join, leave, lostQuorum, removeDeparted } from "./membership.ts";
-import { localUrl, runEtcd, takeSnapshot } from "./service.ts";
-
-/** etcd refuses a change of membership for a few seconds after the last, and while a learner catches up. */
-async function changingMembers({ endpoints }: EtcdContext, what: string, step: () => Promise<void>): Promise<void> {
-  try {
-    await step();
-  } catch (error) {
-    if (!(error instanceof EtcdError)) throw error;
-    throw new NotReady(waiting(`etcd to ${what}`, { on: endpoints.cluster, detail: [error.message], retryIn: 500 }));
-  }
-}
+import { changedAddress, lostQuorum, partition, split } from "./diagnosis.ts";
+import { assureSafe, changingMembers, found, hasOtherVoters, join, leave, removeDeparted } from "./membership.ts";
+import { hasDiverged, lookAtQuorum } from "./quorum.ts";
+import { isDamaged, noteIntact, recover } from "./recovery.ts";
+import { localUrl, runEtcd } from "./service.ts";
+import { takeSnapshot } from "./snapshots.ts";
 
 /** Recorded once, so that no later unit can start a second, empty cluster. */
-function founderOf({ endpoints, unit }: EtcdContext): string | undefined {
+function founderOf(context: EtcdContext): string | undefined {
+  const { endpoints, unit } = context;
   const { relation } = endpoints.cluster;
   const { founder, founded } = relation.ownApplicationData;
   if (!unit.leader) return founder;
-  const anyVoter = [relation.ownData, ...relation.members.map(({ data }) => data)].some((data) => isTrue(data.voting));
-  if (anyVoter) relation.publishApplication({ founded: "True" });
+  if (isTrue(relation.ownData.voting) || hasOtherVoters(context)) relation.publishApplication({ founded: "True" });
   // A founder that was removed before it had founded anything leaves nothing to lose.
   else if (!founded && founder !== unit.name && !relation.goal[founder ?? ""])
     relation.publishApplication({ founder: unit.name });
@@ -39,23 +25,58 @@ function founderOf({ endpoints, unit }: EtcdContext): string | undefined {
 
 async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
   const { endpoints, host, log } = context;
-  // With one or two members any restart interrupts, so there is nothing to wait for.
-  const spare = (voters: number): number => (voters < 3 ? 0 : Math.floor(voters / 2) + 1);
-  const beforeRestart = (): Promise<void> =>
-    changingMembers(context, "list its members", () => assureQuorumWithout(context, tls, spare));
+  if (!hasData(host)) return recover(context, tls, "lost");
+  const beforeRestart = async (): Promise<void> => assureSafe(context, "restart", await lookAtQuorum(context, tls));
   const obstacle = await attempt(() => runEtcd(context, tls, true, beforeRestart));
-  if (obstacle) {
-    const lost = lostQuorum(context);
-    if (lost) return lost;
+  if (obstacle && (await isDamaged(context, obstacle, tls)))
+    return recover(context, tls, "damaged", obstacle.status.detail);
+
+  const quorum = await lookAtQuorum(context, tls);
+  if (hasDiverged(quorum, host.address)) return recover(context, tls, "diverged");
+  const own = quorum.probes.find(({ address }) => address === host.address);
+  if (own) noteIntact(context);
+  const trouble = split(context, quorum);
+  if (trouble) return trouble;
+  if (obstacle && !own?.serves) {
+    const cause = lostQuorum(context, quorum) ?? (own && (await partition(context, tls, quorum)));
+    // Only the words change, so a member that waits for a permit to restart goes on asking for it.
+    obstacle.status = cause ?? (own && (await attendToAlarms(context, tls, quorum))) ?? obstacle.status;
     throw obstacle;
   }
+  const alarm = await attendToAlarms(context, tls, quorum);
+  if (obstacle) throw obstacle.soonerThan(alarm?.retryIn);
+
   endpoints.db.announce(localUrl);
   const label = endpoints.db.snapshotWanted;
   if (label && label !== endpoints.db.lastSnapshot) {
     log.event(`saved a snapshot as ${await takeSnapshot(host, label)}`);
     endpoints.db.snapshotTaken(label);
   }
-  return active();
+  return alarm ?? active();
+}
+
+/** Founds the cluster or joins it, and then serves. */
+async function enter(context: EtcdContext, tls: Certificate, founder: string | undefined): Promise<Status> {
+  const { endpoints, host, unit } = context;
+  const { relation } = endpoints.cluster;
+  if (!founder) return waiting("the founding member to be chosen", { on: endpoints.cluster });
+  const founds = founder === unit.name && !hasOtherVoters(context);
+  const hasFounded = isSealed(context) || isTrue(relation.ownApplicationData.founded);
+  if (founds && hasFounded && !hasData(host)) return recover(context, tls, "lost");
+
+  const obstacle = await attempt(() =>
+    founds ? found(context, tls) : changingMembers(context, "accept this member", () => join(context, tls)),
+  );
+  if (obstacle) {
+    if (await isDamaged(context, obstacle, tls)) return recover(context, tls, "damaged", obstacle.status.detail);
+    // A new member exits for as long as it cannot reach the others.
+    const isCrashing = obstacle.status.kind === "blocked";
+    const cause = isCrashing && (await partition(context, tls, await lookAtQuorum(context, tls)));
+    if (cause) return cause;
+    throw obstacle;
+  }
+  relation.publish({ voting: "True" });
+  return serve(context, tls);
 }
 
 export const etcd = defineCharm({
@@ -65,25 +86,20 @@ export const etcd = defineCharm({
 
   async reconcile(context) {
     const { endpoints, host, unit } = context;
-    const { relation } = endpoints.cluster;
     const tls = await host.certificate("member");
     const founder = founderOf(context);
-    const voting = isTrue(relation.ownData.voting);
-    const cleanUp = async (): Promise<void> => {
-      if (unit.leader)
-        await changingMembers(context, "remove a dead member", () => removeDeparted(context, tls, voting));
-    };
-    if (!voting) {
-      await cleanUp();
-      if (!founder) return waiting("the founding member to be chosen", { on: endpoints.cluster });
-      if (founder === unit.name) await found(context, tls);
-      else await changingMembers(context, "accept this member", () => join(context, tls));
-      relation.publish({ voting: "True" });
-      return serve(context, tls);
+    const voting = isTrue(endpoints.cluster.relation.ownData.voting);
+    // This comes before its own service, which may be waiting for a turn that only this can free.
+    const unfinished = await attempt(async () => {
+      if (unit.leader) await changingMembers(context, "remove a dead member", () => removeDeparted(context, tls));
+    });
+    if (voting || hasData(host)) {
+      const moved = await changedAddress(context);
+      if (moved) return moved;
+      await seal(context);
     }
-    // Before its own service, which may be waiting for a turn that only this can free.
-    const unfinished = await attempt(cleanUp);
-    const status = await serve(context, tls);
+    if (unfinished && !voting) throw unfinished;
+    const status = await (voting ? serve(context, tls) : enter(context, tls, founder));
     return status.kind === "active" && unfinished ? unfinished.status : status;
   },
 
@@ -95,5 +111,10 @@ export const etcd = defineCharm({
     endpoints.cluster.relation.publish({ voting: undefined });
     await host.removeService("etcd");
     return terminated();
+  },
+
+  async survey(context) {
+    const { voters } = await lookAtQuorum(context, await context.host.certificate("member"));
+    return { quorum: voters };
   },
 });

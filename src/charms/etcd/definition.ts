@@ -8,7 +8,10 @@ export const snapshotArtifact = "etcd-snapshot";
 
 export const options = { version: option.string("The etcd version.") };
 
-/** The application data names the `founder`, once. Each unit says `voting` once it is a full member. */
+/**
+ * The application data names the `founder`, once. A unit says `voting` while it is a full member, and `damage` while
+ * its data is lost or unusable.
+ */
 export const endpoints = {
   cluster: peers("etcd-cluster", (relation, name) => ({ name, relation })),
   db: etcdInterface.provider,
