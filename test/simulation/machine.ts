@@ -143,6 +143,7 @@ export class SimulatedMachine {
 
   private run(command) {
     const line = command.join(" ");
+    this.world.kubernetes.storage.run(this, command);
     const routesOf = () =>
       [...this.routes].filter(([, protocol]) => protocol === command.at(-1)).map(([subnet]) => subnet);
     if (line.startsWith("ip -json"))

@@ -3,18 +3,18 @@
 import type { Runtime } from "../../interfaces/container-runtime.ts";
 import { type CniProvider, pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import type { VolumeChannel } from "../../interfaces/volumes.ts";
-import { active, attempt, type Host, NotReady, type Status, waiting } from "../../sdk/index.ts";
+import { active, attempt, type Context, NotReady, type Status, waiting } from "../../sdk/index.ts";
 import { type Access, hasStatus, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
 import { annotations, isReady, type Node, readiness } from "../kubernetes-api/objects.ts";
 import { type Leader, vacate } from "../node/disruption.ts";
+import { registerAgain } from "./registration.ts";
 import { type NodeConfig, type NodeInputs, runNodeServices } from "./services.ts";
 import { keepVolumes } from "./volumes.ts";
 
 const versionFile = "/var/lib/keelson/kubelet-version";
 
-export interface NodeContext {
-  readonly host: Host;
+export interface NodeContext extends Pick<Context, "holds" | "host" | "log"> {
   readonly config: NodeConfig;
   readonly endpoints: {
     readonly cni: CniProvider;
@@ -49,7 +49,8 @@ async function putNetworkInForce({ host, config, endpoints: { cni } }: NodeConte
 }
 
 /** Asks as the kubelet, so that `active` also shows that its way to the API and its credentials work. */
-async function nodeStatus({ host, config }: NodeContext, { kubelet, leader, version }: NodePlan): Promise<Status> {
+async function nodeStatus(context: NodeContext, { kubelet, leader, version }: NodePlan): Promise<Status> {
+  const { host, config } = context;
   const api = new Kubernetes(host, kubelet);
   api.watch(`/api/v1/nodes?fieldSelector=metadata.name%3D${host.nodeName}`);
   let node: Node | undefined;
@@ -60,6 +61,7 @@ async function nodeStatus({ host, config }: NodeContext, { kubelet, leader, vers
     if (error instanceof KubernetesError) return waiting("the API server", { on: leader, retryIn: 1000 });
     throw error;
   }
+  await registerAgain(context, node);
   if (!node?.status?.nodeInfo?.kubeletVersion?.startsWith(`v${version}`))
     return waiting(`node ${host.nodeName} to register`);
   if (node.metadata.annotations?.[annotations.cordoned])
@@ -79,7 +81,8 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   cni.send({ isMaster: plan.isMaster, kubeconfig: client.content });
   const { runtime } = runtimeEndpoint;
   if (!runtime) return waiting("the container runtime", { on: runtimeEndpoint });
-  await keepVolumes(host, plan.leader);
+  const claims = await keepVolumes(host, plan.leader);
+  if (claims) context.holds(claims);
   const network = await attempt(() => putNetworkInForce(context, runtime));
 
   // Until its turn has come and its pods have left, a node goes on running the version that it has.

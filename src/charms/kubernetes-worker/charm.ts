@@ -5,6 +5,7 @@ import { blocked, defineCharm, terminated, waiting } from "../../sdk/index.ts";
 import { localApiServer } from "../kubernetes-api/kubeconfig.ts";
 import { runNode } from "../kubernetes-node/node.ts";
 import { nodeOptions, nodeSettings } from "../kubernetes-node/options.ts";
+import { resolversOf } from "../kubernetes-node/resolvers.ts";
 import { vacate } from "../node/disruption.ts";
 import { hasGpu } from "../node/machine-facts.ts";
 import { runApiProxy } from "./api-proxy.ts";
@@ -45,7 +46,10 @@ export const kubernetesWorker = defineCharm({
       proxy: { server, ca, token: tokens.proxy },
       client: { server, ca, token: tokens.client },
       leader: control,
-      onRunning: () => control.reportInUse(tokens),
+      onRunning() {
+        control.reportInUse(tokens);
+        control.reportResolvers(resolversOf(host));
+      },
     });
   },
 
