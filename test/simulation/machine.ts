@@ -17,7 +17,6 @@ const healthPorts = {
 export class SimulatedMachine {
   system: FakeSystem;
   powered = false;
-  hasEtcdData = false;
   agent?: Process;
   routes = new Map();
   private images = new Set();
@@ -155,11 +154,12 @@ export class SimulatedMachine {
     if (line.endsWith("apply.sh")) this.applyRoutes(line.split("/").at(-2));
     for (const [, name] of line.matchAll(/images label (\S+)/g)) this.images.add(name);
     if (line.includes("images list")) return { stdout: [...this.images].join("\n") };
-    if (line.includes("snapshot save")) this.system.files.set(command.at(-1), "snapshot");
+    return this.world.etcd.run(this, command);
   }
 
   private request({ url, method = "GET", headers, body }) {
     const { hostname, port, pathname } = new URL(url);
+    if (port === "2380") return this.world.etcd.answerPeer(this, this.world.machineAt(hostname));
     if (port === "2379")
       return this.world.etcd.answer(hostname === "127.0.0.1" ? this : this.world.machineAt(hostname), pathname, body);
     if (port !== "6443") return this.runs(healthPorts[port]) ? { status: 200, body: "ok" } : refused;
