@@ -46,14 +46,14 @@ class PermitWanted extends NotReady {
 export const clip = (text: string): string => text.slice(0, 2000);
 export const clipAll = (lines: Iterable<string>): string[] => [...lines].slice(0, 100).map(clip);
 
-function toWire({ retryIn: _, message, hint, detail, ...rest }: Status): UnitStatus {
+function toWire({ retryIn: _, healthy: __, message, hint, detail, ...rest }: Status): UnitStatus {
   return { ...rest, message: clip(message), hint: hint && clip(hint), detail: detail && clipAll(detail) };
 }
 
 /** What a status says of the unit's own workload. Waiting for others and routine work say nothing. */
 function healthOf(status: Status, wanted: PermitWanted | undefined): boolean | undefined {
   if (wanted) return wanted.broken ? false : undefined;
-  if (status.kind === "active") return true;
+  if (status.kind === "active" || status.healthy) return true;
   return status.on || status.kind === "maintenance" || status.kind === "terminated" ? undefined : false;
 }
 

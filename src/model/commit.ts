@@ -121,7 +121,7 @@ export function applyCommit(draft: Draft, machine: string, commit: Commit): void
   for (const message of commit.events ?? []) draft.record(unit.name, message);
   writeReport(draft, unit, commit);
   if (commit.holdings) spendConfirmations(draft, unit, commit.holdings);
-  if (commit.status?.kind === "active" && unit.life === "alive") returnPermit(draft, unit);
+  if ((commit.status?.kind === "active" || commit.healthy) && unit.life === "alive") returnPermit(draft, unit);
   const ends = commit.status?.kind === "terminated" && unit.life === "dying";
   if (ends) draft.update("unit", unit.name, { life: "dead" });
   const failsToLeave = commit.status?.kind === "error" && unit.life === "dying";
