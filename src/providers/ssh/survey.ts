@@ -46,7 +46,7 @@ function addressProblems(facts: HostFacts, spec: Spec, role: NodeGroup["role"], 
   const loss = { machine: owner.machine, lost, successor };
   if (isFollowed(role, loss)) {
     const message = `its address has changed from ${lost} to ${loss.successor.address}, and the cluster has yet to follow`;
-    return [problem("address", "error", message, "Run `keelson up`.")];
+    return [problem("new-address", "error", message, "Run `keelson up`.")];
   }
   const { message, hint } = strandedBy(spec, loss);
   return [problem("address", "error", message, hint)];
@@ -115,7 +115,9 @@ export async function survey(surveyor: Surveyor, { spec, standing }: Proposal): 
         isFatal(finding) && !["login", "sudo", "tunnel"].includes(finding.check)
           ? { ...finding, result: "warning" }
           : finding;
-      return { findings: findings.map(soften), identity: { ...identity, host, ...node } };
+      // The controller that asks is about to follow a new address anyway.
+      const others = findings.filter(({ check }) => check !== "new-address");
+      return { findings: others.map(soften), identity: { ...identity, host, ...node } };
     }),
   );
   const clashes = clashesAmong(
