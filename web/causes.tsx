@@ -29,6 +29,25 @@ function Chain({ causes, isRoot }: { causes: readonly Cause[]; isRoot: boolean }
   );
 }
 
+export function Warnings({ warnings }: { warnings: readonly { subject: string; message: string }[] }): ReactNode {
+  if (warnings.length === 0) return;
+  return (
+    <section className="panel notice busy" aria-label="Warnings">
+      <h2>Warnings</h2>
+      <ul className="causes">
+        {warnings.slice(0, mostShown).map(({ subject, message }) => (
+          <li key={message}>
+            <p>
+              <strong>{subject}</strong> <Message text={message} />
+            </p>
+          </li>
+        ))}
+        {warnings.length > mostShown && <li className="quiet">and {warnings.length - mostShown} more</li>}
+      </ul>
+    </section>
+  );
+}
+
 export function Causes({ causes }: { causes: readonly Cause[] }): ReactNode {
   return (
     <section className={`panel notice ${worstOf(causes.map(({ state }) => toneOf(state)))}`} aria-label="Why">

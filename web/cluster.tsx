@@ -1,7 +1,7 @@
 import { type ReactNode, useEffect, useMemo } from "react";
-import type { ClusterStatus } from "../src/model/status.ts";
+import { type ClusterStatus, warningsIn } from "../src/model/status.ts";
 import { explain } from "../src/model/why.ts";
-import { Causes } from "./causes.tsx";
+import { Causes, Warnings } from "./causes.tsx";
 import { Checklist } from "./clusters.tsx";
 import { Events } from "./events.tsx";
 import { statusOf } from "./feeds.ts";
@@ -71,6 +71,7 @@ function Views({ status, tab, subject }: Place & { status: ClusterStatus }): Rea
       {current === "" && (
         <>
           {causes.length > 0 && <Causes causes={causes} />}
+          <Warnings warnings={warningsIn(status)} />
           <section className="panel" aria-label="Applications">
             <h2>Applications</h2>
             <Graph status={status} selected={application?.name} />

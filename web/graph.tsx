@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { ClusterStatus } from "../src/model/status.ts";
+import { type ClusterStatus, hasOwnTrouble } from "../src/model/status.ts";
 import { box, type Edge, layOut, type Point } from "./layout.ts";
 import { signs, toneOf, worstOf } from "./tone.tsx";
 import { statesOf } from "./units.tsx";
@@ -55,9 +55,11 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
             </path>
           );
         })}
-        {applications.map(({ name, guest }) => {
+        {applications.map((application) => {
+          const { name, guest } = application;
           const [own = [], { x = 0, y = 0 } = {}] = [tones.get(name), places.get(name)];
-          const [tone, active] = [worstOf(own), own.filter((each) => each === "good").length];
+          const tone = worstOf(hasOwnTrouble(application) ? [...own, toneOf(application.status)] : own);
+          const active = own.filter((each) => each === "good").length;
           return (
             <a
               key={name}

@@ -1,5 +1,11 @@
 import type { ReactNode } from "react";
-import { type ApplicationSummary, type ClusterStatus, isAway, type UnitSummary } from "../src/model/status.ts";
+import {
+  type ApplicationSummary,
+  type ClusterStatus,
+  isAway,
+  speaksForItself,
+  type UnitSummary,
+} from "../src/model/status.ts";
 import { Listing } from "./listing.tsx";
 import { Badge } from "./tone.tsx";
 
@@ -18,6 +24,11 @@ export function Units({ status, application }: { status: ClusterStatus; applicat
       <h3>
         {application.name} <span className="quiet">runs the charm {application.charm}</span>
       </h3>
+      {speaksForItself(application) && (
+        <p>
+          <Badge state={application.status} /> {application.message}
+        </p>
+      )}
       <ul className="checklist">
         {relations.map(({ ends }) => (
           <li key={ends.join()}>{ends.join(" → ")}</li>
@@ -40,7 +51,7 @@ export function Units({ status, application }: { status: ClusterStatus; applicat
             </td>
             <td>{unit.machine}</td>
             <td className="prose">
-              {stateOf(unit) === "unknown"
+              {stateOf(unit) !== unit.status
                 ? "its machine is away"
                 : [unit.message, ...unit.warnings].filter(Boolean).join(" · ")}
             </td>
