@@ -108,7 +108,6 @@ export interface Removal {
 export function removeMachine(
   draft: Draft,
   { machine: name, force, replace }: Removal,
-  _isConnected?: (machine: string) => boolean,
 ): Change[] {
   const machine = draft.require("machine", name);
   if (machine.life === "dead" && (!force || !machine.host)) return [];

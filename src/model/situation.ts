@@ -45,7 +45,7 @@ const hasMajority = (quorum: readonly QuorumMember[]): boolean =>
  */
 export function quorumOf(state: State, surveys: Surveys): QuorumMember[] {
   const all = trusted(state, surveys).flatMap(({ quorum }) => (quorum ? [quorum] : []));
-  if (all.length === 0) return presumedQuorum(state, ({ name }) => surveys.has(name));
+  if (all.length === 0) return presumedQuorum(state, () => false);
   const credible = all.some(hasMajority) ? all.filter(hasMajority) : all;
   const health = new Map<string, boolean>();
   for (const { node, healthy } of credible.flat()) health.set(node, healthy && health.get(node) !== false);
