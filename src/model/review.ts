@@ -100,5 +100,8 @@ export function review(draft: Draft, changes: readonly Change[], surveys: Survey
   const listed = [...new Set(losses)].sort(
     (a, b) => Number(isOnDisk(b)) - Number(isOnDisk(a)) || byName(a.name, b.name) || byName(a.node, b.node),
   );
-  return [...listed.map(lossOf), ...unlistedPods(draft, surveys, draining)];
+  return [
+    ...listed.map(lossOf),
+    ...unlistedPods(draft, surveys, [...draining, ...leaving.filter(({ forced }) => !forced)]),
+  ];
 }

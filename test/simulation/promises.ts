@@ -10,6 +10,17 @@ export class Promises {
 
   constructor(private readonly world) {}
 
+  /** A plan has been shown to the user, who goes on to confirm all of it. */
+  onListed(changes) {
+    const { confirmed, pods } = this.world.kubernetes;
+    for (const { kind, name } of changes.filter(({ action }) => action === "remove")) {
+      if (kind === "machine") this.condemned.add(name);
+      if (kind === "volume" || kind === "pod") confirmed.add(name);
+      if (name === "*")
+        for (const { metadata } of pods.values()) confirmed.add(`${metadata.namespace}/${metadata.name}`);
+    }
+  }
+
   onDestroy(machine) {
     const { world } = this;
     const repaired =
@@ -17,6 +28,10 @@ export class Promises {
     if (!this.condemned.has(machine.name) && !repaired) world.violate(`${machine.name} was destroyed and never named`);
     if (machine.powered && !this.excused && world.etcd.memberOn(machine))
       world.violate(`${machine.name} was destroyed while it was an etcd member`);
+    const { etcd } = world;
+    const others = [...world.machines.values()].filter((other) => other !== machine && etcd.serves(other));
+    if (etcd.serves(machine) && others.length <= etcd.voters.length / 2)
+      world.violate(`destroying ${machine.name} lost the quorum`);
   }
 
   onServiceChange(machine, service, running) {
