@@ -6,15 +6,10 @@ import type { System } from "./system.ts";
 type Run = System["run"];
 type Part<K extends keyof NetworkParts> = NonNullable<NetworkParts[K]>;
 
-/** Only the chains are listed, since a whole table grows with the cluster's Services. */
-async function missingChains(run: Run, { table, chains }: Part<"nftables">[number]): Promise<string[]> {
-  const commands = chains.map((chain) => `list chain ${table} ${chain}`).join("; ");
-  const { code, stdout } = await run(["nft", commands], { mayFail: true });
-  if (code !== 0) return [`the nftables table ${table}, or a chain of it`];
-  const listings = stdout.split(/^\tchain /m);
-  const hasRule = (chain: string): boolean =>
-    listings.some((listing) => listing.startsWith(`${chain} {`) && /^\t\t(?!type |comment )\S/m.test(listing));
-  return chains.filter((chain) => !hasRule(chain)).map((chain) => `the rules of the nftables chain ${table} ${chain}`);
+/** Only the chain is listed, since a whole table grows with the cluster's Services. nft 1.0.6 lists one in each run. */
+async function missingChain(run: Run, table: string, chain: string): Promise<string[]> {
+  const { stdout } = await run(["nft", "list", "chain", ...table.split(" "), chain], { mayFail: true });
+  return /^\t\t(?!type |comment )\S/m.test(stdout) ? [] : [`the rules of the nftables chain ${table} ${chain}`];
 }
 
 async function missingRules(run: Run, { table, chain, rules }: Part<"iptables">[number]): Promise<string[]> {
@@ -51,7 +46,7 @@ async function missingRoutes(run: Run, { protocol, destinations }: Part<"routes"
 export async function missingParts(run: Run, parts: NetworkParts): Promise<string[]> {
   const { nftables = [], iptables = [], links = [], routes } = parts;
   const found = await Promise.all([
-    ...nftables.map((table) => missingChains(run, table)),
+    ...nftables.flatMap(({ table, chains }) => chains.map((chain) => missingChain(run, table, chain))),
     ...iptables.map((table) => missingRules(run, table)),
     missingLinks(run, links),
     routes?.destinations.length ? missingRoutes(run, routes) : [],
