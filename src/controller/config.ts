@@ -1,16 +1,23 @@
 /** Options and scale, for a node group's application and for the user's own alike. */
 import { builtInCharms } from "../charms/index.ts";
 import { settableOptions } from "../engines/index.ts";
+import type { Level } from "../model/access.ts";
 import { valuesOf } from "../model/charm-meta.ts";
 import type { Data } from "../model/entities.ts";
 import type { Change } from "../model/plan.ts";
+import { configFor } from "../model/secret-settings.ts";
 import type { Draft, State } from "../model/state.ts";
 import type { ApplicationConfig } from "../rpc/methods.ts";
 import { editApplication, withSettings } from "./application-edits.ts";
 import { configure, scale } from "./edits.ts";
 
-export function describeConfig(state: State, application: string): ApplicationConfig {
-  const { charm, config } = state.require("application", application);
+/** `level` is the caller's. Below `write` it is told which options are set, and not to what. */
+export function describeConfig(
+  state: State,
+  application: string,
+  level: Level | undefined = "write",
+): ApplicationConfig {
+  const { charm } = state.require("application", application);
   const own = state.get("charm", application)?.meta.options;
   const declared = own ?? builtInCharms.get(charm)?.options ?? {};
   const settable = own ? Object.keys(own) : settableOptions(state.cluster.spec, application);
@@ -21,7 +28,7 @@ export function describeConfig(state: State, application: string): ApplicationCo
   return {
     application,
     charm,
-    config: { ...valuesOf(declared, {}, application, "option"), ...config },
+    config: { ...valuesOf(declared, {}, application, "option"), ...configFor(state, application, level) },
     options: Object.fromEntries(options),
   };
 }

@@ -1,6 +1,7 @@
 import { redactor, secretsIn } from "../model/redact.ts";
 import { operatedAt } from "../model/seats.ts";
-import { asFile, withoutLogins } from "../model/spec-export.ts";
+import { withoutSecrets } from "../model/secret-settings.ts";
+import { asFile } from "../model/spec-export.ts";
 import type { State } from "../model/state.ts";
 import { toYaml } from "../model/to-yaml.ts";
 import { explain } from "../model/why.ts";
@@ -20,21 +21,17 @@ export async function makeReport(controller: Controller, state: State): Promise<
     logins.ownerPassword,
     ...state.all("machine").map((machine) => logins.ofMachine(uuid, machine).password),
   ];
-  const redact = redactor([...secretsIn(state, events), ...passwords]);
+  const redact = redactor([...secretsIn(state), ...passwords]);
   const clean = <T>(value: T): T =>
     JSON.parse(JSON.stringify(value), (_, each) => (typeof each === "string" ? redact(each) : each));
   const json = (value: unknown): string => `${JSON.stringify(clean(value), null, 2)}\n`;
-  const applications = Object.entries(spec.applications ?? {}).map(([name, entry]) => [
-    name,
-    { ...entry, options: Object.fromEntries(Object.keys(entry.options).map((key) => [key, "[redacted]"])) },
-  ]);
   const files: Record<string, string> = {
     "versions.json": json({
       keelson: deps.identity.version,
       node: process.version,
       platform: `${process.platform} ${process.arch}`,
     }),
-    "cluster.yaml": toYaml(clean(asFile({ ...withoutLogins(spec), applications: Object.fromEntries(applications) }))),
+    "cluster.yaml": toYaml(clean(asFile(withoutSecrets(spec)))),
     "status.json": json(status),
     "why.json": json(explain(status)),
     "events.log": redact(

@@ -1,11 +1,11 @@
 /** Takes secrets out of text: those that the store knows, and whatever looks like one. */
+
+import { formerSecrets } from "./change-events.ts";
 import { cloudLoginMemo } from "./cloud-login.ts";
 import { withoutPasswords } from "./endpoints.ts";
-import type { ClusterEvent } from "./entities.ts";
-import { parseRepository } from "./operator-images.ts";
+import { mask, secretsOfSpec } from "./secret-settings.ts";
 import type { State } from "./state.ts";
 
-const mask = "[redacted]";
 /** A shorter value would match ordinary words. Keelson's own secrets are all far longer than the second. */
 const shortest = { users: 4, own: 24 } as const;
 
@@ -28,42 +28,28 @@ function leavesOf(value: unknown): string[] {
   return [value, ...value.split("\n")];
 }
 
-const isOptionEvent = (message: string): boolean =>
-  /^\w+ setting (applications\.[^.]+\.options|nodeGroups\.[^.]+\.config\.\S*extra-args)/.test(message);
+/** The passwords and secrets among a cloud's credentials, which are JSON. */
+function cloudSecrets(state: State): string[] {
+  const secrets: string[] = [];
+  JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "{}", (key, value) => {
+    if (typeof value === "string" && /(password|secret)$/i.test(key)) secrets.push(value);
+    return value;
+  });
+  return secrets;
+}
 
 /** Keelson cannot tell which of a charm's values are secret, so it takes them all to be. */
-export function secretsIn(state: State, events: readonly ClusterEvent[]): string[] {
-  const { applications = {}, network, operators, nodeGroups } = state.cluster.spec;
+export function secretsIn(state: State): string[] {
   const isGuests = (relation: string): boolean =>
     state.get("relation", relation)?.ends.some(({ application }) => state.isGuest(application)) ?? true;
-  const { repository: _, serveraddress: __, ...login } = parseRepository(operators?.imageRepository);
-  const proxies = [network.proxy?.http ?? [], network.proxy?.https ?? []].flat().map((url) => new URL(url).password);
-  const flags = Object.values(nodeGroups).flatMap(({ config }) =>
-    Object.entries(config).flatMap(([key, text]) => (key.endsWith("extra-args") ? text : [])),
-  );
   const users = [
-    ...[
-      Object.values(applications).map(({ options }) => options),
-      login,
-      proxies,
-      proxies.map((text) => percentDecoded(text)),
-      flags,
-    ],
-    ...[
-      state.all("secret").map(({ contents }) => contents),
-      state.all("settings"),
-      state.all("action").map(({ params, results }) => [params, results]),
-    ],
+    secretsOfSpec(state.cluster.spec),
+    formerSecrets(state),
+    cloudSecrets(state),
+    state.all("secret").map(({ contents }) => contents),
+    state.all("settings"),
+    state.all("action").map(({ params, results }) => [params, results]),
     state.all("bag").map(({ relation, data }) => isGuests(relation) && data),
-    // Options that it once had.
-    events.flatMap(({ message }) =>
-      isOptionEvent(message)
-        ? [...message.matchAll(/"(?:[^"\\]|\\.)*"/g)].flatMap(([text]) => leavesOf(`[${text}]`))
-        : [],
-    ),
-    [
-      ...(state.get("memo", cloudLoginMemo)?.value ?? "").matchAll(/"\w*(?:password|secret)":("(?:[^"\\]|\\.)*")/gi),
-    ].map(([, text]) => `[${text}]`),
   ];
   const own = [state.all("bag").map(({ data }) => data), state.all("authority").map(({ key }) => key)];
   const names = new Set([
@@ -76,14 +62,6 @@ export function secretsIn(state: State, events: readonly ClusterEvent[]): string
     ),
     ...leavesOf(own).filter((text) => text.length >= shortest.own && /^[\w+/=-]+$/.test(text)),
   ];
-}
-
-function percentDecoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
 }
 
 export function redactor(secrets: readonly string[]): (text: string) => string {
