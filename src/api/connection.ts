@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type * as z from "zod";
 import type { Controller } from "../controller/controller.ts";
 import { hostPortOf } from "../controller/operators/facade.ts";
-import { holderOf } from "../controller/users.ts";
+import { holderOf } from "../controller/tokens.ts";
 import { jujuVersion } from "../model/charm-info.ts";
 import { KeelsonError, messageOf } from "../model/errors.ts";
 import { heartbeatInterval, type Reply, type Transport, toFailure } from "../rpc/envelope.ts";
@@ -15,6 +15,15 @@ import { WatcherRegistry } from "./watcher-registry.ts";
 const loginDeadline = 60_000;
 const agentSilence = 4 * heartbeatInterval;
 const mostCallsAtOnce = 64;
+/** A connection that has lost its login stays this long for its last reply to leave. */
+const lastWords = 100;
+
+/** What the request that opened a connection says of its client. */
+export interface Peer {
+  readonly address: string;
+  /** The token in the dashboard's cookie, if the dashboard's own page made this connection. */
+  readonly cookie?: string;
+}
 
 function decode(message: string): Record<string, unknown> | undefined {
   try {
@@ -29,7 +38,10 @@ export class Connection {
   private readonly ending = new AbortController();
   private call?: UserCall | AgentCall;
   private isLoggingIn = false;
+  private isRetired = false;
   private inFlight = 0;
+  /** Calls in flight that may be changing the user's own access. */
+  private userCalls = 0;
   private cancelDeadline: () => void;
 
   constructor(
@@ -38,8 +50,7 @@ export class Connection {
     private readonly transport: Transport,
     /** The cluster's UUID, on a model's path. */
     private readonly model?: string,
-    /** The token in the dashboard's cookie, if the dashboard's own page made this connection. */
-    private readonly cookie = "",
+    private readonly peer: Peer = { address: "" },
   ) {
     setMaxListeners(0, this.ending.signal);
     this.cancelDeadline = controller.deps.clock.after(loginDeadline, () => this.close());
@@ -65,6 +76,8 @@ export class Connection {
     const fields = decode(message);
     const id = fields?.["request-id"];
     if (typeof id !== "number" || !Number.isSafeInteger(id) || id < 1) return this.close();
+    const isUserCall = this.isUser && fields?.type === "Users";
+    if (isUserCall) this.userCalls++;
     let reply: Reply;
     try {
       if (++this.inFlight > mostCallsAtOnce) throw new KeelsonError("unavailable", "too many calls at once");
@@ -81,16 +94,17 @@ export class Connection {
     }
     this.inFlight--;
     if (!this.ending.signal.aborted) this.transport.send(JSON.stringify(reply));
+    if (isUserCall && --this.userCalls === 0 && this.isRetired) this.expectWithin(lastWords);
   }
 
   private dispatch(request: z.output<typeof envelope>): unknown {
     const { call } = this;
     if (call?.kind === "agent") this.expectWithin(agentSilence);
-    if (call?.kind === "user" && call.token && !this.controller.users.expiryOf(call.name, call.token)) this.retire();
+    if (call?.kind === "user" && call.token && !this.controller.users.holds(call.name, call.token)) this.retire();
     if (!this.call && request.type !== "Admin") throw new KeelsonError("unauthorized", "not logged in");
     const name = methodOf(request);
     if (call && name !== "Admin.Login") return invoke(call, name, request);
-    if (call || this.isLoggingIn) throw new KeelsonError("failed", "already logged in");
+    if (call || this.isLoggingIn || this.isRetired) throw new KeelsonError("failed", "already logged in");
     const params = parse(methods["Admin.Login"].params, foldKeys(request.params, 1) ?? {}, "params");
     this.isLoggingIn = true;
     return this.login(params).finally(() => {
@@ -106,27 +120,26 @@ export class Connection {
   /** It takes no more calls, and ends once a change that its user made to their own access has been answered. */
   private retire(): void {
     this.call = undefined;
-    this.isLoggingIn = true;
-    this.expectWithin(100);
+    this.isRetired = true;
+    if (this.userCalls === 0) this.expectWithin(lastWords);
   }
 
   private async login(params: z.output<Methods["Admin.Login"]["params"]>): Promise<LoginResult> {
     const { controller, daemon, model } = this;
-    const holder = params["auth-tag"] ? undefined : holderOf(this.cookie);
-    const [tag, secret] = holder ? [`user-${holder}`, this.cookie] : [params["auth-tag"], params.credentials];
-    const caller = await controller.logins.authenticate(tag, secret, model);
+    const { address: source, cookie = "" } = this.peer;
+    const holder = params["auth-tag"] ? undefined : holderOf(cookie);
+    const caller = holder
+      ? await controller.logins.authenticate(`user-${holder}`, cookie, model, source)
+      : await controller.logins.authenticate(params["auth-tag"], params.credentials, model, source);
     const common: Call = { controller, daemon, closed: this.ending.signal };
     if (common.closed.aborted) throw new KeelsonError("unavailable", "the connection has ended");
     let info: LoginResult["user-info"];
     if (caller.kind === "user") {
       this.cancelDeadline();
-      const levelOn: UserCall["levelOn"] = (cluster) => controller.users.levelOf(caller.name, cluster);
+      const { levelOn, leave } = controller.users.admit(caller, () => this.retire());
+      common.closed.addEventListener("abort", leave);
       const own = { processes: new Processes(common.closed), watchers: new WatcherRegistry(common.closed) };
-      this.call = { ...common, ...caller, ...own, model, levelOn, token: holderOf(secret) && secret };
-      common.closed.addEventListener(
-        "abort",
-        controller.users.attend(caller.name, () => this.retire()),
-      );
+      this.call = { ...common, ...caller, ...own, model, levelOn, source };
       const onModel = model ? (levelOn() ? "admin" : levelOn(model)) : undefined;
       info = {
         identity: caller.actor,

@@ -4,10 +4,10 @@ import { readFile } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { extname, join } from "node:path";
 import type { Controller } from "../controller/controller.ts";
+import { dashboardLifetime } from "../controller/users.ts";
 import { errnoOf } from "../model/errors.ts";
 import type { Daemon } from "./handlers.ts";
 
-const sessionLifetime = 12 * 3_600_000;
 const types: Readonly<Record<string, string>> = {
   ".html": "text/html; charset=utf-8",
   ".js": "text/javascript",
@@ -55,13 +55,13 @@ async function answer(
       .end(content);
   }
   if (!ticket) return response.writeHead(303, { ...headers, location: "/dashboard/" }).end();
-  const user = users.redeemTicket(ticket);
-  if (!user)
+  const token = users.tickets.offer(ticket);
+  if (!token)
     return response
       .writeHead(401, { ...headers, "content-type": "text/plain" })
       .end("This link has been used, or has expired. Run `keelson dashboard` for another.\n");
-  const attributes = `Path=/; Secure; HttpOnly; SameSite=Strict; Max-Age=${sessionLifetime / 1000}`;
-  const cookie = `${cookieName(daemon)}=${await users.issueToken(user, sessionLifetime)}; ${attributes}`;
+  const attributes = `Path=/; Secure; HttpOnly; SameSite=Strict; Max-Age=${dashboardLifetime / 1000}`;
+  const cookie = `${cookieName(daemon)}=${token}; ${attributes}`;
   return response.writeHead(303, { ...headers, location: "/dashboard/", "set-cookie": cookie }).end();
 }
 

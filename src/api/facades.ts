@@ -3,7 +3,6 @@ import * as z from "zod";
 import { demand, reaches } from "../model/access.ts";
 import { denied } from "../model/commit.ts";
 import { KeelsonError } from "../model/errors.ts";
-import { quote } from "../model/suggest.ts";
 import { versionsOf } from "../rpc/envelope.ts";
 import { jujuMethods } from "../rpc/juju-methods.ts";
 import { type LoginResult, type MethodName, methods } from "../rpc/methods.ts";
@@ -11,15 +10,26 @@ import { provisionerMethods } from "../rpc/provisioner-methods.ts";
 import { agentHandlers } from "./agent-facades.ts";
 import { applicationHandlers } from "./application-facades.ts";
 import { clusterHandlers } from "./cluster-facades.ts";
-import type { AgentCall, Handlers, UserCall, UserMethod } from "./handlers.ts";
+import {
+  type AgentCall,
+  findVisible,
+  type Handlers,
+  requireVisible,
+  type UserCall,
+  type UserMethod,
+} from "./handlers.ts";
 import { jujuApplicationHandlers } from "./juju/application-facade.ts";
 import { jujuModelHandlers } from "./juju/model-facades.ts";
 import { provisionerHandlers } from "./provisioner-facade.ts";
 import { userHandlers } from "./user-facade.ts";
 
 const forUsers: Handlers<UserMethod> = {
-  ...{ ...clusterHandlers, ...applicationHandlers, ...userHandlers },
-  ...{ ...provisionerHandlers, ...jujuModelHandlers, ...jujuApplicationHandlers },
+  ...clusterHandlers,
+  ...applicationHandlers,
+  ...userHandlers,
+  ...provisionerHandlers,
+  ...jujuModelHandlers,
+  ...jujuApplicationHandlers,
 };
 
 export const envelope = z.object({
@@ -77,14 +87,24 @@ function isOpenTo(call: UserCall | AgentCall, name: MethodName): boolean {
   return access !== "superuser" || call.levelOn() === access;
 }
 
-function authorize(call: UserCall, name: MethodName, { cluster, after }: { cluster?: string; after?: unknown }): void {
+/** The parameters by which a call names its cluster. */
+interface Target {
+  readonly cluster?: string;
+  readonly spec?: unknown;
+  readonly after?: unknown;
+}
+
+function authorize(call: UserCall, name: MethodName, { cluster = "", spec }: Target): void {
   const { access, onModel } = methods[name];
+  if (name === "Clusters.Apply" && !findVisible(call, String(Object(spec).name)))
+    demand(call.levelOn(), { level: "superuser", what: "Making a cluster" });
   if (onModel || (access !== "read" && access !== "write" && access !== "admin")) return;
-  const state = call.controller.clusters.find(cluster ?? "");
-  if (state) demand(call.levelOn(state.cluster.uuid), { level: access, what: "This" });
-  // Its handler would suggest the names of others' clusters. One who is watching a cluster go is told that it has.
-  else if (!call.levelOn() && !(name === "Clusters.Status" && after !== undefined))
-    throw new KeelsonError("not-found", `cluster ${quote(cluster ?? "")} not found`);
+  demand(call.levelOn(requireVisible(call, cluster).cluster.uuid), { level: access, what: "This" });
+}
+
+/** One who is watching a cluster go is told that it has, and not that there is no such thing. */
+function watchesWhatHasGone(call: UserCall, name: MethodName, { cluster = "", after }: Target): boolean {
+  return name === "Clusters.Status" && after !== undefined && !findVisible(call, cluster);
 }
 
 /** For any method but `Login`. */
@@ -96,7 +116,10 @@ export function invoke(
   if (!isOpenTo(call, name)) throw denied();
   if (name === "Pinger.Ping") return {};
   const params = parse<object>(methods[name].params, (isJujus(name) ? foldKeys(given, 2) : given) ?? {}, "params");
-  if (call.kind === "user") authorize(call, name, params);
+  if (call.kind === "user") {
+    if (watchesWhatHasGone(call, name, params)) return { stamp: "", status: null };
+    authorize(call, name, params);
+  }
   const handler = Reflect.get(call.kind === "user" ? forUsers : agentHandlers, name);
   return handler(params, call, id ?? "");
 }

@@ -4,8 +4,10 @@ import type { Caller } from "../controller/logins.ts";
 import type { ViewWatcher } from "../controller/view-watcher.ts";
 import type { Level } from "../model/access.ts";
 import { denied } from "../model/commit.ts";
+import { KeelsonError } from "../model/errors.ts";
 import { byName } from "../model/names.ts";
 import type { State } from "../model/state.ts";
+import { quote, suggestion } from "../model/suggest.ts";
 import type { ControllerInfo, MethodName, Methods, ResultOf } from "../rpc/methods.ts";
 import type { Processes } from "./processes.ts";
 import type { WatcherRegistry } from "./watcher-registry.ts";
@@ -36,8 +38,8 @@ export type UserCall = Call &
     readonly watchers: WatcherRegistry;
     /** The cluster's UUID, on a model's path. */
     readonly model?: string;
-    /** The one that it logged in with, unless that was a password. */
-    readonly token?: string;
+    /** The address that the connection came from. */
+    readonly source: string;
     /** As it is at this moment. */
     levelOn(cluster?: string): Level | undefined;
   };
@@ -60,6 +62,19 @@ export type Handlers<Names extends MethodName, C = UserCall> = {
 export function visibleTo({ controller, levelOn }: Pick<UserCall, "controller" | "levelOn">): State[] {
   const clusters = controller.deps.store.clusters().filter(({ cluster }) => levelOn(cluster.uuid));
   return clusters.sort((a, b) => byName(a.cluster.name, b.cluster.name));
+}
+
+/** A cluster on which the user has no access is, to them, one that does not exist. */
+export function findVisible(user: Pick<UserCall, "controller" | "levelOn">, name: string): State | undefined {
+  const state = user.controller.clusters.find(name);
+  return state && user.levelOn(state.cluster.uuid) ? state : undefined;
+}
+
+export function requireVisible(user: Pick<UserCall, "controller" | "levelOn">, name: string): State {
+  const state = findVisible(user, name);
+  if (state) return state;
+  const known = visibleTo(user).map(({ cluster }) => cluster.name);
+  throw new KeelsonError("not-found", `cluster ${quote(name)} not found`, suggestion(name, known));
 }
 
 /** The cluster of the connection's path. */

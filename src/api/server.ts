@@ -110,13 +110,10 @@ export class ApiServer implements Gateway {
       const transport = webSocketTransport(webSocket);
       const send = (message: string): void =>
         webSocket.bufferedAmount > mostUnsentBytes ? transport.close() : transport.send(message);
-      const connection = new Connection(
-        serving.controller,
-        serving.daemon,
-        { ...transport, send },
-        path[1],
-        tokenInCookie(serving.daemon, request),
-      );
+      const connection = new Connection(serving.controller, serving.daemon, { ...transport, send }, path[1], {
+        address: request.socket.remoteAddress ?? "",
+        cookie: tokenInCookie(serving.daemon, request),
+      });
       this.connections.add(connection);
       webSocket.on("close", () => this.connections.delete(connection));
     });

@@ -1,15 +1,17 @@
 import { timingSafeEqual } from "node:crypto";
 import type { Machine } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
+import { owner } from "../model/identities.ts";
 import { isOccupiable, operatorOf } from "../model/seats.ts";
 import type { State } from "../model/state.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Dependencies } from "./dependencies.ts";
-import { owner, type Users } from "./users.ts";
+import { holderOf } from "./tokens.ts";
+import type { Login, Users } from "./users.ts";
 
 export type Caller =
-  | { readonly kind: "user"; readonly actor: string; readonly name: string }
+  | ({ readonly kind: "user"; readonly actor: string } & Login)
   | { readonly kind: "agent"; readonly actor: string; readonly cluster: string; readonly machine: string };
 
 export const ownerPasswordOf = (keyring: Keyring): string => keyring.derive("user", owner);
@@ -31,8 +33,11 @@ export class Logins {
     return { tag, password: this.deps.keyring.derive("machine", uuid, tag) };
   }
 
-  /** `model` is the cluster's UUID from the URL. An unknown one gives the same error as a wrong password. */
-  async authenticate(tag: string, password: string, model: string | undefined): Promise<Caller> {
+  /**
+   * `model` is the cluster's UUID from the URL. An unknown one gives the same error as a wrong password. `source` is the
+   * address that the request came from.
+   */
+  async authenticate(tag: string, password: string, model: string | undefined, source = ""): Promise<Caller> {
     const hashes = (hash: string | undefined): boolean =>
       !!hash && timingSafeEqual(Buffer.from(sha256(password)), Buffer.from(hash));
     const state = model === undefined ? undefined : this.deps.store.cluster(model);
@@ -40,9 +45,9 @@ export class Logins {
     if (name) {
       await this.users.ready;
       const isKnown =
-        (name === owner && hashes(sha256(this.ownerPassword))) || (await this.users.verify(name, password));
+        (name === owner && hashes(sha256(this.ownerPassword))) || (await this.users.verify(name, password, source));
       if (isKnown && (model === undefined || (state && this.users.levelOf(name, model))))
-        return { kind: "user", actor: `user-${name}`, name };
+        return { kind: "user", actor: `user-${name}`, name, token: holderOf(password) && password };
     }
     const [seat, hash] = state ? this.seatOf(state, tag) : [];
     if (model && state && seat && isOccupiable(state, seat) && hashes(hash))

@@ -15,15 +15,29 @@ function gateWithWaits() {
 test("each failure makes that name's next try wait longer, until one succeeds", async () => {
   const [{ gate, waits }, held] = [gateWithWaits(), await hashPassword("correct horse")];
   expect(JSON.stringify(held)).not.toContain("horse");
-  for (const guess of ["a", "b"]) expect(await gate.check("ann", () => matchesHash(guess, held))).toBe(false);
-  expect(await gate.check("nobody", () => matchesHash("correct horse", undefined))).toBe(false);
+  for (const guess of ["a", "b"]) expect(await gate.check("ann", "here", () => matchesHash(guess, held))).toBe(false);
+  expect(await gate.check("nobody", "here", () => matchesHash("correct horse", undefined))).toBe(false);
   for (let again = 0; again < 2; again++)
-    expect(await gate.check("ann", () => matchesHash("correct horse", held))).toBe(true);
+    expect(await gate.check("ann", "here", () => matchesHash("correct horse", held))).toBe(true);
   expect(waits).toEqual([250, 750]);
 });
 
 test("guesses that come all at once gain nothing", async () => {
   const { gate } = gateWithWaits();
-  const outcomes = await Promise.allSettled(Array.from({ length: 50 }, () => gate.check("ann", async () => false)));
+  const outcomes = await Promise.allSettled(
+    Array.from({ length: 50 }, () => gate.check("ann", "here", async () => false)),
+  );
   expect(outcomes.filter(({ status }) => status === "fulfilled")).toHaveLength(7);
+});
+
+test("a flood of tries from one address neither refuses nor holds up a login from another", async () => {
+  const { gate } = gateWithWaits();
+  const { promise: stuck, resolve: release } = Promise.withResolvers();
+  const flood = Promise.allSettled(
+    Array.from({ length: 500 }, (_, index) => gate.check(`name-${index}`, "there", () => stuck)),
+  );
+  expect(await gate.check("ann", "here", async () => true)).toBe(true);
+  release(false);
+  expect((await flood).filter(({ status }) => status === "fulfilled")).toHaveLength(10);
+  expect(await gate.check("bob", "there", async () => true)).toBe(true);
 });

@@ -2,7 +2,7 @@
 import { randomBytes, scrypt, timingSafeEqual } from "node:crypto";
 import { KeelsonError } from "../model/errors.ts";
 import { backoff, type Clock, pause } from "../system/clock.ts";
-import { Limit } from "../system/concurrency.ts";
+import { Limit, Mutex } from "../system/concurrency.ts";
 
 /** One of the settings that OWASP gives as equals. It needs 32 MiB. */
 const cost = { N: 2 ** 15, r: 8, p: 3 } as const;
@@ -43,20 +43,41 @@ export async function matchesHash(password: string, held: PasswordHash = nobodys
 
 const delays = { first: 250, longest: 10_000, refusedBeyond: 20_000, forgottenAfter: 900_000 } as const;
 const mostRemembered = 10_000;
-const mostWaiting = 100;
+const mostWaitingAtOneSource = 10;
 
-/** Each try at a name makes the next wait longer, until one succeeds. Tries that come together queue. */
+/**
+ * Each try at a name makes the next wait longer, until one succeeds. Tries from one source address are hashed one at a
+ * time and only so many may wait, so a flood from there neither fills the queue nor holds up anyone elsewhere.
+ */
 export class PasswordGate {
   private readonly names = new Map<string, { tries: number; nextAt: number }>();
-  private waiting = 0;
+  private readonly sources = new Map<string, { waiting: number; readonly turns: Mutex }>();
 
   constructor(private readonly clock: Clock) {}
 
-  async check(name: string, attempt: () => Promise<boolean>): Promise<boolean> {
+  async check(name: string, source: string, attempt: () => Promise<boolean>): Promise<boolean> {
+    const queue = this.sources.get(source) ?? { waiting: 0, turns: new Mutex() };
+    if (queue.waiting >= mostWaitingAtOneSource)
+      throw new KeelsonError("unauthorized", "too many logins at once from your address", "Try again in a minute.");
+    const delay = this.countTry(name);
+    this.sources.set(source, queue);
+    queue.waiting++;
+    try {
+      if (delay > 0) await pause(this.clock, delay);
+      const matches = await queue.turns.run(attempt);
+      if (matches) this.names.delete(name);
+      return matches;
+    } finally {
+      if (--queue.waiting === 0) this.sources.delete(source);
+    }
+  }
+
+  /** Returns how long this try must wait. */
+  private countTry(name: string): number {
     const now = this.clock.now();
     const last = this.names.get(name);
     const { tries, nextAt } = last && last.nextAt > now - delays.forgottenAfter ? last : { tries: 0, nextAt: now };
-    if (nextAt - now > delays.refusedBeyond || this.waiting >= mostWaiting)
+    if (nextAt - now > delays.refusedBeyond)
       throw new KeelsonError("unauthorized", "too many failed logins", "Try again in a minute.");
     this.names.delete(name);
     this.names.set(name, {
@@ -64,14 +85,6 @@ export class PasswordGate {
       nextAt: Math.max(now, nextAt) + backoff(tries + 1, delays.first, delays.longest),
     });
     if (this.names.size > mostRemembered) this.names.delete(this.names.keys().next().value ?? "");
-    this.waiting++;
-    try {
-      if (nextAt > now) await pause(this.clock, nextAt - now);
-      const matches = await attempt();
-      if (matches) this.names.delete(name);
-      return matches;
-    } finally {
-      this.waiting--;
-    }
+    return nextAt - now;
   }
 }

@@ -3,12 +3,14 @@ import type { Level } from "../model/access.ts";
 import { denied, ownUnit } from "../model/commit.ts";
 import { parseEndpoint } from "../model/endpoints.ts";
 import type { Authority } from "../model/entities.ts";
+import { commonNameOf, owner } from "../model/identities.ts";
 import { byName } from "../model/names.ts";
 import type { State } from "../model/state.ts";
+import { copyAccessList, enforceAccessList } from "./access-lists.ts";
+import type { Controller } from "./controller.ts";
 import type { Dependencies } from "./dependencies.ts";
-import { owner } from "./users.ts";
 
-/** No certificate can be revoked, so only the owner's, who has the authority's key anyway, lasts long. */
+/** A stolen certificate works for as long as its user has access. Only the owner's, who has the authority's key anyway, lasts long. */
 const lifetimeFor = (user: string): number => (user === owner ? 365 * 24 : 8) * 3_600_000;
 
 type Deps = Pick<Dependencies, "store" | "pki" | "clock" | "certificateLifetime">;
@@ -80,4 +82,20 @@ export function signForUser(
   const { spec } = state.cluster;
   const { identity } = engineOf(spec).clientAccess(spec, name, level ?? "read");
   return pki.sign(clientAuthorityOf(state), publicKey, identity, clock.now(), clock.now() + lifetimeFor(name));
+}
+
+/** The certificate says who its holder is and no more. What they may do is in the cluster's access list. */
+export async function issueToUser(
+  controller: Controller,
+  state: State,
+  name: string,
+  publicKey: string,
+): Promise<string> {
+  const { deps, users } = controller;
+  const { uuid, spec } = state.cluster;
+  const { identity } = engineOf(spec).clientAccess(spec, name, users.levelOf(name, uuid) ?? "read");
+  const subject = { ...identity, commonName: commonNameOf(name, users.require(name, []).generation) };
+  if (await copyAccessList(controller, state)) await enforceAccessList(controller, state);
+  const now = deps.clock.now();
+  return deps.pki.sign(clientAuthorityOf(state), publicKey, subject, now, now + lifetimeFor(name));
 }

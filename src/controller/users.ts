@@ -1,14 +1,15 @@
-import { randomBytes } from "node:crypto";
 import type { GrantLevel, Level } from "../model/access.ts";
 import { KeelsonError } from "../model/errors.ts";
+import { type AccessList, commonNameOf, owner } from "../model/identities.ts";
 import { quote, suggestion } from "../model/suggest.ts";
 import { Mutex } from "../system/concurrency.ts";
 import { sha256 } from "../system/digest.ts";
 import type { Dependencies } from "./dependencies.ts";
 import { hashPassword, matchesHash, PasswordGate, type PasswordHash } from "./passwords.ts";
+import { Tickets } from "./tickets.ts";
+import { holderOf, newToken, type Token, withoutToken, withToken } from "./tokens.ts";
 
-/** Whoever can read the home. The password is derived from the store's key. */
-export const owner = "admin";
+export { holderOf, owner };
 
 /** A stored format. */
 export interface User {
@@ -16,29 +17,48 @@ export interface User {
   readonly superuser: boolean;
   /** By the cluster's UUID, so that a later cluster of the same name inherits none. */
   readonly grants: Readonly<Record<string, GrantLevel>>;
-  /** What `login`, the dashboard and Juju's clients hold in place of the password. */
-  readonly tokens: readonly { readonly hash: string; readonly expires: number }[];
+  readonly tokens: readonly Token[];
+  /** How many users have had this name, if others had it before. */
+  readonly generation?: number;
+}
+
+/** Who has logged in, and with which token unless it was a password. */
+export interface Login {
+  readonly name: string;
+  readonly token?: string;
+}
+
+/** A connection or a transfer that a user has open. */
+export interface Session {
+  /** As it is at this moment. With no cluster, it is `superuser` or nothing. */
+  levelOn(cluster?: string): Level | undefined;
+  leave(): void;
+}
+
+interface OpenSession extends Login {
+  /** The clusters on which it has asked for its level. A change of access to any other is nothing to it. */
+  readonly clusters: ReadonlySet<string>;
+  end(): void;
 }
 
 const prefix = "user/";
-const mostTokens = 100;
-const ticketLifetime = 120_000;
+/** For each name that has been removed, the generation of the last user who had it. */
+const formerPrefix = "former-user/";
 const userName = /^[a-z0-9][a-z0-9.+-]{0,48}[a-z0-9]$/;
-
-/** A token says whose it is, for the clients that send no name. */
-export const holderOf = (token: string): string | undefined => /^keelson_([^_]+)_[0-9a-f]{48}$/.exec(token)?.[1];
+export const dashboardLifetime = 12 * 3_600_000;
 
 export class Users {
   /** Settles once they have been read from the store. */
   readonly ready: Promise<void>;
+  readonly tickets: Tickets;
   private readonly users = new Map<string, User>([[owner, { superuser: true, grants: {}, tokens: [] }]]);
-  private readonly sessions = new Map<string, Set<() => void>>();
-  private readonly tickets = new Map<string, { name: string; expires: number }>();
+  private readonly sessions = new Set<OpenSession>();
   private readonly writer = new Mutex();
   private readonly gate: PasswordGate;
 
   constructor(private readonly deps: Pick<Dependencies, "store" | "clock">) {
     this.gate = new PasswordGate(deps.clock);
+    this.tickets = new Tickets(deps.clock);
     this.ready = deps.store.settings<User>(prefix).then((stored) => {
       for (const [name, user] of stored) this.users.set(name, user);
     });
@@ -50,35 +70,67 @@ export class Users {
     return [...this.users].sort(([a], [b]) => (a < b ? -1 : 1));
   }
 
+  /** `known` holds the names that the error may suggest. */
+  require(name: string, known: readonly string[] = [...this.users.keys()]): User {
+    const user = this.users.get(name);
+    if (!user) throw new KeelsonError("not-found", `user ${quote(name)} not found`, suggestion(name, known));
+    return user;
+  }
+
   /** With no cluster, it is `superuser` or nothing. */
   levelOf(name: string, cluster = ""): Level | undefined {
     const user = this.users.get(name);
-    return user?.superuser
-      ? "superuser"
-      : user && Object.hasOwn(user.grants, cluster)
-        ? user.grants[cluster]
-        : undefined;
+    if (user?.superuser) return "superuser";
+    return user && Object.hasOwn(user.grants, cluster) ? user.grants[cluster] : undefined;
   }
 
-  async verify(name: string, secret: string): Promise<boolean> {
+  /** Everyone who may use this cluster's own API, besides the owner. */
+  accessListOf(cluster: string): AccessList {
+    const entries = this.all().flatMap(([name, { superuser, grants, generation }]) => {
+      const level = superuser ? "admin" : grants[cluster];
+      return level && name !== owner ? [[commonNameOf(name, generation), level] as const] : [];
+    });
+    return Object.fromEntries(entries);
+  }
+
+  /** `secret` is a password or a token, and `source` the address that it came from. */
+  async verify(name: string, secret: string, source: string): Promise<boolean> {
+    if (holderOf(secret)) {
+      if (this.tickets.behind(name, secret)) await this.signIn(name, secret);
+      return this.holds(name, secret);
+    }
     const user = this.users.get(name);
-    if (holderOf(secret)) return this.expiryOf(name, secret) !== undefined;
     // The owner has no hash, and everyone knows that there is one.
     const attempt = async (): Promise<boolean> => name !== owner && matchesHash(secret, user?.password);
-    const matches = await this.gate.check(name.slice(0, 64), attempt);
+    const matches = await this.gate.check(name.slice(0, 64), source, attempt);
     return matches && this.users.get(name)?.password === user?.password;
   }
 
-  expiryOf(name: string, token: string): number | undefined {
-    const [digest, now] = [sha256(token), this.deps.clock.now()];
-    return this.users.get(name)?.tokens.find(({ hash, expires }) => hash === digest && expires > now)?.expires;
+  /** Whether this is a token of theirs that has not ended. */
+  holds(name: string, token: string): boolean {
+    const digest = sha256(token);
+    const now = this.deps.clock.now();
+    return this.users.get(name)?.tokens.some(({ hash, expires }) => hash === digest && expires > now) ?? false;
   }
 
-  /** `end` is called when the user loses something. Returns its removal. */
+  /** `end` is called when the terms on which the session was let in no longer hold. */
+  admit({ name, token }: Login, end: () => void): Session {
+    const clusters = new Set<string>();
+    const session = { name, token, clusters, end };
+    this.sessions.add(session);
+    return {
+      levelOn: (cluster) => {
+        if (cluster) clusters.add(cluster);
+        return this.levelOf(name, cluster);
+      },
+      leave: () => void this.sessions.delete(session),
+    };
+  }
+
   attend(name: string, end: () => void): () => void {
-    const sessions = this.sessions.get(name) ?? new Set();
-    this.sessions.set(name, sessions.add(end));
-    return () => void sessions.delete(end);
+    const session = this.admit({ name }, end);
+    for (const { cluster } of this.deps.store.clusters()) session.levelOn(cluster.uuid);
+    return session.leave;
   }
 
   async add(name: string, password: string, superuser: boolean): Promise<void> {
@@ -89,82 +141,93 @@ export class Users {
         "Use 2 to 50 lower-case letters, digits, dots, hyphens and plus signs.",
       );
     const user = { password: await hashPassword(password), superuser, grants: {}, tokens: [] };
-    await this.writer.run(() => {
+    await this.writer.run(async () => {
       if (this.users.has(name)) throw new KeelsonError("refused", `there is a user ${name} already`);
-      return this.save(name, user);
+      const former = (await this.deps.store.settings<number>(formerPrefix)).get(name);
+      await this.save(name, former ? { ...user, generation: former + 1 } : user);
     });
   }
 
-  async remove(name: string): Promise<void> {
-    await this.revise(name, () => undefined);
+  remove(name: string): Promise<void> {
+    return this.writer.run(async () => {
+      const { generation = 1 } = this.changeable(name);
+      // This comes first, so that no crash frees the name without it.
+      await this.deps.store.putSetting(formerPrefix + name, generation);
+      await this.save(name, undefined);
+      this.endLogins(name);
+    });
   }
 
   /** It ends every login of theirs. */
   async setPassword(name: string, password: string): Promise<void> {
     const hash = await hashPassword(password);
-    await this.revise(name, (user) => ({ ...user, password: hash, tokens: [] }));
-  }
-
-  /** With no level, it is revoked. */
-  setGrant(name: string, cluster: string, level: GrantLevel | undefined): Promise<void> {
-    return this.revise(name, (user) => {
-      if (user.superuser) throw new KeelsonError("refused", `${name} is a superuser, and has every cluster`);
-      const others = Object.entries(user.grants).filter(([uuid]) => uuid !== cluster && this.deps.store.cluster(uuid));
-      return { ...user, grants: Object.fromEntries(level ? [...others, [cluster, level]] : others) };
+    await this.writer.run(async () => {
+      await this.save(name, { ...this.changeable(name), password: hash, tokens: [] });
+      this.endLogins(name);
     });
   }
 
-  async issueToken(name: string, lifetime: number): Promise<string> {
-    const [token, now] = [`keelson_${name}_${randomBytes(24).toString("hex")}`, this.deps.clock.now()];
-    await this.editTokens(name, (tokens) => [
-      ...tokens.filter(({ expires }) => expires > now).slice(1 - mostTokens),
-      { hash: sha256(token), expires: now + lifetime },
-    ]);
+  /** With no level, it is revoked. Returns whether anything changed. */
+  setGrant(name: string, cluster: string, level: GrantLevel | undefined): Promise<boolean> {
+    return this.writer.run(async () => {
+      const user = this.changeable(name);
+      if (user.superuser) throw new KeelsonError("refused", `${name} is a superuser, and has every cluster`);
+      if (user.grants[cluster] === level) return false;
+      const others = Object.entries(user.grants).filter(([uuid]) => uuid !== cluster && this.deps.store.cluster(uuid));
+      await this.save(name, { ...user, grants: Object.fromEntries(level ? [...others, [cluster, level]] : others) });
+      // One cluster's admin must not be able to cut what the user is doing on another.
+      this.endSessions(name, ({ clusters }) => clusters.has(cluster));
+      return true;
+    });
+  }
+
+  /** A token that is obtained with a `parent` token ends no later than that one. */
+  async issueToken(name: string, lifetime: number, parent?: string): Promise<string> {
+    const token = newToken(name);
+    await this.writer.run(() => this.keepToken(name, token, lifetime, parent));
     return token;
   }
 
+  /** Ends the token, those that were obtained with it, and every session of any of them. */
   dropToken(name: string, token: string): Promise<void> {
-    return this.editTokens(name, (tokens) => tokens.filter(({ hash }) => hash !== sha256(token)));
-  }
-
-  /** For the dashboard's link. It is kept in memory, and a user has one at a time. */
-  issueTicket(name: string): string {
-    const ticket = randomBytes(24).toString("hex");
-    this.dropTickets(name);
-    this.tickets.set(sha256(ticket), { name, expires: this.deps.clock.now() + ticketLifetime });
-    return ticket;
-  }
-
-  redeemTicket(ticket: string): string | undefined {
-    const held = this.tickets.get(sha256(ticket));
-    this.tickets.delete(sha256(ticket));
-    return held && held.expires > this.deps.clock.now() ? held.name : undefined;
-  }
-
-  private dropTickets(name: string): void {
-    for (const [key, ticket] of this.tickets) if (ticket.name === name) this.tickets.delete(key);
-  }
-
-  private require(name: string): User {
-    const user = this.users.get(name);
-    if (!user)
-      throw new KeelsonError("not-found", `user ${quote(name)} not found`, suggestion(name, [...this.users.keys()]));
-    return user;
-  }
-
-  private editTokens(name: string, edit: (tokens: User["tokens"]) => User["tokens"]): Promise<void> {
-    return this.writer.run(() => this.save(name, { ...this.require(name), tokens: edit(this.require(name).tokens) }));
-  }
-
-  /** What they have open was allowed under the old terms, so it is closed. */
-  private revise(name: string, edit: (user: User) => User | undefined): Promise<void> {
     return this.writer.run(async () => {
-      if (name === owner)
-        throw new KeelsonError("refused", `${owner} is whoever can read the controller's home, and cannot be changed`);
-      await this.save(name, edit(this.require(name)));
-      this.dropTickets(name);
-      for (const end of [...(this.sessions.get(name) ?? [])]) end();
+      const user = this.require(name);
+      await this.save(name, { ...user, tokens: withoutToken(user.tokens, sha256(token)) });
+      this.tickets.dropOrphan(name, (parent) => this.holds(name, parent));
+      this.endSessions(name, (session) => session.token !== undefined && !this.holds(name, session.token));
     });
+  }
+
+  /** Makes a session of a token that a dashboard's link offered, unless another has got there first. */
+  private signIn(name: string, token: string): Promise<void> {
+    return this.writer.run(async () => {
+      const ticket = this.tickets.behind(name, token);
+      if (!ticket) return;
+      await this.keepToken(name, token, dashboardLifetime, ticket.parent);
+      if (this.tickets.behind(name, token)) this.tickets.drop(name);
+    });
+  }
+
+  private keepToken(name: string, token: string, lifetime: number, parent: string | undefined): Promise<void> {
+    const user = this.require(name);
+    const now = this.deps.clock.now();
+    const record = { hash: sha256(token), expires: now + lifetime, parent: parent && sha256(parent) };
+    return this.save(name, { ...user, tokens: withToken(user.tokens, record, now) });
+  }
+
+  private changeable(name: string): User {
+    if (name === owner)
+      throw new KeelsonError("refused", `${owner} is whoever can read the controller's home, and cannot be changed`);
+    return this.require(name);
+  }
+
+  private endLogins(name: string): void {
+    this.tickets.drop(name);
+    this.endSessions(name, () => true);
+  }
+
+  private endSessions(name: string, isAffected: (session: OpenSession) => boolean): void {
+    for (const session of [...this.sessions]) if (session.name === name && isAffected(session)) session.end();
   }
 
   private async save(name: string, user: User | undefined): Promise<void> {

@@ -9,22 +9,41 @@ export interface UserSummary {
   readonly access: Readonly<Record<string, GrantLevel>>;
 }
 
+/** A machine of a control plane that has yet to take in a change of access. */
+export interface LaggingMachine {
+  readonly cluster: string;
+  readonly machine: string;
+}
+
+/** A change of access is answered once the clusters' own APIs go by it, or have had some seconds to. */
+export interface AccessChange {
+  readonly lagging: readonly LaggingMachine[];
+}
+
 const name = z.string().min(1).max(256);
 const password = z.string();
 
 export const userMethods = {
   "Users.Me": method("user", {}).returns<UserSummary>(),
   "Users.List": method("superuser", {}).returns<{ users: UserSummary[] }>(),
-  "Users.Add": method("superuser", { user: name, password, superuser: z.boolean().default(false) }).returns(),
-  "Users.Remove": method("superuser", { user: name }).returns(),
+  "Users.Add": method("superuser", {
+    user: name,
+    password,
+    superuser: z.boolean().default(false),
+  }).returns<AccessChange>(),
+  "Users.Remove": method("superuser", { user: name }).returns<AccessChange>(),
   /** One's own needs the `old` one, unless one is a superuser. Another's needs a superuser. */
   "Users.SetPassword": method("user", { user: name, password, old: password.default("") }).returns(),
   /** With no level, it revokes. */
-  "Users.Grant": method("admin", { cluster: name, user: name, level: z.enum(grantLevels).optional() }).returns(),
+  "Users.Grant": method("admin", {
+    cluster: name,
+    user: name,
+    level: z.enum(grantLevels).optional(),
+  }).returns<AccessChange>(),
   /** What a client keeps in place of the password. It lasts no longer than a token that this connection logged in with. */
   "Users.Token": method("user", {}).returns<{ token: string }>(),
-  /** Ends the token that this connection logged in with. */
+  /** Ends the token that this connection logged in with, those that were obtained with it, and all their connections. */
   "Users.Logout": method("user", {}).returns(),
-  /** Opens the dashboard once. */
+  /** Signs in to the dashboard once, for no longer than a token that this connection logged in with. */
   "Users.Ticket": method("user", {}).returns<{ ticket: string }>(),
 } as const;

@@ -5,22 +5,14 @@ import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { routes as magnumRoutes } from "../../src/api/magnum/server.ts";
 import { routes } from "../../src/api/routes.ts";
-import { versionsOf } from "../../src/rpc/envelope.ts";
 import { methods } from "../../src/rpc/methods.ts";
 import { sha256 } from "../../src/system/digest.ts";
-import { eventually } from "../support/site.ts";
-import { jujuCharm, serve } from "./served.ts";
+import { admins, assembleTeam, call, cluster, readers, superusers, writers } from "./team.ts";
 
-/** The stranger is the admin of another cluster. */
-const superusers = ["superuser"];
-const admins = ["admin", ...superusers];
-const writers = ["writer", ...admins];
-const readers = ["reader", ...writers];
 const users = ["stranger", ...readers];
 const agents = ["machine", "operator"];
 const everyone = ["nobody", ...agents, ...users];
 
-const cluster = "ours";
 const harmless = { cluster, dryRun: true, application: "app", unit: "app/9", machine: "none-0", user: "none" };
 
 /** Who may, and parameters with which nothing is changed. */
@@ -100,7 +92,7 @@ const calls = {
   "Action.Actions": [writers],
   "ModelManager.ListModelSummaries": [users],
   "ModelManager.ListModels": [users],
-  "ModelManager.ModelInfo": [users, () => ({ entities: [{ tag: `model-${uuid}` }] })],
+  "ModelManager.ModelInfo": [users, () => ({ entities: [{ tag: `model-${team.uuid}` }] })],
   "Controller.ControllerAPIInfoForModels": [users],
   "MachineAgent.Next": [agents, { serial: 0 }],
   "MachineAgent.Idle": [agents, { serial: 0 }],
@@ -110,193 +102,114 @@ const calls = {
   "MachineAgent.Sign": [["machine"], { unit: "control/0", profile: "kubelet", publicKey: "" }],
 };
 
-const paths = {
-  "GET /health": [everyone],
-  "GET /authority": [everyone],
-  "GET /metrics": [users],
-  "PUT /restore": [superusers],
-  "PUT /charms": [["stranger", ...writers]],
-  "POST /model/*/charms": [admins, () => [uuid]],
-  "GET /model/*/blobs/*": [["machine"], () => [uuid, sha256("keelson-agent")]],
-  "PUT /clusters/*/images": [admins, () => [cluster]],
-  "GET /clusters/*/backup": [admins, () => [cluster]],
+/** What a method says of those parameters once it has let its caller in. Every other method must succeed. */
+const complaints = {
+  "Admin.Login": "already logged in",
+  "Clusters.Apply": "no group is the control plane",
+  "Clusters.SetCloud": "params.cloud",
+  "Clusters.RemoveMachine": 'machine "none-0" not found',
+  "Clusters.Credentials": "must be a public key",
+  "Applications.RemoveRelation": "no application that can be related",
+  "Applications.Resolve": 'unit "app/9" not found',
+  "Applications.Run": 'unit "app/9" not found',
+  "Machines.Power": "only local machines",
+  "Machines.Logs": 'is named "none"',
+  "Machines.Exec": 'machine "none-0" not found',
+  "Machines.Read": "process 1 not found",
+  "StringsWatcher.Next": "unknown watcher id",
+  "StringsWatcher.Stop": "unknown watcher id",
+  "NotifyWatcher.Next": "unknown watcher id",
+  "NotifyWatcher.Stop": "unknown watcher id",
+  "AllWatcher.Next": "unknown watcher id",
+  "AllWatcher.Stop": "unknown watcher id",
+  "Users.Add": "a password has from 8",
+  "Users.SetPassword": "a password has from 8",
+  "Users.Remove": 'user "none" not found',
+  "Users.Grant": 'user "none" not found',
+  "CAASOperatorProvisioner.CharmInfo": 'charm "" not found',
+  "CAASOperatorProvisioner.ApplicationCharmInfo": "not a valid application tag",
+  "Charms.CharmInfo": 'charm "" not found',
+  "Application.AddRelation": "a relation has two ends",
+  "Application.DestroyRelation": 'relation "-1" not found',
+  "MachineAgent.Sign": "must be a public key",
 };
 
-const charm = jujuCharm({ "metadata.yaml": "name: app", "config.yaml": "options: {motto: {}}" });
-const specOf = (name, more = {}) => ({
-  ...{ name, provider: "ssh", nodeGroups: { control: { role: "control-plane", hosts: [name] } } },
-  ...{ applications: { app: { charm: "/app" } }, network: { proxy: { http: "http://me:sesame@proxy.test" } }, ...more },
-});
-const local = specOf("near", { provider: "local", nodeGroups: { control: { role: "control-plane" } } });
-const logins = { nobody: [""] };
-let served;
-let uuid;
+/** Who may, what they are answered when they send no body, and the parts of the path. */
+const paths = {
+  "GET /health": [everyone, /^200/],
+  "GET /authority": [everyone, /^200/],
+  "GET /metrics": [users, /^200/],
+  "PUT /restore": [superusers, /^400 .*the backup is damaged/],
+  "PUT /charms": [["stranger", ...writers], /^200/],
+  "POST /model/*/charms": [admins, /^200/, () => [team.uuid]],
+  "GET /model/*/blobs/*": [["machine"], /^200/, () => [team.uuid, sha256("keelson-agent")]],
+  "PUT /clusters/*/images": [admins, /^400/, () => [cluster]],
+  "GET /clusters/*/backup": [admins, /^500 .*has no (healthy|running)/, () => [cluster]],
+};
 
-const connectAs = (who, model = who === "stranger" ? undefined : uuid) => served.open(model, ...logins[who]);
-
-async function call({ send }, name, params) {
-  const [type, request] = name.split(".");
-  return send({ type, request, version: versionsOf(type)[0], params });
-}
-
+let team;
 beforeAll(async () => {
-  served = await serve("1.0.0");
-  const { clusters, users, deps } = served.controller;
-  deps.charms = { read: async (digest) => ({ ...charm, blob: { sha256: digest, size: 1 } }) };
-  for (const spec of [specOf(cluster), specOf("theirs"), local])
-    await clusters.apply(spec, { actor: "test", confirmed: true, charms: { app: charm } });
-  const state = clusters.find(cluster);
-  uuid = state.cluster.uuid;
-  await eventually(() => expect(state.get("machine", "control-0").node).toBeDefined());
-  const grants = {
-    reader: [cluster, "read"],
-    writer: [cluster, "write"],
-    admin: [cluster, "admin"],
-    stranger: ["theirs", "admin"],
-    superuser: [],
-  };
-  for (const [who, [name, level]] of Object.entries(grants)) {
-    await users.add(`the-${who}`, "open sesame", !name);
-    if (name) await users.setGrant(`the-${who}`, clusters.find(name).cluster.uuid, level);
-    logins[who] = [`user-the-${who}`, await users.issueToken(`the-${who}`, 3_600_000)];
-  }
-  await users.setGrant("the-admin", clusters.find("near").cluster.uuid, "admin");
-  await deps.store.transact(uuid, "test", (draft) => draft.put("password", "app", { hash: sha256("operating") }));
-  logins.machine = Object.values(served.controller.logins.ofMachine(uuid, state.get("machine", "control-0")));
-  logins.operator = ["application-app", "operating"];
+  team = await assembleTeam();
 });
-afterAll(() => served.close());
+afterAll(() => team.close());
 
 test("every method and route has a row", () => {
   expect(Object.keys(calls).sort()).toEqual(Object.keys(methods).sort());
   expect(Object.keys(paths).sort()).toEqual(Object.keys(routes).sort());
 });
 
+/** An answer that is neither a refusal nor what the method should say comes back as it is, and fails the test. */
+function verdictOn(who, name, { error, response }) {
+  if (error === "permission denied" || error === "not logged in") return "refused";
+  if (who === "stranger" && error === `cluster "${cluster}" not found`) return "refused";
+  if (name === "Clusters.Status" && response.status === null) return "refused";
+  if (name === "Admin.Login" && who === "nobody" && error === "invalid entity name or password") return "allowed";
+  const isAsExpected = complaints[name] ? error?.includes(complaints[name]) : error === undefined;
+  return isAsExpected ? "allowed" : (error ?? "no complaint");
+}
+
 test.each(everyone)("%s may call the methods whose rows say so, and no others", async (who) => {
-  const { users: all } = served.controller;
   // With a token of its own, since it logs out.
-  const token = users.includes(who) && (await all.issueToken(`the-${who}`, 3_600_000));
+  const token = users.includes(who) && (await team.controller.users.issueToken(`the-${who}`, 3_600_000));
   const connection = token
-    ? await served.open(who === "stranger" ? undefined : uuid, logins[who][0], token)
-    : await connectAs(who);
+    ? await team.open(who === "stranger" ? undefined : team.uuid, team.logins[who][0], token)
+    : await team.connectAs(who);
   const rows = Object.entries(calls).sort(([a], [b]) => Number(a === "Users.Logout") - Number(b === "Users.Logout"));
-  const allowed = [];
+  const verdicts = {};
   for (const [name, [, params]] of rows) {
     const reply = await call(connection, name, { ...harmless, ...(typeof params === "function" ? params() : params) });
-    if (!["permission denied", "not logged in"].includes(reply.error)) allowed.push(name);
-    if (who === "stranger") expect(JSON.stringify(reply)).not.toMatch(new RegExp(`\\bours\\b|${uuid}`));
+    verdicts[name] = verdictOn(who, name, reply);
+    if (who === "stranger") expect(JSON.stringify(reply.response)).not.toMatch(new RegExp(`\\bours\\b|${team.uuid}`));
   }
-  expect(allowed).toEqual(rows.filter(([, [may]]) => may.includes(who)).map(([name]) => name));
+  expect(verdicts).toEqual(
+    Object.fromEntries(rows.map(([name, [may]]) => [name, may.includes(who) ? "allowed" : "refused"])),
+  );
 });
+
+function loginFor(who, path) {
+  const [tag, password] = team.logins[who];
+  if (!tag) return {};
+  if (!path.startsWith("/v1")) return { auth: `${tag}:${password}` };
+  // Magnum's clients send a bare name, and an agent has none, so it tries its password as a token.
+  const headers = { "openstack-api-version": "container-infra latest" };
+  return agents.includes(who)
+    ? { headers: { ...headers, "x-auth-token": `keelson_admin_${sha256(password).slice(16)}` } }
+    : { headers, auth: `${tag.slice("user-".length)}:${password}` };
+}
 
 test.each(everyone)("%s may use the routes whose rows say so, and no others", async (who) => {
-  const magnum = magnumRoutes.map(({ method, path }) => [`${method} /v1${path}`, [superusers, () => ["none", "none"]]]);
-  const [rows, allowed] = [[...Object.entries(paths), ...magnum], []];
-  for (const [line, [, partsOf = () => []]] of rows) {
-    const [parts, [tag, password]] = [partsOf(), logins[who]];
-    const [method, path] = line.replaceAll("*", () => parts.shift()).split(" ");
-    // Magnum's clients send a bare name, and an agent has none, so it tries its password as a token.
-    const isMagnum = path.startsWith("/v1");
-    const login = !tag
-      ? {}
-      : isMagnum && agents.includes(who)
-        ? { headers: { "x-auth-token": `keelson_admin_${sha256(password).slice(16)}` } }
-        : { auth: `${isMagnum ? tag.slice("user-".length) : tag}:${password}` };
-    const [response] = await once(
-      request(served.url + path, { method, ca: served.ca, agent: false, ...login }).end(),
-      "response",
-    );
-    const body = await text(response);
-    if (response.statusCode !== 401) allowed.push(line);
-    if (who === "stranger") expect(body).not.toMatch(/\bours\b/);
-  }
-  expect(allowed).toEqual(rows.filter(([, [may]]) => may.includes(who)).map(([line]) => line));
-});
-
-test("another cluster's admin cannot log in to this one's path, and a reader is shown no password", async () => {
-  expect((await connectAs("stranger", uuid)).login.error).toBe("invalid entity name or password");
-  const exported = async (who) => JSON.stringify(await call(await connectAs(who), "Clusters.Export", { cluster }));
-  expect([await exported("reader"), await exported("writer")]).toEqual([
-    expect.not.stringContaining("sesame"),
-    expect.stringContaining("sesame"),
+  const magnum = magnumRoutes.map(({ method, path }) => [
+    `${method} /v1${path}`,
+    [superusers, /^(200|400|404 .*none)/, () => ["none", "none"]],
   ]);
-});
-
-const withControl = (more) =>
-  specOf(cluster, { nodeGroups: { control: { role: "control-plane", hosts: [cluster], ...more } } });
-
-test.each([
-  ["labels", withControl({ labels: { a: "b" } }), {}, writers],
-  [
-    "an application's options",
-    specOf(cluster, { applications: { app: { charm: "/elsewhere", options: { motto: "x" } } } }),
-    {},
-    writers,
-  ],
-  ["a changed charm", specOf(cluster), { app: sha256("other") }, admins],
-  [
-    "a new application",
-    specOf(cluster, { applications: { app: { charm: "/app" }, more: { charm: "/app" } } }),
-    { more: sha256("other") },
-    admins,
-  ],
-  ["the kubelet's flags", withControl({ config: { "kubelet-extra-args": "v=2" } }), {}, admins],
-  ["who gets API credentials", withControl({ config: { clients: "app=system:masters" } }), {}, admins],
-  ["the proxy", specOf(cluster, { network: {} }), {}, admins],
-  [
-    "a path on the controller",
-    specOf(cluster, { provider: { type: "ssh", identityFile: "/root/key" } }),
-    {},
-    superusers,
-  ],
-  ["a new host", withControl({ hosts: [cluster, "b", "c"] }), {}, superusers],
-  ["a charm on local machines", local, { app: sha256("other") }, superusers],
-  ["a new cluster", specOf("fresh", { applications: {} }), {}, superusers],
-])("`up` with %s", async (_, spec, charms, may) => {
-  const allowed = [];
-  for (const who of readers) {
-    const { error } = await call(await connectAs(who), "Clusters.Apply", { spec, charms, dryRun: true });
-    if (error) expect(error).toBe("permission denied");
-    else allowed.push(who);
+  const refusal = who === "stranger" ? /^(401|404 .*cluster \\"ours\\" not found)/ : /^401/;
+  for (const [line, [may, answer, partsOf = () => []]] of [...Object.entries(paths), ...magnum]) {
+    const parts = partsOf();
+    const [method, path] = line.replaceAll("*", () => parts.shift()).split(" ");
+    const options = { method, ca: team.ca, agent: false, ...loginFor(who, path) };
+    const [response] = await once(request(team.url + path, options).end(), "response");
+    const body = await text(response);
+    expect.soft(`${response.statusCode} ${body}`, line).toMatch(may.includes(who) ? answer : refusal);
+    if (who === "stranger" && response.statusCode === 200) expect(body).not.toMatch(/\bours\b/);
   }
-  expect(allowed).toEqual(may);
-});
-
-test("a command on a local machine needs a superuser", async () => {
-  const reply = await call(await connectAs("admin"), "Machines.Exec", {
-    cluster: "near",
-    machine: "control-0",
-    command: ["true"],
-  });
-  expect(reply["error-info"]).toMatchObject({ code: "unauthorized", hint: expect.stringContaining("a superuser") });
-});
-
-test("a plan that a colleague's change has made stale is refused, and the events say who did what", async () => {
-  const [writer, admin] = [await connectAs("writer"), await connectAs("admin")];
-  const spec = withControl({ labels: { tier: "web" } });
-  const { stamp } = (await call(writer, "Clusters.Apply", { spec, dryRun: true })).response;
-  await call(admin, "Clusters.SetConfig", { cluster, application: "app", set: { motto: "first" } });
-  expect((await call(writer, "Clusters.Apply", { spec, expect: stamp, confirmed: true })).error).toContain(
-    "has changed since this plan was made",
-  );
-  const { events } = (await call(writer, "Clusters.Events", { cluster })).response;
-  expect(events.at(-1)).toMatchObject({ actor: "user-the-admin", message: expect.stringContaining("motto") });
-});
-
-test("an open connection stops working when its user is revoked or removed, a waiting call too", async () => {
-  const [reader, writer, superuser] = [
-    await connectAs("reader"),
-    await connectAs("writer"),
-    await connectAs("superuser"),
-  ];
-  const { stamp } = (await call(reader, "Clusters.Status", { cluster, after: "" })).response;
-  void call(reader, "Clusters.Status", { cluster, after: stamp });
-  const ended = [reader, writer].map(({ socket }) => once(socket, "close"));
-  await call(superuser, "Users.Grant", { cluster, user: "the-reader" });
-  await call(superuser, "Users.Remove", { user: "the-writer" });
-  await Promise.all(ended);
-  expect((await call(await served.open(undefined, ...logins.reader), "Clusters.Status", { cluster })).error).toBe(
-    "permission denied",
-  );
-  expect((await served.open(undefined, ...logins.writer)).login.error).toBe("invalid entity name or password");
 });

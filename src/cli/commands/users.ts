@@ -1,9 +1,10 @@
 import { randomBytes, X509Certificate } from "node:crypto";
 import type { GrantLevel } from "../../model/access.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import type { AccessChange } from "../../rpc/user-methods.ts";
 import { confirm } from "../changing.ts";
 import { connect, connectFor, hasStore, type Link } from "../connect.ts";
-import { type Formatted, print, table } from "../output.ts";
+import { type Formatted, note, print, table } from "../output.ts";
 import { askPassword } from "../password-input.ts";
 
 type WithPassword = Formatted & { passwordStdin?: boolean };
@@ -23,10 +24,17 @@ function connectToUsers(): Promise<Link> {
   return connect();
 }
 
+function noteLagging({ lagging }: AccessChange): void {
+  for (const { cluster, machine } of lagging)
+    note(
+      `! ${cluster}'s own API may go by the old access until ${machine} has heard of this. See \`keelson why ${cluster}\`.`,
+    );
+}
+
 export async function add(user: string, options: WithPassword & { superuser?: boolean }): Promise<void> {
   const { password, shown } = await newPassword(options);
   const { client, credentials } = await connect([]);
-  await client.call("Users.Add", { user, password, superuser: options.superuser });
+  noteLagging(await client.call("Users.Add", { user, password, superuser: options.superuser }));
   const [address] = (await client.call("Keelson.Info", {})).addresses;
   const [url, fingerprint] = [address ?? credentials.url, fingerprintOf(credentials.ca)];
   await print(options, { name: user, password: shown, url, fingerprint }, () =>
@@ -52,23 +60,21 @@ export async function list(options: Formatted): Promise<void> {
 }
 
 export async function grant(user: string, cluster: string, level: GrantLevel, options: Formatted): Promise<void> {
-  await (await connectFor(cluster)).client.call("Users.Grant", { user, cluster, level });
+  const { client } = await connectFor(cluster);
+  noteLagging(await client.call("Users.Grant", { user, cluster, level }));
   await print(options, { name: user, cluster, access: level }, () => `${user} has ${level} access to ${cluster}.`);
 }
 
 export async function revoke(user: string, cluster: string, options: Formatted): Promise<void> {
-  await (await connectFor(cluster)).client.call("Users.Grant", { user, cluster });
-  await print(
-    options,
-    { name: user, cluster, access: null },
-    () => `${user} has no access to ${cluster}. A certificate of theirs lasts up to 8 hours more.`,
-  );
+  const { client } = await connectFor(cluster);
+  noteLagging(await client.call("Users.Grant", { user, cluster }));
+  await print(options, { name: user, cluster, access: null }, () => `${user} has no access to ${cluster}.`);
 }
 
 export async function remove(user: string, options: Formatted & { yes?: boolean }): Promise<void> {
   const { client } = await connectToUsers();
   if (!options.yes) await confirm([`remove user ${user}`], `Remove ${user}?`);
-  await client.call("Users.Remove", { user });
+  noteLagging(await client.call("Users.Remove", { user }));
   await print(options, { name: user }, () => `Removed ${user}.`);
 }
 
