@@ -153,7 +153,8 @@ async function manage(context: ControlPlaneContext, version: string): Promise<vo
   endpoints["kube-control"].sendVersion(version);
 }
 
-async function serveNode(context: ControlPlaneContext, version: string, client: Access): Promise<void> {
+/** It returns a wait only if the node is healthy all the same, since any other wait says more. */
+async function serveNode(context: ControlPlaneContext, version: string, client: Access): Promise<Status> {
   const { endpoints, host } = context;
   const { dns } = endpoints["dns-provider"];
   if (!dns) throw new NotReady(waiting("the DNS settings", { on: endpoints["dns-provider"] }));
@@ -170,7 +171,8 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
     leader: leaderOf(context),
     onRunning: () => endpoints.peers.relation.publish({ resolvers: encodeResolvers(resolversOf(host)) }),
   });
-  if (status.kind !== "active") throw new NotReady(status);
+  if (status.kind !== "active" && !status.healthy) throw new NotReady(status);
+  return status;
 }
 
 /** All that needs the API server. The kubelet waits for `leading`, so that it finds its Node made, with its taints. */
@@ -192,13 +194,14 @@ async function serveRest(
     config["api-extra-args"],
     peers.length,
   ]);
-  const [controllers] = await allDone([
+  const [controllers, node] = await allDone([
     api
       .then(() => manage(context, managerVersion))
       .then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
     leading.then(() => serveNode(context, nodeVersion, client)),
   ]);
-  if (controllers) throw new NotReady(controllers);
+  if (controllers) throw new NotReady(controllers).soonerThan(node.retryIn);
+  if (node.kind !== "active") throw new NotReady(node);
 }
 
 export const kubernetesControlPlane = defineCharm({
@@ -238,6 +241,7 @@ export const kubernetesControlPlane = defineCharm({
         serveRest(context, client, leading, early ? finishStart(context, hashesPath, client) : Promise.resolve()),
       );
     const [own, duties] = await allDone([running, leading]);
+    if (own?.status.healthy && duties) throw duties.soonerThan(own.status.retryIn);
     if (own && duties?.status.kind !== "blocked") throw own.soonerThan(duties?.status.retryIn);
     return duties?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
   },

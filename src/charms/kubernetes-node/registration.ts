@@ -15,7 +15,7 @@ export async function registerAgain(
   if (!uid) return;
   const known = host.read(uidFile);
   if (known !== undefined && known !== uid) {
-    await host.run(["systemctl", "restart", "kubelet.service"]);
+    await host.restart("kubelet");
     log.event(`put back the Node ${host.nodeName}, which had been deleted, and restarted its kubelet to register`);
   }
   await host.file({ path: uidFile, content: uid });
