@@ -1,0 +1,146 @@
+/** What the control plane and the DNS charm keep in Kubernetes, played through the real controller, agents and charms. */
+import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { cluster, World } from "./world.ts";
+
+const specOf = (more = {}) => ({
+  nodeGroups: {
+    control: { role: "control-plane", count: 1 },
+    workers: { role: "worker", count: 1, labels: { tier: "web" } },
+  },
+  ...more,
+});
+let world: World;
+
+const up = () => world.up(specOf());
+const unit = (status, name) => status.applications.flatMap(({ units }) => units).find((each) => each.name === name);
+const repairs = async () =>
+  (await world.call("Clusters.Events", { cluster, limit: 1000 })).events
+    .map(({ message }) => message)
+    .filter((message) => message.startsWith("put back"));
+
+beforeEach(() => {
+  world = new World();
+});
+
+afterEach(() => {
+  world.close();
+  expect(world.violations).toEqual([]);
+});
+
+describe("repair", () => {
+  test("up puts back what was deleted or changed a moment ago, and each is an event, also after a restart", async () => {
+    const binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/keelson:admins";
+    const corefile = "/api/v1/namespaces/kube-system/configmaps/coredns";
+    const { applied } = world.kubernetes;
+    await up();
+    expect(await repairs()).toEqual([]);
+    applied.delete(binding);
+    await up();
+    expect(applied.has(binding)).toBe(true);
+
+    world.kubernetes.put(corefile, { ...applied.get(corefile), data: { Corefile: "" } });
+    world.machines.get("control-0").agent.kill();
+    await up();
+    expect(await repairs()).toEqual([
+      "put back ClusterRoleBinding keelson:admins, which had been deleted",
+      "put back ConfigMap kube-system/coredns, which had been changed",
+    ]);
+  });
+
+  test("a deleted Node comes back with the labels that its kubelet gives it", async () => {
+    await up();
+    const { labels } = world.kubernetes.nodes.get("workers-0").metadata;
+    world.kubernetes.deleteNode("workers-0");
+    await world.clock.advance(5000);
+    await world.ready();
+    expect(world.kubernetes.nodes.get("workers-0").metadata.labels).toEqual(labels);
+    expect(await repairs()).toEqual([expect.stringContaining("the Node workers-0")]);
+  });
+
+  test("a label that was taken off is an event, and one that the file changes is not", async () => {
+    await up();
+    const node = structuredClone(world.kubernetes.nodes.get("workers-0"));
+    delete node.metadata.labels.tier;
+    world.kubernetes.putNode(node);
+    await up();
+    const changed = specOf();
+    changed.nodeGroups.workers.labels.tier = "db";
+    await world.up(changed);
+    expect(await repairs()).toEqual(["put back label tier on node workers-0"]);
+  });
+
+  test("the local class is the default only until the user says otherwise", async () => {
+    const annotation = "storageclass.kubernetes.io/is-default-class";
+    const { classes } = world.kubernetes.storage;
+    await up();
+    expect(classes.get("local").metadata.annotations[annotation]).toBe("true");
+    classes.get("local").metadata.annotations = {};
+    classes.set("fast", { metadata: { name: "fast", annotations: { [annotation]: "true" } } });
+    await up();
+    expect(classes.get("local").metadata.annotations).toEqual({});
+    classes.delete("local");
+    await up();
+    expect(classes.get("local").metadata.annotations[annotation]).toBe("false");
+  });
+});
+
+describe("drains", () => {
+  test("a pod that keeps landing on the node is evicted once, also across a restart of the leader", async () => {
+    const { pods } = world.kubernetes;
+    await up();
+    pods.addTolerant("limpet", "workers-0");
+    pods.add("guarded", "workers-0", { budget: "guard" });
+    await world.change("Clusters.RemoveMachine", { cluster, machine: "workers-0" });
+    await world.until(() => pods.evicted.includes("limpet"), 60_000);
+    world.machines.get("control-0").agent.kill();
+    await world.clock.advance(10_000);
+    pods.get("guarded").budget = undefined;
+    await world.ready();
+    expect(pods.evicted.filter((name) => !name.startsWith("coredns"))).toEqual(["limpet", "guarded"]);
+  });
+
+  test("an upgrade's plan lists the user's pods that would be lost, and no others", async () => {
+    const { pods } = world.kubernetes;
+    await world.up(specOf({ version: "1.33" }));
+    pods.addBare("loner", "workers-0");
+    pods.addScratch("cache", "control-0");
+    pods.addTolerant("web", "workers-0");
+    pods.add("done", "workers-0", { status: { phase: "Succeeded" } });
+    const spec = { name: cluster, ...specOf({ version: "1.34" }) };
+    const { changes } = await world.call("Clusters.Apply", { spec, dryRun: true });
+    expect(changes.filter(({ kind }) => kind === "pod").map(({ name }) => name)).toEqual([
+      "default/cache",
+      "default/loner",
+    ]);
+  });
+});
+
+describe("DNS", () => {
+  const setResolver = (machine, address) =>
+    world.machines.get(machine).system.files.set("/etc/resolv.conf", `nameserver ${address}\n`);
+  const forwarding = () =>
+    /forward \. (.*)/.exec(
+      world.kubernetes.applied.get("/api/v1/namespaces/kube-system/configmaps/coredns").data.Corefile,
+    )?.[1];
+
+  test("pods borrow another node's resolver for as long as their own has none that they can reach", async () => {
+    await up();
+    expect(forwarding()).toBeUndefined();
+    setResolver("control-0", "127.0.0.1");
+    setResolver("workers-0", "192.0.2.53");
+    await up();
+    expect(forwarding()).toBe("192.0.2.53");
+    setResolver("control-0", "192.0.2.54");
+    await up();
+    expect(forwarding()).toBe("/etc/resolv.conf");
+  });
+
+  test("a refusal to create its pods is passed on, even while older pods answer", async () => {
+    await up();
+    world.kubernetes.creationFault = { reason: "FailedCreate", message: "exceeded quota: no-pods" };
+    setResolver("control-0", "192.0.2.53");
+    const expected = "waiting for the CoreDNS pods to be created (FailedCreate: exceeded quota: no-pods)";
+    const status = await world.until((each) => unit(each, "coredns/0").message === expected, 120_000);
+    expect(status.state).not.toBe("ready");
+  });
+});

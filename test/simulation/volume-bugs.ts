@@ -1,0 +1,55 @@
+/** Ways to take out what keeps a volume's data from being lost in silence, each with what the simulation then says. */
+import { vi } from "vitest";
+import { Kubernetes } from "../../src/charms/kubernetes-api/client.ts";
+import { KubeControlRequirer } from "../../src/interfaces/kube-control.ts";
+
+/** Gives the charms of one world a context that `change` has altered. */
+function alterContext(world, name, change) {
+  const charm = world.charms.get(name);
+  world.charms = new Map([
+    ...world.charms,
+    [name, { ...charm, reconcile: (context) => charm.reconcile(change(context)) }],
+  ]);
+}
+
+/** Each `plant` takes a world that has not started. Its spies end with `vi.restoreAllMocks()`. */
+export const volumeBugs = {
+  /** It needs a worker's claim to be wiped, which is also what a restore does to it. */
+  remadeDirectory: {
+    name: "a node that makes a volume's directory again",
+    failure: /was replaced by an empty copy/,
+    plant() {
+      const { volumeOrders } = KubeControlRequirer.prototype;
+      vi.spyOn(KubeControlRequirer.prototype, "volumeOrders").mockImplementation(function () {
+        const { make, keep, erase } = volumeOrders.call(this);
+        return { make: [...make, ...Object.keys(keep)], keep, erase };
+      });
+      vi.spyOn(KubeControlRequirer.prototype, "volumeReport").mockReturnValue({ present: [], absent: [], erased: [] });
+    },
+  },
+
+  /** It needs a machine that holds a user's claim to be removed. */
+  protectedVolume: {
+    name: "a volume that outlives its machine",
+    failure: /is Bound, and its data is gone/,
+    plant() {
+      const { dropFinalizer } = Kubernetes.prototype;
+      vi.spyOn(Kubernetes.prototype, "dropFinalizer").mockImplementation(function (path, own) {
+        return dropFinalizer.call(this, path, own);
+      });
+    },
+  },
+
+  /** It needs a machine that holds a claim to be removed. */
+  unlistedClaims: {
+    name: "a plan that is not told of claims",
+    failure: /was destroyed and never named/,
+    plant(world) {
+      for (const name of ["kubernetes-control-plane", "kubernetes-worker"])
+        alterContext(world, name, (context) => ({ ...context, holds: () => undefined }));
+      const charm = world.charms.get("kubernetes-control-plane");
+      const { survey } = charm;
+      charm.survey = async (context) => ({ ...(await survey(context)), holdings: [] });
+    },
+  },
+};

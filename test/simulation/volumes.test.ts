@@ -1,0 +1,142 @@
+/** What becomes of `local` claims, played through the real controller, agents and charms. */
+import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { volumeDirectory } from "../../src/charms/kubernetes-node/volumes.ts";
+import { volumeBugs } from "./volume-bugs.ts";
+import { cluster, World } from "./world.ts";
+
+const spec = { nodeGroups: { control: { role: "control-plane", count: 1 }, workers: { role: "worker", count: 1 } } };
+const charms = { namespace: cluster, application: "cache" };
+let world: World;
+let storage;
+
+const directoriesOn = (machine) => world.machines.get(machine).system.list(volumeDirectory);
+const warnings = async () =>
+  (await world.status()).applications.flatMap(({ units }) => units.flatMap((unit) => unit.warnings));
+
+/** Has every node look at its disk, and lets Kubernetes catch up. */
+async function settle() {
+  await world.up(world.state.cluster.spec);
+  await world.clock.advance(2000);
+}
+
+async function withClaim(machine, options?) {
+  await world.up(spec);
+  const claim = storage.addClaim("notes", machine, options);
+  await world.until(() => storage.holderOf(claim), 10_000);
+  return claim;
+}
+
+async function removeWorker(more = {}) {
+  const params = { cluster, machine: "workers-0", ...more };
+  const { changes } = await world.call("Clusters.RemoveMachine", { ...params, dryRun: true });
+  const named = changes.filter(({ kind }) => kind === "volume").map(({ name }) => name);
+  for (const name of named) world.kubernetes.confirmed.add(name);
+  await world.change("Clusters.RemoveMachine", params);
+  await world.ready();
+  await settle();
+  return named;
+}
+
+beforeEach(() => {
+  world = new World();
+  storage = world.kubernetes.storage;
+});
+
+afterEach(() => {
+  vi.restoreAllMocks();
+  world.close();
+  expect(world.violations).toEqual([]);
+});
+
+test.each(["control-0", "workers-0"])(
+  "a claim whose directory vanishes from %s is Lost until it is back",
+  async (machine) => {
+    const claim = await withClaim(machine);
+    const [volume] = storage.volumes.values();
+    volume.spec.persistentVolumeReclaimPolicy = "Retain";
+    const bringBack = storage.wipe(claim);
+    await settle();
+    expect([storage.phaseOf(claim), directoriesOn(machine)]).toEqual(["Lost", []]);
+    expect(await warnings()).toEqual([expect.stringContaining("the claim default/notes is Lost")]);
+
+    bringBack();
+    await settle();
+    expect([storage.phaseOf(claim), await warnings()]).toEqual(["Bound", []]);
+    expect(storage.volumes.get(volume.metadata.name).spec.persistentVolumeReclaimPolicy).toBe("Retain");
+  },
+);
+
+test("a claim is named by the plan that removes its machine, and is then Lost", async () => {
+  const claim = await withClaim("workers-0");
+  expect(await removeWorker()).toEqual([claim]);
+  expect(storage.phaseOf(claim)).toBe("Lost");
+});
+
+test("a machine reports its claims, so a plan can name them when no control plane answers", async () => {
+  const claim = await withClaim("workers-0");
+  await settle();
+  await world.call("Machines.Power", { cluster, machine: "control-0", on: false });
+  const { changes } = await world.call("Clusters.Destroy", { cluster, dryRun: true });
+  expect(changes).toContainEqual(expect.objectContaining({ kind: "volume", name: claim }));
+});
+
+test("a deleted claim's data is erased, and a settled one costs no writes", async () => {
+  const claim = await withClaim("workers-0");
+  await settle();
+  const { revision } = world;
+  await world.clock.advance(65_000);
+  expect(world.revision).toBe(revision);
+  storage.deleteClaim(claim);
+  await settle();
+  expect([directoriesOn("workers-0"), storage.volumes.size]).toEqual([[], 0]);
+});
+
+test("a claim that is deleted before it has a volume leaves no directory", async () => {
+  await world.up(spec);
+  world.kubernetes.intercept = (method, path) =>
+    method === "POST" && path.endsWith("/persistentvolumes") ? { status: 500, body: "not now" } : undefined;
+  const claim = storage.addClaim("notes", "workers-0");
+  await world.until(() => directoriesOn("workers-0").length > 0, 10_000);
+  storage.deleteClaim(claim);
+  await settle();
+  expect(directoriesOn("workers-0")).toEqual([]);
+});
+
+describe("a charm's claim", () => {
+  test("makes way for an empty one, with its pod, once its loss was confirmed", async () => {
+    const claim = await withClaim("workers-0", charms);
+    const volumes = [{ persistentVolumeClaim: { claimName: "notes" } }];
+    world.kubernetes.pods.add("cache-0", undefined, { metadata: { namespace: cluster }, spec: { volumes } });
+    await removeWorker({ replace: true });
+    expect([storage.phaseOf(claim), world.kubernetes.pods.has("cache-0")]).toEqual([undefined, false]);
+  });
+
+  test("stays Lost when nobody confirmed its loss", async () => {
+    const claim = await withClaim("workers-0", charms);
+    storage.wipe(claim);
+    await settle();
+    expect(storage.phaseOf(claim)).toBe("Lost");
+  });
+});
+
+describe("the model of storage catches", () => {
+  const wipe = async (claim) => {
+    storage.wipe(claim);
+    await settle();
+  };
+
+  test.each([
+    { ...volumeBugs.remadeDirectory, provoke: wipe },
+    { ...volumeBugs.protectedVolume, provoke: () => removeWorker() },
+    { ...volumeBugs.unlistedClaims, provoke: () => removeWorker() },
+  ])("$name", async ({ plant, provoke, failure }) => {
+    plant(world);
+    const play = async () => {
+      await provoke(await withClaim("workers-0"));
+      await world.ready();
+      storage.assertTruthful();
+    };
+    await expect(play()).rejects.toThrow(failure);
+    world.violations.length = 0;
+  });
+});
