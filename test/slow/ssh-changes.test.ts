@@ -1,6 +1,6 @@
 /** SSH hosts that change under Keelson, or that it finds changed: their files, their addresses and their health. */
 
-import { readFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFailed, onTestFinished, test } from "vitest";
@@ -186,14 +186,20 @@ describe("Kubernetes", () => {
 });
 
 describe("Swarm", () => {
-  const swarm = new Swarm(site, specOf(["alpha", "beta", "gamma"], ["delta"], { engine: "swarm" }));
+  const swarm = new Swarm(site, specOf(["alpha", "beta", "gamma"], ["10.77.0.13"], { engine: "swarm" }));
   beforeEach(() => onTestFailed(explainFailure));
 
-  test("a worker that gets another address is followed while the controller runs", async () => {
+  test("a worker that the file lists by its old address is followed, once SSH is told what `why` says", async () => {
     await swarm.up();
     await swarm.loadImage();
     await swarm.createService("web", "--mode=global", "--constraint=node.role==worker");
     await delta.moveTo("10.77.0.52");
+    const [, host] = await eventually(async () => {
+      const remedy = /put the lines `(Host \S+)` and `HostName <that address>`/.exec(await swarm.keelson("why"));
+      expect(remedy).not.toBeNull();
+      return remedy;
+    }, 90_000);
+    appendFileSync(lan.configFile, `${host}\nHostName 10.77.0.52\n`);
     await eventually(async () => {
       const nodes = (await swarm.nodes()).filter(({ Spec }) => Spec.Role === "worker");
       expect(nodes.map(({ Status }) => `${Status.State} ${Status.Addr}`)).toEqual(["ready 10.77.0.52"]);

@@ -27,6 +27,10 @@ export function successorOf(facts: HostFacts, { links }: Footprint, subnet?: str
 export const isFollowed = (role: NodeGroup["role"], loss: AddressLoss): loss is Required<AddressLoss> =>
   role === "worker" && loss.successor !== undefined;
 
+/** How to keep a host's entry in the file, which is its identity, and have it lead elsewhere. */
+export const redirection = (from: string, to: string): string =>
+  `put the lines \`Host ${from}\` and \`HostName ${to}\` in the SSH configuration`;
+
 /** Why the cluster cannot follow, and what the user can do instead. */
 export function strandedBy(spec: Spec, { machine, lost, successor }: AddressLoss): KeelsonError {
   if (!successor) {

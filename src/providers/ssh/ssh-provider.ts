@@ -1,13 +1,14 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
+import { isIP } from "node:net";
 import type { Architecture } from "../../model/entities.ts";
 import { describeError, KeelsonError } from "../../model/errors.ts";
 import { providerOf } from "../../model/provider-spec.ts";
 import type { Power } from "../../model/summarize.ts";
 import type { Home } from "../../system/home.ts";
 import type { AddressChange, AgentInstall, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
-import { isFollowed, strandedBy } from "./address.ts";
+import { isFollowed, redirection, strandedBy } from "./address.ts";
 import { clientProblems } from "./client-checks.ts";
 import { type Seat, SshHosts, seatAt } from "./hosts.ts";
 import type { Owner } from "./ownership.ts";
@@ -60,7 +61,16 @@ export class SshProvider implements Provider {
   }
 
   async power(cluster: ClusterRef, machine: MachineRef): Promise<Power> {
-    return (await this.hosts.isInstalled(seatOf(cluster, machine))) ? "running" : "missing";
+    const seat = seatOf(cluster, machine);
+    const { host } = seat.target;
+    try {
+      return (await this.hosts.isInstalled(seat)) ? "running" : "missing";
+    } catch (error) {
+      // A name follows its host by itself, and an address does not.
+      if (!(error instanceof KeelsonError && error.code === "unavailable" && isIP(host))) throw error;
+      const ifMoved = `If it has another address now, ${redirection(host, "<that address>")}.`;
+      throw new KeelsonError(error.code, error.message, `${error.hint} ${ifMoved}`.trim());
+    }
   }
 
   async addressChange(cluster: ClusterRef, machine: MachineRef): Promise<AddressChange | undefined> {

@@ -7,7 +7,7 @@ import { providerOf } from "../../model/provider-spec.ts";
 import type { NodeGroup, Spec } from "../../model/spec.ts";
 import { isFatal, ok, problem } from "../preflight.ts";
 import type { Finding, MachineRef, Proposal } from "../provider.ts";
-import { isFollowed, strandedBy, successorOf } from "./address.ts";
+import { isFollowed, redirection, strandedBy, successorOf } from "./address.ts";
 import { type HostFacts, inspect } from "./facts.ts";
 import type { Target } from "./failures.ts";
 import { architectureOf, clashesAmong, type Identity, identityOf, problemsOf } from "./fitness.ts";
@@ -54,8 +54,8 @@ function addressProblems(facts: HostFacts, spec: Spec, role: NodeGroup["role"], 
 
 /** Listing a node under another entry would remove it, with its data, and then add it again. */
 function relisted(host: string, { name, host: former = "" }: MachineRef): Finding {
-  const alias = `\`Host ${parseDestination(former)?.host}\` and \`HostName ${parseDestination(host)?.host}\``;
-  const hint = `List it as ${former} again. If that no longer leads to it, put the lines ${alias} in the SSH configuration.`;
+  const redirect = redirection(parseDestination(former)?.host ?? former, parseDestination(host)?.host ?? host);
+  const hint = `List it as ${former} again. If that no longer leads to it, ${redirect}.`;
   return about(host, problem("owner", "error", `it is already ${name}, which the cluster knows as ${former}`, hint));
 }
 
