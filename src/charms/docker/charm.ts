@@ -1,12 +1,16 @@
 import { dockerInterface } from "../../interfaces/docker.ts";
 import {
   active,
+  attempt,
+  type Context,
   compareVersions,
   defineCharm,
   fullImageName,
-  NotReady,
+  type Host,
+  type NotReady,
   runtimeData,
-  waiting,
+  type ServiceSpec,
+  terminated,
 } from "../../sdk/index.ts";
 import { Docker, DockerError, daemonAt } from "../docker-api/client.ts";
 import { isContainer, underlayOf } from "../node/machine-facts.ts";
@@ -14,6 +18,7 @@ import { extraArgs } from "../node/options.ts";
 import { importUserImages } from "../node/user-images.ts";
 import { mountVolume } from "../node/volume.ts";
 import { holdingsOf } from "./holdings.ts";
+import { awaitDrain, keepHostNetwork } from "./host-network.ts";
 
 export const dockerData = `${runtimeData}/docker`;
 export const dockerSocket = "/var/run/docker.sock";
@@ -37,6 +42,21 @@ async function makeGateway(api: Docker, mtu: number): Promise<void> {
   });
 }
 
+const ownDaemon = (host: Host): Docker => new Docker(host, daemonAt(dockerSocket));
+
+async function reportVolumes({ host, holds }: Pick<Context, "host" | "holds">): Promise<void> {
+  holds((await holdingsOf(ownDaemon(host), host.nodeName)).filter(({ kind }) => kind === "volume"));
+}
+
+/** Such a daemon works, so its node takes tasks again while the unit stays `blocked`. */
+async function isBackOnOldSettings({ status }: NotReady, api: Docker): Promise<boolean> {
+  if (status.kind !== "blocked") return false;
+  return api.call("GET", "/_ping").then(
+    () => true,
+    () => false,
+  );
+}
+
 export const docker = defineCharm({
   name: "docker",
   options: {},
@@ -44,13 +64,14 @@ export const docker = defineCharm({
 
   async reconcile(context) {
     const { endpoints, host, log } = context;
-    await host.package("docker.io", "iptables", "iproute2");
+    await host.package("docker.io", "iptables", "iproute2", "procps");
     // From Debian 13 on, the client is a package of its own.
     await host.package("docker-cli");
     const dockerd = host.locate("docker.io");
     const [{ mtu }, { stdout }] = await Promise.all([underlayOf(host), host.run([dockerd, "--version"])]);
     const version = /\d+\.\d+\.\d+/.exec(stdout)?.[0] ?? "0";
-    const [isNarrow, hasDefaults] = [mtu < usualMtu, compareVersions(version, "24") >= 0];
+    const isNarrow = mtu < usualMtu;
+    const hasDefaults = compareVersions(version, "24") >= 0;
     if (isNarrow && !hasDefaults)
       log.warn(`the hosts' MTU is ${mtu}: create overlay networks with \`--opt ${mtuOption}=${mtu}\``);
     const settings = {
@@ -59,7 +80,7 @@ export const docker = defineCharm({
       ...(isNarrow && { mtu }),
       ...(isNarrow && hasDefaults && { "default-network-opts": { overlay: { [mtuOption]: `${mtu}` } } }),
     };
-    await host.service({
+    const service: ServiceSpec = {
       name: "docker",
       description: "Docker, the container runtime",
       type: "notify",
@@ -77,15 +98,14 @@ export const docker = defineCharm({
       },
       health: { ...daemonAt(dockerSocket), url: "http://docker/_ping" },
       // Its containers stop with it.
-      async beforeRestart() {
-        if (!endpoints.node.drain("restart docker"))
-          throw new NotReady(waiting(`${host.nodeName} to be drained`, { on: endpoints.node }));
-      },
-    });
+      beforeRestart: async () => awaitDrain(context),
+    };
+    const api = ownDaemon(host);
+    const setback = await attempt(() => host.service(service));
+    if (setback && !(await isBackOnOldSettings(setback, api))) throw setback;
 
-    const api = new Docker(host, daemonAt(dockerSocket));
     api.watch({ type: ["volume", "network"], event: ["create", "destroy", "connect", "disconnect"] });
-    context.holds((await holdingsOf(api, host.nodeName)).filter(({ kind }) => kind === "volume"));
+    await reportVolumes(context);
     if (isNarrow) await makeGateway(api, mtu);
     // Before the announcement, so that no task reaches a new node ahead of its image.
     await importUserImages(context, {
@@ -96,11 +116,22 @@ export const docker = defineCharm({
       },
     });
     endpoints.node.announce(dockerSocket);
+    // After the announcement, so that this does not hold up the node's joining.
+    await context.flush();
+    await keepHostNetwork(context, api);
     endpoints.node.drain(undefined);
-    return active(`Docker ${version}`);
+    return setback?.status ?? active(`Docker ${version}`);
+  },
+
+  async remove(context) {
+    // A task may have moved here and made a volume since the last pass.
+    await reportVolumes(context).catch((error: unknown) => {
+      if (!(error instanceof DockerError)) throw error;
+    });
+    return terminated();
   },
 
   async survey({ host }) {
-    return { holdings: await holdingsOf(new Docker(host, daemonAt(dockerSocket)), host.nodeName) };
+    return { holdings: await holdingsOf(ownDaemon(host), host.nodeName) };
   },
 });

@@ -108,7 +108,10 @@ export const swarmManager = defineCharm({
       if (!own) throw silence;
       nodeId = await serve(context, own);
     });
-    if (obstacle) return lostQuorum(context) ?? obstacle.soonerThan(leading?.status.retryIn).status;
+    const noQuorum = obstacle && lostQuorum(context);
+    if (noQuorum) return noQuorum;
+    // Thrown and not returned, since it may be a request for a permit.
+    if (obstacle) throw obstacle.soonerThan(leading?.status.retryIn);
     return (takingOver ?? leading)?.status ?? nodeStatus(context, peers, nodeId);
   },
 

@@ -103,7 +103,8 @@ async function renewKeys(
   swarm: Swarm,
   someoneLeft: boolean,
 ): Promise<boolean> {
-  const [stamp, held] = [`${cluster.uuid} ${cluster.epoch}`, swarm.Spec.Labels?.[records.keys]];
+  const stamp = `${cluster.uuid} ${cluster.epoch}`;
+  const held = swarm.Spec.Labels?.[records.keys];
   if (held === stamp && !someoneLeft) return false;
   const rotates = held !== stamp && cluster.epoch > 0;
   const { CAConfig, Labels } = swarm.Spec;
@@ -147,7 +148,8 @@ async function mark(
 ): Promise<void> {
   const wanted = labelsFor(member.application, member.config);
   for (const warning of wanted.warnings) log.warn(warning);
-  const [key, update] = [`labels:${node.ID}`, updateFor(node, wanted, member.drainRequest !== undefined)];
+  const key = `labels:${node.ID}`;
+  const update = updateFor(node, wanted, member.drainRequest !== undefined);
   try {
     if (update) await api.updateNode(node, update.spec);
     memory.delete(key);
