@@ -175,11 +175,17 @@ export class World {
 
   /** As the command line does it: look at the plan, confirm what it lists, and commit. */
   async change(method, params, landed?) {
-    const { changes } = await this.call(method, { ...params, dryRun: true });
-    for (const { action, kind, name } of changes)
-      if (action === "remove" && kind === "machine") this.promises.condemned.add(name);
-    await this.call(method, { ...params, confirmed: confirmationsOf(changes) }, landed);
-    return changes;
+    for (;;) {
+      const { changes } = await this.call(method, { ...params, dryRun: true });
+      this.promises.onListed(changes);
+      try {
+        await this.call(method, { ...params, confirmed: confirmationsOf(changes) }, landed);
+        return changes;
+      } catch (error) {
+        // A crash may have kept one of the two surveys from seeing what the other saw.
+        if (error.code !== "needs-confirmation") throw error;
+      }
+    }
   }
 
   async status() {
