@@ -3,6 +3,7 @@ import { Watcher } from "../../controller/watchers.ts";
 import { reaches } from "../../model/access.ts";
 import { jujuVersion } from "../../model/charm-info.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import { configFor } from "../../model/secret-settings.ts";
 import type { State } from "../../model/state.ts";
 import type { UserCall } from "../handlers.ts";
 import type { Watching } from "../watcher-registry.ts";
@@ -75,14 +76,14 @@ function* entitiesOf(
       },
     ];
   }
-  for (const { name, url, life, subordinate, config, mood, units } of applications) {
+  for (const { name, url, life, subordinate, mood, units } of applications) {
     const facts = {
       name,
       "charm-url": url,
       life,
       exposed: false,
       subordinate,
-      config,
+      config: configFor(state, name, levelOn(uuid)),
       constraints: {},
       "min-units": 0,
       "owner-tag": "",

@@ -81,7 +81,7 @@ function destroyUnit(call: UserCall, draft: Draft, name: string, force: boolean)
 
 export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
   "Application.Get"({ application }, call) {
-    const { charm, config, options } = describeConfig(modelOf(call), application);
+    const { charm, config, options } = describeConfig(modelOf(call), application, call.levelOn(call.model));
     const described = Object.entries(options).map(([key, { type, description, default: initial }]) => {
       const source = config[key] === undefined ? "unset" : config[key] === initial ? "default" : "user";
       return [key, { type, description, source, value: config[key], default: initial }];
