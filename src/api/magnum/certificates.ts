@@ -1,4 +1,4 @@
-import { clientAuthorityOf, signForUser } from "../../controller/signing.ts";
+import { clientAuthorityOf, issueToUser } from "../../controller/signing.ts";
 import { publicKeyOf } from "../../pki/certificates.ts";
 import { certificateBody } from "./bodies.ts";
 import { invalid, linksTo, type MagnumCall, parseBody, type Route } from "./call.ts";
@@ -26,12 +26,7 @@ export const certificateRoutes: readonly Route[] = [
     async handle(call) {
       const { cluster_uuid, csr } = parseBody(certificateBody, call.body);
       const state = findCluster(call, cluster_uuid);
-      const pem = await signForUser(
-        call.controller.deps,
-        state,
-        { name: call.user.name, level: "superuser" },
-        await publicKeyOf(csr),
-      );
+      const pem = await issueToUser(call.controller, state, call.user.name, await publicKeyOf(csr));
       return { status: 201, body: { ...view(call, state.cluster.uuid, pem), csr } };
     },
   },

@@ -2,9 +2,10 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Controller } from "../../controller/controller.ts";
-import { holderOf, owner } from "../../controller/users.ts";
+import { holderOf } from "../../controller/tokens.ts";
 import { demand } from "../../model/access.ts";
 import { describeError, type ErrorCode, KeelsonError } from "../../model/errors.ts";
+import { owner } from "../../model/identities.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { HttpError, invalid, type MagnumCall, type Reply, type Route } from "./call.ts";
 import { certificateRoutes } from "./certificates.ts";
@@ -32,14 +33,17 @@ function versionOf({ headers }: IncomingMessage): number {
 }
 
 /** Its templates and default cloud belong to no one cluster, so it is for superusers. A token is a login's, or the owner's password. */
-async function userOf({ logins, users }: Controller, { headers }: IncomingMessage): Promise<MagnumCall["user"]> {
+async function userOf(
+  { logins, users }: Controller,
+  { headers, socket }: IncomingMessage,
+): Promise<MagnumCall["user"]> {
   const token = String(headers["x-auth-token"] ?? "");
   if (!token && !headers.authorization) throw new KeelsonError("unauthorized", "not logged in");
   const basic = /^Basic (.*)$/i.exec(headers.authorization ?? "")?.[1];
   const [name, ...password] = basic
     ? Buffer.from(basic, "base64").toString().split(":")
     : [holderOf(token) ?? owner, token];
-  const caller = await logins.authenticate(`user-${name}`, password.join(":"), undefined);
+  const caller = await logins.authenticate(`user-${name}`, password.join(":"), undefined, socket.remoteAddress ?? "");
   if (caller.kind !== "user") throw new KeelsonError("unauthorized", "permission denied");
   demand(users.levelOf(caller.name), { level: "superuser", what: "Magnum's API" });
   return caller;
