@@ -3,12 +3,12 @@ import { destroy, removeMachine, rotate } from "../controller/edits.ts";
 import { readLogs } from "../controller/logs.ts";
 import { spawnOn } from "../controller/remote.ts";
 import { makeReport } from "../controller/report.ts";
-import { clientAuthorityOf, serversOf, signForUser } from "../controller/signing.ts";
-import { owner } from "../controller/users.ts";
+import { clientAuthorityOf, issueToUser, serversOf } from "../controller/signing.ts";
 import { engineOf } from "../engines/index.ts";
 import { demand, reaches, rootLevel } from "../model/access.ts";
 import { KeelsonError } from "../model/errors.ts";
-import { withoutLogins } from "../model/spec-export.ts";
+import { owner } from "../model/identities.ts";
+import { withoutSecrets } from "../model/secret-settings.ts";
 import type { State } from "../model/state.ts";
 import { change, charmsOf } from "./changes.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
@@ -53,7 +53,7 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
 
   "Clusters.Export"({ cluster }, { controller, levelOn }) {
     const { uuid, spec } = controller.clusters.require(cluster).cluster;
-    return { spec: reaches(levelOn(uuid), "write") ? spec : withoutLogins(spec) };
+    return { spec: reaches(levelOn(uuid), "write") ? spec : withoutSecrets(spec) };
   },
   "Clusters.Apply": async ({ spec, charms, ...request }, call) =>
     call.controller.clusters.apply(spec, {
@@ -80,8 +80,10 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     return {};
   },
 
-  "Clusters.GetConfig": ({ cluster, application }, { controller }) =>
-    describeConfig(controller.clusters.require(cluster), application),
+  "Clusters.GetConfig"({ cluster, application }, { controller, levelOn }) {
+    const state = controller.clusters.require(cluster);
+    return describeConfig(state, application, levelOn(state.cluster.uuid));
+  },
   "Clusters.SetConfig": ({ application, set, reset, ...target }, call) =>
     change(call, target, (draft) => setConfig(draft, application, set, reset)),
 
@@ -98,7 +100,7 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     const servers = serversOf(state, isHealthy);
     if (servers.length === 0)
       throw new KeelsonError("failed", `${cluster} has no control plane yet`, `See \`keelson why ${cluster}\`.`);
-    const certificate = await signForUser(controller.deps, state, { name, level }, publicKey);
+    const certificate = await issueToUser(controller, state, name, publicKey);
     await audit(call, state, cluster, `issued a certificate with ${level} access`);
     return {
       uuid,

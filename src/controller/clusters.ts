@@ -1,10 +1,11 @@
 import { checkWithEngine, engineOf } from "../engines/index.ts";
-import { demand, type Level, type Need, needOf, reaches } from "../model/access.ts";
+import { accessNeeded, demand, type Level, layoutOf, type Need, reaches } from "../model/access.ts";
+import { eventOf, keepFormerSecrets } from "../model/change-events.ts";
 import { type CloudLogin, cloudLoginMemo } from "../model/cloud-login.ts";
 import { parseSpec } from "../model/cluster-file.ts";
 import type { Authority } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
-import { type Change, confirmationsOf, createCluster, describeChange, type Plan } from "../model/plan.ts";
+import { type Change, confirmationsOf, createCluster, type Plan } from "../model/plan.ts";
 import { isLoss, needsSurvey, review } from "../model/review.ts";
 import { ailingIn, type Surveys } from "../model/situation.ts";
 import type { Spec } from "../model/spec.ts";
@@ -46,9 +47,9 @@ function keepCloud(draft: Draft, cloud: CloudLogin | undefined): void {
 
 /** Runs an edit, and throws if it asks more than the user has. */
 function permitted(draft: Draft, { levelOn }: Request, edit: (draft: Draft) => Change[]): Change[] {
-  const before = draft.get("cluster", "");
+  const before = draft.exists ? layoutOf(draft) : undefined;
   const changes = edit(draft);
-  if (levelOn && before) demand(levelOn(before.uuid), needOf(before.spec, draft.cluster.spec, changes));
+  if (levelOn && before) demand(levelOn(draft.cluster.uuid), accessNeeded(before, layoutOf(draft), changes));
   return changes;
 }
 
@@ -82,8 +83,9 @@ function agreed(name: string, changes: readonly Change[], { confirmed, dryRun, e
 function recordChanges(draft: Draft, changes: readonly Change[]): void {
   const { name } = draft.cluster;
   const unrecorded = new Set(changes.filter(({ kind }) => kind === "pod").slice(50));
-  for (const change of changes) if (!unrecorded.has(change)) draft.record(name, describeChange(change));
+  for (const change of changes) if (!unrecorded.has(change)) draft.record(name, eventOf(change));
   if (unrecorded.size > 0) draft.record(name, `remove ${unrecorded.size} more pods`);
+  keepFormerSecrets(draft);
 }
 
 /** What a cluster starts with, besides its spec. */

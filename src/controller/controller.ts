@@ -3,6 +3,7 @@ import { describeError } from "../model/errors.ts";
 import { releaseOf } from "../model/spec.ts";
 import type { State } from "../model/state.ts";
 import { pause } from "../system/clock.ts";
+import { copyAccessList } from "./access-lists.ts";
 import { Agents } from "./agents.ts";
 import { AutoRepair } from "./auto-repair.ts";
 import { Clusters } from "./clusters.ts";
@@ -96,6 +97,7 @@ export class Controller {
     const { uuid } = state.cluster;
     return this.signals.listen(uuid, async (bell) => {
       while (!signal.aborted && state.exists) {
+        await this.tryTo(uuid, () => copyAccessList(this, state));
         await this.tryTo(uuid, async () => {
           await store.transact(uuid, controllerActor, (draft) =>
             patrol(draft, (name) => this.agents.presenceOf(uuid, name)),

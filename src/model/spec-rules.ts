@@ -4,6 +4,7 @@ import { hostKey } from "./endpoints.ts";
 import { parseTaint } from "./label-syntax.ts";
 import { controllerNames } from "./names.ts";
 import { storageProviders } from "./operator-spec.ts";
+import { maskProblems } from "./secret-settings.ts";
 import type { NodeGroup, Path, Spec, SpecProblem } from "./spec.ts";
 import { quote, suggestion } from "./suggest.ts";
 
@@ -28,6 +29,7 @@ export function specProblems(spec: Spec): SpecProblem[] {
     ...cloudProblems(spec),
     ...networkProblems(spec),
     ...applicationProblems(spec),
+    ...maskProblems(spec),
   ];
 }
 
