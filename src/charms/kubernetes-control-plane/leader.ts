@@ -11,7 +11,7 @@ import { drain, forgetNode, uncordon } from "./drain.ts";
 import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
 import { marksFor } from "./labels.ts";
 import { idleManager } from "./leases.ts";
-import { roles } from "./roles.ts";
+import { rolesFor } from "./roles.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
 import { tendStorage } from "./storage.ts";
 import { answerRequest } from "./tokens.ts";
@@ -123,7 +123,7 @@ export async function lead(context: ControlPlaneContext, api: Kubernetes): Promi
   });
   // The nodes need none of the rest to start.
   await context.flush();
-  const rights = await attend("its roles", () => keepApplied(context, api, "roles", roles));
+  const rights = await attend("its roles", () => keepApplied(context, api, "roles", rolesFor(context.cluster.users)));
   const living = rosterOf(context).filter(({ life }) => life !== "dead");
   const storage = await attend("local volumes", () => tendStorage(context, api, living));
   const status = nodes ?? rights ?? storage;
