@@ -10,7 +10,7 @@ import {
 } from "../sdk/index.ts";
 import { type DrainAnswer, type DrainChannel, decodeDrainAnswer } from "./drain.ts";
 import { decodeJson, encodeBoolean, isTrue, membersOf, publishAll } from "./encoding.ts";
-import { decodeResolvers, encodeResolvers } from "./kube-resolvers.ts";
+import { decodeResolvers, encodeResolvers, type Resolvers, type SeenResolvers } from "./kube-resolvers.ts";
 import {
   decodeVolumeOrders,
   decodeVolumeReport,
@@ -101,8 +101,8 @@ export class Worker {
   }
 
   /** Nothing until its kubelet runs. */
-  get resolvers(): string[] | undefined {
-    return decodeResolvers(this.member.data.resolvers);
+  get resolvers(): Resolvers | undefined {
+    return decodeResolvers(this.member.data);
   }
 
   volumeReport(): VolumeReport {
@@ -204,8 +204,8 @@ export class KubeControlRequirer implements DrainChannel, VolumeChannel {
     publishAll(this.endpoint, { gpu: encodeBoolean(present) });
   }
 
-  reportResolvers(addresses: readonly string[]): void {
-    publishAll(this.endpoint, { resolvers: encodeResolvers(addresses) });
+  reportResolvers(seen: SeenResolvers): void {
+    for (const relation of this.endpoint.relations) relation.publish(encodeResolvers(seen, relation.ownData));
   }
 
   /** Lets the control plane revoke the set before this one. */

@@ -135,6 +135,17 @@ describe("DNS", () => {
     expect(forwarding()).toBe("/etc/resolv.conf");
   });
 
+  test("pods are replaced when a host gets another resolver, since they keep the one that they were made with", async () => {
+    const pods = () => world.kubernetes.pods.dns.map(({ metadata }) => metadata.name);
+    await up();
+    for (const machine of ["control-0", "workers-0"]) setResolver(machine, "192.0.2.53");
+    await up();
+    const before = pods();
+    setResolver("workers-0", "192.0.2.54");
+    await up();
+    expect([pods().length, pods().filter((name) => before.includes(name))]).toEqual([2, []]);
+  });
+
   test("a refusal to create its pods is passed on, even while older pods answer", async () => {
     await up();
     world.kubernetes.creationFault = { reason: "FailedCreate", message: "exceeded quota: no-pods" };

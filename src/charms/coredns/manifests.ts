@@ -37,7 +37,10 @@ function forwardTargets(upstreams: Upstreams): string | undefined {
 
 function corefile({ dns, upstreams }: DnsSettings): string {
   const targets = forwardTargets(upstreams);
-  return `.:53 {
+  // A pod keeps the resolvers that it was made with, and a changed Corefile brings new pods.
+  const changedAt = upstreams.kind === "inherited" ? upstreams.changedAt : undefined;
+  const heading = changedAt ? `# A node's resolvers changed at ${changedAt}.\n` : "";
+  return `${heading}.:53 {
     errors
     health {
         lameduck 5s

@@ -158,18 +158,19 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
   const { endpoints, host } = context;
   const { dns } = endpoints["dns-provider"];
   if (!dns) throw new NotReady(waiting("the DNS settings", { on: endpoints["dns-provider"] }));
+  const { relation } = endpoints.peers;
   await installKubectl(host, version);
   const [kubelet, proxy] = await allDone([accessAs(host, "kubelet-client"), accessAs(host, "kube-proxy")]);
   const status = await runNode(context, {
     isMaster: true,
-    hasRoles: !!endpoints.peers.relation.ownData["api-version"],
+    hasRoles: !!relation.ownData["api-version"],
     version,
     dns,
     kubelet,
     proxy,
     client,
     leader: leaderOf(context),
-    onRunning: () => endpoints.peers.relation.publish({ resolvers: encodeResolvers(resolversOf(host)) }),
+    onRunning: () => relation.publish(encodeResolvers(resolversOf(host), relation.ownData)),
   });
   if (status.kind !== "active" && !status.healthy) throw new NotReady(status);
   return status;

@@ -110,8 +110,8 @@ async function attend(
     return (await duty()) ?? undefined;
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;
-    if (error.status === 0) throw new NotReady(waiting("the API server", { detail: [error.message], retryIn: 1000 }));
-    return waiting(withReason(`Kubernetes to let it keep ${topic}`, error.message), { retryIn: 1000 });
+    if (error.status === 0) return waiting("the API server", { detail: [error.message], retryIn: 1000 });
+    return waiting(withReason(`the API server, to tend ${topic}`, error.message), { retryIn: 1000 });
   }
 }
 

@@ -87,7 +87,9 @@ class Provisioner {
     } else if (!claim.metadata.deletionTimestamp) {
       const orPutBack = disk ? `, or move a copy of its data to ${volumeDirectory}/${name} there` : "";
       // A charm's application is blocked, with a remedy of its own.
-      const remedy = owner.application ? "" : ` Delete it and its pods to start empty${orPutBack}.`;
+      const remedy = owner.application
+        ? ""
+        : ` Delete it and its pods and apply them again to start empty${orPutBack}.`;
       log.warn(`the claim ${owner.claim} is Lost: its data was on node ${node}, and has gone.${remedy}`);
     }
   }
@@ -146,7 +148,7 @@ class Provisioner {
 
   private async createVolume(claim: Claim, node: string): Promise<void> {
     const ownClass = this.classes.find(({ metadata }) => metadata.name === claim.spec.storageClassName);
-    const wasRetained = claim.metadata.annotations?.[formerPolicy] === "Retain";
+    const wasRetained = claim.spec.volumeName && claim.metadata.annotations?.[formerPolicy] === "Retain";
     const policy = wasRetained ? "Retain" : (ownClass?.reclaimPolicy ?? "Delete");
     await this.api.create(volumesPath, volumeFor(claim, node, policy)).catch((error: unknown) => {
       if (!hasStatus(error, 409)) throw error;

@@ -5,8 +5,8 @@ import type { ControlPlaneContext } from "./definition.ts";
 /** A node reports its resolvers once its kubelet gives them to pods. One that has not reported yet is left out. */
 export function sendUpstreams({ config, endpoints, host }: ControlPlaneContext): void {
   const { relation, peers } = endpoints.peers;
-  const own = decodeResolvers(relation.ownData.resolvers) ?? resolversOf(host);
-  const others = peers.map(({ data }) => decodeResolvers(data.resolvers)).filter((each) => each !== undefined);
+  const own = decodeResolvers(relation.ownData) ?? resolversOf(host);
+  const others = peers.map(({ data }) => decodeResolvers(data)).filter((each) => each !== undefined);
   const workers = endpoints["kube-control"].workers
     .map(({ resolvers }) => resolvers)
     .filter((each) => each !== undefined);
