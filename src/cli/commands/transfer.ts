@@ -44,10 +44,14 @@ export async function loadImages(cluster: string, file: string, options: ChangeO
   const archive = await openArchive(file);
   const link = await connectFor(cluster);
   await link.client.call("Clusters.Status", { cluster });
-  const { images } = (await json(await transfer(link.credentials, clusterPath(cluster, "images"), archive))) as {
+  const { images, warnings } = (await json(
+    await transfer(link.credentials, clusterPath(cluster, "images"), archive),
+  )) as {
     images: string[];
+    warnings: string[];
   };
   note(printable(images.map((name) => `  + image ${name}`).join("\n")));
+  for (const warning of warnings) note(printable(`! ${warning}`));
   await finish(link, options, { cluster, changes: [] }, { images });
 }
 
