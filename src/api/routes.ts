@@ -4,6 +4,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { makeBackup, restoreBackup } from "../controller/backups.ts";
 import type { Controller } from "../controller/controller.ts";
+import { fetchAgain } from "../controller/fetch-again.ts";
 import { loadImages } from "../controller/images.ts";
 import type { Caller } from "../controller/logins.ts";
 import { demand, type Level, reaches } from "../model/access.ts";
@@ -82,7 +83,9 @@ async function sendBlob(exchange: Exchange, model: string, digest: string): Prom
     ...Object.values(units).flatMap(({ guest }) => guest?.archive ?? []),
   ].find(({ sha256 }) => sha256 === digest);
   if (!blob) throw denied();
-  const holder = [clusterFiles.blobsOf(model), artifacts.blobs, charms.blobs].find((blobs) => blobs.has(blob));
+  const shelves = [clusterFiles.blobsOf(model), artifacts.blobs, charms.blobs];
+  if (state && !shelves.some((blobs) => blobs.has(blob))) await fetchAgain(artifacts, state, blob);
+  const holder = shelves.find((blobs) => blobs.has(blob));
   if (!holder)
     throw new KeelsonError(
       "not-found",
