@@ -13,10 +13,11 @@ import { denied } from "../model/commit.ts";
 import type { StoredCharm } from "../model/entities.ts";
 import { type ErrorCode, KeelsonError, messageOf } from "../model/errors.ts";
 import type { State } from "../model/state.ts";
+import { quote } from "../model/suggest.ts";
 import { machineView } from "../model/visibility.ts";
 import { toFailure } from "../rpc/envelope.ts";
 import { ByteReader } from "../system/byte-reader.ts";
-import { visibleTo } from "./handlers.ts";
+import { requireVisible, visibleTo } from "./handlers.ts";
 import { rememberUpload } from "./juju/uploads.ts";
 import { renderMetrics } from "./metrics.ts";
 
@@ -43,24 +44,29 @@ interface User {
 async function callerOf({ controller, request }: Exchange, model?: string): Promise<Caller> {
   const [, encoded = ""] = /^Basic (.*)$/.exec(request.headers.authorization ?? "") ?? [];
   const [tag = "", ...password] = Buffer.from(encoded, "base64").toString().split(":");
-  return controller.logins.authenticate(tag, password.join(":"), model);
+  return controller.logins.authenticate(tag, password.join(":"), model, request.socket.remoteAddress ?? "");
 }
 
 async function userOf(exchange: Exchange, model?: string): Promise<User> {
   const [{ controller, response }, caller] = [exchange, await callerOf(exchange, model)];
   if (caller.kind !== "user") throw denied();
-  response.once(
-    "close",
-    controller.users.attend(caller.name, () => response.destroy()),
-  );
-  return { controller, actor: caller.actor, levelOn: (cluster) => controller.users.levelOf(caller.name, cluster) };
+  const { levelOn, leave } = controller.users.admit(caller, () => response.destroy());
+  response.once("close", leave);
+  return { controller, actor: caller.actor, levelOn };
+}
+
+function decoded(part: string): string {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    throw new KeelsonError("invalid", `${quote(part)} in the path is not percent-encoded UTF-8`);
+  }
 }
 
 /** The cluster of this name, for one of its admins. */
-function administered({ controller: { clusters }, levelOn }: User, name: string, what: string): State {
-  const state = levelOn() ? clusters.require(decodeURIComponent(name)) : clusters.find(decodeURIComponent(name));
-  if (!state) throw denied();
-  demand(levelOn(state.cluster.uuid), { level: "admin", what });
+function administered(user: User, name: string, what: string): State {
+  const state = requireVisible(user, decoded(name));
+  demand(user.levelOn(state.cluster.uuid), { level: "admin", what });
   return state;
 }
 
