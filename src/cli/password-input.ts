@@ -1,5 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
+import { refuseReplaced } from "../model/decode.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { ByteReader } from "../system/byte-reader.ts";
 
@@ -25,5 +26,6 @@ export async function askPassword(question: string): Promise<string> {
   }
   if (!password)
     throw new KeelsonError("invalid", "no password was given", "Type it, or give it as a line of standard input.");
+  refuseReplaced(password, "the password");
   return password;
 }

@@ -26,3 +26,18 @@ export function decodeText(bytes: Uint8Array, file: string): string {
   }
   return text.replace(/\r\n?/g, "\n");
 }
+
+/** For text that must arrive exactly, such as a password. A byte order mark is dropped. */
+export function decodeUtf8(bytes: Uint8Array, what: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new KeelsonError("invalid", `${what} holds bytes that are not UTF-8`, "Save it as UTF-8.");
+  }
+}
+
+/** For text that Node.js has decoded already, as it does variables and lines, with U+FFFD for what was not UTF-8. */
+export function refuseReplaced(text: string, what: string): void {
+  if (text.includes("\uFFFD"))
+    throw new KeelsonError("invalid", `${what} holds bytes that are not UTF-8`, "Give it in UTF-8.");
+}
