@@ -24,6 +24,7 @@ async function call(method, url, body, more = {}) {
     method,
     url,
     headers: { host: "magnum", ...login, ...more },
+    socket: { remoteAddress: "127.0.0.1" },
   });
   const reply = {};
   const response = {
@@ -79,6 +80,13 @@ test("no route answers without a login, and only the versions are open", async (
   expect((await call("GET", "/", undefined, nobody)).body.versions).toMatchObject([
     { id: "v1", min_version: "1.1", max_version: "1.10" },
   ]);
+});
+
+test("a cluster that is sent empty labels gets its template's", async () => {
+  await template({ labels: { allowed_cidrs: "198.51.100.0/24" } });
+  await call("POST", "/v1/clusters", { name: cluster, cluster_template_id: "k8s", labels: {} });
+  expect(world.state.cluster.spec.provider.settings.allowed_cidrs).toBe("198.51.100.0/24");
+  expect((await show()).labels).toEqual({ allowed_cidrs: "198.51.100.0/24" });
 });
 
 test("microversions", async () => {

@@ -4,6 +4,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Controller } from "../../controller/controller.ts";
 import { holderOf } from "../../controller/tokens.ts";
 import { demand } from "../../model/access.ts";
+import { decodeUtf8 } from "../../model/decode.ts";
 import { describeError, type ErrorCode, KeelsonError } from "../../model/errors.ts";
 import { owner } from "../../model/identities.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
@@ -53,9 +54,9 @@ async function bodyOf(request: IncomingMessage): Promise<unknown> {
   const bytes = await new ByteReader(request).bytes(mostBodyBytes + 1);
   if (bytes.length > mostBodyBytes) throw new HttpError(413, "The body is larger than 1 MiB.");
   try {
-    return bytes.length > 0 ? JSON.parse(bytes.toString()) : undefined;
+    return bytes.length > 0 ? JSON.parse(decodeUtf8(bytes, "the body")) : undefined;
   } catch {
-    throw invalid("The body is not JSON.");
+    throw invalid("The body is not JSON in UTF-8.");
   }
 }
 

@@ -18,9 +18,10 @@ export function refuseUnknown(labels: Data, known: readonly string[]): void {
     throw invalid(`Keelson cannot honour the label ${unknown.join(", ")}. ${suggestion(unknown[0] ?? "", known)}`);
 }
 
-/** A request's labels replace the template's, unless it asks to merge them. */
+/** A request's labels replace the template's, unless it asks to merge them. As in Magnum, an empty set is none given. */
 export function labelsOf(parent: Data, { labels, merge_labels }: Pick<ClusterFields, "labels" | "merge_labels">): Data {
-  return labels === null ? parent : merge_labels ? { ...parent, ...labels } : labels;
+  if (labels === null || Object.keys(labels).length === 0) return parent;
+  return merge_labels ? { ...parent, ...labels } : labels;
 }
 
 /** Magnum's tags may end in the name of an image's packager, as `v1.34.3-rancher1`. */
