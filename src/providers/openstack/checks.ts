@@ -6,7 +6,7 @@ import { ok, problem } from "../preflight.ts";
 import type { Finding, Proposal } from "../provider.ts";
 import { blueprintOf, stackNameOf } from "./blueprint.ts";
 import { Heat } from "./heat.ts";
-import { Keystone } from "./keystone.ts";
+import { CloudRefusal, Keystone } from "./keystone.ts";
 import { foundationOf, loginOf } from "./memos.ts";
 import { cloudOf, firstGroupOf, placeOf } from "./stacks.ts";
 
@@ -85,7 +85,7 @@ export async function checkCloud(proposal: Proposal): Promise<Finding[]> {
     return [...findings, ok("heat", "Heat accepts the cluster's stack"), ...cautions(proposal)];
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
-    const isInFile = error.message.startsWith("Heat answered 400");
+    const isInFile = error instanceof CloudRefusal && error.answer.status === 400;
     return [
       problem(
         "cloud",

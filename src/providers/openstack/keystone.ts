@@ -39,6 +39,16 @@ export interface Call {
   readonly repeatable: boolean;
 }
 
+/** A service's refusal of a request, with the HTTP status that it gave. */
+export class CloudRefusal extends KeelsonError {
+  constructor(
+    service: string,
+    readonly answer: Answer,
+  ) {
+    super("refused", `${service} answered ${answer.status}: ${complaintIn(answer.body) || "no reason given"}`);
+  }
+}
+
 /** What a service said was wrong, without its traceback. */
 export function complaintIn(body: unknown): string {
   const { error, explanation } =
