@@ -1,145 +1,171 @@
-/** Against what Magnum's own code answered. The cases are not part of the project, so without them this is skipped. */
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+/** The behaviour of Magnum's Swarm driver that the template definition keeps, and where it departs from that. */
 import { describe, expect, test } from "vitest";
 import { environmentFilesOf, observe, parametersOf } from "./template-definition.ts";
 
-const file = join(import.meta.dirname, "../../../../shared/cases/swarm-template.json");
-const cases = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")).cases : [];
-const given = (value) => value ?? undefined;
-
-/** Keelson has one cluster where Magnum has a cluster and its template. The cluster's word comes first. */
-function answer({ template, cluster, nodegroups, selected_nodegroups, config, cloud, stack }) {
-  const groups = nodegroups.map((group) => ({
-    ...{
-      name: group.name,
-      role: group.role === "master" ? "master" : "worker",
-      count: group.node_count,
-      labels: group.labels,
-    },
-    ...{ flavor: given(group.flavor_id), image: given(group.image_id), volumeSize: given(group.docker_volume_size) },
-  }));
-  const named = (name) => groups.find((group) => group.name === name);
-  const ours = {
-    ...{ uuid: cluster.uuid, engine: "swarm", labels: cluster.labels, groups: ["worker", "master"].map(named) },
-    ...{
-      externalNetwork: given(template.external_network_id),
-      tlsDisabled: given(template.tls_disabled),
-      keypair: given(cluster.keypair),
-    },
-    ...{
-      fixedNetwork: given(cluster.fixed_network ?? template.fixed_network),
-      fixedSubnet: given(cluster.fixed_subnet ?? template.fixed_subnet),
-    },
-    ...{
-      floatingIps: cluster.floating_ip_enabled,
-      loadBalancer: cluster.master_lb_enabled,
-      dnsNameserver: given(template.dns_nameserver),
-    },
-    ...{
-      httpProxy: given(template.http_proxy),
-      httpsProxy: given(template.https_proxy),
-      noProxy: given(template.no_proxy),
-    },
-    ...{ volumeDriver: given(template.volume_driver), storageDriver: given(template.docker_storage_driver) },
-  };
-  const facts = {
-    ...{
-      controllerUrl: cloud.magnum_url,
-      authUrl: cloud.catalog_identity_url,
-      hasOctavia: cloud.octavia,
-      publicKey: given(cloud.ssh_public_key),
-    },
-    ...{
-      affinityPolicy: config["cluster.nodes_affinity_policy"],
-      defaultVolumeType: config["cinder.default_docker_volume_type"],
-    },
-    ...{ verifyCa: config["drivers.verify_ca"], ca: "" },
-  };
-  const selected = selected_nodegroups?.map(named);
-  const old = Object.fromEntries(
-    nodegroups.map(({ name, node_addresses, node_count }) => [name, { addresses: node_addresses, count: node_count }]),
-  );
-  const { apiAddress, groups: seen } = observe(
-    ours,
-    stack,
-    { apiAddress: given(cluster.api_address), groups: old },
-    selected,
-  );
-  let params;
-  try {
-    params = parametersOf(ours, facts, selected);
-  } catch ({ message }) {
-    params = { error: message };
-  }
-  const outputs = { api: apiAddress, ...seen };
-  return { params, env: environmentFilesOf(ours, facts, selected), outputs };
-}
-
-/** Magnum sets its masters' addresses and never saves them, so it is what it `assigned` that counts. */
-function recorded({ params, env_files, outputs }) {
-  const groups = Object.entries(outputs.assigned).map(([name, { node_addresses, node_count }]) => [
-    name,
-    { addresses: node_addresses, count: node_count },
-  ]);
-  const missing =
-    params.error &&
-    expect.stringContaining(/external_network|tls_disabled/.exec(params.error.message)?.[0] ?? "node group");
-  return {
-    params: missing
-      ? { error: missing }
-      : Object.fromEntries(Object.entries(params).filter(([name]) => !name.startsWith("trust"))),
-    env: env_files,
-    outputs: { api: given(outputs.api_address), ...Object.fromEntries(groups) },
-  };
-}
-
-const masters = (addresses) => (expected) => {
-  expected.outputs.master.addresses = addresses;
+const worker = { name: "w", role: "worker", count: 2, flavor: "small", image: "debian", labels: {} };
+const master = { name: "m", role: "master", count: 3, flavor: "large", image: "ubuntu", labels: {} };
+const plain = {
+  uuid: "c1",
+  engine: "swarm",
+  externalNetwork: "public",
+  tlsDisabled: false,
+  floatingIps: true,
+  loadBalancer: false,
+  labels: {},
+  groups: [worker, master],
 };
-const inOrder = ["203.0.113.10", "203.0.113.11", "203.0.113.12"];
-
-/** Besides the trustee's parameters, which are never sent. */
-const differences = {
-  // Files and outputs follow the same object.
-  "LB on cluster only": (expected, { magnum_15 }) => Object.assign(expected, { env: magnum_15.env_files }),
-  "floating IP off on cluster only": (expected, { magnum_15 }) =>
-    Object.assign(expected, { outputs: recorded({ params: {}, ...magnum_15 }).outputs }),
-  "fixed network on cluster only": ({ params }) =>
-    Object.assign(params, { fixed_network: "net2", fixed_subnet: "sub2" }),
-  "volume size on cluster only": ({ env }) => env.splice(1, 1, "no_volume.yaml"),
-  "volume size on worker only": ({ env }) => env.splice(1, 1, "with_volume.yaml"),
-  // An output that is missing or null leaves the old value.
-  "outputs key absent": masters(["198.51.100.1"]),
-  "outputs empty": masters(["198.51.100.1"]),
-  // Odd outputs give sound addresses.
-  "api_address empty string": ({ outputs }) => Object.assign(outputs, { api: undefined }),
-  "api_address IPv6": ({ outputs }) => Object.assign(outputs, { api: "tcp://[2001:db8::1]:2375" }),
-  "master output is a string": masters(inOrder),
-  "outputs in reverse order": masters(inOrder),
-  // Magnum fails here, where Keelson fails only for the parameters.
-  "empty selection": (expected, _, actual) => Object.assign(expected, { env: actual.env, outputs: actual.outputs }),
+const cloud = {
+  controllerUrl: "https://controller.test",
+  authUrl: "https://keystone.test/v3/",
+  hasOctavia: true,
+  affinityPolicy: "anti-affinity",
+  defaultVolumeType: "standard",
+  verifyCa: true,
+  ca: "",
 };
+const parameters = (changes = {}, selected = undefined) => parametersOf({ ...plain, ...changes }, cloud, selected);
 
-describe.skipIf(cases.length === 0)("Magnum's recorded cases (skipped where ../shared/cases is absent)", () => {
-  test.each(cases.map((each) => [each.name, each]))("%s", (name, each) => {
-    const [actual, expected] = [answer(each.input), recorded(structuredClone(each.original))];
-    if (differences[name]) {
-      expect(actual).not.toEqual(expected);
-      differences[name](expected, each, actual);
-    }
-    expect(actual).toEqual(expected);
+describe("parameters", () => {
+  test("what is unset is left out, but for two labels that are sent as null, and there is no trustee", () => {
+    expect(parameters()).toStrictEqual({
+      external_network: "public",
+      tls_disabled: false,
+      cluster_uuid: "c1",
+      number_of_masters: 3,
+      master_flavor: "large",
+      master_image: "ubuntu",
+      number_of_nodes: 2,
+      node_flavor: "small",
+      node_image: "debian",
+      docker_volume_type: "standard",
+      rexray_preempt: null,
+      availability_zone: null,
+      nodes_affinity_policy: "anti-affinity",
+      magnum_url: "https://controller.test",
+      auth_url: "https://keystone.test/v3",
+      verify_ca: true,
+      openstack_ca: "",
+    });
+  });
+
+  test.each([
+    ["fixedNetwork", "fixed_network"],
+    ["fixedSubnet", "fixed_subnet"],
+    ["dnsNameserver", "dns_nameserver"],
+    ["httpProxy", "http_proxy"],
+    ["httpsProxy", "https_proxy"],
+    ["noProxy", "no_proxy"],
+    ["volumeDriver", "volume_driver"],
+    ["storageDriver", "docker_storage_driver"],
+    ["keypair", "ssh_key_name"],
+  ])("%s is sent as %s, even when it is empty", (field, name) => {
+    expect(parameters({ [field]: "given" })).toEqual({ ...parameters(), [name]: "given" });
+    expect(parameters({ [field]: "" })[name]).toBe("");
+  });
+
+  test("a required one is named, the external network first", () => {
+    expect(() => parameters({ externalNetwork: undefined, tlsDisabled: undefined })).toThrow("external_network is");
+    expect(() => parameters({ externalNetwork: "", tlsDisabled: undefined })).toThrow("tls_disabled is");
+    expect(() => parameters({}, [])).toThrow("at least one node group");
+  });
+
+  test("the masters' volume size comes before the workers'", () => {
+    const sized = { ...worker, volumeSize: 10 };
+    expect(parameters({ groups: [sized, { ...master, volumeSize: 20 }] }).docker_volume_size).toBe(20);
+    expect(parameters({ groups: [sized, master] }).docker_volume_size).toBe(10);
+  });
+
+  test("a further group's stack has only its role, and its labels alone, but for the volume type", () => {
+    const labels = { availability_zone: "a", rexray_preempt: "true", docker_volume_type: "" };
+    expect(parameters({ labels })).toMatchObject(labels);
+    const group = { ...worker, count: 0, labels: { availability_zone: "b", docker_volume_type: "fast" } };
+    const own = parameters({ labels }, [group]);
+    expect(own).toMatchObject({ number_of_nodes: 0, availability_zone: "b", rexray_preempt: null });
+    expect(own.docker_volume_type).toBe("");
+    expect(Object.keys(own).filter((name) => name.includes("master"))).toEqual([]);
+  });
+});
+
+describe("environment files", () => {
+  const files = (changes = {}, facts = {}) => environmentFilesOf({ ...plain, ...changes }, { ...cloud, ...facts });
+  const floats = (changes) => files(changes)[4] === "enable_lb_floating_ip.yaml";
+
+  test("there are always five, in one order", () => {
+    expect(files()).toEqual([
+      "with_private_network.yaml",
+      "no_volume.yaml",
+      "no_master_lb.yaml",
+      "enable_floating_ip.yaml",
+      "disable_lb_floating_ip.yaml",
+    ]);
+    const groups = [{ ...worker, volumeSize: 0 }, master];
+    expect(files({ fixedNetwork: "net", groups, loadBalancer: true, floatingIps: false })).toEqual([
+      "no_private_network.yaml",
+      "with_volume.yaml",
+      "with_master_lb_octavia.yaml",
+      "disable_floating_ip.yaml",
+      "disable_lb_floating_ip.yaml",
+    ]);
+  });
+
+  test("a cloud with no Octavia gets Neutron's balancer, and an empty network is none", () => {
+    expect(files({ loadBalancer: true }, { hasOctavia: false })).toContain("with_master_lb.yaml");
+    expect(files({ fixedNetwork: "" })).toContain("with_private_network.yaml");
+  });
+
+  test.each([
+    [undefined, true, true],
+    [undefined, false, false],
+    ["Yes", false, true],
+    ["false", true, false],
+    ["perhaps", true, false],
+  ])("with the label %s and floating IPs %s, the balancer floats: %s", (label, floatingIps, expected) => {
+    const labels = { master_lb_floating_ip_enabled: label };
+    expect(floats({ loadBalancer: true, floatingIps, labels })).toBe(expected);
+    expect(floats({ loadBalancer: false, floatingIps, labels })).toBe(false);
   });
 });
 
 describe("outputs", () => {
-  const groups = [
-    { name: "w", role: "worker", count: 2, labels: {} },
-    { name: "m", role: "master", count: 3, labels: {} },
-  ];
-  const cluster = { engine: "kubernetes", floatingIps: false, labels: {}, groups };
-  const stack = (outputs) => ({
+  const stack = (outputs, parameters = {}) => ({
     outputs: Object.entries(outputs).map(([output_key, output_value]) => ({ output_key, output_value })),
+    parameters,
+  });
+  const old = {
+    apiAddress: "tcp://old:2375",
+    groups: { w: { addresses: ["w0"], count: 1 }, m: { addresses: ["m0"], count: 1 } },
+  };
+
+  test("addresses come from outputs, the primary master's first, and counts from parameters", () => {
+    const outputs = {
+      api_address: "a",
+      swarm_secondary_masters: ["c"],
+      swarm_primary_master: ["b"],
+      swarm_nodes: ["d"],
+      swarm_nodes_private: ["hidden"],
+    };
+    expect(observe(plain, stack(outputs, { number_of_nodes: "7", number_of_masters: "5" }), old)).toEqual({
+      apiAddress: "tcp://a:2375",
+      groups: { w: { addresses: ["d"], count: 7 }, m: { addresses: ["b", "c"], count: 5 } },
+    });
+  });
+
+  test("one that is missing or null leaves the old value, the masters' too, which Magnum would empty", () => {
+    expect(observe(plain, {}, old)).toEqual(old);
+    expect(observe(plain, stack({ api_address: null, swarm_nodes: null, swarm_primary_master: null }), old)).toEqual(
+      old,
+    );
+  });
+
+  test("a further group's stack changes that group alone", () => {
+    const { groups } = observe(plain, stack({ swarm_nodes: ["x0"] }), old, [{ ...worker, name: "x" }]);
+    expect(groups).toEqual({ ...old.groups, x: { addresses: ["x0"], count: 2 } });
+  });
+
+  test("odd ones give sound addresses, unlike Magnum's", () => {
+    expect(observe(plain, stack({ api_address: "2001:db8::7" }), old).apiAddress).toBe("tcp://[2001:db8::7]:2375");
+    expect(observe(plain, stack({ api_address: "" }), old).apiAddress).toBe(old.apiAddress);
+    expect(observe(plain, stack({ swarm_primary_master: "bare" }), old).groups.m.addresses).toEqual(["bare"]);
   });
 
   test("with floating IPs off the secondary masters are not lost, and a failed server's null is left out", () => {
@@ -149,13 +175,9 @@ describe("outputs", () => {
       kube_primary_master_private: ["a"],
       kube_minions_private: ["d", null],
     };
-    expect(observe(cluster, stack(outputs), { groups: {} })).toEqual({
+    expect(observe({ ...plain, engine: "kubernetes", floatingIps: false }, stack(outputs), { groups: {} })).toEqual({
       apiAddress: "https://a:6443",
       groups: { m: { addresses: ["a", "b", "c"], count: 3 }, w: { addresses: ["d"], count: 2 } },
     });
-  });
-
-  test("a required parameter is named", () => {
-    expect(() => parametersOf(cluster, { authUrl: "" })).toThrow("external_network is required");
   });
 });
