@@ -38,7 +38,9 @@ async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
   const trouble = split(context, quorum);
   if (trouble) return trouble;
   if (obstacle && !own?.serves) {
-    const cause = lostQuorum(context, quorum) ?? (own && (await partition(context, tls, quorum)));
+    // A member that has started with no quorum answers nothing at all.
+    const isRunning = obstacle.status.kind === "waiting";
+    const cause = lostQuorum(context, quorum) ?? (isRunning ? await partition(context, tls, quorum) : undefined);
     // Only the words change, so a member that waits for a permit to restart goes on asking for it.
     obstacle.status = cause ?? (own && (await attendToAlarms(context, tls, quorum))) ?? obstacle.status;
     throw obstacle;

@@ -71,7 +71,7 @@ export async function partition(context: EtcdContext, tls: Certificate, quorum: 
   const unreachable = others.filter((_, index) => answers[index]?.status === 0).map(({ nodeName }) => nodeName);
   const hint =
     "The control planes must reach each other on TCP ports 2379 and 2380. Look at their firewalls and routes.";
-  if (unreachable.length > 0)
+  if (unreachable.length > 0 && unreachable.length >= (others.length + 1) / 2)
     return waiting(`a quorum: ${host.nodeName} gets no answer from ${inWords(unreachable)} on port 2380`, {
       hint,
       retryIn: 1000,
