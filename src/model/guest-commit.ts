@@ -4,11 +4,16 @@ import type { Data, Unit } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
 import { writeSecrets } from "./guest-secrets.ts";
 import type { Draft } from "./state.ts";
+import { inWords } from "./status.ts";
 import { type Commit, mergeData } from "./view.ts";
 
-export function requireLeader(draft: Draft, unit: Unit, term: number | undefined): void {
+function leads(draft: Draft, unit: Unit, term: number | undefined): boolean {
   const lease = draft.get("lease", unit.application);
-  if (lease?.holder !== unit.name || lease.term !== term)
+  return lease?.holder === unit.name && lease.term === term;
+}
+
+export function requireLeader(draft: Draft, unit: Unit, term: number | undefined): void {
+  if (!leads(draft, unit, term))
     throw new KeelsonError("unauthorized", `${unit.name} does not lead ${unit.application} in term ${term ?? "none"}`);
 }
 
@@ -22,7 +27,18 @@ function writeSettings(draft: Draft, application: string, changes: Data): void {
   draft.put("settings", application, { data });
 }
 
-export function applyGuestWrites(draft: Draft, unit: Unit, { settings, secrets, action, term }: Commit): void {
+/** It comes with the unit's own report, which must not be refused only because the unit has just ceased to lead. */
+function writeApplicationStatus(draft: Draft, unit: Unit, { applicationStatus: status, term }: Commit): void {
+  if (!status || !draft.isGuest(unit.application) || !leads(draft, unit, term)) return;
+  const before = draft.get("applicationStatus", unit.application);
+  if (before?.kind === status.kind && before.message === status.message) return;
+  draft.put("applicationStatus", unit.application, { kind: status.kind, message: status.message, since: draft.now });
+  draft.record(unit.application, inWords(status.kind, status.message), status.kind === "blocked" ? "error" : "info");
+}
+
+export function applyGuestWrites(draft: Draft, unit: Unit, commit: Commit): void {
+  const { settings, secrets, action, term } = commit;
+  writeApplicationStatus(draft, unit, commit);
   if (settings) {
     requireLeader(draft, unit, term);
     writeSettings(draft, unit.application, settings);
@@ -37,6 +53,8 @@ export function eraseBelongings(draft: Draft, owner: string): void {
   for (const [id, secret] of draft.entries("secret")) if (secret.owner === owner) draft.delete("secret", id);
   for (const { id, unit } of draft.all("action")) if (unit === owner) draft.delete("action", id);
   draft.delete("settings", owner);
+  draft.delete("applicationStatus", owner);
+  draft.delete("claims", owner);
   draft.delete("charm", owner);
   draft.delete("password", owner);
 }

@@ -9,7 +9,7 @@ import type { Driver, Turn, TurnResult } from "../driver.ts";
 import type { Lodging } from "../guests/guests.ts";
 import { dispatch, type Ending } from "./dispatch.ts";
 import { HookContext, type Immediate, type RunningAction } from "./hook-context.ts";
-import { newRecord, type UnitRecord } from "./record.ts";
+import { applicationStatusOf, newRecord, type UnitRecord } from "./record.ts";
 import { after, type Hook, nameOf, nextHook } from "./sequence.ts";
 
 const updateInterval = 5 * 60_000;
@@ -52,7 +52,14 @@ export class JujuDriver implements Driver {
     const status: UnitStatus =
       !busy && !failed && unit.life !== "alive" ? { kind: "terminated", message: "" } : this.status(turn);
     return {
-      commit: { unit: unit.name, status, flags, healthy: status.kind === "active" },
+      commit: {
+        unit: unit.name,
+        term: unit.term,
+        status,
+        applicationStatus: applicationStatusOf(this.record, unit),
+        flags,
+        healthy: status.kind === "active" || status.kind === "unknown",
+      },
       busy,
       retryIn: busy ? 0 : undefined,
     };
@@ -68,9 +75,8 @@ export class JujuDriver implements Driver {
       return { kind: "error", message: `hook failed: "${nameOf(failed.hook)}"`, hint, detail: failed.detail };
     }
     if (workload) return { kind: workload.status, message: workload.message };
-    // Juju's word for a charm that never says is `unknown`.
     return seen.phase === "started"
-      ? { kind: "active", message: "" }
+      ? { kind: "unknown", message: "" }
       : { kind: "maintenance", message: "running its hooks" };
   }
 
@@ -106,13 +112,14 @@ export class JujuDriver implements Driver {
       record: () => this.record,
       log: (line) => this.lodging.log.write(line),
       setStatus: async ({ status, message: text }, ofApplication) => {
+        const { name: unit, term } = turn.unit;
         const workload = { status, message: clip(text) };
-        await this.save(ofApplication ? { applicationWorkload: workload } : { workload });
+        await this.save(ofApplication ? { applicationWorkload: { ...workload, term } } : { workload });
+        const said = { kind: status, message: workload.message };
         // If this does not arrive, the end of the pass tells it.
-        if (!ofApplication)
-          await turn
-            .commit({ unit: turn.unit.name, status: { kind: status, message: workload.message } })
-            .catch(() => undefined);
+        await turn
+          .commit(ofApplication ? { unit, term, applicationStatus: said } : { unit, status: said })
+          .catch(() => undefined);
       },
     };
   }

@@ -1,4 +1,5 @@
 import type { Data } from "../../model/entities.ts";
+import type { Commit, UnitView } from "../../model/view.ts";
 import { type Hook, type Seen, unseen } from "./sequence.ts";
 
 export const workloadStates = ["maintenance", "blocked", "waiting", "active"] as const;
@@ -20,7 +21,8 @@ export interface UnitRecord {
   readonly seen: Seen;
   readonly kept: Kept;
   readonly workload?: Workload;
-  readonly applicationWorkload?: Workload;
+  /** With the term in which the unit led when it set this. A record from an older release has none. */
+  readonly applicationWorkload?: Workload & { readonly term?: number };
   /** Written before a hook starts and cleared when it has ended well, so that a crash counts as a failure. */
   readonly failed?: {
     readonly hook: Hook;
@@ -33,3 +35,14 @@ export interface UnitRecord {
 }
 
 export const newRecord: UnitRecord = { seen: unseen, kept: { ports: [], state: {} }, resolved: 0 };
+
+/** The application's status as its leader knows it. What the unit set in an earlier term may since have been replaced. */
+export function applicationStatusOf(
+  { applicationWorkload: own }: UnitRecord,
+  unit: UnitView,
+): Commit["applicationStatus"] {
+  if (unit.term === undefined) return;
+  const stored = unit.guest?.status;
+  if (own && (own.term === unit.term || !stored)) return { kind: own.status, message: own.message };
+  return stored && { kind: stored.kind, message: stored.message };
+}

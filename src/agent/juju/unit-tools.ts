@@ -4,7 +4,7 @@ import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../../model/budget
 import { mergeData } from "../../model/view.ts";
 import { keyValues, ToolError } from "./arguments.ts";
 import type { HookContext, RunningAction } from "./hook-context.ts";
-import { workloadStates } from "./record.ts";
+import { applicationStatusOf, workloadStates } from "./record.ts";
 import { changesOf, needed, pick, type Tool, type Tools } from "./tool.ts";
 
 /** This is Juju's default too. */
@@ -92,9 +92,11 @@ export const unitTools: Tools = {
     flags: ["application", "include-data"],
     prints: "smart",
     run(context, { flags }) {
-      const { workload, applicationWorkload } = context.now.record();
+      const record = context.now.record();
       if (flags.has("application")) mustLead(context, "get the application's status");
-      const { status = "unknown", message = "" } = (flags.has("application") ? applicationWorkload : workload) ?? {};
+      const own = record.workload && { kind: record.workload.status, message: record.workload.message };
+      const known = flags.has("application") ? applicationStatusOf(record, context.unit) : own;
+      const { kind: status = "unknown", message = "" } = known ?? {};
       if (!flags.has("include-data")) return status;
       const whole = { status, message, "status-data": {} };
       return flags.has("application") ? { "application-status": { ...whole, units: {} } } : whole;
