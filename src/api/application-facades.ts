@@ -15,13 +15,7 @@ export const applicationHandlers: Handlers<OfFacade<"Applications">> = {
   "Applications.RemoveRelation": (params, call) =>
     change(call, params, (draft) => removeRelation(draft, params.first, params.second)),
 
-  async "Applications.Resolve"({ cluster, unit, retry }, call) {
-    await change(call, { cluster }, (draft) => {
-      resolve(draft, unit, retry);
-      return [];
-    });
-    return {};
-  },
+  "Applications.Resolve": (params, call) => change(call, params, (draft) => resolve(draft, params.unit, params.retry)),
 
   "Applications.Run": (params, call) =>
     runAction(call.controller, call.controller.clusters.require(params.cluster), params, call),

@@ -35,7 +35,12 @@ export function addApplications(program: Command): void {
   ])
     .addOption(timeoutOption())
     .action(lazily(code.applications, "run"));
-  changing(program, "resolve <name> <unit>", "try a unit's failed hook again now", ["keelson resolve demo database/0"])
+  changing(
+    program,
+    "resolve <name> <unit>",
+    "try a unit's failed hook again now, or replace its lost claims with empty ones",
+    ["keelson resolve demo database/0"],
+  )
     .option("--no-retry", "skip the hook instead")
     .action(lazily(code.applications, "resolve"));
   changing(program, "remove-relation <name> <first> <second>", "end a relation", [

@@ -1,6 +1,7 @@
 /** The changes that users make to their own applications, each as a function on a draft. */
 
 import { checkWithEngine } from "../engines/index.ts";
+import { agreeToEmptyClaims } from "../model/charm-claims.ts";
 import { parseSpec } from "../model/cluster-file.ts";
 import type { StoredCharm } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
@@ -66,14 +67,18 @@ export function removeRelation(draft: Draft, first: string, second: string): Cha
   return applyEdit(draft, { ...spec, relations });
 }
 
-/** With `force` its units go without their charm's having cleaned up. That also ends a removal that has stuck. */
-export function removeApplication(draft: Draft, name: string, force: boolean): Change[] {
+/**
+ * With `force` its units go without their charm's having cleaned up. That also ends a removal that has stuck.
+ * Once a removal keeps the claims, a second one keeps them too.
+ */
+export function removeApplication(draft: Draft, name: string, force: boolean, keepsClaims = false): Change[] {
   if (!draft.require("application", name).guest)
     throw new KeelsonError("refused", `${name} is part of the cluster itself`, "Change the cluster file.");
   const { spec } = draft.cluster;
   const { [name]: _, ...applications } = spec.applications ?? {};
   const relations = spec.relations?.filter((ends) => ends.every((end) => end.split(":")[0] !== name));
   const changes = applyEdit(draft, { ...spec, applications, relations });
+  if (keepsClaims) draft.update("application", name, { keepsClaims });
   if (!force) return changes;
   draft.update("application", name, { forced: true });
   for (const unit of draft.unitsOf(name)) draft.update("unit", unit.name, { life: "dead" });
@@ -100,10 +105,14 @@ export function withSettings(entry: Entry, settings: ReadonlyMap<string, string 
   };
 }
 
-export function resolve(draft: Draft, name: string, retry: boolean): void {
+/** Gets a unit past what only a user can decide: a lost claim, or else a failed hook. */
+export function resolve(draft: Draft, name: string, retry: boolean): Change[] {
   const unit = draft.require("unit", name);
+  const renewals = unit.life === "alive" ? agreeToEmptyClaims(draft, unit.application) : [];
+  if (renewals.length > 0) return renewals;
   if (!draft.isGuest(unit.application) || draft.get("report", name)?.status.kind !== "error")
-    throw new KeelsonError("refused", `${name} has no failed hook`);
+    throw new KeelsonError("refused", `${name} has no failed hook, and no lost claim`);
   draft.update("unit", name, { resolution: { serial: (unit.resolution?.serial ?? 0) + 1, retry } });
   draft.record(name, retry ? "to try its failed hook again" : "to skip its failed hook");
+  return [];
 }

@@ -49,10 +49,10 @@ export const jujuMethods = {
     "relation-id": orElse(z.int(), -1),
   }).returns(),
   "Application.DestroyUnit": modelMethod("write", {
-    units: listOf(z.object({ "unit-tag": text, force: flag, "dry-run": flag })),
+    units: listOf(z.object({ "unit-tag": text, force: flag, "dry-run": flag, "destroy-storage": flag })),
   }).returns<Results<object>>(),
   "Application.DestroyApplication": modelMethod("write", {
-    applications: listOf(z.object({ "application-tag": text, force: flag, "dry-run": flag })),
+    applications: listOf(z.object({ "application-tag": text, force: flag, "dry-run": flag, "destroy-storage": flag })),
   }).returns<Results<object>>(),
 
   "Action.EnqueueOperation": modelMethod("write", {

@@ -3,6 +3,7 @@ import { kinds, selecting } from "../../charms/kubernetes-api/application-object
 import { collectionOf, hasStatus, Kubernetes, KubernetesError, pathOf } from "../../charms/kubernetes-api/client.ts";
 import { type Deployment, isReady, type Pod } from "../../charms/kubernetes-api/objects.ts";
 import { obstacleOf } from "../../charms/kubernetes-api/pods.ts";
+import { whyNoPods, whyNotReady } from "../../charms/kubernetes-api/reasons.ts";
 import { checkWorkload } from "../../host/workload-rules.ts";
 import { plural } from "../../model/names.ts";
 import type { UnitView } from "../../model/view.ts";
@@ -64,7 +65,13 @@ export async function applyWorkload(host: Host, { application, guest }: UnitView
   api.watch(pods);
   api.watch(`${collectionOf(wanted.set, namespace)}?fieldSelector=metadata.name%3D${application}`);
   try {
-    return standingOf(wanted, await put(api, wanted), await api.list<Pod>(pods), host.now());
+    const set = await put(api, wanted);
+    const present = await api.list<Pod>(pods);
+    const status = standingOf(wanted, set, present, host.now());
+    if (status.kind !== "waiting" || status.detail?.length) return status;
+    const unready = present.find((pod) => !isReady(pod) && !pod.metadata.deletionTimestamp);
+    const reason = await (unready ? whyNotReady(api, unready) : whyNoPods(api, { ...set, kind: wanted.set.kind }));
+    return { ...status, detail: reason ? [reason] : [] };
   } catch (error) {
     if (hasStatus(error, 400, 413, 422)) return blocked(`Kubernetes refuses the workload: ${error.message}`);
     if (!(error instanceof KubernetesError)) throw error;

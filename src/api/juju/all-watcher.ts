@@ -7,7 +7,8 @@ import { configFor } from "../../model/secret-settings.ts";
 import type { State } from "../../model/state.ts";
 import type { UserCall } from "../handlers.ts";
 import type { Watching } from "../watcher-registry.ts";
-import { base, endpointsOf, jujuOwner, keyOf, type Mood, portray, timeOf, type UnitPortrait } from "./portrait.ts";
+import { baseOf, spellBase } from "./bases.ts";
+import { endpointsOf, jujuOwner, keyOf, type Mood, portray, timeOf, type UnitPortrait } from "./portrait.ts";
 
 const spelled = ({ status: current, message, since }: Mood, version = ""): object => ({
   current,
@@ -16,7 +17,6 @@ const spelled = ({ status: current, message, since }: Mood, version = ""): objec
   version,
   data: {},
 });
-const baseName = `${base.name}@${base.channel.split("/")[0]}`;
 
 function unitEntity(unit: UnitPortrait, url: string): object {
   const ranges = unit.ports.map((text) => {
@@ -27,7 +27,7 @@ function unitEntity(unit: UnitPortrait, url: string): object {
     ...{
       name: unit.name,
       application: unit.application,
-      base: baseName,
+      base: spellBase(unit.base),
       "charm-url": url,
       life: unit.life,
       "machine-id": unit.machineId,
@@ -60,7 +60,7 @@ function* entitiesOf(
       id: `${number}`,
       "instance-id": node?.id ?? name,
       life,
-      base: baseName,
+      base: spellBase(baseOf(state.get("machine", name))),
       addresses,
       hostname: node?.name,
       jobs: ["JobHostUnits"],

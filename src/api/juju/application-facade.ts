@@ -1,4 +1,4 @@
-/** Juju's `Application` facade, over the edits that the commands make. Its clients ask for no confirmation, so a call is one. */
+/** Juju's `Application` facade, over the edits that the commands make. */
 
 import * as z from "zod";
 import { deploy, removeApplication, removeRelation } from "../../controller/application-edits.ts";
@@ -10,12 +10,13 @@ import { checked } from "../../model/charm-meta.ts";
 import type { Data } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { byName } from "../../model/names.ts";
-import type { Change } from "../../model/plan.ts";
+import { type Change, confirmationsOf } from "../../model/plan.ts";
 import type { Draft, State } from "../../model/state.ts";
 import { readYaml } from "../../model/yaml-source.ts";
 import { change } from "../changes.ts";
 import { type Handlers, modelOf, type OfFacade, type UserCall } from "../handlers.ts";
-import { base, unitOfTag } from "./portrait.ts";
+import { baseOfApplication, withSeries } from "./bases.ts";
+import { unitOfTag } from "./portrait.ts";
 import { charmAt } from "./uploads.ts";
 
 type Placement = readonly { readonly scope: string; readonly directive: string }[];
@@ -27,8 +28,20 @@ const aliveUnits = (state: State, application: string): string[] =>
     .flatMap(({ name, life }) => (life === "alive" ? name : []))
     .sort(byName);
 
-async function edit(call: UserCall, run: (draft: Draft) => Change[], dryRun = false): Promise<object> {
-  await change(call, { cluster: modelOf(call).cluster.name, confirmed: true, dryRun }, run);
+/** A call confirms its whole plan, but for the volumes that it would erase. Only `destroy-storage` confirms those. */
+async function edit(
+  call: UserCall,
+  run: (draft: Draft) => Change[],
+  terms: { readonly "dry-run"?: boolean; readonly "destroy-storage"?: boolean } = {},
+): Promise<object> {
+  const { name: cluster } = modelOf(call).cluster;
+  const { changes } = await change(call, { cluster, dryRun: true }, run);
+  const volumes = changes.filter(({ kind }) => kind === "volume").map(({ name }) => name);
+  if (volumes.length > 0 && !terms["destroy-storage"]) {
+    const hint = "Remove the unit with destroy-storage set, or use the keelson command, which asks first.";
+    throw new KeelsonError("refused", `this would erase ${volumes.join(", ")}`, hint);
+  }
+  if (!terms["dry-run"]) await change(call, { cluster, confirmed: confirmationsOf(changes) }, run);
   return {};
 }
 
@@ -65,14 +78,10 @@ function scaleOf(state: State, name: string): number {
   return operated ? scale : aliveUnits(state, name).length;
 }
 
-function destroyUnit(call: UserCall, draft: Draft, name: string, force: boolean): Change[] {
+function destroyUnit(draft: Draft, name: string, force: boolean): Change[] {
   const { application, machine } = draft.require("unit", name);
   if (Object.hasOwn(draft.cluster.spec.nodeGroups, application))
-    return removeMachine(
-      draft,
-      { machine, force, replace: false },
-      (each) => call.controller.agents.presenceOf(draft.cluster.uuid, each).connected,
-    );
+    return removeMachine(draft, { machine, force, replace: false });
   const newest = aliveUnits(draft, application).at(-1);
   if (name !== newest)
     throw new KeelsonError("refused", `an application loses its newest unit first, and that is ${newest}`);
@@ -92,7 +101,7 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
       config: Object.fromEntries(described),
       "application-config": {},
       constraints: {},
-      base,
+      base: withSeries(baseOfApplication(modelOf(call), application)),
       channel: "",
     };
   },
@@ -167,16 +176,17 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
   },
   "Application.DestroyUnit": ({ units }, call) =>
     bulk(units, (item) =>
-      edit(call, (draft) => destroyUnit(call, draft, unitOfTag(item["unit-tag"]), item.force), item["dry-run"]).then(
-        () => ({ info: {} }),
-      ),
+      edit(call, (draft) => destroyUnit(draft, unitOfTag(item["unit-tag"]), item.force), item).then(() => ({
+        info: {},
+      })),
     ),
   "Application.DestroyApplication": ({ applications }, call) =>
     bulk(applications, (item) =>
       edit(
         call,
-        (draft) => removeApplication(draft, applicationOf(item["application-tag"]), item.force),
-        item["dry-run"],
+        (draft) =>
+          removeApplication(draft, applicationOf(item["application-tag"]), item.force, !item["destroy-storage"]),
+        item,
       ).then(() => ({ info: {} })),
     ),
 };

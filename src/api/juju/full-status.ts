@@ -1,9 +1,9 @@
 import { jujuVersion } from "../../model/charm-info.ts";
 import type { State } from "../../model/state.ts";
 import { endsOf } from "../../model/visibility.ts";
+import { baseOf } from "./bases.ts";
 import {
   type ApplicationPortrait,
-  base,
   endpointsOf,
   keyOf,
   type Mood,
@@ -45,7 +45,7 @@ function applicationStatus(
   application: ApplicationPortrait,
   subordinates: ReadonlyMap<string, UnitPortrait[]>,
 ): object {
-  const { name, url, mood, life, units, subordinate, operated, scale } = application;
+  const { name, url, base, mood, life, units, subordinate, operated, scale } = application;
   const relations = new Map<string, string[]>();
   for (const { own, remote } of state.relationsOf(name).map((relation) => endsOf(relation, name)))
     relations.set(own.endpoint, [...(relations.get(own.endpoint) ?? []), remote.application]);
@@ -89,7 +89,7 @@ export function fullStatus(state: State, portrait: Portrait, patterns: readonly 
           id: `${number}`,
           "agent-status": detailed(agent, jujuVersion),
           "instance-status": detailed(instance),
-          base,
+          base: baseOf(state.get("machine", name)),
         },
         ...{
           "modification-status": detailed({ ...agent, status: "idle", message: "" }),

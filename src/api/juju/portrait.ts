@@ -4,6 +4,7 @@ import type { Action, Application, Machine, Relation, Unit } from "../../model/e
 import { operatedAt } from "../../model/seats.ts";
 import type { State } from "../../model/state.ts";
 import { type ClusterStatus, isAway, type MachineSummary, type UnitSummary } from "../../model/status.ts";
+import { type Base, baseOf, baseOfApplication } from "./bases.ts";
 
 export interface Mood {
   readonly status: string;
@@ -14,6 +15,7 @@ export interface Mood {
 export interface UnitPortrait extends Unit {
   readonly leader: boolean;
   readonly machineId: string;
+  readonly base: Base;
   readonly address: string;
   readonly workload: Mood;
   readonly agent: Mood;
@@ -24,6 +26,7 @@ export interface UnitPortrait extends Unit {
 
 export interface ApplicationPortrait extends Application {
   readonly url: string;
+  readonly base: Base;
   readonly subordinate: boolean;
   readonly mood: Mood;
   readonly units: readonly UnitPortrait[];
@@ -35,8 +38,6 @@ export interface Portrait {
   readonly applications: readonly ApplicationPortrait[];
 }
 
-/** Keelson does not record a machine's system, and Juju's clients insist on one. */
-export const base = { name: "ubuntu", channel: "22.04/stable" } as const;
 export const jujuOwner = "admin";
 
 const worstFirst = ["error", "blocked", "waiting", "maintenance", "unknown", "active", "terminated"];
@@ -104,7 +105,10 @@ function portrayUnit(state: State, summary: UnitSummary, away: ReadonlySet<strin
   const doing = !state.get("report", name) ? "allocating" : status === "error" ? status : busy ? "executing" : "idle";
   return {
     ...state.require("unit", name),
-    ...{ leader, machineId: operatedAt(seat) ? "" : `${machine?.number}`, address: machine?.node?.address ?? "" },
+    leader,
+    machineId: operatedAt(seat) ? "" : `${machine?.number}`,
+    address: machine?.node?.address ?? "",
+    base: baseOf(machine),
     workload: away.has(seat)
       ? { status: "unknown", message: "its machine is away", since }
       : { status, message, since },
@@ -122,13 +126,15 @@ export function portray(state: State, status: ClusterStatus): Portrait {
     const [worst] = units
       .map(({ workload }) => workload)
       .sort((a, b) => worstFirst.indexOf(a.status) - worstFirst.indexOf(b.status));
+    const own = { status: summary.status, message: summary.message, since: summary.since };
     const url = charm ? charmUrlOf(charm) : `local:${application.charm}-0`;
     return {
       ...application,
       url,
       units,
       subordinate: !application.group && !application.operated,
-      mood: worst ?? { status: "unknown", message: "", since },
+      base: baseOfApplication(state, summary.name),
+      mood: (state.get("applicationStatus", summary.name) ? own : worst) ?? { status: "unknown", message: "", since },
     };
   });
   return {

@@ -67,6 +67,7 @@ function rulesOf(application: string): object[] {
   const own = { resourceNames: [application], verbs: ["create", "patch", "delete"] };
   return [
     { apiGroups: [""], resources: ["pods"], verbs: ["get", "list", "watch"] },
+    { apiGroups: [""], resources: ["events"], verbs: ["list"] },
     { ...own, apiGroups: [""], resources: ["services", "secrets"] },
     { ...own, apiGroups: ["apps"], resources: ["deployments", "statefulsets"], verbs: [...own.verbs, "get", "watch"] },
   ];

@@ -1,12 +1,12 @@
 /** Runs one cluster's operator worker, and stands between it and the store. */
-import { kinds } from "../../charms/kubernetes-api/application-objects.ts";
-import { type Access, Kubernetes, pathOf } from "../../charms/kubernetes-api/client.ts";
-import { annotations, type Metadata } from "../../charms/kubernetes-api/objects.ts";
+import { type Access, Kubernetes } from "../../charms/kubernetes-api/client.ts";
 import type { Obstacle } from "../../charms/kubernetes-api/pods.ts";
 import { provisionerUser } from "../../charms/kubernetes-control-plane/roles.ts";
 import { engineOf } from "../../engines/index.ts";
 import { agentArtifacts } from "../../host/paths.ts";
+import { claimsToErase, recordClaims } from "../../model/charm-claims.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import type { ClaimRecord } from "../../model/guest-status.ts";
 import { owner } from "../../model/identities.ts";
 import { releaseApplication } from "../../model/lifecycle.ts";
 import { byName } from "../../model/names.ts";
@@ -19,7 +19,7 @@ import type { Controller } from "../controller.ts";
 import { controllerActor } from "../dependencies.ts";
 import { clientAuthorityOf } from "../signing.ts";
 import { ProvisionerFacade } from "./facade.ts";
-import { removeObjects } from "./removal.ts";
+import { type Removal, removeNamespace, removeObjects } from "./removal.ts";
 import { OperatorWorker, type Site } from "./worker.ts";
 
 const day = 86_400_000;
@@ -69,8 +69,8 @@ export class Operators implements Site {
       ) {
         const applications = operatedApplications(state);
         if (applications.length === 0) continue;
-        const charms = applications.map(({ name }) => state.get("charm", name));
-        const now = [JSON.stringify(state.cluster.spec), this.generation, this.stamp, ...applications, ...charms];
+        const parts = applications.flatMap(({ name }) => [state.get("charm", name), this.agreedLosses(name).join()]);
+        const now = [JSON.stringify(state.cluster.spec), this.generation, this.stamp, ...applications, ...parts];
         if (now.some((each, index) => each !== before[index])) worker.bell.ring();
         before = now;
       }
@@ -114,8 +114,17 @@ export class Operators implements Site {
     return { server, socket, ca: clientAuthorityOf(state).certificate, identity: await this.identity() };
   }
 
-  isForced(application: string): boolean {
-    return this.state.get("application", application)?.forced === true;
+  removalOf(application: string): Removal {
+    const force = this.state.get("application", application)?.forced === true;
+    return { namespace: this.namespace, application, force, claims: claimsToErase(this.state, application) };
+  }
+
+  agreedLosses(application: string): readonly string[] {
+    return this.state.get("claims", application)?.agreed ?? [];
+  }
+
+  recordClaims(application: string, claims: Pick<ClaimRecord, "names" | "lost">): Promise<void> {
+    return this.write((draft) => recordClaims(draft, application, claims));
   }
 
   note(application: string, obstacle: Obstacle | undefined): void {
@@ -126,12 +135,12 @@ export class Operators implements Site {
     if (life && life !== "dead") agents.noteOperator(this.uuid, operatorOf(application), obstacle);
   }
 
-  warn(application: string, message: string): Promise<void> {
-    return this.write((draft) => draft.record(application, message, "warning"));
-  }
-
-  release(application: string): Promise<void> {
-    return this.write((draft) => releaseApplication(draft, application));
+  release(application: string, kept: readonly string[]): Promise<void> {
+    return this.write((draft) => {
+      const level = draft.get("application", application)?.keepsClaims ? "info" : "warning";
+      for (const claim of kept) draft.record(application, `the claim ${claim} stays, as no plan listed it`, level);
+      releaseApplication(draft, application);
+    });
   }
 
   private write(change: (draft: Draft) => void): Promise<void> {
@@ -153,18 +162,17 @@ export class Operators implements Site {
   private async evacuate(signal: AbortSignal): Promise<void> {
     const { clock } = this.controller.deps;
     const [api, deadline] = [await this.api(), clock.now() + removalPatience];
-    const path = pathOf({ ...kinds.namespace, metadata: { name: this.namespace } });
     const whatIsLeft = async (): Promise<string | undefined> => {
-      const left = [];
-      for (const { name } of operatedApplications(this.state))
-        left.push(...(await removeObjects(api, this.namespace, name, !!this.state.cluster.forced)));
-      const { metadata } = (await api.get<{ metadata: Metadata }>(path)) ?? {};
-      if (left.length > 0 || metadata?.annotations?.[annotations.cluster] !== this.uuid) return left[0];
-      if (!metadata.deletionTimestamp) await api.delete(path);
-      return `the namespace ${this.namespace}`;
+      let left: string | undefined;
+      for (const { name } of operatedApplications(this.state)) {
+        const { pending } = await removeObjects(api, { ...this.removalOf(name), force: !!this.state.cluster.forced });
+        left ??= pending;
+      }
+      if (left || !(await removeNamespace(api, this.namespace, this.uuid))) return left;
+      return `the namespace ${this.namespace} is still there`;
     };
     for (let left = await whatIsLeft(); left; left = await whatIsLeft()) {
-      if (signal.aborted || clock.now() > deadline) throw new KeelsonError("unavailable", `${left} is still there`);
+      if (signal.aborted || clock.now() > deadline) throw new KeelsonError("unavailable", left);
       await pause(clock, 500, signal);
     }
   }

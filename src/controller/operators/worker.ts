@@ -2,22 +2,33 @@
 import { randomBytes, X509Certificate } from "node:crypto";
 import { applicationLabel, kinds, pullSecretOf } from "../../charms/kubernetes-api/application-objects.ts";
 import { type Access, collectionOf, hasStatus, Kubernetes, pathOf } from "../../charms/kubernetes-api/client.ts";
-import { annotations, type Manifest, type Metadata, type Pod } from "../../charms/kubernetes-api/objects.ts";
+import {
+  annotations,
+  type Deployment,
+  isReady,
+  type Manifest,
+  type Metadata,
+  type Pod,
+} from "../../charms/kubernetes-api/objects.ts";
 import { type Obstacle, obstacleOf } from "../../charms/kubernetes-api/pods.ts";
+import { whyNoPods, whyNotReady } from "../../charms/kubernetes-api/reasons.ts";
 import type { System } from "../../host/system.ts";
 import { Watches } from "../../host/watches.ts";
 import type { Data } from "../../model/entities.ts";
 import { describeError, KeelsonError } from "../../model/errors.ts";
+import type { ClaimRecord } from "../../model/guest-status.ts";
 import { isPrivate } from "../../model/operator-images.ts";
 import { operatorOf } from "../../model/seats.ts";
 import { backdating } from "../../pki/certificates.ts";
+import { policyRefusal } from "../../providers/existing/policy-rights.ts";
 import type { Results } from "../../rpc/provisioner-methods.ts";
 import { backoff } from "../../system/clock.ts";
 import { Bell } from "../../system/concurrency.ts";
+import { tendClaims } from "./claims.ts";
 import type { ProvisionerFacade } from "./facade.ts";
 import { configAnnotation, type Identity, identityIn, operatorObjects } from "./objects.ts";
 import { policyObjects } from "./policy.ts";
-import { removeObjects } from "./removal.ts";
+import { type Removal, removeObjects } from "./removal.ts";
 
 /** Where the operators run, and who is told how they fare. */
 export interface Site {
@@ -27,17 +38,19 @@ export interface Site {
   /** Pods are replaced when it changes. Without one the nodes are not ready for them. */
   readonly stamp: string | undefined;
   access(): Promise<Access>;
-  isForced(application: string): boolean;
+  removalOf(application: string): Removal;
+  /** The lost claims that a user has agreed to replace with empty ones. */
+  agreedLosses(application: string): readonly string[];
+  recordClaims(application: string, claims: Pick<ClaimRecord, "names" | "lost">): Promise<void>;
   note(application: string, obstacle: Obstacle | undefined): void;
-  warn(application: string, message: string): Promise<void>;
-  /** Nothing of it is left. */
-  release(application: string): Promise<void>;
+  /** Nothing of it is left but the claims that are `kept`. */
+  release(application: string, kept: readonly string[]): Promise<void>;
 }
 
 export type Network = Pick<System, "clock" | "request" | "stream">;
 
 const driftInterval = 30_000;
-const watched = ["statefulSet", "pod", "service", "secret", "account", "role", "roleBinding"] as const;
+const watched = ["statefulSet", "pod", "service", "secret", "account", "role", "roleBinding", "claim"] as const;
 
 function only<T>({ results: [result] }: Results<T>): T {
   if (!result || result.error) throw new KeelsonError("refused", result?.error.message ?? "no result");
@@ -56,7 +69,6 @@ function isFresh({ cert }: Identity, now: number): boolean {
 export class OperatorWorker {
   readonly bell = new Bell();
   private readonly applications = new Set<string>();
-  private readonly unguarded = new Set<string>();
   private readonly watches: Watches;
 
   constructor(
@@ -125,15 +137,16 @@ export class OperatorWorker {
   }
 
   private async remove(api: Kubernetes, name: string): Promise<Obstacle | undefined> {
-    const [left] = await removeObjects(api, this.site.namespace, name, this.site.isForced(name));
-    if (left) return { message: `${left} is still there`, stuck: false };
-    this.unguarded.delete(name);
-    await this.site.release(name);
+    const { pending, kept } = await removeObjects(api, this.site.removalOf(name));
+    if (pending) return { message: pending, stuck: false };
+    await this.site.release(name, kept);
   }
 
   /** A dying application keeps its operator, which has yet to clean up. */
   private async keep(api: Kubernetes, application: string): Promise<Obstacle | undefined> {
     const { namespace, stamp } = this.site;
+    const claims = await tendClaims(api, { namespace, application }, this.site.agreedLosses(application));
+    await this.site.recordClaims(application, claims);
     if (stamp === undefined) return { message: "the nodes are building its image", stuck: false };
     const tag = `application-${application}`;
     const info = only(await this.facade.operatorProvisioningInfo([{ tag }]));
@@ -149,13 +162,16 @@ export class OperatorWorker {
     for (const manifest of support) await api.apply(manifest);
     if (!isPrivate(info["image-details"]))
       await api.delete(pathOf({ ...kinds.secret, metadata: { namespace, name: pullSecretOf(application) } }));
-    const { spec } = await this.applySet(api, set);
+    const applied = await this.applySet(api, set);
     const pod = await api.get<Pod>(pathOf({ ...kinds.pod, metadata: { namespace, name: `${set.metadata.name}-0` } }));
     const isCurrent =
       pod &&
       !pod.metadata.deletionTimestamp &&
-      pod.metadata.annotations?.[configAnnotation] === spec.template.metadata.annotations?.[configAnnotation];
-    return isCurrent ? obstacleOf(pod, this.network.clock.now()) : undefined;
+      pod.metadata.annotations?.[configAnnotation] === applied.spec.template.metadata.annotations?.[configAnnotation];
+    const obstacle = isCurrent ? obstacleOf(pod, this.network.clock.now()) : undefined;
+    if (obstacle || (pod && (!isCurrent || isReady(pod)))) return obstacle;
+    const reason = await (pod ? whyNotReady(api, pod) : whyNoPods(api, { ...applied, kind: set.kind }));
+    return { message: reason ?? "its pod is starting", stuck: false };
   }
 
   /** One that is the user's own is used as it is, and never removed. */
@@ -180,23 +196,28 @@ export class OperatorWorker {
     return { ...certificate, generation, password: held?.password ?? randomBytes(24).toString("base64url") };
   }
 
-  /** A kubeconfig may have no rights outside the namespace, and Kubernetes before 1.30 has no such policies. */
+  /**
+   * Without its policy an operator could reach every Secret in the namespace, so none runs. One that runs already is
+   * stopped and loses its rights, and its workload carries on.
+   */
   private async guard(api: Kubernetes, application: string): Promise<void> {
+    const { namespace } = this.site;
     try {
-      for (const manifest of policyObjects(this.site.namespace, application)) await api.apply(manifest);
+      for (const manifest of policyObjects(namespace, application)) await api.apply(manifest);
     } catch (error) {
       if (!hasStatus(error, 403, 404)) throw error;
-      if (this.unguarded.has(application)) return;
-      this.unguarded.add(application);
-      await this.site.warn(
-        application,
-        `no admission policy keeps its workload from others' Secrets: ${error.message}`,
-      );
+      for (const kind of [kinds.roleBinding, kinds.statefulSet])
+        await api.delete(pathOf({ ...kind, metadata: { namespace, name: operatorOf(application) } }));
+      const { problem, remedy } = policyRefusal(error);
+      throw new KeelsonError("refused", problem, remedy);
     }
   }
 
   /** Claim templates cannot change, so for another the set is made anew. Its claims stay. */
-  private async applySet(api: Kubernetes, set: Manifest): Promise<{ spec: { template: { metadata: Metadata } } }> {
+  private async applySet(
+    api: Kubernetes,
+    set: Manifest,
+  ): Promise<Deployment & { spec: { template: { metadata: Metadata } } }> {
     try {
       return await api.apply(set);
     } catch (error) {

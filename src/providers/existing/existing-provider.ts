@@ -12,6 +12,7 @@ import type { Home } from "../../system/home.ts";
 import { ok, problem } from "../preflight.ts";
 import type { ClusterHandle, ClusterRef, Finding, Proposal, Provider } from "../provider.ts";
 import { readKubeconfig } from "./kubeconfig.ts";
+import { checkPolicyRights } from "./policy-rights.ts";
 
 const addressMemo = "controller-address";
 
@@ -104,7 +105,11 @@ export class ExistingProvider implements Provider {
       namespace?.metadata.annotations?.[annotations.cluster],
       await this.addressFor(spec, access),
     ];
+    const refusal = await checkPolicyRights(api);
     return [
+      refusal
+        ? problem("policies", "invalid", refusal.problem, refusal.remedy)
+        : ok("policies", "admission policies can keep the operators apart"),
       owner && !existsSync(this.home.clusterDirectory(owner))
         ? problem(
             "namespace",
