@@ -18,8 +18,11 @@ import { SimulatedMachine } from "./machine.ts";
 import { connectionPair } from "./network.ts";
 import { Process } from "./process.ts";
 import { Promises } from "./promises.ts";
+import { charmShelf } from "./user-charms.ts";
+import { FakeWorkloads, operatorAuthority } from "./workloads.ts";
 
 export const cluster = "sim";
+const url = "https://192.0.2.1:17070";
 
 export class World {
   readonly clock = new FakeClock();
@@ -28,6 +31,7 @@ export class World {
   readonly machines = new Map<string, SimulatedMachine>();
   readonly etcd = new FakeEtcd(this);
   readonly kubernetes = new FakeKubernetes(this);
+  readonly workloads = new FakeWorkloads(this);
   readonly promises = new Promises(this);
   readonly violations: string[] = [];
   readonly everLost = new Set();
@@ -39,6 +43,8 @@ export class World {
   charms = builtInCharms;
   /** The provider's network for the cluster exists. */
   prepared = false;
+  /** Set by a test, to see the store of each controller as that starts. */
+  onStoreOpened?: (store: Store) => void;
   controller?: Controller;
   controllerProcess?: Process;
   private addresses = 1;
@@ -71,6 +77,7 @@ export class World {
     tearDown: async () => {
       for (const machine of this.machines.values()) machine.powerOff();
       this.machines.clear();
+      this.workloads.clear();
       this.prepared = false;
     },
   };
@@ -89,6 +96,7 @@ export class World {
     this.faults = new Faults(this.random);
     const tick = () => {
       this.kubernetes.tick();
+      this.workloads.tick();
       this.promises.checkDisruption();
       for (const { name, lostAt } of this.state?.all("machine") ?? []) if (lostAt) this.everLost.add(name);
       if (this.ticking) this.clock.after(500, tick);
@@ -121,8 +129,10 @@ export class World {
     const store = await Store.open(database, keyring, process.clock);
     // The crash after a write comes once it is committed, and before anything in memory knows.
     store.write = process.guard({ write: store.write.bind(store) }, ["write"], 0, 1).write;
+    this.onStoreOpened?.(store);
     const fail = (_, message) => this.violate(`the controller logged an error: ${message} ${JSON.stringify(_)}`);
     const provider = process.guard(this.provider, Object.keys(this.provider), 200, 5);
+    const http = this.workloads.clientFor(() => process);
     const controller = new Controller({
       store,
       keyring,
@@ -130,12 +140,17 @@ export class World {
       logger: { info() {}, warn() {}, error: fail },
       pki: {
         createAuthority: async (name) => ({ certificate: `${name}\n`, key: "key" }),
-        sign: async (_, publicKey, identity, __, notAfter) => `${JSON.stringify({ publicKey, identity, notAfter })}\n`,
+        sign: async (authority, publicKey, identity, _, notAfter) =>
+          authority === operatorAuthority
+            ? authority.certificate
+            : `${JSON.stringify({ publicKey, identity, notAfter })}\n`,
       },
       providers: { local: provider, ssh: provider, openstack: provider },
-      gateway: { ca: "", open: async () => "url", close: async () => undefined },
+      gateway: { ca: "", open: async () => url, close: async () => undefined },
       artifacts: process.guard(this.artifacts, ["fetch"], 200, 5),
-      identity: { uuid: "controller", version: "1", addresses: () => [] },
+      identity: { uuid: "controller", version: "1", authority: operatorAuthority, addresses: () => [] },
+      http: { request: process.guard(http, ["request"], 2).request, stream: http.stream },
+      charms: charmShelf,
       clusterFiles: { remove: async () => undefined },
       certificateLifetime: this.certificateLifetime,
       newUuid: () => `uuid-${store.revision}`,
@@ -148,7 +163,7 @@ export class World {
   async dial({ tag, password, model }, process?) {
     if (!this.controllerProcess?.alive) throw new KeelsonError("unavailable", "cannot reach the controller");
     const [near, far] = connectionPair(this, [process, this.controllerProcess]);
-    new Connection(this.controller, { uuid: "controller", url: "https://192.0.2.1:17070" }, far, model);
+    new Connection(this.controller, { uuid: "controller", url }, far, model);
     const client = new RpcClient(near);
     await client.call("Admin.Login", { "auth-tag": tag, credentials: password });
     return client;

@@ -1,0 +1,46 @@
+/** Runs users' charms with the agent's real drivers and hook tools, and with no archive and no process. */
+import { Guests, guestPaths } from "../../src/agent/guests/guests.ts";
+import { guarded, takeTurn } from "../../src/agent/guests/sdk-pass.ts";
+import { JujuDriver } from "../../src/agent/juju/driver.ts";
+import { callTool } from "../../src/agent/juju/tool-server.ts";
+import { applyWorkload } from "../../src/agent/operator/workload.ts";
+import { Machine } from "../../src/host/host.ts";
+import { Watches } from "../../src/host/watches.ts";
+import { silentLogger } from "../../src/system/logger.ts";
+import { charmWith } from "./user-charms.ts";
+
+function sdkDriver(code, { system, directory }, wake) {
+  const lasting = {
+    charm: guarded(code, directory),
+    machine: new Machine(system),
+    watches: new Watches(system, wake),
+    memory: new Map(),
+    applyWorkload,
+  };
+  return { pass: (turn) => takeTurn({ ...lasting, ...turn }), close: () => lasting.watches.close() };
+}
+
+/** A hook fails as a script would: when a tool that it calls does. */
+const dispatchTo = (hook) => (lodging, context) =>
+  lodging.hookLock.run(async () => {
+    const tool = async (name, ...args) =>
+      JSON.parse((await callTool(context, [name, "/", "", "--format=json", ...args])) || "null");
+    try {
+      await hook(tool);
+      return { code: 0, stdout: "", stderr: "" };
+    } catch (error) {
+      return { code: 1, stdout: "", stderr: error.message, failure: "exit code 1" };
+    }
+  });
+
+const runtime = {
+  install: ({ directory }, { sha256 }) =>
+    directory.read("unpacked")?.sha256 === sha256 ? undefined : directory.write("unpacked", { sha256 }),
+  async driverOf(kind, lodging, wake) {
+    const { code, hook } = charmWith(lodging.directory.read("unpacked").sha256);
+    return kind === "sdk" ? sdkDriver(code, lodging, wake) : new JujuDriver(lodging, dispatchTo(hook));
+  },
+};
+
+/** `system` is the one that the agent has, so a charm crashes with it. */
+export const simulatedGuests = (system) => new Guests({ ...guestPaths, system, logger: silentLogger }, runtime);
