@@ -29,3 +29,8 @@ test.each([
     }),
   );
 });
+
+test("a cluster whose minor is no longer offered cannot skip one either", () => {
+  expect(() => resolveVersion("1.33", { reached: "1.29.5" })).toThrow("would skip a minor version");
+  expect(resolveVersion("1.30", { reached: "1.29.5" })).toBe("1.30.3");
+});
