@@ -15,7 +15,7 @@ const wording: Readonly<Record<Holding["kind"], { kind: Change["kind"]; confirm:
   claim: { kind: "volume", confirm: "erases the claim's data" },
   volume: { kind: "volume", confirm: "erases the volume" },
   pod: { kind: "pod", confirm: "nothing will make it again" },
-  scratch: { kind: "pod", confirm: "loses its emptyDir data" },
+  scratch: { kind: "pod", confirm: "loses its scratch data" },
 };
 
 function lossOf({ kind, name, node }: Holding): Change {
@@ -79,7 +79,7 @@ function unlistedPods(draft: Draft, surveys: Surveys, machines: readonly Machine
   const unlisted = machines.filter(({ name, node }) => node && !isListed(draft.before, surveys, name));
   if (unlisted.length === 0 || !draft.cluster.readyVersion) return [];
   const groups = [...new Set(unlisted.map(({ group }) => group))];
-  const confirm = "any that nothing would make again are lost, and so is emptyDir data";
+  const confirm = "any that nothing would make again are lost, and so is scratch data";
   return [
     { action: "remove", kind: "pod", name: "*", detail: `on ${groups.join(", ")}, which could not be listed`, confirm },
   ];

@@ -13,7 +13,7 @@ export interface QuorumMember {
 
 /**
  * A `claim` is Kubernetes' and a `volume` is Docker's. A `pod` is a pod or container that nothing would make again, and
- * `scratch` is a pod whose `emptyDir` data would not follow it to another node.
+ * `scratch` is one whose `emptyDir` data or anonymous volume would not follow it to another node.
  */
 export const holdingKinds = ["claim", "volume", "pod", "scratch"] as const;
 

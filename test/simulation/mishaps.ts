@@ -83,7 +83,11 @@ export const mishaps = {
     await world.clock.advance(10_000);
     etcd.heal();
     wake?.();
-    await waitUntil(world, "the member did not join afresh", () => etcd.serves(machine) && etcd.memberOn(machine).ID !== ID);
+    await waitUntil(
+      world,
+      "the member did not join afresh",
+      () => etcd.serves(machine) && etcd.memberOn(machine).ID !== ID,
+    );
   },
 
   "force out a member during a partition": (world, choose) =>
@@ -117,7 +121,11 @@ export const mishaps = {
       if (choose([true, false])) await use(world, name);
       const hasData = [...storage.claims.keys()].some((claim) => storage.holderOf(claim)?.name === name);
       await powerOff(world, name);
-      await waitUntil(world, "autoRepair did not decide", () => !world.machines.has(name) || (hasData && isSpared(world, name)));
+      await waitUntil(
+        world,
+        "autoRepair did not decide",
+        () => !world.machines.has(name) || (hasData && isSpared(world, name)),
+      );
       if (!hasData) return;
       await world.clock.advance(aPass + 60_000);
       await world.call("Machines.Power", { cluster, machine: name, on: true });
@@ -140,7 +148,9 @@ export async function loseTheQuorumsData(world, choose) {
   await world.clock.advance(aPass);
   const saysSo = ({ state, applications }) =>
     state === "failed" &&
-    applications.some(({ units }) => units.some(({ status, hint }) => status === "blocked" && /keelson restore/.test(hint)));
+    applications.some(({ units }) =>
+      units.some(({ status, hint }) => status === "blocked" && /keelson restore/.test(hint)),
+    );
   await world.until(saysSo, 600_000);
   assert.ok(!members.some((machine) => world.etcd.write(machine)), "an etcd that had lost its data took a write");
 }

@@ -71,7 +71,8 @@ export class Promises {
     machine.lastToken = token;
     const version = machine.versionOf("kubelet");
     const busy =
-      world.kubernetes.nodes.size > 1 && [...world.kubernetes.pods.values()].some(({ node }) => node === machine.name);
+      world.kubernetes.nodes.size > 1 &&
+      [...world.kubernetes.pods.values()].some(({ node, tolerant }) => node === machine.name && !tolerant);
     if ((machine.kubeletVersion ?? version) !== version && busy)
       world.violate(`${machine.name} was upgraded with no drain`);
     machine.kubeletVersion = version;

@@ -114,7 +114,8 @@ describe("the quorum", () => {
   test("of two forced removals in a row, the second is refused", async () => {
     await world.up(specOf({}, {}, 3));
     world.promises.excused = true;
-    const remove = (machine) => world.change("Clusters.RemoveMachine", { cluster, machine, force: true, replace: true });
+    const remove = (machine) =>
+      world.change("Clusters.RemoveMachine", { cluster, machine, force: true, replace: true });
     await remove("control-0");
     await expect(remove("control-1")).rejects.toThrow("no quorum");
   });
@@ -132,7 +133,10 @@ describe("the quorum", () => {
 });
 
 test("a healthy SSH worker is replaced on its own host", async () => {
-  const nodeGroups = { control: { role: "control-plane", hosts: ["a"] }, workers: { role: "worker", hosts: ["b", "c"] } };
+  const nodeGroups = {
+    control: { role: "control-plane", hosts: ["a"] },
+    workers: { role: "worker", hosts: ["b", "c"] },
+  };
   await world.up({ provider: "ssh", nodeGroups });
   await world.change("Clusters.RemoveMachine", { cluster, machine: "workers-0", replace: true });
   const { machines } = await world.until(({ state }) => state === "ready", 120_000);

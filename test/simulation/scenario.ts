@@ -1,5 +1,6 @@
 /** From a seed: a chain of edits and mishaps, run once in calm and once among crashes, with the promises checked throughout. */
 import assert from "node:assert/strict";
+import { letAddressesChange } from "./addresses.ts";
 import { assertNothingLeaked, assertNothingLost, assertSilent, outcomeOf } from "./checks.ts";
 import { seeded } from "./faults.ts";
 import { loseTheQuorumsData, mishaps, use } from "./mishaps.ts";
@@ -50,6 +51,7 @@ function stepsOf(seed: number) {
 
 async function play(seed: number, faulty: boolean, plant?) {
   const world = new World(seed);
+  letAddressesChange(world);
   plant?.(world);
   const { steps, last } = stepsOf(seed);
   const done = [];

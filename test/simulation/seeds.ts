@@ -1,4 +1,5 @@
 import { simulate } from "./scenario.ts";
+import { simulateSwarm } from "./swarm/scenario.ts";
 
 /** `SEEDS=1000` means that many, and `SEEDS=17-17` only that one. */
 export function seedsWanted(fallback: number): number[] {
@@ -8,4 +9,6 @@ export function seedsWanted(fallback: number): number[] {
   return Array.from({ length: last - first + 1 }, (_, index) => first + index);
 }
 
-export const simulateEither = (seed: number) => simulate(seed);
+export const isSwarm = (seed: number) => seed % 4 === 0;
+
+export const simulateEither = (seed: number, plant?) => (isSwarm(seed) ? simulateSwarm : simulate)(seed, plant);

@@ -84,7 +84,8 @@ export const edits = {
   group: (world) =>
     edit(world, ({ nodeGroups }) => {
       if (nodeGroups.extra) delete nodeGroups.extra;
-      else nodeGroups.extra = { role: "worker", config: { gpu: "true" }, ...(isOnHosts(world) && { hosts: ["extra"] }) };
+      else
+        nodeGroups.extra = { role: "worker", config: { gpu: "true" }, ...(isOnHosts(world) && { hosts: ["extra"] }) };
     }),
   marks: (world, choose) =>
     edit(world, ({ nodeGroups: { workers } }) => {
