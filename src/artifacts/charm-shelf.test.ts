@@ -52,8 +52,10 @@ test.each([
     () => zipOf({ "metadata.yaml": "name: a\nrequires: {db: {}}" }),
     "metadata.yaml: requires.db.interface",
   ],
-])("%s is refused", async (_, make, message) => {
+])("%s is refused, and not kept", async (_, make, message) => {
+  const before = readdirSync(directory);
   await expect(add(make())).rejects.toThrow(message);
+  expect(readdirSync(directory)).toEqual(before);
 });
 
 test("an archive that is too large, packed or unpacked, is refused with the limit", async () => {
@@ -71,4 +73,21 @@ test("only archives that are old and unused are swept", async () => {
   for (const name of readdirSync(directory)) if (name !== fresh) utimesSync(join(directory, name), 0, 0);
   await shelf.sweep((name) => name === used);
   expect(readdirSync(directory).sort()).toEqual([used, fresh].sort());
+});
+
+test("each user has a quota for archives that nothing uses", async () => {
+  const { length } = await zipOf({ a: "" });
+  const small = new CharmShelf(new Blobs(join(directory, "small")), { bytes: 2 * length, archives: 10 });
+  const upload = async (file, user) => small.add([await zipOf({ [file]: "" })], user);
+  const first = await zipOf({ a: "" });
+  const { blob } = await small.add([first], "ann");
+  await upload("b", "ann");
+  await expect(upload("c", "ann")).rejects.toThrow("uploaded and not deployed");
+  expect(readdirSync(small.blobs.directory)).toHaveLength(2);
+
+  await small.add([first], "ann");
+  await upload("d", "bob");
+  await small.sweep((name) => name === blob.sha256);
+  await upload("c", "ann");
+  expect(readdirSync(small.blobs.directory)).toHaveLength(4);
 });

@@ -1,15 +1,18 @@
-import { readdir, rm, stat, utimes } from "node:fs/promises";
+import { mkdir, readdir, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import { parse } from "yaml";
+import { inMebibytes, mebibyte } from "../model/budgets.ts";
 import { type CharmMeta, charmMetaSchema, checked } from "../model/charm-meta.ts";
 import type { StoredCharm } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { jujuFiles, readJujuMeta } from "../model/juju-metadata.ts";
+import { sha256OfFile, temporaryFor } from "../system/files.ts";
 import type { Blobs } from "./blobs.ts";
 import { type CharmEntry, charmLimits, sdkFiles, tooLarge, withCharm } from "./charm-archive.ts";
 
 /** A charm is uploaded before the plan that uses it is confirmed. */
 const grace = 3_600_000;
+const defaultQuota = { bytes: 2048 * mebibyte, archives: 200 };
 const maxMetaBytes = 1024 * 1024;
 
 async function metaIn(entries: readonly CharmEntry[]): Promise<CharmMeta> {
@@ -30,22 +33,43 @@ async function metaIn(entries: readonly CharmEntry[]): Promise<CharmMeta> {
   );
 }
 
+/** An archive that is arriving, or that has arrived and that no cluster has taken up yet. */
+interface Upload {
+  readonly uploader: string;
+  size: number;
+  sha256?: string;
+}
+
 /** The charm archives of one home. */
 export class CharmShelf {
-  constructor(readonly blobs: Blobs) {}
+  private readonly uploads = new Set<Upload>();
 
-  async add(content: AsyncIterable<Uint8Array>): Promise<StoredCharm> {
-    const bounded = async function* (): AsyncGenerator<Uint8Array> {
-      let size = 0;
-      for await (const chunk of content) {
-        size += chunk.length;
-        if (size > charmLimits.packed) throw tooLarge("packed");
-        yield chunk;
-      }
-    };
-    const blob = await this.blobs.addStream(bounded());
-    await utimes(this.blobs.pathOf(blob.sha256), new Date(), new Date());
-    return this.read(blob.sha256);
+  constructor(
+    readonly blobs: Blobs,
+    private readonly quota = defaultQuota,
+  ) {}
+
+  /** What is no charm is not kept. With an `uploader`, the archive counts against that user's quota until it is used. */
+  async add(content: AsyncIterable<Uint8Array>, uploader?: string): Promise<StoredCharm> {
+    const upload: Upload = { uploader: uploader ?? "", size: 0 };
+    const temporary = temporaryFor(this.blobs.pathOf("upload"));
+    if (uploader) this.uploads.add(upload);
+    try {
+      await mkdir(this.blobs.directory, { recursive: true });
+      await writeFile(temporary, this.metered(content, upload));
+      const meta = await withCharm(temporary, metaIn);
+      const sha256 = await sha256OfFile(temporary);
+      // An archive that is here already takes no more room, so a user who is at the quota can still run `up`.
+      const isNew = !this.blobs.has({ sha256 });
+      if (isNew && uploader) this.refuseOverQuota(uploader, 0);
+      const blob = isNew ? await this.blobs.addFile(temporary) : { sha256, size: upload.size };
+      await utimes(this.blobs.pathOf(sha256), new Date(), new Date());
+      if (isNew) upload.sha256 = sha256;
+      return { blob, meta };
+    } finally {
+      await rm(temporary, { force: true });
+      if (!upload.sha256) this.uploads.delete(upload);
+    }
   }
 
   async read(sha256: string): Promise<StoredCharm> {
@@ -56,11 +80,37 @@ export class CharmShelf {
     return { blob: { sha256, size }, meta: await withCharm(path, metaIn) };
   }
 
+  /** Removes the archives that are old and unused. */
   async sweep(isUsed: (sha256: string) => boolean): Promise<void> {
     for (const name of await readdir(this.blobs.directory).catch(() => [])) {
       const path = this.blobs.pathOf(name);
       const stats = await stat(path).catch(() => undefined);
       if (stats && Date.now() - stats.mtimeMs > grace && !isUsed(name)) await rm(path, { force: true });
     }
+    for (const upload of this.uploads) {
+      const { sha256 } = upload;
+      if (sha256 && (isUsed(sha256) || !this.blobs.has({ sha256 }))) this.uploads.delete(upload);
+    }
+  }
+
+  private async *metered(content: AsyncIterable<Uint8Array>, upload: Upload): AsyncGenerator<Uint8Array> {
+    for await (const chunk of content) {
+      upload.size += chunk.length;
+      if (upload.size > charmLimits.packed) throw tooLarge("packed");
+      // Only its end will show whether it is new, so one archive may be on its way beyond the quota.
+      if (this.uploads.has(upload)) this.refuseOverQuota(upload.uploader, 1);
+      yield chunk;
+    }
+  }
+
+  private refuseOverQuota(uploader: string, spare: number): void {
+    const own = [...this.uploads].filter((upload) => upload.uploader === uploader);
+    const bytes = own.reduce((sum, { size }) => sum + size, 0);
+    if (bytes <= this.quota.bytes + spare * charmLimits.packed && own.length <= this.quota.archives + spare) return;
+    throw new KeelsonError(
+      "refused",
+      `a user may have at most ${inMebibytes(this.quota.bytes)} or ${this.quota.archives} archives of charms that are uploaded and not deployed`,
+      "Deploy them, or try again later: each is dropped an hour after its upload.",
+    );
   }
 }
