@@ -16,6 +16,7 @@ import type { Path } from "./spec.ts";
 import { quote } from "./suggest.ts";
 
 const maxDepth = 64;
+const maxDocuments = 32;
 /** What a file may grow to through aliases: each value counts 64, and each character 1. */
 const maxWeight = 4 * 1024 * 1024;
 
@@ -95,6 +96,7 @@ class Reader {
   constructor(
     document: Document,
     private readonly lines: LineCounter,
+    private readonly hasNulls: boolean,
   ) {
     const anchors = new Map<string, Node>();
     visit(document, {
@@ -117,7 +119,8 @@ class Reader {
     if (!isSeq(node)) {
       if (text.includes("\uFFFD"))
         this.problems.push({ offset, path, message: "is not UTF-8. Save the file as UTF-8." });
-      return text;
+      const isPlain = !isScalar(node) || (node.type === "PLAIN" && !node.tag);
+      return this.hasNulls && isPlain && /^(|~|null|Null|NULL)$/.test(text) ? null : text;
     }
     return node.items.map((item, index) => {
       const at = startOf(item) ?? offset;
@@ -164,30 +167,51 @@ class Reader {
 const isEmpty = ({ contents, errors }: Document): boolean =>
   errors.length === 0 && (contents === null || (isScalar(contents) && contents.source === ""));
 
-export function readYaml(text: string): Source {
+function sourceOf(document: Document, lines: LineCounter, hasNulls: boolean): Source {
+  const reader = new Reader(document, lines, hasNulls);
+  const offsetOf = (path: Path, onKey: boolean): number => {
+    if (path.length === 0) return startOf(document.contents) ?? 0;
+    const place = reader.places.get(JSON.stringify(path));
+    return place ? place[onKey ? "key" : "value"] : offsetOf(path.slice(0, -1), true);
+  };
+  const data = reader.read(document.contents, [], 0);
+  return { data, problems: reader.problems, offsetOf, positionOf: (offset) => lines.linePos(offset) };
+}
+
+/** Gives `read` the documents that are not empty. A text that cannot be read at all becomes one source, with no data. */
+function readDocuments(
+  text: string,
+  read: (documents: [Document.Parsed, ...Document.Parsed[]], lines: LineCounter) => [Source, ...Source[]],
+): [Source, ...Source[]] {
   const lines = new LineCounter();
-  const positionOf = (offset: number): { line: number; col: number } => lines.linePos(offset);
-  const unreadable = (problems: SourceProblem[]): Source => ({
-    data: undefined,
-    problems,
-    offsetOf: () => 0,
-    positionOf,
-  });
+  const unreadable = (problems: SourceProblem[]): [Source] => [
+    { data: undefined, problems, offsetOf: () => 0, positionOf: (offset) => lines.linePos(offset) },
+  ];
   try {
     const composer = new Composer({ schema: "failsafe", uniqueKeys: false, merge: false });
-    const [document, second] = [...composer.compose(tokensOf(text, lines))].filter((each) => !isEmpty(each));
-    if (!document) throw new Unreadable(0, "the file is empty. `keelson init` writes a starter.");
-    if (document.errors.length > 0) return unreadable(syntaxProblems(text, document.errors));
-    if (second) throw new Unreadable(second.range[0], "a second document starts here. A file holds one cluster.");
-    const reader = new Reader(document, lines);
-    const offsetOf = (path: Path, onKey: boolean): number => {
-      if (path.length === 0) return startOf(document.contents) ?? 0;
-      const place = reader.places.get(JSON.stringify(path));
-      return place ? place[onKey ? "key" : "value"] : offsetOf(path.slice(0, -1), true);
-    };
-    return { data: reader.read(document.contents, [], 0), problems: reader.problems, offsetOf, positionOf };
+    const [first, ...others] = [...composer.compose(tokensOf(text, lines))].filter((each) => !isEmpty(each));
+    if (!first) throw new Unreadable(0, "the file is empty. `keelson init` writes a starter.");
+    const errors = [first, ...others].flatMap((document) => document.errors);
+    return errors.length > 0 ? unreadable(syntaxProblems(text, errors)) : read([first, ...others], lines);
   } catch (error) {
     if (error instanceof Unreadable) return unreadable([{ offset: error.offset, path: [], message: error.message }]);
     throw error;
   }
+}
+
+export function readYaml(text: string): Source {
+  const [source] = readDocuments(text, ([document, second], lines) => {
+    if (second) throw new Unreadable(second.range[0], "a second document starts here. A file holds one cluster.");
+    return [sourceOf(document, lines, false)];
+  });
+  return source;
+}
+
+/** A source for each document. Here a value that is left out, or is written as null, is told apart from empty text. */
+export function readYamlStream(text: string): Source[] {
+  return readDocuments(text, ([first, ...others], lines) => {
+    const beyond = others[maxDocuments - 1];
+    if (beyond) throw new Unreadable(beyond.range[0], `a file may hold at most ${maxDocuments} documents.`);
+    return [sourceOf(first, lines, true), ...others.map((document) => sourceOf(document, lines, true))];
+  });
 }

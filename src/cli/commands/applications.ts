@@ -1,17 +1,14 @@
 /** Commands about the user's own applications. */
-import { dirname, resolve as resolvePath } from "node:path";
-import { type Bundle, readBundle } from "../../model/bundle.ts";
-import { decodeText, maxFileBytes } from "../../model/decode.ts";
+import { resolve as resolvePath } from "node:path";
 import { formatDuration } from "../../model/duration.ts";
 import { KeelsonError } from "../../model/errors.ts";
 import { quote } from "../../model/suggest.ts";
 import { toYaml } from "../../model/to-yaml.ts";
-import { ByteReader } from "../../system/byte-reader.ts";
 import { type ChangeOptions, commit, finish } from "../changing.ts";
 import { connectFor, type Link } from "../connect.ts";
-import { readInput } from "../input-file.ts";
 import { type Formatted, note, print, printable } from "../output.ts";
 import { uploadCharm, uploadCharms } from "../pack-charm.ts";
+import { loadBundle } from "../read-bundle.ts";
 
 interface DeployOptions extends ChangeOptions {
   readonly to?: string;
@@ -35,10 +32,8 @@ function keyValues(items: readonly string[]): Record<string, string> {
 
 async function ofBundle(link: Link, cluster: string, file: string): Promise<Deployment> {
   const { spec } = await link.client.call("Clusters.Export", { cluster });
-  const text = decodeText(await new ByteReader(readInput(file)).bytes(maxFileBytes + 1), file);
-  const { applications, relations, ignored }: Bundle = readBundle(text, file, Object.keys(spec.nodeGroups));
+  const { applications, relations, ignored } = await loadBundle(file, Object.keys(spec.nodeGroups));
   if (ignored.length > 0) note(printable(`! these fields of the bundle have no effect: ${ignored.join(", ")}`));
-  for (const each of Object.values(applications)) each.charm = resolvePath(dirname(file), each.charm);
   return { applications, relations, charms: await uploadCharms(link, applications) };
 }
 
