@@ -3,6 +3,7 @@ import { Agent } from "../../src/agent/agent.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { silentLogger } from "../../src/system/logger.ts";
 import { FakeSystem } from "../../src/testing/fake-system.ts";
+import { simulatedGuests } from "./charm-runtime.ts";
 import { Process } from "./process.ts";
 
 const refused = { status: 0, body: "connection refused" };
@@ -115,6 +116,7 @@ export class SimulatedMachine {
     const options = {
       system,
       charms: world.charms,
+      guests: simulatedGuests(system),
       logger: silentLogger,
       random: world.random,
       connect: () => world.dial(this.credentials, agent),
