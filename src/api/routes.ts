@@ -3,6 +3,7 @@ import { createReadStream } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { makeBackup, restoreBackup } from "../controller/backups.ts";
+import { addUpload } from "../controller/charm-uploads.ts";
 import type { Controller } from "../controller/controller.ts";
 import { fetchAgain } from "../controller/fetch-again.ts";
 import { loadImages } from "../controller/images.ts";
@@ -10,7 +11,6 @@ import type { Caller } from "../controller/logins.ts";
 import { demand, type Level, reaches } from "../model/access.ts";
 import { cloudLoginMemo } from "../model/cloud-login.ts";
 import { denied } from "../model/commit.ts";
-import type { StoredCharm } from "../model/entities.ts";
 import { type ErrorCode, KeelsonError, messageOf } from "../model/errors.ts";
 import type { State } from "../model/state.ts";
 import { quote } from "../model/suggest.ts";
@@ -70,14 +70,6 @@ function administered(user: User, name: string, what: string): State {
   return state;
 }
 
-async function addCharm({ controller, body }: Exchange): Promise<StoredCharm> {
-  const { charms, store } = controller.deps;
-  await charms.sweep((used) =>
-    store.clusters().some((state) => state.all("charm").some(({ blob }) => blob.sha256 === used)),
-  );
-  return charms.add(body());
-}
-
 /** An agent may have only the blobs that its view names. */
 async function sendBlob(exchange: Exchange, model: string, digest: string): Promise<void> {
   const { store, artifacts, clusterFiles, charms } = exchange.controller.deps;
@@ -120,11 +112,13 @@ export const routes: Readonly<Record<string, (exchange: Exchange, ...parts: stri
     const user = await userOf(exchange);
     if (!user.levelOn() && !visibleTo(user).some(({ cluster }) => reaches(user.levelOn(cluster.uuid), "write")))
       throw denied();
-    return addCharm(exchange);
+    return addUpload(user.controller.deps, user.actor, exchange.body());
   },
   async "POST /model/*/charms"(exchange, model = "") {
-    demand((await userOf(exchange, model)).levelOn(model), { level: "admin", what: "Adding a charm" });
-    const [charm, state] = [await addCharm(exchange), exchange.controller.deps.store.cluster(model)];
+    const { controller, actor, levelOn } = await userOf(exchange, model);
+    demand(levelOn(model), { level: "admin", what: "Adding a charm" });
+    const charm = await addUpload(controller.deps, actor, exchange.body());
+    const state = controller.deps.store.cluster(model);
     if (!state) throw denied();
     return { "charm-url": rememberUpload(state, charm) };
   },
