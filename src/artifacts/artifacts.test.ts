@@ -179,3 +179,12 @@ test("a cache that was filled elsewhere, for another architecture, serves with n
   expect(await fetch(["kubelet@1.34.3", "node"], { on, cache: join(directory, "carried") })).toEqual(expected);
   expect(requests).toEqual([]);
 });
+
+test("a cached program that has been cut short is fetched again", async () => {
+  await fetch(["kubelet@1.34.3"]);
+  const path = join(directory, "cache/blobs", sha256(kubelet));
+  rmSync(path);
+  writeFileSync(path, kubelet.subarray(0, 100), { mode: 0o555 });
+  expect(await fetch(["kubelet@1.34.3"])).toEqual([sha256(kubelet)]);
+  expect(downloads()).toHaveLength(2);
+});

@@ -38,6 +38,8 @@ export function configOf({ provider }: Spec, group: NodeGroup, options: Options)
   for (const [key, text] of Object.entries(group.config)) {
     const parsed = options[key]?.parse(text);
     if (parsed && "value" in parsed) config[key] = parsed.value;
+    // Only a stored spec gets here. Text that was accepted when it was stored stays in force.
+    else if (options[key]?.type === "string") config[key] = text;
   }
   const labels = Object.entries(group.labels)
     .map(([key, value]) => `${key}=${value}`)

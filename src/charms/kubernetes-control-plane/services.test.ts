@@ -42,14 +42,19 @@ test("a server that may meet tokens starts after its webhook, and is tended even
 async function flagsWith(extraArgs, name) {
   const commands = [];
   const host = hostWith(async ({ command }) => commands.push(...command));
-  await runApiServer(host, { ...inputs, extraArgs }, false);
+  await runApiServer(host, { ...inputs, dnsDomain: "cluster.local", extraArgs }, false);
   return commands.filter((word) => `${word}`.startsWith(`--${name}=`)).map((flag) => flag.split("=")[1]);
 }
 
-test("a user's issuer takes the place of Keelson's", async () => {
-  expect(await flagsWith("service-account-issuer=https://id.example", "service-account-issuer")).toEqual([
-    "https://id.example",
-  ]);
+test("a user's issuer signs, and Keelson's is named after it, once", async () => {
+  const name = "service-account-issuer";
+  const issuers = ["https://id.example", "https://kubernetes.default.svc.cluster.local"];
+  expect(await flagsWith(`${name}=${issuers[0]}`, name)).toEqual(issuers);
+  expect(await flagsWith(issuers.map((issuer) => `${name}=${issuer}`).join(" "), name)).toEqual(issuers);
+});
+
+test("a user's flag takes the place of Keelson's", async () => {
+  expect(await flagsWith("authorization-mode=RBAC", "authorization-mode")).toEqual(["RBAC"]);
 });
 
 test("a user's admission plug-ins add to Keelson's, which go only when they are named as disabled", async () => {

@@ -33,6 +33,14 @@ function admissionPlugins(extraArgs: string): string {
   return ["NodeRestriction", "DenyServiceExternalIPs"].filter((name) => !disabled.includes(name)).join();
 }
 
+/** The first issuer signs, so a user's takes the place of this one. It is still accepted, since running pods' tokens name it. */
+function ownIssuer({ dnsDomain, extraArgs }: ApiServerInputs): string[] {
+  const issuer = `https://kubernetes.default.svc.${dnsDomain}`;
+  return extraListItems(extraArgs, "service-account-issuer").includes(issuer)
+    ? []
+    : flags({ "service-account-issuer": issuer });
+}
+
 /** With `early` it returns once the server knows its nodes, which is a second or two before it has made its default roles. */
 export async function runApiServer(host: Host, inputs: ApiServerInputs, early: boolean): Promise<void> {
   const [serving, client, etcd, frontProxy, loopback, admin] = await allDone([
@@ -95,7 +103,6 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       "authentication-token-webhook-version": "v1",
       "authentication-token-webhook-cache-ttl": "5s",
       "encryption-provider-config": encryption.path,
-      "service-account-issuer": `https://kubernetes.default.svc.${inputs.dnsDomain}`,
       "service-account-key-file": serviceAccountKeyPath,
       "service-account-signing-key-file": serviceAccountKeyPath,
       "service-cluster-ip-range": inputs.serviceCidr,
@@ -122,7 +129,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
     host.service({
       name: "kube-apiserver",
       description: "Kubernetes API server",
-      command: [apiServer, ...withExtraArgs(ownFlags, inputs.extraArgs, listFlags)],
+      command: [apiServer, ...withExtraArgs(ownFlags, inputs.extraArgs, listFlags), ...ownIssuer(inputs)],
       after: ["etcd", "keelson-token-webhook"],
       files: [webhook, encryption, { path: serviceAccountKeyPath, content: inputs.keys.serviceAccount, mode: 0o600 }],
       credentials: [webhook.path, encryption.path, serviceAccountKeyPath],
