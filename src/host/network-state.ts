@@ -43,13 +43,18 @@ async function missingRoutes(run: Run, { protocol, destinations }: Part<"routes"
   return destinations.filter((each) => !held.has(each)).map((each) => `the route to ${each}`);
 }
 
+async function missingWay(run: Run, address: string): Promise<string[]> {
+  return (await run(["ip", "route", "get", address], { mayFail: true })).code === 0 ? [] : [`a route to ${address}`];
+}
+
 export async function missingParts(run: Run, parts: NetworkParts): Promise<string[]> {
-  const { nftables = [], iptables = [], links = [], routes } = parts;
+  const { nftables = [], iptables = [], links = [], routes, routable = [] } = parts;
   const found = await Promise.all([
     ...nftables.flatMap(({ table, chains }) => chains.map((chain) => missingChain(run, table, chain))),
     ...iptables.map((table) => missingRules(run, table)),
     missingLinks(run, links),
     routes?.destinations.length ? missingRoutes(run, routes) : [],
+    ...routable.map((address) => missingWay(run, address)),
   ]);
   return found.flat();
 }

@@ -99,6 +99,8 @@ export interface NetworkParts {
   /** Each is up, and is a port of `master` and has `address` where those are given. */
   readonly links?: readonly { readonly name: string; readonly master?: string; readonly address?: string }[];
   readonly routes?: { readonly protocol: number; readonly destinations: readonly string[] };
+  /** Addresses to which there is a route, whoever made it. */
+  readonly routable?: readonly string[];
 }
 
 /** What a service has set up in the kernel's network, and would not notice the loss of. */
