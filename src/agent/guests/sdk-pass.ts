@@ -21,7 +21,8 @@ function confined(context: Context, directory: UnitDirectory): Context {
   };
   const service: typeof host.service = (spec) => claim(spec.name).then(() => host.service(spec));
   const removeService = (name: string): Promise<void> => claim(name).then(() => host.removeService(name));
-  return { ...context, host: { ...host, service, removeService } };
+  const restart = (name: string): Promise<void> => claim(name).then(() => host.restart(name));
+  return { ...context, host: { ...host, service, removeService, restart } };
 }
 
 function stated(status: Status | undefined): Status {
