@@ -12,11 +12,7 @@ import { editApplication, withSettings } from "./application-edits.ts";
 import { configure, scale } from "./edits.ts";
 
 /** `level` is the caller's. Below `write` it is told which options are set, and not to what. */
-export function describeConfig(
-  state: State,
-  application: string,
-  level: Level | undefined = "write",
-): ApplicationConfig {
+export function describeConfig(state: State, application: string, level: Level | undefined): ApplicationConfig {
   const { charm } = state.require("application", application);
   const own = state.get("charm", application)?.meta.options;
   const declared = own ?? builtInCharms.get(charm)?.options ?? {};

@@ -37,7 +37,7 @@ export class Logins {
    * `model` is the cluster's UUID from the URL. An unknown one gives the same error as a wrong password. `source` is the
    * address that the request came from.
    */
-  async authenticate(tag: string, password: string, model: string | undefined, source = ""): Promise<Caller> {
+  async authenticate(tag: string, password: string, model: string | undefined, source: string): Promise<Caller> {
     const hashes = (hash: string | undefined): boolean =>
       !!hash && timingSafeEqual(Buffer.from(sha256(password)), Buffer.from(hash));
     const state = model === undefined ? undefined : this.deps.store.cluster(model);

@@ -1,5 +1,4 @@
 import { engineOf } from "../engines/index.ts";
-import type { Level } from "../model/access.ts";
 import { denied, ownUnit } from "../model/commit.ts";
 import { parseEndpoint } from "../model/endpoints.ts";
 import type { Authority } from "../model/entities.ts";
@@ -71,17 +70,6 @@ export function serversOf(state: State, isHealthy: (unit: string) => boolean): {
 export function clientAuthorityOf(state: State): Authority {
   const { spec } = state.cluster;
   return state.require("authority", engineOf(spec).clientAccess(spec, "").authority);
-}
-
-export function signForUser(
-  { pki, clock }: Deps,
-  state: State,
-  { name, level }: { name: string; level?: Level },
-  publicKey: string,
-): Promise<string> {
-  const { spec } = state.cluster;
-  const { identity } = engineOf(spec).clientAccess(spec, name, level ?? "read");
-  return pki.sign(clientAuthorityOf(state), publicKey, identity, clock.now(), clock.now() + lifetimeFor(name));
 }
 
 /** The certificate says who its holder is and no more. What they may do is in the cluster's access list. */

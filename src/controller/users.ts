@@ -9,8 +9,6 @@ import { hashPassword, matchesHash, PasswordGate, type PasswordHash } from "./pa
 import { Tickets } from "./tickets.ts";
 import { holderOf, newToken, type Token, withoutToken, withToken } from "./tokens.ts";
 
-export { holderOf, owner };
-
 /** A stored format. */
 export interface User {
   readonly password?: PasswordHash;
@@ -125,12 +123,6 @@ export class Users {
       },
       leave: () => void this.sessions.delete(session),
     };
-  }
-
-  attend(name: string, end: () => void): () => void {
-    const session = this.admit({ name }, end);
-    for (const { cluster } of this.deps.store.clusters()) session.levelOn(cluster.uuid);
-    return session.leave;
   }
 
   async add(name: string, password: string, superuser: boolean): Promise<void> {

@@ -125,6 +125,3 @@ export function accessNeeded(before: Layout, after: Layout, changes: readonly Ch
   const what = rootAct(before, after, changes);
   return what ? { level: rootLevel(before.spec), what } : { level: "write", what: "This" };
 }
-
-export const needOf = (before: Spec, after: Spec, changes: readonly Change[]): Need =>
-  accessNeeded({ spec: before, placements: [] }, { spec: after, placements: [] }, changes);

@@ -1,5 +1,3 @@
-import { withoutPasswords } from "./endpoints.ts";
-import { parseRepository } from "./operator-images.ts";
 import type { Spec } from "./spec.ts";
 
 /** The spec as a file to edit: without a count that its hosts imply, or fields that mean nothing to its engine. */
@@ -15,17 +13,5 @@ export function asFile(spec: Spec): object {
     ...spec,
     nodeGroups: Object.fromEntries(groups),
     network: isSwarm ? { podCidr, apiEndpoint, proxy } : spec.network,
-  };
-}
-
-/** For those who may only read. */
-export function withoutLogins(spec: Spec): Spec {
-  const { network, operators } = spec;
-  const proxy = network.proxy && JSON.parse(withoutPasswords(JSON.stringify(network.proxy)));
-  const imageRepository = parseRepository(operators?.imageRepository).repository;
-  return {
-    ...spec,
-    network: { ...network, proxy },
-    ...(operators && { operators: { ...operators, imageRepository } }),
   };
 }

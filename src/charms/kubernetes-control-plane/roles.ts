@@ -69,29 +69,3 @@ export function rolesFor(users: AccessList): Manifest[] {
     },
   ];
 }
-
-export const userGroups = bindingNames;
-export const roles: readonly Manifest[] = [
-  clusterRoleBinding("keelson:node-clients", "system:node-proxier", { kind: "Group", name: nodeClientGroup }),
-  clusterRoleBinding("keelson:kubelet-api", "system:kubelet-api-admin", { kind: "User", name: apiServerUser }),
-  clusterRoleBinding(userGroups.admin, "cluster-admin", { kind: "Group", name: userGroups.admin }),
-  {
-    apiVersion: `${apiGroup}/v1`,
-    kind: "ClusterRole",
-    metadata: { name: nodeReader },
-    rules: [{ apiGroups: [""], resources: ["nodes"], verbs: ["get", "list", "watch"] }],
-  },
-  ...[userGroups.read, userGroups.write].flatMap((name) => [
-    clusterRoleBinding(name, "view", { kind: "Group", name }),
-    clusterRoleBinding(`${name}:nodes`, nodeReader, { kind: "Group", name }),
-  ]),
-  {
-    apiVersion: "v1",
-    kind: "Namespace",
-    metadata: { name: writersNamespace, labels: { "pod-security.kubernetes.io/enforce": "baseline" } },
-  },
-  {
-    ...clusterRoleBinding(userGroups.write, "edit", { kind: "Group", name: userGroups.write }),
-    ...{ kind: "RoleBinding", metadata: { name: userGroups.write, namespace: writersNamespace } },
-  },
-];

@@ -1,8 +1,9 @@
 import { importCommand, preloadScript } from "../../charms/containerd/images.ts";
 import { apiPort } from "../../charms/kubernetes-api/kubeconfig.ts";
-import { userGroups, writersNamespace } from "../../charms/kubernetes-control-plane/roles.ts";
+import { bindingNames, writersNamespace } from "../../charms/kubernetes-control-plane/roles.ts";
 import { wasFetched } from "../../model/builds.ts";
 import { countSubnets, nodeSubnetPrefix } from "../../model/cidr.ts";
+import { commonNameOf, owner } from "../../model/identities.ts";
 import { plural } from "../../model/names.ts";
 import type { Spec, SpecProblem } from "../../model/spec.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../model/spec-rules.ts";
@@ -74,8 +75,9 @@ export const kubernetesEngine: Engine = {
     namespace: level === "write" ? writersNamespace : undefined,
     authority: authorities.kubernetes,
     identity: {
-      commonName: `keelson:user:${user}`,
-      organization: userGroups[level === "superuser" ? "admin" : level],
+      commonName: commonNameOf(user),
+      // Nothing is bound to this group, except by an agent that has yet to update itself. The owner must get in even then.
+      organization: user === owner ? bindingNames.admin : undefined,
       usages: ["client"],
       names: [],
     },
