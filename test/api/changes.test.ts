@@ -1,6 +1,7 @@
 /** The level that each change to a cluster needs, and what is kept of who made it. */
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { sha256 } from "../../src/system/digest.ts";
+import { jujuCharm } from "./served.ts";
 import { admins, assembleTeam, call, cluster, local, readers, specOf, superusers, writers } from "./team.ts";
 
 let team;
@@ -8,6 +9,24 @@ beforeAll(async () => {
   team = await assembleTeam();
 });
 afterAll(() => team.close());
+
+async function whoMay(method, params) {
+  const allowed = [];
+  for (const who of readers) {
+    const { error } = await call(await team.connectAs(who), method, { ...params, dryRun: true });
+    if (error) expect(error).toBe("permission denied");
+    else allowed.push(who);
+  }
+  return allowed;
+}
+
+/** Makes a cluster on which the team has the same levels as on its first. */
+async function share(spec, charms) {
+  const { clusters, users } = team.controller;
+  await clusters.apply(spec, { actor: "test", confirmed: true, charms });
+  for (const [who, level] of Object.entries({ reader: "read", writer: "write", admin: "admin" }))
+    await users.setGrant(`the-${who}`, clusters.find(spec.name).cluster.uuid, level);
+}
 
 const withControl = (more) =>
   specOf(cluster, { nodeGroups: { control: { role: "control-plane", hosts: [cluster], ...more } } });
@@ -40,13 +59,7 @@ test.each([
   ["a charm on local machines", local, { app: sha256("other") }, superusers],
   ["a new cluster", specOf("fresh", { applications: {} }), {}, superusers],
 ])("`up` with %s", async (_, spec, charms, may) => {
-  const allowed = [];
-  for (const who of readers) {
-    const { error } = await call(await team.connectAs(who), "Clusters.Apply", { spec, charms, dryRun: true });
-    if (error) expect(error).toBe("permission denied");
-    else allowed.push(who);
-  }
-  expect(allowed).toEqual(may);
+  expect(await whoMay("Clusters.Apply", { spec, charms })).toEqual(may);
 });
 
 test("a command on a local machine needs a superuser", async () => {
@@ -68,4 +81,78 @@ test("a plan that a colleague's change has made stale is refused, and the events
   );
   const { events } = (await call(writer, "Clusters.Events", { cluster })).response;
   expect(events.at(-1)).toMatchObject({ actor: "user-the-admin", message: expect.stringContaining("motto") });
+});
+
+describe("where a user's charm runs", () => {
+  const control = { role: "control-plane", hosts: ["c"] };
+  const workers = { role: "worker", hosts: ["a", "b"] };
+  const spec = specOf("wide", {
+    nodeGroups: { control, workers, spare: { role: "worker", hosts: ["d"] } },
+    applications: { app: { charm: "/app" }, idle: { charm: "/app", to: "control", scale: 0 }, sub: { charm: "/sub" } },
+    relations: [["sub", "workers"]],
+  });
+  const related = (other) => ({ ...spec, relations: [...spec.relations, ["sub", other]] });
+  const grouped = (nodeGroups) => ({ ...spec, nodeGroups: { ...spec.nodeGroups, ...nodeGroups } });
+
+  beforeAll(() => {
+    const app = jujuCharm({ "metadata.yaml": "name: app" });
+    const metadata = "{name: sub, subordinate: true, requires: {host: {interface: juju-info, scope: container}}}";
+    return share(spec, { app, idle: app, sub: jujuCharm({ "metadata.yaml": metadata }) });
+  });
+
+  test("`integrate` cannot take a writer's subordinate onto the control plane", async () => {
+    expect(await whoMay("Applications.Deploy", { cluster: "wide", relations: [["sub", "control"]] })).toEqual(admins);
+  });
+
+  test.each([
+    ["a subordinate on another group", related("spare"), admins],
+    ["a subordinate of an application that has no units yet", related("idle"), admins],
+    ["a subordinate of an application on the machines that it is on already", related("app"), writers],
+    ["a relation less", { ...spec, relations: [] }, writers],
+    [
+      "no workers, so that an application falls to the control plane",
+      { ...spec, nodeGroups: { control }, relations: [] },
+      admins,
+    ],
+    [
+      "another machine under an application",
+      grouped({ workers: { ...workers, hosts: ["a", "b", "d"] }, spare: undefined }),
+      writers,
+    ],
+    [
+      "workers' hosts in the control plane",
+      grouped({
+        control: { ...control, hosts: ["c", "b", "d"] },
+        workers: { ...workers, hosts: ["a"] },
+        spare: undefined,
+      }),
+      admins,
+    ],
+  ])("`up` with %s", async (_, spec, may) => {
+    expect(await whoMay("Clusters.Apply", { spec })).toEqual(may);
+  });
+});
+
+describe("a new group on a cloud", () => {
+  const server = { flavor: "small", image: "debian" };
+  const control = { role: "control-plane", ...server };
+  const spec = { name: "cloudy", provider: { type: "openstack", externalNetwork: "public" }, nodeGroups: { control } };
+
+  beforeAll(() => {
+    const { providers } = team.controller.deps;
+    providers.openstack = providers.ssh;
+    return share(spec);
+  });
+
+  test.each([
+    ["servers like those that there are", { count: 3, labels: { a: "b" }, config: { "max-pods": "50" } }, writers],
+    ["another image", { image: "theirs" }, admins],
+    ["another flavor", { flavor: "huge" }, admins],
+    ["a volume", { volumeSize: "50Gi" }, admins],
+    ["a zone", { settings: { availability_zone: "far" } }, admins],
+    ["flags for the kubelet", { config: { "kubelet-extra-args": "v=2" } }, admins],
+  ])("with %s", async (_, more, may) => {
+    const nodeGroups = { control, extra: { role: "worker", ...server, ...more } };
+    expect(await whoMay("Clusters.Apply", { spec: { ...spec, nodeGroups } })).toEqual(may);
+  });
 });

@@ -85,7 +85,7 @@ test.each([
 test("a spec that is nested without end fails alone", async () => {
   const spec = `{"name":"a","network":${"[".repeat(200_000)}${"]".repeat(200_000)}}`;
   bystander.socket.send(`{"request-id":2,"type":"Clusters","version":1,"request":"Apply","params":{"spec":${spec}}}`);
-  expect(JSON.parse((await once(bystander.socket, "message"))[0])).toHaveProperty("error");
+  expect(JSON.parse((await once(bystander.socket, "message"))[0])).toMatchObject({ "error-code": "not valid" });
   await expectCarryingOn();
 });
 
@@ -116,6 +116,9 @@ test("the plain routes need a login too, and bad content fails alone", async () 
   }
   const large = Readable.from([Buffer.from("not a backup\n"), Buffer.alloc(30_000_000)]);
   await expect(transfer(owner, "/restore", large)).rejects.toMatchObject({ code: "invalid" });
-  await expect(transfer(owner, "/clusters/%E0/backup")).rejects.toThrow();
+  await expect(transfer(owner, "/clusters/%E0/backup")).rejects.toMatchObject({
+    code: "invalid",
+    message: expect.stringContaining("percent-encoded"),
+  });
   await expectCarryingOn();
 });

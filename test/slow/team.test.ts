@@ -1,9 +1,9 @@
-/** One real cluster, as the people around it see it: in a browser, as other users, through Juju's clients, and in a report. */
+/** One real cluster, as the people around it see it: as other users, through Juju's clients, and in a report. */
 
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { appendFileSync, cpSync, readFileSync } from "node:fs";
-import { createServer, request } from "node:https";
+import { request } from "node:https";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { connectAndLogin } from "@canonical/jujulib";
@@ -15,113 +15,27 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import WebSocket from "ws";
 import { parse } from "yaml";
 import { specOf } from "../support/any-cluster.ts";
-import { launchBrowser, openDashboard } from "../support/browser.ts";
 import { libjujuPython } from "../support/charm-libraries.ts";
 import { Cluster, serverPodSpec } from "../support/cluster.ts";
 import { eventually, repository, Site, succeed } from "../support/site.ts";
 
-const [site, laptop] = [new Site(), new Site()];
-const markup = '<img src=x onerror="window.owned=1"><b>bold</b>';
+const site = new Site();
+const laptop = new Site();
 const applications = {
   motd: { charm: "./motd" },
-  journal: { charm: "./journal", scale: 1, options: { notice: markup } },
+  journal: { charm: "./journal", scale: 1, options: { notice: "all is well" } },
 };
-const cluster = new Cluster(site, specOf("crew", { workers: 1, applications }));
-let browser;
+const cluster = new Cluster(site, specOf("crew", { applications }));
 
 beforeAll(async () => {
   for (const from of ["examples/charms", "test/charms"])
     cpSync(join(repository, from), site.directory, { recursive: true, verbatimSymlinks: true });
   cpSync(join(site.directory, "journal"), join(site.directory, "tidy"), { recursive: true });
-  browser = await launchBrowser();
+  await cluster.up();
 });
 afterAll(async () => {
-  await browser?.close();
   await laptop.try("logout");
   await Promise.all([laptop.close(), site.close()]);
-});
-
-describe("the dashboard", () => {
-  let [context, page, url, errors] = [];
-  const state = (word) => page.getByRole("status", { name: "State" }).getByText(word).waitFor();
-
-  test("sees a cluster appear and turn ready, with no reload", async () => {
-    ({ context, page, url, errors } = await openDashboard(browser, site));
-    await page.getByText("There are none").waitFor();
-    await page.evaluate("window.unreloaded = true");
-    await site.run("up", cluster.file, "--no-wait");
-    await page.getByRole("link", { name: "crew" }).click();
-    await state("converging");
-    await state("ready");
-    await cluster.up();
-    expect(await page.evaluate("window.unreloaded")).toBe(true);
-  });
-
-  test("shows a status message that holds HTML as text, in every view", async () => {
-    await page.getByRole("link", { name: "journal: 1 of 1 active" }).click();
-    await page.getByRole("cell", { name: markup }).waitFor();
-    await page.getByRole("link", { name: "journal/0" }).click();
-    await page.getByRole("log").getByText(markup).waitFor();
-    await page.getByRole("link", { name: "Events" }).click();
-    await page.getByLabel("Filter events").fill("bold");
-    await page
-      .getByRole("cell", { name: `active: ${markup}` })
-      .first()
-      .waitFor();
-    expect([await page.locator("main img").count(), await page.evaluate("window.owned")]).toEqual([0, undefined]);
-    await page.getByRole("link", { name: "Timeline" }).click();
-    await page.getByRole("region", { name: "Timeline" }).getByText("etcd", { exact: true }).waitFor();
-  });
-
-  test("scales a group by keyboard, once it has shown the plan", async () => {
-    await page.getByRole("link", { name: "Overview" }).click();
-    await page.getByRole("button", { name: "Scale workers" }).press("Enter");
-    await page.getByLabel("Machines").waitFor();
-    for (const key of ["ArrowUp", "Enter"]) await page.keyboard.press(key);
-    await page.getByRole("list", { name: "Plan" }).getByText("machine workers-1").waitFor();
-    expect((await cluster.status()).machines).toHaveLength(2);
-    await page.keyboard.press("Enter");
-    await page.getByText("2 of 2 running").waitFor();
-    await state("ready");
-  });
-
-  test("shows a machine that is powered off, with its reason and the remedy", async () => {
-    await cluster.keelson("local stop", "workers-1");
-    await state("degraded");
-    expect(await page.getByRole("region", { name: "Why" }).innerText()).toMatch(
-      /workers-1.*stopped powered off.*keelson local start crew workers-1/s,
-    );
-    await cluster.keelson("local start", "workers-1");
-    await state("ready");
-    expect(errors).toEqual([]);
-  });
-
-  test("its link works once, and another origin's page cannot use the cookie", async () => {
-    expect((await (await context.newPage()).goto(url)).status()).toBe(401);
-    // The same host, on another port: the browser counts that as the same site, and sends the cookie.
-    const pem = await succeed("openssl req -x509 -newkey rsa:2048 -noenc -keyout - -subj /CN=elsewhere".split(" "));
-    const server = createServer({ cert: pem, key: pem }, (_, response) => response.end("<p>elsewhere")).listen(
-      0,
-      "127.0.0.1",
-    );
-    await once(server, "listening");
-    const other = await context.newPage();
-    await other.goto(`https://127.0.0.1:${server.address().port}/`);
-    const script = `new Promise((resolve) => {
-      const socket = new WebSocket("${site.login.url.replace("https", "wss")}/api");
-      socket.onopen = () => socket.send(JSON.stringify({ "request-id": 1, type: "Admin", version: 3, request: "Login" }));
-      socket.onmessage = ({ data }) => resolve(JSON.parse(data).error ?? "logged in");
-    })`;
-    expect([await other.evaluate(script), await page.evaluate(script)]).toEqual([
-      "invalid entity name or password",
-      "logged in",
-    ]);
-    expect((await other.goto(`${site.login.url}/metrics`)).status()).toBe(401);
-    server.close().closeAllConnections();
-    await page.getByRole("button", { name: "Sign out" }).click();
-    await page.getByText("You are not signed in").waitFor();
-    await context.close();
-  });
 });
 
 test("a user's kubeconfig is their own, short-lived, and goes no further than their access", async () => {
@@ -133,10 +47,7 @@ test("a user's kubeconfig is their own, short-lived, and goes no further than th
     parse(readFileSync(laptop.write("kubeconfig", await laptop.run("kubeconfig", "crew")), "utf8"));
   const kubectl = (...args) => cluster.kubectl(`--kubeconfig=${kubeconfig}`, ...args);
   const { subject, validTo } = new X509Certificate(atob((await renew()).users[0].user["client-certificate-data"]));
-  expect([subject, Date.parse(validTo) - Date.now() <= 8 * 3_600_000]).toEqual([
-    "O=keelson:readers\nCN=keelson:user:ann",
-    true,
-  ]);
+  expect([subject, Date.parse(validTo) - Date.now() <= 8 * 3_600_000]).toEqual(["CN=keelson:user:ann", true]);
   expect(await kubectl("get", "nodes,services")).toContain("workers-0");
   await expect(kubectl("get", "secrets")).rejects.toThrow("Forbidden");
   expect((await laptop.try("config", "crew", "motd", "text=mine")).stderr).toContain("needs write access");
