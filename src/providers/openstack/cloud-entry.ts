@@ -127,8 +127,8 @@ function expand(key: string, settings: ReadonlyMap<string, string>, cloud: strin
 
 export function readCloudEntry(name: string, env: Environment): Settings {
   const entry = entryOf(name, env);
-  const profileName = entry.top.get("profile") ?? entry.top.get("cloud");
-  const profiles = profileName ? load("clouds-public", "public-clouds", env).entries : new Map();
+  const profileName = String(entry.top.get("profile") ?? entry.top.get("cloud") ?? "");
+  const profiles = profileName ? load("clouds-public", "public-clouds", env).entries : new Map<string, unknown>();
   const profile = layerOf(profiles.get(profileName));
   const region = chooseRegion(regionsOf(entry, name) ?? regionsOf(profile, name) ?? [], name, env.OS_REGION_NAME);
   const settings = flatten(overlay(profile, entry, layerOf(region?.values)));
@@ -136,7 +136,7 @@ export function readCloudEntry(name: string, env: Environment): Settings {
   if (profileName && !profiles.has(profileName) && !settings.has("auth_url")) {
     throw new KeelsonError(
       "invalid",
-      `the cloud ${quote(name)} has the profile ${quote(String(profileName))}, which is in no clouds-public.yaml`,
+      `the cloud ${quote(name)} has the profile ${quote(profileName)}, which is in no clouds-public.yaml`,
       "Keelson has none of openstacksdk's own profiles, and fetches none. Give the cloud's auth_url.",
     );
   }
