@@ -68,8 +68,9 @@ async function attend(socket: WebSocket): Promise<void> {
   if (link.isSigningOut) signOut();
   while (!client.closed.aborted) {
     await Promise.race([pause(pingInterval), ended]);
-    await promptly(client.call("Pinger.Ping", {}), hangUp);
-    if (link.state !== "live") update({ state: "live" });
+    // Any call would do as a ping. This one also keeps up with the user's access.
+    const user = await promptly(client.call("Users.Me", {}), hangUp);
+    if (link.state !== "live" || JSON.stringify(user) !== JSON.stringify(link.user)) update({ state: "live", user });
   }
 }
 
