@@ -12,7 +12,10 @@ const docker = dockerCommand.join(" ");
  * what a power cut would leave. The copy counts only if no file came or went, and no key changed, while it was made.
  * That an entry is committed reaches the disk only with the next one, so updates that change nothing come first.
  */
-const snapshot = `work=$(mktemp -d ${swarmState}.backup.XXXXXX); trap 'rm -r "$work"' EXIT
+const snapshot = `if [ "$(${docker} info --format {{.Swarm.Cluster.Spec.EncryptionConfig.AutoLockManagers}})" = true ]; then
+  echo 'the swarm has autolock on, so a backup could not be restored. Turn it off with "docker swarm update --autolock=false"' >&2; exit 1
+fi
+work=$(mktemp -d ${swarmState}.backup.XXXXXX); trap 'rm -r "$work"' EXIT
 cd ${swarmState}
 for write in 1 2; do ${docker} node update --role manager "$(${docker} info --format {{.Swarm.NodeID}})" >/dev/null; sleep 0.5; done
 contents() { find certificates raft -type f | sort; cat certificates/* | sha256sum; }
