@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { KeelsonError } from "../../model/errors.ts";
-import { type Call, complaintIn, type Keystone } from "./keystone.ts";
+import { type Call, CloudRefusal, type Keystone } from "./keystone.ts";
 import type { Template } from "./templates/hot.ts";
 
 const text = z
@@ -126,9 +126,6 @@ export class Heat {
         "Heat refused the application credential: a stack needs a trust, and Keystone gives none to such a login";
       throw new KeelsonError("refused", message, "Log in with a password.");
     }
-    throw new KeelsonError(
-      "refused",
-      `Heat answered ${answer.status}: ${complaintIn(answer.body) || "no reason given"}`,
-    );
+    throw new CloudRefusal("Heat", answer);
   }
 }
