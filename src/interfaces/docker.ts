@@ -15,7 +15,8 @@ export interface DockerRequirer {
   readonly name: string;
   /** From the node's application. */
   readonly extraArgs: string;
-  announce(socket: string): void;
+  /** The version is for the controller to show. */
+  announce(socket: string, version: string): void;
   /** Asks for a drain, and says whether it is done. With no purpose, the node may take tasks again. */
   drain(purpose: string | undefined): boolean;
 }
@@ -40,7 +41,7 @@ const requirer: EndpointDefinition<DockerRequirer> = {
   bind: (endpoint) => ({
     name: endpoint.name,
     extraArgs: String(endpoint.relations[0]?.config["docker-extra-args"] ?? ""),
-    announce: (socket) => publishAll(endpoint, { socket }),
+    announce: (socket, version) => publishAll(endpoint, { socket, version }),
     drain(purpose) {
       publishAll(endpoint, { drain: purpose });
       return membersOf(endpoint)[0]?.data.drained === purpose;

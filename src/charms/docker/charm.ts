@@ -115,7 +115,7 @@ export const docker = defineCharm({
         return new Set(images.flatMap(({ RepoTags }) => RepoTags ?? []).map(fullImageName));
       },
     });
-    endpoints.node.announce(dockerSocket);
+    endpoints.node.announce(dockerSocket, version);
     // After the announcement, so that this does not hold up the node's joining.
     await context.flush();
     await keepHostNetwork(context, api);
