@@ -100,7 +100,7 @@ describe("objects", () => {
         spec,
       ]);
     }, patience);
-    await keepNotes("ledger", "workers-0");
+    await keepNotes("memo", "workers-0");
     expect(await depot.events()).toContainEqual(expect.stringContaining("put back the Node workers-0"));
   });
 
@@ -138,14 +138,14 @@ test("an upgrade's plan lists the pods that its drains would destroy, and needs 
 describe("outside names", () => {
   const machines = ["control-0", "workers-0", "workers-1"];
 
+  beforeAll(() => depot.runPod("asker", "workers-0"));
+
   async function expectResolvedByEveryPod(name) {
     const { items } = await depot.get("pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns");
     const serving = items.filter(({ metadata }) => !metadata.deletionTimestamp);
     expect(serving.some(({ spec }) => spec.nodeName.startsWith("workers"))).toBe(true);
     for (const { status } of serving)
-      expect(await depot.inPod("deployment/ledger", "nslookup", "-type=a", name, status.podIP)).toContain(
-        outsideAddress,
-      );
+      expect(await depot.inPod("asker", "nslookup", "-type=a", name, status.podIP)).toContain(outsideAddress);
   }
 
   test("resolve through every pod when each host's only resolver is on its loopback", async () => {
@@ -165,6 +165,8 @@ describe("outside names", () => {
 });
 
 describe("volumes", () => {
+  beforeAll(() => keepNotes("ledger", "workers-0"));
+
   test("a claim whose directory vanishes is Lost, and is bound again when the data comes back", async () => {
     const directory = `/var/lib/keelson/runtime/volumes/${(await depot.get("pvc", "ledger")).spec.volumeName}`;
     await depot.on("workers-0", "mv", directory, "/var/lib/keelson/runtime/aside");

@@ -80,3 +80,12 @@ test("a StatefulSet's reason comes from its events, and a deleted object's from 
   const held = { metadata: { ...metadata, finalizers: ["example.com/hold"] } };
   expect(await whyStillThere(api, { kind: "Pod" }, held)).toBe("held by the finalizer example.com/hold");
 });
+
+test("a namespace that will not go says what remains in it", async () => {
+  const conditions = [
+    { type: "NamespaceDeletionContentFailure", status: "False", reason: "ContentDeleted" },
+    { type: "NamespaceContentRemaining", status: "True", reason: "SomeResourcesRemain", message: "pods has 1" },
+  ];
+  const namespace = { metadata: { name: "shop" }, status: { conditions } };
+  expect(await whyStillThere(serving().api, { kind: "Namespace" }, namespace)).toBe("SomeResourcesRemain: pods has 1");
+});

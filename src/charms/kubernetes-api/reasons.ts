@@ -65,8 +65,15 @@ export async function whyNotReady(api: Kubernetes, pod: Pod): Promise<string | u
 export async function whyStillThere(
   api: Kubernetes,
   { kind }: Pick<ObjectKind, "kind">,
-  { metadata }: { readonly metadata: Metadata },
+  {
+    metadata,
+    status,
+  }: { readonly metadata: Metadata; readonly status?: { readonly conditions?: readonly Condition[] } },
 ): Promise<string | undefined> {
+  // Each condition of a namespace is something that holds up its deletion.
+  const held =
+    kind === "Namespace" ? status?.conditions?.filter((condition) => condition.status === "True") : undefined;
+  if (held?.length) return held.map(inWords).join("; ");
   if (metadata.finalizers?.length) return `held by the finalizer ${metadata.finalizers.join(", ")}`;
   const last = (await eventsOf(api, kind, metadata)).at(-1);
   // A pod that is stopping fails its readiness probe, which is no reason for anything.
