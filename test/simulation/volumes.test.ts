@@ -102,6 +102,14 @@ test("a claim that is deleted before it has a volume leaves no directory", async
   expect(directoriesOn("workers-0")).toEqual([]);
 });
 
+test("a flood of claims with the longest names waits, and leaves the control plane at work", async () => {
+  await world.up(spec);
+  for (let index = 0; index < 1000; index++)
+    storage.addClaim(`${index}`.padEnd(253, "x"), "workers-0", { namespace: "n".repeat(63) });
+  await settle();
+  expect([storage.volumes.size, await warnings()]).toEqual([500, [expect.stringContaining("has 500 local volumes")]]);
+});
+
 describe("a charm's claim", () => {
   test("makes way for an empty one, with its pod, once its loss was confirmed", async () => {
     const claim = await withClaim("workers-0", charms);

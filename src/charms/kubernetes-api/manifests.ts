@@ -30,9 +30,10 @@ function nameOf({ kind, metadata: { namespace, name } }: Manifest): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
 
-/** An object without the parts that change by themselves. */
-function contentOf({ metadata, status: _, ...rest }: Stored): string {
-  return JSON.stringify([metadata?.uid, metadata?.labels, metadata?.annotations, rest]);
+/** An object without the parts that change by themselves, among which are the annotations of Kubernetes' controllers. */
+function contentOf({ metadata, status: _, ...rest }: Stored, manifest: Manifest): string {
+  const annotations = Object.keys(manifest.metadata.annotations ?? {}).map((key) => metadata?.annotations?.[key]);
+  return JSON.stringify([metadata?.uid, metadata?.labels, annotations, rest]);
 }
 
 /** A binding's role cannot be changed, so one that names another role is replaced. */
@@ -57,7 +58,8 @@ async function repair(
   if (goodVersion && found?.metadata?.resourceVersion === goodVersion) return found;
   const applied = await put(api, manifest);
   if (!found) log.event(`put back ${nameOf(manifest)}, which had been deleted`);
-  else if (contentOf(found) !== contentOf(applied)) log.event(`put back ${nameOf(manifest)}, which had been changed`);
+  else if (contentOf(found, manifest) !== contentOf(applied, manifest))
+    log.event(`put back ${nameOf(manifest)}, which had been changed`);
   return applied;
 }
 

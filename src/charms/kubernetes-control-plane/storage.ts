@@ -2,7 +2,7 @@
  * The leader's part of the `local` storage class. A PersistentVolume exists for just as long as its directory does.
  * Without it Kubernetes shows the claim as `Lost`, and starts no pod on it.
  */
-import type { VolumeOwner, VolumeReport } from "../../interfaces/volumes.ts";
+import { orderedVolumes, type VolumeOwner, type VolumeReport } from "../../interfaces/volumes.ts";
 import type { Context } from "../../sdk/index.ts";
 import { kinds } from "../kubernetes-api/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes } from "../kubernetes-api/client.ts";
@@ -41,6 +41,11 @@ interface Disk {
 /** Kubernetes holds on to a volume that is bound, and its claim would stay `Bound` to nothing. */
 const protection = "kubernetes.io/pv-protection";
 
+/** A node's orders must fit in its relation data, however long the claims' names are. */
+const mostVolumes = 500;
+
+const hasRoom = ({ orders }: Disk): boolean => orderedVolumes(orders).length < mostVolumes;
+
 class Provisioner {
   constructor(
     private readonly context: StorageContext,
@@ -60,7 +65,11 @@ class Provisioner {
         `the claim ${claimName(claim.metadata)} cannot be local: that is an empty filesystem, on one node`,
       );
     const disk = this.disks.get(node);
-    if (disk?.report.present.includes(volumeNameOf(claim))) {
+    if (disk && !hasRoom(disk)) {
+      this.context.log.warn(
+        `node ${node} has ${mostVolumes} local volumes, so new claims there wait until one is deleted`,
+      );
+    } else if (disk?.report.present.includes(volumeNameOf(claim))) {
       await this.createVolume(claim, node);
       disk.orders.keep[volumeNameOf(claim)] = ownerOfClaim(claim, this.context.cluster.name);
     } else if (disk) {
@@ -78,7 +87,7 @@ class Provisioner {
     const node = claim.metadata.annotations?.[selectedNode] ?? "";
     const disk = this.disks.get(node);
     const owner = ownerOfClaim(claim, cluster.name);
-    if (disk) disk.orders.keep[name] = owner;
+    if (disk && hasRoom(disk)) disk.orders.keep[name] = owner;
     if (disk?.report.present.includes(name)) {
       await this.createVolume(claim, node);
       log.event(`the claim ${owner.claim} has its data again, on node ${node}`);
