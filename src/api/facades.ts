@@ -40,6 +40,8 @@ export const envelope = z.object({
   params: z.unknown().optional(),
 });
 
+const deepestNesting = 100;
+
 const facadeOf = (method: string): string => method.slice(0, method.indexOf("."));
 const names = Object.keys(methods) as MethodName[];
 const facades = new Set(names.map(facadeOf));
@@ -52,6 +54,13 @@ export function parse<T>(schema: z.ZodType<T>, input: unknown, what: string): T 
   if (issue)
     throw new KeelsonError("invalid", `${[what, ...issue.path.map(String)].join(".").slice(0, 200)}: ${issue.message}`);
   return data as T;
+}
+
+/** A schema takes some parameters as they come, and what reads those later recurses. */
+function refuseDeepNesting(value: unknown, room = deepestNesting): void {
+  if (typeof value !== "object" || value === null) return;
+  if (room === 0) throw new KeelsonError("invalid", `params: nested more than ${deepestNesting} deep`);
+  for (const inner of Object.values(value)) refuseDeepNesting(inner, room - 1);
 }
 
 /** Juju's clients rely on keys being matched in any letter case. Below `depth` they are the user's own, as in a config. */
@@ -96,8 +105,11 @@ interface Target {
 
 function authorize(call: UserCall, name: MethodName, { cluster = "", spec }: Target): void {
   const { access, onModel } = methods[name];
-  if (name === "Clusters.Apply" && !findVisible(call, String(Object(spec).name)))
-    demand(call.levelOn(), { level: "superuser", what: "Making a cluster" });
+  if (name === "Clusters.Apply") {
+    const wanted: unknown = Object(spec).name;
+    if (typeof wanted !== "string" || !findVisible(call, wanted))
+      demand(call.levelOn(), { level: "superuser", what: "Making a cluster" });
+  }
   if (onModel || (access !== "read" && access !== "write" && access !== "admin")) return;
   demand(call.levelOn(requireVisible(call, cluster).cluster.uuid), { level: access, what: "This" });
 }
@@ -115,6 +127,7 @@ export function invoke(
 ): unknown {
   if (!isOpenTo(call, name)) throw denied();
   if (name === "Pinger.Ping") return {};
+  refuseDeepNesting(given);
   const params = parse<object>(methods[name].params, (isJujus(name) ? foldKeys(given, 2) : given) ?? {}, "params");
   if (call.kind === "user") {
     if (watchesWhatHasGone(call, name, params)) return { stamp: "", status: null };

@@ -32,7 +32,10 @@ test("guesses that come all at once gain nothing", async () => {
 
 test("a flood of tries from one address neither refuses nor holds up a login from another", async () => {
   const { gate } = gateWithWaits();
-  const { promise: stuck, resolve: release } = Promise.withResolvers();
+  let release;
+  const stuck = new Promise((resolve) => {
+    release = resolve;
+  });
   const flood = Promise.allSettled(
     Array.from({ length: 500 }, (_, index) => gate.check(`name-${index}`, "there", () => stuck)),
   );
