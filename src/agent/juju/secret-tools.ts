@@ -47,7 +47,8 @@ function get(context: HookContext, { words: [uri, key], flags }: Call): unknown 
   const last = context.tracked.get(wanted);
   if (last?.content && !context.secrets.get(wanted)) return pick(last.content, key);
   const [id, { revision, contents }] = find(context, uri, flags.get("label"));
-  const contentAt = (at: number): Data => contents[at] ?? Object.values(contents)[0] ?? {};
+  // A reader may have stayed on a revision for longer than the controller keeps one.
+  const contentAt = (at: number): Data => contents[at] ?? last?.content ?? Object.values(contents)[0] ?? {};
   if (context.secrets.owned().some(([own]) => own === id)) return pick(contentAt(revision), key);
   const now = last && !flags.has("refresh") ? last : { revision, told: revision };
   context.tracked.set(id, { ...now, label: flags.get("label") ?? last?.label, content: contentAt(now.revision) });
