@@ -168,8 +168,7 @@ export class Operators implements Site {
         const { pending } = await removeObjects(api, { ...this.removalOf(name), force: !!this.state.cluster.forced });
         left ??= pending;
       }
-      if (left || !(await removeNamespace(api, this.namespace, this.uuid))) return left;
-      return `the namespace ${this.namespace} is still there`;
+      return left ?? removeNamespace(api, this.namespace, this.uuid);
     };
     for (let left = await whatIsLeft(); left; left = await whatIsLeft()) {
       if (signal.aborted || clock.now() > deadline) throw new KeelsonError("unavailable", left);

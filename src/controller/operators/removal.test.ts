@@ -11,7 +11,10 @@ function apiWith(claims) {
     const { pathname } = new URL(url);
     if (method !== "GET") writes.push(`${method} ${pathname.split("/").at(-1)}`);
     const items = pathname.endsWith("/persistentvolumeclaims") ? claims : [];
-    return { status: 200, body: JSON.stringify({ items, metadata: { annotations: { "keelson.io/cluster": "ours" } } }) };
+    return {
+      status: 200,
+      body: JSON.stringify({ items, metadata: { annotations: { "keelson.io/cluster": "ours" } } }),
+    };
   };
   return { writes, api: new Kubernetes({ request, watch() {} }, { server: "https://api", ca: "" }) };
 }

@@ -69,16 +69,18 @@ export async function removeObjects(api: Kubernetes, removal: Removal): Promise<
   return { pending, kept };
 }
 
-/** Deletes the namespace if this cluster made it, and returns whether it is still on its way out. */
-export async function removeNamespace(api: Kubernetes, name: string, cluster: string): Promise<boolean> {
+/** Deletes the namespace if this cluster made it, and says so for as long as it is on its way out. */
+export async function removeNamespace(api: Kubernetes, name: string, cluster: string): Promise<string | undefined> {
   const path = pathOf({ ...kinds.namespace, metadata: { name } });
-  const { metadata } = (await api.get<{ metadata: Metadata }>(path)) ?? {};
-  if (metadata?.annotations?.[annotations.cluster] !== cluster) return false;
-  if (metadata.deletionTimestamp) return true;
+  const namespace = await api.get<{ metadata: Metadata }>(path);
+  if (namespace?.metadata.annotations?.[annotations.cluster] !== cluster) return;
+  const pending = `the namespace ${name} is still there`;
+  if (namespace.metadata.deletionTimestamp)
+    return withReason(pending, await whyStillThere(api, kinds.namespace, namespace));
   // The claims that are left were in no plan, and would go with the namespace. So that becomes the user's own.
   const holdsClaims = (await api.list(collectionOf(kinds.claim, name))).length > 0;
   await (holdsClaims
     ? api.patch(path, { metadata: { annotations: { [annotations.cluster]: null } } })
     : api.delete(path));
-  return !holdsClaims;
+  return holdsClaims ? undefined : pending;
 }
