@@ -50,6 +50,8 @@ export interface Engine {
     /** Run on a machine of this application, the command writes a snapshot to its standard output. */
     application(spec: Spec): string;
     readonly command: readonly string[];
+    /** The command that writes out a snapshot which was saved at this path, provided that it is whole. */
+    readCommand?(path: string): readonly string[];
     /** What else the snapshot is useless without. */
     secrets(state: State): Data;
     /** Sets a newly planned cluster to start from a snapshot. Returns the artifact id under which it expects that. */

@@ -54,7 +54,8 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
     const [data, node] = [bag(other.name), nodeAt(state, other.machine)];
     const addressed = leads ? bag(unit.application, other.name) : undefined;
     if (addressed) sent[other.name] = addressed;
-    if (!data || !node) continue;
+    // A restored unit has its peer data from the start, and joins only when its own pass adds its address.
+    if (!data?.["private-address"] || !node) continue;
     const lost = state.get("machine", other.machine)?.lostAt !== undefined;
     members[other.name] = { life: other.life, nodeName: node.name, address: node.address, lost, data };
   }
