@@ -6,6 +6,7 @@ import { pause } from "../system/clock.ts";
 import { copyAccessList } from "./access-lists.ts";
 import { Agents } from "./agents.ts";
 import { AutoRepair } from "./auto-repair.ts";
+import { sweepUploads } from "./charm-uploads.ts";
 import { Clusters } from "./clusters.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import { applySpec, clearFaults } from "./edits.ts";
@@ -56,7 +57,7 @@ export class Controller {
       if (state && !this.workers.has(committed.cluster)) this.adopt(state, signal);
     });
     for (const state of store.clusters()) this.adopt(state, signal);
-    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+    await sweepUploads(this.deps, signal);
     await Promise.all(this.workers.values());
     unsubscribe();
   }

@@ -105,10 +105,7 @@ export interface Removal {
  * Lowers the group's count unless it replaces. `force` also finishes a gentle removal that has stuck. Whether the quorum
  * can bear it is for the plan's review to say.
  */
-export function removeMachine(
-  draft: Draft,
-  { machine: name, force, replace }: Removal,
-): Change[] {
+export function removeMachine(draft: Draft, { machine: name, force, replace }: Removal): Change[] {
   const machine = draft.require("machine", name);
   if (machine.life === "dead" && (!force || !machine.host)) return [];
   const unfinished = draft
@@ -155,7 +152,7 @@ export function destroy(draft: Draft, force: boolean): Change[] {
   const fields = { life: "dying", ...(force && isBorrowed && { forced: true }) } as const;
   if (!draft.update("cluster", "", fields) && forced.length === 0) return [];
   if (isBorrowed) {
-    const confirm = `removes its applications with their data, and its namespace if Keelson made that${force ? ". What cannot be reached is left" : ""}`;
+    const confirm = `removes its applications with their data, and its namespace if Keelson made that and it holds no other claim${force ? ". What cannot be reached is left" : ""}`;
     return [{ action: "remove", kind: "cluster", name, detail: "", confirm }];
   }
   const onHosts = `takes the cluster and all its data off every host${force ? `. Where one cannot be reached, ${leftOnHost}` : ""}`;

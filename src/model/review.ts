@@ -2,6 +2,7 @@
  * The last step of every plan, whichever command or API made it. It refuses what would lose the quorum, and lists each
  * volume and pod that would be destroyed, for the user to confirm.
  */
+import { withApplicationClaims } from "./charm-claims.ts";
 import type { Machine } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
 import { machinesOf, settle } from "./lifecycle.ts";
@@ -70,8 +71,9 @@ function lossesOfMachines(draft: Draft, machines: readonly Machine[], holdings: 
   return losses;
 }
 
-function lossesOfApplications(applications: readonly string[], holdings: readonly Holding[]): Holding[] {
-  return holdings.filter((holding) => isOnDisk(holding) && applications.includes(holding.application ?? ""));
+function lossesOfApplications(draft: Draft, applications: readonly string[], holdings: readonly Holding[]): Holding[] {
+  const erasing = applications.filter((name) => !draft.get("application", name)?.keepsClaims);
+  return holdings.filter((holding) => isOnDisk(holding) && erasing.includes(holding.application ?? ""));
 }
 
 /** A drain whose losses are not known needs confirming as much as one whose losses are. */
@@ -87,14 +89,14 @@ function unlistedPods(draft: Draft, surveys: Surveys, machines: readonly Machine
 
 /** Returns what the changes, which are already in the draft, destroy besides what they name. */
 export function review(draft: Draft, changes: readonly Change[], surveys: Surveys): Change[] {
-  const holdings = holdingsOf(draft.before, surveys);
+  const holdings = withApplicationClaims(draft.before, holdingsOf(draft.before, surveys));
   const leaving = removed(changes, "machine").flatMap((name) => draft.get("machine", name) ?? []);
   const draining = drained(changes).flatMap((group) => machinesOf(draft, group));
   refuseLosingQuorum(draft, surveys, leaving);
   const losses = [
     ...(removed(changes, "cluster").length > 0 ? holdings.filter(isOnDisk) : []),
     ...lossesOfMachines(draft, leaving, holdings),
-    ...lossesOfApplications(removed(changes, "application"), holdings),
+    ...lossesOfApplications(draft, removed(changes, "application"), holdings),
     ...draining.flatMap(({ node }) => (node ? assess({ step: "drain", node: node.name, holdings }).loses : [])),
   ];
   const listed = [...new Set(losses)].sort(

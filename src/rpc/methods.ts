@@ -227,7 +227,7 @@ export const methods = {
     unit: name,
     retry: z.boolean().default(true),
     ...terms,
-  }).returns<Partial<Plan>>(),
+  }).returns<Plan>(),
   /** Waits until the action has ended. */
   "Applications.Run": method("write", {
     ...cluster,
