@@ -60,7 +60,10 @@ export function explain(status: ClusterStatus): Cause[] {
     (parent?.blocks ?? roots).push(cause);
     return cause;
   };
-  for (const unit of units.values()) if (unit.status !== "terminated") visit(unit);
+  // Where a node and an add-on wait on each other, the one that is visited last becomes the cause, and that is the add-on.
+  const groups = status.applications.filter(({ name }) => status.nodeGroups.some((group) => group.name === name));
+  for (const unit of [...groups.flatMap((group) => group.units), ...units.values()])
+    if (unit.status !== "terminated") visit(unit);
   for (const { name, status: state, message, since } of status.applications.filter(hasOwnTrouble)) {
     const hint = `Its charm says so. See \`keelson logs ${status.name} ${name}\`.`;
     roots.push({ subject: name, state, message, hint, since, detail: [], blocks: [] });
