@@ -99,6 +99,7 @@ export interface ProxyView {
 export interface Surroundings {
   readonly cluster: string;
   readonly clusterUuid: string;
+  readonly machine: string;
   readonly nodeName: string;
   readonly address: string;
   /** The cloud's id of a volume for the runtime's data. */

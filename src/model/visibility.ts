@@ -161,7 +161,15 @@ export function machineView(state: State, name: string): MachineView {
   if (!node) return { units: {} };
   const units = state.unitsOn(name).filter(({ life }) => life !== "dead");
   const { name: cluster, uuid: clusterUuid, epoch, spec, confirmedLosses } = state.cluster;
-  const common = { cluster, clusterUuid, epoch, confirmedLosses, nodeName: node.name, address: node.address };
+  const common = {
+    cluster,
+    clusterUuid,
+    epoch,
+    confirmedLosses,
+    machine: name,
+    nodeName: node.name,
+    address: node.address,
+  };
   const views = Object.fromEntries(units.map((unit) => [unit.name, unitView(state, unit)]));
   if (operatedAt(name)) return { surroundings: { ...common, artifacts: {}, images: {} }, units: views };
   const artifacts = state

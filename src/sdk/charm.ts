@@ -56,6 +56,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly unit: {
     readonly name: string;
     readonly application: string;
+    /** The name by which commands know its machine. On a host of your own it is not the node's. */
+    readonly machine: string;
     readonly leader: boolean;
     readonly dying: boolean;
   };

@@ -93,6 +93,7 @@ export class Harness {
       surroundings: {
         cluster: "test",
         clusterUuid: "uuid",
+        machine: "node-0",
         nodeName: "node-0",
         address: "192.0.2.1",
         epoch: 0,
