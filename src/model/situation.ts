@@ -94,7 +94,9 @@ export function holdingsOf(state: State, surveys: Surveys): Holding[] {
 
 /** Whether anyone could list what runs on the machine. */
 export function isListed(state: State, surveys: Surveys, machine: string): boolean {
-  return [surveys.get(machine), ...trusted(state, surveys)].some((survey) => survey?.holdings);
+  // Kubernetes' API knows every node's pods. A swarm's managers know nothing of a container that is no task.
+  const others = state.cluster.spec.engine === "kubernetes" ? trusted(state, surveys) : [];
+  return [surveys.get(machine), ...others].some((survey) => survey?.holdings);
 }
 
 /** The machines that do not answer, or whose node or member does not work. */
