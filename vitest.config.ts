@@ -21,6 +21,7 @@ export default defineConfig({
         },
       },
       { test: { name: "cluster", include: ["test/cluster/*.test.ts"], ...real } },
+      { test: { name: "chaos", include: ["test/chaos/*.test.ts"], ...real } },
       { test: { name: "package", include: ["test/package/*.test.ts"], ...real } },
       { test: { name: "openstack", include: ["test/openstack/*.test.ts"], ...real } },
       { test: { name: "slow", include: ["test/slow/*.test.ts"], server, ...real } },
