@@ -19,8 +19,8 @@ interface Absence {
 }
 
 export class Kernel {
-  /** The fixtures that this agent has seen whole, and those that are not whole now, each by its `what`. */
-  private readonly seen = new Set<string>();
+  /** Each fixture as this agent last saw it whole, and those that are not whole now, by their `what`. */
+  private readonly seen = new Map<string, string>();
   private readonly absent = new Map<string, Absence>();
 
   constructor(private readonly system: System) {}
@@ -46,18 +46,16 @@ export class Kernel {
 
   async keep(fixture: Fixture, pass: Supervision): Promise<void> {
     const { what } = fixture;
-    const { clock } = this.system;
     let missing = await this.system.missing(fixture);
     if (missing.length > 0) missing = await this.restore(fixture, missing, pass);
     const absence = this.absent.get(what);
     if (missing.length > 0) {
       const detail = missing.map((part) => `Missing: ${part}.`);
-      const retryIn = absence?.wasRestored ? 2000 : Math.min(200, Math.max(0, (absence?.dueAt ?? 0) - clock.now()));
-      throw new NotReady(waiting(what, { detail, retryIn }));
+      throw new NotReady(waiting(what, { detail, retryIn: absence?.wasRestored ? 2000 : 200 }));
     }
     if (absence?.wasRestored) pass.event(`put back ${what}, which had been changed`);
     this.absent.delete(what);
-    this.seen.add(what);
+    this.seen.set(what, JSON.stringify(fixture));
   }
 
   /** Returns what is still missing. */
@@ -65,7 +63,7 @@ export class Kernel {
     const { what, patience: timeToMake = 0 } = fixture;
     const { clock } = this.system;
     const absence = this.absent.get(what) ?? {
-      dueAt: clock.now() + (this.seen.has(what) ? 0 : timeToMake),
+      dueAt: clock.now() + (this.seen.get(what) === JSON.stringify(fixture) ? 0 : timeToMake),
       wasRestored: false,
     };
     this.absent.set(what, absence);

@@ -139,7 +139,7 @@ export class ServiceHealth {
     const isOverdue = isNew && isOnTrial(since) && this.system.clock.now() - since >= startTimeout;
     if (!crashes && !isOverdue) return;
     // The same evidence stands until the service recovers or changes, so that a crash loop is not a write loop.
-    ailment.evidence ??= [...(await this.systemd.journal(name)), ...(crashes ? [] : [complaint])];
+    ailment.evidence ??= [...(await this.systemd.journal(name, crashes)), ...(crashes ? [] : [complaint])];
     return { since, evidence: ailment.evidence };
   }
 }

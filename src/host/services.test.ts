@@ -128,3 +128,9 @@ test.each([
 ])("text that is no name is refused, and adds nothing to a unit: %j", (part) => {
   expect(() => renderUnit({ name: "a", description: "", command: ["/a"], ...part })).toThrow("is not the name of");
 });
+
+test("a crash loop shows what was said before the last exit, and not the start after it", async () => {
+  const exit = "web.service: Main process exited, code=exited, status=1/FAILURE";
+  harness.system.systemd.crashing.set("web", `out of range\n${exit}\n${"starting\n".repeat(20)}`);
+  expect((await harness.pass()).status.detail).toEqual(["out of range", exit]);
+});

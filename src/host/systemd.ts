@@ -35,13 +35,13 @@ export class Systemd {
     await this.system.run(["systemctl", "daemon-reload"]);
   }
 
-  /** The last lines of its journal. */
-  async journal(name: string): Promise<string[]> {
-    const command = ["journalctl", "--no-pager", "--quiet", "--output=cat", "--lines=12", `--unit=${name}.service`];
+  /** The last lines of its journal. One that keeps crashing may be starting again by now, so those before its last exit say more. */
+  async journal(name: string, toLastExit = false): Promise<string[]> {
+    const command = ["journalctl", "--no-pager", "--quiet", "--output=cat", "--lines=300", `--unit=${name}.service`];
     const { stdout } = await this.system.run(command, { mayFail: true });
-    return stdout
-      .split("\n")
-      .filter((line) => line.trim())
-      .map((line) => line.slice(0, 500));
+    const lines = stdout.split("\n").filter((line) => line.trim());
+    const exit = lines.findLastIndex((line) => line.startsWith(`${name}.service: Main process exited`));
+    const upToExit = lines.slice(0, toLastExit && exit >= 0 ? exit + 1 : undefined);
+    return upToExit.slice(-12).map((line) => line.slice(0, 500));
   }
 }
