@@ -1,6 +1,7 @@
 import { containerRuntime } from "../../interfaces/container-runtime.ts";
 import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import { active, allDone, defineCharm, type Host, option, runtimeData } from "../../sdk/index.ts";
+import { keepAgentPrograms } from "../node/agent-programs.ts";
 import { isContainer } from "../node/machine-facts.ts";
 import { importUserImages, stateDirectory } from "../node/user-images.ts";
 import { mountVolume } from "../node/volume.ts";
@@ -124,6 +125,7 @@ export const containerd = defineCharm({
       cniDirectory: network.configs,
       operatorAgent,
     });
+    await keepAgentPrograms(host);
     return active();
   },
 });
