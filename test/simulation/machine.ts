@@ -4,6 +4,7 @@ import { sha256 } from "../../src/system/digest.ts";
 import { silentLogger } from "../../src/system/logger.ts";
 import { FakeSystem } from "../../src/testing/fake-system.ts";
 import { simulatedGuests } from "./charm-runtime.ts";
+import { MachineNetwork } from "./machine-network.ts";
 import { Process } from "./process.ts";
 
 const refused = { status: 0, body: "connection refused" };
@@ -19,27 +20,63 @@ export class SimulatedMachine {
   system: FakeSystem;
   powered = false;
   agent?: Process;
-  routes = new Map();
+  readonly network: MachineNetwork;
+  private isSilenced = false;
   private images = new Set();
 
   constructor(
     private readonly world,
     readonly name: string,
-    readonly address: string,
+    public address: string,
     readonly credentials,
   ) {
     this.system = new FakeSystem(world.clock);
+    this.network = new MachineNetwork(world, this);
     this.system.systemd.onChange = (service) => this.onServiceChange(service);
     this.system.outside = {
       run: (command) => this.run(command),
+      missing: (parts) => this.network.missing(parts),
       request: (request) => this.request(request),
       stream: (request, onData, onEnd) => {
         if (this.request({ ...request, url: new URL("/readyz", request.url).href }).status !== 200)
           return world.clock.after(1, onEnd);
-        return world.kubernetes.watch(request.url, onData);
+        // The only endpoints that anything watches are those of the DNS pods.
+        return world.kubernetes.watch(request.url.replace("/endpointslices", "/pods"), onData);
       },
       lookup: () => (world.kubernetes.dnsAnswers ? ["10.96.0.1"] : []),
     };
+  }
+
+  get routes() {
+    return this.network.routes;
+  }
+
+  /** As `nft flush ruleset` does. */
+  flushFirewall() {
+    this.network.tables.clear();
+  }
+
+  /** From now on, any service whose command holds this text crashes as it starts. */
+  crashOn(text, complaint = `unknown flag: ${text}`) {
+    this.system.systemd.badSettings.set(text, complaint);
+  }
+
+  /** As `systemctl disable --now keelson-agent` does. All else on the machine carries on. */
+  silenceAgent() {
+    this.isSilenced = true;
+    this.agent?.kill();
+  }
+
+  resumeAgent() {
+    this.isSilenced = false;
+    this.startAgent();
+  }
+
+  /** As a new lease after a reboot does. */
+  changeAddress(address) {
+    this.powerOff();
+    this.address = address;
+    this.powerOn();
   }
 
   runs(service) {
@@ -101,18 +138,22 @@ export class SimulatedMachine {
   powerOff() {
     this.powered = false;
     this.agent?.kill();
-    this.routes.clear();
+    this.network.clear();
   }
 
   /** As systemd would, it comes back a second after a crash. */
   startAgent() {
     const { world } = this;
-    if (!this.powered || this.agent?.alive) return;
+    if (!this.powered || this.isSilenced || this.agent?.alive) return;
     const agent = new Process(world, () =>
       world.clock.after(1000, () => this.agent === agent && !agent.held && this.startAgent()),
     );
     this.agent = agent;
-    const system = agent.guard(this.system, ["write", "remove", "link", "install", "run", "request", "lookup"], 2);
+    const system = agent.guard(
+      this.system,
+      ["write", "remove", "link", "install", "run", "request", "lookup", "missing"],
+      2,
+    );
     const options = {
       system,
       charms: world.charms,
@@ -129,31 +170,15 @@ export class SimulatedMachine {
   private onServiceChange(service) {
     const running = this.runs(service);
     if (service === "etcd" && running) this.world.etcd.onStart(this);
-    if (/^keelson-(bridge|vxlan)$/.test(service) && running) this.applyRoutes(service.slice("keelson-".length));
+    if (running) this.network.onStart(service);
     this.world.promises.onServiceChange(this, service, running);
-  }
-
-  private applyRoutes(network) {
-    const wanted = [
-      ...this.system.read(`/etc/keelson/${network}/ip.batch`).matchAll(/^route replace (\S+) .* proto (\d+)$/gm),
-    ];
-    const protocol = /proto (\d+)/.exec(this.system.read(`/etc/keelson/${network}/apply.sh`))[1];
-    for (const [subnet, held] of this.routes) if (held === protocol) this.routes.delete(subnet);
-    for (const [, subnet] of wanted) this.routes.set(subnet, protocol);
   }
 
   private run(command) {
     const line = command.join(" ");
     this.world.kubernetes.storage.run(this, command);
-    const routesOf = () =>
-      [...this.routes].filter(([, protocol]) => protocol === command.at(-1)).map(([subnet]) => subnet);
-    if (line.startsWith("ip -json"))
-      return {
-        stdout: JSON.stringify([{ ifname: "eth0", mtu: this.world.mtu, addr_info: [{ local: this.address }] }]),
-      };
-    if (line.startsWith("ip -oneline route")) return { stdout: routesOf().join("\n") };
-    if (line.startsWith("ip route flush")) for (const subnet of routesOf()) this.routes.delete(subnet);
-    if (line.endsWith("apply.sh")) this.applyRoutes(line.split("/").at(-2));
+    const answer = this.network.run(command);
+    if (answer) return answer;
     for (const [, name] of line.matchAll(/images label (\S+)/g)) this.images.add(name);
     if (line.includes("images list")) return { stdout: [...this.images].join("\n") };
     return this.world.etcd.run(this, command);
@@ -173,6 +198,10 @@ export class SimulatedMachine {
     if (!server) return refused;
     const token = headers?.authorization?.slice("Bearer ".length);
     if (token && !server.accepts(token)) return { status: 401, body: "Unauthorized" };
+    if (pathname.endsWith("/endpointslices")) {
+      const endpoints = this.world.kubernetes.dnsAnswers ? [{ conditions: { ready: true } }] : [];
+      return { status: 200, body: JSON.stringify({ items: [{ endpoints }] }) };
+    }
     return this.world.kubernetes.answer(method, url, body);
   }
 }

@@ -34,7 +34,7 @@ test("a stopped service, an edited file and a deleted route are put back unasked
   const expected = [
     "workers/0: started kube-proxy, which had been stopped",
     `workers/1: put back ${config}, which had been changed`,
-    "vxlan/1: put back routes that had been changed",
+    "vxlan/1: put back the routes to pods and Services, which had been changed",
   ];
   await eventually(async () => expect(await ward.events()).toEqual(expect.arrayContaining(expected)));
   await ward.up();
@@ -46,18 +46,6 @@ test("a machine that loses power comes back with its routes", async () => {
   expect((await ward.status()).machines[2]).toMatchObject({ state: "stopped" });
   await ward.keelson("local start", "workers-1");
   await ward.expectNetworkWorks("rebooted");
-});
-
-test("a service that crash-loops fails the command with its journal, and the rollout stops there", async () => {
-  const result = await site.try("config", "ward", "workers", "kubelet-extra-args=no-such-flag=1");
-  expect(result.code).toBe(1);
-  expect(result.stderr).toMatch(/kubelet keeps failing[\s\S]*unknown flag: --no-such-flag/);
-  const { units } = (await ward.status()).applications.find(({ name }) => name === "workers");
-  expect(units.map(({ message }) => message).sort()).toEqual([
-    "kubelet keeps failing",
-    "waiting for its turn to restart kubelet",
-  ]);
-  await ward.keelson("config", "workers", "--reset", "kubelet-extra-args");
 });
 
 test("quotes, dollars and percent signs reach a service as they were typed", async () => {

@@ -6,6 +6,7 @@ export const bridge = defineNetwork({
   protocol: 201,
   overhead: 0,
   setUp: () => [],
+  links: () => [],
   pathTo: ({ address }) => ({ route: `via ${address}` }),
   tearDown: [],
 });

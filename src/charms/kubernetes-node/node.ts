@@ -8,13 +8,14 @@ import { type Access, hasStatus, Kubernetes, KubernetesError } from "../kubernet
 import { kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
 import { annotations, isReady, type Node, readiness } from "../kubernetes-api/objects.ts";
 import { type Leader, vacate } from "../node/disruption.ts";
+import { podPathStatus } from "./pod-path.ts";
 import { registerAgain } from "./registration.ts";
-import { type NodeConfig, type NodeInputs, runNodeServices } from "./services.ts";
+import { keepProxyRules, type NodeConfig, type NodeInputs, runNodeServices } from "./services.ts";
 import { keepVolumes } from "./volumes.ts";
 
 const versionFile = "/var/lib/keelson/kubelet-version";
 
-export interface NodeContext extends Pick<Context, "holds" | "host" | "log"> {
+export interface NodeContext extends Pick<Context, "afresh" | "holds" | "host" | "log" | "memory"> {
   readonly config: NodeConfig;
   readonly endpoints: {
     readonly cni: CniProvider;
@@ -27,6 +28,8 @@ export interface NodePlan extends Omit<NodeInputs, "runtime"> {
   readonly isMaster: boolean;
   readonly client: Access;
   readonly leader: Leader & VolumeChannel;
+  /** The endpoint that leads to whoever runs DNS, if that is not the leader's. */
+  readonly dnsProvider?: { readonly name: string };
   /** Called once the kubelet and the proxy are running with these credentials. */
   onRunning?(): void;
 }
@@ -57,9 +60,10 @@ async function nodeStatus(context: NodeContext, { kubelet, leader, version }: No
   try {
     node = await api.get<Node>(`/api/v1/nodes/${host.nodeName}`);
   } catch (error) {
-    if (hasStatus(error, 401)) return waiting("the API server to accept this node's credentials", { retryIn: 1000 });
-    if (error instanceof KubernetesError) return waiting("the API server", { on: leader, retryIn: 1000 });
-    throw error;
+    if (!(error instanceof KubernetesError)) throw error;
+    const options = { detail: [error.message], retryIn: 1000 };
+    if (hasStatus(error, 401)) return waiting("the API server to accept this node's credentials", options);
+    return waiting("the API server", { ...options, on: leader });
   }
   await registerAgain(context, node);
   if (!node?.status?.nodeInfo?.kubeletVersion?.startsWith(`v${version}`))
@@ -103,5 +107,16 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
 
   if (network) throw network;
   if (!config["external-network"] && !cni.available) return waiting(cni.missing(), { on: cni });
-  return nodeStatus(context, plan);
+  const status = await nodeStatus(context, plan);
+  if (status.kind !== "active") return status;
+  await keepProxyRules(host, plan.version);
+  if (config["external-network"]) return status;
+  return podPathStatus(context, {
+    network: host.read(`${runtime.cniDirectory}/in-force.conflist`),
+    serviceCidr: config["service-cidr"],
+    dns: plan.dns,
+    access: plan.proxy,
+    dnsProvider: plan.dnsProvider ?? plan.leader,
+    occasion: JSON.stringify([plan.version, config["kubelet-extra-args"]]),
+  });
 }

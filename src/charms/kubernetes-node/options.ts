@@ -19,6 +19,7 @@ export const nodeOptions = {
 export const nodeSettings = {
   version: option.string("The Kubernetes version."),
   "pod-cidr": option.string("The range of pod addresses."),
+  "service-cidr": option.string("The range of service addresses."),
   "default-cni": option.string("The network in force, where several are related."),
   "external-network": option.boolean("The user brings the pod network."),
 };

@@ -31,6 +31,14 @@ const sharedMachine = {
   },
 };
 
+/** Pods' packets cross the node, and those between two pods on it must still meet kube-proxy's rules. */
+const kernelNeeds = {
+  modules: ["br_netfilter"],
+  sysctls: { "net/ipv4/ip_forward": "1", "net/bridge/bridge-nf-call-iptables": "1" },
+};
+
+const proxyMode = (version: string): string => (compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables");
+
 async function kubelet(
   host: Host,
   config: NodeConfig,
@@ -90,7 +98,7 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     hostnameOverride: host.nodeName,
     bindAddress: host.address,
     clusterCIDR: config["pod-cidr"],
-    mode: compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables",
+    mode: proxyMode(version),
     // Its changes are incremental, so a pod that has turned ready need not wait the usual second.
     nftables: { minSyncPeriod: "100ms" },
     // The size of the connection table belongs to the outer machine.
@@ -110,4 +118,20 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
 export async function runNodeServices(host: Host, config: NodeConfig, inputs: NodeInputs): Promise<void> {
   await host.package("nftables", "iptables", "conntrack", "procps");
   await allDone([kubelet(host, config, inputs), inputs.hasRoles && kubeProxy(host, config, inputs)]);
+  await host.need(kernelNeeds);
+}
+
+/** kube-proxy writes only what changes, so it may not notice for an hour that its rules are gone. Its restart stops no traffic. */
+export function keepProxyRules(host: Host, version: string): Promise<void> {
+  const chains = ["nat-prerouting", "nat-postrouting"];
+  const rules =
+    proxyMode(version) === "nftables"
+      ? { nftables: [{ table: "ip kube-proxy", chains }] }
+      : { iptables: [{ table: "nat", chain: "PREROUTING", rules: ["-j KUBE-SERVICES"] }] };
+  return host.keep({
+    what: "kube-proxy's rules",
+    ...rules,
+    patience: 30_000,
+    restore: () => host.restart("kube-proxy"),
+  });
 }

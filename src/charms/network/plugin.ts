@@ -15,6 +15,8 @@ import {
   waiting,
 } from "../../sdk/index.ts";
 import { type Underlay, underlayOf } from "../node/machine-facts.ts";
+import { keepAttachments } from "./attachments.ts";
+import { conflist } from "./cni.ts";
 
 export interface Fabric {
   readonly name: string;
@@ -24,6 +26,8 @@ export interface Fabric {
   readonly overhead: number;
   /** Shell lines that prepare its device, if it has one. */
   setUp(own: NodeRoute, underlay: Underlay): string[];
+  /** The device as those leave it. */
+  links(own: NodeRoute): readonly { readonly name: string; readonly address: string }[];
   /** Lines for `ip -batch` and `bridge -batch` that lead to one other node. */
   pathTo(peer: NodeRoute): {
     readonly route: string;
@@ -40,16 +44,6 @@ const options = {
 /** Of the route for service addresses, which both networks share. */
 const serviceProtocol = 200;
 const endpoints = { cni: kubernetesCni.requirer, "pod-network": podNetwork.requirer };
-
-/** Both networks give the same name and bridge, so they share one record of addresses and pods survive a change. */
-function conflist(subnet: string, mtu: number): string {
-  const ipam = { type: "host-local", ranges: [[{ subnet }]], dataDir: "/run/keelson/ipam" };
-  const plugins = [
-    { type: "bridge", bridge: "cni0", isDefaultGateway: true, hairpinMode: true, mtu, ipam },
-    { type: "portmap", capabilities: { portMappings: true } },
-  ];
-  return `${JSON.stringify({ cniVersion: "1.0.0", name: "keelson", plugins }, null, 2)}\n`;
-}
 
 /** A script that systemd runs at boot, so that the routes come back with no agent. */
 function routeFiles(
@@ -121,12 +115,14 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
     options,
     endpoints,
 
-    async reconcile({ config, endpoints: { cni, "pod-network": network }, host, log }) {
+    async reconcile({ config, endpoints: { cni, "pod-network": network }, host }) {
       const own = network.routes.find(({ nodeName }) => nodeName === host.nodeName);
       if (!own) return waiting("a pod subnet", { on: network });
+      if (own.address !== host.address) return waiting("the routes to have its new address", { on: network });
       await host.package("iproute2", "nftables");
       const underlay = await underlayOf(host);
-      const content = conflist(own.subnet, underlay.mtu - fabric.overhead);
+      const mtu = underlay.mtu - fabric.overhead;
+      const content = conflist(own.subnet, mtu);
       await host.file({ path: `${pluginDirectory}/${file}`, content });
       cni.announce({ cidr: config.cidr, file, content });
       if (cni.inForce === undefined) return waiting("the node to choose its network", { on: cni });
@@ -144,11 +140,20 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
         command,
         reload: { command, files: routeFiles(fabric, config, own, peers, underlay), stamp: cni.kubeconfigHash },
       });
-      const { stdout } = await host.run(["ip", "-oneline", "route", "show", "proto", `${fabric.protocol}`]);
-      if (stdout.split("\n").filter(Boolean).length !== peers.length) {
-        await host.run(command);
-        log.event("put back routes that had been changed");
-      }
+      const restore = (): Promise<unknown> => host.run(command);
+      await host.keep({
+        what: "the routes to pods and Services",
+        links: fabric.links(own),
+        routes: { protocol: fabric.protocol, destinations: peers.map(({ subnet }) => subnet) },
+        routable: [config["service-cidr"]],
+        restore,
+      });
+      await host.keep({
+        what: "the pods' NAT rules",
+        nftables: [{ table: `ip keelson-${fabric.name}`, chains: ["postrouting"] }],
+        restore,
+      });
+      await keepAttachments(host, own.subnet, mtu);
       return active();
     },
 

@@ -21,11 +21,14 @@ export const vxlan = defineNetwork({
   setUp({ subnet, address }, { mtu }) {
     const { ip, mac } = tunnelEnd(subnet);
     return [
+      // The address that it sends from is fixed when it is made, and the machine's may have changed since.
+      `ip -details link show ${device} 2>/dev/null | grep -qF ' local ${address} ' || ip link delete ${device} 2>/dev/null || true`,
       `[ -e /sys/class/net/${device} ] || ip link add ${device} address ${mac} type vxlan id 75 local ${address} dstport 4789 nolearning`,
       `ip link set ${device} mtu ${mtu - overhead} up`,
       `ip address replace ${ip}/32 dev ${device}`,
     ];
   },
+  links: ({ subnet }) => [{ name: device, address: tunnelEnd(subnet).ip }],
   pathTo({ subnet, address }) {
     const { ip, mac } = tunnelEnd(subnet);
     return {

@@ -1,3 +1,4 @@
+import { probeDirectory } from "../../charms/kubernetes-node/probe.ts";
 import { machinePaths } from "../../host/paths.ts";
 import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import type { NodeGroup, Spec } from "../../model/spec.ts";
@@ -42,6 +43,7 @@ export function footprint(spec: Spec, role: NodeGroup["role"]): Footprint {
       killContainers("/run/containerd/runc/k8s.io"),
       killLeftovers("containerd"),
       "unmount_under /run/netns/cni-; rm -f /run/netns/cni-*",
+      `unmount_under ${probeDirectory}/`,
       "for path in /run/containerd/*/k8s.io /run/containerd/io.containerd.grpc.v1.cri; do erase $path; done",
       "systemctl stop kubepods.slice 2>/dev/null || true",
       "find /sys/fs/cgroup/kubepods /sys/fs/cgroup/*/kubepods -depth -type d -delete 2>/dev/null || true",

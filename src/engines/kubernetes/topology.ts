@@ -46,8 +46,14 @@ function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applicatio
   const { podCidr, serviceCidr, dnsDomain, defaultCni = "" } = spec.network;
   const control = controlGroupOf(spec);
   const network = { "external-network": networksOf(spec).length === 0 };
-  const node = { ...network, version: spec.version ?? "", "pod-cidr": podCidr, "default-cni": defaultCni };
-  const controlSettings = { "service-cidr": serviceCidr, dedicated: machineCount(groupsWithRole(spec, "worker")) > 0 };
+  const node = {
+    ...network,
+    version: spec.version ?? "",
+    "pod-cidr": podCidr,
+    "service-cidr": serviceCidr,
+    "default-cni": defaultCni,
+  };
+  const controlSettings = { dedicated: machineCount(groupsWithRole(spec, "worker")) > 0 };
   const replicas = Math.min(2, machineCount(Object.entries(spec.nodeGroups)));
   const dns = { ...network, version: corednsVersion, address: addressIn(serviceCidr, 10), domain: dnsDomain, replicas };
   const images = hasOperators &&
