@@ -171,6 +171,7 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
     client,
     leader: leaderOf(context),
     onRunning: () => relation.publish(encodeResolvers(resolversOf(host), relation.ownData)),
+    dnsProvider: endpoints["dns-provider"],
   });
   if (status.kind !== "active" && !status.healthy) throw new NotReady(status);
   return status;
@@ -243,7 +244,8 @@ export const kubernetesControlPlane = defineCharm({
       );
     const [own, duties] = await allDone([running, leading]);
     if (own?.status.healthy && duties) throw duties.soonerThan(own.status.retryIn);
-    if (own && duties?.status.kind !== "blocked") throw own.soonerThan(duties?.status.retryIn);
+    if (own && duties?.status.kind !== "blocked")
+      throw own.soonerThan(duties?.status.retryIn ?? (isBatching ? 1000 : undefined));
     return duties?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
   },
 
