@@ -1,6 +1,6 @@
 /** Who writes what. Every change that an agent makes goes through `applyCommit`. */
 
-import { bytesOf, refuseGrowth } from "./budgets.ts";
+import { bytesOf, limitOfBag, refuseGrowth } from "./budgets.ts";
 import { bagId, type Data, departureId, type Relation, type Report, type Unit } from "./entities.ts";
 import { KeelsonError } from "./errors.ts";
 import { applyGuestWrites, requireLeader } from "./guest-commit.ts";
@@ -13,9 +13,6 @@ import type { Draft, State } from "./state.ts";
 import { inWords } from "./status.ts";
 import { type Commit, mergeData, type RelationWrites } from "./view.ts";
 import { endsOf, relationsOfUnit } from "./visibility.ts";
-
-/** An application's data may hold something for each of a thousand nodes. All other data is small. */
-const maxBagBytes = { application: 4 * 1024 * 1024, other: 256 * 1024 } as const;
 
 export const denied = (): KeelsonError => new KeelsonError("unauthorized", "permission denied");
 
@@ -30,7 +27,7 @@ function writeBag(draft: Draft, relation: string, owner: string, audience: strin
   const id = bagId(relation, owner, audience);
   const before = draft.get("bag", id)?.data ?? {};
   const data = mergeData(before, changes);
-  const limit = maxBagBytes[audience || draft.get("unit", owner) ? "other" : "application"];
+  const limit = limitOfBag(draft, { relation, owner, audience });
   refuseGrowth(
     { before: bytesOf(before), after: bytesOf(data), limit },
     `${owner} may keep at most ${limit} bytes in one bag of relation data`,
