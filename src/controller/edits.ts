@@ -1,5 +1,6 @@
 /** The changes that users and the controller make to a cluster, each as a function on a draft. */
 
+import { isDeepStrictEqual } from "node:util";
 import { fieldBehind } from "../engines/derived-options.ts";
 import { restartsBetween } from "../engines/disruptions.ts";
 import { withOptions } from "../engines/group-config.ts";
@@ -34,11 +35,17 @@ export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]):
   return [...planChanges(draft, { spec, topology, source }), ...restarts];
 }
 
-/** A command's edit passes the same checks as a file, but a cluster whose version is no longer offered can still be edited. */
-export function applyEdit(draft: Draft, spec: Spec): Change[] {
-  const check = (parsed: Spec): SpecProblem[] => checkWithEngine(parsed).filter(({ path }) => path[0] !== "version");
-  return applySpec(draft, parseSpec(spec, check), "command");
+/**
+ * A command's edit passes the same checks as a file. What the stored spec already had wrong, such as a version that is
+ * no longer offered, is no fault of the edit's.
+ */
+export function parseEdit(draft: Draft, spec: unknown): Spec {
+  const standing = checkWithEngine(draft.cluster.spec);
+  const isNew = (problem: SpecProblem): boolean => !standing.some((other) => isDeepStrictEqual(other, problem));
+  return parseSpec(spec, (parsed) => checkWithEngine(parsed).filter(isNew));
 }
+
+export const applyEdit = (draft: Draft, spec: Spec): Change[] => applySpec(draft, parseEdit(draft, spec), "command");
 
 /** So that what failed for good is tried again. */
 export function clearFaults(draft: Draft): void {

@@ -8,7 +8,7 @@ import { settle } from "./lifecycle.ts";
 import { byName } from "./names.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import { type Holding, isOnDisk } from "./safety.ts";
-import { nodeAt, operatedAt } from "./seats.ts";
+import { nodeAt } from "./seats.ts";
 import type { Draft, State } from "./state.ts";
 import { inWords } from "./status.ts";
 import { type Commit, mergeData, type RelationWrites } from "./view.ts";
@@ -67,12 +67,12 @@ function writeRelations(draft: Draft, unit: Unit, { relations = {}, term }: Comm
   }
 }
 
-/** A unit's word counts only for its own node, and an operator's only for its own application. */
+/** A unit's word counts only for its own node. */
 function ownHoldings(state: State, unit: Unit, holdings: readonly Holding[]): Holding[] | undefined {
   const node = nodeAt(state, unit.machine)?.name ?? "";
   const own = holdings
     .filter(isOnDisk)
-    .map((holding) => (operatedAt(unit.machine) ? { ...holding, application: unit.application } : { ...holding, node }))
+    .map((holding) => ({ ...holding, node }))
     .sort((a, b) => byName(a.name, b.name));
   return own.length > 0 ? own : undefined;
 }

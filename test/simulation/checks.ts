@@ -1,5 +1,6 @@
 /** What must hold of a Kubernetes cluster that has settled. */
 import assert from "node:assert/strict";
+import { applicationOutcome } from "./application-steps.ts";
 
 export function assertNothingLost({ etcd, kubernetes }) {
   assert.deepEqual(etcd.lostWrites(), [], "writes that etcd had acknowledged were lost");
@@ -11,6 +12,7 @@ export function outcomeOf(world) {
   const machines = [...world.machines.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   return {
     spec: world.state.cluster.spec,
+    applications: applicationOutcome(world),
     claims: [...world.kubernetes.storage.claims].map(([name, { status }]) => `${name} ${status.phase}`).sort(),
     units: world.state
       .all("unit")
@@ -84,6 +86,7 @@ export function assertNothingLeaked(world) {
 export async function assertSilent(world) {
   const activity = () => ({
     revision: world.revision,
+    workloadWrites: world.workloads.writes,
     nodeWrites: world.kubernetes.nodeWrites.length,
     machines: [...world.machines.values()].map(({ system }) => [
       system.writes,
@@ -93,5 +96,6 @@ export async function assertSilent(world) {
   const before = activity();
   await world.clock.advance(65_000);
   assert.deepEqual(await world.up(world.state.cluster.spec), [], "a second up had changes");
-  assert.deepEqual(activity(), before, "a settled cluster was not silent");
+  const written = world.sqlite.prepare("select kind, id from changes where revision > ?").all(before.revision);
+  assert.deepEqual(activity(), before, `a settled cluster was not silent, and wrote ${JSON.stringify(written)}`);
 }

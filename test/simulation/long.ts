@@ -17,7 +17,7 @@ function serve() {
   process.on("message", async (seed: number) => {
     const failure = await simulateEither(seed).then(
       () => undefined,
-      (error) => error.stack,
+      (error) => `${error.message}\n${error.stack.slice(error.stack.indexOf("\n    at "))}`,
     );
     process.send({ failure });
   });

@@ -1,6 +1,7 @@
 /** From a seed: a chain of edits and mishaps, run once in calm and once among crashes, with the promises checked throughout. */
 import assert from "node:assert/strict";
 import { letAddressesChange } from "./addresses.ts";
+import { applicationSteps, assertApplicationsSettled, deploy } from "./application-steps.ts";
 import { assertNothingLeaked, assertNothingLost, assertSilent, outcomeOf } from "./checks.ts";
 import { seeded } from "./faults.ts";
 import { loseTheQuorumsData, mishaps, use } from "./mishaps.ts";
@@ -35,6 +36,12 @@ function stepsOf(seed: number) {
   };
   const oneOf = (actions) => stepOf(...choose(Object.entries(actions)));
   const spec = firstSpec(choose);
+  const applications = choose([[], [], ["vault", "teller", "probe"], ["vault", "teller", "shop"]]);
+  const applicationEdits = Object.entries(applicationSteps(random)).map(([name, makeStep]) => [
+    `applications: ${name}`,
+    makeStep(),
+  ]);
+  const kinds = [edits, edits, mishaps, ...(applications.length > 0 ? [Object.fromEntries(applicationEdits)] : [])];
   const { control, workers } = spec.nodeGroups;
   const steps = [
     stepOf(`up ${control.count} and ${workers.count} on ${spec.provider}`, (world) =>
@@ -44,7 +51,10 @@ function stepsOf(seed: number) {
       const names = [...world.machines.keys()].sort();
       for (const node of new Set([pick(names), pick(names)])) await use(world, node);
     }),
-    ...Array.from({ length: choose([2, 3, 4]) }, () => oneOf(choose([edits, edits, mishaps]))),
+    ...(applications.length > 0
+      ? [stepOf(`deploy ${applications.join(" ")}`, (world) => deploy(world, applications))]
+      : []),
+    ...Array.from({ length: choose([2, 3, 4]) }, () => oneOf(choose(kinds))),
   ];
   return { steps, last: choose([true, false, false]) && stepOf("lose the quorum's data", loseTheQuorumsData) };
 }
@@ -66,6 +76,7 @@ async function play(seed: number, faulty: boolean, plant?) {
       await world.ready();
       world.promises.excused = false;
       assertNothingLeaked(world);
+      await assertApplicationsSettled(world);
     }
     // A fault that struck just now may still be on its way to a timeout.
     world.faults.budget = 0;

@@ -1,9 +1,6 @@
-import { describe, expect, test, vi } from "vitest";
-import { Agents } from "../../src/controller/agents.ts";
-import { audienceOf } from "../../src/model/audience.ts";
-import { diff } from "../../src/model/merge-patch.ts";
-import { machineView } from "../../src/model/visibility.ts";
-import { simulate } from "./scenario.ts";
+import { describe, expect, test } from "vitest";
+import { auditViews } from "./audiences.ts";
+import { namesOfSteps, simulate } from "./scenario.ts";
 import { seedsWanted, simulateEither } from "./seeds.ts";
 
 describe("the promises hold among faults", () => {
@@ -13,23 +10,15 @@ describe("the promises hold among faults", () => {
   });
 });
 
-test("a write changes no view outside its audience", async () => {
-  const { onCommit } = Agents.prototype;
-  const [views, missed] = [new Map(), []];
-  const spy = vi.spyOn(Agents.prototype, "onCommit").mockImplementation(function (committed) {
-    const state = this.store.cluster(committed.cluster);
-    const told = state ? committed.writes.flatMap((write) => audienceOf(state, write)) : [];
-    for (const { name } of state?.all("machine") ?? []) {
-      const [view, before] = [machineView(state, name), views.get(state)?.[name]];
-      if (before && diff(before, view) && !told.includes("all") && !told.includes(name))
-        missed.push([name, diff(before, view)]);
-      views.set(state, { ...views.get(state), [name]: view });
-    }
-    onCommit.call(this, committed);
-  });
-  await simulate(2).finally(() => spy.mockRestore());
-  expect([views.size > 0, missed]).toEqual([true, []]);
-});
+test.each([/deploy vault teller probe/, /deploy vault teller shop/])(
+  "a write changes no view outside its audience, in a run with %s",
+  async (step) => {
+    const seed = Array.from({ length: 100 }, (_, index) => index + 1).find((each) =>
+      step.test(namesOfSteps(each).join()),
+    );
+    await expect(simulate(seed, auditViews)).resolves.toHaveProperty("outcome");
+  },
+);
 
 test("the same seed gives the same run", async () => {
   expect(await simulate(4)).toEqual(await simulate(4));
