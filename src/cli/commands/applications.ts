@@ -121,8 +121,10 @@ export async function resolve(
   options: ChangeOptions & { retry: boolean },
 ): Promise<void> {
   const link = await connectFor(cluster);
-  await link.client.call("Applications.Resolve", { cluster, unit, retry: options.retry });
-  await finish(link, { ...options, about: [unit] }, { cluster, changes: [] });
+  const plan = await commit(options, (terms) =>
+    link.client.call("Applications.Resolve", { cluster, unit, retry: options.retry, ...terms }),
+  );
+  await finish(link, { ...options, about: [unit] }, plan);
 }
 
 export async function run(
