@@ -121,6 +121,16 @@ test("a worker's secrets never reach the control plane's view", () => {
   expect(machineView(state, "control-0")).toEqual(before);
 });
 
+test("a worker that leads its group can put little into the control plane's view", () => {
+  const { id } = state.relationsOf("workers").find(({ ends }) => ends.some((end) => end.application === "control"));
+  const publish = (unit, relation) =>
+    say(unit, { term: 1, relations: { [relation]: { application: { text: "é".repeat(200_000) } } } });
+  expect(() => publish("workers/0", id)).toThrow("workers may keep at most 262144 bytes");
+  publish("control/0", id);
+  relate("web", "db:sql");
+  publish("db/0", Object.keys(viewOf("db/0").relations)[0]);
+});
+
 test("each owner's secrets have a budget in bytes, and those that an application grants share another", () => {
   relate("web", "db:sql");
   const grants = { web: Object.keys(viewOf("db/0").relations)[0] };
