@@ -13,6 +13,7 @@ import {
   terminated,
 } from "../../sdk/index.ts";
 import { Docker, DockerError, daemonAt } from "../docker-api/client.ts";
+import { keepAgentPrograms } from "../node/agent-programs.ts";
 import { isContainer, underlayOf } from "../node/machine-facts.ts";
 import { extraArgs } from "../node/options.ts";
 import { importUserImages } from "../node/user-images.ts";
@@ -120,6 +121,7 @@ export const docker = defineCharm({
     await context.flush();
     await keepHostNetwork(context, api);
     endpoints.node.drain(undefined);
+    await keepAgentPrograms(host);
     return setback?.status ?? active(`Docker ${version}`);
   },
 

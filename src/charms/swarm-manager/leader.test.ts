@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { Harness, member, relationView } from "../../testing/harness.ts";
 import { isReachable } from "../docker-api/objects.ts";
+import { settingsFile } from "../swarm-node/state.ts";
 import { swarmManager } from "./charm.ts";
 import { obstacleToDemoting } from "./membership.ts";
 
@@ -39,6 +40,7 @@ async function lead(others, { peers = {}, workers = {} }, refuse = () => undefin
       JoinTokens: { Worker: "for-workers", Manager: "for-managers" },
     },
   };
+  harness.system.files.set(settingsFile, "{}");
   harness.system.outside.request = ({ url, method = "GET", body }) => {
     const path = new URL(url).pathname;
     if (method !== "GET") changes.push(`${method} ${path} ${JSON.parse(body ?? "{}").Role ?? ""}`.trim());

@@ -1,7 +1,7 @@
 /** What a manager says when it, or the quorum, is gone, and the way out. */
 import { blocked, type Member, type Status, waiting } from "../../sdk/index.ts";
 import { swarmPort } from "../docker-api/objects.ts";
-import type { Fault } from "../swarm-node/state.ts";
+import { type Fault, settingsFile } from "../swarm-node/state.ts";
 import type { ManagerContext } from "./definition.ts";
 import { fellowsOf } from "./quorum.ts";
 
@@ -14,8 +14,8 @@ const restoring = ({ cluster }: ManagerContext): string =>
   `run \`keelson down ${cluster.name}\` and \`keelson restore\` from a backup`;
 
 /** Docker's own way to go on from one manager's copy. Keelson leaves it to the user, as that copy may be behind. */
-const reviving = ({ nodeName, address }: Place): string =>
-  `run \`docker swarm init --force-new-cluster --advertise-addr ${address}:${swarmPort}\` on ${nodeName}, to go on from its copy`;
+const revival = ({ address }: Place): string =>
+  `docker swarm init --force-new-cluster --advertise-addr ${address}:${swarmPort}`;
 
 /** For a manager that gets no answer: is that because most of the others are gone? */
 export function lostQuorum(context: ManagerContext): Status | undefined {
@@ -31,7 +31,9 @@ export function lostQuorum(context: ManagerContext): Status | undefined {
   const cause = gone.length > 0 ? `without ${namesOf(gone)}` : "as no manager is left";
   // Every unit names the same one, or two users could each start a swarm.
   const [survivor] = left.sort((a, b) => a.nodeName.localeCompare(b.nodeName));
-  const remedy = survivor ? reviving(survivor) : restoring(context);
+  const remedy = survivor
+    ? `run \`${revival(survivor)}\` on ${survivor.nodeName}, to go on from its copy`
+    : restoring(context);
   const hint = away.some(({ data }) => !data.unfit)
     ? `Bring the managers back. If they are gone for good, ${remedy}.`
     : `To recover, ${remedy}.`;
@@ -39,7 +41,7 @@ export function lostQuorum(context: ManagerContext): Status | undefined {
 }
 
 /** For a manager that can no longer be the node that it was. */
-export function statusOfUnfit(context: ManagerContext, { kind, reason, detail, cache }: Fault): Status {
+export function statusOfUnfit(context: ManagerContext, { kind, reason, detail, cache, hasLog }: Fault): Status {
   const { nodeName } = context.host;
   const isAlone = fellowsOf(context).every(({ data }) => data.unfit);
   const noQuorum = lostQuorum(context);
@@ -54,6 +56,11 @@ export function statusOfUnfit(context: ManagerContext, { kind, reason, detail, c
     return blocked(`${nodeName} cannot manage the swarm, as ${reason}`, { hint, retryIn });
   }
   if (!isAlone && noQuorum) return { ...noQuorum, detail: [`${nodeName} is out, as ${reason}.`, ...(detail ?? [])] };
+  if (hasLog) {
+    const command = `rm -f ${settingsFile}; systemctl restart docker; ${revival(context.host)}`;
+    const hint = `It still has the swarm's log. Run \`${command}\` on ${nodeName}, and on no other manager.`;
+    return blocked(`${nodeName} cannot manage the swarm, as ${reason}`, { hint, retryIn });
+  }
   const hint = `Keelson founds no empty swarm in its place. Copy what you need from the nodes' volumes, then ${restoring(context)}.`;
   return blocked(`the swarm's data is gone from ${nodeName}, as ${reason}, and no other manager has it`, {
     detail,

@@ -3,7 +3,7 @@
  * start, also with no agent running, such a daemon's settings are put aside, and it comes up in no swarm.
  */
 import type { Host } from "../../sdk/index.ts";
-import { raftLog, settingsFile } from "../swarm-node/state.ts";
+import { heldSettings, raftLog, settingsFile } from "../swarm-node/state.ts";
 
 /** A drop-in, because a change to the unit itself would restart Docker, and its containers with it. */
 export const guardDirectory = "/etc/systemd/system/docker.service.d";
@@ -13,7 +13,7 @@ export const guardScript = "/etc/keelson/docker/start-guard.sh";
 const script = `grep -qs '"JoinInProgress":false' ${settingsFile} || exit 0
 for log in ${raftLog}/*.wal; do [ -s "$log" ] && exit 0; done
 echo "The swarm's log is gone, so Docker starts in no swarm." >&2
-mv ${settingsFile} ${settingsFile}.held
+mv ${settingsFile} ${heldSettings}
 `;
 
 export async function guardStart(host: Host): Promise<void> {

@@ -7,6 +7,8 @@ import { identityOf, type Membership } from "../docker-api/objects.ts";
 export const swarmState = `${dockerData}/swarm`;
 /** Without this file Docker takes the machine to be in no swarm, whatever else the directory has. */
 export const settingsFile = `${swarmState}/docker-state.json`;
+/** Where the settings are put to keep Docker from starting on a log that is empty. */
+export const heldSettings = `${settingsFile}.held`;
 export const raftLog = `${swarmState}/raft/wal-v3-encrypted`;
 /** These two hold nothing that the log does not, so a manager loses nothing with them. */
 const peersFile = `${swarmState}/state.json`;
@@ -21,6 +23,8 @@ export interface Fault {
   readonly detail?: string[];
   /** The damage is to this file alone, which a manager makes again if it is deleted. */
   readonly cache?: string;
+  /** Only the settings have gone, so Docker can still start a swarm from the log. */
+  readonly hasLog?: boolean;
 }
 
 /** Docker gives no codes. These are its words for files that it cannot read, as opposed to a full disk or a busy port. */
@@ -37,11 +41,17 @@ const damaged = (evidence: string, cache?: string): Fault => ({
   cache,
 });
 
+function withoutSettings(host: Host, how: "missing" | "damaged"): Fault {
+  const hasLog = host.list(raftLog).some((name) => name.endsWith(".wal")) && host.read(heldSettings) === undefined;
+  if (hasLog) return { kind: "lost", reason: `${settingsFile} is ${how}`, hasLog };
+  return { kind: "lost", reason: `its swarm directory ${how === "missing" ? "has lost its contents" : "is damaged"}` };
+}
+
 /** Files that are missing prove nothing here, since the volume that holds them may not be mounted yet. */
 async function faultOfSilentDaemon(host: Host): Promise<Fault | undefined> {
   const settings = host.read(settingsFile);
   if (settings === undefined) return;
-  if (decodeJson(settings) === undefined) return damaged(`${settingsFile} is not JSON.`);
+  if (decodeJson(settings) === undefined) return withoutSettings(host, "damaged");
   if (decodeJson(host.read(peersFile) ?? "[]") === undefined) return damaged(`${peersFile} is not JSON.`, peersFile);
   const command = ["journalctl", "--no-pager", "--quiet", "--output=cat", "--since=-10s", "--unit=docker.service"];
   const { stdout } = await host.run(command, { mayFail: true });
@@ -53,13 +63,12 @@ async function faultOfSilentDaemon(host: Host): Promise<Fault | undefined> {
 export async function faultOf(host: Host, own: Membership | undefined, swarm?: string): Promise<Fault | undefined> {
   if (!own) return faultOfSilentDaemon(host);
   const { LocalNodeState: state, Cluster, NodeAddr, Error: error } = own;
-  if (state === "inactive" && host.read(settingsFile) === undefined)
-    return { kind: "lost", reason: "its swarm directory has been emptied" };
+  // A daemon that is running carries on from memory, so a loss shows in its files before it does in its answers.
+  if (host.read(settingsFile) === undefined) return withoutSettings(host, "missing");
   if (state === "error" && unreadableDatabase.test(error)) return damaged(`${tasksFile}: ${error}`, tasksFile);
   if (state === "error" && unreadable.test(error) && !passing.test(error)) return damaged(error);
   if (Cluster?.ID && swarm && identityOf(Cluster) !== swarm)
     return { kind: "foreign", reason: "its Docker manages another swarm", detail: [`That one is ${Cluster.ID}.`] };
-  // The daemon carries on from memory, until it next stops.
   if (Cluster?.ID && host.list(raftLog).length === 0)
     return { kind: "lost", reason: "its copy of the swarm's log has been deleted" };
   if (NodeAddr && NodeAddr !== host.address)

@@ -1,6 +1,6 @@
 /** A model of dockerd on one machine. Like the real one, it reads its swarm directory only when it starts. */
 import { guardDropIn, guardScript } from "../../../src/charms/swarm-manager/start-guard.ts";
-import { raftLog, settingsFile, swarmState } from "../../../src/charms/swarm-node/state.ts";
+import { heldSettings, raftLog, settingsFile, swarmState } from "../../../src/charms/swarm-node/state.ts";
 import { decodeJson } from "../../../src/interfaces/encoding.ts";
 import { answer, type FakeSwarm, refusal } from "./swarm.ts";
 
@@ -74,7 +74,8 @@ export class FakeDockerd {
     const { crashing } = this.machine.system.systemd;
     if (this.isPanicking) crashing.delete("docker");
     this.forget();
-    if (files.has(guardDropIn) && files.has(guardScript) && !files.get(logFile)) files.delete(settingsFile);
+    const isGuarded = files.has(guardDropIn) && files.has(guardScript);
+    if (isGuarded && !files.get(logFile) && files.delete(settingsFile)) files.set(heldSettings, "");
     const crash = this.loadSwarm();
     this.isPanicking = crash !== undefined;
     if (crash) crashing.set("docker", crash);

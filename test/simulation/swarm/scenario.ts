@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { forwarding } from "./dockerd.ts";
 import { type Kind, stepsOf } from "./steps.ts";
-import { damages, SwarmWorld } from "./world.ts";
+import { fatalDamages, SwarmWorld } from "./world.ts";
 
 const crashesPerStep = 6;
 
@@ -74,8 +74,8 @@ async function assertSilent(world: SwarmWorld) {
 
 /** With every manager's copy gone, the cluster must say so, and no manager may take a write. */
 async function loseEverything(world: SwarmWorld, seed: number) {
-  const kinds = Object.keys(damages);
-  for (const { machine, hasLog } of world.daemons) if (hasLog) world.damage(machine.name, kinds[seed % kinds.length]);
+  for (const { machine, hasLog } of world.daemons)
+    if (hasLog) world.damage(machine.name, fatalDamages[seed % fatalDamages.length]);
   const saysSo = ({ state, applications }) =>
     state === "failed" &&
     applications.some(({ units }) =>

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { seeded } from "../faults.ts";
 import { cluster } from "../world.ts";
+import { logFile } from "./dockerd.ts";
 import { damages, type SwarmWorld } from "./world.ts";
 
 const namesIn = (world, group) =>
@@ -103,8 +104,11 @@ const kinds = {
     const { nodeId, hasLog } = world.daemonOn(victim);
     const kind = choose(Object.keys(damages).filter((each) => hasLog || !each.endsWith("log")));
     world.swarm.nodes.get(nodeId).Spec.Labels["by-hand"] = victim;
-    world.damage(victim, kind, hasLog && ["emptied", "no log"].includes(kind) && choose([true, false]));
-    await rejoined(world, victim, nodeId);
+    const isLive = ["emptied", "no log", "no settings"].includes(kind) && choose([true, false]);
+    world.damage(victim, kind, isLive);
+    // A manager that still runs may get its log back through a demotion and a promotion, as the same node.
+    if (isLive && kind === "no log") await world.until(() => world.machines.get(victim).system.files.has(logFile));
+    else await rejoined(world, victim, nodeId);
   },
 
   async "another swarm"(world, { victim }) {

@@ -3,7 +3,7 @@ import * as guard from "../../../src/charms/swarm-manager/start-guard.ts";
 import * as state from "../../../src/charms/swarm-node/state.ts";
 import { cluster } from "../world.ts";
 import { simulateSwarm } from "./scenario.ts";
-import { damages, SwarmWorld } from "./world.ts";
+import { damages, fatalDamages, SwarmWorld } from "./world.ts";
 
 let world: SwarmWorld;
 
@@ -45,7 +45,7 @@ test("one manager of three joins afresh, whatever has happened to its directory,
   expect(world.swarm.nodes.get(daemon.nodeId).Spec.Labels.disk).toBe("fast");
 });
 
-test.each(Object.keys(damages))("the only manager says that the data is gone, and workers stay: %s", async (kind) => {
+test.each(fatalDamages)("the only manager says that the data is gone, and workers stay: %s", async (kind) => {
   await up(1);
   world.damage("managers-0", kind);
   expect(await said(/data is gone from managers-0/)).toMatchObject({
@@ -55,6 +55,15 @@ test.each(Object.keys(damages))("the only manager says that the data is gone, an
   await world.clock.advance(60_000);
   expect([world.swarms.length, world.daemonOn("workers-0").swarm]).toEqual([1, world.swarm]);
 });
+
+test.each(["no settings", "bad settings"])(
+  "the only manager does not call a log that it still has gone: %s",
+  async (kind) => {
+    await up(1);
+    world.damage("managers-0", kind);
+    expect((await said(/cannot manage the swarm/)).hint).toMatch(/still has the swarm's log.*--force-new-cluster/);
+  },
+);
 
 test("an empty swarm with the old one's id is not taken for it, and is not served", async () => {
   await up(1);
@@ -95,6 +104,19 @@ test("new flags for Docker roll through the managers, each drained in its turn",
     expect(machine.system.systemd.running("docker").command).toContain("--label=a=b");
 });
 
+test("a plan says so when it cannot list the containers that a restart would stop", async () => {
+  await up(1);
+  const { agent } = world.machines.get("workers-0");
+  agent.held = true;
+  agent.kill();
+  const spec = structuredClone(world.state.cluster.spec);
+  spec.nodeGroups.workers.config["docker-extra-args"] = "label=a=b";
+  const { changes } = await world.call("Clusters.Apply", { spec, dryRun: true });
+  expect(changes).toContainEqual(
+    expect.objectContaining({ kind: "pod", detail: "on workers, which could not be listed" }),
+  );
+});
+
 test("a drain that cannot end gives Swarm's reason", async () => {
   await up(1, 1, { "drain-timeout": "30s" });
   world.swarm.services.set("slow", { replicas: 2, stopsIn: 3_600_000 });
@@ -121,9 +143,12 @@ describe("it catches a planted bug", () => {
     await expect(simulateSwarm(1, hurry, ["damage"])).rejects.toThrow(/damage: never got there/);
   });
 
-  test("a quorum that is judged by connected agents", async () => {
+  test("a manager that presumes the others to be healthy", async () => {
     const plant = (planted) => {
-      const { survey: _, ...manager } = planted.charms.get("swarm-manager");
+      const survey = async () => ({
+        quorum: [0, 1, 2].map((number) => ({ node: `managers-${number}`, healthy: true })),
+      });
+      const manager = { ...planted.charms.get("swarm-manager"), survey };
       planted.charms = new Map([...planted.charms, [manager.name, manager]]);
     };
     await expect(simulateSwarm(1, plant, ["partition"])).rejects.toThrow(/was let go while|lost the quorum/);

@@ -20,6 +20,9 @@ export const damages = {
   "short log": (files) => files.set(logFile, "short"),
 };
 
+/** After the others, the log can still be used. */
+export const fatalDamages = Object.keys(damages).filter((kind) => !kind.endsWith("settings"));
+
 export class SwarmWorld extends World {
   /** The first is the cluster's. Any other is a fault, unless the test has founded it. */
   readonly swarms: FakeSwarm[] = [];
@@ -103,7 +106,8 @@ export class SwarmWorld extends World {
 
   private onDockerStop({ machine, swarm, nodeId, containers, hasLog }) {
     if (this.promises.excused || !swarm) return;
-    this.assertListed(machine.name, containers);
+    // A plan says so when a node did not answer, and the user then confirms the loss of whatever runs there.
+    if (!this.listed.has("*")) this.assertListed(machine.name, containers);
     if (swarm.tasks.some(({ node }) => node === nodeId))
       this.violate(`Docker stopped on ${machine.name} with no drain`);
     if (hasLog && swarm.raft.size >= 3 && !swarm.hasQuorum())
@@ -112,7 +116,9 @@ export class SwarmWorld extends World {
 
   private beforeDestroy(daemon, { name, forced }) {
     if (!daemon) return;
-    this.assertListed(name, [...daemon.volumes, ...(daemon.machine.powered ? daemon.containers : [])]);
+    this.assertListed(name, daemon.volumes);
+    // A forced removal is confirmed as the loss of all that runs there.
+    if (!forced && !this.listed.has("*")) this.assertListed(name, daemon.containers);
     const { swarm } = this;
     if (!swarm?.raft.has(daemon.nodeId)) return;
     if (!forced) this.violate(`${name} was destroyed while it was a manager`);
