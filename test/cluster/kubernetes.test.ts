@@ -9,6 +9,7 @@ import { generateKey } from "../../src/pki/keys.ts";
 import { dial } from "../../src/rpc/dial.ts";
 import { Cluster } from "../support/cluster.ts";
 import { footprint, processesOf } from "../support/footprint.ts";
+import { busyboxArchive } from "../support/oci-archive.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 
 const example = join(repository, "examples/kubernetes.yaml");
@@ -104,6 +105,15 @@ test("images load refuses what is not an image, and stores nothing", async () =>
     stderr: expect.stringContaining("not an image archive"),
   });
   expect(await revision()).toBe(stored);
+});
+
+test("an OCI archive is loaded by its reference, and a pod runs from it", async () => {
+  await demo.keelson("images load", site.write("oci.tar", await busyboxArchive("test/oci:1")));
+  const flags = ["--image=test/oci:1", "--image-pull-policy=Never", "--restart=Never", "--command"];
+  await eventually(() => demo.kubectl("get", "serviceaccount", "default"));
+  await demo.kubectl("run", "oci", ...flags, "--", "/busybox", "echo", "loaded");
+  await eventually(async () => expect(await demo.kubectl("logs", "oci")).toBe("loaded"));
+  await demo.kubectl("delete", "pod", "oci");
 });
 
 test("on the bridge network, pods reach pods, Services and DNS", async () => {

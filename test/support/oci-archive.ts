@@ -1,17 +1,20 @@
 /** Archives in OCI's image layout, as Podman, skopeo and BuildKit write them. */
 import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { pack } from "tar-stream";
+import { repository } from "./site.ts";
 
 const media = "application/vnd.oci.image";
 const digestOf = (content) => `sha256:${createHash("sha256").update(content).digest("hex")}`;
 export const thisArchitecture = process.arch === "x64" ? "amd64" : process.arch;
 
 /** A name that ends in a slash is a directory. */
-export function tarOf(members, mode = 0o755) {
+export function tarOf(members) {
   const archive = pack();
-  for (const [name, content] of Object.entries(members)) archive.entry({ name, mode, mtime: new Date(0) }, content);
+  for (const [name, content] of Object.entries(members))
+    archive.entry({ name, type: name.endsWith("/") ? "directory" : "file", mode: 0o755, mtime: new Date(0) }, content);
   archive.finalize();
   return buffer(archive);
 }
@@ -39,4 +42,10 @@ export async function ociArchive({ annotations, files = { file: "content" }, arc
   const top = builds.length > 1 ? add("index.v1+json", { schemaVersion: 2, manifests: builds }) : builds[0];
   members["index.json"] = JSON.stringify({ schemaVersion: 2, manifests: [{ ...top, annotations }] });
   return tarOf(members);
+}
+
+/** An image with `/busybox` in it, named as Podman names one: by OCI's annotation alone. */
+export function busyboxArchive(name) {
+  const files = { busybox: readFileSync(`${repository}/node_modules/.cache/test-tools/busybox`) };
+  return ociArchive({ annotations: { "org.opencontainers.image.ref.name": name }, files });
 }
