@@ -3,13 +3,13 @@ import * as z from "zod";
 import { usesTls } from "../../engines/swarm/engine.ts";
 import { defaultSubnet, itemsOf } from "../../model/cloud-settings.ts";
 import { withoutPasswords } from "../../model/endpoints.ts";
-import type { Machine } from "../../model/entities.ts";
 import { providerOf } from "../../model/provider-spec.ts";
 import { shapeOf } from "../../model/shape.ts";
 import { controlGroupOf } from "../../model/spec-rules.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { ClusterRef } from "../provider.ts";
 import type { StackRequest } from "./heat.ts";
+import type { Server } from "./held-servers.ts";
 import {
   environmentFilesOf,
   parametersOf,
@@ -34,7 +34,7 @@ export const sharedSchema = z.object({
 export interface Order extends ClusterRef {
   /** The worker group that shares the cluster's own stack. */
   readonly firstGroup: string;
-  readonly machines: readonly Pick<Machine, "name" | "group" | "shape">[];
+  readonly machines: readonly Server[];
   readonly cloud: Omit<TemplateCloud, "affinityPolicy" | "defaultVolumeType">;
   /** For a further group's stack. */
   readonly further?: { readonly group: string; readonly shared: z.output<typeof sharedSchema> };
@@ -114,8 +114,8 @@ export function blueprintOf(order: Order): Blueprint {
   };
   const [mapped, environment] = [parametersOf(cluster, cloud, selected), environmentFilesOf(cluster, cloud, selected)];
   const servers = (selected ?? cluster.groups).flatMap(({ name: group, role }) =>
-    order.machines.flatMap(({ name, group: its, shape }): StackServer[] =>
-      its === group && shape ? [{ machine: name, name: serverName(spec.name, name), role, shape }] : [],
+    order.machines.flatMap(({ name, group: its, shape, createdAt }): StackServer[] =>
+      its === group && shape ? [{ machine: name, name: serverName(spec.name, name), role, shape, createdAt }] : [],
     ),
   );
   const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;

@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { KeelsonError } from "../../model/errors.ts";
+import { heldTemplateSchema, type Server, serversIn } from "./held-servers.ts";
 import { type Call, CloudRefusal, type Keystone } from "./keystone.ts";
 import type { Template } from "./templates/hot.ts";
 
@@ -76,6 +77,13 @@ export class Heat {
       (await this.read(`${pathOf(stack)}/resources?nested_depth=2`, z.object({ resources: z.array(resourceSchema) })))
         ?.resources ?? []
     );
+  }
+
+  /** As the stack was last asked for, whether or not they have been made. */
+  async servers(stack: Stack): Promise<Server[]> {
+    const template = await this.read(`${pathOf(stack)}/template`, heldTemplateSchema);
+    if (!template) throw new KeelsonError("unavailable", `Heat has no template for the stack ${stack.stack_name}`);
+    return serversIn(template, stack.parameters);
   }
 
   async preview(name: string, request: StackRequest): Promise<void> {

@@ -5,6 +5,7 @@ import { type Clock, pause } from "../../system/clock.ts";
 import type { ClusterHandle } from "../provider.ts";
 import type { Blueprint } from "./blueprint.ts";
 import type { Heat, Stack, StackResource, StackSummary } from "./heat.ts";
+import type { Server } from "./held-servers.ts";
 
 /** How long the cloud's API may fail without a break before the step in hand is given up. */
 export const apiPatience = 30_000;
@@ -66,12 +67,12 @@ export class StackDriver {
   }
 
   /** Returns the stack, with its outputs, once it is complete as the latest blueprint has it. */
-  apply(blueprint: () => Promise<Blueprint>): Promise<Stack> {
+  apply(blueprint: (stack: Stack | undefined) => Promise<Blueprint>): Promise<Stack> {
     // One that had failed before this call is tried once more. One that fails during it is reported.
     let tried: string | undefined;
     return this.persist(async () => {
       const stack = await this.find();
-      const { request, revision } = await blueprint();
+      const { request, revision } = await blueprint(stack);
       if (stack && isBusy(stack)) {
         tried = String(stack.parameters.revision);
         return void (await this.follow(stack, request.timeout_mins * 60_000));
@@ -85,6 +86,13 @@ export class StackDriver {
       tried = revision;
       await this.cluster.record(`asked Heat to ${stack ? "update" : "create"} the stack ${this.name}`);
       await this.awaitUptake(stack, revision);
+    });
+  }
+
+  servers(): Promise<Server[]> {
+    return this.persist(async () => {
+      const stack = await this.find();
+      return stack ? this.heat().servers(stack) : [];
     });
   }
 

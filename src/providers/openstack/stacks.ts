@@ -5,6 +5,7 @@ import { allDone, Mutex } from "../../system/concurrency.ts";
 import type { ClusterHandle } from "../provider.ts";
 import { type Blueprint, blueprintOf, type Order, sharedSchema, stackNameOf, tagOf } from "./blueprint.ts";
 import { Heat } from "./heat.ts";
+import { forgottenAmong, type Server, serversWanted } from "./held-servers.ts";
 import { Keystone } from "./keystone.ts";
 import {
   type Foundation,
@@ -115,37 +116,43 @@ export class Stacks {
     });
   }
 
-  /** A server that the cloud has refused is left out until the next `up`, or it would fail every change after it. */
-  private machinesOf(cluster: ClusterHandle): Order["machines"] {
-    const wanted = cluster
-      .machines()
-      .filter(({ life, fault, architecture }) => life !== "dead" && (architecture || !fault?.permanent));
-    return wanted.sort((a, b) => a.number - b.number);
+  /** A further group's stack goes with the last of its machines. */
+  private async isSpent(cluster: ClusterHandle, group: string, driver: StackDriver): Promise<boolean> {
+    const isEmpty = (): boolean =>
+      !cluster.machines().some((machine) => machine.group === group && machine.life !== "dead");
+    if (!group || !isEmpty()) return false;
+    return forgottenAmong(await driver.servers(), cluster.machines()).length === 0 && isEmpty();
   }
 
   private async fly(cluster: ClusterHandle, group: string): Promise<void> {
     const { firstGroup, publicKey } = await this.found(cluster);
     const driver = this.driver(cluster, stackNameOf(cluster, group));
-    if (group && !cluster.machines().some((machine) => machine.group === group && machine.life !== "dead")) {
+    if (await this.isSpent(cluster, group, driver)) {
       await driver.remove();
       return cluster.remember(stackMemo(group), undefined);
     }
     if (group && !stackRecordOf(cluster, "")) await this.converge(cluster, "");
     const shared = stackRecordOf(cluster, "")?.shared;
     let latest: Blueprint | undefined;
-    const stack = await driver.apply(async () => {
+    let held: Server[] = [];
+    const stack = await driver.apply(async (existing) => {
+      held = existing ? await this.heat(cluster).servers(existing) : [];
       const cloud = await cloudOf(this.keystone(cluster), cluster.signal, this.controllerUrl, publicKey);
       const further = group && shared ? { group, shared } : undefined;
       latest = blueprintOf({
         uuid: cluster.uuid,
         spec: cluster.spec,
         firstGroup,
-        machines: this.machinesOf(cluster),
+        machines: serversWanted(cluster.machines(), held),
         cloud,
         further,
       });
       return latest;
     });
+    for (const server of forgottenAmong(held, cluster.machines())) {
+      const remedy = `Scale ${server.group} up until it has a machine of that name, which takes the server over`;
+      await cluster.record(`kept the server of ${server.name}, which the store has no record of. ${remedy}`, "warning");
+    }
     const servers = serversSchema.safeParse(outputOf(stack, "machines")).data;
     const own = sharedSchema.safeParse(outputOf(stack, "shared")).data;
     if (!servers || !latest || !(group || own)) {

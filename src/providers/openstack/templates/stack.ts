@@ -25,6 +25,8 @@ export interface StackServer {
   readonly name: string;
   readonly role: "master" | "worker";
   readonly shape: Shape;
+  /** When its machine was added, which tells that from another of the same name. */
+  readonly createdAt?: number;
 }
 
 export interface StackContents {
@@ -190,6 +192,7 @@ export function stackTemplate(contents: StackContents): Template {
     },
     outputs: {
       machines: Object.fromEntries(servers.map(facts)),
+      added: Object.fromEntries(servers.map(({ machine, createdAt }) => [machine, createdAt])),
       ...addresses(workersKey, workers),
       ...(isMain && {
         api_address: firstOf([
