@@ -5,13 +5,10 @@ import { chmod, mkdir, readdir, stat } from "node:fs/promises";
 import { setImmediate as gather } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { describeError, KeelsonError } from "../model/errors.ts";
-import { openSqlite } from "../store/database.ts";
-import { loadKeyring } from "../store/keyring.ts";
-import { Store } from "../store/store.ts";
-import { systemClock as clock } from "../system/clock.ts";
 import { tryLock } from "../system/file-lock.ts";
 import { writeAtomically } from "../system/files.ts";
 import { type Home, readConfig, readLogin } from "../system/home.ts";
+import { openHomeStore } from "./home-store.ts";
 import { leaveLogin, markStopped } from "./owner-login.ts";
 import { type DaemonOptions, publicUrlOf, serve } from "./serving.ts";
 
@@ -35,10 +32,9 @@ async function prepareHome(home: Home): Promise<void> {
 async function runAlone(options: DaemonOptions): Promise<void> {
   const { home } = options;
   const release = tryLock(home.lock);
-  if (!release) throw new KeelsonError("refused", `a controller is already running for ${home.directory}`);
+  if (!release) throw new KeelsonError("locked", `a controller is already running for ${home.directory}`);
   try {
-    const keyring = await loadKeyring(home.key, existsSync(home.database));
-    const store = await Store.open(openSqlite(home.database), keyring, clock, { gather });
+    const { store, keyring } = await openHomeStore(home, { gather });
     const addresses = (): string[] => [publicUrlOf(options) ?? []].flat();
     const onServing = (url: string, ca: string): Promise<void> => leaveLogin(home, keyring, { url, ca });
     await serve(options, { store, keyring, addresses, onServing }).finally(() => store.close());

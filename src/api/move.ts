@@ -3,15 +3,14 @@ import { rename } from "node:fs/promises";
 import { KeelsonError } from "../model/errors.ts";
 import { BlobTable } from "../store/blob-table.ts";
 import { copyStore } from "../store/copy.ts";
-import { type Database, openSqlite } from "../store/database.ts";
-import { loadKeyring } from "../store/keyring.ts";
+import type { Database } from "../store/database.ts";
 import { migrate } from "../store/migrations.ts";
 import { holdsStore, openPostgres, tryToLead } from "../store/postgres.ts";
-import { Store } from "../store/store.ts";
 import { systemClock as clock } from "../system/clock.ts";
 import { tryLock } from "../system/file-lock.ts";
 import { writeAtomically } from "../system/files.ts";
 import { readConfig } from "../system/home.ts";
+import { openHomeStore } from "./home-store.ts";
 import { type DaemonOptions, shelfOf } from "./serving.ts";
 
 /** As a move that was cut off leaves it: the same sealed settings, at the same revision. */
@@ -40,16 +39,15 @@ export async function moveHome(
     await stop();
     release = tryLock(home.lock);
     if (!release) throw new KeelsonError("refused", `a controller is running for ${home.directory}`, "Stop it first.");
-    const keyring = await loadKeyring(home.key, true);
-    const clusters = await using(openSqlite(home.database), (source) =>
+    const { store, keyring, database } = await openHomeStore(home);
+    await using(database, (source) =>
       using(openPostgres(url), async (target) => {
-        const store = await Store.open(source, keyring, clock);
-        await migrate(target);
+        await migrate(target, keyring);
         if (!(await isCopy(source, target))) await copyStore(source, target);
         await new BlobTable(target, keyring, (name) => shelfOf(place, name)).uploadAll(store.clusters());
-        return store.clusters().map(({ cluster }) => cluster.name);
       }),
     );
+    const clusters = store.clusters().map(({ cluster }) => cluster.name);
     // Between these two no controller starts, and this can be run again.
     await writeAtomically(home.config, JSON.stringify({ ...readConfig(home), database: url }));
     await rename(home.database, `${home.database}.moved`);

@@ -6,12 +6,15 @@ import { describeError, KeelsonError } from "../model/errors.ts";
 import { BlobTable } from "../store/blob-table.ts";
 import type { Database } from "../store/database.ts";
 import { type Keyring, loadKeyring } from "../store/keyring.ts";
-import { holdsStore, openPostgres, type Tenure, tryToLead } from "../store/postgres.ts";
+import { migrate } from "../store/migrations.ts";
+import { databaseName, holdsStore, openPostgres, type Tenure, tryToLead } from "../store/postgres.ts";
 import { loadSnapshots } from "../store/rows.ts";
 import { Store } from "../store/store.ts";
 import { systemClock as clock, pause } from "../system/clock.ts";
 import { readLogin } from "../system/home.ts";
+import { hasHadStore, lostStore } from "../system/lost-store.ts";
 import { isAlive } from "../system/process.ts";
+import { explainFailure } from "./home-store.ts";
 import { leaveLogin, markStopped } from "./owner-login.ts";
 import { loopback } from "./server.ts";
 import { type DaemonOptions, publicUrlOf, serve, shelfOf } from "./serving.ts";
@@ -21,6 +24,9 @@ const interval = { standby: 1000, active: 5000 } as const;
 const forgetAfter = 7 * 86_400_000;
 
 const isLocal = (url: string): boolean => new URL(url).hostname === loopback;
+
+const fromDump =
+  "Restore the database from its own backup, or give the right one: `keelson controller serve --database URL`.";
 
 class Replica {
   private urls: string[] = [];
@@ -53,11 +59,16 @@ class Replica {
     return this.blobs.download("programs");
   }
 
+  /** Taking over would make a new store in it, under which every cluster is forgotten. */
+  async refuseEmptied(name: string): Promise<void> {
+    if (hasHadStore(this.options.home) && !(await holdsStore(this.database)))
+      throw lostStore(`${name} is empty, and this home has had a store`, fromDump);
+  }
+
   /** Local machines can be run only from the home that has their disks. */
   async checkFit(): Promise<void> {
-    for (const state of (await holdsStore(this.database))
-      ? (await loadSnapshots(this.database, this.keyring)).values()
-      : []) {
+    await migrate(this.database, this.keyring);
+    for (const state of (await loadSnapshots(this.database, this.keyring)).values()) {
       const { uuid, name, spec } = state.cluster;
       if (
         spec.provider.type === "local" &&
@@ -118,7 +129,10 @@ class Replica {
   }
 }
 
-/** A first start that fails says why and ends. Later failures, such as a database that is away, are waited out. */
+/**
+ * A first start that fails says why and ends. Later failures, such as a database that is away, are waited out,
+ * unless the store itself is lost.
+ */
 export async function runReplica(options: DaemonOptions, url: string): Promise<void> {
   const { home, logger, signal } = options;
   const database = openPostgres(url);
@@ -143,6 +157,7 @@ export async function runReplica(options: DaemonOptions, url: string): Promise<v
         await replica.standBy();
         tenure = await tryToLead(url, clock);
         if (tenure) {
+          await replica.refuseEmptied(databaseName(url));
           await replica.checkFit();
           stopped = await replica.lead(tenure);
           said = "";
@@ -151,7 +166,9 @@ export async function runReplica(options: DaemonOptions, url: string): Promise<v
           onReady();
           await replica.fillCache();
         }
-      } catch (error) {
+      } catch (cause) {
+        const error = explainFailure(cause, home, databaseName(url), fromDump);
+        if (error instanceof KeelsonError && error.code === "store-lost") throw error;
         if (!isReady && (tenure || error instanceof KeelsonError)) throw error;
         say(`standing by: ${describeError(error)}`);
       } finally {

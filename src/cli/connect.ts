@@ -11,6 +11,7 @@ import { type Failure, fromFailure } from "../rpc/envelope.ts";
 import { pause, systemClock } from "../system/clock.ts";
 import { readIfPresent, writeAtomically } from "../system/files.ts";
 import { cacheDirectory, type Home, homeAt, readConfig, readLogin } from "../system/home.ts";
+import { hasHadStore } from "../system/lost-store.ts";
 import { cliPath } from "./installation.ts";
 
 const longestLog = 10 * 1024 * 1024;
@@ -93,7 +94,7 @@ export async function connect(flags: readonly string[] = ["--on-demand"]): Promi
       return link;
     }
     const failure = isShared(home) ? undefined : await spawnController(home, flags);
-    if (failure && !failure.message.includes("already running")) throw failure;
+    if (failure && failure.code !== "locked") throw failure;
     if (Date.now() > deadline) {
       if (isShared(home))
         throw new KeelsonError(
@@ -109,7 +110,8 @@ export async function connect(flags: readonly string[] = ["--on-demand"]): Promi
   }
 }
 
-export const hasStore = (): boolean => existsSync(homeAt().database) || isShared();
+/** A store that has been lost counts too, so that the controller gets to say so. */
+export const hasStore = (): boolean => existsSync(homeAt().database) || isShared() || hasHadStore(homeAt());
 
 /** For a command about an existing cluster. A home that has never had one is left untouched. */
 export function connectFor(cluster: string): Promise<Link> {

@@ -67,6 +67,7 @@ const exitCodes: Partial<Record<ErrorCode, number>> = {
   invalid: 2,
   "not-found": 2,
   refused: 2,
+  locked: 2,
   "needs-confirmation": 2,
   timeout: 3,
 };

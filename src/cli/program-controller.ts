@@ -7,6 +7,7 @@ const code = {
   users: () => import("./commands/users.ts"),
   login: () => import("./commands/login.ts"),
   controller: () => import("./commands/controller.ts"),
+  abandon: () => import("./commands/abandon.ts"),
   serve: () => import("./commands/serve.ts"),
 };
 
@@ -88,6 +89,11 @@ export function addController(program: Command): void {
   ])
     .requiredOption("--database <url>", "where to")
     .action(lazily(code.controller, "move"));
+  command(controller, "abandon", "take down the local machines of a store that is lost, and start afresh", [
+    "keelson controller abandon",
+  ])
+    .option("-y, --yes", "do not ask")
+    .action(lazily(code.abandon, "abandon"));
   addUsers(program);
   bare(program, "completion", "print a shell's completion script", [
     'eval "$(keelson completion bash)"',

@@ -8,6 +8,8 @@ export type ErrorCode =
   | "stopped"
   | "unavailable"
   | "timeout"
+  | "locked"
+  | "store-lost"
   | "failed";
 
 /** A failure that is meant for the user: what went wrong and, in `hint`, what to do. */

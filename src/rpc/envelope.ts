@@ -32,6 +32,8 @@ const jujuCodes: Readonly<Record<ErrorCode, string | undefined>> = {
   stopped: "stopped",
   unavailable: "try again",
   timeout: "try again",
+  locked: "try again",
+  "store-lost": undefined,
   failed: undefined,
 };
 

@@ -1,6 +1,12 @@
 import Sqlite from "better-sqlite3";
 import type { Generated } from "kysely";
-import { Kysely, SqliteDialect } from "kysely";
+import { Kysely, SqliteDialect, sql } from "kysely";
+
+/** Whose doing an event is. */
+export type EventSource = "user" | "controller" | "agent";
+
+/** What a database holds is not what was written to it. */
+export class DamagedStore extends Error {}
 
 export interface Tables {
   /** One row. Every write transaction increments it first, so revision order is commit order, and only under its own term. */
@@ -11,7 +17,16 @@ export interface Tables {
   entities: { cluster: string; kind: string; id: string; body: string };
   /** The change feed: who changed what, and never the values. */
   changes: { revision: number; cluster: string; kind: string; id: string; actor: string; at: number };
-  events: { id: number; cluster: string; at: number; actor: string; level: string; subject: string; message: string };
+  events: {
+    id: number;
+    cluster: string;
+    at: number;
+    actor: string;
+    level: string;
+    subject: string;
+    message: string;
+    source: EventSource;
+  };
   /** On PostgreSQL: where each controller can be reached, and when it last said so. */
   controllers: { url: string; seen: number };
   /** On PostgreSQL: the files that the entities name, in sealed parts. A file is whole once it has part 0. */
@@ -22,8 +37,8 @@ export type Database = Kysely<Tables>;
 
 export function sqliteDatabase(connection: Sqlite.Database): Database {
   // SQLite rolls back by itself when the disk is full. Kysely's ROLLBACK would then fail, and hide the reason.
-  const prepare = (sql: string): Sqlite.Statement =>
-    connection.prepare(sql === "rollback" && !connection.inTransaction ? "select 1" : sql);
+  const prepare = (text: string): Sqlite.Statement =>
+    connection.prepare(text === "rollback" && !connection.inTransaction ? "select 1" : text);
   return new Kysely<Tables>({ dialect: new SqliteDialect({ database: { prepare, close: () => connection.close() } }) });
 }
 
@@ -39,4 +54,16 @@ export function openSqlite(path: string): Database {
     throw error;
   }
   return sqliteDatabase(connection);
+}
+
+/** Damage would otherwise show only when the page that has it is next needed, and a write might spread it. */
+export async function checkSqlite(database: Database): Promise<void> {
+  const { rows } = await sql<{ quick_check: string }>`pragma quick_check(1)`.execute(database);
+  const verdict = rows[0]?.quick_check ?? "";
+  if (verdict !== "ok") throw new DamagedStore(verdict.split("\n").at(-1));
+}
+
+export async function holdsSqliteStore(database: Database): Promise<boolean> {
+  const { rows } = await sql`select 1 from sqlite_master where name = 'settings'`.execute(database);
+  return rows.length > 0 && !!(await database.selectFrom("settings").select("name").limit(1).executeTakeFirst());
 }

@@ -1,8 +1,17 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { dirname } from "node:path";
 import { KeelsonError } from "../model/errors.ts";
-import { readIfPresent, writeAtomically } from "../system/files.ts";
+import { readIfPresent, syncDirectory, writeAtomically } from "../system/files.ts";
+import { lostStore } from "../system/lost-store.ts";
 
 const prefix = "sealed1:";
+
+/** A sealed value did not open. One that has been altered looks just the same. */
+export class WrongKey extends KeelsonError {
+  constructor() {
+    super("failed", "the store's key does not open the store", "Put back the store.key that was made with this store.");
+  }
+}
 
 /** Encrypts the store's secrets with a key that is kept outside the database. */
 export class Keyring {
@@ -26,6 +35,15 @@ export class Keyring {
     return this.openBytes(Buffer.from(sealed.slice(prefix.length), "base64"), place).toString();
   }
 
+  opens(sealed: string, place: string): boolean {
+    try {
+      this.open(sealed, place);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
   sealBytes(plain: Uint8Array, place: string): Buffer {
     const nonce = randomBytes(12);
     const cipher = createCipheriv("aes-256-gcm", this.key, nonce).setAAD(Buffer.from(place));
@@ -39,28 +57,24 @@ export class Keyring {
       decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(12, 28));
       return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]);
     } catch {
-      throw new KeelsonError(
-        "failed",
-        "the store's key does not open the store",
-        "Put back the store.key that was made with this store.",
-      );
+      throw new WrongKey();
     }
   }
 }
 
 /** A new key is made only for a new store: with any other, the secrets in an old one would be lost for good. */
 export async function loadKeyring(keyPath: string, storeExists: boolean): Promise<Keyring> {
-  let key = readIfPresent(keyPath);
-  if (key === undefined) {
+  let key = readIfPresent(keyPath)?.trim();
+  if (!key) {
     if (storeExists) {
-      throw new KeelsonError(
-        "failed",
-        `${keyPath} is missing, and the store cannot be read without it`,
-        "Put it back, copy it from another of this store's controllers, or use `keelson restore` in a new home.",
+      throw lostStore(
+        `${keyPath} is ${key === undefined ? "missing" : "empty"}, and the store cannot be read without it`,
+        "Put it back, or copy it from another of this store's controllers.",
       );
     }
     key = randomBytes(32).toString("base64");
     await writeAtomically(keyPath, `${key}\n`);
+    await syncDirectory(dirname(keyPath));
   }
   return new Keyring(Buffer.from(key, "base64"));
 }

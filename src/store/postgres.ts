@@ -11,13 +11,40 @@ const beat = 1000;
 /** "keelson", as a number. */
 const lockKey = "30229308793057134";
 const int8 = 20;
+const tlsHint =
+  "A database on another machine needs TLS, with a certificate for its name. Add ?sslrootcert=/path/to/ca.pem to the URL for a CA of your own, or ?sslmode=disable to do without.";
 
-function configFor(url: string): pg.ClientConfig {
+/** The driver's own reading of the URL, with the `PG` variables and its defaults filled in. It does not connect. */
+function targetOf(url: string): Pick<pg.Client, "host" | "port" | "database"> {
   if (!/^postgres(ql)?:\/\//.test(url))
     throw new KeelsonError("invalid", "the database must be a URL such as postgres://keelson@db.example/keelson");
+  try {
+    return new pg.Client({ connectionString: url });
+  } catch (error) {
+    throw new KeelsonError("invalid", `the database's URL cannot be used: ${messageOf(error)}`);
+  }
+}
+
+/** For messages, and so with no password. */
+export function databaseName(url: string): string {
+  const { host, port, database } = targetOf(url);
+  return `the database ${database} at ${host}:${port}`;
+}
+
+const isOnThisMachine = (host: string): boolean => /^(\/.*|localhost|::1|127(\.\d+){3})$/i.test(host);
+
+export function configFor(url: string): pg.ClientConfig {
   return {
-    ...{ connectionString: url, application_name: "keelson", keepAlive: true, connectionTimeoutMillis: silence },
-    ...{ idle_in_transaction_session_timeout: silence, query_timeout: 60_000 },
+    connectionString: url,
+    // What the URL says of TLS takes the place of this.
+    ssl: isOnThisMachine(targetOf(url).host) ? undefined : true,
+    // A server may be set to acknowledge commits that a crash would lose.
+    options: `${process.env.PGOPTIONS ?? ""} -c synchronous_commit=on`,
+    application_name: "keelson",
+    keepAlive: true,
+    connectionTimeoutMillis: silence,
+    idle_in_transaction_session_timeout: silence,
+    query_timeout: 60_000,
     // Every such column holds a time or a count, which a number keeps exactly.
     types: {
       getTypeParser: (id: number) => (id === int8 ? Number : pg.types.getTypeParser(id)),
@@ -38,7 +65,11 @@ export async function holdsStore(database: Database): Promise<boolean> {
     const { rows } = await sql<{ name: string | null }>`select to_regclass('settings')::text as name`.execute(database);
     return !!rows[0]?.name && !!(await database.selectFrom("settings").select("name").limit(1).executeTakeFirst());
   } catch (error) {
-    throw new KeelsonError("unavailable", `cannot use the database: ${messageOf(error) || "it does not answer"}`);
+    // The server's own refusals and the network's failures say enough. Any other may be a failure of TLS.
+    const isPlain =
+      error instanceof pg.DatabaseError || Object.hasOwn(Object(error), "syscall") || error instanceof AggregateError;
+    const reason = messageOf(error) || "it does not answer";
+    throw new KeelsonError("unavailable", `cannot use the database: ${reason}`, isPlain ? "" : tlsHint);
   }
 }
 

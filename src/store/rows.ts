@@ -1,17 +1,42 @@
 /** How entities, the change feed and events are kept in their tables. */
 import type { Kind } from "../model/entities.ts";
 import { type NewEvent, Snapshot, type Write } from "../model/state.ts";
-import type { Database, Tables } from "./database.ts";
-import type { Keyring } from "./keyring.ts";
+import { DamagedStore, type Database, type Tables } from "./database.ts";
+import { type Keyring, WrongKey } from "./keyring.ts";
 
-/** A spec and an application's options may hold passwords too. Older stores have these two in the clear. */
-const oncePlain: readonly string[] = ["cluster", "application"] satisfies Kind[];
-const sealedKinds: readonly string[] = [
-  ...oncePlain,
-  ...(["bag", "authority", "memo", "settings", "secret", "action"] satisfies Kind[]),
-];
-/** The feed and the events are trimmed to these, every so many revisions. */
-const retention = { revisions: 10_000, eventsPerCluster: 10_000, every: 500 } as const;
+/** Every kind says how it is kept, so that a new one cannot be in the clear by omission. A change needs a migration. */
+const atRest: Readonly<Record<Kind, "sealed" | "plain">> = {
+  // These hold keys, tokens, options, or whatever else a user or a charm puts there.
+  action: "sealed",
+  application: "sealed",
+  applicationStatus: "sealed",
+  authority: "sealed",
+  bag: "sealed",
+  cluster: "sealed",
+  memo: "sealed",
+  secret: "sealed",
+  settings: "sealed",
+  // These hold names, addresses, digests and states.
+  access: "plain",
+  artifact: "plain",
+  charm: "plain",
+  claims: "plain",
+  departure: "plain",
+  expiry: "plain",
+  image: "plain",
+  lease: "plain",
+  machine: "plain",
+  magnum: "plain",
+  password: "plain",
+  permit: "plain",
+  relation: "plain",
+  report: "plain",
+  unit: "plain",
+};
+const isPlain = (kind: string): boolean => atRest[kind as Kind] === "plain";
+
+/** The feed is trimmed to this many revisions, every so many. */
+const retention = { revisions: 10_000, every: 500 } as const;
 const rowsPerStatement = 500;
 
 /** What one transaction does to a cluster, and on whose behalf. */
@@ -20,7 +45,7 @@ export interface Batch {
   readonly at: number;
   readonly writes: readonly Write[];
   readonly changes: readonly Pick<Tables["changes"], "kind" | "id" | "actor">[];
-  readonly events: readonly (NewEvent & Pick<Tables["events"], "id" | "actor">)[];
+  readonly events: readonly (NewEvent & Pick<Tables["events"], "id" | "actor" | "source">)[];
   readonly isGone: boolean;
 }
 
@@ -29,15 +54,34 @@ export function* chunksOf<T>(items: readonly T[]): Generator<T[]> {
     yield items.slice(start, start + rowsPerStatement);
 }
 
+function entityOf({ cluster, kind, id, body }: Tables["entities"], keyring: Keyring): Write {
+  const place = `${cluster}/${kind}/${id}`;
+  try {
+    return { kind, id, value: JSON.parse(isPlain(kind) ? body : keyring.open(body, place)) } as Write;
+  } catch {
+    throw new DamagedStore(`the row ${place} cannot be read`);
+  }
+}
+
+/** If nothing opens, it is the key that is wrong. Otherwise a row that does not open is damaged. */
+async function checkKey(database: Database, keyring: Keyring): Promise<void> {
+  const settings = await database.selectFrom("settings").selectAll().execute();
+  const clusters = await database.selectFrom("entities").selectAll().where("kind", "=", "cluster").execute();
+  const sealed = [...settings, ...clusters.map(({ cluster, body }) => ({ name: `${cluster}/cluster/`, value: body }))];
+  const closed = sealed.filter(({ name, value }) => !keyring.opens(value, name));
+  if (closed.length === 0) return;
+  throw closed.length === sealed.length
+    ? new WrongKey()
+    : new DamagedStore(`the row ${closed[0]?.name} cannot be read`);
+}
+
 export async function loadSnapshots(database: Database, keyring: Keyring): Promise<Map<string, Snapshot>> {
+  await checkKey(database, keyring);
   const snapshots = new Map<string, Snapshot>();
-  for (const { cluster, kind, id, body } of await database.selectFrom("entities").selectAll().execute()) {
-    const isSealed = sealedKinds.includes(kind) && !(oncePlain.includes(kind) && body.startsWith("{"));
-    const snapshot = snapshots.get(cluster) ?? new Snapshot();
-    snapshot.apply([
-      { kind, id, value: JSON.parse(isSealed ? keyring.open(body, `${cluster}/${kind}/${id}`) : body) } as Write,
-    ]);
-    snapshots.set(cluster, snapshot);
+  for (const row of await database.selectFrom("entities").selectAll().execute()) {
+    const snapshot = snapshots.get(row.cluster) ?? new Snapshot();
+    snapshot.apply([entityOf(row, keyring)]);
+    snapshots.set(row.cluster, snapshot);
   }
   return snapshots;
 }
@@ -54,7 +98,7 @@ export async function persist(transaction: Database, keyring: Keyring, revision:
       cluster,
       kind,
       id,
-      body: sealedKinds.includes(kind) ? keyring.seal(json, `${cluster}/${kind}/${id}`) : json,
+      body: isPlain(kind) ? json : keyring.seal(json, `${cluster}/${kind}/${id}`),
     };
   });
   for (const chunk of chunksOf(rows)) {
@@ -89,20 +133,10 @@ export async function persist(transaction: Database, keyring: Keyring, revision:
   if (batch.isGone) await transaction.deleteFrom("events").where("cluster", "=", cluster).execute();
 }
 
-export async function trim(transaction: Database, revision: number, clusters: Iterable<string>): Promise<void> {
+export async function trimChanges(transaction: Database, revision: number): Promise<void> {
   if (revision % retention.every !== 0) return;
   await transaction
     .deleteFrom("changes")
     .where("revision", "<=", revision - retention.revisions)
     .execute();
-  for (const cluster of clusters) {
-    const oldest = transaction
-      .selectFrom("events")
-      .select("id")
-      .where("cluster", "=", cluster)
-      .orderBy("id", "desc")
-      .limit(1)
-      .offset(retention.eventsPerCluster);
-    await transaction.deleteFrom("events").where("cluster", "=", cluster).where("id", "<=", oldest).execute();
-  }
 }

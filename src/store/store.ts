@@ -4,9 +4,10 @@ import { Draft, Snapshot, type State, type Write } from "../model/state.ts";
 import type { Clock } from "../system/clock.ts";
 import { Mutex } from "../system/concurrency.ts";
 import type { Database } from "./database.ts";
+import { sourceOf, trimEvents } from "./events.ts";
 import type { Keyring } from "./keyring.ts";
 import { migrate } from "./migrations.ts";
-import { type Batch, loadSnapshots, persist, trim } from "./rows.ts";
+import { type Batch, loadSnapshots, persist, trimChanges } from "./rows.ts";
 
 export interface Committed {
   readonly cluster: string;
@@ -64,7 +65,7 @@ export class Store {
   ) {}
 
   static async open(database: Database, keyring: Keyring, clock: Clock, options: StoreOptions = {}): Promise<Store> {
-    await migrate(database);
+    await migrate(database, keyring);
     const store = new Store(database, keyring, clock, options);
     await store.load();
     return store;
@@ -105,12 +106,13 @@ export class Store {
   }
 
   /** The first events after `after`, or with no cursor the latest. Oldest first. */
-  async events(uuid: string, limit: number, after?: number): Promise<ClusterEvent[]> {
+  async events(uuid: string, limit: number, after?: number, usersOnly = false): Promise<ClusterEvent[]> {
     const rows = await this.database
       .selectFrom("events")
       .select(["id", "at", "actor", "level", "subject", "message"])
       .where("cluster", "=", uuid)
       .where("id", ">", after ?? 0)
+      .$if(usersOnly, (query) => query.where("source", "=", "user"))
       .orderBy("id", after === undefined ? "desc" : "asc")
       .limit(limit)
       .execute();
@@ -181,19 +183,19 @@ export class Store {
     if (this.queues.get(cluster) === queue) this.queues.delete(cluster);
     const snapshot = this.snapshots.get(cluster) ?? new Snapshot();
     const all = new Draft(snapshot, this.clock.now());
-    const [changes, events, finishes] = [
-      [] as Batch["changes"][number][],
-      [] as Batch["events"][number][],
-      [] as (() => void)[],
-    ];
+    const changes: Batch["changes"][number][] = [];
+    const events: Batch["events"][number][] = [];
+    const finishes: (() => void)[] = [];
     for (const { actor, change, reject } of queue) {
       try {
+        const source = sourceOf(all, actor);
         const draft = new Draft(all, all.now);
         finishes.push(change(draft));
         const writes = draft.writes();
         all.apply(writes);
         for (const { kind, id } of writes) changes.push({ kind, id, actor });
-        for (const event of draft.events) events.push({ ...event, actor, id: this.lastEvent + events.length + 1 });
+        for (const event of draft.events)
+          events.push({ ...event, actor, source, id: this.lastEvent + events.length + 1 });
       } catch (error) {
         reject(error);
       }
@@ -219,7 +221,8 @@ export class Store {
     await this.options.beforeWrite?.(cluster, writes);
     await this.write(async (transaction, revision) => {
       await persist(transaction, this.keyring, revision, batch);
-      await trim(transaction, revision, this.snapshots.keys());
+      await trimChanges(transaction, revision);
+      await trimEvents(transaction, batch.events);
     });
     this.lastEvent += batch.events.length;
     snapshot.apply(writes);

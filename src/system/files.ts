@@ -18,6 +18,14 @@ export function temporaryFor(path: string): string {
   return join(dirname(path), `.${basename(path)}.${randomBytes(4).toString("hex")}.tmp`);
 }
 
+/** A file that was made or renamed is sure to outlast a power cut only once its directory has been written too. */
+export async function syncDirectory(path: string): Promise<void> {
+  // Some file systems cannot do this, and a directory may be writable and not readable. The file is whole either way.
+  const directory = await open(path).catch(() => undefined);
+  await directory?.sync().catch(() => undefined);
+  await directory?.close();
+}
+
 /** After a crash or a power cut the file holds its old content or its new, never part of either. */
 export async function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): Promise<void> {
   await mkdir(dirname(path), { recursive: true });

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { KeelsonError } from "../model/errors.ts";
 import { readIfPresent } from "./files.ts";
 
 /** Where one controller keeps its state. */
@@ -44,7 +45,19 @@ export interface ControllerConfig {
   readonly listen?: string;
 }
 
-export const readConfig = (home: Home): ControllerConfig => JSON.parse(readIfPresent(home.config) ?? "{}");
+export function readConfig(home: Home): ControllerConfig {
+  const text = readIfPresent(home.config) ?? "{}";
+  try {
+    const { database, listen } = JSON.parse(text) as ControllerConfig;
+    return { database, listen };
+  } catch {
+    throw new KeelsonError(
+      "failed",
+      `${home.config} is damaged`,
+      "Remove it. If the controller had --database or --listen, give those to `keelson controller serve` again.",
+    );
+  }
+}
 
 export function homeAt(path = process.env.KEELSON_HOME || join(homedir(), ".local/state/keelson")): Home {
   const directory = resolve(path);

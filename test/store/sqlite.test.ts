@@ -1,17 +1,18 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { sql } from "kysely";
 import { afterAll, expect, test } from "vitest";
 import { openSqlite } from "../../src/store/database.ts";
 import { loadKeyring } from "../../src/store/keyring.ts";
-import { bag, storeSuite } from "./suite.ts";
+import { bag, fillAsFormat2, storeSuite } from "./suite.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "keelson-store-"));
 afterAll(() => rmSync(directory, { recursive: true }));
 
+let path;
 const { held, open, put } = storeSuite(() => {
-  const path = join(directory, `${crypto.randomUUID()}.db`);
+  path = join(directory, `${crypto.randomUUID()}.db`);
   return () => openSqlite(path);
 });
 
@@ -26,6 +27,19 @@ test("a full disk is a clear error, changes nothing, and passes", async () => {
   await put("later");
   const store = await open();
   expect([store.revision, store.cluster("c").get("bag", "b")]).toEqual([3, bag("later")]);
+});
+
+test("no option's value is left in the files, whether in a row, a free page or the log", async () => {
+  const isInFiles = () =>
+    readdirSync(directory)
+      .filter((name) => name.startsWith(basename(path)))
+      .some((name) => readFileSync(join(directory, name)).includes("a-secret"));
+  await fillAsFormat2(held.database);
+  await sql`pragma wal_checkpoint`.execute(held.database);
+  await sql`delete from events where id = 1`.execute(held.database);
+  expect(isInFiles()).toBe(true);
+  await open();
+  expect(isInFiles()).toBe(false);
 });
 
 test("a lost key is never replaced", async () => {

@@ -9,6 +9,24 @@ import { FakeClock } from "../../src/testing/fake-clock.ts";
 export const keyring = new Keyring(Buffer.alloc(32, 1));
 export const bag = (value) => ({ relation: "0", owner: "a", data: { value } });
 
+/** Takes a store back to format 2, and adds what that kept in the clear. */
+export async function fillAsFormat2(database) {
+  await sql`alter table events drop column source`.execute(database);
+  await sql`delete from migrations where number > 2`.execute(database);
+  const messages = [
+    `add setting applications.app.options.password ("${"a-secret ".repeat(2000)}")`,
+    'change setting applications.app.options.a.b-c ("a-secret (1)" → "a-secret\\n2")',
+    'remove setting nodeGroups.control.config.api-extra-args ("token=a-secret")',
+    'add setting network.proxy.http ("http://a-secret@proxy.example")',
+    "change setting nodeGroups.workers.count (1 → 2)",
+  ];
+  const event = { cluster: "c", at: 0, actor: "user-ann", level: "info", subject: "demo" };
+  const events = messages.map((message, index) => ({ ...event, id: index + 1, message }));
+  await database.insertInto("events").values(events).execute();
+  const body = JSON.stringify({ config: { password: "a-secret" } });
+  await database.insertInto("entities").values({ cluster: "c", kind: "application", id: "app", body }).execute();
+}
+
 export function storeSuite(fresh) {
   const held = {};
   const opened = [];
@@ -76,17 +94,65 @@ export function storeSuite(fresh) {
     expect([store.revision, await later]).toEqual([2, bag("1")]);
   });
 
+  const record = (actor, subject, count, message = "said") =>
+    held.store.transact("c", actor, (draft) => {
+      for (let number = 1; number <= count; number++) draft.record(subject, `${message} ${number}`);
+    });
+  const addUnits = (machine, names) =>
+    held.store.transact("c", "controller", (draft) => {
+      for (const name of names) draft.put("unit", name, { name, machine });
+    });
+
   test("events are bounded, may hold any text, and go with their cluster", async () => {
     const { store } = held;
-    for (let count = 1; count < 500; count++) {
-      await store.transact("c", "tester", (draft) => {
-        for (let event = 0; event < 21; event++) draft.record("demo", `${count}\0'😀`);
-      });
-    }
+    await record("controller", "demo", 10_500, "\0'😀");
     const events = await store.events("c", 20_000);
-    expect([events.length, events.at(-1)]).toMatchObject([10_000, { id: 499 * 21, message: "499\uFFFD'😀" }]);
+    expect([events.length, events.at(-1)]).toMatchObject([10_000, { id: 10_500, message: "\uFFFD'😀 10500" }]);
     await store.transact("c", "tester", (draft) => draft.deleteEverything());
     expect([await store.events("c", 10), (await open()).clusters()]).toEqual([[], []]);
+  });
+
+  test("a noisy unit pushes out only its own events, even on a machine that is named like a user", async () => {
+    await addUnits("user-0", ["noisy/0", "quiet/0"]);
+    await record("user-ann", "noisy/0", 1, "changed");
+    await record("controller", "demo", 1);
+    await record("user-0", "quiet/0", 1);
+    for (let commit = 0; commit < 110; commit++) await record("user-0", "noisy/0", 100);
+    const events = await held.store.events("c", 20_000);
+    expect(events.slice(0, 3).map(({ id }) => id)).toEqual([1, 2, 3]);
+    expect(events).toHaveLength(1003);
+  });
+
+  test("neither many units nor another user push out a user's changes, which can be read apart", async () => {
+    const units = Array.from({ length: 12 }, (_, number) => `noisy/${number}`);
+    await addUnits("workers-0", units);
+    await record("user-ann", "demo", 1, "changed");
+    for (const unit of units) await record("workers-0", unit, 1000);
+    expect(await held.store.events("c", 10, undefined, true)).toMatchObject([{ message: "changed 1" }]);
+    await record("user-bob", "demo", 10_499);
+    const events = await held.store.events("c", 30_000);
+    expect([events.length, events[0].actor]).toEqual([20_001, "user-ann"]);
+  });
+
+  test("the migration to format 3 takes options' values out of events, and seals what was in the clear", async () => {
+    await fillAsFormat2(held.database);
+    const store = await open();
+    expect((await store.events("c", 10, undefined, true)).map(({ message }) => message)).toEqual([
+      "add setting applications.app.options.password",
+      "change setting applications.app.options.a.b-c",
+      "remove setting nodeGroups.control.config.api-extra-args",
+      "add setting network.proxy.http",
+      "change setting nodeGroups.workers.count (1 → 2)",
+    ]);
+    expect(store.cluster("c").get("application", "app")).toEqual({ config: { password: "a-secret" } });
+    expect(JSON.stringify(await held.database.selectFrom("entities").selectAll().execute())).not.toContain("a-secret");
+  });
+
+  test("a migration with the wrong key seals nothing with it", async () => {
+    await held.store.setting("uuid", () => "1");
+    await fillAsFormat2(held.database);
+    await expect(open(new Keyring(Buffer.alloc(32, 2)))).rejects.toThrow("does not open");
+    expect((await open()).cluster("c").get("application", "app")).toBeDefined();
   });
 
   test("another key does not open the store, and a value does not open in another row", async () => {
@@ -109,14 +175,16 @@ export function storeSuite(fresh) {
   test("a migration happens whole or not at all, and a newer format is refused", async () => {
     held.connect = await fresh();
     const database = connect();
-    const create = (name) => (each) => each.schema.createTable(name).addColumn("a", "text").execute();
-    const broken = async (each) => {
-      await create("second")(each);
-      throw new Error("interrupted");
+    const create = (name) => ({ change: (each) => each.schema.createTable(name).addColumn("a", "text").execute() });
+    const broken = {
+      async change(each) {
+        await create("second").change(each);
+        throw new Error("interrupted");
+      },
     };
-    await expect(migrate(database, [create("first"), broken])).rejects.toThrow("interrupted");
-    await migrate(database, [create("first"), create("second")]);
-    await expect(migrate(database, [create("first")])).rejects.toThrow("the store has format 2");
+    await expect(migrate(database, keyring, [create("first"), broken])).rejects.toThrow("interrupted");
+    await migrate(database, keyring, [create("first"), create("second")]);
+    await expect(migrate(database, keyring, [create("first")])).rejects.toThrow("the store has format 2");
   });
 
   return { held, open, put };

@@ -5,13 +5,15 @@ import { providerOf } from "../../model/provider-spec.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import type { ClusterRef } from "../provider.ts";
+import type { ClusterId } from "./network.ts";
 
 const forwardingSwitch = "/proc/sys/net/ipv4/ip_forward";
 /** An empty table that says "Keelson turned forwarding on". It is in the kernel so that every home sees it. */
 const forwardingMarker = "keelson-forwarding";
 
-const tableOf = ({ uuid, spec }: ClusterRef): string =>
-  `keelson-${uuid.slice(0, 8)}${providerOf(spec, "local").egress ? "-nat" : ""}`;
+const tableNamed = ({ uuid }: ClusterId, hasNat: boolean): string =>
+  `keelson-${uuid.slice(0, 8)}${hasNat ? "-nat" : ""}`;
+const tableOf = (cluster: ClusterRef): string => tableNamed(cluster, providerOf(cluster.spec, "local").egress);
 const nft = (script: string): Promise<unknown> => run(["nft", "--file", "-"], { input: script });
 /** Declared first, so that deleting it cannot fail. */
 const dropTable = (name: string): string => `table ip ${name}\ndelete table ip ${name}\n`;
@@ -47,8 +49,8 @@ export async function openFirewall(cluster: ClusterRef, bridge: string, subnet: 
   return true;
 }
 
-export async function closeFirewall(cluster: ClusterRef): Promise<void> {
-  await nft(dropTable(tableOf(cluster)));
+export async function closeFirewall(cluster: ClusterId): Promise<void> {
+  await nft(dropTable(tableNamed(cluster, true)) + dropTable(tableNamed(cluster, false)));
   const { stdout } = await run(["nft", "list", "tables", "ip"]);
   if (!stdout.includes(`table ip ${forwardingMarker}\n`) || /^table ip keelson-\w+-nat$/m.test(stdout)) return;
   await writeFile(forwardingSwitch, "0");

@@ -4,6 +4,7 @@ import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
 import type { Effort } from "../../artifacts/download.ts";
+import { machinePaths } from "../../host/paths.ts";
 import { addressIn } from "../../model/cidr.ts";
 import type { Architecture, Blob } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
@@ -19,6 +20,7 @@ import { closeFirewall, openFirewall } from "./firewall.ts";
 import { ensureImage, imagePath } from "./image.ts";
 import {
   bridgeOf,
+  type ClusterId,
   chooseSubnet,
   connect,
   createBridge,
@@ -35,7 +37,7 @@ import { runtimeConfig } from "./runtime-config.ts";
 
 type Named = Pick<MachineRef, "name">;
 
-const containerOf = ({ uuid }: ClusterRef, machine: string): string => `keelson-${uuid.slice(0, 8)}-${machine}`;
+const containerOf = ({ uuid }: ClusterId, machine: string): string => `keelson-${uuid.slice(0, 8)}-${machine}`;
 
 /**
  * Machines as containers with systemd inside. Everything that it makes is named after the cluster's UUID, and a
@@ -96,13 +98,15 @@ export class LocalProvider implements Provider {
     const subnet = readIfPresent(this.path(cluster, "subnet")) ?? "";
     const host = await this.addressing.run(() => this.claimHostNumber(cluster, machine));
     const result = { hostname: machine, address: addressIn(subnet, host) };
-    if ((await this.power(cluster, { name: machine })) === "running") return result;
+    const id = containerOf(cluster, machine);
+    const directory = this.path(cluster, "machines", machine);
+    const runc = this.runc(cluster);
+    if ((await this.power(cluster, { name: machine })) === "running") {
+      // A store that has lost its last commits gives a name out again, and perhaps with another login.
+      await runc.replaceFile(id, machinePaths.agentConfig, JSON.stringify(agent.credentials));
+      return result;
+    }
 
-    const [id, directory, runc] = [
-      containerOf(cluster, machine),
-      this.path(cluster, "machines", machine),
-      this.runc(cluster),
-    ];
     if (existsSync(join(directory, "config.json"))) await this.stop(cluster, { name: machine });
     const runtime = join(directory, "runtime");
     const preload = !existsSync(runtime) && agent.blobOf && (await this.preload(cluster.spec, agent.blobOf));
@@ -128,7 +132,7 @@ export class LocalProvider implements Provider {
     return state?.status === "running" || state?.status === "paused" ? "running" : "stopped";
   }
 
-  async stop(cluster: ClusterRef, { name: machine }: Named): Promise<void> {
+  async stop(cluster: ClusterId, { name: machine }: Named): Promise<void> {
     const [id, host] = [containerOf(cluster, machine), this.hostNumberOf(cluster, machine)];
     await this.runc(cluster).delete(id);
     await sweepCgroups((name) => name === id);
@@ -143,12 +147,12 @@ export class LocalProvider implements Provider {
     return this.runc(cluster).exec(containerOf(cluster, machine), command);
   }
 
-  async destroy(cluster: ClusterRef, { name: machine }: Named): Promise<void> {
+  async destroy(cluster: ClusterId, { name: machine }: Named): Promise<void> {
     await this.stop(cluster, { name: machine });
     await rm(this.path(cluster, "machines", machine), { recursive: true, force: true });
   }
 
-  async tearDown(cluster: ClusterRef): Promise<void> {
+  async tearDown(cluster: ClusterId): Promise<void> {
     // With no subnet nothing was ever made, and the programs below may not even be installed.
     if (existsSync(this.path(cluster, "subnet"))) {
       await allDone((await this.machinesOf(cluster)).map((name) => this.destroy(cluster, { name })));
@@ -161,19 +165,19 @@ export class LocalProvider implements Provider {
     await rm(this.path(cluster), { recursive: true, force: true });
   }
 
-  private path({ uuid }: ClusterRef, ...parts: string[]): string {
+  private path({ uuid }: ClusterId, ...parts: string[]): string {
     return join(this.home.clusterDirectory(uuid), "local", ...parts);
   }
 
-  private runc(cluster: ClusterRef): Runc {
+  private runc(cluster: ClusterId): Runc {
     return new Runc(this.path(cluster, "runc"));
   }
 
-  private machinesOf(cluster: ClusterRef): Promise<string[]> {
+  private machinesOf(cluster: ClusterId): Promise<string[]> {
     return readdir(this.path(cluster, "machines")).catch(() => []);
   }
 
-  private hostNumberOf(cluster: ClusterRef, machine: string): number | undefined {
+  private hostNumberOf(cluster: ClusterId, machine: string): number | undefined {
     const text = readIfPresent(this.path(cluster, "machines", machine, "host"));
     return text ? Number(text) : undefined;
   }

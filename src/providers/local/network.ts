@@ -9,13 +9,16 @@ import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import type { ClusterRef } from "../provider.ts";
 
+/** All that is made for a cluster is named after its UUID, so that alone is enough to find it and remove it. */
+export type ClusterId = Pick<ClusterRef, "uuid">;
+
 const pools = ["10.213.0.0/16", "172.29.0.0/16", "192.168.128.0/17"];
 export const linkPrefix = "ksn";
 /** The bridge has the first address of a /24, and machines the rest. */
 export const hostNumbers = { first: 2, last: 254 } as const;
 
-export const bridgeOf = ({ uuid }: ClusterRef): string => `${linkPrefix}${uuid.slice(0, 8)}`;
-const linkOf = (cluster: ClusterRef, host: number): string => `${bridgeOf(cluster)}-${host}`;
+export const bridgeOf = ({ uuid }: ClusterId): string => `${linkPrefix}${uuid.slice(0, 8)}`;
+const linkOf = (cluster: ClusterId, host: number): string => `${bridgeOf(cluster)}-${host}`;
 /** Fixed, so that neighbours' caches are still right after a machine restarts. */
 const macOf = (address: string): string =>
   ["02", "4b", ...address.split(".").map((part) => Number(part).toString(16).padStart(2, "0"))].join(":");
@@ -88,9 +91,9 @@ async function deleteLinks(matches: (name: string) => boolean): Promise<void> {
     throw new KeelsonError("failed", `could not delete ${names.join(", ")}: ${stderr.trim()}`);
 }
 
-export const disconnect = (cluster: ClusterRef, host: number): Promise<void> =>
+export const disconnect = (cluster: ClusterId, host: number): Promise<void> =>
   deleteLinks((name) => name === linkOf(cluster, host));
-export const deleteBridge = (cluster: ClusterRef): Promise<void> =>
+export const deleteBridge = (cluster: ClusterId): Promise<void> =>
   deleteLinks((name) => name.startsWith(bridgeOf(cluster)));
 
 /** Gives the network namespace of process `pid` its `eth0`. Even with no egress it needs a default route, for service addresses. */
