@@ -132,7 +132,11 @@ export const routes: Readonly<Record<string, (exchange: Exchange, ...parts: stri
     const state = administered(user, name, "A backup");
     if (state.get("memo", cloudLoginMemo))
       demand(user.levelOn(), { level: "superuser", what: "A backup that holds cloud credentials" });
-    return makeBackup(user.controller, state, user.actor, (content) => pipeline(content, exchange.response));
+    const snapshot =
+      new URL(exchange.request.url ?? "", "https://controller").searchParams.get("snapshot") ?? undefined;
+    return makeBackup(user.controller, state, { actor: user.actor, snapshot }, (content) =>
+      pipeline(content, exchange.response),
+    );
   },
 };
 

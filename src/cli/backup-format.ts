@@ -1,5 +1,5 @@
 /**
- * A backup file, format 1: a line that says so, a 16-byte salt, and then sealed records. The key is scrypt of the
+ * A backup file: a line with its format, a 16-byte salt, and then sealed records. The key is scrypt of the
  * passphrase. Each record is AES-256-GCM with its number as the nonce, marked if it is the last, so that none can be
  * altered, moved or cut off unnoticed. The first is empty, and tells a wrong passphrase from a damaged file.
  */
@@ -7,7 +7,10 @@ import { createCipheriv, createDecipheriv, randomBytes, scryptSync } from "node:
 import { KeelsonError } from "../model/errors.ts";
 import { ByteReader } from "../system/byte-reader.ts";
 
-const magic = "keelson-backup 1\n";
+const prefix = "keelson-backup ";
+/** Format 2 holds more than format 1, which a Keelson that knew only that would drop without a word. */
+const magic = `${prefix}2\n`;
+const readable = [`${prefix}1\n`, magic];
 const [saltBytes, tagBytes, recordBytes] = [16, 16, 1024 * 1024];
 
 function keyOf(passphrase: string, salt: Uint8Array): Buffer {
@@ -19,6 +22,10 @@ function nonceOf(number: number, last: boolean): Buffer {
   nonce.writeUInt32BE(number, 0);
   nonce[11] = Number(last);
   return nonce;
+}
+
+export async function isBackup(content: AsyncIterable<Uint8Array>): Promise<boolean> {
+  return (await new ByteReader(content).bytes(prefix.length)).toString() === prefix;
 }
 
 export async function* encryptBackup(content: AsyncIterable<Uint8Array>, passphrase: string): AsyncGenerator<Buffer> {
@@ -41,11 +48,12 @@ export async function* decryptBackup(
   const reader = new ByteReader(content);
   const damaged = new KeelsonError("invalid", `${file} is cut short or damaged`, "Use another copy of it.");
   const heading = (await reader.bytes(magic.length)).toString();
-  if (heading.length > 0 && heading !== magic && magic.startsWith(heading)) throw damaged;
-  if (heading !== magic) {
+  if (heading.length > 0 && heading.length < magic.length && readable.some((each) => each.startsWith(heading)))
+    throw damaged;
+  if (!readable.includes(heading)) {
     throw new KeelsonError(
       "invalid",
-      `${file} is ${heading.startsWith("keelson-backup ") ? "a backup from a newer Keelson" : "not a Keelson backup"}`,
+      `${file} is ${heading.startsWith(prefix) ? "a backup from a newer Keelson" : "not a Keelson backup"}`,
     );
   }
   const key = keyOf(passphrase, await reader.bytes(saltBytes));

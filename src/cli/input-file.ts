@@ -9,12 +9,13 @@ const reasons: Readonly<Record<string, string>> = {
   EACCES: "permission is denied",
   EEXIST: "it exists already",
   ENOSPC: "the disk is full",
+  EPIPE: "its reader has gone",
 };
 
 /** A file that the user named and that cannot be used is bad input. */
 export function fileError(verb: "read" | "write", file: string, error: unknown, hint = ""): KeelsonError {
   if (error instanceof KeelsonError) return error;
-  const code = errnoOf(error) === "ENOSPC" ? "failed" : "invalid";
+  const code = ["ENOSPC", "EPIPE"].includes(errnoOf(error) ?? "") ? "failed" : "invalid";
   return new KeelsonError(code, `cannot ${verb} ${file}: ${reasons[errnoOf(error) ?? ""] ?? messageOf(error)}`, hint);
 }
 

@@ -17,6 +17,7 @@ const code = {
   cloud: () => import("./commands/cloud.ts"),
   exec: () => import("./commands/exec.ts"),
   transfer: () => import("./commands/transfer.ts"),
+  backup: () => import("./commands/backup.ts"),
   report: () => import("./commands/report.ts"),
   clients: () => import("./commands/clients.ts"),
   images: () => import("./commands/export-images.ts"),
@@ -88,7 +89,9 @@ function addLooking(program: Command): void {
   ]).action(lazily(code.look, "logs"));
   command(program, "report <name> [file]", "write status, events and logs to one archive, with no secrets", [
     "keelson report demo",
-  ]).action(lazily(code.report, "report"));
+  ])
+    .option("-y, --yes", "replace the file if it exists")
+    .action(lazily(code.report, "report"));
   command(program, "dashboard", "open the dashboard, through a link that works once", ["keelson dashboard"])
     .option("--no-open", "only print the link")
     .action(lazily(code.clients, "dashboard"));
@@ -106,6 +109,7 @@ function addUsing(program: Command): void {
     'eval "$(keelson docker-env demo)"',
   ])
     .option("--cert-dir <directory>", "where to write the client's key and certificates")
+    .option("-y, --yes", "replace what that directory holds for another server")
     .action(lazily(code.access, "dockerEnv"));
   command(program, "magnum-env", "print the variables with which `openstack coe` reaches this controller", [
     'eval "$(keelson magnum-env)"',
@@ -131,7 +135,9 @@ function addUsing(program: Command): void {
     "export <name> <directory>",
     "write out Keelson's own images, for a registry or an existing cluster",
     ["keelson images export demo images"],
-  ).action(lazily(code.images, "exportImages"));
+  )
+    .option("-y, --yes", "replace the file if it exists")
+    .action(lazily(code.images, "exportImages"));
 }
 
 function addOperating(program: Command): void {
@@ -169,13 +175,17 @@ function addOperating(program: Command): void {
     .action(lazily(code.cloud, "setCloud"));
   command(program, "backup <name> <file>", "save a cluster in one encrypted file", [
     "KEELSON_PASSPHRASE=... keelson backup demo demo.backup",
-  ]).action(lazily(code.transfer, "backup"));
+    "KEELSON_PASSPHRASE=... keelson backup demo - | ssh vault 'cat > demo.backup'",
+  ])
+    .option("-y, --yes", "replace the file if it exists")
+    .option("--snapshot <machine:path>", "use a snapshot of etcd that is on a machine, and take no new one")
+    .action(lazily(code.backup, "backup"));
   changing(program, "restore <file>", "rebuild a cluster from its backup, on new machines", [
     "KEELSON_PASSPHRASE=... keelson restore demo.backup",
     "KEELSON_PASSPHRASE=... keelson restore demo.backup --onto new-hosts.yaml",
   ])
     .option("--onto <file>", "a cluster file whose name and machines take the place of the backup's")
-    .action(lazily(code.transfer, "restore"));
+    .action(lazily(code.backup, "restore"));
 
   const local = bare(program, "local", "power local machines off and on", ["keelson local stop demo workers-0"]);
   changing(local, "stop <name> <machine>", "cut a local machine's power", ["keelson local stop demo workers-0"]).action(

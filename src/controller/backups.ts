@@ -1,78 +1,91 @@
-/** A backup, before its encryption: a line of JSON, then the snapshot, each image archive and each charm, as the JSON lists them. */
+/** Makes a backup's content, and a cluster from it. The command encrypts it. */
 
 import { createReadStream } from "node:fs";
-import { PassThrough } from "node:stream";
-import * as z from "zod";
 import { checkWithEngine, engineOf } from "../engines/index.ts";
-import { cloudLoginMemo, cloudLoginSchema } from "../model/cloud-login.ts";
+import {
+  type ApplicationData,
+  applicationDataOf,
+  applicationDataSchema,
+  restoreApplicationData,
+} from "../model/backup-applications.ts";
+import { type BackupHeader, damagedBackup, lacksOf, longestHeader, parseHeader } from "../model/backup-header.ts";
+import { cloudLoginMemo } from "../model/cloud-login.ts";
 import { parseSpec } from "../model/cluster-file.ts";
-import type { StoredCharm } from "../model/entities.ts";
-import { KeelsonError } from "../model/errors.ts";
+import type { Blob, StoredCharm } from "../model/entities.ts";
 import type { Plan } from "../model/plan.ts";
+import { isOnDisk } from "../model/safety.ts";
 import type { State } from "../model/state.ts";
 import { ByteReader } from "../system/byte-reader.ts";
+import { sha256 } from "../system/digest.ts";
 import type { Controller } from "./controller.ts";
-import { healthyMachineOf, spawnOn, succeeded } from "./remote.ts";
+import { discardSnapshot, readSnapshot, type Snapshot, takeSnapshot } from "./snapshots.ts";
 
-const blobSchema = z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), size: z.int().min(0) });
-const headerSchema = z.object({
-  spec: z.unknown(),
-  authorities: z.record(z.string(), z.object({ certificate: z.string(), key: z.string() })),
-  secrets: z.record(z.string(), z.string()),
-  cloud: cloudLoginSchema.optional(),
-  snapshot: blobSchema,
-  images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()) })),
-  charms: z.array(z.object({ application: z.string(), blob: blobSchema })).default([]),
-});
+function volumesOf(state: State): BackupHeader["leftOut"] {
+  const held = state.all("report").flatMap(({ holdings = [] }) => holdings.filter(isOnDisk));
+  const distinct = new Map(held.map(({ kind, name, node }) => [`${node} ${name}`, { kind, name, node }]));
+  return [...distinct].sort(([a], [b]) => a.localeCompare(b)).map(([, volume]) => volume);
+}
+
+/** All of the store's part is read at one moment, and the files afterwards. */
+function contentOf({ deps }: Controller, state: State, snapshot: Snapshot): AsyncIterable<Uint8Array> {
+  const { uuid, spec } = state.cluster;
+  const applicationData = JSON.stringify(applicationDataOf(state));
+  const header: BackupHeader = {
+    spec,
+    authorities: Object.fromEntries(state.entries("authority")),
+    secrets: engineOf(spec).backup.secrets(state),
+    cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
+    snapshot: snapshot.blob,
+    images: state
+      .all("image")
+      .sort((a, b) => a.order - b.order)
+      .map(({ blob, names }) => ({ blob, names: [...names] })),
+    charms: state.entries("charm").map(([application, { blob }]) => ({ application, blob })),
+    applicationData: { sha256: sha256(applicationData), size: Buffer.byteLength(applicationData) },
+    leftOut: volumesOf(state),
+    doubt: snapshot.doubt,
+  };
+  const content = async function* (): AsyncGenerator<Uint8Array> {
+    yield Buffer.from(`${JSON.stringify(header)}\n`);
+    for (const blob of [header.snapshot, ...header.images.map((image) => image.blob)])
+      yield* createReadStream(deps.clusterFiles.blobsOf(uuid).pathOf(blob.sha256));
+    for (const { blob } of header.charms) yield* createReadStream(deps.charms.blobs.pathOf(blob.sha256));
+    yield Buffer.from(applicationData);
+  };
+  return content();
+}
+
+export interface BackupRequest {
+  readonly actor: string;
+  /** `MACHINE:PATH` of a snapshot to use, in place of a new one. */
+  readonly snapshot?: string;
+}
 
 /** Hands the backup to `send` only once the snapshot is whole, so that a failure can still be told properly. */
 export async function makeBackup(
   controller: Controller,
   state: State,
-  actor: string,
+  { actor, snapshot: place }: BackupRequest,
   send: (content: AsyncIterable<Uint8Array>) => Promise<void>,
 ): Promise<void> {
-  const { uuid, name, spec } = state.cluster;
-  const { backup } = engineOf(spec);
-  const blobs = controller.deps.clusterFiles.blobsOf(uuid);
-  const child = await spawnOn(
-    controller,
-    state,
-    await healthyMachineOf(controller, state, backup.application(spec)),
-    backup.command,
-  );
-  child.stdin.end();
-
-  const ended = succeeded(child, "the snapshot").then(
-    () => undefined,
-    (error: unknown) => error,
-  );
-  const snapshot = await blobs.addStream(child.stdout.pipe(new PassThrough()));
+  const { uuid, name } = state.cluster;
+  const snapshot = await (place === undefined
+    ? takeSnapshot(controller, state)
+    : readSnapshot(controller, state, place));
   try {
-    const failure = await ended;
-    if (failure) throw failure;
-    const images = state.all("image").sort((a, b) => a.order - b.order);
-    const charms = state.entries("charm").map(([application, { blob }]) => ({ application, blob }));
-    const header = {
-      spec,
-      authorities: Object.fromEntries(state.entries("authority")),
-      secrets: backup.secrets(state),
-      cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
-      snapshot,
-      images,
-      charms,
-    };
-    const content = async function* (): AsyncGenerator<Uint8Array> {
-      yield Buffer.from(`${JSON.stringify(header)}\n`);
-      for (const { sha256 } of [snapshot, ...images.map(({ blob }) => blob)])
-        yield* createReadStream(blobs.pathOf(sha256));
-      for (const { blob } of charms) yield* createReadStream(controller.deps.charms.blobs.pathOf(blob.sha256));
-    };
-    await send(content());
+    await send(contentOf(controller, state, snapshot));
     await controller.deps.store.transact(uuid, actor, (draft) => draft.record(name, "backed up"));
   } finally {
-    if (!state.all("artifact").some(({ blob }) => blob?.sha256 === snapshot.sha256)) await blobs.remove(snapshot);
+    await discardSnapshot(controller, state, snapshot.blob);
   }
+}
+
+async function readApplicationData(reader: ByteReader, blob: Blob): Promise<ApplicationData> {
+  const text = (await reader.bytes(blob.size)).toString();
+  if (sha256(text) !== blob.sha256) throw damagedBackup();
+  const { data } = applicationDataSchema.safeParse(JSON.parse(text));
+  if (!data) throw damagedBackup();
+  return data;
 }
 
 /** Makes a new cluster, on new machines, that starts from the backup. */
@@ -82,27 +95,23 @@ export async function restoreBackup(
   content: AsyncIterable<Uint8Array>,
 ): Promise<Plan> {
   const { clusterFiles, newUuid } = controller.deps;
-  const damaged = new KeelsonError("invalid", "the backup is damaged");
   const reader = new ByteReader(content);
-  let header: z.output<typeof headerSchema>;
-  try {
-    header = headerSchema.parse(JSON.parse(await reader.line(16 * 1024 * 1024)));
-  } catch {
-    throw damaged;
-  }
+  const header = parseHeader(await reader.line(longestHeader));
   const { authorities, secrets, snapshot, images } = header;
   const spec = parseSpec(header.spec, checkWithEngine);
   controller.clusters.refuseTaken(spec.name);
   const uuid = newUuid();
   try {
-    for (const { sha256, size } of [snapshot, ...images.map(({ blob }) => blob)]) {
-      if ((await clusterFiles.blobsOf(uuid).addStream(reader.take(size))).sha256 !== sha256) throw damaged;
+    for (const blob of [snapshot, ...images.map((image) => image.blob)]) {
+      const stored = await clusterFiles.blobsOf(uuid).addStream(reader.take(blob.size));
+      if (stored.sha256 !== blob.sha256) throw damagedBackup();
     }
     const charms: Record<string, StoredCharm> = {};
     for (const { application, blob } of header.charms) {
       charms[application] = await controller.deps.charms.add(reader.take(blob.size));
-      if (charms[application].blob.sha256 !== blob.sha256) throw damaged;
+      if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
     }
+    const applicationData = header.applicationData && (await readApplicationData(reader, header.applicationData));
     const { backup } = engineOf(spec);
     return await controller.clusters.found(
       spec,
@@ -111,9 +120,14 @@ export async function restoreBackup(
         uuid,
         authorities,
         seed(draft) {
+          // This renumbers the relations, so it comes before the engine writes to any.
+          if (applicationData) restoreApplicationData(draft, applicationData);
           draft.put("artifact", backup.seed(draft, secrets), { blob: snapshot, application: backup.application(spec) });
           for (const image of images) draft.put("image", image.blob.sha256, { ...image, order: draft.next("image") });
           draft.record(spec.name, "restoring from a backup");
+          for (const lack of lacksOf(header)) draft.record(spec.name, lack, "warning");
+          for (const { kind, name, node } of header.leftOut ?? [])
+            draft.record(spec.name, `the backup does not hold the contents of ${kind} ${name} on ${node}`, "warning");
         },
       },
     );

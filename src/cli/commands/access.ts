@@ -1,14 +1,16 @@
 /** Commands that print what the user's own tools need. */
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { KeelsonError } from "../../model/errors.ts";
 import type { Spec } from "../../model/spec.ts";
 import { generateKey } from "../../pki/keys.ts";
 import type { ResultOf } from "../../rpc/methods.ts";
-import { writeAtomically } from "../../system/files.ts";
+import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { homeAt } from "../../system/home.ts";
 import { connectFor } from "../connect.ts";
 import { fileError } from "../input-file.ts";
 import { exportLines, type Formatted, note, print } from "../output.ts";
+import { type Consent, confirmReplacing } from "../output-file.ts";
 
 const commands = { kubernetes: "kubeconfig", swarm: "docker-env" } as const;
 
@@ -25,14 +27,20 @@ async function credentials(
   throw new KeelsonError("invalid", `${cluster} is a ${answer.engine} cluster`, hint);
 }
 
-export async function dockerEnv(cluster: string, options: Formatted & { certDir?: string }): Promise<void> {
+export async function dockerEnv(cluster: string, options: Formatted & Consent & { certDir?: string }): Promise<void> {
   const { uuid, ca, certificate, privateKey, servers } = await credentials(cluster, "swarm");
   const [scheme, address] = servers[0]?.url.split("://") ?? [];
   const directory = resolve(options.certDir ?? join(homeAt().clusterDirectory(uuid), "docker"));
   const tls = scheme === "https" ? { DOCKER_TLS_VERIFY: "1", DOCKER_CERT_PATH: directory } : undefined;
   if (!tls) note(`! ${cluster} has TLS off: whoever can reach ${address} is root on every node`);
-  for (const [name, pem] of Object.entries(tls ? { ca, cert: certificate, key: privateKey } : {})) {
-    await writeAtomically(join(directory, `${name}.pem`), pem).catch((error: unknown) => {
+  const pems = tls ? { "ca.pem": ca, "cert.pem": certificate, "key.pem": privateKey } : {};
+  // A directory such as ~/.docker may hold the only key to some other server.
+  if (readIfPresent(join(directory, "ca.pem")) !== ca) {
+    const paths = Object.keys(pems).map((name) => join(directory, name));
+    await confirmReplacing(paths.filter(existsSync), options);
+  }
+  for (const [name, pem] of Object.entries(pems)) {
+    await writeAtomically(join(directory, name), pem).catch((error: unknown) => {
       throw fileError("write", directory, error);
     });
   }

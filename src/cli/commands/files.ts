@@ -1,6 +1,5 @@
 /** Commands that need a file and no controller. */
 
-import { writeFile } from "node:fs/promises";
 import { checkWithEngine, engineOf } from "../../engines/index.ts";
 import { parseClusterFile } from "../../model/cluster-file.ts";
 import { hostKey, parseDestination } from "../../model/endpoints.ts";
@@ -11,8 +10,8 @@ import type { Spec } from "../../model/spec.ts";
 import { machineCount } from "../../model/spec-rules.ts";
 import { quote } from "../../model/suggest.ts";
 import { toYaml } from "../../model/to-yaml.ts";
-import { fileError } from "../input-file.ts";
 import { type Formatted, print } from "../output.ts";
+import { writeOutput } from "../output-file.ts";
 import { readSpec } from "../read-spec.ts";
 import { engineIn } from "../render.ts";
 
@@ -75,9 +74,7 @@ export async function init(target: string, options: Formatted & Starter): Promis
   const text = starter(options);
   const spec = parseClusterFile(Buffer.from(text), target, checkWithEngine);
   if (target === "-") return print(options, spec, () => text);
-  await writeFile(target, text, { flag: "wx" }).catch((error: unknown) => {
-    throw fileError("write", target, error);
-  });
+  await writeOutput({ file: target, replaces: false }, [text]);
   await print(options, { file: target }, () => `Wrote ${target}.  Next: keelson up ${target}`);
 }
 

@@ -1,32 +1,30 @@
-import { existsSync } from "node:fs";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { KeelsonError } from "../../model/errors.ts";
 import { writeAtomically } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import { connectFor } from "../connect.ts";
-import { fileError } from "../input-file.ts";
-import { type Formatted, print } from "../output.ts";
+import type { Formatted } from "../output.ts";
+import { type Consent, destinationOf, printWritten, writeOutput } from "../output-file.ts";
 
-export async function report(cluster: string, given: string | undefined, options: Formatted): Promise<void> {
+export async function report(cluster: string, given: string | undefined, options: Formatted & Consent): Promise<void> {
   const file = given ?? `${cluster}-report-${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}.tar.gz`;
-  if (existsSync(file)) throw new KeelsonError("refused", `${file} exists`, "Choose another name.");
+  const destination = await destinationOf(file, options);
   const { files } = await (await connectFor(cluster)).client.call("Clusters.Report", { cluster });
   const names = Object.keys(files).filter((name) => /^(logs\/)?\w[\w.-]*$/.test(name));
   const work = await mkdtemp(join(tmpdir(), "keelson-report-"));
   try {
     for (const name of names) await writeAtomically(join(work, "report", name), files[name] ?? "", 0o644);
     await run(["tar", "-czf", "archive", "report"], { cwd: work });
-    await writeFile(file, await readFile(join(work, "archive")), { flag: "wx" }).catch((error: unknown) => {
-      throw fileError("write", file, error);
-    });
+    await writeOutput(destination, createReadStream(join(work, "archive")));
   } finally {
     await rm(work, { recursive: true, force: true });
   }
-  await print(
+  await printWritten(
+    destination,
     options,
     { name: cluster, file, files: names },
-    () => `Wrote ${file}. It has names and addresses, and no secret that Keelson knows of.`,
+    (place) => `Wrote ${place}. It has names and addresses, and no secret that Keelson knows of.`,
   );
 }

@@ -6,6 +6,12 @@ import { controlGroupOf } from "../../model/spec-rules.ts";
 import type { Engine } from "../engine.ts";
 import { peerDataOf, seedPeers } from "../peer-data.ts";
 
+/** etcd ends a snapshot with its SHA-256. The cluster may be taken down on the strength of this file, so it is checked. */
+const readScript = `[ -f "$1" ] || { echo "there is no file $1" >&2; exit 1; }
+[ "$(head -c -32 "$1" | sha256sum | cut -c-64)" = "$(tail -c 32 "$1" | od -An -v -tx1 | tr -d ' \\n')" ] ||
+  { echo "$1 is not a whole snapshot of etcd" >&2; exit 1; }
+cat "$1"`;
+
 export const kubernetesBackup: Engine["backup"] = {
   application: () => etcd.name,
   command: [
@@ -13,6 +19,7 @@ export const kubernetesBackup: Engine["backup"] = {
     "-ec",
     `cd "$(mktemp -d /var/lib/etcd/backup.XXXXXX)"; trap 'rm -r "$PWD"' EXIT; ${etcdctlPath} snapshot save db >&2; cat db`,
   ],
+  readCommand: (path) => ["sh", "-ec", readScript, "sh", path],
 
   secrets(state) {
     const ledger = peerDataOf(state, controlGroupOf(state.cluster.spec));

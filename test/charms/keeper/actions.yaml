@@ -1,0 +1,2 @@
+show:
+  description: The option, and the passwords.

@@ -1,0 +1,2 @@
+options:
+  password: { type: string, default: "" }
