@@ -1,15 +1,15 @@
 /** Local machines that are in this home, and in no cluster of its store's. An older copy of the store leaves such. */
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Home } from "../system/home.ts";
+import { type Home, homeAt } from "../system/home.ts";
 import { clustersOnDisk } from "../system/lost-store.ts";
+import { note } from "./output.ts";
 
 export interface LocalCluster {
   readonly uuid: string;
   readonly machines: readonly string[];
 }
 
-/** A cluster is stored before it has a machine, so this is read before the store is asked which it knows. */
 export function localClustersIn(home: Home): LocalCluster[] {
   return clustersOnDisk(home).flatMap((uuid) => {
     const local = join(home.clusterDirectory(uuid), "local");
@@ -28,4 +28,12 @@ export function forgottenAmong(
   return found.filter(
     ({ uuid }) => !known.some((cluster) => cluster.uuid === uuid) && existsSync(home.clusterDirectory(uuid)),
   );
+}
+
+export function noteForgotten(known: readonly { readonly uuid: string }[]): void {
+  const home = homeAt();
+  for (const { uuid, machines } of forgottenAmong(home, localClustersIn(home), known))
+    note(
+      `! The store does not know the local cluster ${uuid} (${machines.join(", ")}). Put back a newer store, or take that cluster down with \`keelson controller abandon\`.`,
+    );
 }

@@ -76,6 +76,7 @@ export async function abandon(options: Formatted & Consent): Promise<void> {
   if (readLogin(home)?.remote)
     throw new KeelsonError("refused", "this home's controller is on another machine", "Run this command there.");
   if (await isStoreLost(home)) return abandonStore(home, options);
+  // A cluster is stored before it has a machine, so one that is being made now is not taken for a forgotten one.
   const found = localClustersIn(home);
   const { clusters } = await (await connect()).client.call("Clusters.List", {});
   const forgotten = forgottenAmong(home, found, clusters);

@@ -1,6 +1,6 @@
 import { etcd } from "../../charms/etcd/charm.ts";
 import { restoreKey, snapshotArtifact } from "../../charms/etcd/definition.ts";
-import { etcdctlPath } from "../../charms/etcd/service.ts";
+import { backupCommand } from "../../charms/etcd/snapshots.ts";
 import { keptInBackup } from "../../charms/kubernetes-control-plane/ledger.ts";
 import { controlGroupOf } from "../../model/spec-rules.ts";
 import type { Engine } from "../engine.ts";
@@ -14,11 +14,7 @@ cat "$1"`;
 
 export const kubernetesBackup: Engine["backup"] = {
   application: () => etcd.name,
-  command: [
-    "sh",
-    "-ec",
-    `cd "$(mktemp -d /var/lib/etcd/backup.XXXXXX)"; trap 'rm -r "$PWD"' EXIT; ${etcdctlPath} snapshot save db >&2; cat db`,
-  ],
+  command: backupCommand,
   readCommand: (path) => ["sh", "-ec", readScript, "sh", path],
 
   secrets(state) {
