@@ -80,9 +80,9 @@ function addLooking(program: Command): void {
   command(program, "why <name>", "show what a cluster is waiting for, from the root cause", [
     "keelson why demo",
   ]).action(lazily(code.look, "why"));
-  following(program, "events <name>", "show what has happened to a cluster", ["keelson events demo --follow"]).action(
-    lazily(code.look, "events"),
-  );
+  following(program, "events <name>", "show what has happened to a cluster", ["keelson events demo --follow"])
+    .option("--users", "show only what users did")
+    .action(lazily(code.look, "events"));
   following(program, "logs <name> [unit]", "show the journals of a cluster, or of a unit, application or machine", [
     "keelson logs demo workers/0",
     "keelson logs demo control-0 --follow",
