@@ -5,13 +5,14 @@ import { json } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../model/backup-header.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import { plural } from "../../model/names.ts";
 import type { Plan } from "../../model/plan.ts";
 import type { Spec } from "../../model/spec.ts";
 import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { transfer } from "../../rpc/dial.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { decryptBackup, encryptBackup, isBackup } from "../backup-format.ts";
-import { type ChangeOptions, finish } from "../changing.ts";
+import { type ChangeOptions, confirm, finish } from "../changing.ts";
 import { connect, connectFor } from "../connect.ts";
 import { readInput } from "../input-file.ts";
 import { type Formatted, note, printable } from "../output.ts";
@@ -40,7 +41,8 @@ function noteOmissions(header: BackupHeader): object {
   const lacks = lacksOf(header);
   const lines = lacks.map((lack) => `! ${lack}`);
   if (leftOut.length > 0) {
-    const fate = leftOut[0]?.kind === "claim" ? "each is Lost, and no pod starts on it" : "each is gone";
+    const fate =
+      leftOut[0]?.kind === "claim" ? "each is Lost, and no pod starts on it" : "Docker makes each anew, empty";
     lines.push(`! The backup does not hold the contents of these. After a restore ${fate}:`);
     lines.push(...leftOut.map(({ kind, name, node }) => `    ${kind} ${name}, on ${node}`));
   }
@@ -117,6 +119,9 @@ export async function restore(file: string, options: ChangeOptions & { onto?: st
   const { header, content } = await open();
   await finished(content.resume());
   const omissions = noteOmissions(header);
+  // A claim is held as Lost. Docker has no such state, and gives a service an empty volume without asking.
+  const emptied = (header.leftOut ?? []).filter(({ kind }) => kind === "volume");
+  if (emptied.length > 0 && !options.yes) await confirm([`start with ${plural(emptied.length, "volume")} empty`]);
   const link = await connect();
   const plan = (await json(await transfer(link.credentials, "/restore", (await open()).content))) as Plan;
   await finish(link, { ...options, about: true }, plan, omissions);
