@@ -16,8 +16,8 @@ import { cacheDirectory, homeAt } from "../../src/system/home.ts";
 import { eventually, Site } from "./site.ts";
 
 const agentSource = `const fs = require("fs");
-const { url, password } = JSON.parse(fs.readFileSync("/etc/keelson/agent.json"));
 setInterval(() => {
+  const { url, password } = JSON.parse(fs.readFileSync("/etc/keelson/agent.json"));
   const { hostname, port } = new URL(url || fs.readFileSync("/run/keelson/controller-url", "utf8"));
   require("net").connect(port, hostname).on("error", () => undefined).end(password + " " + process.pid);
 }, 100);`;
@@ -40,7 +40,7 @@ export function providerContract(type, makeGround) {
       await blobs.addFile(process.execPath),
       await blobs.addFile(site.write("agent.cjs", agentSource)),
     ];
-    const credentials = { url, ca: "", tag: "machine-0", password: machine.name };
+    const credentials = { url, ca: "", tag: "machine-0", password: machine.password ?? machine.name };
     return provider.start(cluster, machine, { credentials, runtime, bundle });
   }
 
@@ -66,7 +66,7 @@ export function providerContract(type, makeGround) {
       record: async () => undefined,
     };
     machines = Object.entries(cluster.spec.nodeGroups).map(([name, group], number) => ({
-      ...{ name: `${name}-0`, group: name, number, life: "alive" },
+      ...{ name: `${name}-0`, group: name, number, life: "alive", createdAt: 1 },
       ...{ host: group.hosts?.[0], shape: shapeOf(cluster.spec, group) },
     }));
     before = await ground.traces(cluster.uuid);
@@ -110,6 +110,19 @@ export function providerContract(type, makeGround) {
     heard.clear();
     await provider.tunnel?.(cluster, machine, url);
     await eventually(() => expect(heard.get("workers-0")).toBe(pid));
+  });
+
+  test("a machine that the store has forgotten is kept, and a new one of its name takes it over undisturbed", async () => {
+    const pid = heard.get("workers-0");
+    const { node, shape, ...forgotten } = machines.pop();
+    await restart();
+    await provider.align?.(cluster);
+    const again = { ...forgotten, createdAt: 2, password: "again", shape: shape && { ...shape, image: "newer" } };
+    machines.push(again);
+    await provider.architectureOf(cluster, again);
+    expect(await start(again)).toMatchObject({ hostname: node.name, address: node.address });
+    again.node = node;
+    await eventually(() => expect(heard.get("again")).toBe(pid));
   });
 
   test("a command runs as root, with its words as they are, its input, and its exit code", async () => {

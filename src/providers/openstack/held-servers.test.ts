@@ -10,7 +10,10 @@ const spec = parseSpec(
   {
     name: "demo",
     provider: { type: "openstack", externalNetwork: "public" },
-    nodeGroups: { control: { role: "control-plane", ...small }, workers: { role: "worker", ...small, volumeSize: 5 } },
+    nodeGroups: {
+      control: { role: "control-plane", ...small },
+      workers: { role: "worker", ...small, volumeSize: "5G" },
+    },
   },
   checkWithEngine,
 );
