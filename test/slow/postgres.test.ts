@@ -1,13 +1,13 @@
 /** The store on real PostgreSQL, and controllers that take over from one another on SSH hosts. */
-import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { transfer } from "../../src/rpc/dial.ts";
 import { openPostgres } from "../../src/store/postgres.ts";
 import { storeSuite } from "../store/suite.ts";
 import { Lan } from "../support/hosts.ts";
-import { Postgres } from "../support/postgres.ts";
+import { farAddresses, Postgres } from "../support/postgres.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 
@@ -19,6 +19,72 @@ describe("the store", () => {
   storeSuite(async () => {
     const url = await postgres.create();
     return () => openPostgres(url);
+  });
+});
+
+describe("a home on the database", () => {
+  let site: Site;
+  let url: string;
+  const serveOn = (database) => site.start(["controller", "serve", "--database", database]);
+  const encrypted = () =>
+    postgres.query(
+      url,
+      "select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid) where application_name = 'keelson' and datname = current_database()",
+    );
+
+  /** Runs a controller for as long as `task` takes. */
+  async function serving(database, task) {
+    const server = serveOn(database);
+    try {
+      await eventually(() => expect(server.output.stderr).toContain("controller started"), 60_000);
+      await eventually(() => expect(readFileSync(join(site.home, "controller.config"), "utf8")).toContain(database));
+      return await task(server);
+    } finally {
+      server.child.kill();
+      await server.ended;
+    }
+  }
+
+  beforeEach(async () => {
+    site = new Site();
+    url = await postgres.create();
+  });
+  afterEach(() => rmSync(site.directory, { recursive: true }));
+
+  test("another machine is reached with verified TLS, unless the URL says otherwise", async () => {
+    const at = (address, query = "") => url.replace("127.0.0.1", address) + query;
+    const trusting = `?sslrootcert=${postgres.authority}`;
+    expect((await serveOn(at(farAddresses.named)).ended).stderr).toMatch(/certificate.*sslrootcert=.*sslmode=disable/);
+    expect((await serveOn(at(farAddresses.unnamed, trusting)).ended).stderr).toContain("does not match certificate");
+    await serving(at(farAddresses.named, trusting), async () => expect(await encrypted()).toBe("t"));
+    await serving(at(farAddresses.named, "?sslmode=disable"), async () => expect(await encrypted()).toBe("f"));
+  });
+
+  test("a database that has been emptied gets no new store, from a controller that runs or one that starts", async () => {
+    const ending = await serving(url, async (server) => {
+      await postgres.query(url, "drop schema public cascade; create schema public");
+      await postgres.stop();
+      await postgres.start();
+      return server.ended;
+    });
+    for (const { code, stderr } of [ending, await site.try("controller", "start")])
+      expect([code, stderr]).toEqual([1, expect.stringMatching(/the database test\d+ at \S+ is empty/)]);
+    expect(await postgres.query(url, "select count(*) from pg_tables where schemaname = 'public'")).toBe("0");
+    await site.run("controller", "abandon", "--yes");
+    await serving(url, async () => expect(await site.json("list")).toEqual([]));
+  });
+
+  test("a lost config or a wrong key is named, and the way out works", async () => {
+    await serving(url, () => site.run("user", "add", "ann"));
+    const key = readFileSync(join(site.home, "store.key"));
+    site.write("home/store.key", Buffer.alloc(32).toString("base64"));
+    expect((await site.try("controller", "start")).stderr).toContain(`${site.home}/store.key does not open`);
+    site.write("home/store.key", key);
+    rmSync(join(site.home, "controller.config"));
+    expect((await site.try("list")).stderr).toContain(
+      "controller.config that is missing: run `keelson controller serve --database URL`",
+    );
+    await serving(url, async () => expect(await site.run("user", "list")).toContain("ann"));
   });
 });
 

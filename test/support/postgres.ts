@@ -1,20 +1,28 @@
 /** Debian's PostgreSQL, on the loopback of the tests' own network namespace. */
-import { chmodSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { appendFileSync, chmodSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { x509Pki as pki } from "../../src/pki/certificates.ts";
+import { generateKey } from "../../src/pki/keys.ts";
 import { eventually, start, succeed } from "./site.ts";
 
 const programs = join("/usr/lib/postgresql", readdirSync("/usr/lib/postgresql").at(-1), "bin");
 const unprivileged = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=QUIT"];
 const port = "54329";
+/** To a client these are other machines. The certificate has only the first. */
+export const farAddresses = { named: "192.0.2.54", unnamed: "192.0.2.55" };
 
 export class Postgres {
   private readonly directory = mkdtempSync(join(tmpdir(), "keelson-postgres-"));
+  /** The file of the CA that has signed its certificate. */
+  readonly authority = join(this.directory, "ca.pem");
   private server;
   private count = 0;
 
   async open() {
     chmodSync(this.directory, 0o777);
+    for (const address of Object.values(farAddresses))
+      await succeed(["ip", "address", "replace", `${address}/32`, "dev", "lo"]);
     await succeed(
       [
         ...unprivileged,
@@ -27,12 +35,26 @@ export class Postgres {
       ],
       { cwd: this.directory },
     );
+    await this.makeCertificate();
     await this.start();
   }
 
+  private async makeCertificate() {
+    const authority = await pki.createAuthority("database", Date.now());
+    const { privateKey, publicKey } = generateKey();
+    const identity = { commonName: "database", usages: ["server"], names: [farAddresses.named] };
+    const certificate = await pki.sign(authority, publicKey, identity, Date.now(), Date.now() + 86_400_000);
+    writeFileSync(this.authority, authority.certificate);
+    writeFileSync(join(this.directory, "data/server.crt"), certificate);
+    writeFileSync(join(this.directory, "data/server.key"), privateKey, { mode: 0o600 });
+    await succeed(["chown", "nobody", "data/server.crt", "data/server.key"], { cwd: this.directory });
+    appendFileSync(join(this.directory, "data/pg_hba.conf"), "host all all 192.0.2.0/24 trust\n");
+  }
+
   async start() {
+    const addresses = ["127.0.0.1", ...Object.values(farAddresses)].join();
     this.server = start(
-      [...unprivileged, `${programs}/postgres`, "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", ""],
+      [...unprivileged, `${programs}/postgres`, "-D", "data", "-l", "-h", addresses, "-p", port, "-k", ""],
       { cwd: this.directory },
     );
     await eventually(() => this.query(this.urlOf("postgres"), "select 1"));
@@ -61,6 +83,8 @@ export class Postgres {
 
   async close() {
     await this.stop();
+    for (const address of Object.values(farAddresses))
+      await succeed(["ip", "address", "delete", `${address}/32`, "dev", "lo"]);
     rmSync(this.directory, { recursive: true });
   }
 }
