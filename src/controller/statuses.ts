@@ -143,12 +143,12 @@ export class Statuses {
 
   events(
     uuid: string,
-    query: { limit: number; after?: number; wait: boolean },
+    query: { limit: number; after?: number; wait: boolean; users?: boolean },
     closed: AbortSignal,
   ): Promise<ClusterEvent[]> {
     return this.signals.listen(uuid, async (bell) => {
       for (;;) {
-        const events = await this.deps.store.events(uuid, query.limit, query.after);
+        const events = await this.deps.store.events(uuid, query.limit, query.after, query.users);
         if (events.length > 0 || !query.wait || closed.aborted || !this.deps.store.cluster(uuid)) return events;
         await bell.wait(closed);
       }

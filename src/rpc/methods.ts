@@ -154,6 +154,8 @@ export const methods = {
     limit: z.int().min(1).max(10_000).default(100),
     after: z.int().optional(),
     wait: z.boolean().default(false),
+    /** Only what users did. */
+    users: z.boolean().default(false),
   }).returns<{ events: ClusterEvent[] }>(),
   "Clusters.Export": method("read", cluster).returns<{ spec: Spec }>(),
   "Clusters.Apply": method("user", {

@@ -8,6 +8,7 @@ import { explain } from "../../model/why.ts";
 import type { LogLine } from "../../rpc/methods.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { connect, connectFor, hasStore, type Link } from "../connect.ts";
+import { noteForgotten } from "../forgotten.ts";
 import {
   type Formatted,
   isTerminal,
@@ -27,6 +28,7 @@ type Following = Formatted & { follow?: boolean; lines: number };
 
 export async function list(options: Formatted): Promise<void> {
   const { clusters } = hasStore() ? await (await connect()).client.call("Clusters.List", {}) : { clusters: [] };
+  noteForgotten(clusters);
   const items = clusters.map(({ name, uuid, state, engine, version, provider, machines }) => ({
     name,
     uuid,
@@ -97,11 +99,12 @@ function eventLine(
   return `${paint("dim", at)}  ${level === "info" ? text : paint(level === "error" ? "red" : "yellow", text)}${by}`;
 }
 
-export async function events(cluster: string, options: Following): Promise<void> {
+export async function events(cluster: string, options: Following & { users?: boolean }): Promise<void> {
   const { client } = await connectFor(cluster);
   for (let after: number | undefined; ; ) {
     const limit = after === undefined ? Math.min(10_000, Math.max(1, options.lines)) : 1000;
-    const reply = await client.call("Clusters.Events", { cluster, after, limit, wait: after !== undefined });
+    const wait = after !== undefined;
+    const reply = await client.call("Clusters.Events", { cluster, after, limit, wait, users: options.users });
     const items =
       after === undefined && options.lines === 0
         ? []
