@@ -2,6 +2,7 @@
 import { Readable } from "node:stream";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { routes, serveMagnum } from "../../src/api/magnum/server.ts";
+import { SwarmWorld } from "./swarm/world.ts";
 import { cluster, World } from "./world.ts";
 
 let world;
@@ -87,6 +88,15 @@ test("a cluster that is sent empty labels gets its template's", async () => {
   await call("POST", "/v1/clusters", { name: cluster, cluster_template_id: "k8s", labels: {} });
   expect(world.state.cluster.spec.provider.settings.allowed_cidrs).toBe("198.51.100.0/24");
   expect((await show()).labels).toEqual({ allowed_cidrs: "198.51.100.0/24" });
+});
+
+test("a swarm's version is Docker's, whatever its units are saying", async () => {
+  world.close();
+  world = new SwarmWorld();
+  await world.up({ engine: "swarm", nodeGroups: { managers: { role: "control-plane" } } });
+  world.machines.get("managers-0").system.systemd.crashing.set("docker", "out of memory");
+  await world.until(({ state }) => state === "failed");
+  expect((await show()).container_version).toMatch(/^\d+\.\d+\.\d+$/);
 });
 
 test("microversions", async () => {

@@ -1,6 +1,6 @@
 /** Any Keelson cluster, in Magnum's words. */
 import { serversOf } from "../../controller/signing.ts";
-import type { Data } from "../../model/entities.ts";
+import { bagId, type Data } from "../../model/entities.ts";
 import { shapeOf } from "../../model/shape.ts";
 import type { NodeGroup } from "../../model/spec.ts";
 import { controlGroupOf, groupsWithRole, machineCount } from "../../model/spec-rules.ts";
@@ -114,6 +114,15 @@ export function clusterSummary(call: MagnumCall, state: State, status: ClusterSt
   };
 }
 
+/** As a daemon has told its node. */
+function dockerVersionOf(state: State): string | undefined {
+  const relations = state.relationsOf("docker").filter((relation) => relation.interface === "docker");
+  return state
+    .unitsOf("docker")
+    .flatMap((unit) => relations.map(({ id }) => state.get("bag", bagId(id, unit.name))?.data.version))
+    .find(Boolean);
+}
+
 export function clusterDetail(
   call: MagnumCall,
   state: State,
@@ -125,7 +134,7 @@ export function clusterDetail(
   const units = status.applications.flatMap((application) => application.units);
   const [server] = serversOf(state, (name) => units.some((unit) => unit.name === name && isHealthy(unit)));
   const url = spec.engine === "swarm" ? server?.url.replace(/^https?/, "tcp") : server?.url;
-  const docker = units.map(({ message }) => /^Docker (\S+)$/.exec(message)?.[1]).find(Boolean);
+  const docker = dockerVersionOf(state);
   const faults = status.machines
     .filter((machine) => machine.state === "failed")
     .map(({ nodeGroup, message }) => [nodeGroup, message]);
