@@ -8,7 +8,7 @@ import { eventually } from "../support/site.ts";
 
 const wipes = [
   "systemctl stop etcd; rm -rf /var/lib/etcd/data; systemctl start etcd",
-  "systemctl stop etcd; rm -rf /var/lib/etcd /etc/keelson/etcd/bootstrap.env; systemctl start etcd",
+  "systemctl stop etcd; rm -rf /var/lib/etcd/* /etc/keelson/etcd/bootstrap.env; systemctl start etcd",
   "rm -rf /var/lib/etcd/data",
 ];
 

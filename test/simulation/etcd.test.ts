@@ -130,6 +130,11 @@ test("with two of three wiped, nothing starts empty, and the copy that is left i
     hint: expect.stringContaining("`keelson backup sim sim.backup`"),
   });
   expect([first.runs("etcd"), second.runs("etcd"), world.etcd.voters.length]).toEqual([false, false, 3]);
+
+  // Once it has restarted it answers nothing, so its file is all that there is.
+  third.system.outside.request = () => ({ status: 0, body: "timed out" });
+  const { hint } = await untilUnit(third, (unit) => unit.hint.includes("--snapshot"));
+  expect(hint).toContain("--snapshot control-2:/var/lib/etcd/data/member/snap/db`");
 });
 
 describe("the only member", () => {

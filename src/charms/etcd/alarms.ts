@@ -43,7 +43,7 @@ async function sweep(context: EtcdContext, tls: Certificate, quorum: Quorum, rev
 }
 
 async function makeRoom(context: EtcdContext, tls: Certificate, quorum: Quorum, alarms: Alarm[]): Promise<Status> {
-  const { cluster, host, log, memory } = context;
+  const { cluster, host, log, memory, unit } = context;
   if (quorum.serving.length === 0) throw new EtcdError("no majority of its members is healthy");
   const local = new Etcd(host, tls, [loopback]);
   const revision = (await local.status()).header?.revision ?? "0";
@@ -55,7 +55,7 @@ async function makeRoom(context: EtcdContext, tls: Certificate, quorum: Quorum, 
   const size = Math.max(...statuses.map(({ dbSize }) => Number(dbSize ?? 0)));
   const quota = await quotaOf(context, tls);
   if (size > quota * (1 - roomNeeded)) {
-    const list = `keelson exec ${cluster.name} ${host.nodeName} -- etcdctl get /registry --prefix --keys-only`;
+    const list = `keelson exec ${cluster.name} ${unit.machine} -- etcdctl get /registry --prefix --keys-only`;
     const hint = `Delete objects that are not needed, and the alarm is cleared by itself. \`${list}\` lists them all, and \`etcdctl del\` deletes those that kubectl cannot.`;
     const detail = [`after compaction it holds ${inMebibytes(size)}, and its quota is ${inMebibytes(quota)}`];
     return blocked(full, { hint, detail, retryIn: 3000 });

@@ -6,10 +6,9 @@ import { type Damage, etcdDirectory, joinedAddress, memberDirectory } from "./da
 import type { EtcdContext } from "./definition.ts";
 import { hasOtherVoters } from "./membership.ts";
 import { type Quorum, seatsOf, strangersTo } from "./quorum.ts";
-import { newestSnapshot } from "./snapshots.ts";
+import { databasePath, newestSnapshot } from "./snapshots.ts";
 
 const retryIn = 3000;
-const machineOf = ({ host }: EtcdContext): string => host.nodeName;
 const inWords = (names: readonly string[]): string => new Intl.ListFormat("en-GB").format(names);
 
 /** The commands that save etcd as it is, or one of its snapshots, and make the cluster anew from that. */
@@ -32,10 +31,17 @@ export const describeDamage = ({ host }: EtcdContext, damage: Damage): string =>
 export function noOtherCopy(context: EtcdContext, damage: Damage, detail?: readonly string[]): Status {
   const snapshot = newestSnapshot(context.host);
   const remedy = snapshot
-    ? `The newest snapshot is ${snapshot}. To go back to it, ${rebuild(context, `${machineOf(context)}:${snapshot}`)}.`
+    ? `The newest snapshot is ${snapshot}. To go back to it, ${rebuild(context, `${context.unit.machine}:${snapshot}`)}.`
     : `This machine has no snapshot, so ${restoreBackup(context)}.`;
   const hint = `${remedy} If you can put ${memberDirectory} back as it was, etcd starts again by itself.`;
   return blocked(`${describeDamage(context, damage)}, and no other member has a copy`, { hint, detail, retryIn });
+}
+
+/** A member that has restarted with no quorum gives no snapshot, but its database is as good as one. */
+function fromWhatIsLeft(context: EtcdContext, doesAnyAnswer: boolean, damage?: Damage): string {
+  if (doesAnyAnswer) return rebuild(context);
+  if (damage) return `do what a member that has its data says, or ${restoreBackup(context)}`;
+  return rebuild(context, `${context.unit.machine}:${databasePath}`);
 }
 
 /** Whether most members are away or without their data, which no wait will mend. `damage` is this member's own. */
@@ -53,11 +59,11 @@ export function lostQuorum(context: EtcdContext, { probes }: Quorum, damage?: Da
   const causes = [];
   if (away.length > 0) causes.push(`${inWords(away)} away`);
   if (emptied.length > 0) causes.push(`the data of ${inWords(emptied.sort())} gone`);
-  const remedy = probes.length > 0 ? rebuild(context) : restoreBackup(context);
+  const remedy = fromWhatIsLeft(context, probes.length > 0, damage);
   const hint =
-    voters - emptied.length > voters / 2 || probes.length === 0
+    voters - emptied.length > voters / 2
       ? `Bring those machines back. If they are gone for good, ${remedy}.`
-      : `To go on from the copy that is left, which may lack the last writes, ${remedy}.`;
+      : `To go on from a copy that is left, which may lack the last writes, ${remedy}.`;
   return blocked(`etcd has lost its quorum, with ${causes.join(" and ")}`, { hint, retryIn });
 }
 
@@ -90,7 +96,7 @@ export function split(context: EtcdContext, { probes }: Quorum): Status | undefi
   const own = probes.find(({ address, serves }) => address === host.address && serves);
   const strangers = own ? strangersTo(own, seatsOf(context)) : [];
   if (strangers.length === 0) return;
-  const giveUp = `keelson exec ${cluster.name} ${machineOf(context)} -- mv ${memberDirectory} ${etcdDirectory}/diverged`;
+  const giveUp = `keelson exec ${cluster.name} ${context.unit.machine} -- mv ${memberDirectory} ${etcdDirectory}/diverged`;
   const hint = `This member follows the others once most of them are healthy. To make it follow now, run \`${giveUp}\`.`;
   return blocked(`etcd has split: ${host.nodeName} is in a cluster without ${inWords(strangers)}`, { hint, retryIn });
 }
@@ -105,7 +111,7 @@ export async function changedAddress(context: EtcdContext): Promise<Status | und
     if (links.some(({ addr_info }) => addr_info?.some(({ local }) => local === joined))) return;
   }
   const otherwise = hasOtherVoters(context)
-    ? `run \`keelson remove-machine ${cluster.name} ${machineOf(context)} --force --replace\``
+    ? `run \`keelson remove-machine ${cluster.name} ${context.unit.machine} --force --replace\``
     : `while etcd still runs, ${rebuild(context)}`;
   const hint = `Give the machine ${joined} back, and all goes on by itself. Otherwise, ${otherwise}.`;
   return blocked(`${host.nodeName} no longer has the address ${joined}, by which etcd knows it`, { hint, retryIn });

@@ -29,6 +29,26 @@ export async function takeSnapshot(host: Host, label: string): Promise<string> {
   return path;
 }
 
+const inScratch = [`work=$(mktemp -d ${etcdDirectory}/backup.XXXXXX)`, `trap 'rm -r "$work"' EXIT`];
+
+export const databasePath = `${memberDirectory}/snap/db`;
+
+/**
+ * Writes a snapshot that is made from the database of a member that serves nothing, and so changes nothing in it.
+ * A snapshot is the database followed by its SHA-256.
+ */
+export const databaseCommand = [
+  "sh",
+  "-ec",
+  [
+    ...inScratch,
+    `cp ${databasePath} "$work/db"`,
+    `${etcdctlPath} snapshot status "$work/db" >&2`,
+    `cat "$work/db"`,
+    `env printf "$(sha256sum < "$work/db" | cut -c-64 | sed 's/../\\\\x&/g')"`,
+  ].join("; "),
+];
+
 /**
  * Writes a snapshot to standard output, and keeps it in place of the last backup's. It needs only that etcd runs on
  * this machine: neither a quorum nor room under the quota.
@@ -37,8 +57,7 @@ export const backupCommand = [
   "sh",
   "-ec",
   [
-    `work=$(mktemp -d ${etcdDirectory}/backup.XXXXXX)`,
-    `trap 'rm -r "$work"' EXIT`,
+    ...inScratch,
     `${etcdctlPath} snapshot save "$work/db" >&2`,
     `cat "$work/db"`,
     `mkdir --parents --mode=700 ${snapshotDirectory}`,
