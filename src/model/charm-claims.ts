@@ -14,10 +14,11 @@ export function recordClaims(
   const before = draft.get("claims", application);
   const lost = seen.lost.toSorted(byName);
   const agreed = lost.filter((name) => before?.agreed.includes(name));
+  const lostAt = lost.length > 0 ? (before?.lostAt ?? draft.now) : undefined;
   for (const name of lost)
     if (!before?.lost.includes(name)) draft.record(application, `the data of the claim ${name} is gone`, "error");
   if (seen.names.length === 0) draft.delete("claims", application);
-  else draft.put("claims", application, { names: seen.names.toSorted(byName), lost, agreed });
+  else draft.put("claims", application, { names: seen.names.toSorted(byName), lost, agreed, lostAt });
 }
 
 /** The claims that go with the application. Any other of its claims that holds data stays. */

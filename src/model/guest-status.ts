@@ -9,6 +9,8 @@ export interface ClaimRecord {
   readonly lost: readonly string[];
   /** Those of the lost ones that a user has agreed to replace with empty ones. */
   readonly agreed: readonly string[];
+  /** When the first of them was found lost. */
+  readonly lostAt?: number;
 }
 
 /** What a charm's leader has said of its whole application. */
@@ -25,10 +27,15 @@ export function statusOfClaims(cluster: string, unit: string, claims: ClaimRecor
   if (unconfirmed.length === 0) return { kind: "maintenance", message: "replacing its lost claims with empty ones" };
   return {
     kind: "blocked",
+    since: claims.lostAt,
     message: `the data of ${unconfirmed.length > 1 ? "the claims" : "the claim"} ${unconfirmed.join(", ")} is gone`,
     hint: `To go on with an empty one, run \`keelson resolve ${cluster} ${unit}\`.`,
   };
 }
+
+/** Whether the claim that the operator's own pod mounts is lost, so that it cannot run. */
+export const hasLostItsStorage = (operator: string, claims: ClaimRecord | undefined): boolean =>
+  claims?.lost.some((name) => name.endsWith(`-${operator}-0`)) ?? false;
 
 /** The order in which Juju derives an application's status from those of its units. */
 const worstFirst = ["error", "blocked", "waiting", "maintenance", "active", "terminated", "unknown"];
