@@ -66,9 +66,10 @@ async function makeRoom(context: EtcdContext, tls: Certificate, quorum: Quorum, 
   return maintenance("checking that etcd takes writes again", { retryIn: 500 });
 }
 
-function corruption({ cluster }: EtcdContext, { listed }: Quorum, { memberID }: Alarm): Status {
+function corruption({ listed }: Quorum, { memberID }: Alarm): Status {
   const node = listed.find(({ ID }) => ID === memberID)?.name ?? "one of its members";
-  const hint = `Once that member's data is replaced, by \`mv ${memberDirectory} ${etcdDirectory}/corrupt\` on its machine, run \`etcdctl alarm disarm\` on a control plane. \`keelson exec ${cluster.name}\` runs both.`;
+  const giveUp = `systemctl stop etcd && mv ${memberDirectory} ${etcdDirectory}/corrupt`;
+  const hint = `Run \`${giveUp}\` there, and then \`etcdctl alarm disarm\` on another control plane. That member then joins afresh.`;
   return blocked(`etcd has found that the data on ${node} differs from the others' (alarm CORRUPT)`, {
     hint,
     retryIn: 3000,
@@ -88,7 +89,7 @@ export async function attendToAlarms(
     // Listing the alarms is a write to every member's log, and the status is not.
     if ((await local.status()).errors?.length) alarms = await local.alarms();
     const corrupt = alarms.find(({ alarm }) => alarm === "CORRUPT");
-    if (corrupt) return corruption(context, quorum, corrupt);
+    if (corrupt) return corruption(quorum, corrupt);
     if (alarms.length === 0) return void memory.delete(sweepKey);
     if (unit.leader) return await makeRoom(context, tls, quorum, alarms);
     return waiting(`room: ${full}`, { on: endpoints.cluster, retryIn: 2000 });
