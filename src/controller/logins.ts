@@ -27,10 +27,13 @@ export class Logins {
     return ownerPasswordOf(this.deps.keyring);
   }
 
-  /** Machine numbers are never reused, so a removed machine's password opens nothing. */
-  ofMachine(uuid: string, { number }: Machine): { tag: string; password: string } {
+  /**
+   * A removed machine's password opens nothing, as its number is not given out again. A store that has lost its last
+   * commits does give it out again, so the name counts too, or a forgotten worker could log in as a new control plane.
+   */
+  ofMachine(uuid: string, { number, name }: Machine): { tag: string; password: string } {
     const tag = `machine-${number}`;
-    return { tag, password: this.deps.keyring.derive("machine", uuid, tag) };
+    return { tag, password: this.deps.keyring.derive("machine", uuid, tag, name) };
   }
 
   /**
@@ -49,16 +52,20 @@ export class Logins {
       if (isKnown && (model === undefined || (state && this.users.levelOf(name, model))))
         return { kind: "user", actor: `user-${name}`, name, token: holderOf(password) && password };
     }
-    const [seat, hash] = state ? this.seatOf(state, tag) : [];
-    if (model && state && seat && isOccupiable(state, seat) && hashes(hash))
+    const [seat, ...accepted] = state ? this.seatOf(state, tag) : [];
+    if (model && state && seat && isOccupiable(state, seat) && accepted.some(hashes))
       return { kind: "agent", actor: seat, cluster: model, machine: seat };
     throw new KeelsonError("unauthorized", "invalid entity name or password");
   }
 
-  private seatOf(state: State, tag: string): [seat?: string, hash?: string] {
+  private seatOf(state: State, tag: string): [seat?: string, ...hashes: (string | undefined)[]] {
     const [, application] = /^application-(.+)$/.exec(tag) ?? [];
     if (application) return [operatorOf(application), state.get("password", application)?.hash];
     const [machine] = state.lookUp("machine", "tag", ({ number }) => [`machine-${number}`], tag);
-    return machine ? [machine.name, sha256(this.ofMachine(state.cluster.uuid, machine).password)] : [];
+    if (!machine) return [];
+    const { uuid } = state.cluster;
+    // A machine that an earlier Keelson made has a password of its number alone.
+    const passwords = [this.ofMachine(uuid, machine).password, this.deps.keyring.derive("machine", uuid, tag)];
+    return [machine.name, ...passwords.map(sha256)];
   }
 }
