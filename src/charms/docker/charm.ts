@@ -19,7 +19,8 @@ import { extraArgs } from "../node/options.ts";
 import { importUserImages } from "../node/user-images.ts";
 import { mountVolume } from "../node/volume.ts";
 import { holdingsOf } from "./holdings.ts";
-import { awaitDrain, keepHostNetwork } from "./host-network.ts";
+import { awaitDrain, keepHostNetwork, pidPath } from "./host-network.ts";
+import { prepareStartHook } from "./start-hook.ts";
 
 export const dockerData = `${runtimeData}/docker`;
 export const dockerSocket = "/var/run/docker.sock";
@@ -41,6 +42,20 @@ async function makeGateway(api: Docker, mtu: number): Promise<void> {
     if (!(error instanceof DockerError && error.status === 404)) throw error;
     return api.call("POST", "/networks/create", { Name, CheckDuplicate: true, Options });
   });
+}
+
+/** Each container that starts brings a pass, so the program is asked only once for each run of the daemon. */
+async function versionOf(
+  { afresh, host, memory }: Pick<Context, "afresh" | "host" | "memory">,
+  dockerd: string,
+): Promise<string> {
+  const pid = host.read(pidPath);
+  if (afresh || !memory.has("version") || memory.get("pid") !== pid) {
+    const { stdout } = await host.run([dockerd, "--version"]);
+    memory.set("version", /\d+\.\d+\.\d+/.exec(stdout)?.[0] ?? "0");
+    memory.set("pid", pid);
+  }
+  return String(memory.get("version"));
 }
 
 const ownDaemon = (host: Host): Docker => new Docker(host, daemonAt(dockerSocket));
@@ -69,8 +84,7 @@ export const docker = defineCharm({
     // From Debian 13 on, the client is a package of its own.
     await host.package("docker-cli");
     const dockerd = host.locate("docker.io");
-    const [{ mtu }, { stdout }] = await Promise.all([underlayOf(host), host.run([dockerd, "--version"])]);
-    const version = /\d+\.\d+\.\d+/.exec(stdout)?.[0] ?? "0";
+    const [{ mtu }, version] = await Promise.all([underlayOf(host), versionOf(context, dockerd)]);
     const isNarrow = mtu < usualMtu;
     const hasDefaults = compareVersions(version, "24") >= 0;
     if (isNarrow && !hasDefaults)
@@ -102,6 +116,7 @@ export const docker = defineCharm({
       beforeRestart: async () => awaitDrain(context),
     };
     const api = ownDaemon(host);
+    if (host.read(configPath) === undefined) await prepareStartHook(host);
     const setback = await attempt(() => host.service(service));
     if (setback && !(await isBackOnOldSettings(setback, api))) throw setback;
 

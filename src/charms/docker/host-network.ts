@@ -11,6 +11,7 @@ type DockerContext = Pick<Context, "host" | "log" | "memory"> & {
   readonly endpoints: { readonly node: DockerRequirer };
 };
 
+export const pidPath = "/var/run/docker.pid";
 /** A network that is being deleted loses its bridge a moment before Docker stops listing it. */
 const settling = 3000;
 
@@ -57,7 +58,7 @@ export async function keepHostNetwork(context: DockerContext, api: Docker): Prom
       ...(hasGateway && { "net/bridge/bridge-nf-call-iptables": "1" }),
     },
   });
-  const daemon = [host.read("/var/run/docker.pid") ?? "", ...flags].join(" ");
+  const daemon = [host.read(pidPath) ?? "", ...flags].join(" ");
   const [gone, hasRules] = await Promise.all([
     keepBridges(context, bridges),
     flags.includes("--iptables=false") || keepFirewall(context, daemon, bridges),

@@ -1,6 +1,6 @@
 import { dockerData, dockerSocket } from "../../charms/docker/charm.ts";
+import { dropInDirectory, dropInPath } from "../../charms/docker/start-hook.ts";
 import { apiPort, swarmPort } from "../../charms/docker-api/objects.ts";
-import { guardDirectory, guardDropIn } from "../../charms/swarm-manager/start-guard.ts";
 import { machinePaths } from "../../host/paths.ts";
 import type { NodeGroup, Spec } from "../../model/spec.ts";
 import { type Footprint, forwardingSysctls, killContainers, killLeftovers, packagedRuntimes } from "../footprint.ts";
@@ -21,9 +21,9 @@ export function footprint(_: Spec, role: NodeGroup["role"]): Footprint {
       "/run/docker.pid",
       "/etc/docker/key.json",
       "/opt/containerd",
-      guardDropIn,
+      dropInPath,
     ],
-    shared: ["/var/lib/docker/network/files", "/var/lib/docker/network", "/var/lib/docker", guardDirectory],
+    shared: ["/var/lib/docker/network/files", "/var/lib/docker/network", "/var/lib/docker", dropInDirectory],
     links: ["docker0", "docker_gwbridge"],
     tables: [],
     routeProtocols: [],

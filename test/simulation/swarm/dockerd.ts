@@ -1,5 +1,5 @@
 /** A model of dockerd on one machine. Like the real one, it reads its swarm directory only when it starts. */
-import { guardDropIn, guardScript } from "../../../src/charms/swarm-manager/start-guard.ts";
+import { dropInPath, hookPath } from "../../../src/charms/docker/start-hook.ts";
 import { heldSettings, raftLog, settingsFile, swarmState } from "../../../src/charms/swarm-node/state.ts";
 import { decodeJson } from "../../../src/interfaces/encoding.ts";
 import { answer, type FakeSwarm, refusal } from "./swarm.ts";
@@ -74,7 +74,7 @@ export class FakeDockerd {
     const { crashing } = this.machine.system.systemd;
     if (this.isPanicking) crashing.delete("docker");
     this.forget();
-    const isGuarded = files.has(guardDropIn) && files.has(guardScript);
+    const isGuarded = files.has(dropInPath) && files.get(hookPath);
     if (isGuarded && !files.get(logFile) && files.delete(settingsFile)) files.set(heldSettings, "");
     const crash = this.loadSwarm();
     this.isPanicking = crash !== undefined;

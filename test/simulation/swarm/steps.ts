@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { seeded } from "../faults.ts";
 import { cluster } from "../world.ts";
-import { logFile } from "./dockerd.ts";
+import { forwarding, logFile } from "./dockerd.ts";
 import { damages, type SwarmWorld } from "./world.ts";
 
 const namesIn = (world, group) =>
@@ -172,7 +172,8 @@ const kinds = {
   async firewall(world, { choose }) {
     const machine = choose([...world.machines.keys()].sort());
     world.flushFirewall(machine);
-    await world.until(() => world.daemonOn(machine).hasRules);
+    const daemon = world.daemonOn(machine);
+    await world.until(() => daemon.hasRules && daemon.machine.system.read(forwarding) === "1\n");
   },
 };
 
