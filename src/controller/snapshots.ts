@@ -60,7 +60,6 @@ export async function takeSnapshot(controller: Controller, state: State): Promis
       const doubt = `The snapshot is from ${unit.machine}, where ${unit.name} was not active, so it may lack the last writes.`;
       return { blob, doubt };
     } catch (error) {
-      if (!(error instanceof KeelsonError)) throw error;
       failures.push(messageOf(error));
     }
   }
