@@ -40,7 +40,7 @@ export class Postgres {
   }
 
   private async makeCertificate() {
-    const authority = await pki.createAuthority("database", Date.now());
+    const authority = await pki.createAuthority("test authority", Date.now());
     const { privateKey, publicKey } = generateKey();
     const identity = { commonName: "database", usages: ["server"], names: [farAddresses.named] };
     const certificate = await pki.sign(authority, publicKey, identity, Date.now(), Date.now() + 86_400_000);
