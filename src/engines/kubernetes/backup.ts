@@ -1,6 +1,6 @@
 import { etcd } from "../../charms/etcd/charm.ts";
 import { restoreKey, snapshotArtifact } from "../../charms/etcd/definition.ts";
-import { backupCommand } from "../../charms/etcd/snapshots.ts";
+import { backupCommand, databaseCommand, databasePath } from "../../charms/etcd/snapshots.ts";
 import { keptInBackup } from "../../charms/kubernetes-control-plane/ledger.ts";
 import { controlGroupOf } from "../../model/spec-rules.ts";
 import type { Engine } from "../engine.ts";
@@ -15,7 +15,7 @@ cat "$1"`;
 export const kubernetesBackup: Engine["backup"] = {
   application: () => etcd.name,
   command: backupCommand,
-  readCommand: (path) => ["sh", "-ec", readScript, "sh", path],
+  readCommand: (path) => (path === databasePath ? databaseCommand : ["sh", "-ec", readScript, "sh", path]),
 
   secrets(state) {
     const ledger = peerDataOf(state, controlGroupOf(state.cluster.spec));
