@@ -36,6 +36,12 @@ export class Logins {
     return { tag, password: this.deps.keyring.derive("machine", uuid, tag, name) };
   }
 
+  /** All that let this machine in. One that an earlier Keelson made has a password of its number alone. */
+  passwordsOf(uuid: string, machine: Machine): string[] {
+    const { tag, password } = this.ofMachine(uuid, machine);
+    return [password, this.deps.keyring.derive("machine", uuid, tag)];
+  }
+
   /**
    * `model` is the cluster's UUID from the URL. An unknown one gives the same error as a wrong password. `source` is the
    * address that the request came from.
@@ -62,10 +68,6 @@ export class Logins {
     const [, application] = /^application-(.+)$/.exec(tag) ?? [];
     if (application) return [operatorOf(application), state.get("password", application)?.hash];
     const [machine] = state.lookUp("machine", "tag", ({ number }) => [`machine-${number}`], tag);
-    if (!machine) return [];
-    const { uuid } = state.cluster;
-    // A machine that an earlier Keelson made has a password of its number alone.
-    const passwords = [this.ofMachine(uuid, machine).password, this.deps.keyring.derive("machine", uuid, tag)];
-    return [machine.name, ...passwords.map(sha256)];
+    return machine ? [machine.name, ...this.passwordsOf(state.cluster.uuid, machine).map(sha256)] : [];
   }
 }

@@ -19,7 +19,7 @@ export async function makeReport(controller: Controller, state: State): Promise<
   const [status, events] = [statuses.look(state), await deps.store.events(uuid, 10_000)];
   const passwords = [
     logins.ownerPassword,
-    ...state.all("machine").map((machine) => logins.ofMachine(uuid, machine).password),
+    ...state.all("machine").flatMap((machine) => logins.passwordsOf(uuid, machine)),
   ];
   const redact = redactor([...secretsIn(state), ...passwords]);
   const clean = <T>(value: T): T =>
