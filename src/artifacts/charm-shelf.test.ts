@@ -58,6 +58,11 @@ test.each([
   expect(readdirSync(directory)).toEqual(before);
 });
 
+test("a default in another encoding is refused, and never changed", async () => {
+  const config = Buffer.from("options: {word: {type: string, default: café}}", "latin1");
+  await expect(add(zipOf({ "config.yaml": config }))).rejects.toThrow("config.yaml holds bytes that are not UTF-8");
+});
+
 test("an archive that is too large, packed or unpacked, is refused with the limit", async () => {
   const archive = await zipOf();
   archive.writeUInt32LE(2 ** 30 + 1, archive.indexOf("PK\x01\x02", 0, "latin1") + 24);

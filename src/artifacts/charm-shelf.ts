@@ -1,8 +1,9 @@
 import { mkdir, readdir, rm, stat, utimes, writeFile } from "node:fs/promises";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { parse } from "yaml";
 import { inMebibytes, mebibyte } from "../model/budgets.ts";
 import { type CharmMeta, charmMetaSchema, checked } from "../model/charm-meta.ts";
+import { decodeUtf8 } from "../model/decode.ts";
 import type { StoredCharm } from "../model/entities.ts";
 import { KeelsonError } from "../model/errors.ts";
 import { jujuFiles, readJujuMeta } from "../model/juju-metadata.ts";
@@ -20,7 +21,7 @@ async function metaIn(entries: readonly CharmEntry[]): Promise<CharmMeta> {
   for (const { path, size, open } of entries) {
     if (![...jujuFiles, sdkFiles.meta].some((name) => name === path)) continue;
     if (size > maxMetaBytes) throw new KeelsonError("invalid", `the charm's ${path} is over 1 MiB`);
-    files.set(path, await text(await open()));
+    files.set(path, decodeUtf8(await buffer(await open()), `the charm's ${path}`));
   }
   const own = files.get(sdkFiles.meta);
   if (own !== undefined) return checked(charmMetaSchema, parse(own), "charm.ts");

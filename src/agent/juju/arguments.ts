@@ -75,3 +75,12 @@ export function formatted(value: unknown, format: string): string {
   }
   return stringify(value, { compat: "yaml-1.1", lineWidth: 0, aliasDuplicateObjects: false });
 }
+
+/** Relation data and secrets are text here, so other bytes are refused where they would be stored changed. */
+export function exactText(bytes: Uint8Array, what: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+  } catch {
+    throw new ToolError(`${what} is not UTF-8 text. Encode it, as with base64, and store that text`);
+  }
+}

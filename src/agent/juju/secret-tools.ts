@@ -1,6 +1,6 @@
 import type { Data, Secret } from "../../model/entities.ts";
 import { bareId } from "../../sdk/secrets.ts";
-import { keyValues, ToolError, yamlMap } from "./arguments.ts";
+import { exactText, keyValues, ToolError, yamlMap } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";
 import { type Call, needed, pick, type Tools } from "./tool.ts";
 
@@ -10,7 +10,8 @@ function contentOf(words: readonly string[], { flags, read }: Call): Data {
   const file = flags.get("file");
   const entries = keyValues(words).map(([key, value]) => {
     const [name = "", how] = key.split("#");
-    return [name, how === "file" ? read(value) : how === "base64" ? Buffer.from(value, "base64").toString() : value];
+    if (how === "base64") return [name, exactText(Buffer.from(value, "base64"), `the decoded value of ${name}`)];
+    return [name, how === "file" ? read(value) : value];
   });
   const content: Data = { ...(file === undefined ? {} : yamlMap(read(file))), ...Object.fromEntries(entries) };
   const bad = Object.keys(content).find((key) => !/^[a-z](-?[a-z0-9]){2,}$/.test(key));

@@ -11,7 +11,7 @@ import type { System } from "../../host/system.ts";
 import { inMebibytes } from "../../model/budgets.ts";
 import { jujuVersion } from "../../model/charm-info.ts";
 import { messageOf } from "../../model/errors.ts";
-import { formatted, parseArguments, ToolError } from "./arguments.ts";
+import { exactText, formatted, parseArguments, ToolError } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";
 import { relationTools } from "./relation-tools.ts";
 import { secretTools } from "./secret-tools.ts";
@@ -59,7 +59,7 @@ function readGiven(path: string): string {
   const stats = statSync(path);
   if (!stats.isFile()) throw new ToolError(`${path} is not a regular file. For standard input, give "-"`);
   if (stats.size > maxRequestBytes) throw new ToolError(`${path} is larger than ${inMebibytes(maxRequestBytes)}`);
-  return readFileSync(path, "utf8");
+  return exactText(readFileSync(path), path);
 }
 
 /** Runs a tool, given its name, the caller's directory and standard input, and its arguments. Returns what it prints. */
