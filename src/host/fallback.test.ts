@@ -24,6 +24,7 @@ const charm = defineCharm({
       downgradable: config.downgradable,
       after: ["db"],
       startTimeout: 60_000,
+      settlingTime: 5000,
       health: { url: "http://web/" },
     });
     return active();
@@ -127,6 +128,11 @@ test("one that crashes soon after it came up goes back, and one that does so muc
   await harness.clock.advance(600_000);
   systemd.badSettings.set("--fine", "disk full");
   expect((await change({ flag: "--fine" })).status.message).toBe("web keeps failing");
+});
+
+test("one that is healthy for a moment and then crashes is never reported as active", async () => {
+  harness.clock.after(3000, () => systemd.badSettings.set("--late", "out of range"));
+  expect((await change({ flag: "--late" })).status).toMatchObject(wentBack);
 });
 
 test("settings are not blamed when the previous ones fail too", async () => {

@@ -13,8 +13,8 @@ const probeInterval = 50;
 const crashLimit = 3;
 /** A running service that has been unhealthy this long is broken, and its repair need not wait for a turn. */
 const brokenAfter = 30_000;
-/** A kubelet answers its health check before it has tried all its settings, and then exits on a bad one. */
-const settlingTime = 2000;
+/** To systemd, a service of the type `exec` runs before it has even read its settings. */
+const defaultSettlingTime = ({ health, type = "exec" }: ServiceSpec): number => (!health && type === "exec" ? 2000 : 0);
 const settlingInterval = 250;
 
 interface Ailment {
@@ -60,7 +60,7 @@ export class ServiceHealth {
     isOnTrial: IsOnTrial,
     isNew: boolean,
   ): Promise<Failure | undefined> {
-    const { name } = spec;
+    const { name, settlingTime = defaultSettlingTime(spec) } = spec;
     const { clock } = this.system;
     const deadline = clock.now() + patience;
     let healthySince: number | undefined;

@@ -62,6 +62,8 @@ export interface ServiceSpec {
   readonly downgradable?: boolean;
   /** It also goes back if it runs this many milliseconds without turning healthy. By default only crashes count. */
   readonly startTimeout?: number;
+  /** How long it must stay healthy on new settings to have come up. Default 2 s if all that is known is that it runs, else 0. */
+  readonly settlingTime?: number;
   /** It runs `command`, and needs no permit, when these files or the stamp change. */
   readonly reload?: {
     readonly command: readonly string[] | "SIGUSR2";

@@ -10,8 +10,9 @@ const hale = new Cluster(site, specOf("hale", { network: { cni: "vxlan" } }));
 const deadline = 90_000;
 
 const shell = (machine, script) => hale.on(machine, "sh", "-ec", script);
+const sameFile = async () => site.write("same.yaml", await hale.keelson("export"));
 /** Has every unit check everything, with no change to the cluster. */
-const recheck = async () => site.run("up", site.write("same.yaml", await hale.keelson("export")), "--timeout", "90s");
+const recheck = async () => site.run("up", await sameFile(), "--timeout", "60s");
 const unitsOf = async (application) =>
   (await hale.status()).applications.find(({ name }) => name === application).units;
 const flagsOf = async (machine, service) =>
@@ -28,7 +29,7 @@ async function expectPodWorks() {
   const worker = machines.find(({ name }) => name === "workers-0").address;
   const script = `fetch("http://${worker}:8088", { signal: AbortSignal.timeout(3000) }).then((answer) => answer.text()).then(console.log)`;
   await eventually(async () => {
-    expect(await hale.inPod("web", "wget", "-qO-", "-T3", "http://web")).toBe("web");
+    expect(await hale.inPod("web", "wget", "-qO-", "http://web")).toBe("web");
     expect(await hale.on("control-0", "/opt/keelson/agent/node", "--eval", script)).toBe("web");
   }, 30_000);
   expect(await shell("workers-0", "nft list table ip keelson-vxlan")).toContain("masquerade");
@@ -69,30 +70,6 @@ test("a flushed firewall is put back unasked, with the pods' host ports, and no 
   );
   await expectPodWorks();
   expect((await hale.get("pod", "web")).status.containerStatuses[0].restartCount).toBe(0);
-});
-
-test("deleted links and emptied chains are put back under running pods", async () => {
-  await shell("workers-0", "ip link delete cni0; ip link delete keelson-vxlan; nft flush table ip kube-proxy");
-  await recheck();
-  await expectEvents(/put back the pods' bridge/, /put back the routes to pods and Services/);
-  await expectPodWorks();
-});
-
-test("a node whose pods are cut off by another's rule is not active, and names the hop", async () => {
-  const chain = "add table ip wall; add chain ip wall forward { type filter hook forward priority -5; }";
-  const rule = (match) =>
-    shell("workers-1", `nft '${chain}; flush table ip wall; add rule ip wall forward ${match} drop'`);
-  const expectSaid = (pattern) =>
-    eventually(async () => expect((await unitsOf("workers"))[1].message).toMatch(pattern), deadline);
-  await rule("iifname cni0");
-  const late = await site.try("up", hale.file, "--timeout", "15s");
-  expect(late.code).toBe(3);
-  await expectSaid(/^waiting for its pods to reach the Service kubernetes, at 10\.96\.0\.1:443/);
-  await rule("udp dport 53");
-  await expectSaid(/^waiting for its pods to get an answer from DNS/);
-  expect((await hale.status()).state).toBe("degraded");
-  await shell("workers-1", "nft delete table ip wall");
-  await recheck();
 });
 
 test("a misspelt flag of the only API server is taken back, fails the change, and is healed by undoing it", async () => {
@@ -140,7 +117,7 @@ test("a user's flag replaces Keelson's, and a value after a space is refused wit
 test("a machine's damaged program and its removed package are put back", async () => {
   const [program] = await flagsOf("workers-1", "kube-proxy");
   // With no uplink, the machine is given a repository that has the one package.
-  const repository = `mkdir -p /srv/deb/DEBIAN /srv/deb/usr/sbin /srv/apt; cd /srv/apt
+  const repository = `umask 022; mkdir -p /srv/deb/DEBIAN /srv/deb/usr/sbin /srv/apt; cd /srv/apt
     cp /usr/sbin/conntrack /srv/deb/usr/sbin/
     dpkg-query --status conntrack | grep -E '^(Package|Version|Architecture|Maintainer|Description):' >/srv/deb/DEBIAN/control
     dpkg-deb --build /srv/deb conntrack.deb
@@ -151,8 +128,8 @@ test("a machine's damaged program and its removed package are put back", async (
     "workers-1",
     `truncate --reference=${program} /tmp/zeros; chmod 700 /tmp/zeros; mv /tmp/zeros ${program}; systemctl restart kube-proxy || true`,
   );
-  await expectEvents(/^workers\/1: put back \S+kube-proxy, which was damaged/, /installed conntrack again/);
   await recheck();
+  await expectEvents(/^workers\/1: put back \S+kube-proxy, which was damaged/, /installed conntrack again/);
   expect(await hale.on("workers-1", "conntrack", "--version")).toContain("conntrack");
 });
 
@@ -171,4 +148,28 @@ test("a program that is cut short in the cache fails doctor, and a running contr
   await recheck();
   await expectEvents(/^control\/0: put back \S+keelson-token-webhook, which was damaged/);
   await site.run("doctor");
+});
+
+test("a node whose pods are cut off by another's rule is not active, and names the hop", async () => {
+  const chain = "add table ip wall; add chain ip wall forward { type filter hook forward priority -5; }";
+  const rule = (match) =>
+    shell("workers-1", `nft '${chain}; flush table ip wall; add rule ip wall forward ${match} drop'`);
+  const expectSaid = (pattern) =>
+    eventually(async () => expect((await unitsOf("workers"))[1].message).toMatch(pattern), deadline);
+  await rule("iifname cni0");
+  const late = await site.try("up", await sameFile(), "--timeout", "8s");
+  expect(late.code).toBe(3);
+  await expectSaid(/^waiting for its pods to reach the Service kubernetes, at 10\.96\.0\.1:443/);
+  await rule("udp dport 53");
+  await expectSaid(/^waiting for its pods to get an answer from DNS/);
+  expect((await hale.status()).state).toBe("degraded");
+  await shell("workers-1", "nft delete table ip wall");
+  await recheck();
+});
+
+test("deleted links and emptied chains are put back under running pods", async () => {
+  await shell("workers-0", "ip link delete cni0; ip link delete keelson-vxlan; nft flush table ip kube-proxy");
+  await recheck();
+  await expectEvents(/put back the pods' bridge/, /put back the routes to pods and Services/);
+  await expectPodWorks();
 });

@@ -6,6 +6,7 @@ import { active, addressIn, type Context, type Status, waiting } from "../../sdk
 import { type Access, Kubernetes, KubernetesError } from "../kubernetes-api/client.ts";
 import { networkName, type Plugin } from "../network/cni.ts";
 import { type ProbeFailure, probe, type Targets, unwire } from "./probe.ts";
+import { renewProxyRules } from "./services.ts";
 
 /** A little less than the time between two routine passes, so that each of those proves it and a burst of others does not. */
 const proofLifetime = 25_000;
@@ -52,7 +53,7 @@ async function dnsNodes(api: Kubernetes): Promise<string[]> {
   return [...new Set(ready.map(({ nodeName = "another node" }) => nodeName))].sort();
 }
 
-/** For a path that fails on this node. Each remedy is tried once, and neither disturbs a pod. */
+/** For a path that fails on this node. Each remedy is tried once, and neither stops a pod. */
 async function mend({ host, log }: PathContext, memory: Memory, { hop }: ProbeFailure): Promise<{ isBroken: boolean }> {
   memory.trouble ??= { since: host.now(), hasRewired: false, hasRestartedProxy: false };
   const { trouble } = memory;
@@ -63,7 +64,7 @@ async function mend({ host, log }: PathContext, memory: Memory, { hop }: ProbeFa
   }
   if (hop === "service" && isBroken && !trouble.hasRestartedProxy) {
     trouble.hasRestartedProxy = true;
-    await host.restart("kube-proxy");
+    await renewProxyRules(host);
     log.event("restarted kube-proxy, since pods could not reach a Service");
   }
   return { isBroken };

@@ -85,6 +85,8 @@ async function kubelet(
     certificates: [serving],
     downgradable: true,
     startTimeout: 90_000,
+    // It answers its health check before it has tried all its settings, and then exits on a bad one.
+    settlingTime: 5000,
     health: { url: "http://127.0.0.1:10248/healthz" },
   });
 }
@@ -121,7 +123,13 @@ export async function runNodeServices(host: Host, config: NodeConfig, inputs: No
   await host.need(kernelNeeds);
 }
 
-/** kube-proxy writes only what changes, so it may not notice for an hour that its rules are gone. Its restart stops no traffic. */
+/** Even as it starts, kube-proxy takes an endpoint's chain that exists to be whole. So it is given none to find. */
+export async function renewProxyRules(host: Host): Promise<void> {
+  await host.run(["nft", "delete", "table", "ip", "kube-proxy"], { mayFail: true });
+  await host.restart("kube-proxy");
+}
+
+/** kube-proxy writes only what changes, so it may not notice for an hour that its rules are gone. */
 export function keepProxyRules(host: Host, version: string): Promise<void> {
   const chains = ["nat-prerouting", "nat-postrouting"];
   const rules =
@@ -132,6 +140,6 @@ export function keepProxyRules(host: Host, version: string): Promise<void> {
     what: "kube-proxy's rules",
     ...rules,
     patience: 30_000,
-    restore: () => host.restart("kube-proxy"),
+    restore: () => renewProxyRules(host),
   });
 }
