@@ -8,7 +8,7 @@ import { describeError, KeelsonError } from "../model/errors.ts";
 import { tryLock } from "../system/file-lock.ts";
 import { writeAtomically } from "../system/files.ts";
 import { type Home, readConfig, readLogin } from "../system/home.ts";
-import { openHomeStore } from "./home-store.ts";
+import { closeHomeStore, openHomeStore } from "./home-store.ts";
 import { leaveLogin, markStopped } from "./owner-login.ts";
 import { type DaemonOptions, publicUrlOf, serve } from "./serving.ts";
 
@@ -34,10 +34,10 @@ async function runAlone(options: DaemonOptions): Promise<void> {
   const release = tryLock(home.lock);
   if (!release) throw new KeelsonError("locked", `a controller is already running for ${home.directory}`);
   try {
-    const { store, keyring } = await openHomeStore(home, { gather });
+    const { store, keyring, database } = await openHomeStore(home, { gather });
     const addresses = (): string[] => [publicUrlOf(options) ?? []].flat();
     const onServing = (url: string, ca: string): Promise<void> => leaveLogin(home, keyring, { url, ca });
-    await serve(options, { store, keyring, addresses, onServing }).finally(() => store.close());
+    await serve(options, { store, keyring, addresses, onServing }).finally(() => closeHomeStore(home, store, database));
     await markStopped(home).catch((error: unknown) => options.logger.warn({}, describeError(error)));
   } finally {
     release();

@@ -1,10 +1,13 @@
 /** Opens a home's store. One that is missing, empty or damaged is never replaced by a new one. */
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { sql } from "kysely";
 import { errnoOf, messageOf } from "../model/errors.ts";
 import { checkSqlite, DamagedStore, type Database, holdsSqliteStore, openSqlite } from "../store/database.ts";
 import { type Keyring, loadKeyring, WrongKey } from "../store/keyring.ts";
 import { Store, type StoreOptions } from "../store/store.ts";
 import { systemClock } from "../system/clock.ts";
+import { temporaryFor } from "../system/files.ts";
 import type { Home } from "../system/home.ts";
 import { hasHadStore, lostStore } from "../system/lost-store.ts";
 
@@ -47,4 +50,14 @@ export async function openHomeStore(
     await database?.destroy();
     throw explainFailure(error, home, home.database, fromCopy);
   }
+}
+
+/** A file that is deleted while it is open lasts until it is closed, so this is the last chance to keep what it holds. */
+export async function closeHomeStore(home: Home, store: Store, database: Database): Promise<void> {
+  if (existsSync(home.database) || !existsSync(home.key)) return store.close();
+  const copy = temporaryFor(home.database);
+  await sql`vacuum into ${copy}`.execute(database).finally(() => store.close());
+  // The deleted file's log would damage the copy.
+  for (const suffix of ["-wal", "-shm"]) await rm(home.database + suffix, { force: true });
+  await rename(copy, home.database);
 }

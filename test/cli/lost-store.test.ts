@@ -74,6 +74,14 @@ test("a sound store is never abandoned, and a lost one only when that is confirm
   expect(await users()).toEqual(["admin"]);
 });
 
+test("a store that is deleted under its controller is written out again when that stops", async () => {
+  await site.run("controller", "start");
+  rmSync(file("store.db"));
+  await site.run("user", "add", "bob");
+  await site.run("controller", "stop");
+  expect(await users()).toEqual(["admin", "ann", "bob"]);
+});
+
 test("a damaged config is named, and removing it is the way out", async () => {
   writeFileSync(file("controller.config"), "");
   expect((await site.try("list")).stderr).toContain(`${file("controller.config")} is damaged. Remove it.`);
