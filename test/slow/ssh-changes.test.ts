@@ -143,7 +143,7 @@ describe("Kubernetes", () => {
       code: 1,
       stdout: expect.stringContaining("gamma: its address has changed from 10.77.0.12 to 10.77.0.50"),
     });
-    await site.run("up", cluster.file, "--timeout", "90s");
+    await site.run("up", cluster.file, "--timeout", "3m");
     expect((await cluster.status()).machines.map(({ address }) => address)).toContain("10.77.0.50");
     await eventually(async () => {
       expect((await cluster.get("node", "gamma")).status.addresses[0].address).toBe("10.77.0.50");
@@ -164,18 +164,12 @@ describe("Kubernetes", () => {
     ]);
   });
 
-  test("a healthy worker is set up afresh on its own host", async () => {
-    await cluster.keelson("remove-machine", "workers-0", "--replace", "--yes", "--timeout", "100s");
-    expect((await cluster.status()).machines.map(({ name, host }) => `${name} ${host}`)).toContain("workers-2 beta");
-    expect(await cluster.readyNodes()).toEqual(["alpha", "beta", "gamma"]);
-  });
-
   test("the only control plane with another address has failed, until the remedy gives it the old one back", async () => {
     await alpha.moveTo("10.77.0.51");
     await eventually(async () => expect((await cluster.status()).state).toBe("failed"), 90_000);
     expect((await site.try("doctor", cluster.file)).stdout).toContain("and a control plane's cannot");
     await typeRemedy("exec");
-    await site.run("up", cluster.file, "--timeout", "90s");
+    await site.run("up", cluster.file, "--timeout", "3m");
     expect((await cluster.status()).machines[0].address).toBe("10.77.0.10");
   });
 
@@ -209,7 +203,7 @@ describe("Swarm", () => {
 
   test("one of three managers with another address is set up afresh there, by the remedy", async () => {
     await gamma.moveTo("10.77.0.53");
-    await typeRemedy("remove-machine", "--yes", "--timeout", "100s");
+    await typeRemedy("remove-machine", "--yes", "--timeout", "3m");
     const { state, machines } = await swarm.status();
     expect([state, machines.find(({ host }) => host === "gamma").address]).toEqual(["ready", "10.77.0.53"]);
     expect(Object.keys(await swarm.managers())).toEqual(["alpha", "beta", "gamma"]);

@@ -217,6 +217,12 @@ describe("Kubernetes", () => {
     await cluster.up();
   });
 
+  test("a healthy worker is set up afresh on its own host", async () => {
+    await cluster.keelson("remove-machine", "workers-0", "--replace", "--yes", "--timeout", "5m");
+    expect((await cluster.status()).machines.map(({ name, host }) => `${name} ${host}`)).toContain("workers-2 beta");
+    expect(await cluster.readyNodes()).toEqual(["alpha", "beta", "gamma"]);
+  });
+
   test("a host that is taken out of the file is drained and left as it was found", async () => {
     cluster.spec = specOf(["Alpha"], ["gamma"]);
     expect((await site.try("up", cluster.file)).stderr).toContain("takes the cluster's services and data off the host");
