@@ -47,3 +47,11 @@ test("a change lasts until a machine that it adds has reported, however long tha
   );
   expect(change.end).toBe(300_000);
 });
+
+test.each([
+  ["a charm that sets no status", [2000, "a-1", "db/0", "unknown"]],
+  ["a machine that is destroyed under its unit", [2000, "controller", "a-1", "destroyed"]],
+])("%s ends the change", (_, last) => {
+  const change = changeIn(label, [1000, "a-1", "db/0", "maintenance"], last, [90_000, "a-0", "a/0", "error: later"]);
+  expect(change.end).toBe(2000);
+});

@@ -27,8 +27,9 @@ export interface Change {
 const isPlanned = ({ actor, message }: ClusterEvent): boolean =>
   actor.startsWith("user-") && /^(add|change|remove) /.test(message);
 const isStatus = ({ subject, message }: ClusterEvent): boolean =>
-  subject.includes("/") && /^(active|waiting|maintenance|blocked|error|terminated)\b/.test(message);
-const isFinal = (message: string): boolean => /^(active|terminated|created|installed|destroyed|left)\b/.test(message);
+  subject.includes("/") && /^(active|unknown|waiting|maintenance|blocked|error|terminated)\b/.test(message);
+const isFinal = (message: string): boolean =>
+  /^(active|unknown|terminated|created|installed|destroyed|left)\b/.test(message);
 /** Something that happened to the cluster, and that no plan asked for. */
 const isIncident = ({ message }: ClusterEvent): boolean =>
   /^(to be powered|its agent is lost|its address has changed|is dead|renewing every)/.test(message);
@@ -42,7 +43,8 @@ function promisedBy(plan: readonly string[]): Set<string> {
 
 /** A change has settled when no unit is at work and all that it promised has come. */
 function duringChange(events: readonly ClusterEvent[], start: number, plan: readonly string[]): ClusterEvent[] {
-  const atWork = new Set<string>();
+  // Each unit that is at work, with its machine.
+  const atWork = new Map<string, string>();
   const promised = promisedBy(plan);
   const taken: ClusterEvent[] = [];
   for (const event of events) {
@@ -55,8 +57,12 @@ function duringChange(events: readonly ClusterEvent[], start: number, plan: read
       promised.delete(subject.split("/")[0] ?? "");
       // One that is blocked has gone as far as it can.
       if (isFinal(message) || message.startsWith("blocked")) atWork.delete(subject);
-      else atWork.add(subject);
-    } else if (/^(destroyed|left|application removed)\b/.test(message)) promised.delete(subject);
+      else atWork.set(subject, actor);
+    } else if (/^(destroyed|left|application removed)\b/.test(message)) {
+      promised.delete(subject);
+      // A unit whose machine was removed by force never gives its last word.
+      for (const [unit, machine] of atWork) if (machine === subject) atWork.delete(unit);
+    }
     if (isStatus(event) || (!subject.includes("/") && isFinal(message))) taken.push(event);
   }
   return taken;
