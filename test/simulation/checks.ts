@@ -60,6 +60,7 @@ export function assertNothingLeaked(world) {
       `${machine.name} accepts tokens that no worker holds`,
     );
   for (const machine of machines) {
+    assert.ok(machine.network.reachesServices, `the pods of ${machine.name} cannot reach a Service`);
     assert.ok(machine.kubeletIsHeard(), `the kubelet of ${machine.name} cannot reach the API`);
     assert.equal(
       machine.routes.size,

@@ -20,12 +20,13 @@ async function withThree(world, group) {
   return machinesIn(world, group).map((name) => world.machines.get(name));
 }
 
-/** As `systemctl stop keelson-agent` does. Returns what starts it again. */
+/** Returns what starts the agent again. */
 function silence(machine) {
-  machine.agent.held = true;
-  machine.agent.kill();
-  return () => machine.startAgent();
+  machine.silenceAgent();
+  return () => machine.resumeAgent();
 }
+
+const anyMachine = (world, choose) => world.machines.get(choose([...world.machines.keys()].sort()));
 
 async function waitUntil(world, what, isSo) {
   const isReached = await world.clock.runUntil(() => world.violations.length > 0 || isSo(), 900_000);
@@ -131,9 +132,55 @@ export const mishaps = {
       await world.call("Machines.Power", { cluster, machine: name, on: true });
     }),
 
+  async "flush a firewall"(world, choose) {
+    const machine = anyMachine(world, choose);
+    machine.flushFirewall();
+    await waitUntil(world, "the firewall was not put back", () => machine.network.reachesServices);
+  },
+
+  async "drop a node's pod traffic"(world, choose) {
+    const { network } = anyMachine(world, choose);
+    network.dropsPods = true;
+    await world.clock.advance(aPass);
+    await world.until(({ state }) => state !== "ready", 120_000);
+    network.dropsPods = false;
+  },
+
+  async "misspell a flag"(world, choose) {
+    const [group, option] = choose([
+      ["control", "api-extra-args"],
+      ["control", "kubelet-extra-args"],
+      ["workers", "kubelet-extra-args"],
+    ]);
+    if (machinesIn(world, group).length === 0) return;
+    for (const machine of world.machines.values()) machine.crashOn("--misspelt");
+    await edit(world, ({ nodeGroups }) => Object.assign(nodeGroups[group].config, { [option]: "misspelt=1" }));
+    await world.until(({ state }) => state === "failed");
+    const service = option === "api-extra-args" ? "kube-apiserver" : "kubelet";
+    const allRun = () => machinesIn(world, group).every((name) => world.machines.get(name).runs(service));
+    await waitUntil(world, `${service} did not go back to its last settings`, allRun);
+    await edit(world, ({ nodeGroups }) => delete nodeGroups[group].config[option]);
+  },
+
+  /** A worker is followed. A control plane cannot be, and the user gives it its address back. */
+  async "change an address"(world, choose) {
+    const machine = anyMachine(world, choose);
+    const { name, address: old } = machine;
+    const address = old.startsWith("192.0.2.")
+      ? old.replace("192.0.2.", "198.51.100.")
+      : old.replace("198.51.100.", "192.0.2.");
+    if (world.state.cluster.spec.provider.type !== "ssh") return;
+    world.promises.excused = true;
+    machine.changeAddress(address);
+    if (!machine.isControlPlane)
+      return waitUntil(world, "it was not followed", () => world.state.get("machine", name).node.address === address);
+    await world.until(({ state }) => state === "failed");
+    machine.changeAddress(old);
+  },
+
   async "lose a volume's directory"(world, choose) {
     const { storage } = world.kubernetes;
-    const claim = await use(world, choose([...machinesIn(world, "control"), ...machinesIn(world, "workers")]));
+    const claim = await use(world, anyMachine(world, choose).name);
     storage.wipe(claim);
     await waitUntil(world, `${claim} was not given as lost`, () => storage.phaseOf(claim) === "Lost");
   },
