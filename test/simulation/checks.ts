@@ -1,5 +1,6 @@
 /** What must hold of a Kubernetes cluster that has settled. */
 import assert from "node:assert/strict";
+import { isDeepStrictEqual } from "node:util";
 import { applicationOutcome } from "./application-steps.ts";
 
 export function assertNothingLost({ etcd, kubernetes }) {
@@ -94,9 +95,12 @@ export async function assertSilent(world) {
       [...system.systemd.services.values()].map(({ starts, reloads }) => [starts, reloads]),
     ]),
   });
+  // A command may have edited the spec, and the first file that says the same is then recorded.
+  const { spec, applied } = world.state.cluster;
+  if (!isDeepStrictEqual(spec, applied)) await world.up(spec);
   const before = activity();
   await world.clock.advance(65_000);
-  assert.deepEqual(await world.up(world.state.cluster.spec), [], "a second up had changes");
+  assert.deepEqual(await world.up(spec), [], "a second up had changes");
   const written = world.sqlite.prepare("select kind, id from changes where revision > ?").all(before.revision);
   assert.deepEqual(activity(), before, `a settled cluster was not silent, and wrote ${JSON.stringify(written)}`);
 }
