@@ -2,6 +2,7 @@
 
 import { type Application, bagId, departureId, type Machine, type Unit } from "./entities.ts";
 import { eraseBelongings } from "./guest-commit.ts";
+import { hasLostItsStorage } from "./guest-status.ts";
 import { byName } from "./names.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import { operatedAt, operatorOf } from "./seats.ts";
@@ -113,9 +114,10 @@ export function eraseMachine(draft: Draft, name: string): void {
   settle(draft);
 }
 
-/** An operator that never ran has nothing to clean up. */
+/** An operator that never ran has nothing to clean up, and one that has lost its storage could not. */
 function lifeInPod(state: State, unit: Unit): Unit["life"] {
   if (unit.life === "dead" || state.get("application", unit.application)?.life === "alive") return unit.life;
+  if (hasLostItsStorage(unit.machine, state.get("claims", unit.application))) return "dead";
   return state.get("report", unit.name) ? "dying" : "dead";
 }
 

@@ -83,7 +83,7 @@ function summarizeUnit(
     status: status.kind,
     message: status.message,
     hint: status.hint ?? "",
-    since: iso(report?.since ?? state.get("machine", unit.machine)?.createdAt ?? presence.since),
+    since: iso(ofClaims?.since ?? report?.since ?? state.get("machine", unit.machine)?.createdAt ?? presence.since),
     detail: status.detail ?? [],
     waitingOn: [
       ...awaited.flatMap((relation) => remoteUnits(state, relation, unit)),
