@@ -144,7 +144,7 @@ const paths = {
   "POST /model/*/charms": [admins, /^400 .*bad charm archive/, () => [team.uuid]],
   "GET /model/*/blobs/*": [["machine"], /^200/, () => [team.uuid, sha256("keelson-agent")]],
   "PUT /clusters/*/images": [admins, /^400/, () => [cluster]],
-  "GET /clusters/*/backup": [admins, /^500 .*has no (healthy|running)/, () => [cluster]],
+  "GET /clusters/*/backup": [admins, /^500 .*can give a snapshot/, () => [cluster]],
 };
 
 let team;
