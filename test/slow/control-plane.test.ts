@@ -6,7 +6,7 @@ import { outsideAddress, startResolver, stopResolver } from "../support/outside-
 import { eventually, Site } from "../support/site.ts";
 
 const site = new Site({ KEELSON_PASSPHRASE: "correct horse" });
-const depot = new Cluster(site, specOf("depot", { version: "1.33" }));
+const depot = new Cluster(site, specOf("depot"));
 const patience = 90_000;
 
 const up = () => site.run("up", depot.file, "--timeout", "3m");
@@ -72,7 +72,7 @@ afterAll(() => site.close());
 describe("objects", () => {
   test("up puts back a deleted object at once, with an event", async () => {
     await up();
-    await depot.kubectl("delete", "clusterrolebinding", "keelson:node-clients", "keelson:admins");
+    await depot.kubectl("delete", "--wait=false", "clusterrolebinding", "keelson:node-clients", "keelson:admins");
     await up();
     expect((await depot.get("clusterrolebinding", "keelson:node-clients")).roleRef.name).toBe("system:node-proxier");
     expect((await depot.events()).filter((event) => /put back [A-Z]/.test(event))).toEqual([
@@ -117,22 +117,6 @@ describe("objects", () => {
     }
     await up();
   });
-});
-
-test("an upgrade's plan lists the pods that its drains would destroy, and needs confirming", async () => {
-  await depot.apply(deploymentOf("cache", { volumes: [{ name: "scratch", emptyDir: {} }] }));
-  await depot.runPod("loner", "workers-1");
-  await rolledOut("cache");
-
-  const upgrade = site.write("upgrade.yaml", { ...depot.spec, version: "1.34" });
-  const { changes } = await site.json("plan", upgrade);
-  expect(changes.filter(({ kind }) => kind === "pod")).toMatchObject([
-    { name: expect.stringMatching(/^default\/cache-/), confirm: expect.stringContaining("emptyDir") },
-    { name: "default/loner", confirm: expect.stringContaining("nothing will make it again") },
-  ]);
-  expect(await site.try("up", upgrade)).toMatchObject({ code: 2, stderr: expect.stringContaining("default/loner") });
-  expect((await depot.status()).version).toMatch(/^1\.33\./);
-  await depot.kubectl("delete", "--wait=false", "pod/loner", "deployment/cache");
 });
 
 describe("outside names", () => {

@@ -147,9 +147,28 @@ test("leaving the version out does not upgrade, and a downgrade is refused", asy
   });
 });
 
+test("an upgrade's plan lists the pods that its drains would destroy, and needs confirming", async () => {
+  const labels = { app: "cache" };
+  const template = { metadata: { labels }, spec: serverPodSpec({ volumes: [{ name: "scratch", emptyDir: {} }] }) };
+  const spec = { replicas: 1, selector: { matchLabels: labels }, template };
+  await shop.apply({ apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "cache" }, spec });
+  await shop.runPod("loner", (await shop.readyNodes()).at(-1));
+  await shop.kubectl("rollout", "status", "deployment/cache", "--timeout=180s");
+
+  shop.spec.version = "1.34";
+  const { changes } = await site.json("plan", shop.file);
+  expect(changes.filter(({ kind }) => kind === "pod")).toMatchObject([
+    { name: expect.stringMatching(/^default\/cache-/), confirm: expect.stringContaining("scratch data") },
+    { name: "default/loner", confirm: expect.stringContaining("nothing will make it again") },
+  ]);
+  expect(await site.try("up", shop.file)).toMatchObject({ code: 2, stderr: expect.stringContaining("default/loner") });
+  expect((await shop.status()).version).toBe("1.33.4");
+  expect((await shop.get("pod", "loner")).status.phase).toBe("Running");
+});
+
 test("an upgrade takes a snapshot, and then rolls through every node", async () => {
   shop.spec.version = "1.34";
-  await shop.up();
+  await shop.up("--yes");
   const { items } = await shop.get("nodes");
   expect(items.map(({ status, spec }) => [status.nodeInfo.kubeletVersion, spec.unschedulable])).toEqual(
     Array(3).fill(["v1.34.3", undefined]),
