@@ -118,6 +118,15 @@ describe("an application's claims", () => {
     expect(claimsIn(world)).toEqual([]);
   });
 
+  test("do not hold up its removal when the operator's own is lost", async () => {
+    const world = await worldWith(["shop"]);
+    world.workloads.loseClaim("charm-shop-operator-0");
+    await world.until((status) => shopIn(status).status === "blocked", 60_000);
+    await removeApplication(world, "shop");
+    await ready(world);
+    expect(claimsIn(world)).toEqual([]);
+  });
+
   test.each(["data-shop-0", "charm-shop-operator-0"])(
     "block it when %s is lost, until a user agrees",
     async (claim) => {

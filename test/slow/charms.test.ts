@@ -2,7 +2,7 @@
 import { appendFileSync, cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parse } from "yaml";
+import { parse, stringify } from "yaml";
 import { specOf } from "../support/any-cluster.ts";
 import { libraries } from "../support/charm-libraries.ts";
 import { Cluster } from "../support/cluster.ts";
@@ -113,10 +113,11 @@ test("a bundle of ops and reactive charms relates, with a subordinate and a secr
     ],
     { cwd: join(site.directory, "bank") },
   );
-  const bundle = site.write("bundle.yaml", {
+  site.write("password.txt", "010");
+  const base = stringify({
     series: "jammy",
     applications: {
-      bank: { charm: "./bank.charm", num_units: 1, to: ["control"], options: { password: "010" } },
+      bank: { charm: "./bank.charm", num_units: 1, to: ["control"], options: { password: "overlaid" } },
       teller: { charm: "./teller" },
       auditor: { charm: "./auditor", num_units: 1, constraints: "mem=1G" },
     },
@@ -126,6 +127,8 @@ test("a bundle of ops and reactive charms relates, with a subordinate and a secr
       ["auditor:ledger", "bank:ledger"],
     ],
   });
+  const overlay = stringify({ applications: { bank: { options: { password: "include-file://password.txt" } } } });
+  const bundle = site.write("bundle.yaml", `${base}---\n${overlay}`);
   expect(await attempt("deploy", bundle)).toMatchObject({
     code: 0,
     stderr: expect.stringContaining("series, auditor.constraints"),
@@ -181,6 +184,35 @@ test("upstream's kube-control library gets what the cluster's config allows it, 
   await eventually(async () => expect(await kubectl("get", "services")).toContain("kubernetes"));
   await keelson("remove-application", "inspector", "--yes");
   await eventually(() => expect(kubectl("get", "services")).rejects.toThrow("logged in"));
+});
+
+test("a charm that sets no status is unknown and holds up nothing, and its application's status is shown", async () => {
+  const applicationOf = async () => (await cluster.status()).applications.find(({ name }) => name === "mute");
+  await keelson("deploy", "mute", "--scale", "1");
+  expect(await statusesOf("mute")).toEqual(["unknown: "]);
+  expect([(await applicationOf()).status, (await cluster.status()).state]).toEqual(["unknown", "ready"]);
+  expect(await cluster.keelson("status")).toMatch(/mute\/0\* +workers-0 +unknown/);
+
+  expect(await attempt("config", "mute", "verdict=blocked needs a licence")).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("! mute: blocked: needs a licence"),
+  });
+  expect(await applicationOf()).toMatchObject({ status: "blocked", message: "needs a licence" });
+  expect(await cluster.status()).toMatchObject({ state: "degraded", platformReady: true });
+  for (const command of ["status", "why"])
+    expect((await site.try(command, "apps")).stdout).toContain("blocked: needs a licence");
+  await keelson("config", "mute", "verdict=active licensed");
+  expect([(await applicationOf()).message, (await cluster.status()).state]).toEqual(["licensed", "ready"]);
+});
+
+test("a hook that prints 400 MB with no newline costs the agent little memory", async () => {
+  const script = "grep VmHWM /proc/$(systemctl show --property MainPID --value keelson-agent)/status";
+  const peakMebibytes = async () => Number(/\d+/.exec(await cluster.on("workers-0", "sh", "-c", script))[0]) / 1024;
+  const before = await peakMebibytes();
+  await keelson("config", "mute", "noise=400000000");
+  expect((await peakMebibytes()) - before).toBeLessThan(100);
+  expect(await cluster.keelson("logs", "mute/0")).toMatch(/x{8000}…/);
+  await keelson("remove-application", "mute", "--yes");
 });
 
 test("a charm that throws, exits, hangs or takes another's service harms only its own unit", async () => {

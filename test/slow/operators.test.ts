@@ -19,8 +19,11 @@ const page = async (namespace = "apps") =>
 const asOperator = (name) => `--as=system:serviceaccount:apps:${name}-operator`;
 const volumes = async () => {
   const list = (machine) => cluster.on(machine, "sh", "-c", "ls /var/lib/keelson/runtime/volumes 2>/dev/null; true");
-  return (await Promise.all(["workers-0", "workers-1"].map(list))).join("");
+  return (await Promise.all((await cluster.status()).machines.map(({ name }) => list(name)))).join("");
 };
+const volumesIn = ({ changes }) => changes.filter(({ kind }) => kind === "volume").map(({ name }) => name);
+/** The commands that a message tells its reader to run, each as its words. */
+const remediesIn = (text) => [...text.matchAll(/`([^`]+)`/g)].map(([, command]) => command.split(" "));
 
 async function objectsOf(name) {
   const kinds =
@@ -141,6 +144,47 @@ test("removal leaves no object and no data, forced or not", async () => {
   await eventually(async () => expect(await volumes()).toBe(""));
 });
 
+test("a claim is named before it is erased, and one that is lost unconfirmed blocks its application", async () => {
+  const inPod = (script) => kubectl("exec", "archive-0", "--", "sh", "-c", script);
+  const nodeOfPod = async () => (await get("pod", "archive-0")).spec.nodeName;
+  const expectEmptyAndActive = () =>
+    eventually(async () => {
+      expect(await unitOf("archive")).toMatchObject({ status: "active" });
+      expect(await inPod("ls /data")).toBe("said");
+    }, 120_000);
+  await keelson("deploy", "archive");
+  await inPod("echo precious > /data/mine");
+
+  const { volumeName } = (await get("pvc", "data-archive-0")).spec;
+  await cluster.on(await nodeOfPod(), "rm", "-r", `/var/lib/keelson/runtime/volumes/${volumeName}`);
+  await eventually(
+    async () =>
+      expect(await unitOf("archive")).toMatchObject({
+        status: "blocked",
+        message: "the data of the claim apps/data-archive-0 is gone",
+      }),
+    120_000,
+  );
+  expect(await get("pvc", "data-archive-0")).toMatchObject({ spec: { volumeName }, status: { phase: "Lost" } });
+  const [[, ...remedy]] = remediesIn((await unitOf("archive")).hint);
+  expect((await site.try(...remedy)).stderr).toMatch(/needs confirming.*apps\/data-archive-0/);
+  await site.run(...remedy, "--yes", "--timeout", "120s");
+  await expectEmptyAndActive();
+
+  await inPod("echo precious > /data/mine");
+  const replacement = await site.json("remove-machine", "apps", await nodeOfPod(), "--replace", "--yes");
+  expect(volumesIn(replacement)).toContain("apps/data-archive-0");
+  await expectEmptyAndActive();
+
+  const claims = () => kubectl("get", "pvc", "--selector=keelson.io/application=archive", "--output=name");
+  await keelson("scale", "archive", "0");
+  expect((await attempt("remove-application", "archive")).stderr).toMatch(/needs confirming.*apps\/data-archive-0/);
+  expect(volumesIn(await site.json("plan", cluster.file))).toContain("apps/data-archive-0");
+  expect(await claims()).toBe("persistentvolumeclaim/data-archive-0");
+  await keelson("remove-application", "archive", "--yes");
+  expect(await claims()).toBe("");
+});
+
 test("an operator that cannot run says why at once, and goes without having run", async () => {
   cluster.spec = { ...cluster.spec, operators: { storage: "" }, applications: { cache: { charm: "./cache" } } };
   expect(await site.try("up", cluster.file, "--yes")).toMatchObject({
@@ -182,8 +226,35 @@ test("another controller runs operators on it as an existing cluster, and leaves
     code: 2,
     stderr: expect.stringContaining("another Keelson cluster"),
   });
+  await guest.run("deploy", "tenant", join(site.directory, "archive"), "--timeout", "150s");
+  for (const command of [
+    ["remove-application", "tenant", "archive"],
+    ["down", "tenant"],
+  ])
+    expect((await guest.try(...command)).stderr).toMatch(/needs confirming.*tenant\/data-archive-0/);
   await guest.run("down", "tenant", "--yes");
   expect(await cluster.kubectl("get", "namespaces,validatingadmissionpolicies", "--output=name")).not.toContain(
     "tenant",
   );
+});
+
+test("an existing cluster is refused until its user may make admission policies", async () => {
+  await cluster.kubectl("create", "serviceaccount", "lodger");
+  await cluster.kubectl(
+    "create",
+    "clusterrolebinding",
+    "lodger",
+    "--clusterrole=admin",
+    "--serviceaccount=default:lodger",
+  );
+  const config = JSON.parse(await cluster.kubectl("config", "view", "--raw", "--output=json"));
+  config.users[0].user = { token: await cluster.kubectl("create", "token", "lodger") };
+  const kubeconfig = guest.write("lodger.kubeconfig", JSON.stringify(config));
+  const file = guest.write("lodger.yaml", { name: "lodger", provider: { type: "existing", kubeconfig } });
+
+  const { code, stderr } = await guest.try("up", file);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("may not make admission policies")]);
+  for (const [, ...args] of remediesIn(stderr)) await cluster.kubectl(...args);
+  await eventually(() => guest.run("up", file), 30_000);
+  await guest.run("down", "lodger", "--yes");
 });
