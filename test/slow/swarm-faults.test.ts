@@ -130,7 +130,7 @@ test("the only manager, with its log gone, founds no empty swarm, and the remedy
   expect((await info("managers-0")).LocalNodeState).toBe("inactive");
 
   await swarm.keelson("down", "--yes");
-  await site.run("restore", "faults.backup", "--timeout", "5m");
+  await site.run("restore", "faults.backup", "--yes", "--timeout", "5m");
   expect(await configsOn("managers-0")).toBe("kept");
 });
 
