@@ -64,7 +64,9 @@ test("a bad flag reaches one node, which goes back and keeps its permit until th
   for (const machine of world.machines.values()) machine.crashOn("--misspelt");
   await apply(specOf({ "kubelet-extra-args": "misspelt=1" }));
   await world.until(({ state }) => state === "failed");
+  for (const name of ["workers-0", "workers-1"]) world.machines.get(name).flushFirewall();
   await world.clock.advance(65_000);
+  expect([...world.machines.values()].filter(({ network }) => !network.reachesServices)).toEqual([]);
   expect(
     kubelets()
       .map(({ starts }) => starts)

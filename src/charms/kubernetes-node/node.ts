@@ -10,7 +10,7 @@ import { annotations, isReady, type Node, readiness } from "../kubernetes-api/ob
 import { type Leader, vacate } from "../node/disruption.ts";
 import { podPathStatus } from "./pod-path.ts";
 import { registerAgain } from "./registration.ts";
-import { keepProxyRules, type NodeConfig, type NodeInputs, runNodeServices } from "./services.ts";
+import { keepProxyRules, type NodeConfig, type NodeInputs, runNodeServices, tendMeanwhile } from "./services.ts";
 import { keepVolumes } from "./volumes.ts";
 
 const versionFile = "/var/lib/keelson/kubelet-version";
@@ -98,7 +98,10 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
     vacate(host, plan.leader, `upgrade to ${plan.version}`, config["drain-timeout"]);
   });
   await context.flush();
-  await runNodeServices(host, config, { ...plan, runtime, version: notYet ? running : plan.version });
+  const version = notYet ? running : plan.version;
+  const obstacle = await attempt(() => runNodeServices(host, config, { ...plan, runtime, version }));
+  if ((obstacle || notYet) && host.read(versionFile) !== undefined) await tendMeanwhile(host, version);
+  if (obstacle) throw obstacle;
   if (!plan.hasRoles) return waiting("the API server", { on: plan.leader });
   plan.onRunning?.();
   if (notYet) throw notYet;

@@ -1,6 +1,6 @@
 import type { Runtime } from "../../interfaces/container-runtime.ts";
 import type { Dns } from "../../interfaces/kube-control.ts";
-import { allDone, type ConfigOf, compareVersions, type Host } from "../../sdk/index.ts";
+import { allDone, attempt, type ConfigOf, compareVersions, type Host } from "../../sdk/index.ts";
 import type { Access } from "../kubernetes-api/client.ts";
 import { configFile, kubeconfigFile } from "../kubernetes-api/kubeconfig.ts";
 import { isContainer, upstreamResolvConf } from "../node/machine-facts.ts";
@@ -37,6 +37,7 @@ const kernelNeeds = {
   sysctls: { "net/ipv4/ip_forward": "1", "net/bridge/bridge-nf-call-iptables": "1" },
 };
 
+const proxyHealth = { url: "http://127.0.0.1:10256/livez" };
 const proxyMode = (version: string): string => (compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables");
 
 async function kubelet(
@@ -113,7 +114,7 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     files: [settings, kubeconfig],
     credentials: [kubeconfig.path],
     downgradable: true,
-    health: { url: "http://127.0.0.1:10256/livez" },
+    health: proxyHealth,
   });
 }
 
@@ -142,4 +143,10 @@ export function keepProxyRules(host: Host, version: string): Promise<void> {
     patience: 30_000,
     restore: () => renewProxyRules(host),
   });
+}
+
+/** For a node that waits for its turn, or for a setting to be corrected. That may take days, and it has pods meanwhile. */
+export async function tendMeanwhile(host: Host, version: string): Promise<void> {
+  await host.need(kernelNeeds);
+  if ((await host.request(proxyHealth)).status === 200) await attempt(() => keepProxyRules(host, version));
 }
