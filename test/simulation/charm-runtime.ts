@@ -42,5 +42,18 @@ const runtime = {
   },
 };
 
+/** For each disk, by its files, how often a Juju unit has saved its record there. */
+const recordWrites = new WeakMap();
+
+/** `update-status` runs every five minutes in a settled cluster too, and a unit notes each hook in its record. */
+export const writesBesideRecords = (system) => system.writes - (recordWrites.get(system.files) ?? 0);
+
 /** `system` is the one that the agent has, so a charm crashes with it. */
-export const simulatedGuests = (system) => new Guests({ ...guestPaths, system, logger: silentLogger }, runtime);
+export function simulatedGuests(system) {
+  const counting = Object.create(system);
+  counting.write = async (path, ...rest) => {
+    await system.write(path, ...rest);
+    if (path.endsWith("/record.json")) recordWrites.set(system.files, (recordWrites.get(system.files) ?? 0) + 1);
+  };
+  return new Guests({ ...guestPaths, system: counting, logger: silentLogger }, runtime);
+}

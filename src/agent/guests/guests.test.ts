@@ -138,6 +138,14 @@ JUJU_CONTEXT_ID=guess is-leader 2>/dev/null || echo "refused"
   });
 });
 
+test("a hook that loses the controller in leader-set has not failed, and runs again", async () => {
+  const { pass, commits } = await lodge("cut", { "hooks/install": "#!/bin/sh\nleader-set founder=me" });
+  const lost = async () => Promise.reject(new KeelsonError("unavailable", "lost"));
+  await expect(pass({ term: 1, commit: lost })).rejects.toThrow("lost");
+  expect((await pass({ term: 1 })).commit.status.kind).toBe("maintenance");
+  expect(commits).toMatchObject([{ settings: { founder: "me" } }]);
+});
+
 test("an action that is found running is not run again", async () => {
   const { pass, log } = await lodge("once", { dispatch: "#!/bin/sh\n" });
   const { commit } = await pass({ action: { id: "1", name: "pay", params: "{}", state: "running" } });

@@ -152,12 +152,14 @@ export class JujuDriver implements Driver {
       if (this.record.workload === workload) turn.commit({ unit: turn.unit.name, status }).catch(() => undefined);
     });
     const ending = await this.execute(this.lodging, context, `hooks/${name}`).finally(cancel);
-    if (ending?.failure) return fail([...context.errors, ...lastLines(ending), ending.failure]);
-    const refusal = await this.commit(context).catch(async (error: unknown) => {
-      // A lost connection is no fault of the hook's. It runs again once there is another.
+    // A lost connection is no fault of the hook's. It runs again once there is another.
+    const postpone = async (error: unknown): Promise<never> => {
       await this.save({ failed: before });
       throw error;
-    });
+    };
+    if (context.interruption) return postpone(context.interruption);
+    if (ending?.failure) return fail([...context.errors, ...lastLines(ending), ending.failure]);
+    const refusal = await this.commit(context).catch(postpone);
     if (refusal) return fail([refusal]);
     const { kept, seen } = this.keptBy(context);
     await this.save({ kept, seen: after(seen, hook, turn.unit), failed: undefined });

@@ -35,6 +35,8 @@ export class HookContext {
   readonly relations: ReadonlyMap<string, SeenRelation>;
   kept: Kept;
   settings: Data;
+  /** Set when a tool has failed only because the controller could not be reached. */
+  interruption?: Error;
   private spent = 0;
   private readonly pending = new Map<string, RelationWrites>();
 

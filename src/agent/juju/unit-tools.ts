@@ -1,6 +1,7 @@
 /** The hook tools for config, status, leadership, ports, state and actions. */
 import { clip, clipAll } from "../../host/pass.ts";
 import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../../model/budgets.ts";
+import { KeelsonError } from "../../model/errors.ts";
 import { mergeData } from "../../model/view.ts";
 import { keyValues, ToolError } from "./arguments.ts";
 import type { HookContext, RunningAction } from "./hook-context.ts";
@@ -75,7 +76,12 @@ export const unitTools: Tools = {
     async run(context, call) {
       mustLead(context, "write leadership settings");
       const settings = changesOf(call);
-      await context.turn.commit({ unit: context.unit.name, term: context.unit.term, settings });
+      try {
+        await context.turn.commit({ unit: context.unit.name, term: context.unit.term, settings });
+      } catch (error) {
+        if (error instanceof KeelsonError && error.code === "unavailable") context.interruption = error;
+        throw error;
+      }
       context.settings = mergeData(context.settings, settings);
     },
   },
