@@ -83,9 +83,19 @@ export class UnitRunner {
       surroundings,
       signal,
       afresh: checks !== this.checked,
-      commit: (commit) => this.send(session, commit),
+      commit: (commit) => {
+        if (this.failures > 0) this.markUnfinished();
+        return this.send(session, commit);
+      },
       sign: (profile, publicKey) => session.client.call("MachineAgent.Sign", { unit: unit.name, profile, publicKey }),
     };
+  }
+
+  /** A unit that takes up its work again on the same view says so first, or its next status would pass for its last. */
+  private markUnfinished(): void {
+    if (!this.finished) return;
+    this.finished = undefined;
+    this.context.onPassed();
   }
 
   private look(): Seen | undefined {
@@ -128,6 +138,7 @@ export class UnitRunner {
     try {
       outcome = await this.driver.pass(this.turnOf(session, seen, signal));
       if (signal.aborted) return;
+      if (outcome.busy) this.markUnfinished();
       await this.send(session, outcome.commit);
       this.failures = outcome.commit.status?.kind === "error" ? this.failures + 1 : 0;
     } catch (error) {

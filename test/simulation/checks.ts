@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { isDeepStrictEqual } from "node:util";
 import { applicationOutcome } from "./application-steps.ts";
+import { writesBesideRecords } from "./charm-runtime.ts";
 
 export function assertNothingLost({ etcd, kubernetes }) {
   assert.deepEqual(etcd.lostWrites(), [], "writes that etcd had acknowledged were lost");
@@ -91,7 +92,7 @@ export async function assertSilent(world) {
     workloadWrites: world.workloads.writes,
     nodeWrites: world.kubernetes.nodeWrites.length,
     machines: [...world.machines.values()].map(({ system }) => [
-      system.writes,
+      writesBesideRecords(system),
       [...system.systemd.services.values()].map(({ starts, reloads }) => [starts, reloads]),
     ]),
   });
