@@ -1,5 +1,5 @@
 /** Users' charms and operators in the simulation. */
-import { afterEach, describe, expect, test } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import {
   applicationOutcome,
   applicationSteps,
@@ -10,6 +10,7 @@ import {
 } from "./application-steps.ts";
 import { auditViews } from "./audiences.ts";
 import { seeded } from "./faults.ts";
+import { digestOf, userCharms } from "./user-charms.ts";
 import { cluster, World } from "./world.ts";
 
 const nodeGroups = { control: { role: "control-plane" }, workers: { role: "worker", count: 2 } };
@@ -74,6 +75,30 @@ test.each(Array.from({ length: last - first + 1 }, (_, index) => first + index))
     expect(await play(6)).toEqual(await play(0));
   },
 );
+
+test("a unit that gets past a failed hook is not ready until it has run those that it held back", async () => {
+  const world = await worldWith(["vault"]);
+  const { hook } = userCharms.teller;
+  const spy = vi.spyOn(userCharms.teller, "hook");
+  let isBroken = true;
+  spy.mockImplementation(async (tool) => {
+    // What a leader writes changes its own view, and that alone would show it as busy.
+    if (isBroken && !(await tool("is-leader"))) throw new Error("not yet");
+    await hook(tool);
+    await new Promise((resolve) => world.clock.after(2000, resolve));
+  });
+  onTestFinished(() => spy.mockRestore());
+  await editApplications(world, (spec) => {
+    spec.applications.teller = { charm: "./teller" };
+    spec.relations = [["vault:keys", "teller:keys"]];
+    return { teller: digestOf("teller") };
+  });
+  await world.clock.advance(60_000);
+  expect(world.state.get("report", "teller/1").status.kind).toBe("error");
+  isBroken = false;
+  await ready(world);
+  await assertApplicationsSettled(world);
+});
 
 describe("an application's claims", () => {
   const both = ["sim/charm-shop-operator-0", "sim/data-shop-0"];
