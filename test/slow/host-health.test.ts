@@ -29,7 +29,7 @@ async function expectPodWorks() {
   const worker = machines.find(({ name }) => name === "workers-0").address;
   const script = `fetch("http://${worker}:8088", { signal: AbortSignal.timeout(3000) }).then((answer) => answer.text()).then(console.log)`;
   await eventually(async () => {
-    expect(await hale.inPod("web", "wget", "-qO-", "http://web")).toBe("web");
+    expect(await hale.inPod("web", "wget", "-qO-", "http://web.default.svc.cluster.local")).toBe("web");
     expect(await hale.on("control-0", "/opt/keelson/agent/node", "--eval", script)).toBe("web");
   }, 30_000);
   expect(await shell("workers-0", "nft list table ip keelson-vxlan")).toContain("masquerade");
