@@ -26,7 +26,16 @@ async function insist(world, method, params, landed?) {
 async function edit(world, change) {
   const spec = structuredClone(world.state.cluster.spec);
   change(spec.nodeGroups);
+  // A group that shrinks loses its ailing machines first, so both runs choose alike only if no agent is away just then.
+  const { budget } = world.faults;
+  const shrinks = Object.entries(spec.nodeGroups).some(([name, { count }]) => count < namesIn(world, name).length);
+  if (shrinks) {
+    world.faults.budget = 0;
+    await world.clock.advance(60_000);
+    await world.ready();
+  }
   await insist(world, "Clusters.Apply", { spec });
+  if (shrinks) world.faults.budget = budget;
 }
 
 function remove(world, machine, options) {
