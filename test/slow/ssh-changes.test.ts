@@ -39,13 +39,11 @@ afterAll(async () => {
   await lan.close();
 });
 
-/** Types the command that `why` offers, as it stands there. */
+/** Waits until the cluster has failed, and types the command that `why` then offers. */
 async function typeRemedy(start, ...flags) {
-  const command = await eventually(async () => {
-    const { stdout } = await site.try("why", "lab");
-    expect(stdout).toContain(`\`keelson ${start}`);
-    return new RegExp(`\`keelson (${start}[^\`]*)\``).exec(stdout)[1];
-  }, 90_000);
+  await eventually(async () => expect((await site.json("status", "lab")).state).toBe("failed"), 90_000);
+  const { stdout } = await site.try("why", "lab");
+  const [, command] = new RegExp(`\`keelson (${start}[^\`]*)\``).exec(stdout);
   await site.run(...command.split(" "), ...flags);
 }
 
@@ -166,7 +164,6 @@ describe("Kubernetes", () => {
 
   test("the only control plane with another address has failed, until the remedy gives it the old one back", async () => {
     await alpha.moveTo("10.77.0.51");
-    await eventually(async () => expect((await cluster.status()).state).toBe("failed"), 90_000);
     expect((await site.try("doctor", cluster.file)).stdout).toContain("and a control plane's cannot");
     await typeRemedy("exec");
     await site.run("up", cluster.file, "--timeout", "3m");
