@@ -45,7 +45,7 @@ async function lodge(name, files, patience) {
         guest: { ...guest, action },
         ...view,
       },
-      surroundings: { cluster: "test", address: "192.0.2.1", images: {} },
+      surroundings: { cluster: "test", address: "192.0.2.1", artifacts: {}, images: {} },
       ...{ signal: new AbortController().signal, commit },
     });
   return { pass, log, commits };
