@@ -10,9 +10,13 @@ afterEach(() => vi.restoreAllMocks());
 
 /** What the first seed that fails says. To be quick, it tries only seeds in which such a step comes early. */
 async function hunt(step, plant) {
+  const plantAfresh = (world) => {
+    vi.restoreAllMocks();
+    plant(world);
+  };
   const seeds = Array.from({ length: 3000 }, (_, index) => index + 1);
   for (const seed of seeds.filter((each) => step.test(namesOfSteps(each).slice(0, 3).join())).slice(0, 30)) {
-    const failure = await simulate(seed, plant).then(
+    const failure = await simulate(seed, plantAfresh).then(
       () => undefined,
       (error) => error.message,
     );
@@ -99,7 +103,8 @@ const bugs = [
     name: "an etcd member that is stopped without having been removed",
     step: /up 3 .*,control/,
     plant: withCharm("etcd", () => ({
-      remove: async ({ endpoints }) => (endpoints.db.inUse ? waiting("the API server") : terminated()),
+      remove: async ({ endpoints }) =>
+        endpoints.db.inUse ? waiting("the API server", { on: endpoints.db }) : terminated(),
     })),
     failure: /destroyed while it was an etcd member/,
   },

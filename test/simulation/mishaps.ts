@@ -66,9 +66,8 @@ export async function use(world, node) {
   pods.addScratch(`scratch-${serial}`, node);
   if (serial % 3 === 0) pods.addTolerant(`tolerant-${serial}`, node);
   const claim = storage.addClaim(`data-${serial}`, node);
-  const isReported = () =>
-    world.state.all("report").some(({ holdings = [] }) => holdings.some(({ name }) => name === claim));
-  await waitUntil(world, `${claim} was not bound`, () => storage.holderOf(claim) && isReported());
+  await waitUntil(world, `${claim} was not bound`, () => storage.holderOf(claim));
+  await world.ready();
   return claim;
 }
 

@@ -49,7 +49,10 @@ export const volumeBugs = {
         alterContext(world, name, (context) => ({ ...context, holds: () => undefined }));
       const charm = world.charms.get("kubernetes-control-plane");
       const { survey } = charm;
-      charm.survey = async (context) => ({ ...(await survey(context)), holdings: [] });
+      charm.survey = async (context) => {
+        const seen = await survey(context);
+        return { ...seen, holdings: seen.holdings?.filter(({ kind }) => kind !== "claim") };
+      };
     },
   },
 };
