@@ -37,8 +37,10 @@ export class InstantKubernetes {
     if (path.endsWith("/storageclasses")) return ok({ items: [{ metadata: { name: "local" } }] });
     if (path.endsWith("/pods"))
       return ok({ items: ["a", "b"].map((name) => ({ metadata: { name }, status: { conditions } })) });
+    if (path.endsWith("/endpointslices")) return ok({ items: [{ endpoints: [{ nodeName: founder }] }] });
+    if (path.endsWith("bindings")) return ok({ items: [] });
     if (method === "PATCH") this.applied.add(path);
-    return this.applied.has(path) ? ok() : missing;
+    return this.applied.has(path) || method !== "GET" ? ok() : missing;
   }
 
   private answerNodes(method: string, name: string | undefined, body: string): HttpResponse {
