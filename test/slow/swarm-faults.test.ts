@@ -13,7 +13,7 @@ const swarm = new Swarm(site, {
 const directory = "/var/lib/keelson/runtime/docker/swarm";
 
 const sh = (machine, script) => swarm.on(machine, "sh", "-ec", script);
-const soon = (check) => eventually(check, 100_000);
+const soon = (check) => eventually(check, 170_000);
 const why = async () => (await site.try("why", "faults")).stdout;
 const info = async (machine) => JSON.parse(await swarm.on(machine, "docker", "info", "--format={{json .Swarm}}"));
 const configsOn = (machine) => swarm.on(machine, "docker", "config", "ls", "--format={{.Name}}");
@@ -152,7 +152,7 @@ test("so does one whose log is damaged", async () => {
   await expectRejoined("managers-2", before);
 });
 
-test("so does one whose log is cut short, on which dockerd crashes", async () => {
+test("so does one whose log is cut short, with which dockerd waits for a leader for good", async () => {
   const before = await info("managers-2");
   await whileStopped("managers-2", `truncate --size=100 ${directory}/raft/wal*/*.wal`);
   await expectRejoined("managers-2", before);

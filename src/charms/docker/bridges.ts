@@ -15,18 +15,35 @@ interface Link {
   readonly addr_info?: readonly { readonly family: string }[];
 }
 
-export async function bridgesOf(api: Docker): Promise<Bridge[]> {
-  const listed = await api.call<Network[]>("GET", `/networks${filters({ driver: ["bridge"] })}`);
-  const inspect = async ({ Id }: Network): Promise<Bridge[]> => {
+/** A manager asks Swarm's leader for any list of networks. While there is no leader, the last list must do. */
+async function networkIds(api: Docker, memory: Context["memory"]): Promise<readonly string[] | undefined> {
+  try {
+    const listed = await api.call<Network[]>("GET", `/networks${filters({ driver: ["bridge"] })}`, undefined, 4000);
+    memory.set(
+      "networks",
+      listed.map(({ Id }) => Id),
+    );
+  } catch (error) {
+    if (!(error instanceof DockerError && error.status === 0)) throw error;
+  }
+  return memory.get("networks") as string[] | undefined;
+}
+
+/** Gives nothing if Docker cannot list them just now. */
+export async function bridgesOf(api: Docker, memory: Context["memory"]): Promise<Bridge[] | undefined> {
+  const ids = await networkIds(api, memory);
+  if (!ids) return;
+  const inspect = async (Id: string): Promise<Bridge[]> => {
     try {
-      const network = await api.call<Network>("GET", `/networks/${Id}`);
+      const network = await api.call<Network>("GET", `/networks/${Id}`, undefined, 4000);
       return [{ link: network.Options?.["com.docker.network.bridge.name"] ?? `br-${Id.slice(0, 12)}`, network }];
     } catch (error) {
-      if (error instanceof DockerError && error.status === 404) return [];
+      // One that it no longer has is looked for among Swarm's, which may get no answer.
+      if (error instanceof DockerError && [0, 404].includes(error.status)) return [];
       throw error;
     }
   };
-  const bridges = (await Promise.all(listed.map(inspect))).flat();
+  const bridges = (await Promise.all(ids.map(inspect))).flat();
   return bridges.sort((a, b) => a.link.localeCompare(b.link));
 }
 

@@ -49,7 +49,8 @@ async function restartToRegain(context: DockerContext, api: Docker, lost: string
 export async function keepHostNetwork(context: DockerContext, api: Docker): Promise<void> {
   const { endpoints, host, memory } = context;
   const flags = extraArgs(endpoints.node.extraArgs);
-  const bridges = await bridgesOf(api);
+  const bridges = await bridgesOf(api, memory);
+  if (!bridges) return;
   // Docker keeps a swarm's tasks apart on this bridge, by rules that see only what the kernel passes to iptables.
   const hasGateway = bridges.some(({ link }) => link === "docker_gwbridge");
   await host.need({

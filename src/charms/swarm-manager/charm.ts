@@ -18,7 +18,7 @@ import { type Fault, faultOf } from "../swarm-node/state.ts";
 import { apiService, serveApi } from "./api-proxy.ts";
 import { endpoints, type ManagerContext, options, restoreKey } from "./definition.ts";
 import { lead } from "./leader.ts";
-import { lostQuorum, statusOfUnfit } from "./losses.ts";
+import { lostQuorum, statusOfUnfit, withCutOffHint } from "./losses.ts";
 import { found, mayFound, stepDown } from "./membership.ts";
 import { checkRestart, reachSwarm, recordedSwarm, recordSwarm, surveySwarm, throughOthers } from "./quorum.ts";
 import { restore, retireOldManager } from "./restore.ts";
@@ -110,6 +110,8 @@ export const swarmManager = defineCharm({
     });
     const noQuorum = obstacle && lostQuorum(context);
     if (noQuorum) return noQuorum;
+    const hasNoLeader = own ? own.ControlAvailable && !own.Cluster?.ID : obstacle === silence;
+    if (obstacle && hasNoLeader && peers.nodeId) obstacle.status = await withCutOffHint(context, obstacle.status);
     // Thrown and not returned, since it may be a request for a permit.
     if (obstacle) throw obstacle.soonerThan(leading?.status.retryIn);
     return (takingOver ?? leading)?.status ?? nodeStatus(context, peers, nodeId);

@@ -1,9 +1,9 @@
 /** What a manager says when it, or the quorum, is gone, and the way out. */
 import { blocked, type Member, type Status, waiting } from "../../sdk/index.ts";
 import { swarmPort } from "../docker-api/objects.ts";
-import { type Fault, settingsFile } from "../swarm-node/state.ts";
+import { type Fault, settingsFile, swarmState } from "../swarm-node/state.ts";
 import type { ManagerContext } from "./definition.ts";
-import { fellowsOf } from "./quorum.ts";
+import { fellowsOf, surveySwarm } from "./quorum.ts";
 
 type Place = Pick<Member, "nodeName" | "address">;
 
@@ -38,6 +38,16 @@ export function lostQuorum(context: ManagerContext): Status | undefined {
     ? `Bring the managers back. If they are gone for good, ${remedy}.`
     : `To recover, ${remedy}.`;
   return blocked(`the swarm has lost its quorum, ${cause}`, { hint, retryIn });
+}
+
+/** For a manager that gets no answer while the others have a quorum. From here a partition and a bad log look alike. */
+export async function withCutOffHint(context: ManagerContext, status: Status): Promise<Status> {
+  const { nodeName } = context.host;
+  const { quorum = [], nodes } = await surveySwarm(context);
+  if (!nodes || quorum.find(({ node }) => node === nodeName)?.healthy !== false) return status;
+  const command = `systemctl stop docker; rm -r ${swarmState}; systemctl start docker`;
+  const hint = `The other managers have a quorum without it. If Docker runs there and port ${swarmPort} is open both ways, its log is damaged: run \`${command}\` on ${nodeName}, and it joins afresh.`;
+  return { ...status, hint };
 }
 
 /** For a manager that can no longer be the node that it was. */

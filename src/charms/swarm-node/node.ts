@@ -86,7 +86,12 @@ export async function join(context: SwarmNodeContext, seat: SwarmSeat): Promise<
 /** Only for a node that the swarm no longer counts as a manager, or the quorum would be left short. */
 export async function leave(context: SwarmNodeContext): Promise<void> {
   await patiently("Docker to leave the swarm", undefined, () =>
-    ownDocker(context).call("POST", "/swarm/leave?force=true", undefined, 30_000),
+    ownDocker(context)
+      .call("POST", "/swarm/leave?force=true", undefined, 60_000)
+      .catch((error: unknown) => {
+        // With `force`, this is its answer only when it is in no swarm.
+        if (!(error instanceof DockerError && error.status === 503)) throw error;
+      }),
   );
 }
 
@@ -98,8 +103,8 @@ export async function startAfresh(
 ): Promise<Status> {
   const { host, log } = context;
   if (seat.unfit && seat.nodeId) await discardState(host, seat.nodeId);
-  const { LocalNodeState } = own ?? (await membershipOf(context));
-  if (LocalNodeState !== "inactive") await leave(context);
+  // A manager that has no leader is too slow to say how it stands, and can still leave.
+  if (own?.LocalNodeState !== "inactive") await leave(context);
   log.event(`gave up its old node, as ${seat.unfit ?? "the swarm no longer had it"}`);
   seat.announce(undefined);
   seat.declareUnfit(undefined);

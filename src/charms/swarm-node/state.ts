@@ -10,6 +10,9 @@ export const settingsFile = `${swarmState}/docker-state.json`;
 /** Where the settings are put to keep Docker from starting on a log that is empty. */
 export const heldSettings = `${settingsFile}.held`;
 export const raftLog = `${swarmState}/raft/wal-v3-encrypted`;
+const raftSnapshots = `${swarmState}/raft/snap-v3-encrypted`;
+/** In bytes. The swarm's own authority, which is among a log's first entries, takes more. */
+const smallestLog = 1024;
 /** These two hold nothing that the log does not, so a manager loses nothing with them. */
 const peersFile = `${swarmState}/state.json`;
 const tasksFile = `${swarmState}/worker/tasks.db`;
@@ -47,6 +50,15 @@ function withoutSettings(host: Host, how: "missing" | "damaged"): Fault {
   return { kind: "lost", reason: `its swarm directory ${how === "missing" ? "has lost its contents" : "is damaged"}` };
 }
 
+/** A log that is cut off before it names any manager does not crash dockerd, which then waits for a leader for good. */
+async function faultOfStuntedLog(host: Host): Promise<Fault | undefined> {
+  const logs = host.list(raftLog).filter((name) => name.endsWith(".wal"));
+  if (logs.length !== 1 || host.list(raftSnapshots).length > 0) return;
+  const path = `${raftLog}/${logs[0]}`;
+  const size = Number.parseInt((await host.run(["stat", "--format=%s", path], { mayFail: true })).stdout, 10);
+  return size < smallestLog ? damaged(`${path} has only ${size} bytes.`) : undefined;
+}
+
 /** Files that are missing prove nothing here, since the volume that holds them may not be mounted yet. */
 async function faultOfSilentDaemon(host: Host): Promise<Fault | undefined> {
   const settings = host.read(settingsFile);
@@ -56,7 +68,7 @@ async function faultOfSilentDaemon(host: Host): Promise<Fault | undefined> {
   const command = ["journalctl", "--no-pager", "--quiet", "--output=cat", "--since=-10s", "--unit=docker.service"];
   const { stdout } = await host.run(command, { mayFail: true });
   const panic = /^panic: .*/m.exec(stdout);
-  return panic && raftFrame.test(stdout) ? damaged(panic[0]) : undefined;
+  return panic && raftFrame.test(stdout) ? damaged(panic[0]) : faultOfStuntedLog(host);
 }
 
 /** For a machine that has joined. `own` is missing if Docker does not answer, and `swarm` is the swarm's identity. */
@@ -73,6 +85,7 @@ export async function faultOf(host: Host, own: Membership | undefined, swarm?: s
     return { kind: "lost", reason: "its copy of the swarm's log has been deleted" };
   if (NodeAddr && NodeAddr !== host.address)
     return { kind: "moved", reason: `its address has changed from ${NodeAddr} to ${host.address}` };
+  if (own.ControlAvailable && !Cluster?.ID) return faultOfStuntedLog(host);
 }
 
 /** Empties the directory, so that the next join makes a new node. What the last such node had is kept beside it. */

@@ -29,6 +29,8 @@ export class FakeDockerd {
   /** Its swarm port drops all packets. The API's port and the agent are not affected. */
   isCutOff = false;
   hasRules = false;
+  /** Its log names no manager, so it waits for a leader for good. */
+  isStunted = false;
   readonly volumes = new Set<string>();
   /** The running containers that are no service's task. */
   readonly containers = new Set<string>();
@@ -59,6 +61,7 @@ export class FakeDockerd {
     this.nodeId = undefined;
     this.advertised = undefined;
     this.hasLog = false;
+    this.isStunted = false;
     this.error = "";
   }
 
@@ -103,7 +106,8 @@ export class FakeDockerd {
     else if (log === "garbage") this.error = "can't initialize raft node: irreparable WAL error: walpb: crc mismatch";
     if (this.error) return;
     const swarm = world.swarms[certificate.swarm];
-    if (certificate.role === "manager" && log !== "whole") {
+    this.isStunted = log === "stunted";
+    if (certificate.role === "manager" && log !== "whole" && !this.isStunted) {
       if (log !== undefined || swarm.raft.size > 1) return panic;
       return void this.found(swarm.id);
     }
@@ -190,7 +194,8 @@ export class FakeDockerd {
   answer({ url, method = "GET", body, timeout = 10_000 }) {
     if (!this.isUp) return refused;
     const target = new URL(url);
-    const own = this.answerItself(target.pathname, decodeJson(body));
+    const waitsForLeader = this.isStunted && ["/info", "/networks"].includes(target.pathname);
+    const own = waitsForLeader ? undefined : this.answerItself(target.pathname, decodeJson(body));
     if (own) return own;
     if (!this.hasLog) return refusal(503, "This node is not a swarm manager.");
     if (this.isInQuorum) return this.swarm.answer(method, target, decodeJson(body));
@@ -216,6 +221,7 @@ export class FakeDockerd {
   run([program, ...args]) {
     const { files } = this;
     if (args.includes("--version")) return { stdout: "Docker version 20.10.24" };
+    if (program === "stat") return { stdout: files.get(logFile) === "stunted" ? "100" : "64000000" };
     if (program === "iptables-save") return { stdout: this.hasRules ? rules : "" };
     if (program === "iptables-restore") this.hasRules = files.get(args.at(-1)).includes("-j DOCKER");
     if (program === "sysctl") files.set(forwarding, "1\n");

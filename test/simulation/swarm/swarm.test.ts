@@ -95,6 +95,13 @@ test("with two managers of three wiped, all name the third as the one to go on f
   await world.until(({ state }) => state === "ready" && world.swarm.raft.size === 3);
 });
 
+test("a manager that is cut off says that the others carry on, and what to check", async () => {
+  await up(3);
+  world.daemonOn("managers-2").isCutOff = true;
+  await world.clock.advance(60_000);
+  expect((await said(/waiting for the swarm to answer/)).hint).toMatch(/quorum without it.*port 2377/);
+});
+
 test("new flags for Docker roll through the managers, each drained in its turn", async () => {
   await up(3, 0);
   const spec = structuredClone(world.state.cluster.spec);

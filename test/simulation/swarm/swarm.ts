@@ -52,7 +52,7 @@ export class FakeSwarm {
   votes(id) {
     const daemon = this.daemonOf(id);
     const isFound = daemon && !daemon.isCutOff && daemon.advertised === daemon.machine.address;
-    return Boolean(this.raft.has(id) && daemon?.hasLog && (isFound || this.raft.size === 1));
+    return Boolean(this.raft.has(id) && daemon?.hasLog && !daemon.isStunted && (isFound || this.raft.size === 1));
   }
 
   hasQuorum(members = [...this.raft]) {

@@ -18,6 +18,7 @@ export const damages = {
   "no log": (files) => removeUnder(files, `${swarmState}/raft`),
   "bad log": (files) => files.set(logFile, "garbage"),
   "short log": (files) => files.set(logFile, "short"),
+  "stunted log": (files) => files.set(logFile, "stunted"),
 };
 
 /** After the others, the log can still be used. */
