@@ -3,8 +3,8 @@ import type { Effort } from "../artifacts/download.ts";
 import type { Access } from "../charms/kubernetes-api/client.ts";
 import type { CloudLogin } from "../model/cloud-login.ts";
 import type { Architecture, Blob, Cluster, Machine, Node } from "../model/entities.ts";
+import type { Power } from "../model/machine-condition.ts";
 import type { Spec } from "../model/spec.ts";
-import type { Power } from "../model/summarize.ts";
 import type { Credentials } from "../rpc/dial.ts";
 
 /** The result of one check. `invalid` means that it is the file, not the machine, that must change. */
