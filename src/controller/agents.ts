@@ -1,7 +1,7 @@
 import type { Obstacle } from "../charms/kubernetes-api/pods.ts";
 import { audienceOf } from "../model/audience.ts";
+import type { Power, Presence } from "../model/machine-condition.ts";
 import { isOccupiable, operatedAt, operatorOf } from "../model/seats.ts";
-import type { Power, Presence } from "../model/summarize.ts";
 import { machineView } from "../model/visibility.ts";
 import type { Committed, Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";

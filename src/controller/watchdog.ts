@@ -1,7 +1,7 @@
 /** What the controller does because time has passed: giving up on agents, and renewing credentials. */
 import { settle } from "../model/lifecycle.ts";
+import type { Presence } from "../model/machine-condition.ts";
 import type { Draft } from "../model/state.ts";
-import type { Presence } from "../model/summarize.ts";
 import { rotate } from "./edits.ts";
 
 /** An agent that is away this long is lost: its leases move, and its machine counts as unavailable. */

@@ -10,8 +10,6 @@ import { unconfirmedOn } from "./situation.ts";
 import type { Draft, State } from "./state.ts";
 import { endsOf } from "./visibility.ts";
 
-export { holderOf } from "./hosts.ts";
-
 export function machinesOf(state: State, group: string): Machine[] {
   return state
     .all("machine")

@@ -12,8 +12,6 @@ import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
 import { relationKey } from "./topology.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "./visibility.ts";
 
-export type { Power, Presence } from "./machine-condition.ts";
-
 /** One line of the checklist. It is done while all units of these applications are active, on machines that are there. */
 export interface Milestone {
   readonly label: string;

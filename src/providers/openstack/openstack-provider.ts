@@ -1,8 +1,8 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Architecture } from "../../model/entities.ts";
 import { KeelsonError } from "../../model/errors.ts";
+import type { Power } from "../../model/machine-condition.ts";
 import { controlGroupOf } from "../../model/spec-rules.ts";
-import type { Power } from "../../model/summarize.ts";
 import { systemClock as clock, pause } from "../../system/clock.ts";
 import { type Home, readLogin } from "../../system/home.ts";
 import type { AgentInstall, ClusterHandle, Finding, MachineRef, MadeMachine, Proposal, Provider } from "../provider.ts";
