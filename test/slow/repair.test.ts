@@ -61,10 +61,10 @@ test("quotes, dollars and percent signs reach a service as they were typed", asy
   expect(command.split("\0").slice(-3, -1)).toEqual([odd, flag]);
 });
 
-test("a system pod that cannot start is named, with its last event and how long it has waited", async () => {
+test("a system pod that cannot start is named, with Kubernetes' reason and how long it has waited", async () => {
   for (const node of await ward.readyNodes()) await ward.kubectl("taint", "node", node, "closed:NoSchedule");
   await ward.kubectl("delete", "pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns", "--wait=false");
-  const reason = /waiting for pod kube-system\/coredns-\S+ \(FailedScheduling: .*untolerated taint.*\) \(\d+ s\)/;
+  const reason = /waiting for pod kube-system\/coredns-\S+ \(Unschedulable: .*untolerated taint.*\) \(\d+ s\)/;
   await eventually(async () => expect(await ward.keelson("why")).toMatch(reason));
   const late = await site.try("up", site.write("same.yaml", await ward.keelson("export")), "--timeout", "2s");
   expect(late).toMatchObject({ code: 3, stderr: expect.stringMatching(reason) });
