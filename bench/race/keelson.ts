@@ -17,7 +17,7 @@ const criticalPath: Readonly<Record<string, RegExp>> = {
   "API server started, beside etcd": /^control\S+ maintenance: starting kube-apiserver/,
   "kubelets started": /^workers\S+ maintenance: starting kubelet/,
   "API server ready": /^control\S+ maintenance: starting kube-controller-manager/,
-  "workers Ready": /^workers\S+ active/,
+  "workers active": /^workers\S+ active/,
   "controllers at work, DNS pods made": /^coredns\S+ waiting for the CoreDNS pods/,
   "DNS answers": /^coredns\S+ active/,
 };
