@@ -1,5 +1,5 @@
 /** Times the deployment of users' charms, and a hook tool's call. Each run has a new cluster, with no operator image yet. */
-import { table } from "../src/cli/output.ts";
+import { table } from "../src/cli/output/output.ts";
 import { keelsonAt, runCount, spread } from "./figures.ts";
 
 async function measure(run: number): Promise<Map<string, number>> {

@@ -6,7 +6,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
-import { table } from "../src/cli/output.ts";
+import { table } from "../src/cli/output/output.ts";
 import { writeAtomically } from "../src/system/files.ts";
 import { run } from "../src/system/run.ts";
 import { spread } from "./figures.ts";

@@ -1,5 +1,5 @@
 /** Keelson and kubeadm in turn, on the same machines and programs. Run it with `npm run bench`, and `RUNS=9` for more runs. */
-import { table } from "../src/cli/output.ts";
+import { table } from "../src/cli/output/output.ts";
 import { run } from "../src/system/run.ts";
 import { hardware, runCount, spread } from "./figures.ts";
 import { runKeelson } from "./race/keelson.ts";

@@ -8,7 +8,7 @@ const outDir = join(root, "dist/dashboard");
 /** @param {string} path */
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
-const sources = ["web", "src/model", "src/rpc"].flatMap((directory) =>
+const sources = ["web", "src/basics", "src/spec", "src/model", "src/rpc"].flatMap((directory) =>
   readdirSync(join(root, directory), { recursive: true, encoding: "utf8" }).map((name) => join(root, directory, name)),
 );
 if (

@@ -73,7 +73,7 @@ const results = await Promise.all([
     ...common,
     entryPoints: {
       "keelson-agent": "src/agent/main.ts",
-      "keelson-token-webhook": "src/charms/kubernetes-control-plane/token-webhook.ts",
+      "keelson-token-webhook": "src/charms/kubernetes/control-plane/token-webhook.ts",
     },
     format: "cjs",
     outExtension: { ".js": ".cjs" },

@@ -5,17 +5,23 @@ import ts from "typescript";
 
 /** Lowest first. Folders on one line may not import each other. */
 const layers = [
+  ["basics"],
+  ["spec"],
   ["model"],
   ["system"],
   ["rpc"],
   ["store", "artifacts", "pki"],
   ["sdk"],
   ["host", "interfaces"],
+  ["clients"],
   ["testing", "charms"],
+  ["addons"],
   ["engines"],
   ["providers"],
+  ["operators"],
   ["agent", "controller"],
   ["api"],
+  ["daemon"],
   ["cli"],
 ];
 
@@ -24,12 +30,12 @@ const layers = [
  * @type {Record<string, RegExp>}
  */
 const allowed = {
-  charms: /^(charms\/|interfaces\/|sdk\/index\.ts$|node:crypto$)/,
+  charms: /^(charms\/|clients\/|interfaces\/|sdk\/index\.ts$|node:crypto$)/,
   interfaces: /^(interfaces\/|sdk\/index\.ts$)/,
-  model: /^(model\/|node:util$|zod$|yaml$|fastest-levenshtein$)/,
+  model: /^(model\/|spec\/|basics\/|node:util$|zod$|yaml$|fastest-levenshtein$)/,
 };
 /** A program that a charm runs as a service, and so no part of the charm. */
-const programs = ["charms/kubernetes-control-plane/token-webhook.ts"];
+const programs = ["charms/kubernetes/control-plane/token-webhook.ts"];
 
 const source = resolve(import.meta.dirname, "../src");
 /** @param {string} folder */

@@ -1,6 +1,6 @@
 /** The same chain that `keelson why` prints. */
 import type { ReactNode } from "react";
-import type { Cause } from "../src/model/why.ts";
+import type { Cause } from "../src/model/status/why.ts";
 import { Message } from "./notices.tsx";
 import { Badge, Since, toneOf, worstOf } from "./tone.tsx";
 

@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useMemo } from "react";
-import { type ClusterStatus, warningsIn } from "../src/model/status.ts";
-import { explain } from "../src/model/why.ts";
+import { type ClusterStatus, warningsIn } from "../src/model/status/status.ts";
+import { explain } from "../src/model/status/why.ts";
 import { Causes, Warnings } from "./causes.tsx";
 import { Checklist } from "./clusters.tsx";
 import { Events } from "./events.tsx";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { ChecklistItem } from "../src/model/status.ts";
+import type { ChecklistItem } from "../src/model/status/status.ts";
 import { overview } from "./feeds.ts";
 import { useFeed, useLink } from "./link.ts";
 import { Pending } from "./notices.tsx";

@@ -1,7 +1,8 @@
 /** What the page follows, through the same calls as `status --watch`, `events --follow` and `logs --follow`. */
-import type { ClusterEvent } from "../src/model/entities.ts";
-import { KeelsonError } from "../src/model/errors.ts";
-import type { ClusterGlance, ClusterStatus } from "../src/model/status.ts";
+
+import { KeelsonError } from "../src/basics/errors.ts";
+import type { ClusterEvent } from "../src/model/state/entities.ts";
+import type { ClusterGlance, ClusterStatus } from "../src/model/status/status.ts";
 import type { RpcClient } from "../src/rpc/client.ts";
 import type { LogLine } from "../src/rpc/methods.ts";
 import { type Follow, pause } from "./link.ts";

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { type ClusterStatus, hasOwnTrouble } from "../src/model/status.ts";
+import { type ClusterStatus, hasOwnTrouble } from "../src/model/status/status.ts";
 import { box, type Edge, layOut, type Point } from "./layout.ts";
 import { signs, toneOf, worstOf } from "./tone.tsx";
 import { statesOf } from "./units.tsx";

@@ -1,5 +1,5 @@
 import { type ReactNode, useState } from "react";
-import type { ClusterStatus } from "../src/model/status.ts";
+import type { ClusterStatus } from "../src/model/status/status.ts";
 import { useLink } from "./link.ts";
 import { Listing } from "./listing.tsx";
 import { Message } from "./notices.tsx";

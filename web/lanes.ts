@@ -1,5 +1,5 @@
 /** The last change to a cluster, read from its events. */
-import type { ClusterEvent } from "../src/model/entities.ts";
+import type { ClusterEvent } from "../src/model/state/entities.ts";
 
 export interface Span {
   readonly id: number;

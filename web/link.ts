@@ -1,6 +1,6 @@
 /** The page's one connection to the controller. The cookie logs it in, and it is made again when it ends. */
 import { useEffect, useState, useSyncExternalStore } from "react";
-import { describeError, KeelsonError } from "../src/model/errors.ts";
+import { describeError, KeelsonError } from "../src/basics/errors.ts";
 import { RpcClient } from "../src/rpc/client.ts";
 import type { UserSummary } from "../src/rpc/user-methods.ts";
 

@@ -1,6 +1,6 @@
 import { type FormEvent, type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
-import { describeError } from "../src/model/errors.ts";
-import type { Plan } from "../src/model/plan.ts";
+import { describeError } from "../src/basics/errors.ts";
+import type { Plan } from "../src/model/plan/plan.ts";
 import { useLink } from "./link.ts";
 import { Refusal } from "./notices.tsx";
 

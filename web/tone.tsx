@@ -1,6 +1,6 @@
 import { type ReactNode, useEffect, useState } from "react";
-import { formatDuration } from "../src/model/duration.ts";
-import { isAway } from "../src/model/status.ts";
+import { formatDuration } from "../src/basics/duration.ts";
+import { isAway } from "../src/model/status/status.ts";
 import { useLink } from "./link.ts";
 
 export type Tone = "good" | "busy" | "bad" | "unknown" | "none";

@@ -5,7 +5,7 @@ import {
   isAway,
   speaksForItself,
   type UnitSummary,
-} from "../src/model/status.ts";
+} from "../src/model/status/status.ts";
 import { Listing } from "./listing.tsx";
 import { Badge } from "./tone.tsx";
 

@@ -1,12 +1,12 @@
 /** The end point that every contender runs to: three nodes are Ready, and a pod has resolved a name. */
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pauseImage } from "../../src/charms/containerd/images.ts";
-import { Kubernetes } from "../../src/charms/kubernetes-api/client.ts";
-import { isReady, type Node } from "../../src/charms/kubernetes-api/objects.ts";
+import { pauseImage } from "../../src/charms/kubernetes/containerd/images.ts";
+import { Kubernetes } from "../../src/clients/kubernetes/client.ts";
+import { isReady, type Node } from "../../src/clients/kubernetes/objects.ts";
 import { request } from "../../src/host/http.ts";
 import { machinePaths } from "../../src/host/paths.ts";
-import type { Blob } from "../../src/model/entities.ts";
+import type { Blob } from "../../src/model/state/entities.ts";
 import { readKubeconfig } from "../../src/providers/existing/kubeconfig.ts";
 
 const pods = "/api/v1/namespaces/default/pods";

@@ -2,8 +2,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { addressIn } from "../../src/model/cidr.ts";
-import type { Blob } from "../../src/model/entities.ts";
+import { addressIn } from "../../src/basics/cidr.ts";
+import type { Blob } from "../../src/model/state/entities.ts";
 import { readIfPresent } from "../../src/system/files.ts";
 import { run } from "../../src/system/run.ts";
 import { directoryOf, keelsonAt, memoryOf, secondsOf } from "../figures.ts";

@@ -1,5 +1,5 @@
 /** What a host and kubeadm are given before the clock starts. With no registry here, the images are built from the same programs. */
-import { pauseImage } from "../../src/charms/containerd/images.ts";
+import { pauseImage } from "../../src/charms/kubernetes/containerd/images.ts";
 import { machinePaths } from "../../src/host/paths.ts";
 import { shellWord } from "../../src/system/shell.ts";
 

@@ -1,12 +1,12 @@
 /** `kubeadm init` and two joins, on local machines that are booted and have their images. */
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { succeeded } from "../../src/controller/remote.ts";
+import { succeeded } from "../../src/controller/machines/remote.ts";
 import { machinePaths } from "../../src/host/paths.ts";
-import type { Blob } from "../../src/model/entities.ts";
-import { specSchema } from "../../src/model/spec.ts";
+import type { Blob } from "../../src/model/state/entities.ts";
 import { LocalProvider } from "../../src/providers/local/local-provider.ts";
 import type { ClusterHandle } from "../../src/providers/provider.ts";
+import { specSchema } from "../../src/spec/spec.ts";
 import { allDone } from "../../src/system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../src/system/home.ts";
 import { shellWord } from "../../src/system/shell.ts";

@@ -1,6 +1,6 @@
 import { Artifacts, settingsFromEnvironment } from "../../src/artifacts/artifacts.ts";
 import { hostArchitecture } from "../../src/artifacts/catalog.ts";
-import type { Blob } from "../../src/model/entities.ts";
+import type { Blob } from "../../src/model/state/entities.ts";
 import { versions } from "./kubeadm-host.ts";
 
 const kubernetes = ["kubeadm", "kubelet", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];

@@ -1,4 +1,4 @@
-import { addressIn } from "../../src/model/cidr.ts";
+import { addressIn } from "../../src/basics/cidr.ts";
 import type { Credentials } from "../../src/rpc/dial.ts";
 
 /** From the range for benchmarks. Nothing is ever sent to one. */

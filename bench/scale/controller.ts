@@ -1,7 +1,7 @@
 /** The real controller, with a provider whose machines are in the benchmark's process. */
 import { pino } from "pino";
-import { runDaemon } from "../../src/api/daemon.ts";
 import { settingsFromEnvironment } from "../../src/artifacts/artifacts.ts";
+import { runDaemon } from "../../src/daemon/daemon.ts";
 import type { Provider } from "../../src/providers/provider.ts";
 import { homeAt } from "../../src/system/home.ts";
 import { addressOf } from "./addresses.ts";

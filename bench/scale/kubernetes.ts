@@ -1,5 +1,5 @@
 /** As little of etcd and the Kubernetes API as the charms need. Everything in it succeeds at once. */
-import { applyPatch } from "../../src/model/merge-patch.ts";
+import { applyPatch } from "../../src/basics/merge-patch.ts";
 import type { HttpRequest, HttpResponse } from "../../src/sdk/host.ts";
 
 const ok = (value: unknown = {}): HttpResponse => ({ status: 200, body: JSON.stringify(value) });

@@ -1,17 +1,17 @@
+import { messageOf } from "../basics/errors.ts";
 import { Machine } from "../host/host.ts";
 import type { System } from "../host/system.ts";
-import { messageOf } from "../model/errors.ts";
-import { mostHoldings, type Survey } from "../model/safety.ts";
-import type { Surroundings } from "../model/view.ts";
+import { mostHoldings, type Survey } from "../model/plan/safety.ts";
+import type { Surroundings } from "../model/views/view.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import type { Charm } from "../sdk/charm.ts";
 import { backoff, pause } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
 import { builtInDriver, type Driver } from "./driver.ts";
-import type { Guests } from "./guests/guests.ts";
 import { operatingSystemOf } from "./os-release.ts";
 import { Session } from "./session.ts";
 import { type RunnerContext, UnitRunner } from "./unit-runner.ts";
+import type { Guests } from "./user-charms/user-charms.ts";
 
 export interface AgentOptions {
   readonly system: System;

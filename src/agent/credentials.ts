@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { machinePaths } from "../host/paths.ts";
-import type { Blob } from "../model/entities.ts";
+import type { Blob } from "../model/state/entities.ts";
 import { type Credentials, transfer } from "../rpc/dial.ts";
 import { readIfPresent } from "../system/files.ts";
 

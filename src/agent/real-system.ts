@@ -9,7 +9,7 @@ import { request, stream } from "../host/http.ts";
 import { missingParts } from "../host/network-state.ts";
 import { machinePaths } from "../host/paths.ts";
 import type { System } from "../host/system.ts";
-import type { Blob } from "../model/entities.ts";
+import type { Blob } from "../model/state/entities.ts";
 import { generateKey } from "../pki/keys.ts";
 import { systemClock } from "../system/clock.ts";
 import { readIfPresent, temporaryFor, writeAtomically } from "../system/files.ts";

@@ -1,5 +1,5 @@
 import { connect, createServer, type Server } from "node:net";
-import { relayPort } from "../model/seats.ts";
+import { relayPort } from "../model/views/placement.ts";
 import type { Logger } from "../system/logger.ts";
 
 /** Passes operators' connections into this machine's tunnel. TLS runs from end to end, so it learns nothing. */

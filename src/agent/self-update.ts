@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { agentArtifacts, artifactPath, machinePaths } from "../host/paths.ts";
 import type { System } from "../host/system.ts";
-import type { Surroundings } from "../model/view.ts";
+import type { Surroundings } from "../model/views/view.ts";
 
 const parts = [
   { id: agentArtifacts.runtime, link: machinePaths.agentRuntime },

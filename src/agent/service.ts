@@ -1,16 +1,16 @@
 /** The agent, on a real machine. systemd starts it, keeps its output in the journal, and starts it again whenever it ends. */
 
+import { messageOf } from "../basics/errors.ts";
 import { builtInCharms } from "../charms/index.ts";
-import { messageOf } from "../model/errors.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { dial } from "../rpc/dial.ts";
 import type { Logger } from "../system/logger.ts";
 import { Agent } from "./agent.ts";
 import { configured, credentials, download } from "./credentials.ts";
-import { Guests, guestPaths } from "./guests/guests.ts";
 import { realSystem } from "./real-system.ts";
 import { Relay } from "./relay.ts";
 import { followController } from "./self-update.ts";
+import { Guests, guestPaths } from "./user-charms/user-charms.ts";
 
 /** The journal takes a line's priority from its first characters. */
 function logAt(priority: number): Logger["info"] {

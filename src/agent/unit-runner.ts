@@ -1,7 +1,7 @@
-import { describeError } from "../model/errors.ts";
-import type { Survey } from "../model/safety.ts";
-import { inWords } from "../model/status.ts";
-import type { Commit, Surroundings, UnitView } from "../model/view.ts";
+import { describeError } from "../basics/errors.ts";
+import type { Survey } from "../model/plan/safety.ts";
+import { inWords } from "../model/status/status.ts";
+import type { Commit, Surroundings, UnitView } from "../model/views/view.ts";
 import { backoff, type Clock } from "../system/clock.ts";
 import { Bell } from "../system/concurrency.ts";
 import type { Logger } from "../system/logger.ts";

@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Architecture, Blob } from "../model/entities.ts";
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
+import type { Architecture, Blob } from "../model/state/entities.ts";
 import { sha256 } from "../system/digest.ts";
 import { withLock } from "../system/file-lock.ts";
 import { findProgram, readIfPresent, writeAtomically } from "../system/files.ts";

@@ -1,7 +1,7 @@
 import { constants, existsSync } from "node:fs";
 import { chmod, copyFile, mkdir, open, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Blob } from "../model/entities.ts";
+import type { Blob } from "../model/state/entities.ts";
 import { sha256OfFile, temporaryFor } from "../system/files.ts";
 
 /** Files kept under the SHA-256 of their content. One is there whole, or not at all. */

@@ -1,6 +1,7 @@
 /** Where each program comes from. */
-import type { Architecture } from "../model/entities.ts";
-import { KeelsonError } from "../model/errors.ts";
+
+import { KeelsonError } from "../basics/errors.ts";
+import type { Architecture } from "../model/state/entities.ts";
 
 export interface Release {
   readonly url: string;

@@ -6,8 +6,8 @@ import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import yauzl from "yauzl";
-import { KeelsonError, messageOf } from "../model/errors.ts";
-import { quote } from "../model/suggest.ts";
+import { KeelsonError, messageOf } from "../basics/errors.ts";
+import { quote } from "../basics/suggest.ts";
 
 const mebibyte = 1024 * 1024;
 export const charmLimits = { packed: 256 * mebibyte, unpacked: 1024 * mebibyte, entries: 50_000 } as const;

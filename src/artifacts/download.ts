@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { mkdir, rm, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { errnoOf, KeelsonError, messageOf } from "../model/errors.ts";
+import { errnoOf, KeelsonError, messageOf } from "../basics/errors.ts";
 import { backoff, pause, systemClock } from "../system/clock.ts";
 import { sha256OfFile } from "../system/files.ts";
 import { fetchOutside } from "./http.ts";

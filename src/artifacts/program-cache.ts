@@ -1,5 +1,5 @@
 import { existsSync, readdirSync } from "node:fs";
-import type { Blob } from "../model/entities.ts";
+import type { Blob } from "../model/state/entities.ts";
 import { conditionOf, type Expected, seal } from "../system/seal.ts";
 import { Blobs } from "./blobs.ts";
 

@@ -3,8 +3,8 @@
 import { readdirSync, statSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Architecture } from "../model/entities.ts";
-import { KeelsonError, messageOf } from "../model/errors.ts";
+import { KeelsonError, messageOf } from "../basics/errors.ts";
+import type { Architecture } from "../model/state/entities.ts";
 import { run } from "../system/run.ts";
 import type { Program } from "./catalog.ts";
 import { download, type Effort, publishedDigest } from "./download.ts";

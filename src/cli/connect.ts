@@ -3,8 +3,8 @@
 import { spawn } from "node:child_process";
 import { closeSync, existsSync, mkdirSync, openSync, renameSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { KeelsonError } from "../model/errors.ts";
-import { quote } from "../model/suggest.ts";
+import { KeelsonError } from "../basics/errors.ts";
+import { quote } from "../basics/suggest.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { type Credentials, dial } from "../rpc/dial.ts";
 import { type Failure, fromFailure } from "../rpc/envelope.ts";

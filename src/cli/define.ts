@@ -1,9 +1,9 @@
 /** The flags and the help that commands share. */
 
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseDuration } from "../model/duration.ts";
-import { architectures } from "../model/entities.ts";
-import { formats } from "./output.ts";
+import { parseDuration } from "../basics/duration.ts";
+import { architectures } from "../model/state/entities.ts";
+import { formats } from "./output/output.ts";
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");

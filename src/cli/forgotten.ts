@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { type Home, homeAt } from "../system/home.ts";
 import { clustersOnDisk } from "../system/lost-store.ts";
-import { note } from "./output.ts";
+import { note } from "./output/output.ts";
 
 export interface LocalCluster {
   readonly uuid: string;

@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
-import { errnoOf, KeelsonError } from "../model/errors.ts";
+import { errnoOf, KeelsonError } from "../basics/errors.ts";
 import { complete } from "./completion.ts";
-import { type Format, formats, printFailure } from "./output.ts";
+import { type Format, formats, printFailure } from "./output/output.ts";
 import { createProgram } from "./program.ts";
 
 const args = process.argv.slice(2);

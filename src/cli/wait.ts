@@ -1,12 +1,12 @@
-import { formatDuration } from "../model/duration.ts";
-import { KeelsonError } from "../model/errors.ts";
-import type { ClusterStatus, UnitSummary } from "../model/status.ts";
-import { explain } from "../model/why.ts";
+import { formatDuration } from "../basics/duration.ts";
+import { KeelsonError } from "../basics/errors.ts";
+import type { ClusterStatus, UnitSummary } from "../model/status/status.ts";
+import { explain } from "../model/status/why.ts";
 import { homeAt, readLogin } from "../system/home.ts";
 import { connect, isShared, type Link } from "./connect.ts";
-import { note, printable } from "./output.ts";
-import { Progress } from "./progress.ts";
-import { renderCauses } from "./render.ts";
+import { note, printable } from "./output/output.ts";
+import { Progress } from "./output/progress.ts";
+import { renderCauses } from "./output/render.ts";
 
 export interface WaitOptions {
   readonly wait: boolean;

@@ -1,12 +1,12 @@
 import type { Blobs } from "../artifacts/blobs.ts";
-import type { CharmShelf } from "../artifacts/charm-shelf.ts";
+import type { CharmShelf } from "../artifacts/charm-blobs.ts";
 import type { Effort } from "../artifacts/download.ts";
 import type { System } from "../host/system.ts";
-import type { CloudLogin } from "../model/cloud-login.ts";
-import type { Architecture, Authority, Blob } from "../model/entities.ts";
-import type { Spec } from "../model/spec.ts";
+import type { Architecture, Authority, Blob } from "../model/state/entities.ts";
 import type { Pki } from "../pki/certificates.ts";
 import type { Providers } from "../providers/index.ts";
+import type { CloudLogin } from "../spec/cloud-login.ts";
+import type { Spec } from "../spec/spec.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";

@@ -1,5 +1,5 @@
-import { describeError } from "../model/errors.ts";
-import type { State } from "../model/state.ts";
+import { describeError } from "../basics/errors.ts";
+import type { State } from "../model/state/state.ts";
 import { backoff, pause } from "../system/clock.ts";
 import type { Dependencies } from "./dependencies.ts";
 

@@ -1,8 +1,8 @@
 /** What a change of settings restarts, for a plan to show. */
 import { isDeepStrictEqual } from "node:util";
-import type { Change } from "../model/plan.ts";
-import type { NodeGroup, Spec } from "../model/spec.ts";
-import { machineCount } from "../model/spec-rules.ts";
+import type { Change } from "../model/plan/plan.ts";
+import { machineCount } from "../spec/rules.ts";
+import type { NodeGroup, Spec } from "../spec/spec.ts";
 
 interface Rule {
   /** The setting, as it is for one group. */

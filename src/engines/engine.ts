@@ -1,13 +1,13 @@
-import type { Level } from "../model/access.ts";
-import type { Data } from "../model/entities.ts";
-import type { Socket } from "../model/guest-topology.ts";
-import type { NodeGroup, Spec, SpecProblem } from "../model/spec.ts";
-import type { Draft, State } from "../model/state.ts";
-import type { Milestone } from "../model/summarize.ts";
-import type { Topology } from "../model/topology.ts";
+import type { Level } from "../model/access/access.ts";
+import type { Topology } from "../model/plan/topology.ts";
+import type { Socket } from "../model/plan/user-applications.ts";
+import type { Data } from "../model/state/entities.ts";
+import type { Draft, State } from "../model/state/state.ts";
+import type { Milestone } from "../model/status/summarize.ts";
 import type { Identity } from "../pki/certificates.ts";
 import type { Options } from "../sdk/options.ts";
-import type { Footprint } from "./footprint.ts";
+import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
+import type { Footprint } from "./host-requirements.ts";
 
 export interface ClientAccess {
   readonly authority: string;

@@ -2,7 +2,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { builtInCharms } from "../charms/index.ts";
-import { parseSpec } from "../model/cluster-file.ts";
+import { parseSpec } from "../spec/cluster-file.ts";
 import { checkWithEngine, engineOf } from "./index.ts";
 
 const groups = fc.dictionary(

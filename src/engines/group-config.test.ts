@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { nodeOptions } from "../charms/kubernetes-node/options.ts";
+import { nodeOptions } from "../charms/kubernetes/node/options.ts";
 import { configOf } from "./group-config.ts";
 
 test("stored flags stay in force though they would be refused today", () => {

@@ -1,13 +1,13 @@
 /** Between a node group in the file and its application, for any engine. */
 
-import type { Config, OptionValue } from "../model/entities.ts";
-import { parseLabelItems, splitItems } from "../model/label-syntax.ts";
-import { plural } from "../model/names.ts";
-import type { NodeGroup, Spec, SpecProblem } from "../model/spec.ts";
-import { groupsWithRole, machineCount } from "../model/spec-rules.ts";
-import { quote, suggestion } from "../model/suggest.ts";
-import type { Milestone } from "../model/summarize.ts";
+import { parseLabelItems, splitItems } from "../basics/label-syntax.ts";
+import { plural } from "../basics/names.ts";
+import { quote, suggestion } from "../basics/suggest.ts";
+import type { Config, OptionValue } from "../model/state/entities.ts";
+import type { Milestone } from "../model/status/summarize.ts";
 import type { Options } from "../sdk/options.ts";
+import { groupsWithRole, machineCount } from "../spec/rules.ts";
+import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
 
 export function* groupProblems(
   spec: Spec,

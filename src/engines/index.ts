@@ -1,6 +1,6 @@
-import type { Spec, SpecProblem } from "../model/spec.ts";
+import type { Spec, SpecProblem } from "../spec/spec.ts";
 import type { Engine } from "./engine.ts";
-import { existingEngine } from "./existing.ts";
+import { existingEngine } from "./existing/engine.ts";
 import { kubernetesEngine } from "./kubernetes/engine.ts";
 import { swarmEngine } from "./swarm/engine.ts";
 

@@ -1,6 +1,6 @@
 /** An application's data on its peer relation, which backups read and restores seed. */
-import { bagId, type Data } from "../model/entities.ts";
-import type { Draft, State } from "../model/state.ts";
+import { bagId, type Data } from "../model/state/entities.ts";
+import type { Draft, State } from "../model/state/state.ts";
 
 const peersOf = (state: State, application: string): string =>
   state.relationsOf(application).find(({ ends }) => ends.length === 1)?.id ?? "";

@@ -1,5 +1,5 @@
-import type { RelationEnd } from "../model/entities.ts";
-import type { Topology } from "../model/topology.ts";
+import type { Topology } from "../model/plan/topology.ts";
+import type { RelationEnd } from "../model/state/entities.ts";
 import type { Charm, EndpointDefinition } from "../sdk/charm.ts";
 
 /** An application's endpoint. */

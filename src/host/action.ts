@@ -1,6 +1,6 @@
-import { mebibyte } from "../model/budgets.ts";
-import type { Config } from "../model/entities.ts";
-import type { Commit } from "../model/view.ts";
+import { mebibyte } from "../model/state/budgets.ts";
+import type { Config } from "../model/state/entities.ts";
+import type { Commit } from "../model/views/view.ts";
 import type { Context } from "../sdk/charm.ts";
 import { defaultsOf, type Options } from "../sdk/options.ts";
 import { active, type Status } from "../sdk/status.ts";

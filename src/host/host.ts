@@ -1,14 +1,14 @@
-import type { Surroundings, UnitView } from "../model/view.ts";
+import type { Surroundings, UnitView } from "../model/views/view.ts";
 import type { Certificate, Host } from "../sdk/host.ts";
 import { maintenance, NotReady } from "../sdk/status.ts";
 import { sha256 } from "../system/digest.ts";
 import { Kernel } from "./kernel.ts";
-import { Packages } from "./packages.ts";
+import { Packages } from "./packages/packages.ts";
 import { machinePaths } from "./paths.ts";
 import { Programs } from "./programs.ts";
 import { proxyEnvironment, withProxy } from "./proxy.ts";
-import { differs, Services } from "./services.ts";
-import type { Supervision } from "./supervision.ts";
+import { differs, Services } from "./services/services.ts";
+import type { Supervision } from "./services/supervision.ts";
 import type { System } from "./system.ts";
 import type { Watches } from "./watches.ts";
 

@@ -2,7 +2,7 @@ import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
 import { createSecureContext } from "node:tls";
-import { messageOf } from "../model/errors.ts";
+import { messageOf } from "../basics/errors.ts";
 import type { HttpRequest, HttpResponse } from "../sdk/host.ts";
 
 const agents = new Map<string, Record<"pooled" | "single", https.Agent>>();

@@ -3,7 +3,7 @@
 import type { Fixture, KernelNeeds } from "../sdk/host.ts";
 import { NotReady, waiting } from "../sdk/status.ts";
 import { pause } from "../system/clock.ts";
-import type { Supervision } from "./supervision.ts";
+import type { Supervision } from "./services/supervision.ts";
 import type { System } from "./system.ts";
 
 /** The least time between two tries to put the same thing back. */

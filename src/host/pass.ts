@@ -1,9 +1,9 @@
 /** One run of a charm against one view. */
 
-import type { UnitStatus } from "../model/entities.ts";
-import { describeError } from "../model/errors.ts";
-import { type Holding, mostHoldings, type Survey } from "../model/safety.ts";
-import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/view.ts";
+import { describeError } from "../basics/errors.ts";
+import { type Holding, mostHoldings, type Survey } from "../model/plan/safety.ts";
+import type { UnitStatus } from "../model/state/entities.ts";
+import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/views/view.ts";
 import type { Charm, Context, Log } from "../sdk/charm.ts";
 import type { Host } from "../sdk/host.ts";
 import { defaultsOf } from "../sdk/options.ts";

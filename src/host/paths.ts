@@ -1,4 +1,4 @@
-import type { Blob } from "../model/entities.ts";
+import type { Blob } from "../model/state/entities.ts";
 import { runtimeData } from "../sdk/host.ts";
 
 /** Where Keelson keeps its own things on a machine. */

@@ -1,10 +1,10 @@
 /** The programs and other files that the controller supplies to a machine. */
 
-import type { Blob } from "../model/entities.ts";
-import type { Surroundings } from "../model/view.ts";
-import { readTrial } from "./fallback.ts";
+import type { Blob } from "../model/state/entities.ts";
+import type { Surroundings } from "../model/views/view.ts";
 import { agentArtifacts, artifactDirectory, artifactPath, machinePaths } from "./paths.ts";
-import type { Supervision } from "./supervision.ts";
+import { readTrial } from "./services/fallback.ts";
+import type { Supervision } from "./services/supervision.ts";
 import type { System } from "./system.ts";
 
 export class Programs {

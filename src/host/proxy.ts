@@ -1,4 +1,4 @@
-import type { ProxyView } from "../model/view.ts";
+import type { ProxyView } from "../model/views/view.ts";
 import type { FileSpec, Host, ServiceSpec } from "../sdk/host.ts";
 import { maintenance, NotReady } from "../sdk/status.ts";
 

@@ -1,4 +1,4 @@
-import type { Blob } from "../model/entities.ts";
+import type { Blob } from "../model/state/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
 import type { CommandResult, Host, HttpRequest, NetworkParts } from "../sdk/host.ts";
 import type { Clock } from "../system/clock.ts";

@@ -1,8 +1,8 @@
 import { createPrivateKey, createPublicKey, type KeyObject, randomBytes, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
-import type { Authority } from "../model/entities.ts";
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
+import type { Authority } from "../model/state/entities.ts";
 import { memoize } from "../system/memoize.ts";
 import { generateKey } from "./keys.ts";
 

@@ -1,4 +1,4 @@
-import type { Spec } from "../model/spec.ts";
+import type { Spec } from "../spec/spec.ts";
 import type { Home } from "../system/home.ts";
 import { ExistingProvider } from "./existing/existing-provider.ts";
 import { LocalProvider } from "./local/local-provider.ts";

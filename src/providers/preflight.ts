@@ -1,4 +1,4 @@
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 import type { Finding } from "./provider.ts";
 
 export const ok = (check: string, message: string): Finding => ({ check, result: "ok", message, hint: "" });

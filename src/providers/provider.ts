@@ -1,11 +1,11 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { Effort } from "../artifacts/download.ts";
-import type { Access } from "../charms/kubernetes-api/client.ts";
-import type { CloudLogin } from "../model/cloud-login.ts";
-import type { Architecture, Blob, Cluster, Machine, Node } from "../model/entities.ts";
-import type { Power } from "../model/machine-condition.ts";
-import type { Spec } from "../model/spec.ts";
+import type { Access } from "../clients/kubernetes/client.ts";
+import type { Architecture, Blob, Cluster, Machine, Node } from "../model/state/entities.ts";
+import type { Power } from "../model/status/machine-condition.ts";
 import type { Credentials } from "../rpc/dial.ts";
+import type { CloudLogin } from "../spec/cloud-login.ts";
+import type { Spec } from "../spec/spec.ts";
 
 /** The result of one check. `invalid` means that it is the file, not the machine, that must change. */
 export interface Finding {

@@ -1,4 +1,4 @@
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 import { fromFailure, type Reply, type Request, type Transport, versionsOf } from "./envelope.ts";
 import type { MethodName, ParamsOf, ResultOf } from "./methods.ts";
 

@@ -4,7 +4,7 @@ import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { createSecureContext, type SecureContext } from "node:tls";
 import WebSocket from "ws";
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 import { RpcClient } from "./client.ts";
 import { type Failure, fromFailure, serverName, type Transport } from "./envelope.ts";
 

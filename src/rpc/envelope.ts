@@ -1,5 +1,5 @@
 /** Juju's RPC envelope: one JSON object in each WebSocket message. */
-import { type ErrorCode, KeelsonError } from "../model/errors.ts";
+import { type ErrorCode, KeelsonError } from "../basics/errors.ts";
 
 export const maxRequestBytes = 4 * 1024 * 1024;
 /** The name under which clients verify the controller, whatever address they dial. */

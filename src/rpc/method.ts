@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Level } from "../model/access.ts";
+import type { Level } from "../model/access/access.ts";
 
 /**
  * Who may call a method. `user` is any user, and the handler narrows that. A level is needed on the `cluster` of its

@@ -1,13 +1,13 @@
 /** Every RPC method: who may call it, its parameters and its result. The server and the clients both follow this. */
 
 import * as z from "zod";
-import { cloudLoginSchema } from "../model/cloud-login.ts";
-import { actionStates, type ClusterEvent, type Config, statusKinds } from "../model/entities.ts";
-import type { Patch } from "../model/merge-patch.ts";
-import type { Plan } from "../model/plan.ts";
-import { holdingKinds, mostHoldings } from "../model/safety.ts";
-import type { Spec } from "../model/spec.ts";
-import type { ClusterGlance, ClusterStatus } from "../model/status.ts";
+import type { Patch } from "../basics/merge-patch.ts";
+import type { Plan } from "../model/plan/plan.ts";
+import { holdingKinds, mostHoldings } from "../model/plan/safety.ts";
+import { actionStates, type ClusterEvent, type Config, statusKinds } from "../model/state/entities.ts";
+import type { ClusterGlance, ClusterStatus } from "../model/status/status.ts";
+import { cloudLoginSchema } from "../spec/cloud-login.ts";
+import type { Spec } from "../spec/spec.ts";
 import { jujuMethods } from "./juju-methods.ts";
 import { method, orElse } from "./method.ts";
 import { type HostPort, provisionerMethods } from "./provisioner-methods.ts";

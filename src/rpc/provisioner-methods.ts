@@ -1,9 +1,9 @@
 /** Juju's `CAASOperatorProvisioner` facade, version 1, and the watchers that it hands out. */
 
 import * as z from "zod";
-import type { CharmInfo } from "../model/charm-info.ts";
-import type { Data, Life } from "../model/entities.ts";
-import type { ImageDetails } from "../model/operator-images.ts";
+import type { CharmInfo } from "../model/charm-meta/charm-info.ts";
+import type { ImageDetails } from "../model/charm-meta/operator-images.ts";
+import type { Data, Life } from "../model/state/entities.ts";
 import { method, modelMethod, orElse } from "./method.ts";
 
 export interface ItemError {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type GrantLevel, grantLevels } from "../model/access.ts";
+import { type GrantLevel, grantLevels } from "../model/access/access.ts";
 import { method } from "./method.ts";
 
 export interface UserSummary {

@@ -1,6 +1,6 @@
-import type { Image, Role } from "../model/entities.ts";
-import type { AccessList } from "../model/identities.ts";
-import type { Holding, Survey } from "../model/safety.ts";
+import type { AccessList } from "../model/access/identities.ts";
+import type { Holding, Survey } from "../model/plan/safety.ts";
+import type { Image, Role } from "../model/state/entities.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";
 import type { Relation } from "./relation.ts";

@@ -1,7 +1,6 @@
 /** What a charm imports. */
-export { addressIn, nodeSubnetPrefix, parseCidr, prefixOf, subnetsOf } from "../model/cidr.ts";
-export { formatDuration, parseDuration } from "../model/duration.ts";
-export type { Config, Data } from "../model/entities.ts";
+export { addressIn, nodeSubnetPrefix, parseCidr, prefixOf, subnetsOf } from "../basics/cidr.ts";
+export { formatDuration, parseDuration } from "../basics/duration.ts";
 export {
   labelKeyProblem,
   labelValueProblem,
@@ -9,10 +8,11 @@ export {
   parseTaint,
   splitItems,
   type Taint,
-} from "../model/label-syntax.ts";
-export { byName, fullImageName, plural } from "../model/names.ts";
-export { assess, type Holding, type QuorumMember, type Survey } from "../model/safety.ts";
-export { compareVersions, lowestVersion } from "../model/versions.ts";
+} from "../basics/label-syntax.ts";
+export { byName, fullImageName, plural } from "../basics/names.ts";
+export { compareVersions, lowestVersion } from "../basics/versions.ts";
+export { assess, type Holding, type QuorumMember, type Survey } from "../model/plan/safety.ts";
+export type { Config, Data } from "../model/state/entities.ts";
 export { allDone } from "../system/concurrency.ts";
 export { sha256 } from "../system/digest.ts";
 export { memoize } from "../system/memoize.ts";

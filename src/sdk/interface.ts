@@ -1,4 +1,4 @@
-import type { Role } from "../model/entities.ts";
+import type { Role } from "../model/state/entities.ts";
 import type { Endpoint, EndpointDefinition } from "./charm.ts";
 
 /** Relation data is text. */

@@ -1,4 +1,4 @@
-import type { OptionValue } from "../model/entities.ts";
+import type { OptionValue } from "../model/state/entities.ts";
 
 export interface Option<T extends OptionValue = OptionValue> {
   readonly type: "string" | "int" | "boolean";

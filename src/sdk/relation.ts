@@ -1,6 +1,6 @@
-import type { Config, Data, Life } from "../model/entities.ts";
-import { byName } from "../model/names.ts";
-import type { MemberView, RelationView, RelationWrites } from "../model/view.ts";
+import { byName } from "../basics/names.ts";
+import type { Config, Data, Life } from "../model/state/entities.ts";
+import type { MemberView, RelationView, RelationWrites } from "../model/views/view.ts";
 
 export interface Member extends MemberView {
   readonly name: string;

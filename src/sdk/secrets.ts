@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { Data, Secret } from "../model/entities.ts";
-import type { Commit, UnitView } from "../model/view.ts";
+import type { Data, Secret } from "../model/state/entities.ts";
+import type { Commit, UnitView } from "../model/views/view.ts";
 
 /** Values that only their owner, and those whom it names, can read. An id looks like `secret:<20 characters>`. */
 export interface Secrets {

@@ -1,4 +1,4 @@
-import type { UnitStatus } from "../model/entities.ts";
+import type { UnitStatus } from "../model/state/entities.ts";
 
 export interface Status extends UnitStatus {
   /** Run again after this many milliseconds, for a wait that no event will end. */

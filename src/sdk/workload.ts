@@ -1,4 +1,4 @@
-import type { Data } from "../model/entities.ts";
+import type { Data } from "../model/state/entities.ts";
 import type { Status } from "./status.ts";
 
 export interface ContainerSpec {

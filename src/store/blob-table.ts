@@ -1,7 +1,7 @@
 /** Keeps in a shared database the files that its entities name, so that any of its controllers can serve them. */
 import { createReadStream } from "node:fs";
-import type { Blob } from "../model/entities.ts";
-import type { State, Write } from "../model/state.ts";
+import type { Blob } from "../model/state/entities.ts";
+import type { State, Write } from "../model/state/state.ts";
 import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import type { StoreOptions } from "./store.ts";

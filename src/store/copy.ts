@@ -1,4 +1,4 @@
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 import type { Database } from "./database.ts";
 import { chunksOf } from "./rows.ts";
 

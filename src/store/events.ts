@@ -1,6 +1,6 @@
 /** Which events are kept. Each writer has a share of its own, so that none can push out another's record. */
 import { sql } from "kysely";
-import type { State } from "../model/state.ts";
+import type { State } from "../model/state/state.ts";
 import type { Database, EventSource } from "./database.ts";
 
 export const eventLimits = {

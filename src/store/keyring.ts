@@ -1,6 +1,6 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { dirname } from "node:path";
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 import { readIfPresent, syncDirectory, writeAtomically } from "../system/files.ts";
 import { lostStore } from "../system/lost-store.ts";
 

@@ -1,4 +1,4 @@
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { purgeValues } from "./purge-values.ts";

@@ -1,7 +1,7 @@
 /** The store on PostgreSQL, and the lock that makes one of its controllers the active one. */
 import { Kysely, PostgresDialect, sql } from "kysely";
 import pg from "pg";
-import { KeelsonError, messageOf } from "../model/errors.ts";
+import { KeelsonError, messageOf } from "../basics/errors.ts";
 import { type Clock, pause } from "../system/clock.ts";
 import type { Database, Tables } from "./database.ts";
 

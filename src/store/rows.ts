@@ -1,6 +1,6 @@
 /** How entities, the change feed and events are kept in their tables. */
-import type { Kind } from "../model/entities.ts";
-import { type NewEvent, Snapshot, type Write } from "../model/state.ts";
+import type { Kind } from "../model/state/entities.ts";
+import { type NewEvent, Snapshot, type Write } from "../model/state/state.ts";
 import { DamagedStore, type Database, type Tables } from "./database.ts";
 import { type Keyring, WrongKey } from "./keyring.ts";
 

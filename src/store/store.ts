@@ -1,6 +1,6 @@
-import type { ClusterEvent } from "../model/entities.ts";
-import { errnoOf, KeelsonError, messageOf } from "../model/errors.ts";
-import { Draft, Snapshot, type State, type Write } from "../model/state.ts";
+import { errnoOf, KeelsonError, messageOf } from "../basics/errors.ts";
+import type { ClusterEvent } from "../model/state/entities.ts";
+import { Draft, Snapshot, type State, type Write } from "../model/state/state.ts";
 import type { Clock } from "../system/clock.ts";
 import { Mutex } from "../system/concurrency.ts";
 import type { Database } from "./database.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import Database from "better-sqlite3";
-import { errnoOf } from "../model/errors.ts";
+import { errnoOf } from "../basics/errors.ts";
 import { pause, systemClock } from "./clock.ts";
 
 /**

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { accessSync, constants, createReadStream, readFileSync } from "node:fs";
 import { mkdir, open, rename, rm } from "node:fs/promises";
 import { basename, delimiter, dirname, join } from "node:path";
-import { errnoOf } from "../model/errors.ts";
+import { errnoOf } from "../basics/errors.ts";
 
 export function readIfPresent(path: string): string | undefined {
   try {

@@ -1,7 +1,7 @@
 /** How a home that has lost its store is told from a new one, and what the user can do then. */
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { KeelsonError } from "../model/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 import { type Home, readLogin } from "./home.ts";
 
 const namesIn = (directory: string): string[] => (existsSync(directory) ? readdirSync(directory) : []);

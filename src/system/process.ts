@@ -1,4 +1,4 @@
-import { errnoOf } from "../model/errors.ts";
+import { errnoOf } from "../basics/errors.ts";
 import { readIfPresent } from "./files.ts";
 
 /** Where nothing reaps orphans, a process that has ended stays as a zombie. */

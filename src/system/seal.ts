@@ -5,8 +5,8 @@
 
 import { createHash } from "node:crypto";
 import { closeSync, openSync, readSync, statSync, utimesSync } from "node:fs";
-import type { Blob } from "../model/entities.ts";
-import { errnoOf } from "../model/errors.ts";
+import { errnoOf } from "../basics/errors.ts";
+import type { Blob } from "../model/state/entities.ts";
 
 export type Expected = Pick<Blob, "sha256"> & Partial<Blob>;
 

@@ -1,6 +1,6 @@
-import { knownPackages } from "../host/package-catalog.ts";
+import { knownPackages } from "../host/packages/catalog.ts";
 import type { System } from "../host/system.ts";
-import type { Blob } from "../model/entities.ts";
+import type { Blob } from "../model/state/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
 import type { CommandResult, HttpRequest, HttpResponse, NetworkParts } from "../sdk/host.ts";
 import type { Clock } from "../system/clock.ts";

@@ -1,8 +1,8 @@
 /** `keelson/testing`: state goes in, a charm runs on a machine in memory, and state comes out. */
 
-import type { Config, Data, Secret, UnitStatus } from "../model/entities.ts";
-import { baseImage } from "../model/operator-images.ts";
-import { type Commit, mergeData, type UnitView } from "../model/view.ts";
+import { baseImage } from "../model/charm-meta/operator-images.ts";
+import type { Config, Data, Secret, UnitStatus } from "../model/state/entities.ts";
+import { type Commit, mergeData, type UnitView } from "../model/views/view.ts";
 import type { Charm, Endpoints } from "../sdk/charm.ts";
 import type { CommandResult } from "../sdk/host.ts";
 import type { ConfigOf, Options } from "../sdk/options.ts";

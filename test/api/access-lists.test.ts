@@ -1,7 +1,7 @@
 /** The list of users that a cluster's control plane is given. */
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { machineView } from "../../src/model/visibility.ts";
+import { machineView } from "../../src/model/views/visibility.ts";
 import { generateKey } from "../../src/pki/keys.ts";
 import { eventually } from "../support/site.ts";
 import { assembleTeam, call, cluster, password } from "./team.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Logins } from "../../src/controller/logins.ts";
-import { Snapshot } from "../../src/model/state.ts";
+import { Logins } from "../../src/controller/identity/logins.ts";
+import { Snapshot } from "../../src/model/state/state.ts";
 import { Keyring } from "../../src/store/keyring.ts";
 
 const keyring = new Keyring(Buffer.alloc(32));

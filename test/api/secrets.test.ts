@@ -1,6 +1,6 @@
 /** What those who may only read are shown of a cluster's settings. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { parseSpec } from "../../src/model/cluster-file.ts";
+import { parseSpec } from "../../src/spec/cluster-file.ts";
 import { assembleTeam, call, cluster, specOf } from "./team.ts";
 
 /** Every secret in it has the word `hush`. */

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { Blobs } from "../../src/artifacts/blobs.ts";
-import { CharmShelf } from "../../src/artifacts/charm-shelf.ts";
+import { CharmShelf } from "../../src/artifacts/charm-blobs.ts";
 import { versionsOf } from "../../src/rpc/envelope.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { eventually } from "../support/site.ts";

@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program.ts";
 import { fieldBehind } from "../../src/engines/derived-options.ts";
 import { checkWithEngine, engineOf, settableOptions } from "../../src/engines/index.ts";
-import { parseSpec } from "../../src/model/cluster-file.ts";
+import { parseSpec } from "../../src/spec/cluster-file.ts";
 import { repository } from "../support/site.ts";
 
 /** Each command line that a message in the source quotes, with its file. */

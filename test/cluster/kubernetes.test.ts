@@ -4,11 +4,11 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
-import { applyPatch } from "../../src/model/merge-patch.ts";
+import { applyPatch } from "../../src/basics/merge-patch.ts";
 import { generateKey } from "../../src/pki/keys.ts";
 import { dial } from "../../src/rpc/dial.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint, processesOf } from "../support/footprint.ts";
+import { footprint, processesOf } from "../support/host-traces.ts";
 import { busyboxArchive } from "../support/oci-archive.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 

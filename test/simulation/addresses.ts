@@ -1,5 +1,5 @@
 /** Hosts whose addresses can change. The fake provider then answers as the SSH provider does. */
-import { describeError } from "../../src/model/errors.ts";
+import { describeError } from "../../src/basics/errors.ts";
 import { isFollowed, strandedBy } from "../../src/providers/ssh/address.ts";
 
 /** It must be called before the world's controller starts. */

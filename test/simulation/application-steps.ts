@@ -1,7 +1,7 @@
 /** Steps that deploy and change users' applications, and the checks that go with them. They suit either engine. */
 import assert from "node:assert/strict";
-import { guestPaths } from "../../src/agent/guests/guests.ts";
-import { applicationLabel } from "../../src/charms/kubernetes-api/application-objects.ts";
+import { guestPaths } from "../../src/agent/user-charms/user-charms.ts";
+import { applicationLabel } from "../../src/clients/kubernetes/application-objects.ts";
 import { digestOf, revisions } from "./user-charms.ts";
 import { cluster } from "./world.ts";
 

@@ -8,8 +8,8 @@ import {
   editApplications,
   removeApplication,
 } from "./application-steps.ts";
-import { auditViews } from "./audiences.ts";
 import { seeded } from "./faults.ts";
+import { auditViews } from "./invalidation.ts";
 import { digestOf, userCharms } from "./user-charms.ts";
 import { cluster, World } from "./world.ts";
 

@@ -1,8 +1,8 @@
 /** Particular situations, played through the real controller, agents and charms. */
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { renderCauses, renderStatus } from "../../src/cli/render.ts";
-import { KeelsonError } from "../../src/model/errors.ts";
-import { explain } from "../../src/model/why.ts";
+import { KeelsonError } from "../../src/basics/errors.ts";
+import { renderCauses, renderStatus } from "../../src/cli/output/render.ts";
+import { explain } from "../../src/model/status/why.ts";
 import { cluster, World } from "./world.ts";
 
 const specOf = (workers = {}, more = {}, control = 1) => ({

@@ -1,9 +1,10 @@
 /** Runs users' charms with the agent's real drivers and hook tools, and with no archive and no process. */
-import { Guests, guestPaths } from "../../src/agent/guests/guests.ts";
-import { guarded, takeTurn } from "../../src/agent/guests/sdk-pass.ts";
+
 import { JujuDriver } from "../../src/agent/juju/driver.ts";
 import { callTool } from "../../src/agent/juju/tool-server.ts";
 import { applyWorkload } from "../../src/agent/operator/workload.ts";
+import { guarded, takeTurn } from "../../src/agent/user-charms/sdk-pass.ts";
+import { Guests, guestPaths } from "../../src/agent/user-charms/user-charms.ts";
 import { Machine } from "../../src/host/host.ts";
 import { Watches } from "../../src/host/watches.ts";
 import { silentLogger } from "../../src/system/logger.ts";

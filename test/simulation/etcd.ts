@@ -2,7 +2,7 @@
  * A model of etcd: its membership with the checks that the real one makes, each member's data on its machine's disk,
  * and a history of the writes that were acknowledged. No member that serves may lack one of those.
  */
-import type { EtcdMember } from "../../src/charms/etcd/client.ts";
+import type { EtcdMember } from "../../src/charms/kubernetes/etcd/client.ts";
 
 const memberDirectory = "/var/lib/etcd/data/member";
 const walPath = `${memberDirectory}/wal/0.wal`;

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { machineView } from "../../src/model/visibility.ts";
+import { machineView } from "../../src/model/views/visibility.ts";
 import { World } from "./world.ts";
 
 const directory = join(import.meta.dirname, "formats");

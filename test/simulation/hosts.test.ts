@@ -1,7 +1,7 @@
 /** The controller's side of SSH hosts, proxies and architectures. The provider here is a fake; the real one is in test/slow. */
 import fc from "fast-check";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { KeelsonError } from "../../src/model/errors.ts";
+import { KeelsonError } from "../../src/basics/errors.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { cluster, World } from "./world.ts";
 

@@ -1,5 +1,5 @@
 /** A model of the API server, the kubelets and the few controllers that the charms wait for. */
-import { applyPatch } from "../../src/model/merge-patch.ts";
+import { applyPatch } from "../../src/basics/merge-patch.ts";
 import { failure, ok, readyCondition } from "./api-answers.ts";
 import { FakePods } from "./kubernetes-pods.ts";
 import { FakeStorage } from "./kubernetes-storage.ts";

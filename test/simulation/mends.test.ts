@@ -1,6 +1,6 @@
 /** The simulation can fail: with each of these defences taken out, a seed finds the fault by itself. */
 import { afterEach, expect, test, vi } from "vitest";
-import { Ledger } from "../../src/charms/kubernetes-control-plane/ledger.ts";
+import { Ledger } from "../../src/charms/kubernetes/control-plane/ledger.ts";
 import { terminated, waiting } from "../../src/sdk/index.ts";
 import { withoutEtcdMend } from "./etcd-mends.ts";
 import { namesOfSteps, simulate } from "./scenario.ts";

@@ -1,6 +1,6 @@
 /** A node's health and its services' settings, played through the real controller, agents and charms. */
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { explain } from "../../src/model/why.ts";
+import { explain } from "../../src/model/status/why.ts";
 import { cluster, World } from "./world.ts";
 
 const specOf = (config = {}, more = {}) => ({

@@ -1,6 +1,7 @@
 /** The design's promises, checked at the moment that something could break one. */
-import { limitOf } from "../../src/model/permits.ts";
-import { compareVersions } from "../../src/model/versions.ts";
+
+import { compareVersions } from "../../src/basics/versions.ts";
+import { limitOf } from "../../src/model/plan/permits.ts";
 
 export class Promises {
   /** Machines that a plan listed for removal, and the user confirmed. */

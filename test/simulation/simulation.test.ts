@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { auditViews } from "./audiences.ts";
+import { auditViews } from "./invalidation.ts";
 import { namesOfSteps, simulate } from "./scenario.ts";
 import { seedsWanted, simulateEither } from "./seeds.ts";
 

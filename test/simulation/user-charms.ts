@@ -2,7 +2,7 @@
  * Users' charms for the simulation. Each stays active whatever it lacks, and says in its status message what it sees,
  * so that a check can hold that against the spec.
  */
-import { charmMetaSchema } from "../../src/model/charm-meta.ts";
+import { charmMetaSchema } from "../../src/model/charm-meta/charm-meta.ts";
 import { describeCharm } from "../../src/sdk/describe.ts";
 import { active, defineCharm, defineInterface, option } from "../../src/sdk/public.ts";
 import { sha256 } from "../../src/system/digest.ts";

@@ -1,6 +1,6 @@
 /** Ways to take out what keeps a volume's data from being lost in silence, each with what the simulation then says. */
 import { vi } from "vitest";
-import { Kubernetes } from "../../src/charms/kubernetes-api/client.ts";
+import { Kubernetes } from "../../src/clients/kubernetes/client.ts";
 import { KubeControlRequirer } from "../../src/interfaces/kube-control.ts";
 
 /** Gives the charms of one world a context that `change` has altered. */

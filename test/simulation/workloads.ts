@@ -1,7 +1,7 @@
 /** A model of the namespace in which operators run: its objects, their pods and claims, and the operators' agents. */
 import { isDeepStrictEqual } from "node:util";
 import { Agent } from "../../src/agent/agent.ts";
-import { applicationLabel } from "../../src/charms/kubernetes-api/application-objects.ts";
+import { applicationLabel } from "../../src/clients/kubernetes/application-objects.ts";
 import { x509Pki } from "../../src/pki/certificates.ts";
 import { silentLogger } from "../../src/system/logger.ts";
 import { FakeClock } from "../../src/testing/fake-clock.ts";

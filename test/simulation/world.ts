@@ -1,10 +1,10 @@
 /** The real controller, store, API, agent and charms, with a fake clock, network, provider and machines. */
 import Sqlite from "better-sqlite3";
-import { Connection } from "../../src/api/connection.ts";
+import { Connection } from "../../src/api/facades/connection.ts";
+import { KeelsonError } from "../../src/basics/errors.ts";
 import { builtInCharms } from "../../src/charms/index.ts";
 import { Controller } from "../../src/controller/controller.ts";
-import { KeelsonError } from "../../src/model/errors.ts";
-import { confirmationsOf } from "../../src/model/plan.ts";
+import { confirmationsOf } from "../../src/model/plan/plan.ts";
 import { RpcClient } from "../../src/rpc/client.ts";
 import { sqliteDatabase } from "../../src/store/database.ts";
 import { Keyring } from "../../src/store/keyring.ts";

@@ -1,9 +1,9 @@
 /** What every engine does alike, on a real cluster of each. Only the probes differ. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { specSchema } from "../../src/model/spec.ts";
+import { specSchema } from "../../src/spec/spec.ts";
 import { image, specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint } from "../support/footprint.ts";
+import { footprint } from "../support/host-traces.ts";
 import { eventually, Site } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 

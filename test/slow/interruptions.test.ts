@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint } from "../support/footprint.ts";
+import { footprint } from "../support/host-traces.ts";
 import { eventually, Site } from "../support/site.ts";
 
 const site = new Site();

@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint } from "../support/footprint.ts";
+import { footprint } from "../support/host-traces.ts";
 import { eventually, Site, start, succeed } from "../support/site.ts";
 
 const [east, west] = [new Site(), new Site()];

@@ -1,7 +1,7 @@
 /** The third provider's turn is in test/openstack. */
 import { describe } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
-import { footprint } from "../support/footprint.ts";
+import { footprint } from "../support/host-traces.ts";
 import { Lan } from "../support/hosts.ts";
 import { providerContract } from "../support/provider-contract.ts";
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { Cluster } from "../support/cluster.ts";
-import { processesOf } from "../support/footprint.ts";
+import { processesOf } from "../support/host-traces.ts";
 import { gateway, Lan, newKey, proxyUrl } from "../support/hosts.ts";
 import { eventually, repository, Site, start, succeed } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { dockerCommand } from "../../src/charms/docker/charm.ts";
+import { dockerCommand } from "../../src/charms/swarm/docker/charm.ts";
 import { specOf } from "../support/any-cluster.ts";
 import { claimedWorkload } from "../support/claimed-workload.ts";
 import { Cluster, serviceOf } from "../support/cluster.ts";

@@ -4,7 +4,7 @@
  */
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { knownPackages } from "../../src/host/package-catalog.ts";
+import { knownPackages } from "../../src/host/packages/catalog.ts";
 import { ensureImage, imagePath, machineRecipe } from "../../src/providers/local/image.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { cacheDirectory } from "../../src/system/home.ts";

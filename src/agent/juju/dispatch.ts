@@ -3,12 +3,12 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { formatDuration } from "../../basics/duration.ts";
 import { searchPath } from "../../host/paths.ts";
-import { jujuVersion } from "../../model/charm-info.ts";
-import { formatDuration } from "../../model/duration.ts";
-import { endOf, inWords, killGroup } from "../guests/child.ts";
-import type { Lodging } from "../guests/guests.ts";
-import { followOutput, type Output } from "../guests/output.ts";
+import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
+import { endOf, inWords, killGroup } from "../user-charms/child.ts";
+import { followOutput, type Output } from "../user-charms/output.ts";
+import type { Lodging } from "../user-charms/user-charms.ts";
 import type { HookContext } from "./hook-context.ts";
 import { uriOf } from "./secret-tools.ts";
 import { nameOf } from "./sequence.ts";

@@ -1,12 +1,12 @@
+import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { problemInResults } from "../../host/action.ts";
 import { clip, clipAll } from "../../host/pass.ts";
-import type { UnitStatus } from "../../model/entities.ts";
-import { KeelsonError, messageOf } from "../../model/errors.ts";
-import type { Commit, GuestView } from "../../model/view.ts";
+import type { UnitStatus } from "../../model/state/entities.ts";
+import type { Commit, GuestView } from "../../model/views/view.ts";
 import { backoff } from "../../system/clock.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
-import type { Lodging } from "../guests/guests.ts";
+import type { Lodging } from "../user-charms/user-charms.ts";
 import { dispatch, type Ending } from "./dispatch.ts";
 import { HookContext, type Immediate, type RunningAction } from "./hook-context.ts";
 import { applicationStatusOf, newRecord, type UnitRecord } from "./record.ts";

@@ -1,6 +1,6 @@
-import { inMebibytes, mebibyte } from "../../model/budgets.ts";
-import type { Data } from "../../model/entities.ts";
-import { type Commit, type GuestView, mergeData, type RelationWrites, type UnitView } from "../../model/view.ts";
+import { inMebibytes, mebibyte } from "../../model/state/budgets.ts";
+import type { Data } from "../../model/state/entities.ts";
+import { type Commit, type GuestView, mergeData, type RelationWrites, type UnitView } from "../../model/views/view.ts";
 import { SecretBook } from "../../sdk/secrets.ts";
 import type { Turn } from "../driver.ts";
 import { ToolError } from "./arguments.ts";

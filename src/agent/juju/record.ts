@@ -1,5 +1,5 @@
-import type { Data } from "../../model/entities.ts";
-import type { Commit, UnitView } from "../../model/view.ts";
+import type { Data } from "../../model/state/entities.ts";
+import type { Commit, UnitView } from "../../model/views/view.ts";
 import { type Hook, type Seen, unseen } from "./sequence.ts";
 
 export const workloadStates = ["maintenance", "blocked", "waiting", "active"] as const;

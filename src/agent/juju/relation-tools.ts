@@ -1,5 +1,5 @@
 import { networkInterfaces } from "node:os";
-import type { Data, Life } from "../../model/entities.ts";
+import type { Data, Life } from "../../model/state/entities.ts";
 import { ToolError } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";
 import { membersOf, withAddresses } from "./sequence.ts";

@@ -1,4 +1,4 @@
-import type { Data, Secret } from "../../model/entities.ts";
+import type { Data, Secret } from "../../model/state/entities.ts";
 import { bareId } from "../../sdk/secrets.ts";
 import { exactText, keyValues, ToolError, yamlMap } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";

@@ -1,7 +1,7 @@
 /** Which hook is next. There is no queue: it follows from what the unit has seen and what is true now. */
 import { isDeepStrictEqual } from "node:util";
-import type { Config, Data } from "../../model/entities.ts";
-import type { RelationView, UnitView } from "../../model/view.ts";
+import type { Config, Data } from "../../model/state/entities.ts";
+import type { RelationView, UnitView } from "../../model/views/view.ts";
 
 export interface RelationRef {
   readonly id: string;

@@ -1,4 +1,4 @@
-import type { Data } from "../../model/entities.ts";
+import type { Data } from "../../model/state/entities.ts";
 import { type Arguments, keyValues, ToolError, yamlMap } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";
 

@@ -1,8 +1,9 @@
 /** The hook tools for config, status, leadership, ports, state and actions. */
+
+import { KeelsonError } from "../../basics/errors.ts";
 import { clip, clipAll } from "../../host/pass.ts";
-import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../../model/budgets.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { mergeData } from "../../model/view.ts";
+import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../../model/state/budgets.ts";
+import { mergeData } from "../../model/views/view.ts";
 import { keyValues, ToolError } from "./arguments.ts";
 import type { HookContext, RunningAction } from "./hook-context.ts";
 import { applicationStatusOf, workloadStates } from "./record.ts";

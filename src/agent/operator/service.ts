@@ -3,15 +3,15 @@
 import { readFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { machinePaths, operatorPod } from "../../host/paths.ts";
-import { relayPort } from "../../model/seats.ts";
+import { relayPort } from "../../model/views/placement.ts";
 import type { RpcClient } from "../../rpc/client.ts";
 import { dial } from "../../rpc/dial.ts";
 import { writeAtomically } from "../../system/files.ts";
 import type { Logger } from "../../system/logger.ts";
 import { Agent } from "../agent.ts";
 import { configured, download } from "../credentials.ts";
-import { Guests, guestPaths } from "../guests/guests.ts";
 import { realSystem } from "../real-system.ts";
+import { Guests, guestPaths } from "../user-charms/user-charms.ts";
 
 const log: Logger["info"] = (fields, message) =>
   console.log(`${"unit" in fields ? `${fields.unit}: ` : ""}${message.replaceAll("\n", " ")}`);

@@ -1,6 +1,6 @@
-import { claimTemplate, kinds, labelsOf, pullSecretOf } from "../../charms/kubernetes-api/application-objects.ts";
-import type { Manifest } from "../../charms/kubernetes-api/objects.ts";
-import type { WorkloadView } from "../../model/view.ts";
+import { claimTemplate, kinds, labelsOf, pullSecretOf } from "../../clients/kubernetes/application-objects.ts";
+import type { Manifest } from "../../clients/kubernetes/objects.ts";
+import type { WorkloadView } from "../../model/views/view.ts";
 import type { ContainerSpec, WorkloadSpec } from "../../sdk/workload.ts";
 import { sha256 } from "../../system/digest.ts";
 

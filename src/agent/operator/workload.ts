@@ -1,12 +1,13 @@
 /** Applies a charm's workload with the operator's own service account, and reads how it stands. */
-import { kinds, selecting } from "../../charms/kubernetes-api/application-objects.ts";
-import { collectionOf, hasStatus, Kubernetes, KubernetesError, pathOf } from "../../charms/kubernetes-api/client.ts";
-import { type Deployment, isReady, type Pod } from "../../charms/kubernetes-api/objects.ts";
-import { obstacleOf } from "../../charms/kubernetes-api/pods.ts";
-import { whyNoPods, whyNotReady } from "../../charms/kubernetes-api/reasons.ts";
+
+import { plural } from "../../basics/names.ts";
+import { kinds, selecting } from "../../clients/kubernetes/application-objects.ts";
+import { collectionOf, hasStatus, Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
+import { type Deployment, isReady, type Pod } from "../../clients/kubernetes/objects.ts";
+import { obstacleOf } from "../../clients/kubernetes/pods.ts";
+import { whyNoPods, whyNotReady } from "../../clients/kubernetes/reasons.ts";
 import { checkWorkload } from "../../host/workload-rules.ts";
-import { plural } from "../../model/names.ts";
-import type { UnitView } from "../../model/view.ts";
+import type { UnitView } from "../../model/views/view.ts";
 import type { Host } from "../../sdk/host.ts";
 import { active, blocked, type Status, waiting } from "../../sdk/status.ts";
 import type { WorkloadSpec } from "../../sdk/workload.ts";

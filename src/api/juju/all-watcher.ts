@@ -1,14 +1,14 @@
-import { breathe } from "../../controller/pace.ts";
-import { Watcher } from "../../controller/watchers.ts";
-import { reaches } from "../../model/access.ts";
-import { jujuVersion } from "../../model/charm-info.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { configFor } from "../../model/secret-settings.ts";
-import type { State } from "../../model/state.ts";
-import type { UserCall } from "../handlers.ts";
-import type { Watching } from "../watcher-registry.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { breathe } from "../../controller/agents/throttle.ts";
+import { Watcher } from "../../controller/agents/watchers.ts";
+import { reaches } from "../../model/access/access.ts";
+import { configFor } from "../../model/access/secret-settings.ts";
+import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
+import type { State } from "../../model/state/state.ts";
+import type { UserCall } from "../facades/handlers.ts";
+import type { Watching } from "../facades/watcher-registry.ts";
 import { baseOf, spellBase } from "./bases.ts";
-import { endpointsOf, jujuOwner, keyOf, type Mood, portray, timeOf, type UnitPortrait } from "./portrait.ts";
+import { endpointsOf, jujuOwner, keyOf, type Mood, portray, timeOf, type UnitPortrait } from "./model-status.ts";
 
 const spelled = ({ status: current, message, since }: Mood, version = ""): object => ({
   current,

@@ -1,22 +1,22 @@
 /** Juju's `Application` facade, over the edits that the commands make. */
 
 import * as z from "zod";
-import { deploy, removeApplication, removeRelation } from "../../controller/application-edits.ts";
-import { describeConfig, setConfig, setScale } from "../../controller/config.ts";
-import { removeMachine, switchboardOf } from "../../controller/edits.ts";
-import { bulk } from "../../controller/operators/facade.ts";
-import { endpointInfo } from "../../model/charm-info.ts";
-import { checked } from "../../model/charm-meta.ts";
-import type { Data } from "../../model/entities.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { byName } from "../../model/names.ts";
-import { type Change, confirmationsOf } from "../../model/plan.ts";
-import type { Draft, State } from "../../model/state.ts";
-import { readYaml } from "../../model/yaml-source.ts";
-import { change } from "../changes.ts";
-import { type Handlers, modelOf, type OfFacade, type UserCall } from "../handlers.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { byName } from "../../basics/names.ts";
+import { readYaml } from "../../basics/yaml/source.ts";
+import { deploy, removeApplication, removeRelation } from "../../controller/edits/applications.ts";
+import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
+import { removeMachine, switchboardOf } from "../../controller/edits/edits.ts";
+import { endpointInfo } from "../../model/charm-meta/charm-info.ts";
+import { checked } from "../../model/charm-meta/charm-meta.ts";
+import { type Change, confirmationsOf } from "../../model/plan/plan.ts";
+import type { Data } from "../../model/state/entities.ts";
+import type { Draft, State } from "../../model/state/state.ts";
+import { bulk } from "../../operators/facade.ts";
+import { change } from "../facades/changes.ts";
+import { type Handlers, modelOf, type OfFacade, type UserCall } from "../facades/handlers.ts";
 import { baseOfApplication, withSeries } from "./bases.ts";
-import { unitOfTag } from "./portrait.ts";
+import { unitOfTag } from "./model-status.ts";
 import { charmAt } from "./uploads.ts";
 
 type Placement = readonly { readonly scope: string; readonly directive: string }[];

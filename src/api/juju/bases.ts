@@ -1,6 +1,6 @@
 /** What Juju calls a base: an operating system and its release. */
-import type { Machine } from "../../model/entities.ts";
-import type { State } from "../../model/state.ts";
+import type { Machine } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
 
 export interface Base {
   readonly name: string;

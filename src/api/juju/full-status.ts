@@ -1,6 +1,6 @@
-import { jujuVersion } from "../../model/charm-info.ts";
-import type { State } from "../../model/state.ts";
-import { endsOf } from "../../model/visibility.ts";
+import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
+import type { State } from "../../model/state/state.ts";
+import { endsOf } from "../../model/views/visibility.ts";
 import { baseOf } from "./bases.ts";
 import {
   type ApplicationPortrait,
@@ -11,7 +11,7 @@ import {
   type Portrait,
   timeOf,
   type UnitPortrait,
-} from "./portrait.ts";
+} from "./model-status.ts";
 
 const detailed = ({ status, message: info, since }: Mood, version = ""): object => ({
   status,

@@ -1,14 +1,14 @@
 /** The facades with which Juju's clients find a cluster, look at it and run actions. */
-import { enqueue } from "../../controller/actions.ts";
-import { bulk } from "../../controller/operators/facade.ts";
-import { charmInfo, jujuVersion } from "../../model/charm-info.ts";
-import { denied } from "../../model/commit.ts";
-import type { Action } from "../../model/entities.ts";
-import type { State } from "../../model/state.ts";
-import { type Handlers, modelOf, type OfFacade, serversOf, type UserCall, visibleTo } from "../handlers.ts";
+import { enqueue } from "../../controller/agents/actions.ts";
+import { charmInfo, jujuVersion } from "../../model/charm-meta/charm-info.ts";
+import type { Action } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
+import { denied } from "../../model/views/commit.ts";
+import { bulk } from "../../operators/facade.ts";
+import { type Handlers, modelOf, type OfFacade, serversOf, type UserCall, visibleTo } from "../facades/handlers.ts";
 import { watchAll } from "./all-watcher.ts";
 import { fullStatus } from "./full-status.ts";
-import { actionFacts, jujuOwner, modelFacts, portray, timeOf, unitOfTag } from "./portrait.ts";
+import { actionFacts, jujuOwner, modelFacts, portray, timeOf, unitOfTag } from "./model-status.ts";
 import { charmAt } from "./uploads.ts";
 
 function modelAt(call: UserCall, tag: string): State {

@@ -1,8 +1,9 @@
 /** Juju's clients upload a charm, and then deploy it by the URL that they were given. */
-import { charmUrlOf } from "../../model/charm-info.ts";
-import type { StoredCharm } from "../../model/entities.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import type { State } from "../../model/state.ts";
+
+import { KeelsonError } from "../../basics/errors.ts";
+import { charmUrlOf } from "../../model/charm-meta/charm-info.ts";
+import type { StoredCharm } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
 
 const uploads = new WeakMap<State, readonly StoredCharm[]>();
 const mostRemembered = 100;

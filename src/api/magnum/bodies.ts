@@ -1,6 +1,6 @@
 /** The bodies of Magnum's requests. A field that is unknown, or that Keelson cannot honour, is refused by name. */
 import * as z from "zod";
-import { flag, integer, section } from "../../model/fields.ts";
+import { flag, integer, section } from "../../spec/fields.ts";
 
 const text = z.string().max(4096);
 /** Clients send null, or nothing at all, for what the user left out. */

@@ -1,7 +1,7 @@
 /** What every route of Magnum's API is given, and what it may answer. */
 import type * as z from "zod";
+import { KeelsonError } from "../../basics/errors.ts";
 import type { Controller } from "../../controller/controller.ts";
-import { KeelsonError } from "../../model/errors.ts";
 
 export interface MagnumCall {
   readonly controller: Controller;

@@ -1,4 +1,4 @@
-import { clientAuthorityOf, issueToUser } from "../../controller/signing.ts";
+import { clientAuthorityOf, issueToUser } from "../../controller/identity/signing.ts";
 import { publicKeyOf } from "../../pki/certificates.ts";
 import { certificateBody } from "./bodies.ts";
 import { invalid, linksTo, type MagnumCall, parseBody, type Route } from "./call.ts";

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { applyEdit, clearFaults, destroy } from "../../controller/edits.ts";
-import { integer } from "../../model/fields.ts";
-import type { Change } from "../../model/plan.ts";
-import { groupsWithRole, machineCount } from "../../model/spec-rules.ts";
-import type { Draft, State } from "../../model/state.ts";
-import type { ClusterStatus } from "../../model/status.ts";
+import { applyEdit, clearFaults, destroy } from "../../controller/edits/edits.ts";
+import type { Change } from "../../model/plan/plan.ts";
+import type { Draft, State } from "../../model/state/state.ts";
+import type { ClusterStatus } from "../../model/status/status.ts";
+import { integer } from "../../spec/fields.ts";
+import { groupsWithRole, machineCount } from "../../spec/rules.ts";
 import { clusterBody, resizeBody, templateFieldNames, upgradeBody } from "./bodies.ts";
 import { HttpError, invalid, type MagnumCall, parseBody, pick, type Reply, type Route } from "./call.ts";
 import { applyJsonPatch } from "./json-patch.ts";

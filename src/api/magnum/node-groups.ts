@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { applyEdit } from "../../controller/edits.ts";
-import { settingNames } from "../../model/cloud-settings.ts";
-import type { NodeGroup } from "../../model/spec.ts";
-import { controlGroupOf } from "../../model/spec-rules.ts";
-import type { Draft, State } from "../../model/state.ts";
+import { applyEdit } from "../../controller/edits/edits.ts";
+import type { Draft, State } from "../../model/state/state.ts";
+import { settingNames } from "../../spec/cloud-settings.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
+import type { NodeGroup } from "../../spec/spec.ts";
 import { bounds, nodeGroupBody } from "./bodies.ts";
 import { HttpError, invalid, type MagnumCall, parseBody, pick, type Reply, type Route } from "./call.ts";
 import { change, findCluster, findGroup, refuseEmpty, statusIn } from "./clusters.ts";

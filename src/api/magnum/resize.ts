@@ -1,7 +1,7 @@
-import { removeMachine, scale } from "../../controller/edits.ts";
-import { machinesOf } from "../../model/lifecycle.ts";
-import type { Change } from "../../model/plan.ts";
-import type { Draft } from "../../model/state.ts";
+import { removeMachine, scale } from "../../controller/edits/edits.ts";
+import { machinesOf } from "../../model/plan/lifecycle.ts";
+import type { Change } from "../../model/plan/plan.ts";
+import type { Draft } from "../../model/state/state.ts";
 import { invalid } from "./call.ts";
 import { boundsOf } from "./views.ts";
 

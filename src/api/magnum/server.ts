@@ -1,12 +1,12 @@
 /** Magnum's REST API: its versions, logins and error shape. The routes are thin adapters over the controller's services. */
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { decodeUtf8 } from "../../basics/decode.ts";
+import { describeError, type ErrorCode, KeelsonError } from "../../basics/errors.ts";
 import type { Controller } from "../../controller/controller.ts";
-import { holderOf } from "../../controller/tokens.ts";
-import { demand } from "../../model/access.ts";
-import { decodeUtf8 } from "../../model/decode.ts";
-import { describeError, type ErrorCode, KeelsonError } from "../../model/errors.ts";
-import { owner } from "../../model/identities.ts";
+import { holderOf } from "../../controller/identity/tokens.ts";
+import { demand } from "../../model/access/access.ts";
+import { owner } from "../../model/access/identities.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { HttpError, invalid, type MagnumCall, type Reply, type Route } from "./call.ts";
 import { certificateRoutes } from "./certificates.ts";

@@ -1,10 +1,11 @@
 /** Cluster templates, which exist only for Magnum's clients. */
+
+import { withoutPasswords } from "../../basics/endpoints.ts";
 import type { Controller } from "../../controller/controller.ts";
 import { usesTls } from "../../engines/swarm/engine.ts";
-import { withoutPasswords } from "../../model/endpoints.ts";
-import { shapeOf } from "../../model/shape.ts";
-import { controlGroupOf } from "../../model/spec-rules.ts";
-import type { State } from "../../model/state.ts";
+import type { State } from "../../model/state/state.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
+import { shapeOf } from "../../spec/shape.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import { clusterBody, type TemplateFields, templateBody, templateFieldNames } from "./bodies.ts";
 import { invalid, linksTo, type MagnumCall, parseBody, pick, type Route, timeOf } from "./call.ts";

@@ -1,10 +1,11 @@
 /** From a template and a request for a cluster to an ordinary spec. Pure. */
+
+import { suggestion } from "../../basics/suggest.ts";
 import { checkWithEngine } from "../../engines/index.ts";
-import { settingNames } from "../../model/cloud-settings.ts";
-import { parseSpec } from "../../model/cluster-file.ts";
-import type { Data } from "../../model/entities.ts";
-import type { Spec } from "../../model/spec.ts";
-import { suggestion } from "../../model/suggest.ts";
+import type { Data } from "../../model/state/entities.ts";
+import { settingNames } from "../../spec/cloud-settings.ts";
+import { parseSpec } from "../../spec/cluster-file.ts";
+import type { Spec } from "../../spec/spec.ts";
 import type { ClusterFields, TemplateFields } from "./bodies.ts";
 import { invalid } from "./call.ts";
 

@@ -1,19 +1,19 @@
 /** Gives up on the clusters that a home's store has lost, and on the store itself if that cannot be opened. */
 import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { KeelsonError } from "../../model/errors.ts";
-import { plural } from "../../model/names.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { plural } from "../../basics/names.ts";
 import { LocalProvider } from "../../providers/local/local-provider.ts";
 import { tagOf } from "../../providers/openstack/blueprint.ts";
-import { uninstallPath } from "../../providers/ssh/ownership.ts";
+import { uninstallPath } from "../../providers/ssh/hosts/ownership.ts";
 import { tryLock } from "../../system/file-lock.ts";
 import { cacheDirectory, type Home, homeAt, readLogin } from "../../system/home.ts";
 import { clustersOnDisk } from "../../system/lost-store.ts";
-import { confirm } from "../changing.ts";
+import { confirm } from "../confirm-plan.ts";
 import { connect, connectIfRunning, spawnController } from "../connect.ts";
 import { forgottenAmong, type LocalCluster, localClustersIn } from "../forgotten.ts";
-import { type Formatted, note, print, printable } from "../output.ts";
-import type { Consent } from "../output-file.ts";
+import type { Consent } from "../output/file.ts";
+import { type Formatted, note, print, printable } from "../output/output.ts";
 
 /** Only a controller can tell, by trying. A database that is merely away is an error like any other. */
 async function isStoreLost(home: Home): Promise<boolean> {

@@ -1,16 +1,16 @@
 /** Commands that print what the user's own tools need. */
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { KeelsonError } from "../../model/errors.ts";
-import type { Spec } from "../../model/spec.ts";
+import { KeelsonError } from "../../basics/errors.ts";
 import { generateKey } from "../../pki/keys.ts";
 import type { ResultOf } from "../../rpc/methods.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { homeAt } from "../../system/home.ts";
 import { connectFor } from "../connect.ts";
-import { fileError } from "../input-file.ts";
-import { exportLines, type Formatted, note, print } from "../output.ts";
-import { type Consent, confirmReplacing } from "../output-file.ts";
+import { fileError } from "../input/file.ts";
+import { type Consent, confirmReplacing } from "../output/file.ts";
+import { exportLines, type Formatted, note, print } from "../output/output.ts";
 
 const commands = { kubernetes: "kubeconfig", swarm: "docker-env" } as const;
 

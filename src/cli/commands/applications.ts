@@ -1,14 +1,14 @@
 /** Commands about the user's own applications. */
 import { resolve as resolvePath } from "node:path";
-import { formatDuration } from "../../model/duration.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { quote } from "../../model/suggest.ts";
-import { toYaml } from "../../model/to-yaml.ts";
-import { type ChangeOptions, commit, finish } from "../changing.ts";
+import { formatDuration } from "../../basics/duration.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { quote } from "../../basics/suggest.ts";
+import { toYaml } from "../../basics/yaml/to-yaml.ts";
+import { type ChangeOptions, commit, finish } from "../confirm-plan.ts";
 import { connectFor, type Link } from "../connect.ts";
-import { type Formatted, note, print, printable } from "../output.ts";
-import { uploadCharm, uploadCharms } from "../pack-charm.ts";
-import { loadBundle } from "../read-bundle.ts";
+import { loadBundle } from "../input/bundle.ts";
+import { uploadCharm, uploadCharms } from "../input/pack-charm.ts";
+import { type Formatted, note, print, printable } from "../output/output.ts";
 
 interface DeployOptions extends ChangeOptions {
   readonly to?: string;

@@ -1,18 +1,18 @@
-import type { CloudLogin } from "../../model/cloud-login.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import type { Spec } from "../../model/spec.ts";
+import { KeelsonError } from "../../basics/errors.ts";
 import { createProviders } from "../../providers/index.ts";
 import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { refuseUnfit } from "../../providers/preflight.ts";
+import type { CloudLogin } from "../../spec/cloud-login.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { cacheDirectory, homeAt } from "../../system/home.ts";
-import { type ChangeOptions, commit, finish } from "../changing.ts";
+import { type ChangeOptions, commit, finish } from "../confirm-plan.ts";
 import { connect, hasStore, type Link } from "../connect.ts";
-import { type Formatted, print } from "../output.ts";
-import { readSpec } from "../read-spec.ts";
-import { renderPlan } from "../render.ts";
+import { readSpec } from "../input/cluster-file.ts";
+import { type Formatted, print } from "../output/output.ts";
+import { renderPlan } from "../output/render.ts";
 
 async function charmsFor(link: Link, { applications }: Spec): Promise<Record<string, string> | undefined> {
-  return applications && (await import("../pack-charm.ts")).uploadCharms(link, applications);
+  return applications && (await import("../input/pack-charm.ts")).uploadCharms(link, applications);
 }
 
 export async function plan(file: string, options: Formatted & { check?: boolean }): Promise<number> {

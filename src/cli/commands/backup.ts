@@ -3,21 +3,21 @@
 import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
-import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../model/backup-header.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { plural } from "../../model/names.ts";
-import type { Plan } from "../../model/plan.ts";
-import type { Spec } from "../../model/spec.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { plural } from "../../basics/names.ts";
+import { decryptBackup, encryptBackup, isBackup } from "../../controller/backup/encryption.ts";
+import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../model/backup/header.ts";
+import type { Plan } from "../../model/plan/plan.ts";
 import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { transfer } from "../../rpc/dial.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
-import { decryptBackup, encryptBackup, isBackup } from "../backup-format.ts";
-import { type ChangeOptions, confirm, finish } from "../changing.ts";
+import { type ChangeOptions, confirm, finish } from "../confirm-plan.ts";
 import { connect, connectFor } from "../connect.ts";
-import { readInput } from "../input-file.ts";
-import { type Formatted, note, printable } from "../output.ts";
-import { type Consent, destinationOf, inspectOutput, printWritten, writeOutput } from "../output-file.ts";
-import { readSpec } from "../read-spec.ts";
+import { readSpec } from "../input/cluster-file.ts";
+import { readInput } from "../input/file.ts";
+import { type Consent, destinationOf, inspectOutput, printWritten, writeOutput } from "../output/file.ts";
+import { type Formatted, note, printable } from "../output/output.ts";
 
 function passphrase(): string {
   const value = process.env.KEELSON_PASSPHRASE;

@@ -1,10 +1,10 @@
 /** Commands that change a cluster that exists. */
-import { KeelsonError } from "../../model/errors.ts";
-import type { ClusterStatus } from "../../model/status.ts";
-import { quote, suggestion } from "../../model/suggest.ts";
-import { type ChangeOptions, commit, finish, secondsTaken, timeTaken } from "../changing.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { quote, suggestion } from "../../basics/suggest.ts";
+import type { ClusterStatus } from "../../model/status/status.ts";
+import { type ChangeOptions, commit, finish, secondsTaken, timeTaken } from "../confirm-plan.ts";
 import { connectFor, connectIfRunning } from "../connect.ts";
-import { print, table } from "../output.ts";
+import { print, table } from "../output/output.ts";
 import { removed, waitFor } from "../wait.ts";
 import { stopController } from "./controller.ts";
 

@@ -1,12 +1,12 @@
 import { existsSync, readdirSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { KeelsonError } from "../../model/errors.ts";
-import { applicationName } from "../../model/names.ts";
-import { quote } from "../../model/suggest.ts";
-import { fileError } from "../input-file.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { applicationName } from "../../basics/names.ts";
+import { quote } from "../../basics/suggest.ts";
+import { fileError } from "../input/file.ts";
 import { bundleDirectory } from "../installation.ts";
-import { type Formatted, print } from "../output.ts";
+import { type Formatted, print } from "../output/output.ts";
 
 const charm = (name: string): string => `import { active, blocked, defineCharm, option, terminated } from "keelson/sdk";
 

@@ -1,14 +1,14 @@
 /** Commands that open the controller to other programs: a browser, and Juju's clients. */
 import { spawn } from "node:child_process";
 import { join, resolve } from "node:path";
-import { jujuVersion } from "../../model/charm-info.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { toYaml } from "../../model/to-yaml.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { toYaml } from "../../basics/yaml/to-yaml.ts";
+import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { homeAt } from "../../system/home.ts";
 import { connect, connectFor } from "../connect.ts";
-import { fileError } from "../input-file.ts";
-import { exportLines, type Formatted, isTerminal, note, print } from "../output.ts";
+import { fileError } from "../input/file.ts";
+import { exportLines, type Formatted, isTerminal, note, print } from "../output/output.ts";
 
 export async function dashboard(options: Formatted & { open: boolean }): Promise<void> {
   const { client, credentials } = await connect([]);

@@ -1,11 +1,11 @@
 /** Commands for OpenStack's credentials and for Magnum's clients. */
-import { KeelsonError } from "../../model/errors.ts";
+import { KeelsonError } from "../../basics/errors.ts";
 import { readCloudLogin } from "../../providers/openstack/clouds-file.ts";
 import { Keystone } from "../../providers/openstack/keystone.ts";
 import { writeAtomically } from "../../system/files.ts";
 import { homeAt } from "../../system/home.ts";
 import { connect, connectFor } from "../connect.ts";
-import { exportLines, type Formatted, print } from "../output.ts";
+import { exportLines, type Formatted, print } from "../output/output.ts";
 
 export async function setCloud(cluster: string | undefined, options: Formatted & { cloud?: string }): Promise<void> {
   const link = cluster === undefined ? undefined : await connectFor(cluster);

@@ -1,12 +1,12 @@
-import { KeelsonError } from "../../model/errors.ts";
-import { plural } from "../../model/names.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { plural } from "../../basics/names.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { type ControllerConfig, homeAt, readConfig, readLogin } from "../../system/home.ts";
 import { isAlive } from "../../system/process.ts";
 import { connect, connectIfRunning, isShared, type Link, spawnController } from "../connect.ts";
 import { bundleDirectory } from "../installation.ts";
-import { type Formatted, print } from "../output.ts";
+import { type Formatted, print } from "../output/output.ts";
 
 async function describe(options: Formatted, link: Link | undefined): Promise<void> {
   const home = homeAt();
@@ -76,7 +76,7 @@ export async function stop(options: Formatted): Promise<void> {
 }
 
 export async function move(options: Formatted & { database: string }): Promise<void> {
-  const [home, { moveHome }] = [homeAt(), await import("../../api/move.ts")];
+  const [home, { moveHome }] = [homeAt(), await import("../../daemon/move.ts")];
   const artifacts = (await import("../../artifacts/artifacts.ts")).settingsFromEnvironment(bundleDirectory);
   let ran = false;
   const moved = await moveHome({ home, artifacts }, options.database, async () => {

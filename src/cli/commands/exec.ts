@@ -1,4 +1,4 @@
-import { KeelsonError } from "../../model/errors.ts";
+import { KeelsonError } from "../../basics/errors.ts";
 import type { RpcClient } from "../../rpc/client.ts";
 import { connectFor } from "../connect.ts";
 

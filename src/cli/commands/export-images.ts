@@ -4,19 +4,19 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Artifacts, settingsFromEnvironment } from "../../artifacts/artifacts.ts";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
-import { stageOperatorImages } from "../../charms/containerd/operator-images.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { stageOperatorImages } from "../../charms/kubernetes/containerd/operator-images.ts";
 import { agentArtifacts } from "../../host/paths.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { baseImage, operatorImage, parseRepository } from "../../model/operator-images.ts";
+import { baseImage, operatorImage, parseRepository } from "../../model/charm-meta/operator-images.ts";
 import type { FileSpec } from "../../sdk/host.ts";
 import { writeAtomically } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import { version } from "../../system/version.ts";
 import { connectFor } from "../connect.ts";
-import { fileError } from "../input-file.ts";
+import { fileError } from "../input/file.ts";
 import { bundleDirectory } from "../installation.ts";
-import { type Formatted, note } from "../output.ts";
-import { type Consent, type Destination, destinationOf, printWritten, writeOutput } from "../output-file.ts";
+import { type Consent, type Destination, destinationOf, printWritten, writeOutput } from "../output/file.ts";
+import { type Formatted, note } from "../output/output.ts";
 
 const file = ({ path, content }: FileSpec): Promise<boolean> => writeAtomically(path, content, 0o644).then(() => true);
 

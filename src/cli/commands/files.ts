@@ -1,19 +1,19 @@
 /** Commands that need a file and no controller. */
 
+import { hostKey, parseDestination } from "../../basics/endpoints.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { clusterName, maxNameLength, plural } from "../../basics/names.ts";
+import { quote } from "../../basics/suggest.ts";
+import { toYaml } from "../../basics/yaml/to-yaml.ts";
 import { checkWithEngine, engineOf } from "../../engines/index.ts";
-import { parseClusterFile } from "../../model/cluster-file.ts";
-import { hostKey, parseDestination } from "../../model/endpoints.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { clusterFileSchema } from "../../model/json-schema.ts";
-import { clusterName, maxNameLength, plural } from "../../model/names.ts";
-import type { Spec } from "../../model/spec.ts";
-import { machineCount } from "../../model/spec-rules.ts";
-import { quote } from "../../model/suggest.ts";
-import { toYaml } from "../../model/to-yaml.ts";
-import { type Formatted, print } from "../output.ts";
-import { writeOutput } from "../output-file.ts";
-import { readSpec } from "../read-spec.ts";
-import { engineIn } from "../render.ts";
+import { parseClusterFile } from "../../spec/cluster-file.ts";
+import { clusterFileSchema } from "../../spec/json-schema.ts";
+import { machineCount } from "../../spec/rules.ts";
+import type { Spec } from "../../spec/spec.ts";
+import { readSpec } from "../input/cluster-file.ts";
+import { writeOutput } from "../output/file.ts";
+import { type Formatted, print } from "../output/output.ts";
+import { engineIn } from "../output/render.ts";
 
 interface Starter {
   readonly name: string;

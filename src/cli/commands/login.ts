@@ -4,14 +4,14 @@ import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { get } from "node:https";
-import { KeelsonError, messageOf } from "../../model/errors.ts";
+import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { dial } from "../../rpc/dial.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { writeAtomically } from "../../system/files.ts";
 import { type ControllerLogin, homeAt, readConfig, readLogin } from "../../system/home.ts";
 import { connectIfRunning } from "../connect.ts";
-import { type Formatted, print } from "../output.ts";
-import { askPassword } from "../password-input.ts";
+import { askPassword } from "../input/password.ts";
+import { type Formatted, print } from "../output/output.ts";
 import { fingerprintOf } from "./users.ts";
 
 function urlOf(address: string): string {

@@ -1,11 +1,12 @@
 /** Commands that only look. */
-import type { ClusterEvent } from "../../model/entities.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { asFile } from "../../model/spec-export.ts";
-import type { ClusterStatus } from "../../model/status.ts";
-import { warningsIn } from "../../model/status.ts";
-import { explain } from "../../model/why.ts";
+
+import { KeelsonError } from "../../basics/errors.ts";
+import type { ClusterEvent } from "../../model/state/entities.ts";
+import type { ClusterStatus } from "../../model/status/status.ts";
+import { warningsIn } from "../../model/status/status.ts";
+import { explain } from "../../model/status/why.ts";
 import type { LogLine } from "../../rpc/methods.ts";
+import { asFile } from "../../spec/export.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { connect, connectFor, hasStore, type Link } from "../connect.ts";
 import { noteForgotten } from "../forgotten.ts";
@@ -19,9 +20,9 @@ import {
   printable,
   printItem,
   table,
-} from "../output.ts";
-import { LiveLines } from "../progress.ts";
-import { engineIn, renderCauses, renderStatus, renderWarnings, standing } from "../render.ts";
+} from "../output/output.ts";
+import { LiveLines } from "../output/progress.ts";
+import { engineIn, renderCauses, renderStatus, renderWarnings, standing } from "../output/render.ts";
 import { follow } from "../wait.ts";
 
 type Following = Formatted & { follow?: boolean; lines: number };

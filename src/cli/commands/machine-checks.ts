@@ -3,19 +3,19 @@
 import { Artifacts, settingsFromEnvironment } from "../../artifacts/artifacts.ts";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
 import type { Effort } from "../../artifacts/download.ts";
+import { plural } from "../../basics/names.ts";
 import { engineOf } from "../../engines/index.ts";
-import type { Architecture, Blob } from "../../model/entities.ts";
-import { plural } from "../../model/names.ts";
+import type { Architecture, Blob } from "../../model/state/entities.ts";
 import { createProviders } from "../../providers/index.ts";
 import { cloudLoginFor } from "../../providers/openstack/clouds-file.ts";
 import { isFatal, refuseUnfit } from "../../providers/preflight.ts";
 import { allDone } from "../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../system/home.ts";
 import { shellWord } from "../../system/shell.ts";
+import { readSpec } from "../input/cluster-file.ts";
 import { bundleDirectory } from "../installation.ts";
-import { type Formatted, print } from "../output.ts";
-import { Progress } from "../progress.ts";
-import { readSpec } from "../read-spec.ts";
+import { type Formatted, print } from "../output/output.ts";
+import { Progress } from "../output/progress.ts";
 
 const marks = { ok: ["green", "✔"], warning: ["yellow", "!"], error: ["red", "✘"], invalid: ["red", "✘"] } as const;
 

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { writeAtomically } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import { connectFor } from "../connect.ts";
-import type { Formatted } from "../output.ts";
-import { type Consent, destinationOf, printWritten, writeOutput } from "../output-file.ts";
+import { type Consent, destinationOf, printWritten, writeOutput } from "../output/file.ts";
+import type { Formatted } from "../output/output.ts";
 
 export async function report(cluster: string, given: string | undefined, options: Formatted & Consent): Promise<void> {
   const file = given ?? `${cluster}-report-${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}.tar.gz`;

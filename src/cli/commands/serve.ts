@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { pino } from "pino";
-import { runDaemon } from "../../api/daemon.ts";
 import { settingsFromEnvironment } from "../../artifacts/artifacts.ts";
-import { parseDuration } from "../../model/duration.ts";
-import { KeelsonError, messageOf } from "../../model/errors.ts";
+import { parseDuration } from "../../basics/duration.ts";
+import { KeelsonError, messageOf } from "../../basics/errors.ts";
+import { runDaemon } from "../../daemon/daemon.ts";
 import { toFailure } from "../../rpc/envelope.ts";
 import type { ControllerConfig } from "../../system/home.ts";
 import { homeAt } from "../../system/home.ts";

@@ -5,10 +5,10 @@ import { json } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 import { transfer } from "../../rpc/dial.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
-import { type ChangeOptions, finish } from "../changing.ts";
+import { type ChangeOptions, finish } from "../confirm-plan.ts";
 import { connectFor } from "../connect.ts";
-import { fileError, readInput } from "../input-file.ts";
-import { note, printable } from "../output.ts";
+import { fileError, readInput } from "../input/file.ts";
+import { note, printable } from "../output/output.ts";
 
 const clusterPath = (cluster: string, what: string): string => `/clusters/${encodeURIComponent(cluster)}/${what}`;
 

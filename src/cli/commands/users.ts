@@ -1,11 +1,11 @@
 import { randomBytes, X509Certificate } from "node:crypto";
-import type { GrantLevel } from "../../model/access.ts";
-import { KeelsonError } from "../../model/errors.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import type { GrantLevel } from "../../model/access/access.ts";
 import type { AccessChange } from "../../rpc/user-methods.ts";
-import { confirm } from "../changing.ts";
+import { confirm } from "../confirm-plan.ts";
 import { connect, connectFor, hasStore, type Link } from "../connect.ts";
-import { type Formatted, note, print, table } from "../output.ts";
-import { askPassword } from "../password-input.ts";
+import { askPassword } from "../input/password.ts";
+import { type Formatted, note, print, table } from "../output/output.ts";
 
 type WithPassword = Formatted & { passwordStdin?: boolean };
 

@@ -1,8 +1,8 @@
-import { etcd } from "../../charms/etcd/charm.ts";
-import { restoreKey, snapshotArtifact } from "../../charms/etcd/definition.ts";
-import { backupCommand, databaseCommand, databasePath } from "../../charms/etcd/snapshots.ts";
-import { keptInBackup } from "../../charms/kubernetes-control-plane/ledger.ts";
-import { controlGroupOf } from "../../model/spec-rules.ts";
+import { keptInBackup } from "../../charms/kubernetes/control-plane/ledger.ts";
+import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
+import { restoreKey, snapshotArtifact } from "../../charms/kubernetes/etcd/definition.ts";
+import { backupCommand, databaseCommand, databasePath } from "../../charms/kubernetes/etcd/snapshots.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
 import type { Engine } from "../engine.ts";
 import { peerDataOf, seedPeers } from "../peer-data.ts";
 

@@ -1,10 +1,11 @@
 /** Every certificate that a machine can obtain. A request names one of these and gives a public key, and no more. */
-import { apiServerUser, frontProxyUser } from "../../charms/kubernetes-control-plane/services.ts";
+
+import { addressIn } from "../../basics/cidr.ts";
+import { parseEndpoint } from "../../basics/endpoints.ts";
+import { apiServerUser, frontProxyUser } from "../../charms/kubernetes/control-plane/services.ts";
 import { nodeGroup, nodeUser } from "../../interfaces/kube-control.ts";
-import { addressIn } from "../../model/cidr.ts";
-import { parseEndpoint } from "../../model/endpoints.ts";
-import type { CertificateProfile } from "../../model/entities.ts";
-import type { Spec } from "../../model/spec.ts";
+import type { CertificateProfile } from "../../model/state/entities.ts";
+import type { Spec } from "../../spec/spec.ts";
 
 type Profiles = Readonly<Record<string, CertificateProfile>>;
 

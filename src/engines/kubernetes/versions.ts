@@ -1,5 +1,5 @@
-import { KeelsonError } from "../../model/errors.ts";
-import { compareVersions } from "../../model/versions.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { compareVersions } from "../../basics/versions.ts";
 
 /** The minors that this release runs, each with the patch that a bare minor means. */
 const patches: ReadonlyMap<string, string> = new Map([

@@ -1,7 +1,7 @@
-import { dockerCommand } from "../../charms/docker/charm.ts";
-import { restoreKey, snapshotArtifact } from "../../charms/swarm-manager/definition.ts";
-import { swarmState } from "../../charms/swarm-node/state.ts";
-import { controlGroupOf } from "../../model/spec-rules.ts";
+import { dockerCommand } from "../../charms/swarm/docker/charm.ts";
+import { restoreKey, snapshotArtifact } from "../../charms/swarm/manager/definition.ts";
+import { swarmState } from "../../charms/swarm/node/state.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
 import type { Engine } from "../engine.ts";
 import { seedPeers } from "../peer-data.ts";
 

@@ -1,22 +1,22 @@
-import { docker, dockerCommand } from "../../charms/docker/charm.ts";
-import { apiPort } from "../../charms/docker-api/objects.ts";
-import { swarmManager as manager } from "../../charms/swarm-manager/charm.ts";
-import { managerOptions } from "../../charms/swarm-manager/definition.ts";
-import { swarmWorker as worker } from "../../charms/swarm-worker/charm.ts";
+import { parseEndpoint } from "../../basics/endpoints.ts";
+import { plural } from "../../basics/names.ts";
+import { docker, dockerCommand } from "../../charms/swarm/docker/charm.ts";
+import { swarmManager as manager } from "../../charms/swarm/manager/charm.ts";
+import { managerOptions } from "../../charms/swarm/manager/definition.ts";
+import { swarmWorker as worker } from "../../charms/swarm/worker/charm.ts";
+import { apiPort } from "../../clients/docker/objects.ts";
 import { agentArtifacts } from "../../host/paths.ts";
-import { demand } from "../../model/access.ts";
-import { parseEndpoint } from "../../model/endpoints.ts";
-import type { Application } from "../../model/entities.ts";
-import { plural } from "../../model/names.ts";
-import { defaultNetwork, type NodeGroup, networkDefaults, type Spec, type SpecProblem } from "../../model/spec.ts";
-import { controlGroupOf, groupsWithRole, machineCount } from "../../model/spec-rules.ts";
-import type { Topology } from "../../model/topology.ts";
+import { demand } from "../../model/access/access.ts";
+import type { Topology } from "../../model/plan/topology.ts";
+import type { Application } from "../../model/state/entities.ts";
 import type { Options } from "../../sdk/options.ts";
+import { controlGroupOf, groupsWithRole, machineCount } from "../../spec/rules.ts";
+import { defaultNetwork, type NodeGroup, networkDefaults, type Spec, type SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { configOf, groupProblems, workerMilestones } from "../group-config.ts";
 import { relate } from "../relate.ts";
 import { swarmBackup } from "./backup.ts";
-import { footprint } from "./footprint.ts";
+import { footprint } from "./host-requirements.ts";
 
 const authority = "docker";
 

@@ -2,12 +2,12 @@
 import { readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import * as z from "zod";
-import type { Access } from "../../charms/kubernetes-api/client.ts";
-import { checked } from "../../model/charm-meta.ts";
-import { decodeUtf8 } from "../../model/decode.ts";
-import { errnoOf, KeelsonError } from "../../model/errors.ts";
-import { meansFalse, meansTrue, readForeignYaml } from "../../model/foreign-yaml.ts";
-import { quote, suggestion } from "../../model/suggest.ts";
+import { decodeUtf8 } from "../../basics/decode.ts";
+import { errnoOf, KeelsonError } from "../../basics/errors.ts";
+import { quote, suggestion } from "../../basics/suggest.ts";
+import { meansFalse, meansTrue, readForeignYaml } from "../../basics/yaml/foreign.ts";
+import type { Access } from "../../clients/kubernetes/client.ts";
+import { checked } from "../../model/charm-meta/charm-meta.ts";
 import { run } from "../../system/run.ts";
 
 const optional = z.string().nullish();

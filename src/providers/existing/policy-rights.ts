@@ -1,7 +1,7 @@
 /** Operators are kept apart by admission policies, so whoever runs them must be able to make those. */
 
-import { kinds } from "../../charms/kubernetes-api/application-objects.ts";
-import { collectionOf, hasStatus, type Kubernetes, type KubernetesError } from "../../charms/kubernetes-api/client.ts";
+import { kinds } from "../../clients/kubernetes/application-objects.ts";
+import { collectionOf, hasStatus, type Kubernetes, type KubernetesError } from "../../clients/kubernetes/client.ts";
 import { shellWord } from "../../system/shell.ts";
 
 const verbs = ["create", "patch", "delete"];

@@ -1,9 +1,9 @@
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
-import { overlaps } from "../../model/cidr.ts";
-import { providerOf } from "../../model/provider-spec.ts";
-import type { Spec } from "../../model/spec.ts";
-import { machineCount, rangesOf } from "../../model/spec-rules.ts";
+import { overlaps } from "../../basics/cidr.ts";
+import { providerOf } from "../../spec/provider.ts";
+import { machineCount, rangesOf } from "../../spec/rules.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { findProgram, readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import { ok, problem } from "../preflight.ts";

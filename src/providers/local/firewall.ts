@@ -1,7 +1,7 @@
 /** A cluster's nftables table, and the IP forwarding that its NAT needs. */
 
 import { writeFile } from "node:fs/promises";
-import { providerOf } from "../../model/provider-spec.ts";
+import { providerOf } from "../../spec/provider.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import type { ClusterRef } from "../provider.ts";

@@ -3,7 +3,7 @@ import { chmod, mkdir, readdir, rename, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
 import type { Effort } from "../../artifacts/download.ts";
-import { KeelsonError, messageOf } from "../../model/errors.ts";
+import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { sha256 } from "../../system/digest.ts";
 import { withLock } from "../../system/file-lock.ts";
 import { writeAtomically } from "../../system/files.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { overlaps } from "../../model/cidr.ts";
+import { overlaps } from "../../basics/cidr.ts";
 import { chooseSubnet } from "./network.ts";
 
 const clusterOf = (uuid) => ({ uuid, spec: { network: { podCidr: "10.213.0.0/17", serviceCidr: "172.29.0.0/24" } } });

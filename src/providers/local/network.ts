@@ -1,9 +1,9 @@
 /** A cluster's bridge, and the links from it to the machines. */
 
 import { createServer } from "node:net";
-import { addressIn, overlaps, parseCidr, subnetsOf } from "../../model/cidr.ts";
-import { errnoOf, KeelsonError } from "../../model/errors.ts";
-import { providerOf } from "../../model/provider-spec.ts";
+import { addressIn, overlaps, parseCidr, subnetsOf } from "../../basics/cidr.ts";
+import { errnoOf, KeelsonError } from "../../basics/errors.ts";
+import { providerOf } from "../../spec/provider.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";

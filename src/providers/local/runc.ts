@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { readdir, rmdir } from "node:fs/promises";
 import { join } from "node:path";
-import { errnoOf, KeelsonError } from "../../model/errors.ts";
+import { errnoOf, KeelsonError } from "../../basics/errors.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/run.ts";

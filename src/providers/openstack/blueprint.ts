@@ -1,11 +1,11 @@
 /** All that Heat is asked for, for one of a cluster's stacks. Pure. */
 import * as z from "zod";
+import { withoutPasswords } from "../../basics/endpoints.ts";
 import { usesTls } from "../../engines/swarm/engine.ts";
-import { defaultSubnet, itemsOf } from "../../model/cloud-settings.ts";
-import { withoutPasswords } from "../../model/endpoints.ts";
-import { providerOf } from "../../model/provider-spec.ts";
-import { shapeOf } from "../../model/shape.ts";
-import { controlGroupOf } from "../../model/spec-rules.ts";
+import { defaultSubnet, itemsOf } from "../../spec/cloud-settings.ts";
+import { providerOf } from "../../spec/provider.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
+import { shapeOf } from "../../spec/shape.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { ClusterRef } from "../provider.ts";
 import type { StackRequest } from "./heat.ts";

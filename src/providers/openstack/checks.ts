@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { KeelsonError } from "../../model/errors.ts";
-import { providerOf } from "../../model/provider-spec.ts";
-import { shapeOf } from "../../model/shape.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { providerOf } from "../../spec/provider.ts";
+import { shapeOf } from "../../spec/shape.ts";
 import { ok, problem } from "../preflight.ts";
 import type { Finding, Proposal } from "../provider.ts";
 import { blueprintOf, stackNameOf } from "./blueprint.ts";
 import { Heat } from "./heat.ts";
 import { CloudRefusal, Keystone } from "./keystone.ts";
-import { foundationOf, loginOf } from "./memos.ts";
+import { foundationOf, loginOf } from "./provider-state.ts";
 import { cloudOf, firstGroupOf, placeOf } from "./stacks.ts";
 
 /** Only for the preview. In the stack itself, an image that was later retired would fail every change. */

@@ -2,10 +2,10 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { decodeUtf8, maxFileBytes } from "../../model/decode.ts";
-import { errnoOf, KeelsonError } from "../../model/errors.ts";
-import { readForeignYaml } from "../../model/foreign-yaml.ts";
-import { quote, suggestion } from "../../model/suggest.ts";
+import { decodeUtf8, maxFileBytes } from "../../basics/decode.ts";
+import { errnoOf, KeelsonError } from "../../basics/errors.ts";
+import { quote, suggestion } from "../../basics/suggest.ts";
+import { readForeignYaml } from "../../basics/yaml/foreign.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 /** One cloud's settings, flat, under the names that clouds.yaml gives them. */

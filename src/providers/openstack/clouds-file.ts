@@ -1,12 +1,12 @@
 /** Finds cloud credentials where OpenStack's own clients do: in clouds.yaml, or in the `OS_` variables. */
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { type CloudLogin, cloudLoginSchema } from "../../model/cloud-login.ts";
-import { refuseReplaced } from "../../model/decode.ts";
-import { errnoOf, KeelsonError } from "../../model/errors.ts";
-import { meansFalse, meansTrue } from "../../model/foreign-yaml.ts";
-import type { Spec } from "../../model/spec.ts";
-import { quote } from "../../model/suggest.ts";
+import { refuseReplaced } from "../../basics/decode.ts";
+import { errnoOf, KeelsonError } from "../../basics/errors.ts";
+import { quote } from "../../basics/suggest.ts";
+import { meansFalse, meansTrue } from "../../basics/yaml/foreign.ts";
+import { type CloudLogin, cloudLoginSchema } from "../../spec/cloud-login.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { type Environment, readCloudEntry, type Settings } from "./cloud-entry.ts";
 
 /** Settings that would change who logs in, or where requests go, each with what it asks for. */

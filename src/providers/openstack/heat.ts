@@ -1,7 +1,7 @@
 /** The calls that Keelson makes to Heat. */
 
 import * as z from "zod";
-import { KeelsonError } from "../../model/errors.ts";
+import { KeelsonError } from "../../basics/errors.ts";
 import { heldTemplateSchema, type Server, serversIn } from "./held-servers.ts";
 import { type Call, CloudRefusal, type Keystone } from "./keystone.ts";
 import type { Template } from "./templates/hot.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { checkWithEngine } from "../../engines/index.ts";
-import { parseSpec } from "../../model/cluster-file.ts";
+import { parseSpec } from "../../spec/cluster-file.ts";
 import { blueprintOf } from "./blueprint.ts";
 import { heldTemplateSchema, serversIn, serversWanted } from "./held-servers.ts";
 

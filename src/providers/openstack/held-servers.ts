@@ -3,8 +3,8 @@
  * commits, as when PostgreSQL fails over. So a server is left out only if the store knows it, and says that it may go.
  */
 import * as z from "zod";
-import type { Machine, Shape } from "../../model/entities.ts";
-import { byName } from "../../model/names.ts";
+import { byName } from "../../basics/names.ts";
+import type { Machine, Shape } from "../../model/state/entities.ts";
 
 export type Server = Pick<Machine, "name" | "group" | "shape"> & {
   /** When the machine that it was made for was added. Older stacks do not say. */

@@ -1,9 +1,9 @@
 /** A login to a cloud: its token, renewed as needed, its catalog, and calls that carry both. */
 import * as z from "zod";
 import { fetchOutside } from "../../artifacts/http.ts";
+import { errnoOf, KeelsonError, messageOf } from "../../basics/errors.ts";
 import { decodeJson } from "../../interfaces/encoding.ts";
-import type { CloudLogin } from "../../model/cloud-login.ts";
-import { errnoOf, KeelsonError, messageOf } from "../../model/errors.ts";
+import type { CloudLogin } from "../../spec/cloud-login.ts";
 import { backoff, type Clock, pause, systemClock } from "../../system/clock.ts";
 import { Mutex } from "../../system/concurrency.ts";
 

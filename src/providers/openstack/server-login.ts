@@ -2,13 +2,13 @@
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { providerOf } from "../../model/provider-spec.ts";
+import { providerOf } from "../../spec/provider.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { run } from "../../system/run.ts";
 import type { ClusterHandle } from "../provider.ts";
-import type { Target } from "../ssh/failures.ts";
+import type { Target } from "../ssh/transport/failures.ts";
 import { ownUser } from "./blueprint.ts";
-import { foundationOf } from "./memos.ts";
+import { foundationOf } from "./provider-state.ts";
 
 export async function generateSshKey(): Promise<{ privateKey: string; publicKey: string }> {
   const directory = await mkdtemp(join(tmpdir(), "keelson-key-"));

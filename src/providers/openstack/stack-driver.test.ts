@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { KeelsonError } from "../../model/errors.ts";
+import { KeelsonError } from "../../basics/errors.ts";
 import { FakeClock } from "../../testing/fake-clock.ts";
 import { StackDriver } from "./stack-driver.ts";
 

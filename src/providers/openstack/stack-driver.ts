@@ -1,6 +1,6 @@
 /** Brings one stack to where it should be. It looks before every step, so that after a crash no step is taken twice. */
-import { formatDuration } from "../../model/duration.ts";
-import { KeelsonError } from "../../model/errors.ts";
+import { formatDuration } from "../../basics/duration.ts";
+import { KeelsonError } from "../../basics/errors.ts";
 import { type Clock, pause } from "../../system/clock.ts";
 import type { ClusterHandle } from "../provider.ts";
 import type { Blueprint } from "./blueprint.ts";

@@ -1,5 +1,5 @@
-import { KeelsonError } from "../../model/errors.ts";
-import { controlGroupOf, groupsWithRole } from "../../model/spec-rules.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { controlGroupOf, groupsWithRole } from "../../spec/rules.ts";
 import type { Clock } from "../../system/clock.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import type { ClusterHandle } from "../provider.ts";
@@ -16,7 +16,7 @@ import {
   serversSchema,
   stackMemo,
   stackRecordOf,
-} from "./memos.ts";
+} from "./provider-state.ts";
 import { generateSshKey } from "./server-login.ts";
 import { StackDriver } from "./stack-driver.ts";
 import { observe, outputOf } from "./template-definition.ts";

@@ -1,6 +1,6 @@
 /** From a cluster to Heat's parameters and environment files, and from a stack's outputs back. Pure, and Magnum's. */
-import { KeelsonError } from "../../model/errors.ts";
-import type { Spec } from "../../model/spec.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import type { Spec } from "../../spec/spec.ts";
 
 type Labels = Readonly<Record<string, string | undefined>>;
 

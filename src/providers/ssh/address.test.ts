@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { successorOf } from "./address.ts";
-import { parseFacts } from "./facts.ts";
+import { parseFacts } from "./hosts/facts.ts";
 
 const footprint = { links: ["cni0"] };
 const addresses = { cni0: "10.244.1.1", eth0: "203.0.113.5", eth1: "10.1.0.5" };

@@ -1,11 +1,12 @@
 /** A node whose host no longer has the address that the cluster knows it by. Pure. */
-import type { Footprint } from "../../engines/footprint.ts";
-import { overlaps } from "../../model/cidr.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import type { NodeGroup, Spec } from "../../model/spec.ts";
-import { controlGroupOf } from "../../model/spec-rules.ts";
+
+import { overlaps } from "../../basics/cidr.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import type { Footprint } from "../../engines/host-requirements.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { shellLine } from "../../system/shell.ts";
-import type { HostAddress, HostFacts } from "./facts.ts";
+import type { HostAddress, HostFacts } from "./hosts/facts.ts";
 
 export interface AddressLoss {
   readonly machine: string;

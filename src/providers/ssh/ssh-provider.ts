@@ -2,17 +2,17 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { isIP } from "node:net";
-import type { Architecture } from "../../model/entities.ts";
-import { describeError, KeelsonError } from "../../model/errors.ts";
-import type { Power } from "../../model/machine-condition.ts";
-import { providerOf } from "../../model/provider-spec.ts";
+import { describeError, KeelsonError } from "../../basics/errors.ts";
+import type { Architecture } from "../../model/state/entities.ts";
+import type { Power } from "../../model/status/machine-condition.ts";
+import { providerOf } from "../../spec/provider.ts";
 import type { Home } from "../../system/home.ts";
 import type { AddressChange, AgentInstall, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
 import { isFollowed, redirection, strandedBy } from "./address.ts";
-import { clientProblems } from "./client-checks.ts";
-import { type Seat, SshHosts, seatAt } from "./hosts.ts";
-import type { Owner } from "./ownership.ts";
+import { type Seat, SshHosts, seatAt } from "./hosts/hosts.ts";
+import type { Owner } from "./hosts/ownership.ts";
 import { survey, targetOf } from "./survey.ts";
+import { clientProblems } from "./transport/client-checks.ts";
 
 const seatOf = (cluster: ClusterRef, machine: MachineRef): Seat =>
   seatAt(cluster, machine, targetOf(cluster.spec, machine.host ?? ""));

@@ -1,18 +1,19 @@
 /** The preflight of a file's hosts: every problem on every host, in one report, with nothing changed or tried twice. */
-import type { Footprint } from "../../engines/footprint.ts";
+
+import { hostKey, parseDestination } from "../../basics/endpoints.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import type { Footprint } from "../../engines/host-requirements.ts";
 import { engineOf } from "../../engines/index.ts";
-import { hostKey, parseDestination } from "../../model/endpoints.ts";
-import { KeelsonError } from "../../model/errors.ts";
-import { providerOf } from "../../model/provider-spec.ts";
-import type { NodeGroup, Spec } from "../../model/spec.ts";
+import { providerOf } from "../../spec/provider.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { isFatal, ok, problem } from "../preflight.ts";
 import type { Finding, MachineRef, Proposal } from "../provider.ts";
 import { isFollowed, redirection, strandedBy, successorOf } from "./address.ts";
-import { type HostFacts, inspect } from "./facts.ts";
-import type { Target } from "./failures.ts";
-import { architectureOf, clashesAmong, type Identity, identityOf, problemsOf } from "./fitness.ts";
-import type { SshHosts } from "./hosts.ts";
-import type { Owner } from "./ownership.ts";
+import { type HostFacts, inspect } from "./hosts/facts.ts";
+import { architectureOf, clashesAmong, type Identity, identityOf, problemsOf } from "./hosts/fitness.ts";
+import type { SshHosts } from "./hosts/hosts.ts";
+import type { Owner } from "./hosts/ownership.ts";
+import type { Target } from "./transport/failures.ts";
 
 export function targetOf(spec: Spec, entry: string): Target {
   const { user: common, identityFile, configFile } = providerOf(spec, "ssh");

@@ -1,6 +1,6 @@
 /** A model of dockerd on one machine. Like the real one, it reads its swarm directory only when it starts. */
-import { dropInPath, hookPath } from "../../../src/charms/docker/start-hook.ts";
-import { heldSettings, raftLog, settingsFile, swarmState } from "../../../src/charms/swarm-node/state.ts";
+import { dropInPath, hookPath } from "../../../src/charms/swarm/docker/start-hook.ts";
+import { heldSettings, raftLog, settingsFile, swarmState } from "../../../src/charms/swarm/node/state.ts";
 import { decodeJson } from "../../../src/interfaces/encoding.ts";
 import { answer, type FakeSwarm, refusal } from "./swarm.ts";
 

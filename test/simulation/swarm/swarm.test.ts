@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
-import * as guard from "../../../src/charms/swarm-manager/start-guard.ts";
-import * as state from "../../../src/charms/swarm-node/state.ts";
+import * as guard from "../../../src/charms/swarm/manager/start-guard.ts";
+import * as state from "../../../src/charms/swarm/node/state.ts";
 import { cluster } from "../world.ts";
 import { simulateSwarm } from "./scenario.ts";
 import { damages, fatalDamages, SwarmWorld } from "./world.ts";

@@ -1,6 +1,6 @@
 /** A world whose machines run Docker, with the promises that a swarm must keep and the faults that it can suffer. */
-import { settingsFile, swarmState } from "../../../src/charms/swarm-node/state.ts";
-import { limitOf } from "../../../src/model/permits.ts";
+import { settingsFile, swarmState } from "../../../src/charms/swarm/node/state.ts";
+import { limitOf } from "../../../src/model/plan/permits.ts";
 import { World } from "../world.ts";
 import { certificateFile, FakeDockerd, forwarding, logFile, refused } from "./dockerd.ts";
 import { FakeSwarm } from "./swarm.ts";

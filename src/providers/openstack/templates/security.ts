@@ -1,5 +1,5 @@
 /** What the security groups let in: only what an engine needs. */
-import type { Spec } from "../../../model/spec.ts";
+import type { Spec } from "../../../spec/spec.ts";
 import { definitions } from "../template-definition.ts";
 import { param, type Resource, ref } from "./hot.ts";
 

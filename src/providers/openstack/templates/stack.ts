@@ -2,8 +2,8 @@
  * A stack's own template. Each machine is a resource of its own name, and not a member of a ResourceGroup: Heat then
  * removes exactly the one that is left out, and a new flavor or image touches none that exists.
  */
-import type { Shape } from "../../../model/entities.ts";
-import type { Spec } from "../../../model/spec.ts";
+import type { Shape } from "../../../model/state/entities.ts";
+import type { Spec } from "../../../spec/spec.ts";
 import { definitions, type Parameters } from "../template-definition.ts";
 import {
   attr,

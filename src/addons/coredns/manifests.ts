@@ -1,0 +1,183 @@
+import { clusterRoleBinding } from "../../clients/kubernetes/manifests.ts";
+import type { Manifest } from "../../clients/kubernetes/objects.ts";
+import type { Dns } from "../../interfaces/kube-control.ts";
+import type { Upstreams } from "../../interfaces/kube-resolvers.ts";
+import { sha256 } from "../../sdk/index.ts";
+
+export const namespace = "kube-system";
+/** The label by which network policies and tools know the cluster's DNS. */
+const labels = { "k8s-app": "kube-dns" };
+export const podSelector = "k8s-app%3Dkube-dns";
+const metadata = { name: "coredns", namespace, labels };
+
+export interface DnsSettings {
+  readonly dns: Dns;
+  readonly image: string;
+  readonly replicas: number;
+  readonly upstreams: Upstreams;
+}
+
+/** Where each node's relay listens, on the node's own address. */
+export const relayPort = 10253;
+/** A Corefile can name it as `{$NODE_ADDRESS}`. */
+export const nodeAddress = { name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } };
+
+export const containerSecurity = {
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ["ALL"] },
+};
+
+/** CoreDNS does not start if it is told to forward to nothing, so then the line is left out. */
+function forwardTargets(upstreams: Upstreams): string | undefined {
+  if (upstreams.kind === "inherited") return "/etc/resolv.conf";
+  if (upstreams.kind === "listed") return upstreams.addresses.join(" ");
+  if (upstreams.kind === "relayed") return `{$NODE_ADDRESS}:${relayPort}`;
+}
+
+function corefile({ dns, upstreams }: DnsSettings): string {
+  const targets = forwardTargets(upstreams);
+  // A pod keeps the resolvers that it was made with, and a changed Corefile brings new pods.
+  const changedAt = upstreams.kind === "inherited" ? upstreams.changedAt : undefined;
+  const heading = changedAt ? `# A node's resolvers changed at ${changedAt}.\n` : "";
+  return `${heading}.:53 {
+    errors
+    health {
+        lameduck 5s
+    }
+    ready
+    kubernetes ${dns.domain} in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+    }
+    prometheus :9153
+${targets ? `    forward . ${targets}\n` : ""}    cache 30
+    loadbalance
+}
+`;
+}
+
+/** On each pod: the digest of the Corefile that it started with. */
+export const corefileAnnotation = "keelson.io/corefile";
+export const corefileDigest = (settings: DnsSettings): string => sha256(corefile(settings));
+
+function podSpec({ image, upstreams }: DnsSettings): object {
+  const away = ["not-ready", "unreachable"].map((state) => ({
+    key: `node.kubernetes.io/${state}`,
+    operator: "Exists",
+    effect: "NoExecute",
+    tolerationSeconds: 30,
+  }));
+  const apart = {
+    weight: 100,
+    podAffinityTerm: { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: labels } },
+  };
+  return {
+    serviceAccountName: metadata.name,
+    priorityClassName: "system-cluster-critical",
+    dnsPolicy: "Default",
+    tolerations: [
+      { key: "CriticalAddonsOnly", operator: "Exists" },
+      { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" },
+      ...away,
+    ],
+    affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
+    securityContext: { runAsNonRoot: true, sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "53" }] },
+    volumes: [{ name: "config", configMap: { name: metadata.name } }],
+    containers: [
+      {
+        name: "coredns",
+        image,
+        imagePullPolicy: "Never",
+        args: ["-conf", "/etc/coredns/Corefile"],
+        env: upstreams.kind === "relayed" ? [nodeAddress] : undefined,
+        volumeMounts: [{ name: "config", mountPath: "/etc/coredns", readOnly: true }],
+        resources: { requests: { cpu: "100m", memory: "70Mi" }, limits: { memory: "170Mi" } },
+        securityContext: containerSecurity,
+        readinessProbe: {
+          httpGet: { path: "/ready", port: 8181 },
+          periodSeconds: 1,
+          timeoutSeconds: 3,
+          failureThreshold: 5,
+        },
+        livenessProbe: {
+          httpGet: { path: "/health", port: 8080 },
+          initialDelaySeconds: 60,
+          timeoutSeconds: 5,
+          failureThreshold: 5,
+        },
+      },
+    ],
+  };
+}
+
+/** A kubelet that asks for these before its authorizer has seen the pod is refused, and backs off. Neither is secret. */
+function mountRights(): Manifest[] {
+  const [apiGroup, name] = ["rbac.authorization.k8s.io", "keelson:coredns-mounts"];
+  const common = { apiVersion: `${apiGroup}/v1`, metadata: { name, namespace } };
+  const rule = {
+    apiGroups: [""],
+    resources: ["configmaps"],
+    resourceNames: [metadata.name, "kube-root-ca.crt"],
+    verbs: ["get", "list", "watch"],
+  };
+  return [
+    { ...common, kind: "Role", rules: [rule] },
+    {
+      ...common,
+      kind: "RoleBinding",
+      roleRef: { apiGroup, kind: "Role", name },
+      subjects: [{ apiGroup, kind: "Group", name: "system:nodes" }],
+    },
+  ];
+}
+
+/** All but the Deployment. */
+export function supportManifests(settings: DnsSettings): Manifest[] {
+  const { address, port } = settings.dns;
+  const rules = [
+    { apiGroups: [""], resources: ["endpoints", "services", "pods", "namespaces"], verbs: ["list", "watch"] },
+    { apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["list", "watch"] },
+  ];
+  const ports = [
+    { name: "dns", port, targetPort: 53, protocol: "UDP" },
+    { name: "dns-tcp", port, targetPort: 53, protocol: "TCP" },
+    { name: "metrics", port: 9153, protocol: "TCP" },
+  ];
+  return [
+    {
+      apiVersion: "v1",
+      kind: "Service",
+      metadata: { ...metadata, name: "kube-dns" },
+      spec: { clusterIP: address, selector: labels, ports },
+    },
+    { apiVersion: "v1", kind: "ServiceAccount", metadata },
+    { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name: "keelson:coredns" }, rules },
+    clusterRoleBinding("keelson:coredns", "keelson:coredns", {
+      kind: "ServiceAccount",
+      name: metadata.name,
+      namespace,
+    }),
+    ...mountRights(),
+    { apiVersion: "v1", kind: "ConfigMap", metadata, data: { Corefile: corefile(settings) } },
+    {
+      apiVersion: "policy/v1",
+      kind: "PodDisruptionBudget",
+      metadata,
+      spec: { maxUnavailable: 1, unhealthyPodEvictionPolicy: "AlwaysAllow", selector: { matchLabels: labels } },
+    },
+  ];
+}
+
+export function deploymentManifest(settings: DnsSettings): Manifest {
+  const template = {
+    metadata: { labels, annotations: { [corefileAnnotation]: corefileDigest(settings) } },
+    spec: podSpec(settings),
+  };
+  return {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata,
+    spec: { replicas: settings.replicas, selector: { matchLabels: labels }, template },
+  };
+}

@@ -1,0 +1,146 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { messageOf } from "../../basics/errors.ts";
+import { machinePaths } from "../../host/paths.ts";
+import { Services } from "../../host/services/services.ts";
+import type { System } from "../../host/system.ts";
+import type { Blob } from "../../model/state/entities.ts";
+import type { GuestView } from "../../model/views/view.ts";
+import { Mutex } from "../../system/concurrency.ts";
+import type { Logger } from "../../system/logger.ts";
+import type { Driver, Turn, TurnResult } from "../driver.ts";
+import { sendable } from "./messages.ts";
+import { UnitLog } from "./output.ts";
+import { SdkDriver } from "./sdk-driver.ts";
+import { UnitDirectory } from "./unit-directory.ts";
+
+export interface GuestOptions {
+  readonly system: System;
+  readonly logger: Logger;
+  download(blob: Blob): Promise<Readable>;
+  /** Holds a directory for each unit. */
+  readonly root: string;
+  readonly hookTools: string;
+  readonly jujuHome: string;
+  /** The agent's own bundle, which can also run a charm. */
+  readonly program: string;
+  /** In place of each kind of charm's own limit for hanging. */
+  readonly patience?: number;
+}
+
+export const guestPaths: Pick<GuestOptions, "root" | "hookTools" | "jujuHome"> = {
+  root: machinePaths.guests,
+  hookTools: machinePaths.hookTools,
+  jujuHome: machinePaths.jujuHome,
+};
+
+/** How users' code is put in place and run. The simulation has one that starts no process. */
+export interface CharmRuntime {
+  install(lodging: Lodging, archive: Blob): Promise<void>;
+  driverOf(kind: GuestView["kind"], lodging: Lodging, wake: () => void): Promise<Driver>;
+}
+
+const inProcesses: CharmRuntime = {
+  async install({ root, directory, download }, archive) {
+    await mkdir(root, { recursive: true, mode: 0o711 });
+    await directory.install(archive, download);
+  },
+  async driverOf(kind, lodging, wake) {
+    return kind === "sdk" ? new SdkDriver(lodging, wake) : new (await import("../juju/driver.ts")).JujuDriver(lodging);
+  },
+};
+
+/** What a driver has for one unit. */
+export interface Lodging extends GuestOptions {
+  readonly directory: UnitDirectory;
+  /** Juju's charms expect one hook at a time on a machine. */
+  readonly hookLock: Mutex;
+  readonly log: UnitLog;
+}
+
+/** The units of users' charms on this machine. */
+export class Guests {
+  private readonly present = new Set<string>();
+  private readonly hookLock = new Mutex();
+  private readonly sweeper = new Mutex();
+  private readonly services: Services;
+  private needsSweep = true;
+
+  constructor(
+    private readonly options: GuestOptions,
+    private readonly runtime = inProcesses,
+  ) {
+    this.services = new Services(options.system);
+  }
+
+  driverFor(unit: string, wake: () => void): Driver {
+    const { system, root, logger } = this.options;
+    const name = unit.replace("/", "-");
+    const directory = new UnitDirectory(join(root, name), system);
+    const log = new UnitLog(system.clock, (line) => logger.info({ unit }, line));
+    const lodging = { ...this.options, directory, hookLock: this.hookLock, log };
+    let running: { sha256: string; driver: Driver } | undefined;
+    this.present.add(name);
+    return {
+      pass: async (turn) => {
+        const { guest } = turn.unit;
+        if (!guest) throw new Error(`${unit} has no charm`);
+        if (running?.sha256 !== guest.archive.sha256) {
+          running?.driver.close();
+          running = undefined;
+          await this.runtime.install(lodging, guest.archive);
+          const driver = await this.runtime.driverOf(guest.kind, lodging, wake);
+          running = { sha256: guest.archive.sha256, driver };
+        }
+        return this.take(turn, running.driver, directory);
+      },
+      close: () => {
+        running?.driver.close();
+        this.present.delete(name);
+        this.needsSweep = true;
+        this.sweep();
+      },
+    };
+  }
+
+  /** Removes what is left of units that have gone, also of those that went while the agent was away. */
+  sweep(): void {
+    if (!this.needsSweep) return;
+    this.needsSweep = false;
+    const { system, root, logger } = this.options;
+    const sweep = async (): Promise<void> => {
+      for (const name of system.list(root)) {
+        if (this.present.has(name)) continue;
+        await this.removeServices(new UnitDirectory(join(root, name), system));
+        await system.remove(join(root, name));
+      }
+    };
+    this.sweeper.run(sweep).catch((error: unknown) => {
+      this.needsSweep = true;
+      logger.warn({}, `could not clean up after a unit: ${messageOf(error)}`);
+    });
+  }
+
+  private async removeServices(directory: UnitDirectory): Promise<void> {
+    for (const name of directory.services()) await this.services.remove(name);
+  }
+
+  private async take(turn: Turn, driver: Driver, directory: UnitDirectory): Promise<TurnResult> {
+    const { name: unit, guest } = turn.unit;
+    // An action runs at most once: one that is found running was cut short.
+    if (guest?.action?.state === "running") {
+      const action = {
+        id: guest.action.id,
+        state: "failed",
+        message: "it was cut short. See the unit's log.",
+      } as const;
+      return { commit: { unit, action }, busy: true, retryIn: 0 };
+    }
+    turn.signal.throwIfAborted();
+    const result = await driver.pass({ ...turn, commit: async (commit) => turn.commit(sendable(commit)) });
+    sendable(result.commit);
+    if (result.commit.status?.kind === "terminated") await this.removeServices(directory);
+    return result;
+  }
+}

@@ -1,0 +1,36 @@
+import { signForUnit } from "../../controller/identity/signing.ts";
+import { applyCommit, denied } from "../../model/views/commit.ts";
+import type { AgentCall, Handlers, MethodsFor } from "./handlers.ts";
+
+/** No method takes a cluster or a machine: both come from the login. */
+export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
+  "MachineAgent.Next": ({ serial }, { watcher, closed }) => watcher.next(serial, closed),
+
+  "MachineAgent.Idle"({ serial, busy }, { controller, cluster, watcher }) {
+    watcher.markIdle(serial, busy);
+    controller.signals.ring(cluster);
+    return {};
+  },
+
+  async "MachineAgent.Describe"({ system }, { controller, cluster, machine, actor }) {
+    await controller.deps.store.transact(cluster, actor, (draft) => draft.update("machine", machine, { system }));
+    return {};
+  },
+
+  async "MachineAgent.Commit"(commit, { controller, cluster, machine, actor, watcher }) {
+    await controller.deps.store.transact(cluster, actor, (draft) => applyCommit(draft, machine, commit));
+    return { serial: watcher.promise() };
+  },
+
+  async "MachineAgent.Survey"({ serial, survey }, { controller, cluster, machine }) {
+    const line = controller.agents.surveyLineOf(cluster, machine);
+    if (!line) throw denied();
+    return { serial: await line.exchange(serial, survey) };
+  },
+
+  "MachineAgent.Sign"(request, { controller: { deps }, cluster, machine }) {
+    const state = deps.store.cluster(cluster);
+    if (!state) throw denied();
+    return signForUnit(deps, state, machine, request);
+  },
+};

@@ -1,0 +1,22 @@
+import { runAction } from "../../controller/agents/actions.ts";
+import { deploy, removeApplication, removeRelation, resolve } from "../../controller/edits/applications.ts";
+import { change, charmsOf } from "./changes.ts";
+import type { Handlers, OfFacade } from "./handlers.ts";
+
+export const applicationHandlers: Handlers<OfFacade<"Applications">> = {
+  async "Applications.Deploy"(params, call) {
+    const charms = await charmsOf(call, params.charms);
+    return change(call, params, (draft) => deploy(draft, params, charms));
+  },
+
+  "Applications.Remove": (params, call) =>
+    change(call, params, (draft) => removeApplication(draft, params.application, params.force)),
+
+  "Applications.RemoveRelation": (params, call) =>
+    change(call, params, (draft) => removeRelation(draft, params.first, params.second)),
+
+  "Applications.Resolve": (params, call) => change(call, params, (draft) => resolve(draft, params.unit, params.retry)),
+
+  "Applications.Run": (params, call) =>
+    runAction(call.controller, call.controller.clusters.require(params.cluster), params, call),
+};

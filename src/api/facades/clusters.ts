@@ -1,0 +1,150 @@
+import { KeelsonError } from "../../basics/errors.ts";
+import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
+import { destroy, removeMachine, rotate } from "../../controller/edits/edits.ts";
+import { clientAuthorityOf, issueToUser, serversOf } from "../../controller/identity/signing.ts";
+import { readLogs } from "../../controller/machines/logs.ts";
+import { spawnOn } from "../../controller/machines/remote.ts";
+import { makeReport } from "../../controller/status/report.ts";
+import { engineOf } from "../../engines/index.ts";
+import { demand, reaches, rootLevel } from "../../model/access/access.ts";
+import { owner } from "../../model/access/identities.ts";
+import { withoutSecrets } from "../../model/access/secret-settings.ts";
+import type { State } from "../../model/state/state.ts";
+import { change, charmsOf } from "./changes.ts";
+import type { Handlers, UserCall } from "./handlers.ts";
+import { type OfFacade, visibleTo } from "./handlers.ts";
+
+/** The owner's own use is not recorded, so that looking at a settled cluster writes nothing. */
+async function audit(
+  { controller, name, actor }: UserCall,
+  { cluster }: State,
+  subject: string,
+  message: string,
+): Promise<void> {
+  if (name !== owner)
+    await controller.deps.store.transact(cluster.uuid, actor, (draft) => draft.record(subject, message));
+}
+
+export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machines">> = {
+  "Keelson.Info": (_, { daemon }) => daemon.info(),
+  "Keelson.Stop": ({ onlyIfIdle }, { daemon }) => ({ stopping: daemon.stop(onlyIfIdle) }),
+
+  async "Clusters.List"(_, call) {
+    const { statuses } = call.controller;
+    await Promise.all(visibleTo(call).map((state) => statuses.awaitAgents(state)));
+    return { clusters: await Promise.all(visibleTo(call).map((state) => statuses.of(state))) };
+  },
+  "Clusters.Overview": ({ after }, call) =>
+    call.controller.statuses.overview(() => visibleTo(call), after, call.closed),
+  "Clusters.Report": async ({ cluster }, { controller }) => ({
+    files: await makeReport(controller, controller.clusters.require(cluster)),
+  }),
+  async "Clusters.Status"({ cluster, after }, { controller: { clusters, statuses }, closed }) {
+    const state = after === undefined ? clusters.require(cluster) : clusters.find(cluster);
+    if (!state) return { stamp: "", status: null };
+    const { uuid } = state.cluster;
+    if (after === undefined) await statuses.awaitAgents(state);
+    return statuses.changed(uuid, after, closed);
+  },
+
+  async "Clusters.Events"({ cluster, ...query }, { controller: { clusters, statuses }, closed }) {
+    return { events: await statuses.events(clusters.require(cluster).cluster.uuid, query, closed) };
+  },
+
+  "Clusters.Export"({ cluster }, { controller, levelOn }) {
+    const { uuid, spec } = controller.clusters.require(cluster).cluster;
+    return { spec: reaches(levelOn(uuid), "write") ? spec : withoutSecrets(spec) };
+  },
+  "Clusters.Apply": async ({ spec, charms, ...request }, call) =>
+    call.controller.clusters.apply(spec, {
+      ...request,
+      actor: call.actor,
+      levelOn: call.levelOn,
+      charms: await charmsOf(call, charms),
+    }),
+  async "Clusters.SetCloud"({ cluster, cloud }, { controller: { clusters }, actor }) {
+    await (cluster === undefined
+      ? clusters.setDefaultCloud(cloud)
+      : clusters.setCloud(clusters.require(cluster), cloud, actor));
+    return {};
+  },
+  "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
+  "Clusters.Scale": (params, call) => change(call, params, (draft) => setScale(draft, params.group, params.count)),
+  "Clusters.RemoveMachine": (params, call) => change(call, params, (draft) => removeMachine(draft, params)),
+
+  async "Clusters.Rotate"(target, call) {
+    await change(call, target, (draft) => {
+      rotate(draft, "as asked");
+      return [];
+    });
+    return {};
+  },
+
+  "Clusters.GetConfig"({ cluster, application }, { controller, levelOn }) {
+    const state = controller.clusters.require(cluster);
+    return describeConfig(state, application, levelOn(state.cluster.uuid));
+  },
+  "Clusters.SetConfig": ({ application, set, reset, ...target }, call) =>
+    change(call, target, (draft) => setConfig(draft, application, set, reset)),
+
+  async "Clusters.Credentials"({ cluster, publicKey }, call) {
+    const { controller, name } = call;
+    const state = controller.clusters.require(cluster);
+    const { uuid, spec } = state.cluster;
+    const level = call.levelOn(uuid);
+    const { namespace } = engineOf(spec).clientAccess(spec, name, level ?? "read");
+    await controller.statuses.awaitAgents(state);
+    const isHealthy = (unit: string): boolean =>
+      state.get("report", unit)?.healthy === true &&
+      controller.agents.presenceOf(state.cluster.uuid, state.require("unit", unit).machine).connected;
+    const servers = serversOf(state, isHealthy);
+    if (servers.length === 0)
+      throw new KeelsonError("failed", `${cluster} has no control plane yet`, `See \`keelson why ${cluster}\`.`);
+    const certificate = await issueToUser(controller, state, name, publicKey);
+    await audit(call, state, cluster, `issued a certificate with ${level} access`);
+    return {
+      uuid,
+      user: name,
+      namespace,
+      engine: spec.engine,
+      ca: clientAuthorityOf(state).certificate,
+      certificate,
+      servers,
+    };
+  },
+
+  async "Machines.Power"({ cluster, machine, on }, call) {
+    await change(call, { cluster }, (draft) => {
+      const { type } = draft.cluster.spec.provider;
+      if (!call.controller.deps.providers[type].stop)
+        throw new KeelsonError(
+          "refused",
+          `only local machines can be powered off and on, and ${cluster}'s are ${type}`,
+        );
+      if (!draft.require("machine", machine).node)
+        throw new KeelsonError("refused", `${machine} has not been made yet`);
+      if (draft.update("machine", machine, { poweredOff: on ? undefined : true }))
+        draft.record(machine, `to be powered ${on ? "on" : "off"}`);
+      return [];
+    });
+    return {};
+  },
+
+  "Machines.Logs": ({ cluster, ...query }, { controller }) =>
+    readLogs(controller, controller.clusters.require(cluster), query),
+
+  async "Machines.Exec"({ cluster, machine, command }, call) {
+    const state = call.controller.clusters.require(cluster);
+    demand(call.levelOn(state.cluster.uuid), {
+      level: rootLevel(state.cluster.spec),
+      what: "Running a command on a local machine",
+    });
+    // Its arguments may be secret.
+    await audit(call, state, state.require("machine", machine).name, `ran ${command[0]?.slice(0, 100)}`);
+    return { process: call.processes.add(await spawnOn(call.controller, state, machine, command)) };
+  },
+  "Machines.Write": async ({ process, data, end }, { processes }) => ({
+    open: await processes.write(process, Buffer.from(data, "base64"), end),
+  }),
+  "Machines.Read": ({ process }, { processes }) => processes.read(process),
+};

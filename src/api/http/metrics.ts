@@ -1,0 +1,68 @@
+/** Prometheus's text format. Label values are Keelson's own names, which need no escaping. */
+import type { Controller } from "../../controller/controller.ts";
+import type { State } from "../../model/state/state.ts";
+import type { ClusterCondition } from "../../model/status/status.ts";
+
+type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
+
+const conditions: readonly ClusterCondition[] = ["ready", "converging", "degraded", "failed", "dying"];
+
+function family(name: string, help: string, samples: readonly Sample[]): string {
+  const lines = samples.map(([labels, value]) => {
+    const pairs = Object.entries(labels).map(([key, text]) => `${key}=${JSON.stringify(text)}`);
+    return `${name}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${value}\n`;
+  });
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith("_total") ? "counter" : "gauge"}\n${lines.join("")}`;
+}
+
+function counted(labels: readonly Sample[0][]): Sample[] {
+  const counts = new Map<string, Sample>();
+  for (const each of labels) counts.set(JSON.stringify(each), [each, (counts.get(JSON.stringify(each))?.[1] ?? 0) + 1]);
+  return [...counts.values()];
+}
+
+export async function renderMetrics({ deps, agents, statuses }: Controller, states: readonly State[]): Promise<string> {
+  const clusters = await Promise.all(states.map((state) => statuses.of(state)));
+  const { user, system } = process.cpuUsage();
+  return [
+    family("keelson_info", "The controller's version.", [[{ version: deps.identity.version }, 1]]),
+    family(
+      "keelson_cluster_state",
+      "1 for the state that a cluster is in.",
+      clusters.flatMap(({ name: cluster, state: actual }) =>
+        conditions.map((state): Sample => [{ cluster, state }, Number(state === actual)]),
+      ),
+    ),
+    family(
+      "keelson_machines",
+      "Machines, by group and state.",
+      counted(
+        clusters.flatMap(({ name: cluster, machines }) =>
+          machines.map(({ nodeGroup: group, state }) => ({ cluster, group, state })),
+        ),
+      ),
+    ),
+    family(
+      "keelson_units",
+      "Units, by application and status.",
+      counted(
+        clusters.flatMap(({ name: cluster, applications }) =>
+          applications.flatMap(({ name: application, units }) =>
+            units.map(({ status }) => ({ cluster, application, status })),
+          ),
+        ),
+      ),
+    ),
+    family(
+      "keelson_certificate_expiry_timestamp_seconds",
+      "When a cluster's first certificate expires.",
+      clusters.flatMap(({ name: cluster, nearestExpiry: expiry }): Sample[] =>
+        expiry ? [[{ cluster }, Date.parse(expiry.at) / 1000]] : [],
+      ),
+    ),
+    family("keelson_agents_connected", "Agents and operators that are connected.", [[{}, agents.connected]]),
+    family("keelson_store_transactions_total", "The store's revision.", [[{}, deps.store.revision]]),
+    family("process_resident_memory_bytes", "The controller's memory.", [[{}, process.memoryUsage.rss()]]),
+    family("process_cpu_seconds_total", "The controller's processor time.", [[{}, (user + system) / 1e6]]),
+  ].join("");
+}

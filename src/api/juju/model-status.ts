@@ -1,0 +1,148 @@
+/** A cluster in Juju's terms. `FullStatus` and the `AllWatcher` are two spellings of this. */
+import { charmUrlOf } from "../../model/charm-meta/charm-info.ts";
+import type { Action, Application, Machine, Relation, Unit } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
+import { type ClusterStatus, isAway, type MachineSummary, type UnitSummary } from "../../model/status/status.ts";
+import { operatedAt } from "../../model/views/placement.ts";
+import { type Base, baseOf, baseOfApplication } from "./bases.ts";
+
+export interface Mood {
+  readonly status: string;
+  readonly message: string;
+  readonly since: string;
+}
+
+export interface UnitPortrait extends Unit {
+  readonly leader: boolean;
+  readonly machineId: string;
+  readonly base: Base;
+  readonly address: string;
+  readonly workload: Mood;
+  readonly agent: Mood;
+  readonly version: string;
+  /** As `8080/tcp` or `1-9/udp`. */
+  readonly ports: readonly string[];
+}
+
+export interface ApplicationPortrait extends Application {
+  readonly url: string;
+  readonly base: Base;
+  readonly subordinate: boolean;
+  readonly mood: Mood;
+  readonly units: readonly UnitPortrait[];
+}
+
+export interface Portrait {
+  readonly mood: Mood;
+  readonly machines: readonly (Machine & { readonly agent: Mood; readonly instance: Mood })[];
+  readonly applications: readonly ApplicationPortrait[];
+}
+
+export const jujuOwner = "admin";
+
+const worstFirst = ["error", "blocked", "waiting", "maintenance", "unknown", "active", "terminated"];
+
+export const unitTag = (name: string): string => `unit-${name.replace("/", "-")}`;
+export const unitOfTag = (tag: string): string => tag.replace(/^unit-(.*)-(\d+)$/, "$1/$2");
+export const timeOf = (time: number): string => new Date(time).toISOString();
+
+export function modelFacts({ cluster: { name, uuid, life, spec } }: State): {
+  name: string;
+  uuid: string;
+  life: string;
+  type: string;
+  "cloud-tag": string;
+} {
+  return {
+    name,
+    uuid,
+    life,
+    type: spec.provider.type === "existing" ? "caas" : "iaas",
+    "cloud-tag": `cloud-${spec.provider.type}`,
+  };
+}
+
+export function endpointsOf(
+  relation: Relation,
+): { application: string; name: string; role: string; interface: string; optional: false; limit: 0; scope: string }[] {
+  // Juju has the requirer first.
+  return relation.ends.toReversed().map(({ application, endpoint: name, role }) => ({
+    ...{ application, name, role, interface: relation.interface, scope: relation.scope },
+    ...({ optional: false, limit: 0 } as const),
+  }));
+}
+
+export const keyOf = (relation: Relation): string =>
+  endpointsOf(relation)
+    .map(({ application, name }) => `${application}:${name}`)
+    .join(" ");
+
+export function actionFacts({ id, unit, name, params }: Action): object {
+  return { tag: `action-${id}`, receiver: unitTag(unit), name, parameters: JSON.parse(params) };
+}
+
+function machineMoods({ state, message, since }: MachineSummary): { agent: Mood; instance: Mood } {
+  const agent =
+    state === "running" || state === "removing"
+      ? "started"
+      : isAway(state)
+        ? "down"
+        : state === "failed"
+          ? "error"
+          : "pending";
+  const instance = { pending: "allocating", failed: "provisioning error", stopped: "stopped", missing: "unknown" };
+  return {
+    agent: { status: agent, message, since },
+    instance: { status: Reflect.get(instance, state) ?? "running", message, since },
+  };
+}
+
+function portrayUnit(state: State, summary: UnitSummary, away: ReadonlySet<string>): UnitPortrait {
+  const { name, machine: seat, status, message, since, leader, flags, busy } = summary;
+  const machine = state.get("machine", seat);
+  const flagged = (prefix: string): string[] =>
+    flags.flatMap((flag) => (flag.startsWith(prefix) ? flag.slice(prefix.length) : []));
+  const doing = !state.get("report", name) ? "allocating" : status === "error" ? status : busy ? "executing" : "idle";
+  return {
+    ...state.require("unit", name),
+    leader,
+    machineId: operatedAt(seat) ? "" : `${machine?.number}`,
+    address: machine?.node?.address ?? "",
+    base: baseOf(machine),
+    workload: away.has(seat)
+      ? { status: "unknown", message: "its machine is away", since }
+      : { status, message, since },
+    agent: { status: away.has(seat) ? "lost" : doing, message: status === "error" ? message : "", since },
+    ...{ version: flagged("version:")[0] ?? "", ports: flagged("port:") },
+  };
+}
+
+export function portray(state: State, status: ClusterStatus): Portrait {
+  const since = timeOf(state.cluster.createdAt);
+  const away = new Set(status.machines.filter((machine) => isAway(machine.state)).map(({ name }) => name));
+  const applications = status.applications.map((summary): ApplicationPortrait => {
+    const [application, charm] = [state.require("application", summary.name), state.get("charm", summary.name)];
+    const units = summary.units.map((unit) => portrayUnit(state, unit, away));
+    const [worst] = units
+      .map(({ workload }) => workload)
+      .sort((a, b) => worstFirst.indexOf(a.status) - worstFirst.indexOf(b.status));
+    const own = { status: summary.status, message: summary.message, since: summary.since };
+    const url = charm ? charmUrlOf(charm) : `local:${application.charm}-0`;
+    return {
+      ...application,
+      url,
+      units,
+      subordinate: !application.group && !application.operated,
+      base: baseOfApplication(state, summary.name),
+      mood: (state.get("applicationStatus", summary.name) ? own : worst) ?? { status: "unknown", message: "", since },
+    };
+  });
+  return {
+    mood: { status: status.state === "dying" ? "destroying" : "available", message: status.message, since },
+    machines: status.machines.map((summary) => ({
+      ...state.require("machine", summary.name),
+      ...machineMoods(summary),
+    })),
+    applications,
+  };
+}

@@ -1,0 +1,265 @@
+import { type Access, Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
+import { apiPort, configDirectory, localApiServer } from "../../../clients/kubernetes/kubeconfig.ts";
+import { encodeBoolean } from "../../../interfaces/encoding.ts";
+import { encodeResolvers } from "../../../interfaces/kube-resolvers.ts";
+import {
+  decodeVolumeOrders,
+  decodeVolumeReport,
+  encodeVolumeReport,
+  type VolumeChannel,
+} from "../../../interfaces/volumes.ts";
+import {
+  active,
+  allDone,
+  attempt,
+  defineCharm,
+  type Host,
+  lowestVersion,
+  maintenance,
+  NotReady,
+  type Status,
+  terminated,
+  waiting,
+} from "../../../sdk/index.ts";
+import { type Leader, vacate } from "../../machine/disruption.ts";
+import { hasGpu } from "../../machine/machine-facts.ts";
+import { runNode } from "../node/node.ts";
+import { resolversOf } from "../node/resolvers.ts";
+import { serveClients } from "./clients.ts";
+import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
+import { lead } from "./leader.ts";
+import { idleManager } from "./leases.ts";
+import { allocateSubnets, publishRoutes, rosterOf } from "./roster.ts";
+import { runApiServer, runManagers } from "./services.ts";
+import { surveyCluster } from "./survey.ts";
+import { reviseGrants, tokenHashes } from "./tokens.ts";
+import { sendUpstreams } from "./upstreams.ts";
+
+async function accessAs(host: Host, profile: string): Promise<Access> {
+  const { ca, identity } = await host.certificate(profile);
+  return { server: localApiServer, ca, identity };
+}
+
+function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader & VolumeChannel {
+  return {
+    name: peers.name,
+    requestDrain: (drain) => peers.relation.publish({ drain }),
+    drainAnswer: () => peers.drainAnswerFor(unit.name),
+    volumeOrders: () => decodeVolumeOrders(peers.relation.ownApplicationData[`volumes/${unit.name}`]),
+    volumeReport: () => decodeVolumeReport(peers.relation.ownData),
+    reportVolumes: (report) => peers.relation.publish(encodeVolumeReport(report)),
+  };
+}
+
+/** Needs no API server, so tokens are revoked and routes sent even while that is down. */
+async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: string; isBatching: boolean }> {
+  const { cluster, config, endpoints, host, unit } = context;
+  const ledger = endpoints.peers;
+  let isBatching = false;
+  if (unit.leader) {
+    if (!ledger.keys) ledger.createKeys();
+    const roster = rosterOf(context);
+    allocateSubnets(context, roster);
+    isBatching = publishRoutes(context, roster);
+    reviseGrants(ledger, endpoints["kube-control"].workers, cluster.epoch);
+    await serveClients(context);
+  }
+  const hashes = tokenHashes(ledger.relation.ownApplicationData);
+  await host.file(hashes);
+  ledger.relation.publish({ "token-serial": `${ledger.serial}`, gpu: encodeBoolean(hasGpu(host, config.gpu)) });
+  return { hashesPath: hashes.path, isBatching };
+}
+
+/** An upgrade starts with a snapshot. */
+async function serveApi(context: ControlPlaneContext, hashesPath: string, early: boolean): Promise<void> {
+  const { config, endpoints, host } = context;
+  const { peers: ledger, etcd, "dns-provider": dnsProvider } = endpoints;
+  const { keys } = ledger;
+  if (!keys) throw new NotReady(waiting("the cluster's keys", { on: ledger }));
+  if (!dnsProvider.dns) throw new NotReady(waiting("the DNS settings", { on: dnsProvider }));
+  if (!etcd.url) throw new NotReady(waiting("etcd", { on: etcd }));
+  const { version } = config;
+  const running = ledger.relation.ownData["api-version"] ?? version;
+  if (running !== version) {
+    await host.artifact(`kube-apiserver@${version}`);
+    if (!etcd.snapshot(`before-${version}`)) throw new NotReady(waiting("a snapshot of etcd", { on: etcd }));
+  }
+  const url = `https://${host.address}:${apiPort}`;
+  // Workers get no credentials until it is ready, and meanwhile can start their balancers.
+  if (ledger.peers.length === 0) endpoints["kube-control"].sendApiEndpoint(url);
+  await context.flush();
+  const settings = {
+    serviceCidr: config["service-cidr"],
+    dnsDomain: dnsProvider.dns.domain,
+    extraArgs: config["api-extra-args"],
+  };
+  await runApiServer(host, { version, keys, etcdUrl: etcd.url, hashesPath, ...settings }, early);
+  if (early) return;
+  ledger.relation.publish({ "api-version": version });
+  endpoints["kube-control"].sendApiEndpoint(url);
+  endpoints["kube-clients"].describe(context.cluster.name, url, dnsProvider.dns);
+  dnsProvider.sendApiServer(localApiServer);
+}
+
+/** It does not wait, since a pass that waits cannot serve the nodes. */
+async function finishStart(
+  context: ControlPlaneContext,
+  hashesPath: string,
+  { server, ...tls }: Access,
+): Promise<void> {
+  const { status, body } = await context.host.request({ url: `${server}/readyz`, tls });
+  const detail = body.split("\n").filter((line) => line.startsWith("[-]"));
+  if (status !== 200) throw new NotReady(waiting("kube-apiserver to become healthy", { detail, retryIn: 100 }));
+  await serveApi(context, hashesPath, false);
+}
+
+/** Nodes are Ready before the controllers run, and until they do no pod can be made. */
+async function controllersStatus(
+  { endpoints, memory }: ControlPlaneContext,
+  api: Kubernetes,
+  occasion: string,
+): Promise<Status | undefined> {
+  const on = endpoints.peers;
+  try {
+    const idle = await idleManager(memory, api, "start", occasion);
+    if (idle) return waiting(`${idle.name} to take its lease`, { on, detail: [idle.reason], retryIn: 300 });
+    if (await api.get("/api/v1/namespaces/default/serviceaccounts/default")) return;
+    return waiting("the controller manager to make the default service account", { on, retryIn: 300 });
+  } catch (error) {
+    if (!(error instanceof KubernetesError)) throw error;
+    return waiting("the API server", { detail: [error.message], retryIn: 1000 });
+  }
+}
+
+async function installKubectl(host: Host, version: string): Promise<void> {
+  const kubectl = await host.artifact(`kubectl@${version}`);
+  const content = `#!/bin/sh\nKUBECONFIG=\${KUBECONFIG:-${configDirectory}/client.kubeconfig} exec ${kubectl} "$@"\n`;
+  await host.file({ path: "/opt/keelson/bin/kubectl", content, mode: 0o755 });
+}
+
+/** Each tier follows the slowest of the tier before it: API servers, then managers, then kubelets. */
+function slowest({ endpoints }: ControlPlaneContext, key: string, own: string): string {
+  return lowestVersion(own, ...endpoints.peers.peers.map(({ data }) => data[key]));
+}
+
+async function manage(context: ControlPlaneContext, version: string): Promise<void> {
+  const { cluster, endpoints, host } = context;
+  const { relation } = endpoints.peers;
+  // A control plane that is new has nothing older for a worker to outrun.
+  if (!relation.ownData["manager-version"]) endpoints["kube-control"].sendVersion(version);
+  await context.flush();
+  await runManagers(host, version, cluster.name);
+  relation.publish({ "manager-version": version });
+  endpoints["kube-control"].sendVersion(version);
+}
+
+/** It returns a wait only if the node is healthy all the same, since any other wait says more. */
+async function serveNode(context: ControlPlaneContext, version: string, client: Access): Promise<Status> {
+  const { endpoints, host } = context;
+  const { dns } = endpoints["dns-provider"];
+  if (!dns) throw new NotReady(waiting("the DNS settings", { on: endpoints["dns-provider"] }));
+  const { relation } = endpoints.peers;
+  await installKubectl(host, version);
+  const [kubelet, proxy] = await allDone([accessAs(host, "kubelet-client"), accessAs(host, "kube-proxy")]);
+  const status = await runNode(context, {
+    isMaster: true,
+    hasRoles: !!relation.ownData["api-version"],
+    version,
+    dns,
+    kubelet,
+    proxy,
+    client,
+    leader: leaderOf(context),
+    onRunning: () => relation.publish(encodeResolvers(resolversOf(host), relation.ownData)),
+    dnsProvider: endpoints["dns-provider"],
+  });
+  if (status.kind !== "active" && !status.healthy) throw new NotReady(status);
+  return status;
+}
+
+/** All that needs the API server. The kubelet waits for `leading`, so that it finds its Node made, with its taints. */
+async function serveRest(
+  context: ControlPlaneContext,
+  client: Access,
+  leading: Promise<unknown>,
+  api: Promise<void>,
+): Promise<void> {
+  const { cluster, config, endpoints, host } = context;
+  const { relation, peers } = endpoints.peers;
+  const managerVersion = slowest(context, "api-version", config.version);
+  const nodeVersion = slowest(context, "manager-version", relation.ownData["manager-version"] ?? managerVersion);
+  // Whatever may have restarted the managers here, or taken away the ones that led elsewhere.
+  const occasion = JSON.stringify([
+    config.version,
+    managerVersion,
+    cluster.epoch,
+    config["api-extra-args"],
+    peers.length,
+  ]);
+  const [controllers, node] = await allDone([
+    api
+      .then(() => manage(context, managerVersion))
+      .then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
+    leading.then(() => serveNode(context, nodeVersion, client)),
+  ]);
+  if (controllers) throw new NotReady(controllers).soonerThan(node.retryIn);
+  if (node.kind !== "active") throw new NotReady(node);
+}
+
+export const kubernetesControlPlane = defineCharm({
+  name: "kubernetes-control-plane",
+  options,
+  endpoints,
+
+  async reconcile(context) {
+    const { endpoints, host, unit } = context;
+    const { ownData } = endpoints.peers.relation;
+    const { dns } = endpoints["dns-provider"];
+    if (dns) endpoints["kube-control"].sendDns(dns);
+    sendUpstreams(context);
+    const { hashesPath, isBatching } = await keepBooks(context);
+    // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
+    const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
+    const apiObstacle = await attempt(() => serveApi(context, hashesPath, early));
+    // A leader whose own API server is down does its work through another's.
+    const standIn =
+      apiObstacle &&
+      endpoints.peers.peers.find(({ lost, life, data }) => !lost && life === "alive" && data["api-version"]);
+    if (apiObstacle && !standIn && !ownData["api-version"]) throw apiObstacle;
+    const server = standIn ? `https://${standIn.address}:${apiPort}` : localApiServer;
+
+    const client = await accessAs(host, "admin");
+    // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
+    const leading = attempt(async () => {
+      try {
+        if (unit.leader) await lead(context, new Kubernetes(host, { ...client, server }));
+      } finally {
+        await context.flush();
+      }
+    });
+    const running =
+      apiObstacle ??
+      attempt(() =>
+        serveRest(context, client, leading, early ? finishStart(context, hashesPath, client) : Promise.resolve()),
+      );
+    const [own, duties] = await allDone([running, leading]);
+    if (own?.status.healthy && duties) throw duties.soonerThan(own.status.retryIn);
+    if (own && duties?.status.kind !== "blocked")
+      throw own.soonerThan(duties?.status.retryIn ?? (isBatching ? 1000 : undefined));
+    return duties?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
+  },
+
+  async survey({ cluster, host }) {
+    return surveyCluster(new Kubernetes(host, await accessAs(host, "admin")), cluster.name);
+  },
+
+  async remove(context) {
+    const { config, endpoints, host } = context;
+    await keepBooks(context);
+    if (endpoints.peers.relation.ownData["api-version"])
+      vacate(host, leaderOf(context), "leave", config["drain-timeout"]);
+    for (const service of ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-apiserver"])
+      await host.removeService(service);
+    return terminated();
+  },
+});

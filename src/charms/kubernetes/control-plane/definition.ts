@@ -1,0 +1,46 @@
+import { containerRuntime } from "../../../interfaces/container-runtime.ts";
+import { etcdInterface } from "../../../interfaces/etcd.ts";
+import { kubeClients } from "../../../interfaces/kube-clients.ts";
+import { kubeControl } from "../../../interfaces/kube-control.ts";
+import { kubeDns } from "../../../interfaces/kube-dns.ts";
+import { kubernetesCni } from "../../../interfaces/kubernetes-cni.ts";
+import { peers } from "../../../interfaces/peers.ts";
+import { podNetwork } from "../../../interfaces/pod-network.ts";
+import { type Context, option, splitItems } from "../../../sdk/index.ts";
+import { extraArgsProblem } from "../../machine/options.ts";
+import { nodeOptions, nodeSettings } from "../node/options.ts";
+import { Ledger } from "./ledger.ts";
+
+/** What a user may set on the control plane's group. */
+export const controlPlaneOptions = {
+  ...nodeOptions,
+  "api-extra-args": option.string("Further API server flags, as flag=value items.", "", extraArgsProblem),
+  clients: option.string(
+    "The charms that get API credentials over kube-control, as application=group items.",
+    "",
+    (text) =>
+      splitItems(text).every((item) => /^[a-z][a-z0-9-]*=[^=]+$/.test(item))
+        ? undefined
+        : "must be application=group items.",
+  ),
+};
+
+export const options = {
+  ...controlPlaneOptions,
+  ...nodeSettings,
+  "service-cidr": option.string("The range of service addresses."),
+  dedicated: option.boolean("There are workers, so the control plane's nodes are tainted."),
+};
+
+export const endpoints = {
+  peers: peers("kube-control-plane", (relation, name) => new Ledger(relation, name)),
+  etcd: etcdInterface.requirer,
+  "kube-control": kubeControl.provider,
+  "kube-clients": kubeClients,
+  "dns-provider": kubeDns.requirer,
+  "pod-network": podNetwork.provider,
+  cni: kubernetesCni.provider,
+  "container-runtime": containerRuntime.provider,
+};
+
+export type ControlPlaneContext = Context<typeof options, typeof endpoints>;

@@ -1,0 +1,131 @@
+/** What the control plane's leader does through the Kubernetes API. */
+
+import { type Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
+import { keepApplied } from "../../../clients/kubernetes/manifests.ts";
+import { annotations, type Node } from "../../../clients/kubernetes/objects.ts";
+import { withReason } from "../../../clients/kubernetes/reasons.ts";
+import { Worker } from "../../../interfaces/kube-control.ts";
+import { blocked, maintenance, NotReady, type Status, waiting } from "../../../sdk/index.ts";
+import type { ControlPlaneContext } from "./definition.ts";
+import { drain, forgetNode, uncordon } from "./drain.ts";
+import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
+import { marksFor } from "./labels.ts";
+import { idleManager } from "./leases.ts";
+import { rolesFor } from "./roles.ts";
+import { type RosterEntry, rosterOf } from "./roster.ts";
+import { tendStorage } from "./storage.ts";
+import { answerRequest } from "./tokens.ts";
+
+async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: Kubernetes): Promise<void> {
+  const ledger = endpoints.peers;
+  for (const { unit, nodeName, acknowledge } of [...endpoints["kube-control"].departures, ...ledger.departures]) {
+    // Revoked everywhere first, so that a machine that is not really dead cannot register again.
+    if (ledger.grants.has(unit) || !ledger.hasSpread(ledger.serial)) continue;
+    await forgetNode(api, nodeName);
+    ledger.setSubnet(nodeName, undefined);
+    ledger.answerDrain(unit, undefined);
+    ledger.relation.publishApplication({ [`volumes/${unit}`]: undefined });
+    acknowledge();
+    log.event(`removed node ${nodeName} with its credentials and pod subnet`);
+  }
+}
+
+/** A restored cluster has the Nodes of machines that no longer exist, under names that new ones will take. */
+async function currentNodes({ cluster }: ControlPlaneContext, api: Kubernetes): Promise<Map<string, Node>> {
+  const nodes = new Map<string, Node>();
+  for (const node of await api.list<Node>("/api/v1/nodes")) {
+    const maker = node.metadata.annotations?.[annotations.cluster];
+    if (maker && maker !== cluster.uuid) await forgetNode(api, node.metadata.name);
+    else nodes.set(node.metadata.name, node);
+  }
+  return nodes;
+}
+
+/** Returns whether the drain is still going on. */
+async function tendDrain(
+  { host, memory }: ControlPlaneContext,
+  api: Kubernetes,
+  entry: RosterEntry,
+  node: Node | undefined,
+  isOnlyNode: boolean,
+): Promise<boolean> {
+  const purpose = entry.drainRequest;
+  if (!purpose) {
+    if (node) await uncordon(api, node);
+    entry.answerDrain(undefined);
+    return false;
+  }
+  const answer = entry.drainAnswer();
+  const earlier = answer?.purpose === purpose ? answer : undefined;
+  if (earlier && !earlier.obstacle) return false;
+  const since = earlier?.since ?? host.now();
+  let obstacle: string | undefined;
+  // The only node's pods have nowhere to go.
+  if (node && !isOnlyNode) {
+    // With these idle, an evicted pod would stay in its Service and get no successor.
+    const idle = await idleManager(memory, api, entry.unit, `${purpose} ${since}`);
+    obstacle = idle ? withReason(`${idle.name} is not yet at work`, idle.reason) : await drain(api, node, purpose);
+  }
+  entry.answerDrain({ purpose, since, obstacle });
+  return obstacle !== undefined;
+}
+
+function statusFor(errors: readonly NodeLabelError[]): Status | undefined {
+  const final = errors.find((error) => error.final);
+  if (final) return blocked(final.message, { hint: "Change the label, or what refuses it." });
+  const [first] = errors.filter((error) => !isConflict(error));
+  if (first) return maintenance(`trying again: ${first.message}`, { retryIn: 2000 });
+  return errors.length > 0 ? maintenance("labelling nodes", { retryIn: 50 }) : undefined;
+}
+
+async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise<Status | undefined> {
+  const { endpoints, log } = context;
+  api.watch("/api/v1/nodes");
+  const nodes = await currentNodes(context, api);
+  const roster = rosterOf(context).filter(({ life }) => life !== "dead");
+  const errors: NodeLabelError[] = [];
+  const draining: string[] = [];
+  for (const entry of roster) {
+    const subnet = endpoints.peers.subnets.get(entry.nodeName);
+    const node = nodes.get(entry.nodeName);
+    const marks = marksFor(entry);
+    for (const warning of marks.warnings) log.warn(warning);
+    const error = subnet ? await markNode(context, api, node, { name: entry.nodeName, subnet, marks }) : undefined;
+    if (error) errors.push(error);
+    if (entry instanceof Worker && subnet && (node || !error)) answerRequest(endpoints.peers, entry);
+    if (await tendDrain(context, api, entry, node, roster.length === 1)) draining.push(entry.nodeName);
+  }
+  return (
+    statusFor(errors) ??
+    (draining.length > 0 ? maintenance(`draining ${draining.join(", ")}`, { retryIn: 500 }) : undefined)
+  );
+}
+
+/** Runs one duty, so that Kubernetes' refusal of it holds up none of the others. */
+async function attend(
+  topic: string,
+  duty: () => Promise<Status | undefined> | Promise<void>,
+): Promise<Status | undefined> {
+  try {
+    return (await duty()) ?? undefined;
+  } catch (error) {
+    if (!(error instanceof KubernetesError)) throw error;
+    if (error.status === 0) return waiting("the API server", { detail: [error.message], retryIn: 1000 });
+    return waiting(withReason(`the API server, to tend ${topic}`, error.message), { retryIn: 1000 });
+  }
+}
+
+/** Throws `NotReady` while any of it is unfinished. */
+export async function lead(context: ControlPlaneContext, api: Kubernetes): Promise<void> {
+  const nodes = await attend("the Nodes", async () => {
+    await cleanUpDepartures(context, api);
+    return tendNodes(context, api);
+  });
+  // The nodes need none of the rest to start.
+  await context.flush();
+  const rights = await attend("its roles", () => keepApplied(context, api, "roles", rolesFor(context.cluster.users)));
+  const living = rosterOf(context).filter(({ life }) => life !== "dead");
+  const storage = await attend("local volumes", () => tendStorage(context, api, living));
+  const status = nodes ?? rights ?? storage;
+  if (status) throw new NotReady(status);
+}

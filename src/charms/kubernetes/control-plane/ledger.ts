@@ -1,0 +1,105 @@
+/** What the control plane's units share over their peer relation. It outlives any leader, and only they can read it. */
+import { generateKeyPairSync, randomBytes } from "node:crypto";
+import { type DrainAnswer, decodeDrainAnswer } from "../../../interfaces/drain.ts";
+import { type Departure, departuresOf, type Tokens } from "../../../interfaces/kube-control.ts";
+import { type Data, type Member, memoize, type Relation } from "../../../sdk/index.ts";
+
+export interface ClusterKeys {
+  /** Signs service account tokens. */
+  readonly serviceAccount: string;
+  /** Encrypts Secrets in etcd. */
+  readonly encryption: string;
+}
+
+/** The ledger's keys that a backup must hold, or the restored Secrets could not be read. */
+export const keptInBackup = ["service-account-key", "encryption-key"] as const;
+
+/** One worker's tokens. The retiring ones stay valid until the worker has changed over. */
+export interface Grant {
+  readonly nodeName: string;
+  readonly current: Tokens;
+  readonly retiring?: Tokens;
+}
+
+/** The token of one unit of a user's charm. */
+export interface ClientGrant extends Pick<Tokens, "serial" | "epoch"> {
+  readonly username: string;
+  readonly group: string;
+  readonly token: string;
+}
+
+export const tablesIn = memoize((data: Data): Pick<Ledger, "grants" | "clients" | "subnets"> => {
+  const entries = Object.entries(data);
+  const under = (prefix: string): [string, string][] =>
+    entries.filter(([key]) => key.startsWith(prefix)).map(([key, value]) => [key.slice(prefix.length), value]);
+  return {
+    grants: new Map(under("grant/").map(([unit, json]) => [unit, JSON.parse(json) as Grant])),
+    clients: new Map(under("client/").map(([unit, json]) => [unit, JSON.parse(json) as ClientGrant])),
+    subnets: new Map(under("subnet/")),
+  };
+});
+
+export class Ledger {
+  /** The other control-plane units that have joined and not yet ended. */
+  readonly peers: readonly Member[];
+  readonly departures: readonly Departure[];
+  /** By unit. */
+  readonly grants: ReadonlyMap<string, Grant>;
+  readonly clients: ReadonlyMap<string, ClientGrant>;
+  /** By node name. */
+  readonly subnets: ReadonlyMap<string, string>;
+  /** Rises with every change to the grants. */
+  readonly serial: number;
+
+  constructor(
+    readonly relation: Relation,
+    readonly name: string,
+  ) {
+    this.peers = relation.members.filter(({ life }) => life !== "dead");
+    this.departures = departuresOf(relation);
+    ({ grants: this.grants, clients: this.clients, subnets: this.subnets } = tablesIn(relation.ownApplicationData));
+    this.serial = Number(relation.ownApplicationData["token-serial"] ?? 0);
+  }
+
+  get keys(): ClusterKeys | undefined {
+    const { "service-account-key": serviceAccount, "encryption-key": encryption } = this.relation.ownApplicationData;
+    return serviceAccount && encryption ? { serviceAccount, encryption } : undefined;
+  }
+
+  createKeys(): void {
+    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+    this.relation.publishApplication({
+      "service-account-key": privateKey.export({ type: "sec1", format: "pem" }).toString(),
+      "encryption-key": randomBytes(32).toString("base64"),
+    });
+  }
+
+  setGrant(unit: string, grant: Grant | undefined): void {
+    this.setTokens(`grant/${unit}`, grant);
+  }
+
+  setClient(unit: string, grant: ClientGrant | undefined): void {
+    this.setTokens(`client/${unit}`, grant);
+  }
+
+  private setTokens(key: string, grant: object | undefined): void {
+    this.relation.publishApplication({ [key]: grant && JSON.stringify(grant), "token-serial": `${this.serial + 1}` });
+  }
+
+  setSubnet(nodeName: string, subnet: string | undefined): void {
+    this.relation.publishApplication({ [`subnet/${nodeName}`]: subnet });
+  }
+
+  /** Whether every other control plane that could be serving has the hashes as of `serial`. */
+  hasSpread(serial: number): boolean {
+    return this.peers.every(({ lost, data }) => lost || Number(data["token-serial"] ?? 0) >= serial);
+  }
+
+  drainAnswerFor(unit: string): DrainAnswer | undefined {
+    return decodeDrainAnswer(this.relation.ownApplicationData[`drain/${unit}`]);
+  }
+
+  answerDrain(unit: string, answer: DrainAnswer | undefined): void {
+    this.relation.publishApplication({ [`drain/${unit}`]: answer && JSON.stringify(answer) });
+  }
+}

@@ -1,0 +1,131 @@
+/** The objects of the `local` storage class: a directory on the node that a claim's first pod is placed on. */
+
+import { applicationOf, kinds } from "../../../clients/kubernetes/application-objects.ts";
+import { collectionOf, type Kubernetes } from "../../../clients/kubernetes/client.ts";
+import type { Claim, Metadata } from "../../../clients/kubernetes/objects.ts";
+import { isVolumeName, type VolumeOwner } from "../../../interfaces/volumes.ts";
+import type { Log } from "../../../sdk/index.ts";
+import { volumeDirectory } from "../node/volumes.ts";
+
+export const provisioner = "keelson.io/local";
+export const claimsPath = collectionOf(kinds.claim);
+export const volumesPath = "/api/v1/persistentvolumes";
+export const selectedNode = "volume.kubernetes.io/selected-node";
+/** On a claim that has lost its volume: that volume's policy, which it gets again if its data comes back. */
+export const formerPolicy = "keelson.io/reclaim-policy";
+
+const classesPath = "/apis/storage.k8s.io/v1/storageclasses";
+const nodeAnnotation = "keelson.io/node";
+const defaultAnnotation = "storageclass.kubernetes.io/is-default-class";
+
+export interface Volume {
+  readonly metadata: Metadata;
+  readonly spec: {
+    readonly persistentVolumeReclaimPolicy: string;
+    readonly claimRef?: Pick<Metadata, "name" | "namespace" | "uid">;
+  };
+  readonly status?: { readonly phase?: string };
+}
+
+export interface StorageClass {
+  readonly metadata: Metadata;
+  readonly reclaimPolicy?: string;
+}
+
+/** A volume of the `local` class, with the claim that it serves, unless that has been deleted. */
+export interface LocalVolume {
+  readonly volume: Volume;
+  readonly node: string;
+  readonly claim: Claim | undefined;
+}
+
+export interface LocalStorage {
+  readonly volumes: readonly LocalVolume[];
+  /** The claims that are this provisioner's and have no volume: the new ones, and those that have lost theirs. */
+  readonly unserved: readonly Claim[];
+}
+
+export const volumeNameOf = ({ metadata }: Claim): string => `pvc-${metadata.uid}`;
+export const claimName = ({ namespace, name }: Pick<Metadata, "name" | "namespace">): string => `${namespace}/${name}`;
+export const claimPath = ({ metadata }: Claim): string =>
+  `${collectionOf(kinds.claim, metadata.namespace)}/${metadata.name}`;
+export const isReleased = ({ status }: Volume): boolean => status?.phase === "Released";
+
+/** Its claim has been deleted, and its data is to go too. */
+export const isDoomed = (volume: Volume): boolean =>
+  isReleased(volume) && volume.spec.persistentVolumeReclaimPolicy === "Delete";
+
+export const ownerOfClaim = ({ metadata }: Claim, cluster: string): VolumeOwner => ({
+  claim: claimName(metadata),
+  application: applicationOf(metadata, cluster),
+});
+
+/** A volume that is retained goes by the claim that it had, or else by its own name. */
+export function ownerOfVolume({ volume, claim }: LocalVolume, cluster: string): VolumeOwner {
+  if (claim) return ownerOfClaim(claim, cluster);
+  return { claim: volume.spec.claimRef ? claimName(volume.spec.claimRef) : volume.metadata.name };
+}
+
+export async function readLocalStorage(api: Kubernetes): Promise<LocalStorage> {
+  // In this order, a claim that is bound is never seen without its volume.
+  const claims = await api.list<Claim>(claimsPath);
+  const all = await api.list<Volume>(volumesPath);
+  const byUid = new Map(claims.map((claim) => [claim.metadata.uid, claim]));
+  const volumes = all.flatMap((volume) => {
+    const node = volume.metadata.annotations?.[nodeAnnotation];
+    return node && isVolumeName(volume.metadata.name)
+      ? [{ volume, node, claim: byUid.get(volume.spec.claimRef?.uid) }]
+      : [];
+  });
+  const names = new Set(all.map(({ metadata }) => metadata.name));
+  const unserved = claims.filter(
+    (claim) =>
+      claim.metadata.annotations?.["volume.kubernetes.io/storage-provisioner"] === provisioner &&
+      (claim.spec.volumeName ?? volumeNameOf(claim)) === volumeNameOf(claim) &&
+      !names.has(volumeNameOf(claim)),
+  );
+  return { volumes, unserved };
+}
+
+export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): object {
+  const { name, namespace, uid } = claim.metadata;
+  const term = { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] };
+  return {
+    apiVersion: "v1",
+    kind: "PersistentVolume",
+    metadata: {
+      name: volumeNameOf(claim),
+      annotations: { "pv.kubernetes.io/provisioned-by": provisioner, [nodeAnnotation]: node },
+      finalizers: [provisioner],
+    },
+    spec: {
+      accessModes: claim.spec.accessModes,
+      capacity: claim.spec.resources.requests,
+      storageClassName: claim.spec.storageClassName,
+      claimRef: { ...kinds.claim, name, namespace, uid },
+      persistentVolumeReclaimPolicy: reclaimPolicy,
+      local: { path: `${volumeDirectory}/${volumeNameOf(claim)}` },
+      nodeAffinity: { required: { nodeSelectorTerms: [term] } },
+    },
+  };
+}
+
+/**
+ * Makes the class if it is missing, and returns those that were there. It is never applied again: whether it is the
+ * default is the user's to change, and Kubernetes lets nobody change the rest.
+ */
+export async function keepStorageClass(api: Kubernetes, log: Log): Promise<StorageClass[]> {
+  const classes = await api.list<StorageClass>(classesPath);
+  if (classes.some(({ metadata }) => metadata.name === "local")) return classes;
+  const hasDefault = classes.some(({ metadata }) => metadata.annotations?.[defaultAnnotation] === "true");
+  await api.create(classesPath, {
+    apiVersion: "storage.k8s.io/v1",
+    kind: "StorageClass",
+    metadata: { name: "local", annotations: { [defaultAnnotation]: `${!hasDefault}` } },
+    provisioner,
+    volumeBindingMode: "WaitForFirstConsumer",
+    reclaimPolicy: "Delete",
+  });
+  log.event("made the StorageClass local");
+  return classes;
+}

@@ -1,0 +1,82 @@
+/** Every node of the cluster, worker or control plane, as the leader sees it. */
+
+import type { DrainAnswer } from "../../../interfaces/drain.ts";
+import { isTrue } from "../../../interfaces/encoding.ts";
+import type { Worker } from "../../../interfaces/kube-control.ts";
+import { decodeVolumeReport, encodeVolumeOrders } from "../../../interfaces/volumes.ts";
+import { type Member, nodeSubnetPrefix, subnetsOf } from "../../../sdk/index.ts";
+import type { ControlPlaneContext } from "./definition.ts";
+import type { NodeTraits } from "./labels.ts";
+
+export interface RosterEntry
+  extends NodeTraits,
+    Pick<Worker, "unit" | "nodeName" | "address" | "life" | "drainRequest" | "volumeReport" | "orderVolumes"> {
+  drainAnswer(): DrainAnswer | undefined;
+  answerDrain(answer: DrainAnswer | undefined): void;
+}
+
+export function rosterOf({ config, endpoints, host, unit }: ControlPlaneContext): RosterEntry[] {
+  const ledger = endpoints.peers;
+  const self: Member = {
+    name: unit.name,
+    nodeName: host.nodeName,
+    address: host.address,
+    life: "alive",
+    lost: false,
+    data: ledger.relation.ownData,
+  };
+  const controlPlanes = [self, ...ledger.relation.members].map(
+    ({ name, nodeName, address, life, data }): RosterEntry => ({
+      unit: name,
+      nodeName,
+      address,
+      life,
+      application: unit.application,
+      config,
+      gpu: isTrue(data.gpu),
+      controlPlane: config.dedicated ? "dedicated" : "shared",
+      drainRequest: data.drain,
+      volumeReport: () => decodeVolumeReport(data),
+      orderVolumes: (orders) => ledger.relation.publishApplication({ [`volumes/${name}`]: encodeVolumeOrders(orders) }),
+      drainAnswer: () => ledger.drainAnswerFor(name),
+      answerDrain: (answer) => ledger.answerDrain(name, answer),
+    }),
+  );
+  return [...controlPlanes, ...endpoints["kube-control"].workers];
+}
+
+/** Gives each new node the lowest free subnet. */
+export function allocateSubnets({ config, endpoints, log }: ControlPlaneContext, roster: readonly RosterEntry[]): void {
+  const ledger = endpoints.peers;
+  const taken = new Set(ledger.subnets.values());
+  const subnets = subnetsOf(config["pod-cidr"], nodeSubnetPrefix);
+  for (const { nodeName } of roster.filter((entry) => !ledger.subnets.has(entry.nodeName))) {
+    let free = subnets.next().value;
+    while (free && taken.has(free)) free = subnets.next().value;
+    if (free) ledger.setSubnet(nodeName, free);
+    else log.warn(`node ${nodeName} has no pod subnet until another node has left`);
+  }
+}
+
+const longestBatch = 10_000;
+
+/**
+ * Tells the network plug-ins of the subnets that are committed. Each change costs every node a pass, so while many more
+ * nodes are on their way it waits until their number has doubled. Returns whether it is holding some back.
+ */
+export function publishRoutes(
+  { endpoints, host, memory }: ControlPlaneContext,
+  roster: readonly RosterEntry[],
+): boolean {
+  const routes = roster.flatMap(({ nodeName, address }) => {
+    const subnet = endpoints.peers.subnets.get(nodeName);
+    return subnet ? [{ nodeName, address, subnet }] : [];
+  });
+  const last = memory.get("routes") as { count: number; at: number } | undefined;
+  const expected = endpoints["kube-control"].planned - routes.length;
+  const isGrowing = !!last && routes.length > last.count;
+  if (isGrowing && expected > 20 && routes.length < 2 * last.count && host.now() < last.at + longestBatch) return true;
+  endpoints["pod-network"].publish(routes);
+  if (routes.length !== last?.count) memory.set("routes", { count: routes.length, at: host.now() });
+  return false;
+}

@@ -1,0 +1,130 @@
+import { isTrue } from "../../../interfaces/encoding.ts";
+import {
+  active,
+  attempt,
+  type Certificate,
+  defineCharm,
+  type Status,
+  terminated,
+  waiting,
+} from "../../../sdk/index.ts";
+import { attendToAlarms } from "./alarms.ts";
+import { hasData, isSealed, seal } from "./data.ts";
+import { type EtcdContext, endpoints, options } from "./definition.ts";
+import { changedAddress, lostQuorum, partition, split } from "./diagnosis.ts";
+import { assureSafe, changingMembers, found, hasOtherVoters, join, leave, removeDeparted } from "./membership.ts";
+import { hasDiverged, lookAtQuorum } from "./quorum.ts";
+import { isDamaged, noteIntact, recover } from "./recovery.ts";
+import { localUrl, runEtcd } from "./service.ts";
+import { takeSnapshot } from "./snapshots.ts";
+
+/** Recorded once, so that no later unit can start a second, empty cluster. */
+function founderOf(context: EtcdContext): string | undefined {
+  const { endpoints, unit } = context;
+  const { relation } = endpoints.cluster;
+  const { founder, founded } = relation.ownApplicationData;
+  if (!unit.leader) return founder;
+  if (isTrue(relation.ownData.voting) || hasOtherVoters(context)) relation.publishApplication({ founded: "True" });
+  // A founder that was removed before it had founded anything leaves nothing to lose.
+  else if (!founded && founder !== unit.name && !relation.goal[founder ?? ""])
+    relation.publishApplication({ founder: unit.name });
+  return founder;
+}
+
+async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
+  const { endpoints, host, log } = context;
+  if (!hasData(host)) return recover(context, tls, "lost");
+  const beforeRestart = async (): Promise<void> => assureSafe(context, "restart", await lookAtQuorum(context, tls));
+  const obstacle = await attempt(() => runEtcd(context, tls, true, beforeRestart));
+  if (obstacle && (await isDamaged(context, obstacle, tls)))
+    return recover(context, tls, "damaged", obstacle.status.detail);
+
+  const quorum = await lookAtQuorum(context, tls);
+  if (hasDiverged(quorum, host.address)) return recover(context, tls, "diverged");
+  const own = quorum.probes.find(({ address }) => address === host.address);
+  if (own) noteIntact(context);
+  const trouble = split(context, quorum);
+  if (trouble) return trouble;
+  if (obstacle && !own?.serves) {
+    // A member that has started with no quorum answers nothing at all.
+    const isRunning = obstacle.status.kind === "waiting";
+    const cause = lostQuorum(context, quorum) ?? (isRunning ? await partition(context, tls, quorum) : undefined);
+    // Only the words change, so a member that waits for a permit to restart goes on asking for it.
+    obstacle.status = cause ?? (own && (await attendToAlarms(context, tls, quorum))) ?? obstacle.status;
+    throw obstacle;
+  }
+  const alarm = await attendToAlarms(context, tls, quorum);
+  if (obstacle) throw obstacle.soonerThan(alarm?.retryIn);
+
+  endpoints.db.announce(localUrl);
+  const label = endpoints.db.snapshotWanted;
+  if (label && label !== endpoints.db.lastSnapshot) {
+    log.event(`saved a snapshot as ${await takeSnapshot(host, label)}`);
+    endpoints.db.snapshotTaken(label);
+  }
+  return alarm ?? active();
+}
+
+/** Founds the cluster or joins it, and then serves. */
+async function enter(context: EtcdContext, tls: Certificate, founder: string | undefined): Promise<Status> {
+  const { endpoints, host, unit } = context;
+  const { relation } = endpoints.cluster;
+  if (!founder) return waiting("the founding member to be chosen", { on: endpoints.cluster });
+  const founds = founder === unit.name && !hasOtherVoters(context);
+  const hasFounded = isSealed(context) || isTrue(relation.ownApplicationData.founded);
+  if (founds && hasFounded && !hasData(host)) return recover(context, tls, "lost");
+
+  const obstacle = await attempt(() =>
+    founds ? found(context, tls) : changingMembers(context, "accept this member", () => join(context, tls)),
+  );
+  if (obstacle) {
+    if (await isDamaged(context, obstacle, tls)) return recover(context, tls, "damaged", obstacle.status.detail);
+    // A new member exits for as long as it cannot reach the others.
+    const isCrashing = obstacle.status.kind === "blocked";
+    const cause = isCrashing && (await partition(context, tls, await lookAtQuorum(context, tls)));
+    if (cause) return cause;
+    throw obstacle;
+  }
+  relation.publish({ voting: "True" });
+  return serve(context, tls);
+}
+
+export const etcd = defineCharm({
+  name: "etcd",
+  options,
+  endpoints,
+
+  async reconcile(context) {
+    const { endpoints, host, unit } = context;
+    const tls = await host.certificate("member");
+    const founder = founderOf(context);
+    const voting = isTrue(endpoints.cluster.relation.ownData.voting);
+    // This comes before its own service, which may be waiting for a turn that only this can free.
+    const unfinished = await attempt(async () => {
+      if (unit.leader) await changingMembers(context, "remove a dead member", () => removeDeparted(context, tls));
+    });
+    if (voting || hasData(host)) {
+      const moved = await changedAddress(context);
+      if (moved) return moved;
+      await seal(context);
+    }
+    if (unfinished && !voting) throw unfinished;
+    const status = await (voting ? serve(context, tls) : enter(context, tls, founder));
+    return status.kind === "active" && unfinished ? unfinished.status : status;
+  },
+
+  async remove(context) {
+    const { endpoints, host } = context;
+    if (endpoints.db.inUse) return waiting("the API server to stop", { on: endpoints.db });
+    const tls = await host.certificate("member");
+    await changingMembers(context, "let this member go", () => leave(context, tls));
+    endpoints.cluster.relation.publish({ voting: undefined });
+    await host.removeService("etcd");
+    return terminated();
+  },
+
+  async survey(context) {
+    const { voters } = await lookAtQuorum(context, await context.host.certificate("member"));
+    return { quorum: voters };
+  },
+});

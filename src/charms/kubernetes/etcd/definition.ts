@@ -1,0 +1,20 @@
+import { etcdInterface } from "../../../interfaces/etcd.ts";
+import { peers } from "../../../interfaces/peers.ts";
+import { type Context, option } from "../../../sdk/index.ts";
+
+/** With this key in the peers' application data, the founder starts from this artifact. */
+export const restoreKey = "restore";
+export const snapshotArtifact = "etcd-snapshot";
+
+export const options = { version: option.string("The etcd version.") };
+
+/**
+ * The application data names the `founder`, once. A unit says `voting` while it is a full member, and `damage` while
+ * its data is lost or unusable.
+ */
+export const endpoints = {
+  cluster: peers("etcd-cluster", (relation, name) => ({ name, relation })),
+  db: etcdInterface.provider,
+};
+
+export type EtcdContext = Context<typeof options, typeof endpoints>;

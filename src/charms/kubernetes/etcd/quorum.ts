@@ -1,0 +1,92 @@
+/** What etcd is like now, from what each member says of itself. No single member's word is enough. */
+import { isTrue } from "../../../interfaces/encoding.ts";
+import type { Certificate, QuorumMember } from "../../../sdk/index.ts";
+import { Etcd, type EtcdMember, isAt, type Probe } from "./client.ts";
+import type { EtcdContext } from "./definition.ts";
+
+/** A machine on which a member may run. */
+export interface Seat {
+  readonly node: string;
+  readonly address: string;
+  /** Its unit says that it votes, with its data intact, and is not leaving. */
+  readonly isSettled: boolean;
+}
+
+export interface Quorum {
+  readonly probes: readonly Probe[];
+  /** The list of the cluster that most members agree on, with its learners. */
+  readonly listed: readonly EtcdMember[];
+  /** Its voters, and those that should be. */
+  readonly voters: readonly QuorumMember[];
+  /** The addresses of the voters that serve that cluster. There are none unless they are a majority. */
+  readonly serving: readonly string[];
+}
+
+const lists = (one: Probe, other: Probe): boolean => one.members.some(({ ID }) => ID === other.memberId);
+
+/**
+ * Ids alone cannot tell: etcd derives them from a founder's address and token, so a member that founded a second
+ * cluster has the same ones as before. Its list gives it away.
+ */
+const areTogether = (a: Probe, b: Probe): boolean => a.clusterId === b.clusterId && lists(a, b) && lists(b, a);
+
+const groupOf = (probe: Probe, probes: readonly Probe[]): Probe[] =>
+  probes.filter((other) => areTogether(probe, other));
+
+const holds = (members: readonly EtcdMember[], { node, address }: Seat): boolean =>
+  members.some((member) => member.name === node || isAt(member, address));
+
+export function quorumOf(seats: readonly Seat[], probes: readonly Probe[]): Quorum {
+  const [best] = probes.toSorted(
+    (a, b) =>
+      Number(b.serves) - Number(a.serves) ||
+      groupOf(b, probes).length - groupOf(a, probes).length ||
+      b.members.length - a.members.length,
+  );
+  const listed = best?.members ?? [];
+  const healthy = best ? groupOf(best, probes).filter(({ serves }) => serves) : [];
+  const known = listed
+    .filter(({ isLearner }) => !isLearner)
+    .map((member) => ({
+      node: member.name || (seats.find(({ address }) => isAt(member, address))?.node ?? member.ID),
+      healthy: healthy.some(({ memberId }) => memberId === member.ID),
+    }));
+  const unlisted = seats.filter((seat) => seat.isSettled && !holds(listed, seat));
+  const voters = [...known, ...unlisted.map(({ node }) => ({ node, healthy: false }))];
+  const serving = healthy.length > voters.length / 2 ? healthy.map(({ address }) => address) : [];
+  return { probes, listed, voters, serving };
+}
+
+/** Whether the member at this address belongs to another cluster than that of the majority. */
+export function hasDiverged({ probes, serving }: Quorum, address: string): boolean {
+  const own = probes.find((probe) => probe.address === address);
+  const majority = probes.filter((probe) => serving.includes(probe.address));
+  return own !== undefined && majority.length > 0 && !majority.some((other) => areTogether(own, other));
+}
+
+/** The nodes that this member does not know of, when they are too many for it to be taken for the real cluster. */
+export function strangersTo(own: Probe, seats: readonly Seat[]): string[] {
+  const settled = seats.filter(({ isSettled }) => isSettled);
+  const strangers = settled.filter((seat) => !holds(own.members, seat));
+  return strangers.length >= settled.length / 2 ? strangers.map(({ node }) => node) : [];
+}
+
+export function seatsOf({ endpoints, host, unit }: EtcdContext): Seat[] {
+  const { members, ownData } = endpoints.cluster.relation;
+  const own = { nodeName: host.nodeName, address: host.address, life: unit.dying ? "dying" : "alive", data: ownData };
+  return [own, ...members.filter(({ life }) => life !== "dead")].map(({ nodeName, address, life, data }) => ({
+    node: nodeName,
+    address,
+    isSettled: life === "alive" && isTrue(data.voting) && !data.damage,
+  }));
+}
+
+/** Asks all members at once, so it takes under five seconds however many of them are cut off. */
+export async function lookAtQuorum(context: EtcdContext, tls: Certificate): Promise<Quorum> {
+  const seats = seatsOf(context);
+  const probes = await Promise.all(seats.map(({ address }) => Etcd.probe(context.host, tls, address)));
+  return quorumOf(
+    seats,
+    probes.filter((probe) => probe !== undefined),
+  );
+}

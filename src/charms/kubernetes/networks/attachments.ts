@@ -1,0 +1,104 @@
+/** The plug-ins wire a pod once, as it starts. This puts back what they made, from the runtime's record of each call. */
+
+import { decodeJson } from "../../../interfaces/encoding.ts";
+import { addressIn, type Host, prefixOf } from "../../../sdk/index.ts";
+import { addressDirectory, callPlugin, networkName, podBridge, portMapper, type Sandbox } from "./cni.ts";
+
+const resultDirectory = "/var/lib/cni/results";
+const links = "/sys/class/net";
+
+interface CachedCall {
+  readonly containerId?: string;
+  readonly capabilityArgs?: { readonly portMappings?: readonly object[] | null };
+  readonly result?: {
+    readonly interfaces?: readonly { readonly name: string; readonly mac?: string; readonly sandbox?: string }[];
+    readonly ips?: readonly { readonly address: string }[];
+  };
+}
+
+interface Attachment extends Sandbox {
+  readonly address: string;
+  /** The host's end of its link. */
+  readonly port: string;
+  readonly gatewayMac: string | undefined;
+  readonly portMappings: readonly object[];
+  readonly result: object;
+}
+
+/** A record outlasts a reboot and its sandbox, and the hold on its address does not. */
+const isLive = (host: Host, { id, address }: Attachment): boolean =>
+  host.read(`${addressDirectory}/${address}`)?.startsWith(id) ?? false;
+
+function attachmentsOn(host: Host): Attachment[] {
+  const records = host.list(resultDirectory).filter((name) => name.startsWith(`${networkName}-`));
+  const attachments = records.flatMap((name): Attachment[] => {
+    const call = decodeJson(host.read(`${resultDirectory}/${name}`)) as CachedCall | undefined;
+    const [bridge, port, inside] = call?.result?.interfaces ?? [];
+    const address = call?.result?.ips?.[0]?.address.split("/")[0];
+    if (!call?.containerId || !call.result || !address || !port || !inside?.sandbox) return [];
+    return [
+      {
+        id: call.containerId,
+        namespace: inside.sandbox,
+        address,
+        port: port.name,
+        gatewayMac: bridge?.mac,
+        portMappings: call.capabilityArgs?.portMappings ?? [],
+        result: call.result,
+      },
+    ];
+  });
+  return attachments.filter((attachment) => isLive(host, attachment));
+}
+
+async function keepBridge(host: Host, pods: readonly Attachment[], subnet: string, mtu: number): Promise<void> {
+  const gateway = addressIn(subnet, 1);
+  // In this order, a pod that ends meanwhile is not taken for one that has come loose.
+  const ports = host.list(`${links}/${podBridge}/brif`);
+  const present = host.list(links);
+  const loose = pods.map(({ port }) => port).filter((port) => !ports.includes(port) && present.includes(port));
+  const mac = pods[0]?.gatewayMac;
+  await host.keep({
+    what: "the pods' bridge",
+    links: [{ name: podBridge, address: gateway }, ...loose.map((name) => ({ name, master: podBridge }))],
+    restore() {
+      const lines = [
+        `link add ${podBridge} type bridge`,
+        // The pods remember their gateway's address.
+        `link set ${podBridge} ${mac ? `address ${mac} ` : ""}mtu ${mtu} up`,
+        `address replace ${gateway}/${prefixOf(subnet)} dev ${podBridge}`,
+        ...loose.flatMap((port) => [
+          `link set ${port} master ${podBridge} up`,
+          `link set ${port} type bridge_slave hairpin on`,
+        ]),
+      ];
+      return host.run(["ip", "-force", "-batch", "-"], { input: `${lines.join("\n")}\n`, mayFail: true });
+    },
+  });
+}
+
+async function keepHostPorts(host: Host, pods: readonly Attachment[]): Promise<void> {
+  await host.package("iptables");
+  await host.keep({
+    what: "the pods' hostPort rules",
+    iptables: [
+      { table: "nat", chain: "PREROUTING", rules: ["-j CNI-HOSTPORT-DNAT"] },
+      { table: "nat", chain: "CNI-HOSTPORT-DNAT", rules: pods.map(({ id }) => id) },
+    ],
+    async restore() {
+      for (const pod of pods) {
+        const plugin = { ...portMapper, runtimeConfig: { portMappings: pod.portMappings }, prevResult: pod.result };
+        await callPlugin(host, "ADD", plugin, pod);
+        // Rules for a pod that has just ended would take the port from the next one.
+        if (!isLive(host, pod)) await callPlugin(host, "DEL", plugin, pod);
+      }
+    },
+  });
+}
+
+export async function keepAttachments(host: Host, subnet: string, mtu: number): Promise<void> {
+  const pods = attachmentsOn(host);
+  if (pods.length > 0) await keepBridge(host, pods, subnet, mtu);
+  const published = pods.filter(({ portMappings }) => portMappings.length > 0);
+  if (published.length > 0) await keepHostPorts(host, published);
+}

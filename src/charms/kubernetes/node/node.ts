@@ -1,0 +1,125 @@
+/** What makes a machine a Kubernetes node. Workers and control planes both run it. */
+
+import { type Access, hasStatus, Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
+import { kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
+import { annotations, isReady, type Node, readiness } from "../../../clients/kubernetes/objects.ts";
+import type { Runtime } from "../../../interfaces/container-runtime.ts";
+import { type CniProvider, pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
+import type { VolumeChannel } from "../../../interfaces/volumes.ts";
+import { active, attempt, type Context, NotReady, type Status, waiting } from "../../../sdk/index.ts";
+import { type Leader, vacate } from "../../machine/disruption.ts";
+import { podPathStatus } from "./pod-path.ts";
+import { registerAgain } from "./registration.ts";
+import { keepProxyRules, type NodeConfig, type NodeInputs, runNodeServices, tendMeanwhile } from "./services.ts";
+import { keepVolumes } from "./volumes.ts";
+
+const versionFile = "/var/lib/keelson/kubelet-version";
+
+export interface NodeContext extends Pick<Context, "afresh" | "holds" | "host" | "log" | "memory"> {
+  readonly config: NodeConfig;
+  readonly endpoints: {
+    readonly cni: CniProvider;
+    readonly "container-runtime": { readonly name: string; readonly runtime: Runtime | undefined };
+  };
+  flush(): Promise<void>;
+}
+
+export interface NodePlan extends Omit<NodeInputs, "runtime"> {
+  readonly isMaster: boolean;
+  readonly client: Access;
+  readonly leader: Leader & VolumeChannel;
+  /** The endpoint that leads to whoever runs DNS, if that is not the leader's. */
+  readonly dnsProvider?: { readonly name: string };
+  /** Called once the kubelet and the proxy are running with these credentials. */
+  onRunning?(): void;
+}
+
+/** The runtime reads a directory of Keelson's own that holds one file, so nothing that sorts first can displace it. */
+async function putNetworkInForce({ host, config, endpoints: { cni } }: NodeContext, runtime: Runtime): Promise<void> {
+  const chosen = cni.available ? cni.inForce(config["default-cni"]) : undefined;
+  if (!chosen) return;
+  const content = /^\w[\w.-]*$/.test(chosen.file) ? host.read(`${pluginDirectory}/${chosen.file}`) : undefined;
+  if (content === undefined) {
+    throw new NotReady(
+      waiting(`${chosen.application} to put ${chosen.file} in ${pluginDirectory}`, { on: cni, retryIn: 5000 }),
+    );
+  }
+  const name = chosen.file.endsWith(".conflist") ? "in-force.conflist" : "in-force.conf";
+  await host.file({ path: `${runtime.cniDirectory}/${name}`, content });
+  for (const other of host.list(runtime.cniDirectory))
+    if (other !== name) await host.remove(`${runtime.cniDirectory}/${other}`);
+  cni.markConfigured(chosen);
+}
+
+/** Asks as the kubelet, so that `active` also shows that its way to the API and its credentials work. */
+async function nodeStatus(context: NodeContext, { kubelet, leader, version }: NodePlan): Promise<Status> {
+  const { host, config } = context;
+  const api = new Kubernetes(host, kubelet);
+  api.watch(`/api/v1/nodes?fieldSelector=metadata.name%3D${host.nodeName}`);
+  let node: Node | undefined;
+  try {
+    node = await api.get<Node>(`/api/v1/nodes/${host.nodeName}`);
+  } catch (error) {
+    if (!(error instanceof KubernetesError)) throw error;
+    const options = { detail: [error.message], retryIn: 1000 };
+    if (hasStatus(error, 401)) return waiting("the API server to accept this node's credentials", options);
+    return waiting("the API server", { ...options, on: leader });
+  }
+  await registerAgain(context, node);
+  if (!node?.status?.nodeInfo?.kubeletVersion?.startsWith(`v${version}`))
+    return waiting(`node ${host.nodeName} to register`);
+  if (node.metadata.annotations?.[annotations.cordoned])
+    return waiting(`node ${host.nodeName} to be uncordoned`, { on: leader });
+  if (isReady(node)) return active();
+  if (config["external-network"]) return active("registered, and not Ready until there is a pod network");
+  return waiting(`node ${host.nodeName} to be Ready`, {
+    detail: [readiness(node)?.message ?? "The kubelet has not reported yet."],
+  });
+}
+
+export async function runNode(context: NodeContext, plan: NodePlan): Promise<Status> {
+  const { host, config, endpoints } = context;
+  const { cni, "container-runtime": runtimeEndpoint } = endpoints;
+  const client = kubeconfigFile("client", plan.client);
+  await host.file(client);
+  cni.send({ isMaster: plan.isMaster, kubeconfig: client.content });
+  const { runtime } = runtimeEndpoint;
+  if (!runtime) return waiting("the container runtime", { on: runtimeEndpoint });
+  const claims = await keepVolumes(host, plan.leader);
+  if (claims) context.holds(claims);
+  const network = await attempt(() => putNetworkInForce(context, runtime));
+
+  // Until its turn has come and its pods have left, a node goes on running the version that it has.
+  const running = host.read(versionFile) ?? plan.version;
+  const notYet = await attempt(async () => {
+    if (running === plan.version) return;
+    await host.artifact(`kubelet@${plan.version}`);
+    await host.artifact(`kube-proxy@${plan.version}`);
+    vacate(host, plan.leader, `upgrade to ${plan.version}`, config["drain-timeout"]);
+  });
+  await context.flush();
+  const version = notYet ? running : plan.version;
+  const obstacle = await attempt(() => runNodeServices(host, config, { ...plan, runtime, version }));
+  if ((obstacle || notYet) && host.read(versionFile) !== undefined) await tendMeanwhile(host, version);
+  if (obstacle) throw obstacle;
+  if (!plan.hasRoles) return waiting("the API server", { on: plan.leader });
+  plan.onRunning?.();
+  if (notYet) throw notYet;
+  await host.file({ path: versionFile, content: plan.version });
+  plan.leader.requestDrain(undefined);
+
+  if (network) throw network;
+  if (!config["external-network"] && !cni.available) return waiting(cni.missing(), { on: cni });
+  const status = await nodeStatus(context, plan);
+  if (status.kind !== "active") return status;
+  await keepProxyRules(host, plan.version);
+  if (config["external-network"]) return status;
+  return podPathStatus(context, {
+    network: host.read(`${runtime.cniDirectory}/in-force.conflist`),
+    serviceCidr: config["service-cidr"],
+    dns: plan.dns,
+    access: plan.proxy,
+    dnsProvider: plan.dnsProvider ?? plan.leader,
+    occasion: JSON.stringify([plan.version, config["kubelet-extra-args"]]),
+  });
+}

@@ -1,0 +1,152 @@
+import type { Access } from "../../../clients/kubernetes/client.ts";
+import { configFile, kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
+import type { Runtime } from "../../../interfaces/container-runtime.ts";
+import type { Dns } from "../../../interfaces/kube-control.ts";
+import { allDone, attempt, type ConfigOf, compareVersions, type Host } from "../../../sdk/index.ts";
+import { isContainer, upstreamResolvConf } from "../../machine/machine-facts.ts";
+import { withExtraArgs } from "../../machine/options.ts";
+import type { nodeOptions, nodeSettings } from "./options.ts";
+
+export type NodeConfig = ConfigOf<typeof nodeOptions & typeof nodeSettings>;
+
+export interface NodeInputs {
+  readonly version: string;
+  readonly dns: Dns;
+  readonly runtime: Runtime;
+  readonly kubelet: Access;
+  readonly proxy: Access;
+  /** The API server has made its default roles. Until then the proxy would be refused, and back off. */
+  readonly hasRoles: boolean;
+}
+
+/** The disk and swap are the outer machine's, and a collected image might not be there to pull again. */
+const sharedMachine = {
+  failSwapOn: false,
+  imageGCHighThresholdPercent: 100,
+  evictionHard: {
+    "memory.available": "100Mi",
+    "nodefs.available": "0%",
+    "nodefs.inodesFree": "0%",
+    "imagefs.available": "0%",
+  },
+};
+
+/** Pods' packets cross the node, and those between two pods on it must still meet kube-proxy's rules. */
+const kernelNeeds = {
+  modules: ["br_netfilter"],
+  sysctls: { "net/ipv4/ip_forward": "1", "net/bridge/bridge-nf-call-iptables": "1" },
+};
+
+const proxyHealth = { url: "http://127.0.0.1:10256/livez" };
+const proxyMode = (version: string): string => (compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables");
+
+async function kubelet(
+  host: Host,
+  config: NodeConfig,
+  { version, dns, runtime, kubelet: access }: NodeInputs,
+): Promise<void> {
+  const serving = await host.certificate("kubelet");
+  const kubeconfig = kubeconfigFile("kubelet", access);
+  const settings = configFile("kubelet.yaml", {
+    apiVersion: "kubelet.config.k8s.io/v1beta1",
+    kind: "KubeletConfiguration",
+    authentication: {
+      anonymous: { enabled: false },
+      webhook: { enabled: true },
+      x509: { clientCAFile: serving.caPath },
+    },
+    authorization: { mode: "Webhook" },
+    tlsCertFile: serving.path,
+    tlsPrivateKeyFile: serving.path,
+    containerRuntimeEndpoint: runtime.socket,
+    cgroupDriver: runtime.cgroupDriver,
+    clusterDNS: [dns.address],
+    clusterDomain: dns.domain,
+    resolvConf: upstreamResolvConf(host),
+    maxPods: config["max-pods"],
+    ...(isContainer(host) ? sharedMachine : {}),
+  });
+  const flags = [
+    `--config=${settings.path}`,
+    `--kubeconfig=${kubeconfig.path}`,
+    `--hostname-override=${host.nodeName}`,
+    `--node-ip=${host.address}`,
+  ];
+  await host.service({
+    name: "kubelet",
+    description: "Kubernetes node agent",
+    command: [await host.artifact(`kubelet@${version}`), ...withExtraArgs(flags, config["kubelet-extra-args"])],
+    prepare: [
+      ...(isContainer(host) ? [] : [["/sbin/modprobe", "br_netfilter"]]),
+      ["/sbin/sysctl", "--quiet", "net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1"],
+    ],
+    after: ["containerd"],
+    files: [settings, kubeconfig],
+    credentials: [kubeconfig.path],
+    certificates: [serving],
+    downgradable: true,
+    startTimeout: 90_000,
+    // It answers its health check before it has tried all its settings, and then exits on a bad one.
+    settlingTime: 5000,
+    health: { url: "http://127.0.0.1:10248/healthz" },
+  });
+}
+
+async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: access }: NodeInputs): Promise<void> {
+  const kubeconfig = kubeconfigFile("kube-proxy", access);
+  const settings = configFile("kube-proxy.yaml", {
+    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
+    kind: "KubeProxyConfiguration",
+    clientConnection: { kubeconfig: kubeconfig.path },
+    hostnameOverride: host.nodeName,
+    bindAddress: host.address,
+    clusterCIDR: config["pod-cidr"],
+    mode: proxyMode(version),
+    // Its changes are incremental, so a pod that has turned ready need not wait the usual second.
+    nftables: { minSyncPeriod: "100ms" },
+    // The size of the connection table belongs to the outer machine.
+    ...(isContainer(host) ? { conntrack: { maxPerCore: 0 } } : {}),
+  });
+  await host.service({
+    name: "kube-proxy",
+    description: "Kubernetes service proxy",
+    command: [await host.artifact(`kube-proxy@${version}`), `--config=${settings.path}`],
+    files: [settings, kubeconfig],
+    credentials: [kubeconfig.path],
+    downgradable: true,
+    health: proxyHealth,
+  });
+}
+
+export async function runNodeServices(host: Host, config: NodeConfig, inputs: NodeInputs): Promise<void> {
+  await host.package("nftables", "iptables", "conntrack", "procps");
+  await allDone([kubelet(host, config, inputs), inputs.hasRoles && kubeProxy(host, config, inputs)]);
+  await host.need(kernelNeeds);
+}
+
+/** Even as it starts, kube-proxy takes an endpoint's chain that exists to be whole. So it is given none to find. */
+export async function renewProxyRules(host: Host): Promise<void> {
+  await host.run(["nft", "delete", "table", "ip", "kube-proxy"], { mayFail: true });
+  await host.restart("kube-proxy");
+}
+
+/** kube-proxy writes only what changes, so it may not notice for an hour that its rules are gone. */
+export function keepProxyRules(host: Host, version: string): Promise<void> {
+  const chains = ["nat-prerouting", "nat-postrouting"];
+  const rules =
+    proxyMode(version) === "nftables"
+      ? { nftables: [{ table: "ip kube-proxy", chains }] }
+      : { iptables: [{ table: "nat", chain: "PREROUTING", rules: ["-j KUBE-SERVICES"] }] };
+  return host.keep({
+    what: "kube-proxy's rules",
+    ...rules,
+    patience: 30_000,
+    restore: () => renewProxyRules(host),
+  });
+}
+
+/** For a node that waits for its turn, or for a setting to be corrected. That may take days, and it has pods meanwhile. */
+export async function tendMeanwhile(host: Host, version: string): Promise<void> {
+  await host.need(kernelNeeds);
+  if ((await host.request(proxyHealth)).status === 200) await attempt(() => keepProxyRules(host, version));
+}

@@ -1,0 +1,45 @@
+import { apiPort, configDirectory } from "../../../clients/kubernetes/kubeconfig.ts";
+import type { Host } from "../../../sdk/index.ts";
+
+function haproxyConfig(endpoints: readonly string[], caPath: string): string {
+  const urls = endpoints.map((url) => new URL(url));
+  const servers = urls.map(({ hostname, port }) => `  server ${hostname} ${hostname}:${port || 443}`);
+  return `global
+  maxconn 1000
+  nbthread 1
+  hard-stop-after 10s
+
+defaults
+  mode tcp
+  retries 3
+  option redispatch 1
+  timeout connect 2s
+  # Watches are silent for a long time.
+  timeout client 4h
+  timeout server 4h
+  timeout check 5s
+
+listen kube-apiserver
+  bind 127.0.0.1:${apiPort}
+  balance leastconn
+  option httpchk GET /readyz
+  default-server check check-ssl verify required ca-file ${caPath} inter 2s downinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
+${servers.join("\n")}
+  # While none is ready, one that is starting can already serve a kubelet.
+  server starting ${urls[0]?.hostname}:${urls[0]?.port || 443} backup no-check
+`;
+}
+
+/** A worker's own balancer over the API servers. When they change it reloads, and the kubelet never knows. */
+export async function runApiProxy(host: Host, endpoints: readonly string[], caPath: string): Promise<void> {
+  await host.package("haproxy");
+  const path = `${configDirectory}/haproxy.cfg`;
+  await host.service({
+    name: "keelson-api-proxy",
+    description: "Balancer over the Kubernetes API servers",
+    type: "notify",
+    command: ["/usr/sbin/haproxy", "-Ws", "-f", path],
+    reload: { command: "SIGUSR2", files: [{ path, content: haproxyConfig(endpoints, caPath) }] },
+    settings: { KillMode: "mixed", SuccessExitStatus: "143" },
+  });
+}

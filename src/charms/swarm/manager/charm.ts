@@ -1,0 +1,143 @@
+import { isReachable, type Membership } from "../../../clients/docker/objects.ts";
+import { attempt, defineCharm, NotReady, type Status, terminated, waiting } from "../../../sdk/index.ts";
+import { vacate } from "../../machine/disruption.ts";
+import {
+  announce,
+  askDocker,
+  join,
+  leave,
+  makeWayForDocker,
+  membershipOf,
+  nodeStatus,
+  ownDocker,
+  patiently,
+  startAfresh,
+  wasRemoved,
+} from "../node/node.ts";
+import { type Fault, faultOf } from "../node/state.ts";
+import { apiService, serveApi } from "./api-proxy.ts";
+import { endpoints, type ManagerContext, options, restoreKey } from "./definition.ts";
+import { lead } from "./leader.ts";
+import { lostQuorum, statusOfUnfit, withCutOffHint } from "./losses.ts";
+import { found, mayFound, stepDown } from "./membership.ts";
+import { checkRestart, reachSwarm, recordedSwarm, recordSwarm, surveySwarm, throughOthers } from "./quorum.ts";
+import { restore, retireOldManager } from "./restore.ts";
+import { guardStart } from "./start-guard.ts";
+
+/**
+ * The leader's part, through its own daemon if that is in the quorum, and else through another's. Returns what is
+ * unfinished, so that the unit's own affairs, which others may be waiting for, still get their turn.
+ */
+function takeLead(context: ManagerContext, own: Membership | undefined): Promise<NotReady | undefined> {
+  return attempt(async () => {
+    if (!context.unit.leader) return;
+    const apis = [...(own?.ControlAvailable ? [ownDocker(context)] : []), ...(await throughOthers(context))];
+    // Its own daemon's trouble is a root cause, and no wait for the others.
+    await patiently("the swarm to answer", own?.ControlAvailable ? undefined : context.endpoints.peers, async () => {
+      const reached = await reachSwarm(context, apis);
+      if (!reached) return;
+      reached.api.watch({ type: ["node"] });
+      recordSwarm(context, reached);
+      await lead(context, reached);
+    });
+  });
+}
+
+/** Tells the leader whether this machine can still be the node that it was. A silent daemon changes no verdict. */
+async function examine(context: ManagerContext, own: Membership | undefined): Promise<Fault | undefined> {
+  const { peers } = context.endpoints;
+  const fault = peers.nodeId ? await faultOf(context.host, own, recordedSwarm(context)) : undefined;
+  if (own || fault) peers.declareUnfit(fault?.reason);
+  return fault;
+}
+
+/** No client may write to a swarm that is not the cluster's. */
+async function withdrawApi({ endpoints, host }: ManagerContext): Promise<void> {
+  endpoints.peers.relation.publish({ api: undefined });
+  await host.removeService(apiService);
+}
+
+async function takeSeat(context: ManagerContext, own: Membership): Promise<string> {
+  const { peers } = context.endpoints;
+  if (own.LocalNodeState !== "inactive" || peers.nodeId) return announce(context, peers, own);
+  if (mayFound(context)) await (peers.relation.ownApplicationData[restoreKey] ? restore : found)(context);
+  else await join(context, peers);
+  return announce(context, peers, await membershipOf(context));
+}
+
+/** The unit's own affairs, while nothing is wrong with its node. */
+async function serve(context: ManagerContext, own: Membership): Promise<string> {
+  const nodeId = await takeSeat(context, own);
+  await context.flush();
+  const [api] = await Promise.all([serveApi(context), guardStart(context.host)]);
+  context.endpoints.peers.relation.publish({ api });
+  const reached = await patiently("the swarm to answer", undefined, () => reachSwarm(context, [ownDocker(context)]));
+  const self = reached?.nodes.find(({ ID }) => ID === nodeId);
+  if (!self || !isReachable(self)) throw new NotReady(waiting("its seat among the managers", { retryIn: 300 }));
+  return nodeId;
+}
+
+async function standAside(context: ManagerContext, own: Membership | undefined, fault: Fault): Promise<Status> {
+  // A daemon that still has the swarm in memory is the only way to what is in it.
+  if (own?.ControlAvailable && fault.kind !== "foreign") await serveApi(context);
+  else await withdrawApi(context);
+  return statusOfUnfit(context, fault);
+}
+
+export const swarmManager = defineCharm({
+  name: "swarm-manager",
+  options,
+  endpoints,
+
+  async reconcile(context) {
+    const { peers } = context.endpoints;
+    mayFound(context);
+    const { own, silence } = await askDocker(context);
+    const isOut = wasRemoved(peers, own);
+    const fault = isOut ? undefined : await examine(context, own);
+    const takingOver = await attempt(() => retireOldManager(context));
+    const leading = await takeLead(context, own);
+    if (isOut) {
+      await withdrawApi(context);
+      return startAfresh(context, peers, own);
+    }
+    if (fault) throw new NotReady(await standAside(context, own, fault)).soonerThan(leading?.status.retryIn);
+    let nodeId = "";
+    const obstacle = await attempt(async () => {
+      await makeWayForDocker(context, peers, () => checkRestart(context));
+      if (!own) throw silence;
+      nodeId = await serve(context, own);
+    });
+    const noQuorum = obstacle && lostQuorum(context);
+    if (noQuorum) return noQuorum;
+    const hasNoLeader = own ? own.ControlAvailable && !own.Cluster?.ID : obstacle === silence;
+    if (obstacle && hasNoLeader && peers.nodeId) obstacle.status = await withCutOffHint(context, obstacle.status);
+    // Thrown and not returned, since it may be a request for a permit.
+    if (obstacle) throw obstacle.soonerThan(leading?.status.retryIn);
+    return (takingOver ?? leading)?.status ?? nodeStatus(context, peers, nodeId);
+  },
+
+  async remove(context) {
+    const { config, endpoints, host } = context;
+    const { own, silence } = await askDocker(context);
+    const isOut = wasRemoved(endpoints.peers, own);
+    const fault = isOut ? undefined : await examine(context, own);
+    const leading = await takeLead(context, own);
+    const nodeId = own?.NodeID || endpoints.peers.nodeId;
+    const obstacle = await attempt(async () => {
+      if (isOut) return;
+      if (fault) throw new NotReady(await standAside(context, own, fault));
+      if (!own) throw silence;
+      if (!nodeId) return;
+      endpoints.peers.announce(nodeId);
+      vacate(host, endpoints.peers, "leave", config["drain-timeout"]);
+      await stepDown(context, nodeId);
+      if (own.LocalNodeState !== "inactive") await leave(context);
+    });
+    if (obstacle) throw obstacle.soonerThan(leading?.status.retryIn);
+    await host.removeService(apiService);
+    return terminated();
+  },
+
+  survey: surveySwarm,
+});

@@ -1,0 +1,178 @@
+/** Statuses, causes and plans as text. */
+import { formatDuration } from "../../basics/duration.ts";
+import { plural } from "../../basics/names.ts";
+import type { Change, Plan } from "../../model/plan/plan.ts";
+import {
+  type ApplicationSummary,
+  type ChecklistItem,
+  type ClusterStatus,
+  inWords,
+  isAway,
+  isHealthy,
+  type MachineSummary,
+  speaksForItself,
+  type UnitSummary,
+  warningsIn,
+} from "../../model/status/status.ts";
+import type { Cause } from "../../model/status/why.ts";
+import { type Paint, printable } from "./output.ts";
+
+const mostShown = 8;
+const forHowLong = (since: string | null, now: number): string =>
+  since ? ` (${formatDuration(now - Date.parse(since))})` : "";
+const isFault = (state: string): boolean => isAway(state) || ["failed", "blocked", "error", "degraded"].includes(state);
+
+export const standing = (state: string): string => (state === "failed" ? "has failed" : `is ${state}`);
+
+export const engineIn = ({ engine, version = "" }: { engine: string; version?: string }): string =>
+  `${engine} ${version}`.trim();
+
+function mark(paint: Paint, state: string): string {
+  if (["ready", "active", "running"].includes(state)) return paint("green", "✔");
+  if (state === "unknown") return paint("dim", "?");
+  return isFault(state) ? paint("red", "✘") : paint("yellow", "…");
+}
+
+export function renderChecklist(items: readonly ChecklistItem[], paint: Paint, pending = "…"): string {
+  return items
+    .map(({ label, done }) => (done ? `${paint("green", "✔")} ${label}` : paint("dim", `${pending} ${label}`)))
+    .join("  ");
+}
+
+function folded(names: readonly string[]): string {
+  return names.length > 4 ? `${names[0]} … ${names.at(-1)}` : names.join(", ");
+}
+
+/** A heading that counts the healthy, and a line for each that is not. */
+function section<T extends { name: string }>(
+  title: string,
+  items: readonly T[],
+  isWell: (item: T) => boolean,
+  word: string,
+  all: boolean,
+  line: (item: T) => string[],
+  paint: Paint,
+): string[] {
+  const well = items.filter(isWell);
+  const count = `${well.length}/${items.length} ${word}`;
+  const head = `  ${well.length === items.length ? paint("green", "✔") : paint("yellow", "!")} ${title}  ${count}`;
+  const names = all || well.length === 0 ? "" : `  ${paint("dim", folded(well.map(({ name }) => name)))}`;
+  return [head + names, ...items.filter((item) => all || !isWell(item)).flatMap(line)];
+}
+
+export const renderWarnings = (status: ClusterStatus, paint: Paint): string[] =>
+  warningsIn(status).map(({ message }) => `${paint("yellow", "warning:")} ${printable(message)}`);
+
+/** Healthy things fold into one line, so that faults stand out. */
+export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, now: number): string {
+  const groups = [...new Set(status.machines.map(({ nodeGroup }) => nodeGroup))];
+  const width = Math.max(...[...groups, ...status.applications.map(({ name }) => name)].map((name) => name.length));
+  const away = new Set(status.machines.filter(({ state }) => isAway(state)).map(({ name }) => name));
+  const row = (name: string, state: string, place: string, message: string, since: string, well: boolean): string =>
+    `      ${mark(paint, state)} ${name}  ${paint("dim", place)}  ${printable(inWords(state, message))}${well ? "" : forHowLong(since, now)}`;
+  const machineLine = ({ name, state, address, message, since }: MachineSummary): string[] => [
+    row(name, state, address ?? "-", message, since, state === "running"),
+  ];
+  const unitLine = (unit: UnitSummary): string[] => {
+    const name = `${unit.name}${unit.leader ? "*" : ""}`;
+    if (away.has(unit.machine))
+      return [
+        `      ${paint("yellow", "?")} ${name}  ${paint("dim", unit.machine)}  unknown while its machine is away`,
+      ];
+    const detail = isFault(unit.status) ? unit.detail.map((line) => paint("dim", `          ${printable(line)}`)) : [];
+    return [row(name, unit.status, unit.machine, unit.message, unit.since, isHealthy(unit)), ...detail];
+  };
+  const applicationLine = ({ name, status: state, message, since }: ApplicationSummary): string =>
+    row(name, state, "as a whole", message, since, state === "active");
+  const expiry = status.nearestExpiry;
+  const left = expiry ? Date.parse(expiry.at) - now : 0;
+  return [
+    `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${engineIn(status)} on ${status.provider}`)}`,
+    ...(status.message ? [`  ${printable(status.message)}`] : []),
+    ...(groups.length > 0 ? ["", "Machines"] : []),
+    ...groups.flatMap((group) =>
+      section(
+        group.padEnd(width),
+        status.machines.filter(({ nodeGroup }) => nodeGroup === group),
+        ({ state }) => state === "running",
+        "running",
+        all,
+        machineLine,
+        paint,
+      ),
+    ),
+    "",
+    "Applications",
+    ...status.applications.flatMap((application) => [
+      ...section(
+        application.name.padEnd(width),
+        application.units,
+        (unit) => isHealthy(unit) && unit.status === "active" && !away.has(unit.machine),
+        "active",
+        all,
+        unitLine,
+        paint,
+      ),
+      ...(speaksForItself(application) ? [applicationLine(application)] : []),
+    ]),
+    "",
+    ...renderWarnings(status, paint),
+    ...(expiry
+      ? [
+          paint(
+            "dim",
+            `The nearest certificate expiry ${left > 0 ? `is in ${formatDuration(left)}` : "has passed"} (${expiry.unit}, ${expiry.certificate}).`,
+          ),
+        ]
+      : []),
+    ...(status.state === "ready" ? [] : [`Next: keelson why ${status.name}`]),
+  ].join("\n");
+}
+
+export function describeCause({ subject, state, message, since }: Cause, now: number): string {
+  return printable(`${subject}: ${inWords(state, message)}${forHowLong(since, now)}`);
+}
+
+function consequences({ blocks }: Cause, depth: number, paint: Paint, now: number): string[] {
+  const indent = "  ".repeat(depth);
+  const more = blocks.length > mostShown ? [`${indent}└ and ${blocks.length - mostShown} more`] : [];
+  return [
+    ...blocks
+      .slice(0, mostShown)
+      .flatMap((cause) => [
+        paint("dim", `${indent}└ ${describeCause(cause, now)}`),
+        ...consequences(cause, depth + 1, paint, now),
+      ]),
+    ...more,
+  ];
+}
+
+/** Each root cause with its evidence and remedy, and under it all that waits on it. */
+export function renderCauses(causes: readonly Cause[], paint: Paint, now: number): string {
+  const lines = causes
+    .slice(0, mostShown)
+    .flatMap((cause) => [
+      `${mark(paint, cause.state)} ${describeCause(cause, now)}`,
+      ...cause.detail.map((line) => `    │ ${printable(line)}`),
+      ...(cause.hint ? [`    ${printable(cause.hint)}`] : []),
+      ...consequences(cause, 1, paint, now),
+    ]);
+  return [...lines, ...(causes.length > mostShown ? [`and ${causes.length - mostShown} more`] : [])].join("\n");
+}
+
+const signs = { add: ["green", "+"], change: ["yellow", "~"], remove: ["red", "-"] } as const;
+
+export function renderChanges(changes: readonly Change[], paint: Paint): string {
+  const line = ({ action, kind, name, detail, confirm }: Change): string => {
+    const [colour, sign] = signs[action];
+    const what = printable(`${kind === "setting" ? "" : `${kind} `}${name}${detail ? `: ${detail}` : ""}`);
+    return `  ${paint(colour, sign)} ${what}${confirm ? paint("red", `  (${confirm})`) : ""}`;
+  };
+  return changes.map(line).join("\n");
+}
+
+export function renderPlan({ cluster, changes }: Plan, paint: Paint): string {
+  return changes.length === 0
+    ? `${cluster} has no changes.`
+    : `${cluster} has ${plural(changes.length, "change")}:\n${renderChanges(changes, paint)}`;
+}

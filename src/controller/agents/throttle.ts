@@ -1,0 +1,13 @@
+import type { State } from "../../model/state/state.ts";
+import { type Clock, pause } from "../../system/clock.ts";
+
+/** A look at a whole cluster costs in proportion to its size, so a large one's changes are left to gather between looks. */
+export async function breathe(
+  clock: Clock,
+  state: State | undefined,
+  signal: AbortSignal,
+  perMachine: number,
+): Promise<void> {
+  const machines = state?.lookUp("machine", "all", () => [""], "").length ?? 0;
+  if (machines > 20) await pause(clock, machines * perMachine, signal);
+}

@@ -1,0 +1,138 @@
+/** Makes a backup's content, and a cluster from it. The command encrypts it. */
+
+import { createReadStream } from "node:fs";
+import { checkWithEngine, engineOf } from "../../engines/index.ts";
+import {
+  type ApplicationData,
+  applicationDataOf,
+  applicationDataSchema,
+  restoreApplicationData,
+} from "../../model/backup/applications.ts";
+import { type BackupHeader, damagedBackup, lacksOf, longestHeader, parseHeader } from "../../model/backup/header.ts";
+import type { Plan } from "../../model/plan/plan.ts";
+import { isOnDisk } from "../../model/plan/safety.ts";
+import type { Blob, StoredCharm } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
+import { cloudLoginMemo } from "../../spec/cloud-login.ts";
+import { parseSpec } from "../../spec/cluster-file.ts";
+import { ByteReader } from "../../system/byte-reader.ts";
+import { sha256 } from "../../system/digest.ts";
+import type { Controller } from "../controller.ts";
+import { discardSnapshot, readSnapshot, type Snapshot, takeSnapshot } from "./snapshots.ts";
+
+function volumesOf(state: State): BackupHeader["leftOut"] {
+  const held = state.all("report").flatMap(({ holdings = [] }) => holdings.filter(isOnDisk));
+  const distinct = new Map(held.map(({ kind, name, node }) => [`${node} ${name}`, { kind, name, node }]));
+  return [...distinct].sort(([a], [b]) => a.localeCompare(b)).map(([, volume]) => volume);
+}
+
+/** All of the store's part is read at one moment, and the files afterwards. */
+function contentOf({ deps }: Controller, state: State, snapshot: Snapshot): AsyncIterable<Uint8Array> {
+  const { uuid, spec } = state.cluster;
+  const applicationData = JSON.stringify(applicationDataOf(state));
+  const header: BackupHeader = {
+    spec,
+    authorities: Object.fromEntries(state.entries("authority")),
+    secrets: engineOf(spec).backup.secrets(state),
+    cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
+    snapshot: snapshot.blob,
+    images: state
+      .all("image")
+      .sort((a, b) => a.order - b.order)
+      .map(({ blob, names }) => ({ blob, names: [...names] })),
+    charms: state.entries("charm").map(([application, { blob }]) => ({ application, blob })),
+    applicationData: { sha256: sha256(applicationData), size: Buffer.byteLength(applicationData) },
+    leftOut: volumesOf(state),
+    doubt: snapshot.doubt,
+  };
+  const content = async function* (): AsyncGenerator<Uint8Array> {
+    yield Buffer.from(`${JSON.stringify(header)}\n`);
+    for (const blob of [header.snapshot, ...header.images.map((image) => image.blob)])
+      yield* createReadStream(deps.clusterFiles.blobsOf(uuid).pathOf(blob.sha256));
+    for (const { blob } of header.charms) yield* createReadStream(deps.charms.blobs.pathOf(blob.sha256));
+    yield Buffer.from(applicationData);
+  };
+  return content();
+}
+
+export interface BackupRequest {
+  readonly actor: string;
+  /** `MACHINE:PATH` of a snapshot to use, in place of a new one. */
+  readonly snapshot?: string;
+}
+
+/** Hands the backup to `send` only once the snapshot is whole, so that a failure can still be told properly. */
+export async function makeBackup(
+  controller: Controller,
+  state: State,
+  { actor, snapshot: place }: BackupRequest,
+  send: (content: AsyncIterable<Uint8Array>) => Promise<void>,
+): Promise<void> {
+  const { uuid, name } = state.cluster;
+  const snapshot = await (place === undefined
+    ? takeSnapshot(controller, state)
+    : readSnapshot(controller, state, place));
+  try {
+    await send(contentOf(controller, state, snapshot));
+    await controller.deps.store.transact(uuid, actor, (draft) => draft.record(name, "backed up"));
+  } finally {
+    await discardSnapshot(controller, state, snapshot.blob);
+  }
+}
+
+async function readApplicationData(reader: ByteReader, blob: Blob): Promise<ApplicationData> {
+  const text = (await reader.bytes(blob.size)).toString();
+  if (sha256(text) !== blob.sha256) throw damagedBackup();
+  const { data } = applicationDataSchema.safeParse(JSON.parse(text));
+  if (!data) throw damagedBackup();
+  return data;
+}
+
+/** Makes a new cluster, on new machines, that starts from the backup. */
+export async function restoreBackup(
+  controller: Controller,
+  actor: string,
+  content: AsyncIterable<Uint8Array>,
+): Promise<Plan> {
+  const { clusterFiles, newUuid } = controller.deps;
+  const reader = new ByteReader(content);
+  const header = parseHeader(await reader.line(longestHeader));
+  const { authorities, secrets, snapshot, images } = header;
+  const spec = parseSpec(header.spec, checkWithEngine);
+  controller.clusters.refuseTaken(spec.name);
+  const uuid = newUuid();
+  try {
+    for (const blob of [snapshot, ...images.map((image) => image.blob)]) {
+      const stored = await clusterFiles.blobsOf(uuid).addStream(reader.take(blob.size));
+      if (stored.sha256 !== blob.sha256) throw damagedBackup();
+    }
+    const charms: Record<string, StoredCharm> = {};
+    for (const { application, blob } of header.charms) {
+      charms[application] = await controller.deps.charms.add(reader.take(blob.size));
+      if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
+    }
+    const applicationData = header.applicationData && (await readApplicationData(reader, header.applicationData));
+    const { backup } = engineOf(spec);
+    return await controller.clusters.found(
+      spec,
+      { actor, confirmed: [], dryRun: false, cloud: header.cloud, charms },
+      {
+        uuid,
+        authorities,
+        seed(draft) {
+          // This renumbers the relations, so it comes before the engine writes to any.
+          if (applicationData) restoreApplicationData(draft, applicationData);
+          draft.put("artifact", backup.seed(draft, secrets), { blob: snapshot, application: backup.application(spec) });
+          for (const image of images) draft.put("image", image.blob.sha256, { ...image, order: draft.next("image") });
+          draft.record(spec.name, "restoring from a backup");
+          for (const lack of lacksOf(header)) draft.record(spec.name, lack, "warning");
+          for (const { kind, name, node } of header.leftOut ?? [])
+            draft.record(spec.name, `the backup does not hold the contents of ${kind} ${name} on ${node}`, "warning");
+        },
+      },
+    );
+  } catch (error) {
+    await clusterFiles.remove(uuid);
+    throw error;
+  }
+}

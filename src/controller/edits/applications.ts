@@ -1,0 +1,118 @@
+/** The changes that users make to their own applications, each as a function on a draft. */
+
+import { KeelsonError } from "../../basics/errors.ts";
+import { checkWithEngine } from "../../engines/index.ts";
+import { agreeToEmptyClaims } from "../../model/plan/charm-claims.ts";
+import { settle } from "../../model/plan/lifecycle.ts";
+import type { Change } from "../../model/plan/plan.ts";
+import type { StoredCharm } from "../../model/state/entities.ts";
+import type { Draft } from "../../model/state/state.ts";
+import { parseSpec } from "../../spec/cluster-file.ts";
+import type { Spec } from "../../spec/spec.ts";
+import { applyEdit, switchboardOf } from "./edits.ts";
+
+export type Charms = Readonly<Record<string, StoredCharm>>;
+type Entry = NonNullable<Spec["applications"]>[string];
+
+/** Gives the spec's applications their charms. One that is given none keeps what it has. */
+export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: Charms = {}): Change[] {
+  const given = Object.entries(charms).filter(([name]) => Object.hasOwn(applications, name));
+  return given.flatMap(([name, charm]): Change[] => {
+    const before = draft.get("charm", name);
+    if (before?.blob.sha256 === charm.blob.sha256) return [];
+    if (
+      before &&
+      (["name", "kind", "subordinate", "platform"] as const).some((key) => before.meta[key] !== charm.meta[key])
+    ) {
+      const message = `${name} runs ${before.meta.name}, and this is not a version of that charm`;
+      throw new KeelsonError("refused", message, "Remove the application first, or choose another name.");
+    }
+    draft.put("charm", name, charm);
+    for (const lack of charm.meta.unmet) draft.record(name, `runs without ${lack}`, "warning");
+    const detail = [before, charm].map((each) => each?.blob.sha256.slice(0, 8)).join(" → ");
+    return before ? [{ action: "change", kind: "charm", name, detail }] : [];
+  });
+}
+
+/** Adds applications and relations. For an application that exists, only what is given changes. */
+export function deploy(
+  draft: Draft,
+  added: { applications: Record<string, object>; relations: unknown[] },
+  charms: Charms,
+): Change[] {
+  const { spec } = draft.cluster;
+  const held = new Map(Object.entries(spec.applications ?? {}));
+  const entries = Object.entries(added.applications).map(([name, entry]) => {
+    const options = { ...held.get(name)?.options, ...Object(Reflect.get(entry, "options")) };
+    return [name, { ...held.get(name), ...entry, options }];
+  });
+  const applications = Object.fromEntries([...held, ...entries]);
+  const wanted = parseSpec({ ...spec, applications, relations: added.relations }, checkWithEngine);
+  const adopted = adoptCharms(draft, wanted, charms);
+  const board = switchboardOf(draft, wanted);
+  const spell = ([first = "", second = ""]: string[]): string[] => board.spell(first, second);
+  const relations = [...(spec.relations ?? [])];
+  for (const pair of (wanted.relations ?? []).map(spell))
+    if (!relations.some((each) => spell(each).join() === pair.join())) relations.push(pair);
+  return [...adopted, ...applyEdit(draft, { ...wanted, relations })];
+}
+
+export function removeRelation(draft: Draft, first: string, second: string): Change[] {
+  const { spec } = draft.cluster;
+  const board = switchboardOf(draft, spec);
+  const unwanted = board.spell(first, second).join();
+  const relations = (spec.relations ?? []).filter(([a = "", b = ""]) => board.spell(a, b).join() !== unwanted);
+  if (relations.length === (spec.relations ?? []).length)
+    throw new KeelsonError("not-found", `${first} and ${second} are not related`);
+  return applyEdit(draft, { ...spec, relations });
+}
+
+/**
+ * With `force` its units go without their charm's having cleaned up. That also ends a removal that has stuck.
+ * Once a removal keeps the claims, a second one keeps them too.
+ */
+export function removeApplication(draft: Draft, name: string, force: boolean, keepsClaims = false): Change[] {
+  if (!draft.require("application", name).guest)
+    throw new KeelsonError("refused", `${name} is part of the cluster itself`, "Change the cluster file.");
+  const { spec } = draft.cluster;
+  const { [name]: _, ...applications } = spec.applications ?? {};
+  const relations = spec.relations?.filter((ends) => ends.every((end) => end.split(":")[0] !== name));
+  const changes = applyEdit(draft, { ...spec, applications, relations });
+  if (keepsClaims) draft.update("application", name, { keepsClaims });
+  if (!force) return changes;
+  draft.update("application", name, { forced: true });
+  for (const unit of draft.unitsOf(name)) draft.update("unit", unit.name, { life: "dead" });
+  settle(draft);
+  const forced = { detail: "by force", confirm: "removes it with no clean-up by its charm" };
+  return [
+    ...changes.filter(({ kind }) => kind !== "application"),
+    { action: "remove", kind: "application", name, ...forced },
+  ];
+}
+
+/** Returns nothing unless it is one of the user's applications. */
+export function editApplication(draft: Draft, name: string, edit: (entry: Entry) => Entry): Change[] | undefined {
+  const { spec } = draft.cluster;
+  const entry = new Map(Object.entries(spec.applications ?? {})).get(name);
+  return entry && applyEdit(draft, { ...spec, applications: { ...spec.applications, [name]: edit(entry) } });
+}
+
+export function withSettings(entry: Entry, settings: ReadonlyMap<string, string | undefined>): Entry {
+  const merged = [...new Map([...Object.entries(entry.options), ...settings])];
+  return {
+    ...entry,
+    options: Object.fromEntries(merged.flatMap(([key, text]) => (text === undefined ? [] : [[key, text]]))),
+  };
+}
+
+/** Gets a unit past what only a user can decide: a lost claim, or else a failed hook. */
+export function resolve(draft: Draft, name: string, retry: boolean): Change[] {
+  const unit = draft.require("unit", name);
+  const renewals = unit.life === "alive" ? agreeToEmptyClaims(draft, unit.application) : [];
+  if (renewals.length > 0) return renewals;
+  if (!draft.isGuest(unit.application) || draft.get("report", name)?.status.kind !== "error")
+    throw new KeelsonError("refused", `${name} has no failed hook, and no lost claim`);
+  draft.update("unit", name, { resolution: { serial: (unit.resolution?.serial ?? 0) + 1, retry } });
+  draft.record(name, retry ? "to try its failed hook again" : "to skip its failed hook");
+  return [];
+}

@@ -1,0 +1,32 @@
+/** Charms are uploaded before the plan that uses them is confirmed, so some are never used. */
+import type { StoredCharm } from "../../model/state/entities.ts";
+import { pause } from "../../system/clock.ts";
+import type { Dependencies } from "../dependencies.ts";
+
+type Shelving = Pick<Dependencies, "charms" | "store" | "clock">;
+
+const sweepInterval = 10 * 60_000;
+
+async function sweep({ charms, store }: Shelving): Promise<void> {
+  await charms.sweep((digest) =>
+    store.clusters().some((state) => state.all("charm").some(({ blob }) => blob.sha256 === digest)),
+  );
+}
+
+export async function addUpload(
+  deps: Shelving,
+  uploader: string,
+  content: AsyncIterable<Uint8Array>,
+): Promise<StoredCharm> {
+  await sweep(deps);
+  return deps.charms.add(content, uploader);
+}
+
+/** Drops unused archives until `signal` aborts. One that cannot be removed now is tried again the next time. */
+export async function sweepUploads(deps: Shelving, signal: AbortSignal): Promise<void> {
+  for (;;) {
+    await pause(deps.clock, sweepInterval, signal);
+    if (signal.aborted) return;
+    await sweep(deps).catch(() => undefined);
+  }
+}

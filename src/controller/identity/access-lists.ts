@@ -1,0 +1,47 @@
+/**
+ * Each cluster has a copy of who may use its own API, which its control plane enforces. The users are the record, and
+ * the copy is compared with them on every round of the controller, so a crash between the two writes mends itself.
+ */
+import { isDeepStrictEqual } from "node:util";
+import { machinesOf } from "../../model/plan/lifecycle.ts";
+import type { State } from "../../model/state/state.ts";
+import type { LaggingMachine } from "../../rpc/user-methods.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
+import type { Controller } from "../controller.ts";
+import { controllerActor } from "../dependencies.ts";
+
+/** How long a change of access waits for the control plane to take it in. */
+const patience = 10_000;
+
+/** Returns whether the copy had to change. */
+export async function copyAccessList({ deps, users }: Controller, state: State): Promise<boolean> {
+  await users.ready;
+  if (!state.exists) return false;
+  const { uuid } = state.cluster;
+  if (isDeepStrictEqual(state.get("access", "")?.users ?? {}, users.accessListOf(uuid))) return false;
+  return deps.store.transact(
+    uuid,
+    controllerActor,
+    (draft) => draft.exists && draft.put("access", "", { users: users.accessListOf(uuid) }),
+  );
+}
+
+/** Copies the list and waits for the control plane to work through it. Returns those of its machines that have not. */
+export async function enforceAccessList(controller: Controller, state: State): Promise<LaggingMachine[]> {
+  const { agents, deps, signals, statuses } = controller;
+  await copyAccessList(controller, state);
+  if (!state.exists) return [];
+  const { uuid, name: cluster, spec } = state.cluster;
+  await statuses.awaitAgents(state);
+  const lagging = (): string[] =>
+    machinesOf(state, controlGroupOf(spec))
+      .filter(({ name, node }) => node && !agents.presenceOf(uuid, name).current)
+      .map(({ name }) => name);
+  const deadline = deps.clock.now() + patience;
+  await signals.listen(uuid, async (bell) => {
+    const { clock } = deps;
+    while (clock.now() < deadline && lagging().some((name) => agents.presenceOf(uuid, name).connected))
+      await bell.wait(new AbortController().signal, { clock, milliseconds: deadline - clock.now() });
+  });
+  return lagging().map((machine) => ({ cluster, machine }));
+}

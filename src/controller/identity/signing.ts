@@ -1,0 +1,89 @@
+import { parseEndpoint } from "../../basics/endpoints.ts";
+import { byName } from "../../basics/names.ts";
+import { engineOf } from "../../engines/index.ts";
+import { commonNameOf, owner } from "../../model/access/identities.ts";
+import type { Authority } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
+import { denied, ownUnit } from "../../model/views/commit.ts";
+import type { Controller } from "../controller.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { copyAccessList, enforceAccessList } from "./access-lists.ts";
+
+/** A stolen certificate works for as long as its user has access. Only the owner's, who has the authority's key anyway, lasts long. */
+const lifetimeFor = (user: string): number => (user === owner ? 365 * 24 : 8) * 3_600_000;
+
+type Deps = Pick<Dependencies, "store" | "pki" | "clock" | "certificateLifetime">;
+
+/** Takes only the public key from the request. All else comes from the profile and the record of that machine. */
+export async function signForUnit(
+  { store, pki, clock, certificateLifetime }: Deps,
+  state: State,
+  machine: string,
+  request: { unit: string; profile: string; publicKey: string },
+): Promise<{ certificate: string; ca: string }> {
+  const unit = ownUnit(state, machine, request.unit);
+  const node = state.get("machine", machine)?.node;
+  const profile = new Map(Object.entries(state.require("application", unit.application).certificates)).get(
+    request.profile,
+  );
+  if (!profile || !node || unit.life === "dead") throw denied();
+  const fill = (text: string): string =>
+    text.replace("{node}", () => node.name).replace("{address}", () => node.address);
+  const outside = [node.publicAddress ?? [], node.balancer ?? []].flat();
+  const names = (profile.names ?? []).flatMap((name) => (name === "{outside}" ? outside : fill(name)));
+  const identity = { ...profile, commonName: fill(profile.commonName), names };
+  const authority = state.require("authority", profile.authority);
+  const notAfter = clock.now() + certificateLifetime;
+  const certificate = await pki.sign(authority, request.publicKey, identity, clock.now(), notAfter);
+  await store.transact(state.cluster.uuid, machine, (draft) => {
+    if (!draft.get("unit", unit.name)) return;
+    const renewAt = notAfter - Math.floor(certificateLifetime / 3);
+    draft.update("cluster", "", { renewAt: Math.min(renewAt, draft.cluster.renewAt ?? renewAt) });
+    draft.put("expiry", unit.name, {
+      profiles: { ...draft.get("expiry", unit.name)?.profiles, [request.profile]: notAfter },
+    });
+  });
+  return { certificate, ca: authority.certificate };
+}
+
+/** Where users reach the API: through a balancer if there is one, and else at each server, the healthy first. */
+export function serversOf(state: State, isHealthy: (unit: string) => boolean): { name: string; url: string }[] {
+  const { name, spec } = state.cluster;
+  const access = engineOf(spec).clientAccess(spec, "");
+  const urlOf = (host: string, port = access.port): string => `${access.scheme}://${host}:${port}`;
+  const nodes = state
+    .unitsOf(access.application)
+    .filter(({ life }) => life === "alive")
+    .sort((a, b) => Number(isHealthy(b.name)) - Number(isHealthy(a.name)) || byName(a.name, b.name))
+    .flatMap(({ machine }) => {
+      const node = state.get("machine", machine)?.node;
+      return node ? [{ ...node, machine, url: urlOf(node.publicAddress ?? node.address) }] : [];
+    });
+  const [first] = nodes;
+  if (!first) return [];
+  const [endpoint, balancer] = [parseEndpoint(spec.network.apiEndpoint ?? ""), first.balancer?.[0]];
+  if (endpoint) return [{ name, url: urlOf(endpoint.host, endpoint.port) }];
+  if (balancer || nodes.length === 1) return [{ name, url: balancer ? urlOf(balancer) : first.url }];
+  return nodes.map(({ machine, url }) => ({ name: `${name}-${machine}`, url }));
+}
+
+export function clientAuthorityOf(state: State): Authority {
+  const { spec } = state.cluster;
+  return state.require("authority", engineOf(spec).clientAccess(spec, "").authority);
+}
+
+/** The certificate says who its holder is and no more. What they may do is in the cluster's access list. */
+export async function issueToUser(
+  controller: Controller,
+  state: State,
+  name: string,
+  publicKey: string,
+): Promise<string> {
+  const { deps, users } = controller;
+  const { uuid, spec } = state.cluster;
+  const { identity } = engineOf(spec).clientAccess(spec, name, users.levelOf(name, uuid) ?? "read");
+  const subject = { ...identity, commonName: commonNameOf(name, users.require(name, []).generation) };
+  if (await copyAccessList(controller, state)) await enforceAccessList(controller, state);
+  const now = deps.clock.now();
+  return deps.pki.sign(clientAuthorityOf(state), publicKey, subject, now, now + lifetimeFor(name));
+}

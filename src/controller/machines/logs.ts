@@ -1,0 +1,116 @@
+import { formatDuration } from "../../basics/duration.ts";
+import { describeError, KeelsonError } from "../../basics/errors.ts";
+import { quote, suggestion } from "../../basics/suggest.ts";
+import { agentService } from "../../host/paths.ts";
+import type { Unit } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
+import { namespaceOf, operatedAt } from "../../model/views/placement.ts";
+import { readPodLogs } from "../../operators/logs.ts";
+import { Operators } from "../../operators/operators.ts";
+import type { LogLine, ResultOf } from "../../rpc/methods.ts";
+import type { Controller } from "../controller.ts";
+import { type Excerpt, newestWithin, type Reading, readJournal } from "./journal.ts";
+import { spawnOn, succeeded } from "./remote.ts";
+
+const machinesAtOnce = 8;
+/** How long a machine has to print its part. */
+const journalDeadline = 30_000;
+/** In characters. A follower's answers are small, since it asks again; a single look holds what was asked for, within reason. */
+const followerBudget = 2 * 1024 * 1024;
+const lookBudget = 16 * 1024 * 1024;
+
+/** The units that a name stands for. Unless it names units alone, all that their agents say is wanted too. */
+function resolve(state: State, target: string | undefined): { units: readonly Unit[]; wholeMachines: boolean } {
+  if (target === undefined) return { units: state.all("unit"), wholeMachines: true };
+  if (state.get("machine", target)) return { units: state.unitsOn(target), wholeMachines: true };
+  if (state.get("application", target)) return { units: state.unitsOf(target), wholeMachines: false };
+  const unit = state.get("unit", target);
+  if (unit) return { units: [unit], wholeMachines: false };
+  const known = (["unit", "application", "machine"] as const).flatMap((kind) =>
+    state.all(kind).map(({ name }) => name),
+  );
+  throw new KeelsonError(
+    "not-found",
+    `no unit, application or machine is named ${quote(target)}`,
+    suggestion(target, known),
+  );
+}
+
+/** The lines of these units' services on one machine. */
+async function readMachine(
+  controller: Controller,
+  state: State,
+  units: readonly Unit[],
+  range: string,
+  reading: Reading,
+): Promise<Excerpt> {
+  const { machine } = reading;
+  const services = [agentService, ...units.flatMap(({ name }) => state.get("report", name)?.services ?? [])];
+  const flags = ["--quiet", "--all", "--output=json", "--output-fields=MESSAGE,UNIT,_SYSTEMD_UNIT", range];
+  const child = await spawnOn(controller, state, machine, [
+    "journalctl",
+    ...flags,
+    ...services.map((name) => `--unit=${name}.service`),
+  ]);
+  child.stdin.end();
+  const doing = `reading the journal of ${machine}`;
+  const ended = succeeded(child, doing);
+  // It fails when its output is cut off here, which is no fault.
+  ended.catch(() => undefined);
+  const cancel = controller.deps.clock.after(journalDeadline, () => {
+    const late = new KeelsonError("timeout", `${doing} took more than ${formatDuration(journalDeadline)}`);
+    child.stdout.destroy(late);
+    child.stderr.destroy(late);
+    child.kill();
+  });
+  try {
+    const excerpt = await readJournal(child.stdout, reading);
+    if (!excerpt.isCut) await ended;
+    return excerpt;
+  } finally {
+    cancel();
+    child.kill();
+  }
+}
+
+const byTime = (a: LogLine, b: LogLine): number => (a.at < b.at ? -1 : a.at > b.at ? 1 : 0);
+
+/** The journals of some units' services, merged by time. With a machine's cursor, only what has come since, a part at a time. */
+export async function readLogs(
+  controller: Controller,
+  state: State,
+  query: { target?: string; lines: number; cursors: Readonly<Record<string, string>> },
+): Promise<ResultOf<"Machines.Logs">> {
+  const { units, wholeMachines } = resolve(state, query.target);
+  const queue = [...new Set(units.map(({ machine }) => machine))];
+  const isFollowing = Object.keys(query.cursors).length > 0;
+  const budget = isFollowing ? followerBudget / queue.length : lookBudget;
+  const result = { lines: [] as LogLine[], cursors: { ...query.cursors }, unreachable: [] as string[] };
+
+  const read = async (machine: string): Promise<readonly LogLine[]> => {
+    const application = operatedAt(machine);
+    if (application) {
+      const api = await new Operators(controller, state).api();
+      return readPodLogs(api, { namespace: namespaceOf(state), application }, query.lines, result.cursors);
+    }
+    const own = units.filter((unit) => unit.machine === machine);
+    const isWanted = ({ service, message }: LogLine): boolean =>
+      wholeMachines || service !== agentService || own.some(({ name }) => message.startsWith(`${name}: `));
+    const after = query.cursors[machine];
+    const range = after ? `--after-cursor=${after}` : `--lines=${query.lines + (wholeMachines ? 1 : 200)}`;
+    const reading = { machine, budget, isWanted, keep: after ? "oldest" : "newest" } as const;
+    const { lines, cursor } = await readMachine(controller, state, own, range, reading);
+    if (cursor) result.cursors[machine] = cursor;
+    return lines;
+  };
+  const add = (more: readonly LogLine[]): void => {
+    const lines = result.lines.concat(more).sort(byTime);
+    result.lines = isFollowing ? lines : newestWithin(lines.slice(Math.max(0, lines.length - query.lines)), budget);
+  };
+  const drain = async (): Promise<void> => {
+    for (let machine = queue.shift(); machine; machine = queue.shift())
+      await read(machine).then(add, (error: unknown) => result.unreachable.push(describeError(error)));
+  };
+  await Promise.all(Array.from({ length: machinesAtOnce }, drain));
+  return result;
+}

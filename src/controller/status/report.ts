@@ -1,0 +1,64 @@
+import { toYaml } from "../../basics/yaml/to-yaml.ts";
+import { redactor, secretsIn } from "../../model/access/redact.ts";
+import { withoutSecrets } from "../../model/access/secret-settings.ts";
+import type { State } from "../../model/state/state.ts";
+import { explain } from "../../model/status/why.ts";
+import { operatedAt } from "../../model/views/placement.ts";
+import { asFile } from "../../spec/export.ts";
+import type { Controller } from "../controller.ts";
+import { readLogs } from "../machines/logs.ts";
+
+const mostSeats = 10;
+const linesEach = 2000;
+
+/** The files of a bug report, by name. The journals are those of the machines with the most wrong. */
+export async function makeReport(controller: Controller, state: State): Promise<Record<string, string>> {
+  const { deps, logins, statuses } = controller;
+  const { uuid, spec } = state.cluster;
+  await statuses.awaitAgents(state);
+  const [status, events] = [statuses.look(state), await deps.store.events(uuid, 10_000)];
+  const passwords = [
+    logins.ownerPassword,
+    ...state.all("machine").flatMap((machine) => logins.passwordsOf(uuid, machine)),
+  ];
+  const redact = redactor([...secretsIn(state), ...passwords]);
+  const clean = <T>(value: T): T =>
+    JSON.parse(JSON.stringify(value), (_, each) => (typeof each === "string" ? redact(each) : each));
+  const json = (value: unknown): string => `${JSON.stringify(clean(value), null, 2)}\n`;
+  const files: Record<string, string> = {
+    "versions.json": json({
+      keelson: deps.identity.version,
+      node: process.version,
+      platform: `${process.platform} ${process.arch}`,
+    }),
+    "cluster.yaml": toYaml(clean(asFile(withoutSecrets(spec)))),
+    "status.json": json(status),
+    "why.json": json(explain(status)),
+    "events.log": redact(
+      events
+        .map(
+          ({ at, level, actor, subject, message }) =>
+            `${new Date(at).toISOString()} ${level} ${actor} ${subject}: ${message}\n`,
+        )
+        .join(""),
+    ),
+  };
+  const units = status.applications.flatMap((application) => application.units);
+  const troubled = [
+    ...status.machines.filter((machine) => machine.state !== "running").map(({ name }) => name),
+    ...units.filter((unit) => unit.status !== "active").map(({ machine }) => machine),
+  ];
+  const seats = [...new Set([...troubled, ...units.map(({ machine }) => machine)])].slice(0, mostSeats);
+  const read = async (seat: string): Promise<void> => {
+    const { lines, unreachable } = await readLogs(controller, state, {
+      target: operatedAt(seat) ?? seat,
+      lines: linesEach,
+      cursors: {},
+    });
+    files[`logs/${seat}.log`] = redact(
+      [...unreachable, ...lines.map(({ at, service, message }) => `${at} ${service}: ${message}`), ""].join("\n"),
+    );
+  };
+  await Promise.all(seats.map(read));
+  return files;
+}

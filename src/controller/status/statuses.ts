@@ -1,0 +1,157 @@
+import { engineOf } from "../../engines/index.ts";
+import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts";
+import type { Draft, State } from "../../model/state/state.ts";
+import type { ClusterStatus } from "../../model/status/status.ts";
+import { type ClusterGlance, glanceAt } from "../../model/status/status.ts";
+import { summarize } from "../../model/status/summarize.ts";
+import { operatedAt } from "../../model/views/placement.ts";
+import { releaseOf } from "../../spec/spec.ts";
+import { pause } from "../../system/clock.ts";
+import { sha256 } from "../../system/digest.ts";
+import type { Agents } from "../agents/agents.ts";
+import { breathe } from "../agents/throttle.ts";
+import { controllerActor, type Dependencies } from "../dependencies.ts";
+import type { Signals } from "../signals.ts";
+import { anyCluster } from "../signals.ts";
+
+/** Changes come in bursts, and each look costs a whole summary. */
+const burst = 25;
+const mostBreaths = 20;
+/** Agents retry every two seconds, so this long after a start the controller has heard from all that are well. */
+const reunion = 5000;
+
+/** Once every machine runs the new version, none needs an older one. Returns whether there was any. */
+function dropOldPrograms(draft: Draft): boolean {
+  const { spec } = draft.cluster;
+  const { artifacts } = engineOf(spec).expand(spec);
+  const old = draft.entries("artifact").filter(([id, { application }]) => !application && !artifacts.includes(id));
+  for (const [id] of old) draft.delete("artifact", id);
+  return old.length > 0;
+}
+
+/** How clusters stand, now and as they change. */
+export class Statuses {
+  private readonly activities = new Map<string, Map<string, string>>();
+  private readonly reunitedBy: number;
+
+  constructor(
+    private readonly deps: Pick<Dependencies, "store" | "clock">,
+    private readonly agents: Agents,
+    private readonly signals: Signals,
+  ) {
+    this.reunitedBy = deps.clock.now() + reunion;
+  }
+
+  /** A command may have just started the controller, and must not be told that every agent is silent. */
+  awaitAgents(state: State): Promise<void> {
+    const { clock } = this.deps;
+    const { uuid } = state.cluster;
+    const isExpected = ({ name, node, lostAt, poweredOff }: Machine): boolean =>
+      !!node && lostAt === undefined && !poweredOff && !this.agents.presenceOf(uuid, name).current;
+    const isOperating = ({ name, machine }: Unit): boolean =>
+      !!operatedAt(machine) && !!state.get("report", name) && !this.agents.presenceOf(uuid, machine).current;
+    return this.signals.listen(uuid, async (bell) => {
+      while (
+        clock.now() < this.reunitedBy &&
+        state.exists &&
+        state.cluster.readyVersion &&
+        (state.all("machine").some(isExpected) || state.all("unit").some(isOperating))
+      ) {
+        await bell.wait(new AbortController().signal, { clock, milliseconds: this.reunitedBy - clock.now() });
+      }
+    });
+  }
+
+  /** What one of the controller's tasks is doing for a cluster. An empty one ends it. */
+  setActivity(uuid: string, task: string, activity: string): void {
+    const tasks = this.activities.get(uuid) ?? new Map<string, string>();
+    if ((tasks.get(task) ?? "") === activity) return;
+    if (activity) tasks.set(task, activity);
+    else tasks.delete(task);
+    if (tasks.size > 0) this.activities.set(uuid, tasks);
+    else this.activities.delete(uuid);
+    this.signals.ring(uuid);
+  }
+
+  look(state: State): ClusterStatus {
+    const { uuid, spec } = state.cluster;
+    return summarize(state, {
+      presenceOf: (machine) => this.agents.presenceOf(uuid, machine),
+      activity: [...(this.activities.get(uuid)?.values() ?? [])].join("; "),
+      milestones: engineOf(spec).milestones(spec),
+    });
+  }
+
+  /** That a version has been reached is stored before anyone is told, so that nothing is written after "ready". */
+  async of(state: State): Promise<ClusterStatus> {
+    const { uuid, name, spec, readyVersion } = state.cluster;
+    const status = this.look(state);
+    if (!status.platformReady || readyVersion === releaseOf(spec)) return status;
+    const hasPruned = await this.deps.store.transact(uuid, controllerActor, (draft) => {
+      if (!draft.update("cluster", "", { readyVersion: releaseOf(spec) })) return false;
+      draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");
+      // A further upgrade may have been stored since this status was made.
+      return releaseOf(draft.cluster.spec) === releaseOf(spec) && dropOldPrograms(draft);
+    });
+    return hasPruned && state.exists ? this.look(state) : status;
+  }
+
+  /** Waits until the status differs from the one stamped `after`. */
+  changed(
+    uuid: string,
+    after: string | undefined,
+    closed: AbortSignal,
+  ): Promise<{ stamp: string; status: ClusterStatus | null }> {
+    return this.signals.listen(uuid, async (bell) => {
+      for (;;) {
+        if (after) await this.awaitLull(uuid, closed);
+        const state = this.deps.store.cluster(uuid);
+        const status = state ? await this.of(state) : null;
+        const stamp = sha256(JSON.stringify(status));
+        if (stamp !== after || closed.aborted) return { stamp, status };
+        await bell.wait(closed);
+        await pause(this.deps.clock, burst, closed);
+      }
+    });
+  }
+
+  /** A large cluster is looked at seldom while its agents work, and soon after they have finished. */
+  private async awaitLull(uuid: string, closed: AbortSignal): Promise<void> {
+    const { clock, store } = this.deps;
+    let breaths = 0;
+    do await breathe(clock, store.cluster(uuid), closed, 0.1);
+    while (++breaths < mostBreaths && this.agents.areAtWork(uuid));
+  }
+
+  /** The same for the clusters that `visible` gives. */
+  overview(
+    visible: () => readonly State[],
+    after: string | undefined,
+    closed: AbortSignal,
+  ): Promise<{ stamp: string; clusters: ClusterGlance[] }> {
+    return this.signals.listen(anyCluster, async (bell) => {
+      for (;;) {
+        for (const state of after ? visible() : []) await breathe(this.deps.clock, state, closed, 1);
+        const clusters = visible().map((state) => glanceAt(this.look(state)));
+        const stamp = sha256(JSON.stringify(clusters));
+        if (stamp !== after || closed.aborted) return { stamp, clusters };
+        await bell.wait(closed);
+        await pause(this.deps.clock, 10 * burst, closed);
+      }
+    });
+  }
+
+  events(
+    uuid: string,
+    query: { limit: number; after?: number; wait: boolean; users?: boolean },
+    closed: AbortSignal,
+  ): Promise<ClusterEvent[]> {
+    return this.signals.listen(uuid, async (bell) => {
+      for (;;) {
+        const events = await this.deps.store.events(uuid, query.limit, query.after, query.users);
+        if (events.length > 0 || !query.wait || closed.aborted || !this.deps.store.cluster(uuid)) return events;
+        await bell.wait(closed);
+      }
+    });
+  }
+}

@@ -1,0 +1,58 @@
+import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
+import { machinePaths } from "../../host/paths.ts";
+import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
+import { networksOf } from "../../spec/rules.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
+import {
+  type Footprint,
+  forwardingSysctls,
+  killContainers,
+  killLeftovers,
+  packagedRuntimes,
+} from "../host-requirements.ts";
+
+const nodePorts = [6443, 10248, 10249, 10250, 10256];
+const controlPorts = [2379, 2380, 10257, 10259, 10260];
+
+export function footprint(spec: Spec, role: NodeGroup["role"]): Footprint {
+  const isControl = role === "control-plane";
+  const controlServices = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+  return {
+    ports: [
+      ...[...(isControl ? controlPorts : []), ...nodePorts].map((port) => `${port}/tcp`),
+      ...(networksOf(spec).includes("vxlan") ? ["4789/udp"] : []),
+    ],
+    allowsSwap: false,
+    services: ["containerd", "kubelet", "kube-proxy", ...(isControl ? controlServices : [])],
+    displaces: packagedRuntimes,
+    data: ["/var/lib/kubelet", ...(isControl ? ["/var/lib/etcd"] : [])],
+    scratch: [
+      machinePaths.jujuHome,
+      ...["/run/containerd", "/var/log/pods", "/var/log/containers", "/var/lib/cni", "/usr/libexec/kubernetes"],
+      ...["bridge", "vxlan"].map((name) => `${pluginDirectory}/10-${name}.conflist`),
+      ...["/etc/cni", "/opt/cni", "/opt/containerd"],
+    ],
+    shared: ["/run/netns"],
+    links: ["cni0", "keelson-vxlan"],
+    tables: ["ip kube-proxy", "ip6 kube-proxy", "ip keelson-bridge", "ip keelson-vxlan"],
+    routeProtocols: [200, 201, 202],
+    chains: "KUBE-|CNI-",
+    sysctls: [
+      ...forwardingSysctls,
+      ...["vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops"],
+      ...["kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes", "net/ipv4/conf/all/route_localnet"],
+      ...["max", "tcp_timeout_established", "tcp_timeout_close_wait"].map(
+        (name) => `net/netfilter/nf_conntrack_${name}`,
+      ),
+    ],
+    stop: [
+      killContainers("/run/containerd/runc/k8s.io"),
+      killLeftovers("containerd"),
+      "unmount_under /run/netns/cni-; rm -f /run/netns/cni-*",
+      `unmount_under ${probeDirectory}/`,
+      "for path in /run/containerd/*/k8s.io /run/containerd/io.containerd.grpc.v1.cri; do erase $path; done",
+      "systemctl stop kubepods.slice 2>/dev/null || true",
+      "find /sys/fs/cgroup/kubepods /sys/fs/cgroup/*/kubepods -depth -type d -delete 2>/dev/null || true",
+    ],
+  };
+}

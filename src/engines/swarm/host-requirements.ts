@@ -1,0 +1,50 @@
+import { dockerData, dockerSocket } from "../../charms/swarm/docker/charm.ts";
+import { dropInDirectory, dropInPath } from "../../charms/swarm/docker/start-hook.ts";
+import { apiPort, swarmPort } from "../../clients/docker/objects.ts";
+import { machinePaths } from "../../host/paths.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
+import {
+  type Footprint,
+  forwardingSysctls,
+  killContainers,
+  killLeftovers,
+  packagedRuntimes,
+} from "../host-requirements.ts";
+
+export function footprint(_: Spec, role: NodeGroup["role"]): Footprint {
+  const managerPorts = role === "control-plane" ? [`${apiPort}/tcp`, `${swarmPort}/tcp`] : [];
+  return {
+    ports: [...managerPorts, "7946/tcp", "7946/udp", "4789/udp"],
+    allowsSwap: true,
+    services: ["docker"],
+    displaces: packagedRuntimes,
+    data: [],
+    scratch: [
+      machinePaths.jujuHome,
+      "/run/docker",
+      "/run/containerd",
+      dockerSocket,
+      "/run/docker.pid",
+      "/etc/docker/key.json",
+      "/opt/containerd",
+      dropInPath,
+    ],
+    shared: ["/var/lib/docker/network/files", "/var/lib/docker/network", "/var/lib/docker", dropInDirectory],
+    links: ["docker0", "docker_gwbridge"],
+    tables: [],
+    routeProtocols: [],
+    chains: "DOCKER",
+    // Docker names the bridge of each local network after its id.
+    rules: `-[io] (docker0|docker_gwbridge|br-${"[0-9a-f]".repeat(12)}) |--dport 4789 .*(-m u32|-m bpf)`,
+    sysctls: forwardingSysctls,
+    stop: [
+      killContainers("/run/docker/runtime-runc/moby"),
+      killLeftovers("docker"),
+      "erase /run/docker/netns",
+      // Docker puts these in its usual directory, whatever its data root.
+      "rm -rf /var/lib/docker/network/files/lb_*",
+      `for link in $(ls /sys/class/net | grep -E '^br-[0-9a-f]{12}$'); do if grep -qs "$link" ${dockerData}/network/files/local-kv.db; then ip link delete "$link"; fi; done`,
+      "find /sys/fs/cgroup/docker /sys/fs/cgroup/*/docker -depth -type d -delete 2>/dev/null || true",
+    ],
+  };
+}

@@ -1,0 +1,67 @@
+import type { ServiceSpec } from "../../sdk/host.ts";
+
+/** One word of a systemd command line, in which nothing is expanded. */
+export function quoteWord(word: string): string {
+  if (/^[\w/][\w/=.,:@+-]*$|^--?[\w][\w/=.,:@+-]*$/.test(word)) return word;
+  const escaped = word
+    .replace(/[\\"]/g, "\\$&")
+    .replace(/[%$]/g, "$&$&")
+    .replace(/\p{Cc}/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return `"${escaped}"`;
+}
+
+const commandLine = (command: readonly string[]): string => command.map(quoteWord).join(" ");
+/** A backslash at the end of a line would join the next one to it. */
+const plain = (text: string): string =>
+  text
+    .replace(/\p{Cc}/gu, " ")
+    .replaceAll("%", "%%")
+    .replace(/\\[\\\s]*$/, "");
+
+/** Nothing can be escaped in these, so text that is not a name is refused. */
+function checked(text: string, pattern: RegExp, kind: string): string {
+  if (!pattern.test(text)) throw new Error(`${JSON.stringify(text)} is not the name of ${kind}`);
+  return text;
+}
+
+const unitName = (name: string): string => `${checked(name, /^\w([\w:.@-]|\\x[\da-f]{2})*$/, "a service")}.service`;
+const settingName = (key: string): string => checked(key, /^[A-Za-z][A-Za-z0-9-]*$/, "a systemd setting");
+
+/** Whether a unit's text has this program as its service's. */
+export function startsProgram(unit: string, program: string): boolean {
+  return unit.split("\n").some((line) => `${line} `.startsWith(`ExecStart=${quoteWord(program)} `));
+}
+
+/** Also how the units are found when Keelson leaves a host. */
+export const unitHeading = "# Written by Keelson, which undoes edits.";
+
+export function renderUnit(spec: ServiceSpec): string {
+  const { type = "exec", reload } = spec;
+  const units = (names: readonly string[] = []): string[] => names.map(unitName);
+  const after = ["network-online.target", ...units(spec.after), ...units(spec.requires)];
+  return [
+    unitHeading,
+    "[Unit]",
+    `Description=${plain(spec.description)}`,
+    "Wants=network-online.target",
+    `After=${after.join(" ")}`,
+    ...units(spec.requires).map((unit) => `Requires=${unit}`),
+    "StartLimitIntervalSec=0",
+    "",
+    "[Service]",
+    `Type=${type}`,
+    ...(spec.environmentFiles ?? []).map((path) => `EnvironmentFile=-${plain(path)}`),
+    ...(spec.prepare ?? []).map((command) => `ExecStartPre=-${commandLine(command)}`),
+    `ExecStart=${commandLine(spec.command)}`,
+    ...(reload
+      ? [`ExecReload=${reload.command === "SIGUSR2" ? "/bin/kill -USR2 $MAINPID" : commandLine(reload.command)}`]
+      : []),
+    ...(type === "oneshot" ? ["RemainAfterExit=yes", "Restart=on-failure"] : ["Restart=always"]),
+    "RestartSec=1",
+    ...Object.entries(spec.settings ?? {}).map(([key, value]) => `${settingName(key)}=${plain(value)}`),
+    "",
+    "[Install]",
+    "WantedBy=multi-user.target",
+    "",
+  ].join("\n");
+}

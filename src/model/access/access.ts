@@ -1,0 +1,127 @@
+/** What each level of access allows. */
+import { isDeepStrictEqual } from "node:util";
+import { hostKey } from "../../basics/endpoints.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { diffSpecs, type SettingChange } from "../../spec/diff.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
+import type { Change } from "../plan/plan.ts";
+import type { Application } from "../state/entities.ts";
+import type { State } from "../state/state.ts";
+
+/** For one cluster. Each includes those before it. */
+export const grantLevels = ["read", "write", "admin"] as const;
+export type GrantLevel = (typeof grantLevels)[number];
+export type Level = GrantLevel | "superuser";
+
+const rank = (level: Level | undefined): number => [undefined, ...grantLevels, "superuser"].indexOf(level);
+
+export const reaches = (held: Level | undefined, needed: Level): boolean => rank(held) >= rank(needed);
+
+export interface Need {
+  readonly level: Level;
+  /** Reads as "<what> needs <level>". */
+  readonly what: string;
+}
+
+export function demand(held: Level | undefined, { level, what }: Need): void {
+  if (reaches(held, level)) return;
+  throw new KeelsonError(
+    "unauthorized",
+    "permission denied",
+    `${what} needs ${level === "superuser" ? "a superuser" : `${level} access`}.`,
+  );
+}
+
+/** Root on a local machine is root on the controller's own. */
+export const rootLevel = (spec: Spec): Level => (spec.provider.type === "local" ? "superuser" : "admin");
+
+/** A writer may change these and nothing else, so a field that is added later is safe until it is listed. */
+const routine = [
+  /^(version|relations)$/,
+  /^nodeGroups\.[^.]+\.(count|labels|taints|maxUnavailable|autoRepair|hosts)(\.|$)/,
+  /^nodeGroups\.[^.]+\.config\.(labels|taints|gpu|cloud|max-pods|drain-timeout)$/,
+  // `charm` is only where the file's author keeps it. Its content is judged apart.
+  /^applications\.[^.]+\.(scale|options|charm)(\.|$)/,
+];
+
+const isGroup = (field: string): boolean => /^nodeGroups\.[^.]+$/.test(field);
+
+function isRoutine({ field, to }: SettingChange): boolean {
+  if (isGroup(field) || /^applications\.[^.]+$/.test(field)) return to === undefined;
+  return routine.some((pattern) => pattern.test(field));
+}
+
+/**
+ * What is not routine in a new group of workers. It is compared field by field with an empty group and with each of the
+ * cluster's, and the closest counts: a writer may have more of a kind of machine that is there already, and no other kind.
+ */
+function noveltiesOf(before: Spec, name: string, group: NodeGroup): SettingChange[] {
+  const { role, count, labels, taints, maxUnavailable, autoRepair } = group;
+  const empty = { role, count, labels, taints, maxUnavailable, autoRepair, config: {} };
+  const only = (each: NodeGroup): Spec => ({ ...before, nodeGroups: { [name]: each } });
+  const differences = [...Object.values(before.nodeGroups), empty].map((model) =>
+    diffSpecs(only({ ...model, role: "worker" }), only(group)).filter((setting) => !isRoutine(setting)),
+  );
+  const [closest = []] = differences.sort((a, b) => a.length - b.length);
+  return closest.map((setting) => ({ ...setting, from: undefined }));
+}
+
+/** All of a cluster that access is judged by. */
+export interface Layout {
+  readonly spec: Spec;
+  /** Each of the user's applications with each group on whose machines it has units, or will once there are any. */
+  readonly placements: readonly { readonly application: string; readonly group: string }[];
+}
+
+function groupsOf(state: State, { name, group }: Application): string[] {
+  if (group) return [group];
+  return state
+    .relationsOf(name)
+    .filter(({ scope, life }) => scope === "container" && life === "alive")
+    .flatMap(({ ends }) => ends.flatMap(({ application }) => state.get("application", application)?.group ?? []));
+}
+
+export function layoutOf(state: State): Layout {
+  const guests = state.all("application").filter(({ guest, life }) => guest && life === "alive");
+  const placements = guests.flatMap((guest) =>
+    groupsOf(state, guest).map((group) => ({ application: guest.name, group })),
+  );
+  return { spec: state.cluster.spec, placements };
+}
+
+const hostsOf = (groups: readonly NodeGroup[]): string[] => groups.flatMap(({ hosts = [] }) => hosts);
+
+function addedHost(before: Spec, after: Spec, isCounted: (group: NodeGroup) => boolean): string | undefined {
+  const known = hostsOf(Object.values(before.nodeGroups).filter(isCounted));
+  return hostsOf(Object.values(after.nodeGroups).filter(isCounted)).find((host) => !known.includes(host));
+}
+
+/** What in a change amounts to root on machines, if anything does. */
+function rootAct(before: Layout, after: Layout, changes: readonly Change[]): string | undefined {
+  const charm = changes.find(({ kind }) => kind === "charm");
+  if (charm) return `Changing the charm of ${charm.name}`;
+  const [setting] = diffSpecs(before.spec, after.spec).flatMap((each) => {
+    if (isRoutine(each)) return [];
+    if (!isGroup(each.field)) return [each];
+    return noveltiesOf(before.spec, each.field.slice("nodeGroups.".length), each.to as NodeGroup);
+  });
+  if (setting) return `${setting.from === undefined ? "Adding" : "Changing"} ${setting.field}`;
+  // A writer controls a charm's options and actions, and so as good as runs what they like wherever it has a unit.
+  const placement = after.placements.find((each) => !before.placements.some((old) => isDeepStrictEqual(old, each)));
+  if (placement) return `Putting ${placement.application} on the machines of ${placement.group}`;
+  const promoted = addedHost(before.spec, after.spec, ({ role }) => role === "control-plane");
+  return promoted && `Moving ${hostKey(promoted)} into the control plane`;
+}
+
+/** The most that a change to a cluster asks of whoever makes it. */
+export function accessNeeded(before: Layout, after: Layout, changes: readonly Change[]): Need {
+  // These are used with the controller's own files and keys.
+  const borrowed = diffSpecs(before.spec, after.spec).find(
+    ({ field }) => field.startsWith("provider.") && !field.startsWith("provider.settings."),
+  );
+  if (borrowed) return { level: "superuser", what: `Changing ${borrowed.field}` };
+  const host = addedHost(before.spec, after.spec, () => true);
+  if (host) return { level: "superuser", what: `Logging in to ${hostKey(host)}` };
+  const what = rootAct(before, after, changes);
+  return what ? { level: rootLevel(before.spec), what } : { level: "write", what: "This" };
+}

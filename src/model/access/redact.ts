@@ -1,0 +1,90 @@
+/** Takes secrets out of text: those that the store knows, and whatever looks like one. */
+
+import { withoutPasswords } from "../../basics/endpoints.ts";
+import { cloudLoginMemo } from "../../spec/cloud-login.ts";
+import { formerSecrets } from "../plan/change-events.ts";
+import type { State } from "../state/state.ts";
+import { mask, secretsOfSpec } from "./secret-settings.ts";
+
+/** A shorter value would match ordinary words. Keelson's own secrets are all far longer than the second. */
+const shortest = { users: 4, own: 24 } as const;
+
+const shapes: readonly (readonly [RegExp, string])[] = [
+  [/-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)/gs, mask],
+  [/\b(SWMTKN-1-[\w-]+|keelson_[\w.+-]{2,50}_[0-9a-f]{48}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)/g, mask],
+  [/\b(Bearer|Basic) [\w.~+/=-]{12,}/g, `$1 ${mask}`],
+  [/(passw(?:or)?d|passphrase|secret|token|api[-_]?key)(\\?"?(?:=|: ?)\\?"|=)[^\s"\\,;&]+/gi, `$1$2${mask}`],
+];
+
+/** Every string in a value, also where that is JSON in a string, with its lines. */
+function leavesOf(value: unknown): string[] {
+  if (typeof value === "object" && value !== null) return Object.values(value).flatMap(leavesOf);
+  if (typeof value !== "string") return [];
+  try {
+    if (/^[[{]/.test(value)) return leavesOf(JSON.parse(value));
+  } catch {
+    // It only looked like JSON.
+  }
+  return [value, ...value.split("\n")];
+}
+
+/** The passwords and secrets among a cloud's credentials, which are JSON. */
+function cloudSecrets(state: State): string[] {
+  const secrets: string[] = [];
+  JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "{}", (key, value) => {
+    if (typeof value === "string" && /(password|secret)$/i.test(key)) secrets.push(value);
+    return value;
+  });
+  return secrets;
+}
+
+/** Keelson cannot tell which of a charm's values are secret, so it takes them all to be. */
+export function secretsIn(state: State): string[] {
+  const isGuests = (relation: string): boolean =>
+    state.get("relation", relation)?.ends.some(({ application }) => state.isGuest(application)) ?? true;
+  const users = [
+    secretsOfSpec(state.cluster.spec),
+    formerSecrets(state),
+    cloudSecrets(state),
+    state.all("secret").map(({ contents }) => contents),
+    state.all("settings"),
+    state.all("action").map(({ params, results }) => [params, results]),
+    state.all("bag").map(({ relation, data }) => isGuests(relation) && data),
+  ];
+  const own = [state.all("bag").map(({ data }) => data), state.all("authority").map(({ key }) => key)];
+  const names = new Set([
+    state.cluster.name,
+    ...(["application", "unit", "machine"] as const).flatMap((kind) => state.all(kind).map(({ name }) => name)),
+  ]);
+  return [
+    ...leavesOf(users).filter(
+      (text) => text.length >= shortest.users && !names.has(text) && !/^(true|false|\d+(\.\d+){3})$/i.test(text),
+    ),
+    ...leavesOf(own).filter((text) => text.length >= shortest.own && /^[\w+/=-]+$/.test(text)),
+  ];
+}
+
+export function redactor(secrets: readonly string[]): (text: string) => string {
+  const forms = secrets.flatMap((secret) => [
+    secret,
+    JSON.stringify(secret).slice(1, -1),
+    Buffer.from(secret).toString("base64").replace(/=+$/, ""),
+  ]);
+  // Keelson's own are whole words, and there may be thousands, so they are looked up and not searched for.
+  const words = new Set(forms);
+  const others = [...words]
+    .filter((form) => !/^[\w-]{43}$|^[\w+/]{58}$/.test(form))
+    .sort((a, b) => b.length - a.length);
+  return (text) => {
+    const known = others
+      .reduce((rest, form) => rest.replaceAll(form, mask), text)
+      .replace(/[\w+/-]{43,}/g, (run) => (holdsOneOf(run, words) ? mask : run));
+    return withoutPasswords(shapes.reduce((rest, [shape, replacement]) => rest.replace(shape, replacement), known));
+  };
+}
+
+function holdsOneOf(run: string, words: ReadonlySet<string>): boolean {
+  for (let at = 0; at <= run.length - 43; at++)
+    if (words.has(run.slice(at, at + 43)) || words.has(run.slice(at, at + 58))) return true;
+  return false;
+}

@@ -1,0 +1,54 @@
+/**
+ * A backup, before its encryption, starts with this as a line of JSON. Then come the snapshot, each image archive, each
+ * charm and the applications' data, as it lists them.
+ */
+import * as z from "zod";
+import { KeelsonError } from "../../basics/errors.ts";
+import { cloudLoginSchema } from "../../spec/cloud-login.ts";
+import { holdingKinds } from "../plan/safety.ts";
+
+export const longestHeader = 16 * 1024 * 1024;
+
+const blobSchema = z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), size: z.int().min(0) });
+
+const headerSchema = z.object({
+  spec: z.unknown(),
+  authorities: z.record(z.string(), z.object({ certificate: z.string(), key: z.string() })),
+  secrets: z.record(z.string(), z.string()),
+  cloud: cloudLoginSchema.optional(),
+  snapshot: blobSchema,
+  images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()) })),
+  charms: z.array(z.object({ application: z.string(), blob: blobSchema })).default([]),
+  /** Format 1 has none of the fields from here on. */
+  applicationData: blobSchema.optional(),
+  /** The claims and volumes whose contents it does not hold. */
+  leftOut: z.array(z.object({ kind: z.enum(holdingKinds), name: z.string(), node: z.string() })).optional(),
+  /** Why its snapshot may be older than the backup itself. */
+  doubt: z.string().optional(),
+});
+
+export type BackupHeader = z.output<typeof headerSchema>;
+
+export const damagedBackup = (): KeelsonError => new KeelsonError("invalid", "the backup is damaged");
+
+export function parseHeader(line: string): BackupHeader {
+  try {
+    return headerSchema.parse(JSON.parse(line));
+  } catch {
+    throw damagedBackup();
+  }
+}
+
+/** What a backup is without, apart from the volumes that it lists. Each item is a sentence. */
+export function lacksOf({ applicationData, charms, leftOut, doubt }: BackupHeader): string[] {
+  const lacks = doubt ? [doubt] : [];
+  if (!applicationData && charms.length > 0) {
+    const names = charms.map(({ application }) => application).join(", ");
+    lacks.push(
+      `An earlier Keelson made this backup, so it lacks the secrets, leader settings and peer data of ${names}. Passwords that a charm kept there are made anew.`,
+    );
+  }
+  if (!leftOut)
+    lacks.push("This backup holds the contents of no local claim or Docker volume, and does not say which there were.");
+  return lacks;
+}

@@ -1,0 +1,76 @@
+/** A charm as Juju's API describes one. */
+
+import type { Role, StoredCharm } from "../state/entities.ts";
+import type { CharmMeta, Field } from "./charm-meta.ts";
+
+/** The version whose contract is kept. Juju's clients and charm libraries turn features on by it. */
+export const jujuVersion = "3.6.0";
+
+/** Charms have no revisions here, so a number from the digest stands for one. */
+export const revisionOf = ({ blob }: StoredCharm): number => Number.parseInt(blob.sha256.slice(0, 7), 16);
+
+export const charmUrlOf = (charm: StoredCharm): string => `local:${charm.meta.name}-${revisionOf(charm)}`;
+
+const schemaTypes = { string: "string", int: "integer", float: "number", boolean: "boolean", json: "object" } as const;
+
+function fieldsOf(
+  fields: Readonly<Record<string, Field>>,
+  typeOf: (type: Field["type"]) => string,
+): Record<string, object> {
+  const described = Object.entries(fields).map(([name, { type, description, default: initial }]) => [
+    name,
+    { type: typeOf(type), description: description || undefined, default: initial },
+  ]);
+  return Object.fromEntries(described);
+}
+
+export function endpointInfo(name: string, endpoint: CharmMeta["endpoints"][string]): object {
+  const { role, limit = 0, scope = "global" } = endpoint;
+  return { name, role, interface: endpoint.interface, optional: false, limit, scope };
+}
+
+function side({ endpoints }: CharmMeta, role: Role): object | undefined {
+  const own = Object.entries(endpoints).filter(([, endpoint]) => endpoint.role === role);
+  return own.length > 0
+    ? Object.fromEntries(own.map(([name, endpoint]) => [name, endpointInfo(name, endpoint)]))
+    : undefined;
+}
+
+export interface CharmInfo {
+  readonly revision: number;
+  readonly url: string;
+  readonly config: Readonly<Record<string, object>>;
+  readonly meta: { readonly name: string; readonly series?: readonly string[]; readonly [field: string]: unknown };
+  readonly actions?: object;
+  readonly manifest?: object;
+}
+
+export function charmInfo(charm: StoredCharm): CharmInfo {
+  const { meta } = charm;
+  const { name, summary = "", description = "", subordinate, platform, bases } = meta;
+  const specs = Object.entries(meta.actions).map(([title, { description, params, required, open }]) => {
+    const properties = fieldsOf(params, (type) => schemaTypes[type]);
+    return [
+      title,
+      { description, params: { type: "object", title, description, properties, required, additionalProperties: open } },
+    ];
+  });
+  return {
+    revision: revisionOf(charm),
+    url: charmUrlOf(charm),
+    config: fieldsOf(meta.options, (type) => type),
+    meta: {
+      ...{
+        name,
+        summary,
+        description,
+        subordinate,
+        series: platform && [platform],
+        "min-juju-version": meta.minJujuVersion,
+      },
+      ...{ provides: side(meta, "provider"), requires: side(meta, "requirer"), peers: side(meta, "peer") },
+    },
+    actions: specs.length > 0 ? { specs: Object.fromEntries(specs) } : undefined,
+    manifest: bases && { bases },
+  };
+}

@@ -1,0 +1,67 @@
+/** Disruption needs a permit. Upgrades, rotation, config changes and removal all roll through this. */
+
+import { byName } from "../../basics/names.ts";
+import type { NodeGroup } from "../../spec/spec.ts";
+import type { Unit } from "../state/entities.ts";
+import { holderOf } from "../state/hosts.ts";
+import type { Draft, State } from "../state/state.ts";
+import { assess } from "./safety.ts";
+
+/** How many of a group's machines may be unavailable at once. */
+export function limitOf(group: NodeGroup | undefined): number {
+  // etcd changes one member at a time, whatever the file allows.
+  if (!group || group.role === "control-plane") return 1;
+  const { maxUnavailable: limit, count } = group;
+  return typeof limit === "number" ? limit : Math.max(1, Math.floor((count * Number.parseInt(limit, 10)) / 100));
+}
+
+const isHealthy = (state: State, unit: Unit): boolean => state.get("report", unit.name)?.healthy === true;
+
+/**
+ * The machines that count against a group's limit. One that waits for another to leave its host does not, since that
+ * other needs a turn in order to leave.
+ */
+export function unavailableIn(state: State, group: string): string[] {
+  return state
+    .all("machine")
+    .filter((other) => other.group === group && !holderOf(state, other))
+    .filter(
+      (other) =>
+        other.life === "dead" ||
+        other.lostAt !== undefined ||
+        state.get("permit", other.name) !== undefined ||
+        state
+          .unitsOn(other.name)
+          .some((unit) => unit.life !== "dead" && !isHealthy(state, unit) && !state.isGuest(unit.application)),
+    )
+    .map((other) => other.name);
+}
+
+export function grantPermits(draft: Draft): void {
+  const queue = [...draft.groupOf("report", "wantsPermit", (report) => (report.wantsPermit ? [""] : []), "")];
+  const counted = new Map<string, string[]>();
+  for (const [name, report] of queue.sort(([a], [b]) => byName(a, b))) {
+    const unit = draft.get("unit", name);
+    const machine = unit && draft.get("machine", unit.machine);
+    if (!unit || !machine || unit.life === "dead" || machine.lostAt !== undefined) continue;
+    const holders = draft.get("permit", machine.name)?.holders ?? {};
+    if (holders[name]) continue;
+    const unavailable = counted.get(machine.group) ?? unavailableIn(draft, machine.group);
+    counted.set(machine.group, unavailable);
+    const others = unavailable.length - Number(unavailable.includes(machine.name));
+    const group = { limit: limitOf(draft.cluster.spec.nodeGroups[machine.group]), unavailable: others };
+    // The charm that holds a member of the quorum asks again, with the members' health, once it has the permit.
+    const { obstacle } = assess({ step: "restart", node: machine.node?.name ?? machine.name, group });
+    const hasTurn = Object.values(holders).includes("turn") || !obstacle;
+    if (hasTurn || !report.healthy) {
+      if (others === unavailable.length) unavailable.push(machine.name);
+      draft.put("permit", machine.name, { holders: { ...holders, [name]: hasTurn ? "turn" : "repair" } });
+    }
+  }
+}
+
+export function returnPermit(draft: Draft, unit: Unit): void {
+  const { [unit.name]: _, ...holders } = draft.get("permit", unit.machine)?.holders ?? {};
+  if (Object.keys(holders).length === 0) draft.delete("permit", unit.machine);
+  else draft.put("permit", unit.machine, { holders });
+}

@@ -1,0 +1,112 @@
+/** Puts together what `assess` needs to know of a cluster, from its store and from its agents' surveys. */
+import type { Machine } from "../state/entities.ts";
+import type { State } from "../state/state.ts";
+import { type Holding, isOnDisk, type QuorumMember, type Survey } from "./safety.ts";
+
+/** By machine. One whose agent did not answer has none. */
+export type Surveys = ReadonlyMap<string, Survey>;
+
+export const isControlPlane = (state: State, { group }: Machine): boolean =>
+  state.cluster.spec.nodeGroups[group]?.role === "control-plane";
+
+/** Only a control plane's word counts for more than its own node. */
+function trusted(state: State, surveys: Surveys): Survey[] {
+  return state
+    .all("machine")
+    .filter((machine) => isControlPlane(state, machine))
+    .flatMap(({ name }) => surveys.get(name) ?? []);
+}
+
+/** It has started its part of the control plane, so the quorum may be counting on it. */
+function hasServed(state: State, machine: Machine): boolean {
+  return (
+    isControlPlane(state, machine) &&
+    state
+      .unitsOn(machine.name)
+      .filter(({ life, principal, application }) => life !== "dead" && !principal && !state.isGuest(application))
+      .some(({ name }) => (state.get("report", name)?.services.length ?? 0) > 0)
+  );
+}
+
+/** The members that the store knows of, for when none can be asked. */
+export function presumedQuorum(state: State, isHealthy: (machine: Machine) => boolean): QuorumMember[] {
+  return state
+    .all("machine")
+    .filter((machine) => hasServed(state, machine))
+    .map((machine) => ({ node: machine.node?.name ?? machine.name, healthy: isHealthy(machine) }));
+}
+
+const hasMajority = (quorum: readonly QuorumMember[]): boolean =>
+  quorum.filter(({ healthy }) => healthy).length > quorum.length / 2;
+
+/**
+ * A member is healthy only if every survey that sees a working quorum says so. One that is cut off sees none, and its
+ * opinion of the others counts only if nobody has a better one.
+ */
+export function quorumOf(state: State, surveys: Surveys): QuorumMember[] {
+  const all = trusted(state, surveys).flatMap(({ quorum }) => (quorum ? [quorum] : []));
+  if (all.length === 0) return presumedQuorum(state, () => false);
+  const credible = all.some(hasMajority) ? all.filter(hasMajority) : all;
+  const health = new Map<string, boolean>();
+  for (const { node, healthy } of credible.flat()) health.set(node, healthy && health.get(node) !== false);
+  for (const machine of state.all("machine")) {
+    const node = machine.node?.name;
+    if (!node) continue;
+    // A machine that is about to be destroyed may still be serving, and one that is joining may vote at any moment.
+    const isDoomed = machine.life === "dead" && health.has(node);
+    const isJoining = !health.has(node) && surveys.has(machine.name) && hasServed(state, machine);
+    if (isDoomed || isJoining) health.set(node, false);
+  }
+  return [...health].map(([node, healthy]) => ({ node, healthy }));
+}
+
+/** Whether the engine says that the node is up, or nothing if no control plane could tell. */
+export function isNodeUp(state: State, surveys: Surveys, node: string): boolean | undefined {
+  const lists = trusted(state, surveys).flatMap(({ nodes }) => (nodes ? [nodes] : []));
+  return lists.length > 0 ? lists.some((nodes) => nodes[node] === true) : undefined;
+}
+
+/** The volumes that a machine's units last reported. */
+export function reportedOn(state: State, machine: string): Holding[] {
+  return state.unitsOn(machine).flatMap(({ name }) => state.get("report", name)?.holdings ?? []);
+}
+
+/** The volumes that came to a leaving machine after its removal was confirmed. */
+export function unconfirmedOn(state: State, { name, confirmedLosses = [] }: Machine): Holding[] {
+  return reportedOn(state, name).filter((holding) => isOnDisk(holding) && !confirmedLosses.includes(holding.name));
+}
+
+/** All that is known to be on the machines. A machine that lists its own outdates what it reported before. */
+export function holdingsOf(state: State, surveys: Surveys): Holding[] {
+  const found = new Map<string, Holding>();
+  for (const machine of state.all("machine")) {
+    const listed = surveys.get(machine.name)?.holdings;
+    const credible = isControlPlane(state, machine)
+      ? listed
+      : listed?.filter(({ node }) => node === machine.node?.name);
+    for (const holding of credible ?? reportedOn(state, machine.name)) {
+      const key = JSON.stringify([holding.kind, holding.name, holding.node]);
+      found.set(key, { ...holding, application: holding.application ?? found.get(key)?.application });
+    }
+  }
+  return [...found.values()];
+}
+
+/** Whether anyone could list what runs on the machine. */
+export function isListed(state: State, surveys: Surveys, machine: string): boolean {
+  // Kubernetes' API knows every node's pods. A swarm's managers know nothing of a container that is no task.
+  const others = state.cluster.spec.engine === "kubernetes" ? trusted(state, surveys) : [];
+  return [surveys.get(machine), ...others].some((survey) => survey?.holdings);
+}
+
+/** The machines that do not answer, or whose node or member does not work. */
+export function ailingIn(state: State, surveys: Surveys): Set<string> {
+  const quorum = quorumOf(state, surveys);
+  const unhealthy = hasMajority(quorum) ? quorum.filter(({ healthy }) => !healthy).map(({ node }) => node) : [];
+  const lists = trusted(state, surveys).flatMap(({ nodes }) => (nodes ? [nodes] : []));
+  const isDown = (node: string): boolean => lists.length > 0 && !lists.some((nodes) => nodes[node]);
+  const ailing = state
+    .all("machine")
+    .filter(({ name, node }) => node && (!surveys.has(name) || unhealthy.includes(node.name) || isDown(node.name)));
+  return new Set(ailing.map(({ name }) => name));
+}

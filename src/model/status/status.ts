@@ -1,0 +1,140 @@
+/** What `status` prints as JSON. Fields and enum values may be added, and none removed. Times are ISO 8601. */
+import type { Life, UnitStatus } from "../state/entities.ts";
+
+export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying";
+
+export type MachineCondition =
+  "pending" | "starting" | "running" | "silent" | "unreachable" | "stopped" | "missing" | "failed" | "removing";
+
+/** It once worked, and what its units last said is no longer news. */
+export const isAway = (state: string): boolean => ["silent", "unreachable", "stopped", "missing"].includes(state);
+
+export interface MachineSummary {
+  readonly name: string;
+  readonly nodeGroup: string;
+  readonly nodeName: string | null;
+  readonly address: string | null;
+  /** Its floating IP, on a cloud. */
+  readonly publicAddress: string | null;
+  /** As the cluster file lists it, for an SSH host. */
+  readonly host: string | null;
+  /** If it dies it is replaced. This turns false when `autoRepair` finds that it must leave the machine. */
+  readonly autoRepair: boolean;
+  readonly state: MachineCondition;
+  readonly message: string;
+  readonly hint: string;
+  readonly since: string;
+}
+
+export interface UnitSummary {
+  readonly name: string;
+  readonly machine: string;
+  readonly life: Life;
+  readonly leader: boolean;
+  readonly status: UnitStatus["kind"];
+  readonly message: string;
+  readonly hint: string;
+  readonly since: string;
+  readonly detail: readonly string[];
+  /** The units on the other side of the endpoint that it waits on, or in the way of its permit. */
+  readonly waitingOn: readonly string[];
+  readonly flags: readonly string[];
+  readonly warnings: readonly string[];
+  /** A user's charm has more to do about the latest change, so its status is not its last word. */
+  readonly busy: boolean;
+}
+
+/** A charm that sets no status has nothing to complain of. */
+export const isHealthy = ({ status, life }: Pick<UnitSummary, "status" | "life">): boolean =>
+  (status === "active" || status === "unknown") && life === "alive";
+
+export interface ApplicationSummary {
+  readonly name: string;
+  readonly charm: string;
+  /** It is the user's own, and not part of the cluster itself. */
+  readonly guest: boolean;
+  readonly life: Life;
+  /** What its charm has set for the whole application, or else the worst that one of its units says. */
+  readonly status: UnitStatus["kind"];
+  readonly message: string;
+  readonly since: string;
+  readonly units: readonly UnitSummary[];
+}
+
+/** Each warning once, with the cluster or the first unit that gave it. */
+export function warningsIn(status: ClusterStatus): { subject: string; message: string }[] {
+  const subjects = new Map(status.warnings.map((message) => [message, status.name]));
+  for (const { name, warnings } of status.applications.flatMap(({ units }) => units))
+    for (const message of warnings) if (!subjects.has(message)) subjects.set(message, name);
+  return [...subjects].map(([message, subject]) => ({ subject, message }));
+}
+/** Its charm says something of the whole application that none of its units says. */
+export const speaksForItself = ({ status, message, units }: ApplicationSummary): boolean =>
+  status !== "unknown" && !units.some((unit) => unit.status === status && unit.message === message);
+
+/** It is not well, for a reason that none of its units gives. */
+export const hasOwnTrouble = (application: ApplicationSummary): boolean =>
+  speaksForItself(application) && application.status !== "active";
+
+/** A state with its message, without saying "waiting" twice. */
+export function inWords(state: string, message: string): string {
+  return message.startsWith(state) ? message : [state, message].filter(Boolean).join(": ");
+}
+
+export interface ChecklistItem {
+  readonly label: string;
+  readonly done: boolean;
+}
+
+export interface ClusterStatus {
+  readonly name: string;
+  readonly uuid: string;
+  readonly engine: string;
+  readonly version: string;
+  readonly provider: string;
+  readonly state: ClusterCondition;
+  /** The cluster itself is ready, however the user's applications stand. */
+  readonly platformReady: boolean;
+  /** What the controller itself is doing or failing to do, such as a download. */
+  readonly message: string;
+  /** The message is of a failure: of the provider, say, or of a cloud's API. Running machines may be well all the same. */
+  readonly fault: boolean;
+  /** About the cluster as a whole. Units have their own. */
+  readonly warnings: readonly string[];
+  readonly nearestExpiry: { readonly unit: string; readonly certificate: string; readonly at: string } | null;
+  readonly checklist: readonly ChecklistItem[];
+  readonly nodeGroups: readonly { readonly name: string; readonly role: string; readonly count: number }[];
+  readonly machines: readonly MachineSummary[];
+  readonly applications: readonly ApplicationSummary[];
+  /** Each end is `application:endpoint`, the provider first. Peers have one. */
+  readonly relations: readonly { readonly interface: string; readonly ends: readonly string[] }[];
+}
+
+/** A status whose size does not grow with its cluster's. */
+export interface ClusterGlance
+  extends Pick<ClusterStatus, "name" | "engine" | "version" | "provider" | "state" | "checklist"> {
+  readonly machines: { readonly running: number; readonly all: number };
+  readonly units: { readonly active: number; readonly all: number };
+}
+
+export function glanceAt({
+  name,
+  engine,
+  version,
+  provider,
+  state,
+  checklist,
+  machines,
+  applications,
+}: ClusterStatus): ClusterGlance {
+  const away = new Set(machines.filter((machine) => machine.state !== "running").map((machine) => machine.name));
+  const units = applications.flatMap((application) => application.units);
+  return {
+    ...{ name, engine, version, provider, state, checklist },
+    machines: { running: machines.length - away.size, all: machines.length },
+    units: {
+      active: units.filter(({ status, machine }) => status === "active" && !away.has(machine)).length,
+      all: units.length,
+    },
+  };
+}

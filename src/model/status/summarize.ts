@@ -1,0 +1,235 @@
+import { byName, plural } from "../../basics/names.ts";
+import { releaseOf, type Spec } from "../../spec/spec.ts";
+import { unavailableIn } from "../plan/permits.ts";
+import { relationKey } from "../plan/topology.ts";
+import { architecturesOf, isFetchedFor } from "../state/builds.ts";
+import type { Machine, Unit, UnitStatus } from "../state/entities.ts";
+import type { State } from "../state/state.ts";
+import { operatedAt } from "../views/placement.ts";
+import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
+import { statusOfClaims, worstOf } from "./application-status.ts";
+import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
+import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
+import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
+
+/** One line of the checklist. It is done while all units of these applications are active, on machines that are there. */
+export interface Milestone {
+  readonly label: string;
+  readonly applications: readonly string[];
+}
+
+export interface Observations {
+  presenceOf(machine: string): Presence;
+  readonly activity: string;
+  readonly milestones: readonly Milestone[];
+}
+
+/** A thousand units that each list a thousand would make a status of many megabytes. */
+const mostAwaited = 50;
+
+const iso = (time: number): string => new Date(time).toISOString();
+
+function summarizeMachine(state: State, machine: Machine, seen: Observations): MachineSummary {
+  const presence = seen.presenceOf(machine.name);
+  return {
+    name: machine.name,
+    nodeGroup: machine.group,
+    nodeName: machine.node?.name ?? null,
+    address: machine.node?.address ?? null,
+    publicAddress: machine.node?.publicAddress ?? null,
+    host: machine.host ?? null,
+    autoRepair:
+      !!state.cluster.spec.nodeGroups[machine.group]?.autoRepair && machine.life === "alive" && !presence.spared,
+    ...conditionOfMachine(state, machine, (name) => seen.presenceOf(name)),
+    since: iso(
+      machine.fault?.since ??
+        (machine.node ? Math.min(presence.since, machine.lostAt ?? presence.since) : machine.createdAt),
+    ),
+  };
+}
+
+/** What stands in for the word of a unit whose operator is not connected. */
+function operatorStatus(state: State, { machine: seat }: Unit, { obstacle, stuck }: Presence): UnitStatus {
+  const hint = `See \`kubectl --namespace ${state.cluster.name} describe pod ${seat}-0\`.`;
+  if (stuck) return { kind: "error", message: `its operator cannot run: ${obstacle}`, hint };
+  return { kind: "waiting", message: `waiting for its operator${obstacle ? `: ${obstacle}` : ""}`, hint };
+}
+
+function summarizeUnit(
+  state: State,
+  unit: Unit,
+  presence: Presence,
+  inTheWay: (machine: string) => string[],
+): UnitSummary {
+  const { current, busy = [] } = presence;
+  const lacksOperator = !!operatedAt(unit.machine) && !presence.connected;
+  const report = lacksOperator ? undefined : state.get("report", unit.name);
+  const unheard = operatedAt(unit.machine)
+    ? operatorStatus(state, unit, presence)
+    : ({ kind: "waiting", message: `waiting for machine ${unit.machine}` } satisfies UnitStatus);
+  const claims = unit.life === "alive" ? state.get("claims", unit.application) : undefined;
+  const ofClaims = statusOfClaims(state.cluster.name, unit.name, claims);
+  const status: UnitStatus = ofClaims ?? report?.status ?? unheard;
+  const awaited = status.on
+    ? relationsOfUnit(state, unit).filter((relation) => endsOf(relation, unit.application).own.endpoint === status.on)
+    : [];
+  return {
+    name: unit.name,
+    machine: unit.machine,
+    life: unit.life,
+    leader: state.get("lease", unit.application)?.holder === unit.name,
+    status: status.kind,
+    message: status.message,
+    hint: status.hint ?? "",
+    since: iso(ofClaims?.since ?? report?.since ?? state.get("machine", unit.machine)?.createdAt ?? presence.since),
+    detail: status.detail ?? [],
+    waitingOn: [
+      ...awaited.flatMap((relation) => remoteUnits(state, relation, unit)),
+      ...(report?.wantsPermit ? inTheWay(unit.machine).flatMap((name) => state.unitsOn(name)) : []),
+    ].map(({ name }) => name),
+    flags: report?.flags ?? [],
+    warnings: report?.warnings ?? [],
+    busy: ofClaims
+      ? ofClaims.kind !== "blocked"
+      : state.isGuest(unit.application) && (!current || busy.includes(unit.name)) && !(lacksOperator && presence.stuck),
+  };
+}
+
+function withStatus(
+  state: State,
+  application: Omit<ApplicationSummary, "status" | "message" | "since">,
+): ApplicationSummary {
+  const own = state.get("applicationStatus", application.name);
+  const standing = own ? { status: own.kind, message: own.message, since: iso(own.since) } : worstOf(application.units);
+  return { ...application, status: "unknown", message: "", since: iso(state.cluster.createdAt), ...standing };
+}
+
+function conditionOf(
+  state: State,
+  machines: readonly MachineSummary[],
+  applications: readonly ApplicationSummary[],
+  seen: Observations,
+): ClusterCondition {
+  const { life, fault, readyVersion, spec } = state.cluster;
+  if (life !== "alive") return "dying";
+  // Removing a machine is one way to mend it, so the fault of one that is being destroyed fails nothing.
+  const isStuck = (machine: Machine): boolean =>
+    (machine.life !== "dead" && !!machine.fault?.permanent) || awaitsConfirmation(state, machine);
+  if (fault?.permanent || state.all("machine").some(isStuck)) return "failed";
+  const units = applications.flatMap((application) => application.units);
+  const presences = machines.map(({ name }) => seen.presenceOf(name));
+  // A report made before the latest change says nothing about that change, whether good or bad.
+  const current = presences.every((presence) => presence.current || !presence.connected);
+  if (current && units.some(({ status, machine }) => status === "blocked" && seen.presenceOf(machine).connected))
+    return "failed";
+  const rolling = state.all("permit").length > 0 || state.all("report").some((report) => report.wantsPermit);
+  const unfinished =
+    !current ||
+    state.cluster.unaligned ||
+    machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
+    applications.some((application) => application.life !== "alive") ||
+    architecturesOf(state).some((architecture) => !isFetchedFor(state, architecture)) ||
+    state.all("departure").length > 0;
+  const allRunning = machines.every((machine) => machine.state === "running");
+  if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
+  const changing = unfinished || rolling || readyVersion !== releaseOf(spec);
+  const machineAway = machines.some((machine) => isAway(machine.state));
+  return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
+}
+
+/** Once the cluster itself is ready, its guests decide. They can degrade it, and never fail it. */
+function withGuests(guests: readonly ApplicationSummary[]): ClusterCondition {
+  const units = guests.flatMap((application) => application.units);
+  const isLeaving = guests.some(({ life }) => life === "dead");
+  if (isLeaving || units.some(({ busy }) => busy)) return "converging";
+  return units.every(isHealthy) && !guests.some(hasOwnTrouble) ? "ready" : "degraded";
+}
+
+/** A line of the file that gives up some safety is shown for as long as it stands. */
+function warningsOf({ nodeGroups }: Spec): string[] {
+  return Object.entries(nodeGroups)
+    .filter(([, group]) => group.autoRepair && group.autoRepairLosesData)
+    .map(([name]) => `autoRepair may destroy the volumes on machines of ${name}, as autoRepairLosesData allows`);
+}
+
+function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
+  let nearest: { unit: string; certificate: string; at: number } | undefined;
+  for (const [unit, { profiles }] of state.entries("expiry")) {
+    for (const [certificate, at] of Object.entries(profiles))
+      if (!nearest || at < nearest.at) nearest = { unit, certificate, at };
+  }
+  return nearest ? { ...nearest, at: iso(nearest.at) } : null;
+}
+
+export function summarize(state: State, seen: Observations): ClusterStatus {
+  const { name, uuid, spec, fault } = state.cluster;
+  const unavailable = new Map<string, string[]>();
+  const inTheWay = (machine: string): string[] => {
+    const { group } = state.require("machine", machine);
+    if (!unavailable.has(group)) unavailable.set(group, unavailableIn(state, group).slice(0, mostAwaited));
+    return unavailable.get(group)?.filter((other) => other !== machine) ?? [];
+  };
+  const machines = state
+    .all("machine")
+    .sort((a, b) => byName(a.name, b.name))
+    .map((machine) => summarizeMachine(state, machine, seen));
+  const applications = state
+    .all("application")
+    .sort((a, b) => byName(a.name, b.name))
+    .map(({ name, charm, life, guest = false }) => ({
+      name,
+      charm,
+      guest,
+      life,
+      units: state
+        .unitsOf(name)
+        .map((unit) => summarizeUnit(state, unit, seen.presenceOf(unit.machine), inTheWay))
+        .sort((a, b) => byName(a.name, b.name)),
+    }))
+    .map((application) => withStatus(state, application));
+  const away = new Set(machines.filter((machine) => isAway(machine.state)).map((machine) => machine.name));
+  const works = (unit: UnitSummary): boolean => isHealthy(unit) && !away.has(unit.machine);
+  const isDone = (names: readonly string[]): boolean =>
+    applications.every((application) => !names.includes(application.name) || application.units.every(works));
+  const guests = applications.filter(({ guest }) => guest);
+  const platform = conditionOf(
+    state,
+    machines,
+    applications.filter(({ guest }) => !guest),
+    seen,
+  );
+  return {
+    name,
+    uuid,
+    engine: spec.engine,
+    version: spec.version ?? "",
+    provider: spec.provider.type,
+    state: platform === "ready" ? withGuests(guests) : platform,
+    platformReady: platform === "ready",
+    message: fault?.message ?? seen.activity,
+    fault: fault !== undefined,
+    warnings: warningsOf(spec),
+    nearestExpiry: nearestExpiry(state),
+    checklist: [
+      ...(spec.provider.type === "existing"
+        ? []
+        : [
+            {
+              label: plural(machines.length, "machine"),
+              done: machines.every((machine) => machine.state === "running"),
+            },
+          ]),
+      ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
+      ...guests.map((guest) => ({
+        label: guest.name,
+        done: guest.life === "alive" && !hasOwnTrouble(guest) && guest.units.every((unit) => works(unit) && !unit.busy),
+      })),
+    ],
+    nodeGroups: Object.entries(spec.nodeGroups).map(([name, { role, count }]) => ({ name, role, count })),
+    machines,
+    applications,
+    relations: state
+      .all("relation")
+      .map((relation) => ({ interface: relation.interface, ends: relationKey(relation).split(" ") })),
+  };
+}

@@ -1,0 +1,77 @@
+/** The seats whose view a write may have changed. Too many is safe: a view that is the same is not sent. */
+import { isDeepStrictEqual } from "node:util";
+import type { Bag, Cluster, Relation, Unit } from "../state/entities.ts";
+import type { State, Write } from "../state/state.ts";
+import { partiesTo } from "./user-charm-secrets.ts";
+import { remoteUnits } from "./visibility.ts";
+
+type Audience = readonly string[] | "all";
+
+const seatsOf = (units: readonly Unit[]): string[] => units.map(({ machine }) => machine);
+
+/** The unit itself, and all that have it in their goal state. */
+function acquainted(
+  state: State,
+  unit: Unit,
+  relations: readonly Relation[] = state.relationsOf(unit.application),
+): string[] {
+  return [unit.machine, ...relations.flatMap((relation) => seatsOf(remoteUnits(state, relation, unit)))];
+}
+
+function readersOf(state: State, { relation: id, owner, audience }: Bag): Audience {
+  const [relation, unit] = [state.get("relation", id), state.get("unit", owner)];
+  // What has gone took its bags with it, and has an audience of its own.
+  if (!relation) return [];
+  if (unit) return acquainted(state, unit, [relation]);
+  if (audience) return seatsOf([state.get("unit", audience) ?? [], state.unitsOf(owner)].flat());
+  return state.get("application", owner)
+    ? relation.ends.flatMap(({ application }) => seatsOf(state.unitsOf(application)))
+    : [];
+}
+
+function shownOf(cluster: Cluster | undefined): unknown {
+  const { life, epoch, spec, readyVersion, confirmedLosses } = cluster ?? {};
+  return [life, epoch, confirmedLosses, spec?.network, spec?.operators, spec?.network.proxy && readyVersion];
+}
+
+export function audienceOf(state: State, write: Write): Audience {
+  switch (write.kind) {
+    case "report":
+    case "authority":
+    case "expiry":
+    case "memo":
+    case "magnum":
+    case "password":
+    case "claims":
+      return [];
+    case "permit":
+      return [write.id];
+    case "cluster":
+      return isDeepStrictEqual(shownOf(write.before), shownOf(write.value)) ? [] : "all";
+    case "machine":
+      if (state.cluster.spec.network.proxy) return "all";
+      return [write.id, ...state.unitsOn(write.id).flatMap((unit) => acquainted(state, unit))];
+    case "unit":
+      return [write.value ?? write.before ?? []]
+        .flat()
+        .flatMap((unit) => [
+          ...acquainted(state, unit),
+          ...(state.isGuest(unit.application) ? seatsOf(state.unitsOf(unit.application)) : []),
+        ]);
+    case "bag":
+      return write.value ? readersOf(state, write.value) : write.before ? readersOf(state, write.before) : [];
+    case "departure":
+      return seatsOf(state.unitsOf((write.value ?? write.before)?.observer ?? ""));
+    case "action":
+      return seatsOf([state.get("unit", (write.value ?? write.before)?.unit ?? "") ?? []].flat());
+    case "secret":
+      return seatsOf([write.before ?? [], write.value ?? []].flat().flatMap((secret) => partiesTo(state, secret)));
+    case "applicationStatus":
+    case "lease":
+    case "settings":
+    case "charm":
+      return seatsOf(state.unitsOf(write.id));
+    default:
+      return "all";
+  }
+}

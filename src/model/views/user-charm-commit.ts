@@ -1,0 +1,61 @@
+/** The parts of a commit besides relation data and status: leader settings, secrets and the results of actions. */
+
+import { KeelsonError } from "../../basics/errors.ts";
+import { bytesOf, mebibyte, refuseGrowth } from "../state/budgets.ts";
+import type { Data, Unit } from "../state/entities.ts";
+import type { Draft } from "../state/state.ts";
+import { inWords } from "../status/status.ts";
+import { writeSecrets } from "./user-charm-secrets.ts";
+import { type Commit, mergeData } from "./view.ts";
+
+function leads(draft: Draft, unit: Unit, term: number | undefined): boolean {
+  const lease = draft.get("lease", unit.application);
+  return lease?.holder === unit.name && lease.term === term;
+}
+
+export function requireLeader(draft: Draft, unit: Unit, term: number | undefined): void {
+  if (!leads(draft, unit, term))
+    throw new KeelsonError("unauthorized", `${unit.name} does not lead ${unit.application} in term ${term ?? "none"}`);
+}
+
+function writeSettings(draft: Draft, application: string, changes: Data): void {
+  const before = draft.get("settings", application)?.data ?? {};
+  const data = mergeData(before, changes);
+  refuseGrowth(
+    { before: bytesOf(before), after: bytesOf(data), limit: mebibyte },
+    "leader settings may hold at most 1 MiB",
+  );
+  draft.put("settings", application, { data });
+}
+
+/** It comes with the unit's own report, which must not be refused only because the unit has just ceased to lead. */
+function writeApplicationStatus(draft: Draft, unit: Unit, { applicationStatus: status, term }: Commit): void {
+  if (!status || !draft.isGuest(unit.application) || !leads(draft, unit, term)) return;
+  const before = draft.get("applicationStatus", unit.application);
+  if (before?.kind === status.kind && before.message === status.message) return;
+  draft.put("applicationStatus", unit.application, { kind: status.kind, message: status.message, since: draft.now });
+  draft.record(unit.application, inWords(status.kind, status.message), status.kind === "blocked" ? "error" : "info");
+}
+
+export function applyGuestWrites(draft: Draft, unit: Unit, commit: Commit): void {
+  const { settings, secrets, action, term } = commit;
+  writeApplicationStatus(draft, unit, commit);
+  if (settings) {
+    requireLeader(draft, unit, term);
+    writeSettings(draft, unit.application, settings);
+  }
+  if (secrets) writeSecrets(draft, unit, secrets, () => requireLeader(draft, unit, term));
+  // Whoever asked for it may have stopped waiting.
+  if (action && draft.get("action", action.id)?.unit === unit.name) draft.update("action", action.id, action);
+}
+
+/** For a unit or an application that has gone. */
+export function eraseBelongings(draft: Draft, owner: string): void {
+  for (const [id, secret] of draft.entries("secret")) if (secret.owner === owner) draft.delete("secret", id);
+  for (const { id, unit } of draft.all("action")) if (unit === owner) draft.delete("action", id);
+  draft.delete("settings", owner);
+  draft.delete("applicationStatus", owner);
+  draft.delete("claims", owner);
+  draft.delete("charm", owner);
+  draft.delete("password", owner);
+}

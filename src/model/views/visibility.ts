@@ -1,0 +1,193 @@
+/** Who reads what. An agent learns nothing but what `machineView` returns for its machine. */
+
+import { sshLoginOf } from "../../spec/provider.ts";
+import { proxyOf } from "../../spec/proxy.ts";
+import { withOwner } from "../access/identities.ts";
+import { baseImage, isPrivate, parseRepository } from "../charm-meta/operator-images.ts";
+import { buildOf } from "../state/builds.ts";
+import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
+import type { State } from "../state/state.ts";
+import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
+import type { GuestView, MachineView, MemberView, RelationView, UnitView, WorkloadView } from "./view.ts";
+
+const nothing: Data = Object.freeze({});
+
+/** This application's end of a relation, and the other. Between peers they are the same. */
+export function endsOf(relation: Relation, application: string): { own: RelationEnd; remote: RelationEnd } {
+  const own = relation.ends.find((end) => end.application === application);
+  if (!own) throw new Error(`${application} is not in relation ${relation.id}`);
+  return { own, remote: relation.ends.find((end) => end !== own) ?? own };
+}
+
+/** The units that `unit` meets over a relation. */
+export function remoteUnits(state: State, relation: Relation, unit: Unit): Unit[] {
+  const { application } = endsOf(relation, unit.application).remote;
+  // Two principals meet by sharing a machine. A subordinate meets its own principal, and that one's other subordinates.
+  const isBeside = (other: Unit): boolean =>
+    !(other.principal ?? unit.principal) || (other.principal ?? other.name) === (unit.principal ?? unit.name);
+  const candidates =
+    relation.scope === "container" ? state.unitsOn(unit.machine).filter(isBeside) : state.unitsOf(application);
+  return candidates.filter((other) => other.application === application && other.name !== unit.name);
+}
+
+/** A subordinate takes part in no container relation that leads to another principal than its own. */
+export function relationsOfUnit(state: State, unit: Unit): Relation[] {
+  const principal = unit.principal && state.get("unit", unit.principal)?.application;
+  const isElsewhere = ({ scope, ends }: Relation): boolean =>
+    scope === "container" &&
+    !!principal &&
+    ends.some(({ application }) => application !== principal && state.get("application", application)?.group);
+  return state.relationsOf(unit.application).filter((relation) => !isElsewhere(relation));
+}
+
+function relationView(state: State, relation: Relation, unit: Unit, leads: boolean): RelationView {
+  const { own, remote } = endsOf(relation, unit.application);
+  const bag = (owner: string, audience?: string): Data | undefined =>
+    state.get("bag", bagId(relation.id, owner, audience))?.data;
+  const remotes = remoteUnits(state, relation, unit);
+  const members: Record<string, MemberView> = {};
+  const sent: Record<string, Data> = {};
+  // Among peers the leader may address itself, like any other.
+  const toSelf = leads && own === remote ? bag(unit.application, unit.name) : undefined;
+  if (toSelf) sent[unit.name] = toSelf;
+  for (const other of remotes) {
+    const [data, node] = [bag(other.name), nodeAt(state, other.machine)];
+    const addressed = leads ? bag(unit.application, other.name) : undefined;
+    if (addressed) sent[other.name] = addressed;
+    // A restored unit has its peer data from the start, and joins only when its own pass adds its address.
+    if (!data?.["private-address"] || !node) continue;
+    const lost = state.get("machine", other.machine)?.lostAt !== undefined;
+    members[other.name] = { life: other.life, nodeName: node.name, address: node.address, lost, data };
+  }
+  const config = Object.entries(state.get("application", remote.application)?.config ?? {});
+  const departures = state
+    .all("departure")
+    .filter((each) => each.relation === relation.id && each.observer === unit.application);
+  return {
+    endpoint: own.endpoint,
+    life: relation.life,
+    application: remote.application,
+    config: Object.fromEntries(config.filter(([key]) => remote.shares.includes(key))),
+    goal: Object.fromEntries(remotes.map(({ name, life }) => [name, life])),
+    members,
+    departed: Object.fromEntries(departures.map(({ unit: name, nodeName }) => [name, { nodeName }])),
+    applicationData: bag(remote.application) ?? nothing,
+    received: bag(remote.application, unit.name) ?? nothing,
+    ownData: bag(unit.name) ?? nothing,
+    ownApplicationData: (leads || own === remote ? bag(unit.application) : undefined) ?? nothing,
+    sent,
+  };
+}
+
+function secretsOf(state: State, { name, application }: Unit): UnitView["secrets"] {
+  const readable = state.entries("secret").flatMap(([id, secret]) => {
+    if (secret.owner === name || secret.owner === application) return [[id, secret] as const];
+    if (!state.isGuest(application)) return [];
+    const { owner, revision, contents, grants } = secret;
+    const isGranted = Object.entries(grants).some(
+      ([reader, relation]) => (reader === name || reader === application) && state.get("relation", relation),
+    );
+    return isGranted ? [[id, { owner, revision, contents, grants: nothing }] as const] : [];
+  });
+  return readable.length > 0 ? Object.fromEntries(readable) : undefined;
+}
+
+function workloadView(state: State, application: string): WorkloadView | undefined {
+  const { operated, scale = 1 } = state.require("application", application);
+  if (!operated) return;
+  const repository = parseRepository(state.cluster.spec.operators?.imageRepository);
+  return { namespace: namespaceOf(state), scale, baseImage: baseImage(repository), isPrivate: isPrivate(repository) };
+}
+
+function guestView(state: State, unit: Unit): GuestView | undefined {
+  const charm = state.get("charm", unit.application);
+  if (!charm) return;
+  const [action] = state
+    .all("action")
+    .filter((each) => each.unit === unit.name && (each.state === "pending" || each.state === "running"))
+    .sort((a, b) => Number(a.id) - Number(b.id));
+  return {
+    kind: charm.meta.kind,
+    archive: charm.blob,
+    options: Object.keys(charm.meta.options),
+    machine: state.get("machine", unit.machine)?.number ?? 0,
+    principal: unit.principal,
+    units: Object.fromEntries(state.unitsOf(unit.application).map(({ name, life }) => [name, life])),
+    settings: state.get("settings", unit.application)?.data ?? nothing,
+    status:
+      state.get("lease", unit.application)?.holder === unit.name
+        ? state.get("applicationStatus", unit.application)
+        : undefined,
+    action: action && { id: action.id, name: action.name, params: action.params, state: action.state },
+    resolution: unit.resolution,
+    workload: workloadView(state, unit.application),
+  };
+}
+
+function unitView(state: State, unit: Unit): UnitView {
+  const { charm, config, certificates, guest } = state.require("application", unit.application);
+  const lease = state.get("lease", unit.application);
+  const term = lease?.holder === unit.name ? lease.term : undefined;
+  const relations = relationsOfUnit(state, unit).map((relation) => [
+    relation.id,
+    relationView(state, relation, unit, term !== undefined),
+  ]);
+  // A certificate names its node's address, so a new address needs new ones.
+  const node = state.get("machine", unit.machine)?.node;
+  const newAddress = node?.moved ? [node.address] : [];
+  const stamps = Object.entries(certificates).map(([name, profile]) => [
+    name,
+    JSON.stringify([state.cluster.epoch, profile, ...newAddress]),
+  ]);
+  const servesApi = state.cluster.spec.nodeGroups[unit.application]?.role === "control-plane" && !guest;
+  return {
+    name: unit.name,
+    application: unit.application,
+    charm,
+    life: unit.life,
+    config,
+    term,
+    permitted: !!guest || state.get("permit", unit.machine)?.holders[unit.name] !== undefined,
+    certificates: Object.fromEntries(stamps),
+    relations: Object.fromEntries(relations),
+    secrets: secretsOf(state, unit),
+    guest: guestView(state, unit),
+    users: servesApi ? withOwner(state.get("access", "")?.users) : undefined,
+  };
+}
+
+export function machineView(state: State, name: string): MachineView {
+  const [node, architecture] = [nodeAt(state, name), state.get("machine", name)?.architecture];
+  if (!node) return { units: {} };
+  const units = state.unitsOn(name).filter(({ life }) => life !== "dead");
+  const { name: cluster, uuid: clusterUuid, epoch, spec, confirmedLosses } = state.cluster;
+  const common = {
+    cluster,
+    clusterUuid,
+    epoch,
+    confirmedLosses,
+    machine: name,
+    nodeName: node.name,
+    address: node.address,
+  };
+  const views = Object.fromEntries(units.map((unit) => [unit.name, unitView(state, unit)]));
+  if (operatedAt(name)) return { surroundings: { ...common, artifacts: {}, images: {} }, units: views };
+  const artifacts = state
+    .entries("artifact")
+    .filter(([, { application }]) => !application || units.some((unit) => unit.application === application))
+    .flatMap(([id, artifact]) => {
+      const blob = buildOf(artifact, architecture);
+      return blob ? [[id, blob] as const] : [];
+    });
+  return {
+    surroundings: {
+      ...common,
+      volume: node.volume,
+      artifacts: Object.fromEntries(artifacts),
+      images: Object.fromEntries(state.entries("image")),
+      proxy: proxyOf(state),
+      relays: (sshLoginOf(spec.provider) && operatedApplications(state).length > 0) || undefined,
+    },
+    units: views,
+  };
+}

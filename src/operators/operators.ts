@@ -1,0 +1,179 @@
+/** Runs one cluster's operator worker, and stands between it and the store. */
+
+import { KeelsonError } from "../basics/errors.ts";
+import { byName } from "../basics/names.ts";
+import { provisionerUser } from "../charms/kubernetes/control-plane/roles.ts";
+import { type Access, Kubernetes } from "../clients/kubernetes/client.ts";
+import type { Obstacle } from "../clients/kubernetes/pods.ts";
+import type { Controller } from "../controller/controller.ts";
+import { controllerActor } from "../controller/dependencies.ts";
+import { clientAuthorityOf } from "../controller/identity/signing.ts";
+import { handleOf } from "../controller/machines/cluster-handle.ts";
+import { engineOf } from "../engines/index.ts";
+import { agentArtifacts } from "../host/paths.ts";
+import { owner } from "../model/access/identities.ts";
+import { claimsToErase, recordClaims } from "../model/plan/charm-claims.ts";
+import { releaseApplication } from "../model/plan/lifecycle.ts";
+import type { Draft, State } from "../model/state/state.ts";
+import type { ClaimRecord } from "../model/status/application-status.ts";
+import { namespaceOf, operatedApplications, operatorOf } from "../model/views/placement.ts";
+import { generateKey } from "../pki/keys.ts";
+import { pause } from "../system/clock.ts";
+import { ProvisionerFacade } from "./facade.ts";
+import { type Removal, removeNamespace, removeObjects } from "./removal.ts";
+import { OperatorWorker, type Site } from "./worker.ts";
+
+const day = 86_400_000;
+/** How long `down` waits for an existing cluster before it says what for. */
+const removalPatience = 60_000;
+
+export class Operators implements Site {
+  readonly namespace: string;
+  private readonly uuid: string;
+  private running?: Promise<void>;
+  private login?: { readonly identity: string; readonly until: number };
+
+  constructor(
+    private readonly controller: Controller,
+    private readonly state: State,
+  ) {
+    [this.namespace, this.uuid] = [namespaceOf(state), state.cluster.uuid];
+  }
+
+  get generation(): string {
+    return `${this.uuid}/${this.state.cluster.epoch}`;
+  }
+
+  get stamp(): string | undefined {
+    const { spec } = this.state.cluster;
+    if (engineOf(spec).canOperate?.(this.state) === false) return undefined;
+    const [build] = Object.values(this.state.get("artifact", agentArtifacts.bundle)?.builds ?? {});
+    return spec.operators?.imageRepository ? "" : (build?.sha256 ?? "");
+  }
+
+  /** Until `signal` aborts, or the cluster is to go. */
+  run(signal: AbortSignal): Promise<void> {
+    const { controller, state } = this;
+    const { clock, http } = controller.deps;
+    const worker = new OperatorWorker(new ProvisionerFacade(controller, state, controllerActor), this, {
+      clock,
+      ...http,
+    });
+    this.running = controller.signals.listen(this.uuid, async (bell) => {
+      const ending = new AbortController();
+      const working = worker.run(ending.signal);
+      // Juju's watcher tells of lives alone, and an operator also follows these.
+      for (
+        let before: unknown[] = [];
+        !signal.aborted && state.exists && state.cluster.life === "alive";
+        await bell.wait(signal)
+      ) {
+        const applications = operatedApplications(state);
+        if (applications.length === 0) continue;
+        const parts = applications.flatMap(({ name }) => [state.get("charm", name), this.agreedLosses(name).join()]);
+        const now = [JSON.stringify(state.cluster.spec), this.generation, this.stamp, ...applications, ...parts];
+        if (now.some((each, index) => each !== before[index])) worker.bell.ring();
+        before = now;
+      }
+      ending.abort();
+      await working;
+    });
+    return this.running;
+  }
+
+  /** On Keelson's own clusters the objects go with the machines. */
+  async dismantle(signal: AbortSignal): Promise<void> {
+    await this.running;
+    const { spec, forced } = this.state.cluster;
+    if (spec.provider.type !== "existing") return;
+    await this.evacuate(signal).catch((error: unknown) => {
+      if (!forced || signal.aborted) throw error;
+    });
+  }
+
+  async api(): Promise<Kubernetes> {
+    return new Kubernetes({ request: this.controller.deps.http.request, watch: () => undefined }, await this.access());
+  }
+
+  async access(): Promise<Access> {
+    const {
+      controller: { deps, statuses, agents },
+      state,
+    } = this;
+    const handle = handleOf(deps, statuses, state, new AbortController().signal);
+    const provider = deps.providers[handle.spec.provider.type];
+    if (provider.kubernetes) return provider.kubernetes(handle);
+    const { application, port } = engineOf(handle.spec).clientAccess(handle.spec, "");
+    const [machine] = state
+      .unitsOf(application)
+      .filter((unit) => state.get("report", unit.name)?.healthy && agents.presenceOf(this.uuid, unit.machine).connected)
+      .map((unit) => state.require("machine", unit.machine))
+      .sort((a, b) => byName(a.name, b.name));
+    if (!machine?.node) throw new KeelsonError("unavailable", "no API server is healthy");
+    const socket = await provider.reach?.(handle, machine, port);
+    const server = `https://${socket ? "127.0.0.1" : machine.node.address}:${port}`;
+    return { server, socket, ca: clientAuthorityOf(state).certificate, identity: await this.identity() };
+  }
+
+  removalOf(application: string): Removal {
+    const force = this.state.get("application", application)?.forced === true;
+    return { namespace: this.namespace, application, force, claims: claimsToErase(this.state, application) };
+  }
+
+  agreedLosses(application: string): readonly string[] {
+    return this.state.get("claims", application)?.agreed ?? [];
+  }
+
+  recordClaims(application: string, claims: Pick<ClaimRecord, "names" | "lost">): Promise<void> {
+    return this.write((draft) => recordClaims(draft, application, claims));
+  }
+
+  note(application: string, obstacle: Obstacle | undefined): void {
+    const { agents, statuses } = this.controller;
+    const life = this.state.get("application", application)?.life;
+    const activity = life === "dead" && obstacle ? `removing ${application}: ${obstacle.message}` : "";
+    statuses.setActivity(this.uuid, operatorOf(application), activity);
+    if (life && life !== "dead") agents.noteOperator(this.uuid, operatorOf(application), obstacle);
+  }
+
+  release(application: string, kept: readonly string[]): Promise<void> {
+    return this.write((draft) => {
+      const level = draft.get("application", application)?.keepsClaims ? "info" : "warning";
+      for (const claim of kept) draft.record(application, `the claim ${claim} stays, as no plan listed it`, level);
+      releaseApplication(draft, application);
+    });
+  }
+
+  private write(change: (draft: Draft) => void): Promise<void> {
+    return this.controller.deps.store.transact(this.uuid, controllerActor, change);
+  }
+
+  /** It is kept in memory alone. */
+  private async identity(): Promise<string> {
+    const { pki, clock } = this.controller.deps;
+    const now = clock.now();
+    if (this.login && now < this.login.until) return this.login.identity;
+    const [{ spec }, key] = [this.state.cluster, generateKey()];
+    const subject = { ...engineOf(spec).clientAccess(spec, owner).identity, commonName: provisionerUser };
+    const certificate = await pki.sign(clientAuthorityOf(this.state), key.publicKey, subject, now, now + day);
+    this.login = { identity: certificate + key.privateKey, until: now + day / 2 };
+    return this.login.identity;
+  }
+
+  private async evacuate(signal: AbortSignal): Promise<void> {
+    const { clock } = this.controller.deps;
+    const [api, deadline] = [await this.api(), clock.now() + removalPatience];
+    const whatIsLeft = async (): Promise<string | undefined> => {
+      let left: string | undefined;
+      for (const { name } of operatedApplications(this.state)) {
+        const { pending } = await removeObjects(api, { ...this.removalOf(name), force: !!this.state.cluster.forced });
+        left ??= pending;
+      }
+      return left ?? removeNamespace(api, this.namespace, this.uuid);
+    };
+    for (let left = await whatIsLeft(); left; left = await whatIsLeft()) {
+      if (signal.aborted || clock.now() > deadline) throw new KeelsonError("unavailable", left);
+      await pause(clock, 500, signal);
+    }
+  }
+}

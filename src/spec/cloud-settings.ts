@@ -1,0 +1,79 @@
+/** An OpenStack cluster's `settings`, which Magnum calls labels. */
+import type * as z from "zod";
+import { formatCidr, parseAddress, parseCidr } from "../basics/cidr.ts";
+import { quote } from "../basics/suggest.ts";
+import { choice, deferred, section, text } from "./fields.ts";
+
+export const defaultSubnet = "10.0.0.0/24";
+export const itemsOf = (list = ""): string[] =>
+  list
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+
+/** The name or id of something in the cloud. */
+export const cloudName: z.ZodString = text((value) =>
+  /^\P{Cc}{1,255}$/u.test(value) ? undefined : `${quote(value)} is not a name or an id.`,
+);
+
+function isRange(value: string): boolean {
+  const cidr = parseCidr(value);
+  return !!cidr && formatCidr(cidr) === value;
+}
+
+function each(isValid: (item: string) => boolean, what: string): z.ZodString {
+  return text((value) =>
+    itemsOf(value).length > 0 && itemsOf(value).every(isValid)
+      ? undefined
+      : `${quote(value)} is not ${what}, separated by commas.`,
+  );
+}
+
+const truth = text((value) =>
+  /^(true|false|yes|no|on|off|1|0)$/i.test(value) ? undefined : `${quote(value)} is not true or false.`,
+);
+
+const perGroup = () => ({
+  availability_zone: cloudName.optional().describe("Where servers and their volumes are made."),
+  rexray_preempt: truth.optional().describe("Kept for Magnum's clients. It has no effect."),
+});
+
+const perCluster = () => ({
+  ...perGroup(),
+  allowed_cidrs: each(isRange, "IPv4 ranges").optional().describe("Who may reach SSH and the API. Default: anyone."),
+  create_timeout: text((value) =>
+    /^[1-9]\d{0,3}$/.test(value) ? undefined : `${quote(value)} is not a number of minutes.`,
+  )
+    .optional()
+    .describe("The minutes that Heat may take over one change. Default: 60."),
+  dns_nameserver: each((item) => parseAddress(item) !== undefined, "IPv4 addresses")
+    .optional()
+    .describe("For a new network. Default: the cloud's."),
+  docker_storage_driver: choice(["overlay2"], {
+    aliases: { overlay: "overlay2" },
+    unsupported: ["devicemapper", "btrfs", "zfs", "aufs"],
+  })
+    .optional()
+    .describe("The only one that Keelson runs."),
+  docker_volume_type: cloudName.optional().describe("The Cinder type of the volumes."),
+  fixed_subnet_cidr: text((value) =>
+    isRange(value) ? undefined : `${quote(value)} is not an IPv4 range such as ${defaultSubnet}.`,
+  )
+    .optional()
+    .describe(`The range of a new network. Default: ${defaultSubnet}.`),
+  master_lb_floating_ip_enabled: truth
+    .optional()
+    .describe("Whether the balancer gets a floating IP. Default: as the servers do."),
+  nodes_affinity_policy: choice(["soft-anti-affinity", "anti-affinity", "soft-affinity", "affinity"])
+    .optional()
+    .describe("Of each server group."),
+  security_groups: each((item) => !/\p{Cc}/u.test(item), "names or ids")
+    .optional()
+    .describe("Further security groups for every server."),
+  volume_driver: choice(["rexray", "cinder"]).optional().describe("Kept for Magnum's clients. It has no effect."),
+});
+
+export const groupSettings = deferred(() => section(perGroup()));
+export const clusterSettings = deferred(() => section(perCluster()));
+export const settingNames = (of: "group" | "cluster"): string[] =>
+  Object.keys(of === "group" ? perGroup() : perCluster());

@@ -1,0 +1,93 @@
+import type * as z from "zod";
+import { decodeText } from "../basics/decode.ts";
+import { KeelsonError } from "../basics/errors.ts";
+import { readYaml } from "../basics/yaml/source.ts";
+import { specProblems } from "./rules.ts";
+import { type Path, type Spec, type SpecProblem, specSchema } from "./spec.ts";
+
+const maxReported = 50;
+
+/** An engine's own rules. */
+export type SpecCheck = (spec: Spec) => readonly SpecProblem[];
+
+function problemsOf(issue: z.core.$ZodIssue): SpecProblem[] {
+  const path = issue.path.map((part) => (typeof part === "number" ? part : String(part)));
+  if (issue.code === "unrecognized_keys") {
+    const messages = issue.message.split("\n");
+    return issue.keys.map((key, index) => ({ path: [...path, key], onKey: true, message: messages[index] ?? "" }));
+  }
+  // `either` has already told what is wrong with the shape that was given.
+  if (issue.code === "invalid_union") return [];
+  if (issue.code === "invalid_key") return issue.issues.map(({ message }) => ({ path, onKey: true, message }));
+  return [{ path, message: issue.message }];
+}
+
+const isWithin = (path: Path, outer: Path): boolean => outer.every((part, index) => path[index] === part);
+
+/** Removes the value at `path`, or the nearest one above it that exists, and returns where that was. */
+function prune(data: unknown, path: Path): Path {
+  const [head, ...rest] = path;
+  if (head === undefined || typeof data !== "object" || data === null || !Object.hasOwn(data, head)) return [];
+  const below = prune(Reflect.get(data, head), rest);
+  if (below.length > 0) return [head, ...below];
+  if (Array.isArray(data)) return [];
+  Reflect.deleteProperty(data, head);
+  return [head];
+}
+
+/** Checks all that it can: fields that are wrong are set aside, so that the rules still see the rest. */
+export function checkSpec(data: unknown, check: SpecCheck): { spec?: Spec; problems: SpecProblem[] } {
+  // Compiling a parser would cost more than the one parse that it is for.
+  let result = specSchema.safeParse(data, { jitless: true });
+  const problems = result.error?.issues.flatMap(problemsOf) ?? [];
+  const rest: unknown = structuredClone(data);
+  const pruned: Path[] = [];
+  for (let round = 0; round < 3 && result.error && problems.length <= maxReported; round++) {
+    for (const { path } of result.error.issues.flatMap(problemsOf)) {
+      if (!pruned.some((gone) => gone.length > 0 && isWithin(path, gone))) pruned.push(prune(rest, path));
+    }
+    result = specSchema.safeParse(typeof rest === "object" ? { name: "unnamed", ...rest } : rest);
+  }
+  if (!result.data) return { problems };
+  const isConsequence = ({ path, given }: SpecProblem): boolean =>
+    pruned.some((gone) => isWithin(gone, path) && gone.length <= path.length + 1) ||
+    (given !== undefined && pruned.some((gone) => gone.length > 0 && isWithin(given, gone)));
+  problems.push(...[...specProblems(result.data), ...check(result.data)].filter((problem) => !isConsequence(problem)));
+  return problems.length > 0 ? { problems } : { spec: result.data, problems };
+}
+
+function describe({ path, message, onKey }: SpecProblem): string {
+  const place = onKey && path.length > 1 ? path.slice(0, -1) : onKey && message.includes('"') ? [] : path;
+  const field = place.map((part) => (typeof part === "number" ? `[${part}]` : `.${part}`)).join("");
+  return field ? `${field.slice(1).replace(/\p{Cc}/gu, "?")}: ${message}` : message;
+}
+
+function refusal(lines: readonly string[]): KeelsonError {
+  const more = lines.length > maxReported ? [`... and ${lines.length - maxReported} more.`] : [];
+  return new KeelsonError("invalid", [...lines.slice(0, maxReported), ...more].join("\n"));
+}
+
+/** The spec in `data`, which came from a command or the API and so has no positions. */
+export function parseSpec(data: unknown, check: SpecCheck): Spec {
+  const { spec, problems } = checkSpec(data, check);
+  if (!spec) throw refusal(problems.map(describe));
+  return spec;
+}
+
+/** The spec in a cluster file. Throws one error that lists every problem with its position. */
+export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecCheck): Spec {
+  const source = readYaml(decodeText(bytes, file));
+  const checked = source.data === undefined ? { problems: [] } : checkSpec(source.data, check);
+  const problems = [
+    ...source.problems,
+    ...checked.problems.map((problem) => ({ ...problem, offset: source.offsetOf(problem.path, !!problem.onKey) })),
+  ];
+  if (checked.spec && problems.length === 0) return checked.spec;
+  const lines = problems
+    .sort((a, b) => a.offset - b.offset)
+    .map((problem) => {
+      const { line, col } = source.positionOf(problem.offset);
+      return `${file}:${line}:${col}  ${describe(problem)}`;
+    });
+  throw refusal([...new Set(lines)]);
+}

@@ -1,0 +1,26 @@
+import { parseEndpoint } from "../basics/endpoints.ts";
+import type { State } from "../model/state/state.ts";
+import type { ProxyView } from "../model/views/view.ts";
+import { rangesOf } from "./rules.ts";
+
+/** The cluster's proxy, with all that must not go through it. */
+export function proxyOf(state: State): ProxyView | undefined {
+  const { spec } = state.cluster;
+  const { proxy, dnsDomain, apiEndpoint = "" } = spec.network;
+  if (!proxy) return;
+  const direct = [
+    ...["localhost", "127.0.0.1", ...rangesOf(spec).map(([, range]) => range)],
+    ...(spec.engine === "kubernetes" ? [".svc", `.${dnsDomain}`] : []),
+    parseEndpoint(apiEndpoint)?.host ?? [],
+    ...proxy.noProxy,
+  ];
+  const machines = state.all("machine");
+  return {
+    http: proxy.http,
+    https: proxy.https,
+    direct: [...new Set(direct.flat())],
+    nodes: Object.fromEntries(machines.flatMap(({ node }) => (node ? [[node.name, node.address]] : []))),
+    forming:
+      !state.cluster.readyVersion && machines.some(({ node, life, fault }) => life === "alive" && !node && !fault),
+  };
+}

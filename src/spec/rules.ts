@@ -1,0 +1,187 @@
+import { overlaps, prefixOf } from "../basics/cidr.ts";
+import { hostKey } from "../basics/endpoints.ts";
+import { parseTaint } from "../basics/label-syntax.ts";
+import { controllerNames } from "../basics/names.ts";
+import { quote, suggestion } from "../basics/suggest.ts";
+import { maskProblems } from "../model/access/secret-settings.ts";
+import { defaultSubnet } from "./cloud-settings.ts";
+import { storageProviders } from "./operators.ts";
+import type { NodeGroup, Path, Spec, SpecProblem } from "./spec.ts";
+
+/** The networks that Keelson runs for this spec; none for `cni: none`. */
+export function networksOf({ network: { cni } }: Spec): string[] {
+  return [cni].flat().filter((name) => name !== "none");
+}
+
+export function groupsWithRole(spec: Spec, role: NodeGroup["role"]): [string, NodeGroup][] {
+  return Object.entries(spec.nodeGroups).filter(([, group]) => group.role === role);
+}
+
+export function machineCount(groups: readonly (readonly [string, NodeGroup])[]): number {
+  return groups.reduce((sum, [, group]) => sum + group.count, 0);
+}
+
+/** What no single field shows, whatever the engine. */
+export function specProblems(spec: Spec): SpecProblem[] {
+  return [
+    ...(spec.provider.type === "existing" ? [] : groupProblems(spec)),
+    ...hostProblems(spec),
+    ...cloudProblems(spec),
+    ...networkProblems(spec),
+    ...applicationProblems(spec),
+    ...maskProblems(spec),
+  ];
+}
+
+function* applicationProblems(spec: Spec): Generator<SpecProblem> {
+  const { applications = {}, relations = [], nodeGroups, operators } = spec;
+  const [groups, pools] = [Object.keys(nodeGroups), Object.keys(operators?.storagePools ?? {})];
+  if (operators && spec.engine !== "kubernetes")
+    yield { path: ["operators"], onKey: true, given: ["engine"], message: '"operators" needs `engine: kubernetes`.' };
+  for (const [name, { to, storagePool: pool }] of Object.entries(applications)) {
+    if (pool !== undefined && !pools.includes(pool) && !storageProviders.has(pool)) {
+      const message = `unknown storage pool ${quote(pool)}. ${suggestion(pool, pools)}`;
+      yield { path: ["applications", name, "storagePool"], given: ["operators", "storagePools", pool], message };
+    }
+    if ([...groups, ...controllerNames].includes(name))
+      yield { path: ["applications", name], onKey: true, message: `"${name}" is a node group's name, or reserved.` };
+    if (to !== undefined && !groups.includes(to)) {
+      const message = `unknown node group ${quote(to)}. ${suggestion(to, groups)}`;
+      yield { path: ["applications", name, "to"], given: ["nodeGroups", to], message };
+    }
+  }
+  const known = [...Object.keys(applications), ...groups];
+  for (const [index, ends] of relations.entries()) {
+    if (ends.length !== 2)
+      yield { path: ["relations", index], message: "a relation has two ends, as in [web, cache]." };
+    for (const [side, end] of ends.entries()) {
+      const [name = ""] = end.split(":");
+      if (known.includes(name)) continue;
+      const message = `unknown application ${quote(name)}. ${suggestion(name, known)}`;
+      yield { path: ["relations", index, side], given: ["applications", name], message };
+    }
+  }
+}
+
+function* groupProblems(spec: Spec): Generator<SpecProblem> {
+  const [first, ...others] = groupsWithRole(spec, "control-plane");
+  if (!first) {
+    yield {
+      path: ["nodeGroups"],
+      onKey: true,
+      message: "no group is the control plane. Give one `role: control-plane`.",
+    };
+  } else if (first[1].count % 2 === 0) {
+    const message = `a control plane needs an odd count (1, 3 or 5) to keep a quorum, not ${first[1].count}.`;
+    yield { path: ["nodeGroups", first[0], first[1].hosts ? "hosts" : "count"], message };
+  }
+  for (const [name] of others) {
+    yield {
+      path: ["nodeGroups", name, "role"],
+      message: `"${first?.[0]}" is the control plane, and there is only one.`,
+    };
+  }
+  for (const [name, group] of Object.entries(spec.nodeGroups)) {
+    if (controllerNames.some((reserved) => reserved === name)) {
+      yield { path: ["nodeGroups", name], onKey: true, message: `"${name}" is reserved. Choose another name.` };
+    }
+    const seen = new Set<string>();
+    for (const [index, taint] of group.taints.map(parseTaint).entries()) {
+      if (typeof taint === "string") continue;
+      const identity = `${taint.key}:${taint.effect}`;
+      if (seen.has(identity))
+        yield { path: ["nodeGroups", name, "taints", index], message: `${identity} is given twice.` };
+      seen.add(identity);
+    }
+  }
+}
+
+function* hostProblems({ provider, nodeGroups }: Spec): Generator<SpecProblem> {
+  const groupOf = new Map<string, string>();
+  for (const [name, { hosts, count, autoRepair }] of Object.entries(nodeGroups)) {
+    const at = (...path: (string | number)[]): Path => ["nodeGroups", name, ...path];
+    if (provider.type !== "ssh") {
+      if (hosts)
+        yield { path: at("hosts"), onKey: true, given: ["provider"], message: '"hosts" needs `provider: ssh`.' };
+      continue;
+    }
+    if (!hosts)
+      yield {
+        path: at(),
+        given: at("hosts"),
+        message: "with the ssh provider a group lists its machines. Give `hosts: [a, b]`.",
+      };
+    else if (count !== hosts.length)
+      yield { path: at("count"), message: `is ${count}, but \`hosts\` lists ${hosts.length}. Leave it out.` };
+    if (autoRepair) yield { path: at("autoRepair"), message: "Keelson never replaces a host of yours. Remove it." };
+    for (const [index, key] of (hosts ?? []).map(hostKey).entries()) {
+      const other = groupOf.get(key);
+      if (other) yield { path: at("hosts", index), message: `${key} is already in ${other}. A host is one node.` };
+      groupOf.set(key, other ?? name);
+    }
+  }
+}
+
+function* cloudProblems(spec: Spec): Generator<SpecProblem> {
+  const { provider } = spec;
+  for (const [name, group] of Object.entries(spec.nodeGroups)) {
+    for (const field of ["flavor", "image", "volumeSize", "settings"] as const) {
+      const path = ["nodeGroups", name, field];
+      if (provider.type !== "openstack" && group[field])
+        yield { path, onKey: true, given: ["provider"], message: `"${field}" needs \`provider: openstack\`.` };
+      if (provider.type === "openstack" && !group[field] && (field === "flavor" || field === "image"))
+        yield { path, message: "is missing. Give its name or id in the cloud." };
+    }
+  }
+  if (provider.type !== "openstack") return;
+  const { fixedNetwork, fixedSubnet, loadBalancer, settings } = provider;
+  if (fixedSubnet && !fixedNetwork) yield { path: ["provider", "fixedSubnet"], message: "needs `fixedNetwork` too." };
+  if (loadBalancer && fixedNetwork && !fixedSubnet)
+    yield { path: ["provider", "loadBalancer"], message: "on an existing network a balancer needs `fixedSubnet`." };
+  if (networksOf(spec).includes("bridge"))
+    yield { path: ["network", "cni"], message: "a cloud's ports drop the bridge network's packets. Use vxlan." };
+  const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;
+  for (const [field, range] of fixedNetwork ? [] : rangesOf(spec)) {
+    const message = `${range} overlaps the servers' network, ${subnet}. Move it, or set fixed_subnet_cidr.`;
+    if (overlaps(range, subnet)) yield { path: ["network", field], message };
+  }
+}
+
+const unusableRanges = {
+  "0.0.0.0/8": "unspecified",
+  "127.0.0.0/8": "loopback",
+  "169.254.0.0/16": "link-local",
+  "224.0.0.0/3": "multicast",
+};
+
+function* networkProblems(spec: Spec): Generator<SpecProblem> {
+  const { cni, defaultCni, podCidr, serviceCidr, proxy } = spec.network;
+  if (proxy && !proxy.http && !proxy.https)
+    yield { path: ["network", "proxy"], message: "names no proxy. Give `http`, `https` or both." };
+  const networks = networksOf(spec);
+  if (Array.isArray(cni) && (cni.length === 0 || new Set(cni).size < cni.length)) {
+    yield { path: ["network", "cni"], message: "list each network once, or write `cni: none`." };
+  }
+  if (defaultCni && !networks.includes(defaultCni)) {
+    const message = `"${defaultCni}" is not in network.cni (${[cni].flat().join(", ")}). Add it there, or choose one that is.`;
+    yield { path: ["network", "defaultCni"], given: ["network", "cni"], message };
+  }
+  if (spec.engine === "kubernetes" && overlaps(podCidr, serviceCidr)) {
+    const message = `the pod range ${podCidr} overlaps the service range ${serviceCidr}. Move one of them.`;
+    yield { path: ["network", serviceCidr === "10.96.0.0/16" ? "podCidr" : "serviceCidr"], message };
+  }
+  if (prefixOf(serviceCidr) < 12) {
+    yield { path: ["network", "serviceCidr"], message: `${serviceCidr} is too large. Use a /12 or smaller.` };
+  }
+  for (const [field, value] of Object.entries({ podCidr, serviceCidr })) {
+    const clash = Object.entries(unusableRanges).find(([range]) => overlaps(range, value));
+    if (clash) yield { path: ["network", field], message: `${value} overlaps the ${clash[1]} range ${clash[0]}.` };
+  }
+}
+
+/** The ranges that the cluster hands out addresses from, by field. Swarm has no range for services. */
+export function rangesOf({ engine, network: { podCidr, serviceCidr } }: Spec): [field: string, range: string][] {
+  return Object.entries(engine === "swarm" ? { podCidr } : { podCidr, serviceCidr });
+}
+
+export const controlGroupOf = (spec: Spec): string => groupsWithRole(spec, "control-plane")[0]?.[0] ?? "";

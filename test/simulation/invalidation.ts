@@ -1,0 +1,24 @@
+import { diff } from "../../src/basics/merge-patch.ts";
+import { audienceOf } from "../../src/model/views/invalidation.ts";
+import { operatedApplications, operatorOf } from "../../src/model/views/placement.ts";
+import { machineView } from "../../src/model/views/visibility.ts";
+
+/** Makes it a violation for a commit to change the view of a machine or an operator that is outside its audience. */
+export function auditViews(world) {
+  world.onStoreOpened = (store) => {
+    const views = new Map();
+    store.subscribe(({ cluster, writes }) => {
+      const state = store.cluster(cluster);
+      if (!state) return views.clear();
+      const told = writes.flatMap((write) => audienceOf(state, write));
+      const operators = operatedApplications(state).map(({ name }) => operatorOf(name));
+      for (const seat of [...state.all("machine").map(({ name }) => name), ...operators]) {
+        const view = machineView(state, seat);
+        const change = views.has(seat) && diff(views.get(seat), view);
+        if (change && !told.includes("all") && !told.includes(seat))
+          world.violate(`${seat} was not told of a change to its view: ${JSON.stringify(change)}`);
+        views.set(seat, view);
+      }
+    });
+  };
+}
