@@ -11,13 +11,13 @@ import { builtInDriver, type Driver } from "./driver.ts";
 import { operatingSystemOf } from "./os-release.ts";
 import { Session } from "./session.ts";
 import { type RunnerContext, UnitRunner } from "./unit-runner.ts";
-import type { Guests } from "./user-charms/user-charms.ts";
+import type { UserCharms } from "./user-charms/user-charms.ts";
 
 export interface AgentOptions {
   readonly system: System;
   readonly charms: ReadonlyMap<string, Charm>;
   /** Runs users' charms. */
-  readonly guests?: Guests;
+  readonly userCharms?: UserCharms;
   readonly logger: Logger;
   connect(): Promise<RpcClient>;
   /** From 0 to 1. It spreads the reconnections of many agents. */
@@ -100,15 +100,15 @@ export class Agent {
         this.runners.delete(name);
       }
     }
-    const { charms, guests } = this.options;
+    const { charms, userCharms } = this.options;
     for (const { name, charm, guest } of Object.values(view.units).filter((unit) => !this.runners.has(unit.name))) {
       const makeDriver = (wake: () => void): Driver =>
-        guest && guests ? guests.driverFor(name, wake) : builtInDriver(charms.get(charm), this.machine, wake);
+        guest && userCharms ? userCharms.driverFor(name, wake) : builtInDriver(charms.get(charm), this.machine, wake);
       const [runner, stop] = [new UnitRunner(name, this.context, makeDriver), new AbortController()];
       this.runners.set(name, { runner, stop, done: runner.run(stop.signal) });
     }
     if (view.surroundings) {
-      guests?.sweep();
+      userCharms?.sweep();
       this.options.onSurroundings?.(view.surroundings);
     }
     this.reportIfIdle();

@@ -10,7 +10,7 @@ import { configured, credentials, download } from "./credentials.ts";
 import { realSystem } from "./real-system.ts";
 import { Relay } from "./relay.ts";
 import { followController } from "./self-update.ts";
-import { Guests, guestPaths } from "./user-charms/user-charms.ts";
+import { UserCharms, userCharmPaths } from "./user-charms/user-charms.ts";
 
 /** The journal takes a line's priority from its first characters. */
 function logAt(priority: number): Logger["info"] {
@@ -43,8 +43,8 @@ const relay = new Relay(() => credentials().url, logger);
 const agent = new Agent({
   system,
   charms: builtInCharms,
-  guests: new Guests({
-    ...guestPaths,
+  userCharms: new UserCharms({
+    ...userCharmPaths,
     system,
     logger,
     download,

@@ -3,7 +3,7 @@ import type { Survey } from "../model/plan/safety.ts";
 import { inWords } from "../model/status/status.ts";
 import type { Commit, Surroundings, UnitView } from "../model/views/view.ts";
 import { backoff, type Clock } from "../system/clock.ts";
-import { Bell } from "../system/concurrency.ts";
+import { Notifier } from "../system/concurrency.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Driver, Turn, TurnResult } from "./driver.ts";
 import type { Session } from "./session.ts";
@@ -27,7 +27,7 @@ interface Seen {
 
 /** Runs one unit's charm, one pass at a time: when its view changes, when a watch delivers, and now and then. */
 export class UnitRunner {
-  private readonly bell = new Bell();
+  private readonly notifier = new Notifier();
   private readonly driver: Driver;
   private checks = 0;
   /** How many of those checks a pass has been run to its end for. */
@@ -42,7 +42,7 @@ export class UnitRunner {
     private readonly context: RunnerContext,
     makeDriver: (wake: () => void) => Driver,
   ) {
-    this.driver = makeDriver(() => this.bell.ring());
+    this.driver = makeDriver(() => this.notifier.notify());
   }
 
   /** Whether its last report was made against the view as it is now. */
@@ -52,14 +52,14 @@ export class UnitRunner {
 
   notice(recheck: boolean): void {
     if (recheck) this.checks++;
-    if (!this.matches(this.started)) this.bell.ring();
+    if (!this.matches(this.started)) this.notifier.notify();
   }
 
   async run(signal: AbortSignal): Promise<void> {
     const { clock } = this.context;
     while (!signal.aborted) {
       const milliseconds = Math.min(driftInterval, (await this.pass(signal)) ?? driftInterval);
-      await this.bell.wait(signal, { clock, milliseconds });
+      await this.notifier.wait(signal, { clock, milliseconds });
     }
     this.driver.close();
   }

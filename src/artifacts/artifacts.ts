@@ -8,7 +8,7 @@ import { withLock } from "../system/file-lock.ts";
 import { findProgram, readIfPresent, writeAtomically } from "../system/files.ts";
 import { cacheDirectory } from "../system/home.ts";
 import { hostArchitecture, type Program, programOf } from "./catalog.ts";
-import type { Effort } from "./download.ts";
+import type { Progress } from "./download.ts";
 import { ProgramCache } from "./program-cache.ts";
 import { fromCondaForge, fromReleases } from "./sources.ts";
 
@@ -59,7 +59,7 @@ export class Artifacts {
   }
 
   /** An id is `<name>@<version>`, or the bare name of one of Keelson's own parts. */
-  async fetch(ids: readonly string[], architecture: Architecture, effort: Effort): Promise<Map<string, Blob>> {
+  async fetch(ids: readonly string[], architecture: Architecture, progress: Progress): Promise<Map<string, Blob>> {
     await mkdir(this.settings.cache, { recursive: true, mode: 0o700 });
     const found = new Map<string, Blob>();
     const wanted = new Map<string, Program>();
@@ -75,9 +75,9 @@ export class Artifacts {
     if (spare && wanted.delete("node")) found.set("node", spare);
     const missing = (): Program[] => [...wanted.values()].filter((each) => !this.cached(keyOf(each, architecture)));
     if (wanted.size > 0) {
-      const onWait = (): void => effort.report("waiting for another download into the same cache");
-      await withLock(join(this.settings.cache, "downloads.lock"), effort.signal, onWait, () =>
-        this.obtain(missing(), architecture, effort),
+      const onWait = (): void => progress.report("waiting for another download into the same cache");
+      await withLock(join(this.settings.cache, "downloads.lock"), progress.signal, onWait, () =>
+        this.obtain(missing(), architecture, progress),
       );
     }
     for (const [id, program] of wanted) {
@@ -95,13 +95,13 @@ export class Artifacts {
   async fetchThoroughly(
     ids: readonly string[],
     architecture: Architecture,
-    effort: Effort,
+    progress: Progress,
   ): Promise<Map<string, Blob>> {
     for (const path of this.blobs.damaged()) await rm(path, { force: true });
-    const blobs = await this.fetch(ids, architecture, effort);
+    const blobs = await this.fetch(ids, architecture, progress);
     const rotten = [...blobs.values()].filter((blob) => !this.blobs.readsTrue(blob));
     for (const blob of rotten) await this.blobs.remove(blob);
-    return rotten.length > 0 ? this.fetch(ids, architecture, effort) : blobs;
+    return rotten.length > 0 ? this.fetch(ids, architecture, progress) : blobs;
   }
 
   private localFile(id: string, architecture: Architecture): string | undefined {
@@ -123,18 +123,19 @@ export class Artifacts {
     return this.cached(key) ?? this.remember(key, path);
   }
 
-  private async obtain(programs: readonly Program[], architecture: Architecture, effort: Effort): Promise<void> {
+  private async obtain(programs: readonly Program[], architecture: Architecture, progress: Progress): Promise<void> {
     const { cache, micromamba, mirror } = this.settings;
     const work = join(cache, "downloads");
     const keep = async (program: Program, path: string): Promise<void> =>
       void (await this.remember(keyOf(program, architecture), path));
     const packaged = programs.filter((program) => micromamba && program.condaPackage);
-    if (micromamba && packaged.length > 0) await fromCondaForge(micromamba, architecture, packaged, work, effort, keep);
+    if (micromamba && packaged.length > 0)
+      await fromCondaForge(micromamba, architecture, packaged, work, progress, keep);
     await fromReleases(
       mirror,
       programs.filter((program) => !packaged.includes(program)),
       work,
-      effort,
+      progress,
       keep,
     );
   }

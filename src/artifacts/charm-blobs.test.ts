@@ -5,10 +5,10 @@ import { buffer } from "node:stream/consumers";
 import { afterAll, expect, test } from "vitest";
 import { ZipFile } from "yazl";
 import { Blobs } from "./blobs.ts";
-import { CharmShelf } from "./charm-blobs.ts";
+import { CharmBlobs } from "./charm-blobs.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "keelson-"));
-const shelf = new CharmShelf(new Blobs(directory));
+const blobStore = new CharmBlobs(new Blobs(directory));
 afterAll(() => rmSync(directory, { recursive: true }));
 
 function zipOf(files = {}, links = {}) {
@@ -19,7 +19,7 @@ function zipOf(files = {}, links = {}) {
   zip.end();
   return buffer(zip.outputStream);
 }
-const add = async (archive) => shelf.add([await archive]);
+const add = async (archive) => blobStore.add([await archive]);
 const renamed = async (archive, from, to) =>
   Buffer.from((await archive).toString("latin1").replaceAll(from, to), "latin1");
 
@@ -76,13 +76,13 @@ test("only archives that are old and unused are swept", async () => {
   );
   await add(zipOf({ stale: "" }));
   for (const name of readdirSync(directory)) if (name !== fresh) utimesSync(join(directory, name), 0, 0);
-  await shelf.sweep((name) => name === used);
+  await blobStore.sweep((name) => name === used);
   expect(readdirSync(directory).sort()).toEqual([used, fresh].sort());
 });
 
 test("each user has a quota for archives that nothing uses", async () => {
   const { length } = await zipOf({ a: "" });
-  const small = new CharmShelf(new Blobs(join(directory, "small")), { bytes: 2 * length, archives: 10 });
+  const small = new CharmBlobs(new Blobs(join(directory, "small")), { bytes: 2 * length, archives: 10 });
   const upload = async (file, user) => small.add([await zipOf({ [file]: "" })], user);
   const first = await zipOf({ a: "" });
   const { blob } = await small.add([first], "ann");

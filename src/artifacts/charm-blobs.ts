@@ -42,7 +42,7 @@ interface Upload {
 }
 
 /** The charm archives of one home. */
-export class CharmShelf {
+export class CharmBlobs {
   private readonly uploads = new Set<Upload>();
 
   constructor(

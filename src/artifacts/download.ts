@@ -10,7 +10,7 @@ import { fetchOutside } from "./http.ts";
 const attempts = 4;
 const stallLimit = 60_000;
 
-export interface Effort {
+export interface Progress {
   readonly signal: AbortSignal;
   /** Says what is going on, in one line that replaces the last. */
   report(activity: string): void;
@@ -69,13 +69,13 @@ export async function publishedDigest(checksums: string, url: string, signal: Ab
 const sizeOf = async (path: string): Promise<number> => (await stat(path).catch(() => undefined))?.size ?? 0;
 const megabytes = (bytes: number): string => (bytes / 1e6).toFixed(0);
 
-async function resume(url: string, path: string, effort: Effort, onProgress: () => void): Promise<void> {
+async function resume(url: string, path: string, progress: Progress, onProgress: () => void): Promise<void> {
   const had = await sizeOf(path);
   const stalled = new AbortController();
   const timer = setTimeout(() => stalled.abort(new Error("the server stopped sending")), stallLimit);
   try {
     const headers = { "accept-encoding": "identity", ...(had > 0 ? { range: `bytes=${had}-` } : {}) };
-    const response = await fetchOutside(url, { headers, signal: AbortSignal.any([effort.signal, stalled.signal]) });
+    const response = await fetchOutside(url, { headers, signal: AbortSignal.any([progress.signal, stalled.signal]) });
     // Nothing is left to send: the checksum will say whether what is here is right.
     if (response.status === 416) return;
     if (!response.ok || !response.body) throw refusal(url, response.status);
@@ -87,7 +87,7 @@ async function resume(url: string, path: string, effort: Effort, onProgress: () 
         timer.refresh();
         done += chunk.length;
         if (resumed) onProgress();
-        effort.report(`downloading ${basename(url)}: ${megabytes(done)}${total ? ` of ${megabytes(total)}` : ""} MB`);
+        progress.report(`downloading ${basename(url)}: ${megabytes(done)}${total ? ` of ${megabytes(total)}` : ""} MB`);
         yield chunk;
       }
     };
@@ -98,14 +98,14 @@ async function resume(url: string, path: string, effort: Effort, onProgress: () 
 }
 
 /** Downloads to `path`, carrying on from whatever an earlier try left there. What fails its checksum is not kept. */
-export async function download(url: string, sha256: string, path: string, effort: Effort): Promise<void> {
+export async function download(url: string, sha256: string, path: string, progress: Progress): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const leftOver = (await sizeOf(path)) > 0;
-  await persist(url, effort.signal, (onProgress) => resume(url, path, effort, onProgress));
+  await persist(url, progress.signal, (onProgress) => resume(url, path, progress, onProgress));
   const actual = await sha256OfFile(path);
   if (actual === sha256) return;
   await rm(path);
-  if (leftOver) return download(url, sha256, path, effort);
+  if (leftOver) return download(url, sha256, path, progress);
   throw new KeelsonError(
     "failed",
     `${url} has SHA-256 ${actual}, but its project publishes ${sha256}`,

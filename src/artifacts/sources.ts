@@ -7,7 +7,7 @@ import { KeelsonError, messageOf } from "../basics/errors.ts";
 import type { Architecture } from "../model/state/entities.ts";
 import { run } from "../system/run.ts";
 import type { Program } from "./catalog.ts";
-import { download, type Effort, publishedDigest } from "./download.ts";
+import { download, type Progress, publishedDigest } from "./download.ts";
 
 export type Keep = (program: Program, path: string) => Promise<void>;
 
@@ -30,27 +30,27 @@ export async function fromCondaForge(
   architecture: Architecture,
   programs: readonly Program[],
   work: string,
-  effort: Effort,
+  progress: Progress,
   keep: Keep,
 ): Promise<void> {
   const packages = [...new Set(programs.map(({ condaPackage, version }) => `${condaPackage}==${version}`))];
   const [root, prefix] = [join(work, "conda"), join(work, "conda", "environment")];
   const what = `${packages.join(", ").replaceAll("==", " ")} for ${architecture} from conda-forge`;
   await rm(prefix, { recursive: true, force: true });
-  effort.report(`downloading ${what}`);
+  progress.report(`downloading ${what}`);
   const flags = ["--yes", "--no-deps", "--override-channels", "--channel", "conda-forge"];
   flags.push("--platform", architecture === "amd64" ? "linux-64" : "linux-aarch64");
   const downloads = join(root, "packages");
-  const meter = setInterval(() => effort.report(`downloading ${what}${downloadedIn(downloads)}`), 500);
+  const meter = setInterval(() => progress.report(`downloading ${what}${downloadedIn(downloads)}`), 500);
   try {
     const env = { CONDA_PKGS_DIRS: downloads };
     await run([micromamba, "create", "--root-prefix", root, "--prefix", prefix, ...flags, ...packages], {
       env,
-      signal: effort.signal,
+      signal: progress.signal,
       timeout: 3_600_000,
     });
   } catch (error) {
-    effort.signal.throwIfAborted();
+    progress.signal.throwIfAborted();
     throw new KeelsonError(
       "failed",
       `could not get ${what}: ${messageOf(error)}`,
@@ -60,7 +60,7 @@ export async function fromCondaForge(
     clearInterval(meter);
   }
   for (const program of programs) {
-    effort.report(`storing ${program.name} ${program.version}`);
+    progress.report(`storing ${program.name} ${program.version}`);
     await keep(program, join(prefix, "bin", program.name));
   }
   // This also takes the environment off the list in the user's home.
@@ -74,20 +74,20 @@ export async function fromReleases(
   mirror: string | undefined,
   programs: readonly Program[],
   work: string,
-  effort: Effort,
+  progress: Progress,
   keep: Keep,
 ): Promise<void> {
   const locate = (url: string): string => (mirror ? url.replace("https:/", () => mirror.replace(/\/+$/, "")) : url);
   for (const url of new Set(programs.map(({ release }) => release.url))) {
     const inside = programs.filter(({ release }) => release.url === url);
-    const digest = await publishedDigest(locate(inside[0]?.release.checksums ?? ""), url, effort.signal);
+    const digest = await publishedDigest(locate(inside[0]?.release.checksums ?? ""), url, progress.signal);
     const [path, unpacked] = [join(work, `${digest}.part`), join(work, "unpacked")];
-    await download(locate(url), digest, path, effort);
+    await download(locate(url), digest, path, progress);
     for (const program of inside) {
       const { member } = program.release;
       if (member) {
         await mkdir(unpacked, { recursive: true });
-        await run(["tar", "--no-same-owner", "-xzf", path, "-C", unpacked, member], { signal: effort.signal });
+        await run(["tar", "--no-same-owner", "-xzf", path, "-C", unpacked, member], { signal: progress.signal });
       }
       await keep(program, member ? join(unpacked, member) : path);
     }

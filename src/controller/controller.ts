@@ -6,7 +6,7 @@ import { releaseOf } from "../spec/spec.ts";
 import { pause } from "../system/clock.ts";
 import { Agents } from "./agents/agents.ts";
 import { Surveyor } from "./agents/surveyor.ts";
-import { breathe } from "./agents/throttle.ts";
+import { throttle } from "./agents/throttle.ts";
 import { controllerActor, type Dependencies } from "./dependencies.ts";
 import { sweepUploads } from "./edits/charm-uploads.ts";
 import { Clusters } from "./edits/clusters.ts";
@@ -15,13 +15,13 @@ import { copyAccessList } from "./identity/access-lists.ts";
 import { Logins } from "./identity/logins.ts";
 import { Users } from "./identity/users.ts";
 import { AutoRepair } from "./machines/auto-repair.ts";
-import { patrol } from "./machines/health-check.ts";
+import { checkHealth } from "./machines/health-check.ts";
 import { Provisioner } from "./machines/provisioner.ts";
 import { Signals } from "./signals.ts";
 import { Statuses } from "./status/statuses.ts";
 import { supervise } from "./supervise.ts";
 
-const patrolInterval = 2000;
+const healthCheckInterval = 2000;
 const repairInterval = 5000;
 
 /** The services that the API calls, and the workers that run for each cluster. */
@@ -77,9 +77,9 @@ export class Controller {
         supervise(this.deps, state, signal, name, work);
       await Promise.all([
         keep("operators", () => operators.run(signal)),
-        this.signals.listen(uuid, (bell) => {
+        this.signals.listen(uuid, (notifier) => {
           // The same one carries on, since it alone knows which of its tasks are still running.
-          const provisioner = new Provisioner(this.deps, this, state, bell, operators);
+          const provisioner = new Provisioner(this.deps, this, state, notifier, operators);
           return keep("provisioner", () => provisioner.run(signal));
         }),
         keep("watchdog", () => this.watch(state, signal)),
@@ -96,19 +96,19 @@ export class Controller {
   private watch(state: State, signal: AbortSignal): Promise<void> {
     const { store, clock } = this.deps;
     const { uuid } = state.cluster;
-    return this.signals.listen(uuid, async (bell) => {
+    return this.signals.listen(uuid, async (notifier) => {
       while (!signal.aborted && state.exists) {
         await this.tryTo(uuid, () => copyAccessList(this, state));
         await this.tryTo(uuid, async () => {
           await store.transact(uuid, controllerActor, (draft) =>
-            patrol(draft, (name) => this.agents.presenceOf(uuid, name)),
+            checkHealth(draft, (name) => this.agents.presenceOf(uuid, name)),
           );
           // So that reaching a version is recorded even if nobody asks.
           if (state.exists && state.cluster.readyVersion !== releaseOf(state.cluster.spec))
             await this.statuses.of(state);
         });
-        await bell.wait(signal, { clock, milliseconds: patrolInterval });
-        await breathe(clock, state, signal, 2);
+        await notifier.wait(signal, { clock, milliseconds: healthCheckInterval });
+        await throttle(clock, state, signal, 2);
       }
     });
   }

@@ -1,6 +1,6 @@
 import type { Blobs } from "../artifacts/blobs.ts";
-import type { CharmShelf } from "../artifacts/charm-blobs.ts";
-import type { Effort } from "../artifacts/download.ts";
+import type { CharmBlobs } from "../artifacts/charm-blobs.ts";
+import type { Progress } from "../artifacts/download.ts";
 import type { System } from "../host/system.ts";
 import type { Architecture, Authority, Blob } from "../model/state/entities.ts";
 import type { Pki } from "../pki/certificates.ts";
@@ -44,11 +44,11 @@ export interface Dependencies {
   readonly http: Pick<System, "request" | "stream">;
   readonly artifacts: {
     readonly blobs: Pick<Blobs, "pathOf" | "has">;
-    fetch(ids: readonly string[], architecture: Architecture, effort: Effort): Promise<Map<string, Blob>>;
+    fetch(ids: readonly string[], architecture: Architecture, progress: Progress): Promise<Map<string, Blob>>;
   };
   /** A cluster's own files, which are not for a cache that homes share. */
   readonly clusterFiles: { blobsOf(uuid: string): Blobs; remove(uuid: string): Promise<void> };
-  readonly charms: CharmShelf;
+  readonly charms: CharmBlobs;
   readonly certificateLifetime: number;
   newUuid(): string;
   /** The cloud credentials in the controller's own environment, if this spec needs some. */

@@ -1,23 +1,23 @@
-import { Bell } from "../system/concurrency.ts";
+import { Notifier } from "../system/concurrency.ts";
 
 export const anyCluster = "*";
 
 /** Tells whoever is waiting that something about a cluster, stored or not, has changed. */
 export class Signals {
-  private readonly bells = new Map<string, Set<Bell>>();
+  private readonly bells = new Map<string, Set<Notifier>>();
 
   ring(uuid: string): void {
-    for (const key of [uuid, anyCluster]) for (const bell of this.bells.get(key) ?? []) bell.ring();
+    for (const key of [uuid, anyCluster]) for (const notifier of this.bells.get(key) ?? []) notifier.notify();
   }
 
-  /** Runs `task` with a bell that rings for every change to the cluster. */
-  async listen<T>(uuid: string, task: (bell: Bell) => Promise<T>): Promise<T> {
-    const [bell, bells] = [new Bell(), this.bells.get(uuid) ?? new Set<Bell>()];
-    this.bells.set(uuid, bells.add(bell));
+  /** Runs `task` with a notifier that fires for every change to the cluster. */
+  async listen<T>(uuid: string, task: (notifier: Notifier) => Promise<T>): Promise<T> {
+    const [notifier, bells] = [new Notifier(), this.bells.get(uuid) ?? new Set<Notifier>()];
+    this.bells.set(uuid, bells.add(notifier));
     try {
-      return await task(bell);
+      return await task(notifier);
     } finally {
-      bells.delete(bell);
+      bells.delete(notifier);
       if (bells.size === 0) this.bells.delete(uuid);
     }
   }

@@ -64,5 +64,5 @@ export async function runDaemon(given: DaemonOptions): Promise<void> {
     void saving.catch((error: unknown) => given.logger.warn({}, describeError(error))).then(given.onReady);
   };
   const options = { ...given, ...config, onReady };
-  await (config.database ? (await import("./standby.ts")).runReplica(options, config.database) : runAlone(options));
+  await (config.database ? (await import("./standby.ts")).runStandby(options, config.database) : runAlone(options));
 }

@@ -11,7 +11,7 @@ import { tryLock } from "../system/file-lock.ts";
 import { writeAtomically } from "../system/files.ts";
 import { readConfig } from "../system/home.ts";
 import { openHomeStore } from "./home-store.ts";
-import { type DaemonOptions, shelfOf } from "./serving.ts";
+import { blobStoreOf, type DaemonOptions } from "./serving.ts";
 
 /** As a move that was cut off leaves it: the same sealed settings, at the same revision. */
 async function isCopy(source: Database, target: Database): Promise<boolean> {
@@ -32,8 +32,8 @@ export async function moveHome(
   const { home } = place;
   if (!existsSync(home.database)) throw new KeelsonError("refused", `${home.directory} has no SQLite store to move`);
   await using(openPostgres(url), holdsStore);
-  const tenure = await tryToLead(url, clock);
-  if (!tenure) throw new KeelsonError("refused", "a controller is running on that database", "Give an empty one.");
+  const leaderLock = await tryToLead(url, clock);
+  if (!leaderLock) throw new KeelsonError("refused", "a controller is running on that database", "Give an empty one.");
   let release: (() => void) | undefined;
   try {
     await stop();
@@ -44,7 +44,7 @@ export async function moveHome(
       using(openPostgres(url), async (target) => {
         await migrate(target, keyring);
         if (!(await isCopy(source, target))) await copyStore(source, target);
-        await new BlobTable(target, keyring, (name) => shelfOf(place, name)).uploadAll(store.clusters());
+        await new BlobTable(target, keyring, (name) => blobStoreOf(place, name)).uploadAll(store.clusters());
       }),
     );
     const clusters = store.clusters().map(({ cluster }) => cluster.name);
@@ -54,7 +54,7 @@ export async function moveHome(
     return { clusters, kept: `${home.database}.moved` };
   } finally {
     release?.();
-    await tenure.end();
+    await leaderLock.end();
   }
 }
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { ApiServer, loopback, type TlsIdentity } from "../api/http/server.ts";
 import { type ArtifactSettings, Artifacts } from "../artifacts/artifacts.ts";
 import { Blobs } from "../artifacts/blobs.ts";
-import { CharmShelf } from "../artifacts/charm-blobs.ts";
+import { CharmBlobs } from "../artifacts/charm-blobs.ts";
 import { controllerNames } from "../basics/names.ts";
 import { Controller } from "../controller/controller.ts";
 import { request, stream } from "../host/http.ts";
@@ -54,7 +54,7 @@ export function publicUrlOf({ listen }: ControllerConfig): string | undefined {
   return listen && `https://${listen.replace(/^0\.0\.0\.0:/, `${hostname()}:`)}`;
 }
 
-export function shelfOf({ home, artifacts }: Pick<DaemonOptions, "home" | "artifacts">, name: string): Blobs {
+export function blobStoreOf({ home, artifacts }: Pick<DaemonOptions, "home" | "artifacts">, name: string): Blobs {
   if (name === "programs") return new Artifacts(artifacts).blobs;
   return new Blobs(name === "charms" ? home.charms : join(home.clusterDirectory(name), "blobs"));
 }
@@ -112,9 +112,9 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     identity: { uuid, version, authority, addresses },
     http: { request: (spec) => request(spec), stream },
     artifacts: new Artifacts(options.artifacts),
-    charms: new CharmShelf(shelfOf(options, "charms")),
+    charms: new CharmBlobs(blobStoreOf(options, "charms")),
     clusterFiles: {
-      blobsOf: (cluster) => shelfOf(options, cluster),
+      blobsOf: (cluster) => blobStoreOf(options, cluster),
       remove: (cluster) => rm(home.clusterDirectory(cluster), { recursive: true, force: true }),
     },
   });

@@ -8,7 +8,7 @@ import { BlobTable } from "../store/blob-table.ts";
 import type { Database } from "../store/database.ts";
 import { type Keyring, loadKeyring } from "../store/keyring.ts";
 import { migrate } from "../store/migrations.ts";
-import { databaseName, holdsStore, openPostgres, type Tenure, tryToLead } from "../store/postgres.ts";
+import { databaseName, holdsStore, type LeaderLock, openPostgres, tryToLead } from "../store/postgres.ts";
 import { loadSnapshots } from "../store/rows.ts";
 import { Store } from "../store/store.ts";
 import { systemClock as clock, pause } from "../system/clock.ts";
@@ -17,7 +17,7 @@ import { hasHadStore, lostStore } from "../system/lost-store.ts";
 import { isAlive } from "../system/process.ts";
 import { explainFailure } from "./home-store.ts";
 import { leaveLogin, markStopped } from "./owner-login.ts";
-import { type DaemonOptions, publicUrlOf, serve, shelfOf } from "./serving.ts";
+import { blobStoreOf, type DaemonOptions, publicUrlOf, serve } from "./serving.ts";
 
 const interval = { standby: 1000, active: 5000 } as const;
 /** A controller that has not been heard of for this long is no longer among the addresses. */
@@ -37,7 +37,7 @@ class Replica {
     private readonly database: Database,
     private readonly keyring: Keyring,
   ) {
-    this.blobs = new BlobTable(database, keyring, (name) => shelfOf(options, name));
+    this.blobs = new BlobTable(database, keyring, (name) => blobStoreOf(options, name));
   }
 
   /** Leaves the home's commands a way to the active controller, and fills the cache against the day that it is this one. */
@@ -83,10 +83,10 @@ class Replica {
   }
 
   /** Returns whether it was told to stop. */
-  async lead(tenure: Tenure): Promise<boolean> {
+  async lead(leaderLock: LeaderLock): Promise<boolean> {
     const { options, keyring, blobs } = this;
     const deposed = new AbortController();
-    const lost = AbortSignal.any([tenure.lost, deposed.signal]);
+    const lost = AbortSignal.any([leaderLock.lost, deposed.signal]);
     const { beforeWrite, afterWrite } = blobs;
     const store = await Store.open(this.database, keyring, clock, {
       gather,
@@ -133,7 +133,7 @@ class Replica {
  * A first start that fails says why and ends. Later failures, such as a database that is away, are waited out,
  * unless the store itself is lost.
  */
-export async function runReplica(options: DaemonOptions, url: string): Promise<void> {
+export async function runStandby(options: DaemonOptions, url: string): Promise<void> {
   const { home, logger, signal } = options;
   const database = openPostgres(url);
   let [isReady, said] = [false, ""];
@@ -152,14 +152,14 @@ export async function runReplica(options: DaemonOptions, url: string): Promise<v
       await loadKeyring(home.key, await holdsStore(database)),
     );
     for (let stopped = false; !stopped && !signal.aborted; ) {
-      let tenure: Tenure | undefined;
+      let leaderLock: LeaderLock | undefined;
       try {
         await replica.standBy();
-        tenure = await tryToLead(url, clock);
-        if (tenure) {
+        leaderLock = await tryToLead(url, clock);
+        if (leaderLock) {
           await replica.refuseEmptied(databaseName(url));
           await replica.checkFit();
-          stopped = await replica.lead(tenure);
+          stopped = await replica.lead(leaderLock);
           said = "";
         } else {
           say("standing by");
@@ -169,10 +169,10 @@ export async function runReplica(options: DaemonOptions, url: string): Promise<v
       } catch (cause) {
         const error = explainFailure(cause, home, databaseName(url), fromDump);
         if (error instanceof KeelsonError && error.code === "store-lost") throw error;
-        if (!isReady && (tenure || error instanceof KeelsonError)) throw error;
+        if (!isReady && (leaderLock || error instanceof KeelsonError)) throw error;
         say(`standing by: ${describeError(error)}`);
       } finally {
-        await tenure?.end();
+        await leaderLock?.end();
       }
       if (!stopped) await pause(clock, interval.standby, signal);
     }

@@ -1,13 +1,13 @@
 import type { Level } from "../model/access/access.ts";
 import type { Topology } from "../model/plan/topology.ts";
-import type { Socket } from "../model/plan/user-applications.ts";
+import type { ResolvedEndpoint } from "../model/plan/user-applications.ts";
 import type { Data } from "../model/state/entities.ts";
 import type { Draft, State } from "../model/state/state.ts";
 import type { Milestone } from "../model/status/summarize.ts";
 import type { Identity } from "../pki/certificates.ts";
 import type { Options } from "../sdk/options.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
-import type { Footprint } from "./host-requirements.ts";
+import type { HostRequirements } from "./host-requirements.ts";
 
 export interface ClientAccess {
   readonly authority: string;
@@ -30,14 +30,14 @@ export interface Engine {
   /** `hasOperators` says that some of the user's applications run in pods. */
   expand(spec: Spec, hasOperators?: boolean): Topology;
   /** The endpoints of its own applications that users' charms may relate to. */
-  sockets?(spec: Spec): Socket[];
+  sockets?(spec: Spec): ResolvedEndpoint[];
   /** Whether the nodes have all that an operator pod needs. */
   canOperate?(state: State): boolean;
   /** A script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact. */
   preload?(pathOf: (id: string) => string): string;
   milestones(spec: Spec): Milestone[];
 
-  footprint(spec: Spec, role: NodeGroup["role"]): Footprint;
+  hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements;
   /** The options of a group's charm that the user may set. */
   optionsOf(group: NodeGroup): Options;
 

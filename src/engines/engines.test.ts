@@ -64,7 +64,9 @@ describe.each(["kubernetes", "swarm"])("%s", (name) => {
           if (group !== "boss") expect(usages).toEqual(["server"]);
         }
       }
-      expect(engine.footprint(spec, "control-plane").ports).toContain(`${engine.clientAccess(spec, "me").port}/tcp`);
+      expect(engine.hostRequirements(spec, "control-plane").ports).toContain(
+        `${engine.clientAccess(spec, "me").port}/tcp`,
+      );
     });
   });
 });

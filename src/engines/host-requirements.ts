@@ -1,5 +1,5 @@
 /** What an engine needs of a host, and all that it leaves there outside Keelson's own directories and units. */
-export interface Footprint {
+export interface HostRequirements {
   /** As `6443/tcp`. */
   readonly ports: readonly string[];
   readonly allowsSwap: boolean;

@@ -3,10 +3,12 @@ import type { RelationEnd } from "../model/state/entities.ts";
 import type { Charm, EndpointDefinition } from "../sdk/charm.ts";
 
 /** An application's endpoint. */
-export type Plug = readonly [application: string, charm: Charm, endpoint: string];
+export type CharmEndpoint = readonly [application: string, charm: Charm, endpoint: string];
 
 /** A relation between two endpoints, or among the peers of one. Its terms are those that the charms declare. */
-export function relate(...plugs: readonly [Plug] | readonly [Plug, Plug]): Topology["relations"][number] {
+export function relate(
+  ...plugs: readonly [CharmEndpoint] | readonly [CharmEndpoint, CharmEndpoint]
+): Topology["relations"][number] {
   const definitions: EndpointDefinition[] = [];
   const ends = plugs.map(([application, charm, endpoint]): RelationEnd => {
     const definition = charm.endpoints[endpoint];

@@ -18,7 +18,7 @@ export const machinePaths = {
   units: "/etc/systemd/system",
   services: "/var/lib/keelson/services",
   /** A directory for each unit of a user's charm, and the commands that Juju's hooks call. */
-  guests: "/var/lib/keelson/units",
+  userCharms: "/var/lib/keelson/units",
   hookTools: "/var/lib/keelson/hook-tools",
   /** Where one of Juju's charm libraries looks for its agent. */
   jujuHome: "/var/lib/juju",

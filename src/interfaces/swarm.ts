@@ -24,7 +24,7 @@ export interface FormerNode {
 }
 
 /** A node's side. */
-export class SwarmSeat implements DrainChannel {
+export class SwarmMembership implements DrainChannel {
   constructor(
     readonly relation: Relation,
     readonly name: string,
@@ -126,18 +126,18 @@ const provider: EndpointDefinition<{ readonly name: string; readonly relations: 
   bind: ({ name, relations }) => ({ name, relations }),
 };
 
-const requirer: EndpointDefinition<SwarmSeat> = {
+const requirer: EndpointDefinition<SwarmMembership> = {
   interface: "swarm",
   role: "requirer",
   shares: ["labels", "cloud"],
   bind({ name, relations: [relation] }) {
     if (!relation) throw new Error(`the relation "${name}" is missing`);
-    return new SwarmSeat(relation, name);
+    return new SwarmMembership(relation, name);
   },
 };
 
 export const swarmInterface = {
   provider,
   requirer,
-  peer: peers("swarm-managers", (relation, name) => new SwarmSeat(relation, name)),
+  peer: peers("swarm-managers", (relation, name) => new SwarmMembership(relation, name)),
 };

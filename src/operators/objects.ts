@@ -75,7 +75,7 @@ function rulesOf(application: string): object[] {
 
 function podOf({ application, info }: OperatorPlan): object {
   const name = operatorOf(application);
-  const scratch = { state: dirname(machinePaths.guests), run: dirname(machinePaths.tunnel), tmp: "/tmp" };
+  const scratch = { state: dirname(machinePaths.userCharms), run: dirname(machinePaths.tunnel), tmp: "/tmp" };
   const mounts = { ...scratch, config: dirname(machinePaths.agentConfig), charm: operatorData };
   const port = operatorPod.healthPort;
   const container = {

@@ -59,20 +59,20 @@ export class Operators implements Site {
       clock,
       ...http,
     });
-    this.running = controller.signals.listen(this.uuid, async (bell) => {
+    this.running = controller.signals.listen(this.uuid, async (notifier) => {
       const ending = new AbortController();
       const working = worker.run(ending.signal);
       // Juju's watcher tells of lives alone, and an operator also follows these.
       for (
         let before: unknown[] = [];
         !signal.aborted && state.exists && state.cluster.life === "alive";
-        await bell.wait(signal)
+        await notifier.wait(signal)
       ) {
         const applications = operatedApplications(state);
         if (applications.length === 0) continue;
         const parts = applications.flatMap(({ name }) => [state.get("charm", name), this.agreedLosses(name).join()]);
         const now = [JSON.stringify(state.cluster.spec), this.generation, this.stamp, ...applications, ...parts];
-        if (now.some((each, index) => each !== before[index])) worker.bell.ring();
+        if (now.some((each, index) => each !== before[index])) worker.notifier.notify();
         before = now;
       }
       ending.abort();

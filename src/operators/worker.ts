@@ -23,7 +23,7 @@ import { backdating } from "../pki/certificates.ts";
 import { policyRefusal } from "../providers/existing/policy-rights.ts";
 import type { Results } from "../rpc/provisioner-methods.ts";
 import { backoff } from "../system/clock.ts";
-import { Bell } from "../system/concurrency.ts";
+import { Notifier } from "../system/concurrency.ts";
 import { tendClaims } from "./claims.ts";
 import type { ProvisionerFacade } from "./facade.ts";
 import { configAnnotation, type Identity, identityIn, operatorObjects } from "./objects.ts";
@@ -67,7 +67,7 @@ function isFresh({ cert }: Identity, now: number): boolean {
 }
 
 export class OperatorWorker {
-  readonly bell = new Bell();
+  readonly notifier = new Notifier();
   private readonly applications = new Set<string>();
   private readonly watches: Watches;
 
@@ -76,13 +76,13 @@ export class OperatorWorker {
     private readonly site: Site,
     private readonly network: Network,
   ) {
-    this.watches = new Watches(network, () => this.bell.ring());
+    this.watches = new Watches(network, () => this.notifier.notify());
   }
 
   async run(signal: AbortSignal): Promise<void> {
     const [lives, addresses] = [this.facade.watchApplications(), this.facade.watchApiHostPorts()];
     const follow = async (next: () => Promise<unknown>): Promise<void> => {
-      while (await next().catch(() => false)) this.bell.ring();
+      while (await next().catch(() => false)) this.notifier.notify();
     };
     const add = (names: readonly string[]): unknown => names.map((name) => this.applications.add(name));
     add(lives.initial);
@@ -91,7 +91,7 @@ export class OperatorWorker {
     for (let unfinished = 0; !signal.aborted; ) {
       unfinished = (await this.pass(signal)) ? 0 : unfinished + 1;
       const milliseconds = unfinished ? backoff(unfinished, 100, 5000) : driftInterval;
-      await this.bell.wait(signal, { clock: this.network.clock, milliseconds });
+      await this.notifier.wait(signal, { clock: this.network.clock, milliseconds });
     }
     for (const watcher of [lives, addresses]) watcher.stop();
     this.watches.close();

@@ -1,5 +1,5 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import type { Effort } from "../artifacts/download.ts";
+import type { Progress } from "../artifacts/download.ts";
 import type { Access } from "../clients/kubernetes/client.ts";
 import type { Architecture, Blob, Cluster, Machine, Node } from "../model/state/entities.ts";
 import type { Power } from "../model/status/machine-condition.ts";
@@ -69,7 +69,7 @@ export interface Provider {
   /** Changes nothing. With a proposal, it also checks that such a cluster could be made. */
   check(proposal?: Proposal): Promise<Finding[]>;
   /** Fills the cache with what `prepare` needs. */
-  fetch(effort: Effort): Promise<void>;
+  fetch(progress: Progress): Promise<void>;
   /** Adds to the cache what it can make from the cluster's artifacts. */
   preload?(spec: Spec, blobOf: (id: string) => Blob | undefined): Promise<unknown>;
   /** Makes what the cluster's machines share. Returns the address at which the controller must listen for them. */

@@ -7,7 +7,7 @@ import type { Keyring } from "./keyring.ts";
 import type { StoreOptions } from "./store.ts";
 
 /** Where a controller keeps files of one kind. */
-export interface Shelf {
+export interface BlobStore {
   pathOf(sha256: string): string;
   has(blob: Pick<Blob, "sha256">): boolean;
   addStream(content: AsyncIterable<Uint8Array>): Promise<Blob>;
@@ -16,7 +16,7 @@ export interface Shelf {
 const partSize = 2 * 1024 * 1024;
 const kinds = ["artifact", "image", "charm"] as const;
 
-/** Each as `<shelf>/<digest>`. A shelf is `programs`, `charms`, or a cluster's UUID. */
+/** Each as `<store>/<digest>`. A blob store is `programs`, `charms`, or a cluster's UUID. */
 function namesIn(cluster: string, write: Write): string[] {
   if (write.kind === "charm" && write.value) return [`charms/${write.value.blob.sha256}`];
   if (write.kind === "image" && write.value) return [`${cluster}/${write.value.blob.sha256}`];
@@ -39,7 +39,7 @@ export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite
   constructor(
     private readonly database: Database,
     private readonly keyring: Keyring,
-    private readonly shelfOf: (name: string) => Shelf,
+    private readonly blobStoreOf: (name: string) => BlobStore,
   ) {}
 
   /** So that nothing is stored that names a file which only this controller has. */
@@ -57,12 +57,12 @@ export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite
     return this.upload(namesUsedBy(clusters));
   }
 
-  /** Copies to this controller what it lacks, of one shelf or of all. */
+  /** Copies to this controller what it lacks, of one blob store or of all. */
   async download(only?: string): Promise<void> {
     for (const name of await this.whole()) {
-      const [shelf = "", sha256 = ""] = name.split("/");
-      if (shelf === (only ?? shelf) && !this.shelfOf(shelf).has({ sha256 }))
-        await this.shelfOf(shelf).addStream(this.partsOf(name));
+      const [blobStore = "", sha256 = ""] = name.split("/");
+      if (blobStore === (only ?? blobStore) && !this.blobStoreOf(blobStore).has({ sha256 }))
+        await this.blobStoreOf(blobStore).addStream(this.partsOf(name));
     }
   }
 
@@ -75,8 +75,8 @@ export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite
   private async upload(names: readonly string[]): Promise<void> {
     const held = names.length > 0 ? await this.whole() : new Set();
     for (const name of new Set(names)) {
-      const [shelf = "", sha256 = ""] = name.split("/");
-      if (held.has(name) || !this.shelfOf(shelf).has({ sha256 })) continue;
+      const [blobStore = "", sha256 = ""] = name.split("/");
+      if (held.has(name) || !this.blobStoreOf(blobStore).has({ sha256 })) continue;
       const put = (part: number, bytes: Uint8Array): Promise<unknown> =>
         this.database
           .insertInto("blobs")
@@ -84,7 +84,9 @@ export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite
           .execute();
       await this.database.deleteFrom("blobs").where("name", "=", name).execute();
       let count = 0;
-      for await (const bytes of createReadStream(this.shelfOf(shelf).pathOf(sha256), { highWaterMark: partSize }))
+      for await (const bytes of createReadStream(this.blobStoreOf(blobStore).pathOf(sha256), {
+        highWaterMark: partSize,
+      }))
         await put(++count, bytes as Buffer);
       await put(0, Buffer.from(`${count}`));
     }

@@ -73,14 +73,14 @@ export async function holdsStore(database: Database): Promise<boolean> {
   }
 }
 
-export interface Tenure {
+export interface LeaderLock {
   /** Aborts when the lock may have passed to another. */
   readonly lost: AbortSignal;
   end(): Promise<void>;
 }
 
 /** Returns nothing if another controller has the lock. */
-export async function tryToLead(url: string, clock: Clock): Promise<Tenure | undefined> {
+export async function tryToLead(url: string, clock: Clock): Promise<LeaderLock | undefined> {
   const [client, ending] = [new pg.Client({ ...configFor(url), query_timeout: silence / 2 }), new AbortController()];
   client.on("error", () => ending.abort());
   const end = async (): Promise<void> => {

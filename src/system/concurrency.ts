@@ -46,18 +46,18 @@ export class Limit {
   }
 }
 
-/** Wakes one waiting loop. A ring while nobody waits is kept, and many rings are one. */
-export class Bell {
-  private rung = false;
+/** Wakes one waiting loop. A notification is kept while nobody waits, and many count as one. */
+export class Notifier {
+  private notified = false;
   private wake?: () => void;
 
-  ring(): void {
-    this.rung = true;
+  notify(): void {
+    this.notified = true;
     this.wake?.();
   }
 
   async wait(signal: AbortSignal, limit?: { clock: Clock; milliseconds: number }): Promise<void> {
-    if (!this.rung && !signal.aborted) {
+    if (!this.notified && !signal.aborted) {
       await new Promise<void>((resolve) => {
         const finish = (): void => {
           cancel?.();
@@ -70,7 +70,7 @@ export class Bell {
         this.wake = finish;
       });
     }
-    this.rung = false;
+    this.notified = false;
   }
 }
 

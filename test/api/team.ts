@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { Blobs } from "../../src/artifacts/blobs.ts";
-import { CharmShelf } from "../../src/artifacts/charm-blobs.ts";
+import { CharmBlobs } from "../../src/artifacts/charm-blobs.ts";
 import { versionsOf } from "../../src/rpc/envelope.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { eventually } from "../support/site.ts";
@@ -43,7 +43,7 @@ export function call({ send }, name, params = {}, id = undefined) {
 
 function giveFiles(deps, directory) {
   const blobs = new Blobs(directory);
-  deps.charms = new CharmShelf(blobs);
+  deps.charms = new CharmBlobs(blobs);
   deps.charms.read = async (digest) => ({ ...charm, blob: { sha256: digest, size: 1 } });
   deps.clusterFiles.blobsOf = () => blobs;
   deps.artifacts.blobs.pathOf = () => import.meta.filename;

@@ -8,7 +8,7 @@ import { applyPatch } from "../../src/basics/merge-patch.ts";
 import { generateKey } from "../../src/pki/keys.ts";
 import { dial } from "../../src/rpc/dial.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint, processesOf } from "../support/host-traces.ts";
+import { hostTraces, processesOf } from "../support/host-traces.ts";
 import { busyboxArchive } from "../support/oci-archive.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 
@@ -24,7 +24,7 @@ const unit = (status, name) => status.applications.flatMap(({ units }) => units)
 const revision = async () => (await site.json("controller", "status")).revision;
 
 beforeAll(async () => {
-  before = await footprint(site);
+  before = await hostTraces(site);
   firstUp = await site.try("up", example, "--timeout", "5m");
   expect(firstUp.code, firstUp.stderr).toBe(0);
   await demo.connect();
@@ -335,5 +335,5 @@ test("down needs confirming, and then leaves nothing", async () => {
   expect(await site.try("down", "demo")).toMatchObject({ code: 2, stderr: expect.stringContaining("--yes") });
   expect((await demo.status()).state).not.toBe("dying");
   await demo.keelson("down", "--yes");
-  expect(await footprint(site, [uuid])).toEqual(before);
+  expect(await hostTraces(site, [uuid])).toEqual(before);
 });

@@ -1,6 +1,6 @@
 /** Steps that deploy and change users' applications, and the checks that go with them. They suit either engine. */
 import assert from "node:assert/strict";
-import { guestPaths } from "../../src/agent/user-charms/user-charms.ts";
+import { userCharmPaths } from "../../src/agent/user-charms/user-charms.ts";
 import { applicationLabel } from "../../src/clients/kubernetes/application-objects.ts";
 import { digestOf, revisions } from "./user-charms.ts";
 import { cluster } from "./world.ts";
@@ -111,7 +111,7 @@ export function applicationSteps(random: () => number) {
   return Object.fromEntries(Object.entries(actions).map(([name, action]) => [name, stepOf(action)]));
 }
 
-const unitsOf = (state) => state.all("unit").filter(({ application }) => state.isGuest(application));
+const unitsOf = (state) => state.all("unit").filter(({ application }) => state.isUserApplication(application));
 
 function assertUnitsSeeTheSpec({ state }) {
   const { spec } = state.cluster;
@@ -154,7 +154,7 @@ function leftovers({ state, machines, workloads }) {
   const onMachines = [...machines.values()].flatMap((machine) => {
     const units = state.unitsOn(machine.name);
     const directories = machine.system
-      .list(guestPaths.root)
+      .list(userCharmPaths.root)
       .filter((directory) => !units.some(({ name }) => name.replace("/", "-") === directory));
     const isStray = machine.runs("vault") && !units.some(({ application }) => application === "vault");
     return [...directories, ...(isStray ? ["the service vault"] : [])].map((what) => `${what} on ${machine.name}`);

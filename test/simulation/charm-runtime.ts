@@ -4,7 +4,7 @@ import { JujuDriver } from "../../src/agent/juju/driver.ts";
 import { callTool } from "../../src/agent/juju/tool-server.ts";
 import { applyWorkload } from "../../src/agent/operator/workload.ts";
 import { guarded, takeTurn } from "../../src/agent/user-charms/sdk-pass.ts";
-import { Guests, guestPaths } from "../../src/agent/user-charms/user-charms.ts";
+import { UserCharms, userCharmPaths } from "../../src/agent/user-charms/user-charms.ts";
 import { Machine } from "../../src/host/host.ts";
 import { Watches } from "../../src/host/watches.ts";
 import { silentLogger } from "../../src/system/logger.ts";
@@ -22,8 +22,8 @@ function sdkDriver(code, { system, directory }, wake) {
 }
 
 /** A hook fails as a script would: when a tool that it calls does. */
-const dispatchTo = (hook) => (lodging, context) =>
-  lodging.hookLock.run(async () => {
+const dispatchTo = (hook) => (unitRuntime, context) =>
+  unitRuntime.hookLock.run(async () => {
     const tool = async (name, ...args) =>
       JSON.parse((await callTool(context, [name, "/", "", "--format=json", ...args])) || "null");
     try {
@@ -37,9 +37,9 @@ const dispatchTo = (hook) => (lodging, context) =>
 const runtime = {
   install: ({ directory }, { sha256 }) =>
     directory.read("unpacked")?.sha256 === sha256 ? undefined : directory.write("unpacked", { sha256 }),
-  async driverOf(kind, lodging, wake) {
-    const { code, hook } = charmWith(lodging.directory.read("unpacked").sha256);
-    return kind === "sdk" ? sdkDriver(code, lodging, wake) : new JujuDriver(lodging, dispatchTo(hook));
+  async driverOf(kind, unitRuntime, wake) {
+    const { code, hook } = charmWith(unitRuntime.directory.read("unpacked").sha256);
+    return kind === "sdk" ? sdkDriver(code, unitRuntime, wake) : new JujuDriver(unitRuntime, dispatchTo(hook));
   },
 };
 
@@ -50,11 +50,11 @@ const recordWrites = new WeakMap();
 export const writesBesideRecords = (system) => system.writes - (recordWrites.get(system.files) ?? 0);
 
 /** `system` is the one that the agent has, so a charm crashes with it. */
-export function simulatedGuests(system) {
+export function simulatedUserCharms(system) {
   const counting = Object.create(system);
   counting.write = async (path, ...rest) => {
     await system.write(path, ...rest);
     if (path.endsWith("/record.json")) recordWrites.set(system.files, (recordWrites.get(system.files) ?? 0) + 1);
   };
-  return new Guests({ ...guestPaths, system: counting, logger: silentLogger }, runtime);
+  return new UserCharms({ ...userCharmPaths, system: counting, logger: silentLogger }, runtime);
 }

@@ -1,5 +1,5 @@
 import { diff } from "../../src/basics/merge-patch.ts";
-import { audienceOf } from "../../src/model/views/invalidation.ts";
+import { invalidationOf } from "../../src/model/views/invalidation.ts";
 import { operatedApplications, operatorOf } from "../../src/model/views/placement.ts";
 import { machineView } from "../../src/model/views/visibility.ts";
 
@@ -10,14 +10,14 @@ export function auditViews(world) {
     store.subscribe(({ cluster, writes }) => {
       const state = store.cluster(cluster);
       if (!state) return views.clear();
-      const told = writes.flatMap((write) => audienceOf(state, write));
+      const told = writes.flatMap((write) => invalidationOf(state, write));
       const operators = operatedApplications(state).map(({ name }) => operatorOf(name));
-      for (const seat of [...state.all("machine").map(({ name }) => name), ...operators]) {
-        const view = machineView(state, seat);
-        const change = views.has(seat) && diff(views.get(seat), view);
-        if (change && !told.includes("all") && !told.includes(seat))
-          world.violate(`${seat} was not told of a change to its view: ${JSON.stringify(change)}`);
-        views.set(seat, view);
+      for (const placement of [...state.all("machine").map(({ name }) => name), ...operators]) {
+        const view = machineView(state, placement);
+        const change = views.has(placement) && diff(views.get(placement), view);
+        if (change && !told.includes("all") && !told.includes(placement))
+          world.violate(`${placement} was not told of a change to its view: ${JSON.stringify(change)}`);
+        views.set(placement, view);
       }
     });
   };

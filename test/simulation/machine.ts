@@ -3,7 +3,7 @@ import { Agent } from "../../src/agent/agent.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { silentLogger } from "../../src/system/logger.ts";
 import { FakeSystem } from "../../src/testing/fake-system.ts";
-import { simulatedGuests } from "./charm-runtime.ts";
+import { simulatedUserCharms } from "./charm-runtime.ts";
 import { MachineNetwork } from "./machine-network.ts";
 import { Process } from "./process.ts";
 
@@ -157,7 +157,7 @@ export class SimulatedMachine {
     const options = {
       system,
       charms: world.charms,
-      guests: simulatedGuests(system),
+      guests: simulatedUserCharms(system),
       logger: silentLogger,
       random: world.random,
       connect: () => world.dial(this.credentials, agent),

@@ -89,7 +89,7 @@ export const charmWith = (digest) =>
   Object.values(userCharms).find(({ meta }) => revisions.some((revision) => digestOf(meta.name, revision) === digest));
 
 /** In place of the controller's archives. */
-export const charmShelf = {
+export const charmBlobs = {
   read: async (digest) => ({ blob: { sha256: digest, size: 1 }, meta: charmMetaSchema.parse(charmWith(digest).meta) }),
   sweep: async () => undefined,
 };

@@ -6,7 +6,7 @@ import { x509Pki } from "../../src/pki/certificates.ts";
 import { silentLogger } from "../../src/system/logger.ts";
 import { FakeClock } from "../../src/testing/fake-clock.ts";
 import { FakeSystem } from "../../src/testing/fake-system.ts";
-import { simulatedGuests } from "./charm-runtime.ts";
+import { simulatedUserCharms } from "./charm-runtime.ts";
 import { Process } from "./process.ts";
 
 /** The controller reads the dates of an operator's certificate, so that must be a real one. */
@@ -193,7 +193,7 @@ export class FakeWorkloads {
       new Agent({
         system,
         charms: new Map(),
-        guests: simulatedGuests(system),
+        guests: simulatedUserCharms(system),
         logger: silentLogger,
         random: world.random,
         connect: () => connect(own),

@@ -18,7 +18,7 @@ import { SimulatedMachine } from "./machine.ts";
 import { connectionPair } from "./network.ts";
 import { Process } from "./process.ts";
 import { Promises } from "./promises.ts";
-import { charmShelf } from "./user-charms.ts";
+import { charmBlobs } from "./user-charms.ts";
 import { FakeWorkloads, operatorAuthority } from "./workloads.ts";
 
 export const cluster = "sim";
@@ -150,7 +150,7 @@ export class World {
       artifacts: process.guard(this.artifacts, ["fetch"], 200, 5),
       identity: { uuid: "controller", version: "1", authority: operatorAuthority, addresses: () => [] },
       http: { request: process.guard(http, ["request"], 2).request, stream: http.stream },
-      charms: charmShelf,
+      charms: charmBlobs,
       clusterFiles: { remove: async () => undefined },
       certificateLifetime: this.certificateLifetime,
       newUuid: () => `uuid-${store.revision}`,

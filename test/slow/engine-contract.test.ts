@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { specSchema } from "../../src/spec/spec.ts";
 import { image, specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint } from "../support/host-traces.ts";
+import { hostTraces } from "../support/host-traces.ts";
 import { eventually, Site } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 
@@ -40,7 +40,7 @@ describe.each(Object.entries(probes))("%s", (engine, probe) => {
 
   beforeAll(async () => {
     sites.push(...[1, 2].map(() => new Site({ KEELSON_PASSPHRASE: "contract" })));
-    before = await footprint(sites[0]);
+    before = await hostTraces(sites[0]);
     cluster = new probe.Client(sites[0], specOf("contract", { engine, workers: 1 }));
     cluster.spec.nodeGroups.workers.labels = { tier: "web", old: "on" };
     await cluster.up();
@@ -106,7 +106,7 @@ describe.each(Object.entries(probes))("%s", (engine, probe) => {
     const [file, { uuid }] = [`${sites[1].directory}/contract.backup`, await cluster.status()];
     await cluster.keelson("backup", file);
     await cluster.keelson("down", "--yes");
-    await eventually(async () => expect(await footprint(sites[0], [uuid])).toEqual(before));
+    await eventually(async () => expect(await hostTraces(sites[0], [uuid])).toEqual(before));
 
     cluster = new probe.Client(sites[1], {
       name: "again",

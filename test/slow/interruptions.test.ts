@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint } from "../support/host-traces.ts";
+import { hostTraces } from "../support/host-traces.ts";
 import { eventually, Site } from "../support/site.ts";
 
 const site = new Site();
@@ -25,7 +25,7 @@ async function expectMachines(names) {
 }
 
 beforeAll(async () => {
-  before = await footprint(site);
+  before = await hostTraces(site);
 });
 afterAll(() => site.close());
 
@@ -38,7 +38,7 @@ test.each([0, 60, 150, 300])("down leaves nothing of an up that was killed after
   expect(stdout).toContain("crash is converging");
   const [uuid] = (await site.json("list")).map((cluster) => cluster.uuid);
   await crash.keelson("down", "--yes");
-  expect(await footprint(site, [uuid])).toEqual(before);
+  expect(await hostTraces(site, [uuid])).toEqual(before);
 });
 
 test("up", async () => {
@@ -79,5 +79,5 @@ test("down", async () => {
   await site.killController();
   await eventually(async () => expect(await site.json("list")).toEqual([]));
   await site.run("controller", "stop");
-  expect(await footprint(site, [uuid])).toEqual(before);
+  expect(await hostTraces(site, [uuid])).toEqual(before);
 });

@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { footprint } from "../support/host-traces.ts";
+import { hostTraces } from "../support/host-traces.ts";
 import { eventually, Site, start, succeed } from "../support/site.ts";
 
 const [east, west] = [new Site(), new Site()];
@@ -37,7 +37,7 @@ beforeAll(async () => {
     input: `address add ${outside}/24 dev eth0\nlink set eth0 up\n`,
   });
   await eventually(async () => expect(await succeed(["ip", "-brief", "link", "show", "uplink"])).toMatch(/ UP /));
-  before = await footprint(east);
+  before = await hostTraces(east);
 });
 
 afterAll(async () => {
@@ -52,7 +52,7 @@ test("a pod range that overlaps this machine's network is refused before anythin
     code: 2,
     stderr: expect.stringContaining("overlaps this machine's 198.51.100.0/24 on uplink"),
   });
-  expect(await footprint(east)).toEqual(before);
+  expect(await hostTraces(east)).toEqual(before);
 });
 
 test("doctor spots a firewall that drops forwarded traffic", async () => {
@@ -106,7 +106,7 @@ test("a second cluster in the same home, with no network, is ready once its node
 
 test("forwarding stays on until the last cluster has gone", async () => {
   await open.keelson("down", "--yes");
-  expect((await footprint(east)).sysctls[0]).toBe("1\n");
+  expect((await hostTraces(east)).sysctls[0]).toBe("1\n");
   await bare.keelson("down", "--yes");
-  expect(await footprint(east, uuids)).toEqual(before);
+  expect(await hostTraces(east, uuids)).toEqual(before);
 });

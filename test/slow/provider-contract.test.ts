@@ -1,14 +1,14 @@
 /** The third provider's turn is in test/openstack. */
 import { describe } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
-import { footprint } from "../support/host-traces.ts";
+import { hostTraces } from "../support/host-traces.ts";
 import { Lan } from "../support/hosts.ts";
 import { providerContract } from "../support/provider-contract.ts";
 
 const grounds = {
   local: async (site) => ({
     spec: specOf("contract", { workers: 1 }),
-    traces: (uuid) => footprint(site, [uuid]),
+    traces: (uuid) => hostTraces(site, [uuid]),
     close: async () => undefined,
   }),
 

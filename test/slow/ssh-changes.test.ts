@@ -54,7 +54,7 @@ async function explainFailure() {
 describe("a release that uses more paths than the one that claimed the host", () => {
   const spec = parseSpec(specOf(["alpha"], ["delta"]), () => []);
   const owner = { uuid: "u", cluster: "lab", machine: "workers-0" };
-  const today = engineOf(spec).footprint(spec, "worker");
+  const today = engineOf(spec).hostRequirements(spec, "worker");
   const longer = {
     ...today,
     data: [...today.data, "/srv/data", "/srv/new-data"],
@@ -62,7 +62,7 @@ describe("a release that uses more paths than the one that claimed the host", ()
     shared: [...today.shared, "/srv/shared"],
     links: [...today.links, "theirs0"],
   };
-  const seat = { owner, target: targetOf(spec, "delta"), footprint: longer, address: "10.77.0.13" };
+  const seat = { owner, target: targetOf(spec, "delta"), requirements: longer, address: "10.77.0.13" };
   const hosts = new SshHosts(homeAt(site.home), site.directory);
   const asRoot = async (text) => (await hosts.connect(seat)).run({ purpose: "run a test's script", text });
   const claims = {

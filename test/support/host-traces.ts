@@ -28,7 +28,7 @@ export function processesOf(site, uuids) {
     .filter(({ command, traces }) => command && marks.some((mark) => (command + traces).includes(mark)));
 }
 
-export async function footprint(site, uuids = []) {
+export async function hostTraces(site, uuids = []) {
   const sysctls = [
     "net/ipv4/ip_forward",
     "vm/overcommit_memory",

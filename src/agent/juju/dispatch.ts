@@ -8,7 +8,7 @@ import { searchPath } from "../../host/paths.ts";
 import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
 import { endOf, inWords, killGroup } from "../user-charms/child.ts";
 import { followOutput, type Output } from "../user-charms/output.ts";
-import type { Lodging } from "../user-charms/user-charms.ts";
+import type { UnitRuntime } from "../user-charms/user-charms.ts";
 import type { HookContext } from "./hook-context.ts";
 import { uriOf } from "./secret-tools.ts";
 import { nameOf } from "./sequence.ts";
@@ -23,7 +23,7 @@ export interface Ending extends Output {
   readonly code: number;
 }
 
-function environmentOf({ directory, hookTools }: Lodging, context: HookContext, path: string): NodeJS.ProcessEnv {
+function environmentOf({ directory, hookTools }: UnitRuntime, context: HookContext, path: string): NodeJS.ProcessEnv {
   const { unit, guest, hook, turn } = context;
   const { cluster, clusterUuid, proxy } = turn.surroundings;
   const departing = unit.life === "alive" ? hook?.unit : unit.name;
@@ -59,14 +59,18 @@ function environmentOf({ directory, hookTools }: Lodging, context: HookContext, 
 }
 
 /** `path` is `hooks/<name>` or `actions/<name>`. Returns nothing if the charm has no program for it. */
-export async function dispatch(lodging: Lodging, context: HookContext, path: string): Promise<Ending | undefined> {
-  const { directory, system, hookTools, jujuHome, log, patience = defaultPatience } = lodging;
+export async function dispatch(
+  unitRuntime: UnitRuntime,
+  context: HookContext,
+  path: string,
+): Promise<Ending | undefined> {
+  const { directory, system, hookTools, jujuHome, log, patience = defaultPatience } = unitRuntime;
   const program = ["dispatch", path].map((name) => join(directory.charm, name)).find(existsSync);
   if (!program) return;
   const { signal } = context.turn;
   const execute = async (access: Record<string, string>): Promise<Ending> => {
     signal.throwIfAborted();
-    const env = { ...environmentOf(lodging, context, path), ...access };
+    const env = { ...environmentOf(unitRuntime, context, path), ...access };
     log.write(`running ${path}`);
     const child = spawn(program, [], { cwd: directory.charm, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
     const output = followOutput(child, log);
@@ -79,7 +83,7 @@ export async function dispatch(lodging: Lodging, context: HookContext, path: str
     const failure = limit.aborted ? `ended after ${formatDuration(patience)}` : inWords(end);
     return { ...output, code: typeof end === "number" ? end : 1, failure: end === 0 ? undefined : failure };
   };
-  return lodging.hookLock.run(async () => {
+  return unitRuntime.hookLock.run(async () => {
     await installTools(system, hookTools, jujuHome);
     return withTools(context, execute);
   });

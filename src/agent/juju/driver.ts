@@ -2,11 +2,11 @@ import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { problemInResults } from "../../host/action.ts";
 import { clip, clipAll } from "../../host/pass.ts";
 import type { UnitStatus } from "../../model/state/entities.ts";
-import type { Commit, GuestView } from "../../model/views/view.ts";
+import type { Commit, UserCharmView } from "../../model/views/view.ts";
 import { backoff } from "../../system/clock.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
-import type { Lodging } from "../user-charms/user-charms.ts";
+import type { UnitRuntime } from "../user-charms/user-charms.ts";
 import { dispatch, type Ending } from "./dispatch.ts";
 import { HookContext, type Immediate, type RunningAction } from "./hook-context.ts";
 import { applicationStatusOf, newRecord, type UnitRecord } from "./record.ts";
@@ -26,11 +26,11 @@ export class JujuDriver implements Driver {
   private readonly writer = new Mutex();
 
   constructor(
-    private readonly lodging: Lodging,
+    private readonly unitRuntime: UnitRuntime,
     private readonly execute = dispatch,
   ) {
-    this.record = lodging.directory.read<UnitRecord>("record") ?? newRecord;
-    this.updatedAt = lodging.system.clock.now();
+    this.record = unitRuntime.directory.read<UnitRecord>("record") ?? newRecord;
+    this.updatedAt = unitRuntime.system.clock.now();
   }
 
   async pass(turn: Turn): Promise<TurnResult> {
@@ -82,11 +82,11 @@ export class JujuDriver implements Driver {
 
   private save(changes: Partial<UnitRecord>): Promise<void> {
     this.record = { ...this.record, ...changes };
-    return this.writer.run(() => this.lodging.directory.write("record", this.record));
+    return this.writer.run(() => this.unitRuntime.directory.write("record", this.record));
   }
 
-  private async choose({ unit }: Turn, { resolution }: GuestView): Promise<Hook | undefined> {
-    const now = this.lodging.system.clock.now();
+  private async choose({ unit }: Turn, { resolution }: UserCharmView): Promise<Hook | undefined> {
+    const now = this.unitRuntime.system.clock.now();
     const { failed, resolved, seen } = this.record;
     const order = resolution && resolution.serial > resolved ? resolution : undefined;
     const isFresh = this.isFresh;
@@ -110,7 +110,7 @@ export class JujuDriver implements Driver {
   private immediate(turn: Turn): Immediate {
     return {
       record: () => this.record,
-      log: (line) => this.lodging.log.write(line),
+      log: (line) => this.unitRuntime.log.write(line),
       setStatus: async ({ status, message: text }, ofApplication) => {
         const { name: unit, term } = turn.unit;
         const workload = { status, message: clip(text) };
@@ -139,8 +139,8 @@ export class JujuDriver implements Driver {
     return { kept, seen: { ...this.record.seen, secrets: Object.fromEntries(tracked) } };
   }
 
-  private async runHook(turn: Turn, guest: GuestView, hook: Hook): Promise<void> {
-    const { clock } = this.lodging.system;
+  private async runHook(turn: Turn, guest: UserCharmView, hook: Hook): Promise<void> {
+    const { clock } = this.unitRuntime.system;
     const [name, before] = [nameOf(hook), this.record.failed];
     const fail = (detail: string[]): Promise<void> =>
       this.save({ failed: { hook, tries: (before?.tries ?? 0) + 1, at: clock.now(), detail: clipAll(detail) } });
@@ -151,7 +151,7 @@ export class JujuDriver implements Driver {
       const status = { kind: "maintenance", message: `running the ${name} hook` } as const;
       if (this.record.workload === workload) turn.commit({ unit: turn.unit.name, status }).catch(() => undefined);
     });
-    const ending = await this.execute(this.lodging, context, `hooks/${name}`).finally(cancel);
+    const ending = await this.execute(this.unitRuntime, context, `hooks/${name}`).finally(cancel);
     // A lost connection is no fault of the hook's. It runs again once there is another.
     const postpone = async (error: unknown): Promise<never> => {
       await this.save({ failed: before });
@@ -167,14 +167,14 @@ export class JujuDriver implements Driver {
 
   private async runAction(
     turn: Turn,
-    guest: GuestView,
-    { id, name, params }: NonNullable<GuestView["action"]>,
+    guest: UserCharmView,
+    { id, name, params }: NonNullable<UserCharmView["action"]>,
   ): Promise<void> {
     const unit = turn.unit.name;
     await turn.commit({ unit, action: { id, state: "running" } });
     const action: RunningAction = { params: JSON.parse(params), results: {}, log: [] };
     const context = new HookContext(turn, guest, this.immediate(turn), undefined, action);
-    const ending = await this.execute(this.lodging, context, `actions/${name}`);
+    const ending = await this.execute(this.unitRuntime, context, `actions/${name}`);
     const output = { stdout: ending?.stdout || undefined, stderr: ending?.stderr || undefined };
     const whole = JSON.stringify({ ...action.results, ...output, "return-code": ending?.code });
     const excess = problemInResults(whole);

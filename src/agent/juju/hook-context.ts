@@ -1,6 +1,12 @@
 import { inMebibytes, mebibyte } from "../../model/state/budgets.ts";
 import type { Data } from "../../model/state/entities.ts";
-import { type Commit, type GuestView, mergeData, type RelationWrites, type UnitView } from "../../model/views/view.ts";
+import {
+  type Commit,
+  mergeData,
+  type RelationWrites,
+  type UnitView,
+  type UserCharmView,
+} from "../../model/views/view.ts";
 import { SecretBook } from "../../sdk/secrets.ts";
 import type { Turn } from "../driver.ts";
 import { ToolError } from "./arguments.ts";
@@ -42,7 +48,7 @@ export class HookContext {
 
   constructor(
     readonly turn: Turn,
-    readonly guest: GuestView,
+    readonly guest: UserCharmView,
     readonly now: Immediate,
     readonly hook?: Hook,
     readonly action?: RunningAction,

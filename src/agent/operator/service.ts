@@ -11,7 +11,7 @@ import type { Logger } from "../../system/logger.ts";
 import { Agent } from "../agent.ts";
 import { configured, download } from "../credentials.ts";
 import { realSystem } from "../real-system.ts";
-import { Guests, guestPaths } from "../user-charms/user-charms.ts";
+import { UserCharms, userCharmPaths } from "../user-charms/user-charms.ts";
 
 const log: Logger["info"] = (fields, message) =>
   console.log(`${"unit" in fields ? `${fields.unit}: ` : ""}${message.replaceAll("\n", " ")}`);
@@ -50,7 +50,7 @@ setInterval(() => health.setSecureContext(identity()), 10_000);
 // The first process of a container has no default handlers.
 process.on("SIGTERM", () => process.exit());
 
-const guests = new Guests({ ...guestPaths, system, logger, download, program: process.argv[1] ?? "" });
-void new Agent({ system, charms: new Map(), guests, logger, connect, random: Math.random }).run(
+const userCharms = new UserCharms({ ...userCharmPaths, system, logger, download, program: process.argv[1] ?? "" });
+void new Agent({ system, charms: new Map(), userCharms, logger, connect, random: Math.random }).run(
   new AbortController().signal,
 );

@@ -5,7 +5,7 @@ import type { Driver, Turn, TurnResult } from "../driver.ts";
 import { endOf, inWords, killGroup } from "./child.ts";
 import type { FromCharm, ToCharm } from "./messages.ts";
 import { followOutput } from "./output.ts";
-import type { Lodging } from "./user-charms.ts";
+import type { UnitRuntime } from "./user-charms.ts";
 
 /** How long a pass may go on without calling its host. */
 const defaultPatience = 60_000;
@@ -16,12 +16,12 @@ export class SdkDriver implements Driver {
   private onMessage?: (message: FromCharm) => void;
 
   constructor(
-    private readonly lodging: Lodging,
+    private readonly unitRuntime: UnitRuntime,
     private readonly wake: () => void,
   ) {}
 
   pass(turn: Turn): Promise<TurnResult> {
-    const { patience = defaultPatience } = this.lodging;
+    const { patience = defaultPatience } = this.unitRuntime;
     const child = this.child ?? this.start();
     const send = (message: ToCharm): unknown => child.send(message, () => undefined);
     const giveUp = (message: string): void => {
@@ -60,7 +60,7 @@ export class SdkDriver implements Driver {
   }
 
   private start(): ChildProcess {
-    const { program, directory, log } = this.lodging;
+    const { program, directory, log } = this.unitRuntime;
     const flags = ["--max-semi-space-size=1", "--max-old-space-size=512"];
     const child = spawn(process.execPath, [...flags, program, "run-charm", directory.path], {
       cwd: directory.charm,

@@ -10,7 +10,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { sha256 } from "../../system/digest.ts";
 import { relationView } from "../../testing/harness.ts";
 import { realSystem } from "../real-system.ts";
-import { Guests } from "./user-charms.ts";
+import { UserCharms } from "./user-charms.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "keelson-"));
 afterAll(() => rmSync(directory, { recursive: true }));
@@ -21,13 +21,13 @@ async function lodge(name, files, patience) {
   zip.end();
   const archive = await buffer(zip.outputStream);
   const [log, commits] = [[], []];
-  const guests = new Guests({
+  const userCharms = new UserCharms({
     ...{ system: realSystem(), download: async () => Readable.from([archive]), patience },
     ...{ root: join(directory, name), hookTools: join(directory, "tools"), jujuHome: join(directory, "juju") },
     logger: { info: (_, line) => log.push(line) },
     program: resolve(import.meta.dirname, "../../../dist/keelson-agent.cjs"),
   });
-  const driver = guests.driverFor(`${name}/0`, () => undefined);
+  const driver = userCharms.driverFor(`${name}/0`, () => undefined);
   const guest = {
     kind: files["keelson.cjs"] ? "sdk" : "juju",
     archive: { sha256: sha256(archive) },

@@ -6,7 +6,7 @@ import { machinePaths } from "../../host/paths.ts";
 import { Services } from "../../host/services/services.ts";
 import type { System } from "../../host/system.ts";
 import type { Blob } from "../../model/state/entities.ts";
-import type { GuestView } from "../../model/views/view.ts";
+import type { UserCharmView } from "../../model/views/view.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Logger } from "../../system/logger.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
@@ -15,7 +15,7 @@ import { UnitLog } from "./output.ts";
 import { SdkDriver } from "./sdk-driver.ts";
 import { UnitDirectory } from "./unit-directory.ts";
 
-export interface GuestOptions {
+export interface UserCharmOptions {
   readonly system: System;
   readonly logger: Logger;
   download(blob: Blob): Promise<Readable>;
@@ -29,16 +29,16 @@ export interface GuestOptions {
   readonly patience?: number;
 }
 
-export const guestPaths: Pick<GuestOptions, "root" | "hookTools" | "jujuHome"> = {
-  root: machinePaths.guests,
+export const userCharmPaths: Pick<UserCharmOptions, "root" | "hookTools" | "jujuHome"> = {
+  root: machinePaths.userCharms,
   hookTools: machinePaths.hookTools,
   jujuHome: machinePaths.jujuHome,
 };
 
 /** How users' code is put in place and run. The simulation has one that starts no process. */
 export interface CharmRuntime {
-  install(lodging: Lodging, archive: Blob): Promise<void>;
-  driverOf(kind: GuestView["kind"], lodging: Lodging, wake: () => void): Promise<Driver>;
+  install(unitRuntime: UnitRuntime, archive: Blob): Promise<void>;
+  driverOf(kind: UserCharmView["kind"], unitRuntime: UnitRuntime, wake: () => void): Promise<Driver>;
 }
 
 const inProcesses: CharmRuntime = {
@@ -46,13 +46,15 @@ const inProcesses: CharmRuntime = {
     await mkdir(root, { recursive: true, mode: 0o711 });
     await directory.install(archive, download);
   },
-  async driverOf(kind, lodging, wake) {
-    return kind === "sdk" ? new SdkDriver(lodging, wake) : new (await import("../juju/driver.ts")).JujuDriver(lodging);
+  async driverOf(kind, unitRuntime, wake) {
+    return kind === "sdk"
+      ? new SdkDriver(unitRuntime, wake)
+      : new (await import("../juju/driver.ts")).JujuDriver(unitRuntime);
   },
 };
 
 /** What a driver has for one unit. */
-export interface Lodging extends GuestOptions {
+export interface UnitRuntime extends UserCharmOptions {
   readonly directory: UnitDirectory;
   /** Juju's charms expect one hook at a time on a machine. */
   readonly hookLock: Mutex;
@@ -60,7 +62,7 @@ export interface Lodging extends GuestOptions {
 }
 
 /** The units of users' charms on this machine. */
-export class Guests {
+export class UserCharms {
   private readonly present = new Set<string>();
   private readonly hookLock = new Mutex();
   private readonly sweeper = new Mutex();
@@ -68,7 +70,7 @@ export class Guests {
   private needsSweep = true;
 
   constructor(
-    private readonly options: GuestOptions,
+    private readonly options: UserCharmOptions,
     private readonly runtime = inProcesses,
   ) {
     this.services = new Services(options.system);
@@ -79,7 +81,7 @@ export class Guests {
     const name = unit.replace("/", "-");
     const directory = new UnitDirectory(join(root, name), system);
     const log = new UnitLog(system.clock, (line) => logger.info({ unit }, line));
-    const lodging = { ...this.options, directory, hookLock: this.hookLock, log };
+    const unitRuntime = { ...this.options, directory, hookLock: this.hookLock, log };
     let running: { sha256: string; driver: Driver } | undefined;
     this.present.add(name);
     return {
@@ -89,8 +91,8 @@ export class Guests {
         if (running?.sha256 !== guest.archive.sha256) {
           running?.driver.close();
           running = undefined;
-          await this.runtime.install(lodging, guest.archive);
-          const driver = await this.runtime.driverOf(guest.kind, lodging, wake);
+          await this.runtime.install(unitRuntime, guest.archive);
+          const driver = await this.runtime.driverOf(guest.kind, unitRuntime, wake);
           running = { sha256: guest.archive.sha256, driver };
         }
         return this.take(turn, running.driver, directory);

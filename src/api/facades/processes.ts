@@ -3,11 +3,11 @@ import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { KeelsonError } from "../../basics/errors.ts";
 import type { ProcessOutput } from "../../rpc/methods.ts";
-import { Bell } from "../../system/concurrency.ts";
+import { Notifier } from "../../system/concurrency.ts";
 
 interface Running {
   readonly child: ChildProcessWithoutNullStreams;
-  readonly bell: Bell;
+  readonly notifier: Notifier;
   code?: number;
 }
 
@@ -23,11 +23,11 @@ export class Processes {
   }
 
   add(child: ChildProcessWithoutNullStreams): number {
-    const entry: Running = { child, bell: new Bell() };
-    for (const stream of [child.stdout, child.stderr]) stream.on("readable", () => entry.bell.ring());
+    const entry: Running = { child, notifier: new Notifier() };
+    for (const stream of [child.stdout, child.stderr]) stream.on("readable", () => entry.notifier.notify());
     child.on("close", (code, signal) => {
       entry.code = code ?? 128 + (signal ? constants.signals[signal] : 0);
-      entry.bell.ring();
+      entry.notifier.notify();
     });
     this.running.set(++this.lastId, entry);
     if (this.closed.aborted) this.hangUp();
@@ -54,7 +54,7 @@ export class Processes {
         this.running.delete(id);
         return { ...output, code: entry.code };
       }
-      await entry.bell.wait(this.closed);
+      await entry.notifier.wait(this.closed);
     }
   }
 

@@ -1,5 +1,5 @@
 import { KeelsonError } from "../../basics/errors.ts";
-import { breathe } from "../../controller/agents/throttle.ts";
+import { throttle } from "../../controller/agents/throttle.ts";
 import { Watcher } from "../../controller/agents/watchers.ts";
 import { reaches } from "../../model/access/access.ts";
 import { configFor } from "../../model/access/secret-settings.ts";
@@ -8,9 +8,17 @@ import type { State } from "../../model/state/state.ts";
 import type { UserCall } from "../facades/handlers.ts";
 import type { Watching } from "../facades/watcher-registry.ts";
 import { baseOf, spellBase } from "./bases.ts";
-import { endpointsOf, jujuOwner, keyOf, type Mood, portray, timeOf, type UnitPortrait } from "./model-status.ts";
+import {
+  endpointsOf,
+  type JujuUnitStatus,
+  jujuOwner,
+  keyOf,
+  modelStatusOf,
+  type StatusInfo,
+  timeOf,
+} from "./model-status.ts";
 
-const spelled = ({ status: current, message, since }: Mood, version = ""): object => ({
+const spelled = ({ status: current, message, since }: StatusInfo, version = ""): object => ({
   current,
   message,
   since,
@@ -18,7 +26,7 @@ const spelled = ({ status: current, message, since }: Mood, version = ""): objec
   data: {},
 });
 
-function unitEntity(unit: UnitPortrait, url: string): object {
+function unitEntity(unit: JujuUnitStatus, url: string): object {
   const ranges = unit.ports.map((text) => {
     const [, from = "0", to = from, protocol = text] = /^(\d+)(?:-(\d+))?\/(\w+)$/.exec(text) ?? [];
     return { "from-port": Number(from), "to-port": Number(to), protocol };
@@ -44,7 +52,7 @@ function* entitiesOf(
   state: State,
 ): Generator<[kind: string, id: string, entity: object]> {
   const { name, uuid, life } = state.cluster;
-  const { mood, machines, applications } = portray(state, controller.statuses.look(state));
+  const { statusInfo, machines, applications } = modelStatusOf(state, controller.statuses.look(state));
   const model = {
     name,
     life,
@@ -53,7 +61,11 @@ function* entitiesOf(
     "is-controller": false,
     config: { name, uuid },
   };
-  yield ["model", uuid, { ...model, status: spelled(mood), constraints: {}, sla: { level: "unsupported", owner: "" } }];
+  yield [
+    "model",
+    uuid,
+    { ...model, status: spelled(statusInfo), constraints: {}, sla: { level: "unsupported", owner: "" } },
+  ];
   for (const { name, number, life, node, agent, instance, architecture: arch } of machines) {
     const addresses = node ? [{ value: node.address, type: "ipv4", scope: "local-cloud" }] : [];
     const facts = {
@@ -76,7 +88,7 @@ function* entitiesOf(
       },
     ];
   }
-  for (const { name, url, life, subordinate, mood, units } of applications) {
+  for (const { name, url, life, subordinate, statusInfo, units } of applications) {
     const facts = {
       name,
       "charm-url": url,
@@ -88,7 +100,7 @@ function* entitiesOf(
       "min-units": 0,
       "owner-tag": "",
     };
-    yield ["application", name, { ...facts, status: spelled(mood), "workload-version": units[0]?.version ?? "" }];
+    yield ["application", name, { ...facts, status: spelled(statusInfo), "workload-version": units[0]?.version ?? "" }];
     for (const unit of units) yield ["unit", unit.name, unitEntity(unit, url)];
   }
   for (const relation of state.all("relation")) {
@@ -132,7 +144,7 @@ export function watchAll(call: UserCall, state: State): Watching {
     return latest;
   };
   const watcher = new Watcher(call.controller.signals, uuid, look, (signal) =>
-    breathe(call.controller.deps.clock, state, signal, 1),
+    throttle(call.controller.deps.clock, state, signal, 1),
   );
   const next = async (): Promise<object> => {
     if (sent.size > 0 || latest.size === 0) {

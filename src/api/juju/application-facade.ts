@@ -6,7 +6,7 @@ import { byName } from "../../basics/names.ts";
 import { readYaml } from "../../basics/yaml/source.ts";
 import { deploy, removeApplication, removeRelation } from "../../controller/edits/applications.ts";
 import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
-import { removeMachine, switchboardOf } from "../../controller/edits/edits.ts";
+import { endpointResolverOf, removeMachine } from "../../controller/edits/edits.ts";
 import { endpointInfo } from "../../model/charm-meta/charm-info.ts";
 import { checked } from "../../model/charm-meta/charm-meta.ts";
 import { type Change, confirmationsOf } from "../../model/plan/plan.ts";
@@ -157,7 +157,7 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
         throw new KeelsonError("refused", `cannot add relation "${first} ${second}": relation already exists`);
       return changes;
     });
-    const sockets = switchboardOf(modelOf(call), modelOf(call).cluster.spec).match(first, second);
+    const sockets = endpointResolverOf(modelOf(call), modelOf(call).cluster.spec).match(first, second);
     return {
       endpoints: Object.fromEntries(
         sockets.map((socket) => [socket.application, endpointInfo(socket.servedAs ?? socket.name, socket)]),

@@ -3,17 +3,17 @@ import type { State } from "../../model/state/state.ts";
 import { endsOf } from "../../model/views/visibility.ts";
 import { baseOf } from "./bases.ts";
 import {
-  type ApplicationPortrait,
   endpointsOf,
+  type JujuApplicationStatus,
+  type JujuUnitStatus,
   keyOf,
-  type Mood,
+  type ModelStatus,
   modelFacts,
-  type Portrait,
+  type StatusInfo,
   timeOf,
-  type UnitPortrait,
 } from "./model-status.ts";
 
-const detailed = ({ status, message: info, since }: Mood, version = ""): object => ({
+const detailed = ({ status, message: info, since }: StatusInfo, version = ""): object => ({
   status,
   info,
   since,
@@ -24,7 +24,7 @@ const detailed = ({ status, message: info, since }: Mood, version = ""): object 
 });
 const lifeOf = (life: string): string => (life === "alive" ? "" : life);
 
-function unitStatus(unit: UnitPortrait, subordinates: ReadonlyMap<string, UnitPortrait[]>): [string, object] {
+function unitStatus(unit: JujuUnitStatus, subordinates: ReadonlyMap<string, JujuUnitStatus[]>): [string, object] {
   const below = (subordinates.get(unit.name) ?? []).map((each) => unitStatus(each, subordinates));
   return [
     unit.name,
@@ -42,16 +42,16 @@ function unitStatus(unit: UnitPortrait, subordinates: ReadonlyMap<string, UnitPo
 
 function applicationStatus(
   state: State,
-  application: ApplicationPortrait,
-  subordinates: ReadonlyMap<string, UnitPortrait[]>,
+  application: JujuApplicationStatus,
+  subordinates: ReadonlyMap<string, JujuUnitStatus[]>,
 ): object {
-  const { name, url, base, mood, life, units, subordinate, operated, scale } = application;
+  const { name, url, base, statusInfo, life, units, subordinate, operated, scale } = application;
   const relations = new Map<string, string[]>();
   for (const { own, remote } of state.relationsOf(name).map((relation) => endsOf(relation, name)))
     relations.set(own.endpoint, [...(relations.get(own.endpoint) ?? []), remote.application]);
   const principals = units.flatMap(({ principal }) => principal?.split("/")[0] ?? []);
   return {
-    ...{ charm: url, base, status: detailed(mood), life: lifeOf(life), exposed: false, int: operated && scale },
+    ...{ charm: url, base, status: detailed(statusInfo), life: lifeOf(life), exposed: false, int: operated && scale },
     units: Object.fromEntries(subordinate ? [] : units.map((unit) => unitStatus(unit, subordinates))),
     ...{
       relations: Object.fromEntries(relations),
@@ -70,17 +70,17 @@ function applicationStatus(
 }
 
 /** Each pattern is a name of an application or a unit, with `*` for any text. */
-export function fullStatus(state: State, portrait: Portrait, patterns: readonly string[], now: number): object {
+export function fullStatus(state: State, modelStatus: ModelStatus, patterns: readonly string[], now: number): object {
   const isWanted = (name: string): boolean =>
     patterns.length === 0 || patterns.some((pattern) => matchesGlob(name, pattern));
-  const applications = portrait.applications.filter(
+  const applications = modelStatus.applications.filter(
     ({ name, units }) => isWanted(name) || units.some((unit) => isWanted(unit.name)),
   );
   const seats = new Set(applications.flatMap(({ units }) => units.map(({ machine }) => machine)));
-  const subordinates = new Map<string, UnitPortrait[]>();
-  for (const unit of portrait.applications.flatMap(({ units }) => units))
+  const subordinates = new Map<string, JujuUnitStatus[]>();
+  for (const unit of modelStatus.applications.flatMap(({ units }) => units))
     if (unit.principal) subordinates.set(unit.principal, [...(subordinates.get(unit.principal) ?? []), unit]);
-  const machines = portrait.machines
+  const machines = modelStatus.machines
     .filter(({ name }) => seats.has(name))
     .map(({ number, name, node, agent, instance, architecture }) => [
       `${number}`,
@@ -116,10 +116,10 @@ export function fullStatus(state: State, portrait: Portrait, patterns: readonly 
     .filter(({ ends }) => ends.some((end) => applications.some(({ name }) => name === end.application)))
     .map((relation) => ({
       ...{ id: Number(relation.id), key: keyOf(relation), interface: relation.interface, scope: relation.scope },
-      status: detailed({ ...portrait.mood, status: "joined", message: "" }),
+      status: detailed({ ...modelStatus.statusInfo, status: "joined", message: "" }),
       endpoints: endpointsOf(relation).map(({ application, name, role }) => ({
         ...{ application, name, role },
-        subordinate: portrait.applications.some((each) => each.name === application && each.subordinate),
+        subordinate: modelStatus.applications.some((each) => each.name === application && each.subordinate),
       })),
     }));
   const { name, type, "cloud-tag": cloud } = modelFacts(state);
@@ -130,7 +130,7 @@ export function fullStatus(state: State, portrait: Portrait, patterns: readonly 
       "cloud-tag": cloud,
       version: jujuVersion,
       "available-version": "",
-      "model-status": detailed(portrait.mood),
+      "model-status": detailed(modelStatus.statusInfo),
       sla: "unsupported",
       "meter-status": { color: "", message: "" },
     },

@@ -8,7 +8,7 @@ import { bulk } from "../../operators/facade.ts";
 import { type Handlers, modelOf, type OfFacade, serversOf, type UserCall, visibleTo } from "../facades/handlers.ts";
 import { watchAll } from "./all-watcher.ts";
 import { fullStatus } from "./full-status.ts";
-import { actionFacts, jujuOwner, modelFacts, portray, timeOf, unitOfTag } from "./model-status.ts";
+import { actionFacts, jujuOwner, modelFacts, modelStatusOf, timeOf, unitOfTag } from "./model-status.ts";
 import { charmAt } from "./uploads.ts";
 
 function modelAt(call: UserCall, tag: string): State {
@@ -57,7 +57,7 @@ export const jujuModelHandlers: Handlers<
 > = {
   "Client.FullStatus"({ patterns }, call) {
     const [state, { statuses, deps }] = [modelOf(call), call.controller];
-    return fullStatus(state, portray(state, statuses.look(state)), patterns, deps.clock.now());
+    return fullStatus(state, modelStatusOf(state, statuses.look(state)), patterns, deps.clock.now());
   },
   "Client.WatchAll": (_, call) => ({ "watcher-id": call.watchers.add(watchAll(call, modelOf(call))) }),
   "AllWatcher.Next": (_, { watchers }, id) => watchers.get("AllWatcher", id).next(),

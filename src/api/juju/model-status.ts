@@ -6,36 +6,36 @@ import { type ClusterStatus, isAway, type MachineSummary, type UnitSummary } fro
 import { operatedAt } from "../../model/views/placement.ts";
 import { type Base, baseOf, baseOfApplication } from "./bases.ts";
 
-export interface Mood {
+export interface StatusInfo {
   readonly status: string;
   readonly message: string;
   readonly since: string;
 }
 
-export interface UnitPortrait extends Unit {
+export interface JujuUnitStatus extends Unit {
   readonly leader: boolean;
   readonly machineId: string;
   readonly base: Base;
   readonly address: string;
-  readonly workload: Mood;
-  readonly agent: Mood;
+  readonly workload: StatusInfo;
+  readonly agent: StatusInfo;
   readonly version: string;
   /** As `8080/tcp` or `1-9/udp`. */
   readonly ports: readonly string[];
 }
 
-export interface ApplicationPortrait extends Application {
+export interface JujuApplicationStatus extends Application {
   readonly url: string;
   readonly base: Base;
   readonly subordinate: boolean;
-  readonly mood: Mood;
-  readonly units: readonly UnitPortrait[];
+  readonly statusInfo: StatusInfo;
+  readonly units: readonly JujuUnitStatus[];
 }
 
-export interface Portrait {
-  readonly mood: Mood;
-  readonly machines: readonly (Machine & { readonly agent: Mood; readonly instance: Mood })[];
-  readonly applications: readonly ApplicationPortrait[];
+export interface ModelStatus {
+  readonly statusInfo: StatusInfo;
+  readonly machines: readonly (Machine & { readonly agent: StatusInfo; readonly instance: StatusInfo })[];
+  readonly applications: readonly JujuApplicationStatus[];
 }
 
 export const jujuOwner = "admin";
@@ -81,7 +81,7 @@ export function actionFacts({ id, unit, name, params }: Action): object {
   return { tag: `action-${id}`, receiver: unitTag(unit), name, parameters: JSON.parse(params) };
 }
 
-function machineMoods({ state, message, since }: MachineSummary): { agent: Mood; instance: Mood } {
+function machineStatusInfo({ state, message, since }: MachineSummary): { agent: StatusInfo; instance: StatusInfo } {
   const agent =
     state === "running" || state === "removing"
       ? "started"
@@ -97,30 +97,30 @@ function machineMoods({ state, message, since }: MachineSummary): { agent: Mood;
   };
 }
 
-function portrayUnit(state: State, summary: UnitSummary, away: ReadonlySet<string>): UnitPortrait {
-  const { name, machine: seat, status, message, since, leader, flags, busy } = summary;
-  const machine = state.get("machine", seat);
+function portrayUnit(state: State, summary: UnitSummary, away: ReadonlySet<string>): JujuUnitStatus {
+  const { name, machine: placement, status, message, since, leader, flags, busy } = summary;
+  const machine = state.get("machine", placement);
   const flagged = (prefix: string): string[] =>
     flags.flatMap((flag) => (flag.startsWith(prefix) ? flag.slice(prefix.length) : []));
   const doing = !state.get("report", name) ? "allocating" : status === "error" ? status : busy ? "executing" : "idle";
   return {
     ...state.require("unit", name),
     leader,
-    machineId: operatedAt(seat) ? "" : `${machine?.number}`,
+    machineId: operatedAt(placement) ? "" : `${machine?.number}`,
     address: machine?.node?.address ?? "",
     base: baseOf(machine),
-    workload: away.has(seat)
+    workload: away.has(placement)
       ? { status: "unknown", message: "its machine is away", since }
       : { status, message, since },
-    agent: { status: away.has(seat) ? "lost" : doing, message: status === "error" ? message : "", since },
+    agent: { status: away.has(placement) ? "lost" : doing, message: status === "error" ? message : "", since },
     ...{ version: flagged("version:")[0] ?? "", ports: flagged("port:") },
   };
 }
 
-export function portray(state: State, status: ClusterStatus): Portrait {
+export function modelStatusOf(state: State, status: ClusterStatus): ModelStatus {
   const since = timeOf(state.cluster.createdAt);
   const away = new Set(status.machines.filter((machine) => isAway(machine.state)).map(({ name }) => name));
-  const applications = status.applications.map((summary): ApplicationPortrait => {
+  const applications = status.applications.map((summary): JujuApplicationStatus => {
     const [application, charm] = [state.require("application", summary.name), state.get("charm", summary.name)];
     const units = summary.units.map((unit) => portrayUnit(state, unit, away));
     const [worst] = units
@@ -134,14 +134,18 @@ export function portray(state: State, status: ClusterStatus): Portrait {
       units,
       subordinate: !application.group && !application.operated,
       base: baseOfApplication(state, summary.name),
-      mood: (state.get("applicationStatus", summary.name) ? own : worst) ?? { status: "unknown", message: "", since },
+      statusInfo: (state.get("applicationStatus", summary.name) ? own : worst) ?? {
+        status: "unknown",
+        message: "",
+        since,
+      },
     };
   });
   return {
-    mood: { status: status.state === "dying" ? "destroying" : "available", message: status.message, since },
+    statusInfo: { status: status.state === "dying" ? "destroying" : "available", message: status.message, since },
     machines: status.machines.map((summary) => ({
       ...state.require("machine", summary.name),
-      ...machineMoods(summary),
+      ...machineStatusInfo(summary),
     })),
     applications,
   };

@@ -37,8 +37,8 @@ export async function exportImages(cluster: string, directory: string, options: 
   const repository = parseRepository(spec.operators?.imageRepository);
   const names = { operator: operatorImage(repository, version), base: baseImage(repository) };
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory));
-  const effort = { signal: new AbortController().signal, report: note };
-  const blobs = await artifacts.fetch(Object.values(agentArtifacts), hostArchitecture(), effort);
+  const progress = { signal: new AbortController().signal, report: note };
+  const blobs = await artifacts.fetch(Object.values(agentArtifacts), hostArchitecture(), progress);
   const pathOf = (id: string): string => artifacts.blobs.pathOf(blobs.get(id)?.sha256 ?? "");
   const work = await mkdtemp(join(tmpdir(), "keelson-images-"));
   try {

@@ -2,7 +2,7 @@
 
 import { Artifacts, settingsFromEnvironment } from "../../artifacts/artifacts.ts";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
-import type { Effort } from "../../artifacts/download.ts";
+import type { Progress as FetchProgress } from "../../artifacts/download.ts";
 import { plural } from "../../basics/names.ts";
 import { engineOf } from "../../engines/index.ts";
 import type { Architecture, Blob } from "../../model/state/entities.ts";
@@ -75,7 +75,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
 
   const [progress, activities, failed] = [new Progress(), new Map<string, string>(), new AbortController()];
   let cause: unknown;
-  const track = async <T>(task: string, work: (effort: Effort) => Promise<T>): Promise<T> => {
+  const track = async <T>(task: string, work: (progress: FetchProgress) => Promise<T>): Promise<T> => {
     const report = (activity: string): void =>
       progress.report([...activities.set(task, activity).values()].filter(Boolean).join("; "));
     try {

@@ -61,8 +61,8 @@ export async function runAction(
   const { uuid } = state.cluster;
   const id = await store.transact(uuid, actor, (draft) => enqueue(draft, wish));
   try {
-    return await signals.listen(uuid, async (bell) => {
-      for (; !closed.aborted; await bell.wait(closed)) {
+    return await signals.listen(uuid, async (notifier) => {
+      for (; !closed.aborted; await notifier.wait(closed)) {
         const action = state.get("action", id);
         if (!action) break;
         const { unit, name, state: status, message = "", log = [], results = "{}" } = action;

@@ -1,6 +1,6 @@
 import type { Obstacle } from "../../clients/kubernetes/pods.ts";
 import type { Power, Presence } from "../../model/status/machine-condition.ts";
-import { audienceOf } from "../../model/views/invalidation.ts";
+import { invalidationOf } from "../../model/views/invalidation.ts";
 import { isOccupiable, operatedAt, operatorOf } from "../../model/views/placement.ts";
 import { machineView } from "../../model/views/visibility.ts";
 import type { Committed, Store } from "../../store/store.ts";
@@ -106,8 +106,8 @@ export class Agents {
   }
 
   /** What keeps an operator's pod from running, if anything. */
-  noteOperator(uuid: string, seat: string, { message: obstacle, stuck }: Partial<Obstacle> = {}): void {
-    const entry = this.entry(uuid, seat);
+  noteOperator(uuid: string, placement: string, { message: obstacle, stuck }: Partial<Obstacle> = {}): void {
+    const entry = this.entry(uuid, placement);
     if (entry.obstacle === obstacle && entry.stuck === stuck) return;
     Object.assign(entry, { obstacle, stuck });
     this.signals.ring(uuid);
@@ -127,7 +127,7 @@ export class Agents {
     let all = false;
     for (const write of writes) {
       if (write.kind === "password") entries.get(operatorOf(write.id))?.link?.hangUp();
-      const audience = state && !all ? audienceOf(state, write) : "all";
+      const audience = state && !all ? invalidationOf(state, write) : "all";
       if (audience === "all") all = true;
       else for (const name of audience) stale.add(name);
     }

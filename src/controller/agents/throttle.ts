@@ -2,7 +2,7 @@ import type { State } from "../../model/state/state.ts";
 import { type Clock, pause } from "../../system/clock.ts";
 
 /** A look at a whole cluster costs in proportion to its size, so a large one's changes are left to gather between looks. */
-export async function breathe(
+export async function throttle(
   clock: Clock,
   state: State | undefined,
   signal: AbortSignal,

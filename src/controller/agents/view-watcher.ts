@@ -2,7 +2,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { diff, type Patch } from "../../basics/merge-patch.ts";
 import type { MachineView } from "../../model/views/view.ts";
 import type { ViewDelta } from "../../rpc/methods.ts";
-import { Bell } from "../../system/concurrency.ts";
+import { Notifier } from "../../system/concurrency.ts";
 
 /**
  * What one agent's connection has been told. It holds the last view sent and no queue, so a slow agent costs
@@ -18,7 +18,7 @@ export class ViewWatcher {
   private forced = false;
   private recheck = false;
   private waiting = false;
-  private readonly bell = new Bell();
+  private readonly notifier = new Notifier();
 
   constructor(private readonly build: () => MachineView) {}
 
@@ -29,12 +29,12 @@ export class ViewWatcher {
 
   invalidate(): void {
     this.pending = undefined;
-    this.bell.ring();
+    this.notifier.notify();
   }
 
   requestRecheck(): void {
     this.recheck = true;
-    this.bell.ring();
+    this.notifier.notify();
   }
 
   markIdle(serial: number, busy: readonly string[]): void {
@@ -53,7 +53,7 @@ export class ViewWatcher {
     const whole = held === 0 || held !== this.serial;
     if (whole) [this.sent, this.pending] = [{ units: {} }, undefined];
     this.waiting = true;
-    while (!whole && !closed.aborted && !this.hasNews()) await this.bell.wait(closed);
+    while (!whole && !closed.aborted && !this.hasNews()) await this.notifier.wait(closed);
     this.waiting = false;
     if (closed.aborted) throw new KeelsonError("stopped", "watcher has been stopped");
     const { view, patch = {} } = this.compare();

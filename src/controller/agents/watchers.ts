@@ -20,8 +20,8 @@ export class Watcher<T = string> {
 
   next(): Promise<string[]> {
     const { signal } = this.ending;
-    return this.signals.listen(this.uuid, async (bell) => {
-      for (; !signal.aborted; await bell.wait(signal)) {
+    return this.signals.listen(this.uuid, async (notifier) => {
+      for (; !signal.aborted; await notifier.wait(signal)) {
         await this.rest?.(signal);
         const [before, now] = [this.told, this.look()];
         const changed = [...new Set([...before.keys(), ...now.keys()])].filter(

@@ -9,7 +9,7 @@ import type { StoredCharm } from "../../model/state/entities.ts";
 import type { Draft } from "../../model/state/state.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import type { Spec } from "../../spec/spec.ts";
-import { applyEdit, switchboardOf } from "./edits.ts";
+import { applyEdit, endpointResolverOf } from "./edits.ts";
 
 export type Charms = Readonly<Record<string, StoredCharm>>;
 type Entry = NonNullable<Spec["applications"]>[string];
@@ -49,7 +49,7 @@ export function deploy(
   const applications = Object.fromEntries([...held, ...entries]);
   const wanted = parseSpec({ ...spec, applications, relations: added.relations }, checkWithEngine);
   const adopted = adoptCharms(draft, wanted, charms);
-  const board = switchboardOf(draft, wanted);
+  const board = endpointResolverOf(draft, wanted);
   const spell = ([first = "", second = ""]: string[]): string[] => board.spell(first, second);
   const relations = [...(spec.relations ?? [])];
   for (const pair of (wanted.relations ?? []).map(spell))
@@ -59,7 +59,7 @@ export function deploy(
 
 export function removeRelation(draft: Draft, first: string, second: string): Change[] {
   const { spec } = draft.cluster;
-  const board = switchboardOf(draft, spec);
+  const board = endpointResolverOf(draft, spec);
   const unwanted = board.spell(first, second).join();
   const relations = (spec.relations ?? []).filter(([a = "", b = ""]) => board.spell(a, b).join() !== unwanted);
   if (relations.length === (spec.relations ?? []).length)
@@ -110,7 +110,7 @@ export function resolve(draft: Draft, name: string, retry: boolean): Change[] {
   const unit = draft.require("unit", name);
   const renewals = unit.life === "alive" ? agreeToEmptyClaims(draft, unit.application) : [];
   if (renewals.length > 0) return renewals;
-  if (!draft.isGuest(unit.application) || draft.get("report", name)?.status.kind !== "error")
+  if (!draft.isUserApplication(unit.application) || draft.get("report", name)?.status.kind !== "error")
     throw new KeelsonError("refused", `${name} has no failed hook, and no lost claim`);
   draft.update("unit", name, { resolution: { serial: (unit.resolution?.serial ?? 0) + 1, retry } });
   draft.record(name, retry ? "to try its failed hook again" : "to skip its failed hook");

@@ -9,26 +9,26 @@ import { withOptions } from "../../engines/group-config.ts";
 import { checkWithEngine, engineOf, settableOptions } from "../../engines/index.ts";
 import { type Change, type Intent, planChanges, removalOf } from "../../model/plan/plan.ts";
 import { unconfirmedOn } from "../../model/plan/situation.ts";
-import { Switchboard } from "../../model/plan/user-applications.ts";
+import { EndpointResolver } from "../../model/plan/user-applications.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import { leftOnHost } from "../../providers/ssh/hosts/ownership.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
 
-export const switchboardOf = (state: State, spec: Spec): Switchboard =>
-  new Switchboard(state, spec, engineOf(spec).sockets?.(spec) ?? []);
+export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =>
+  new EndpointResolver(state, spec, engineOf(spec).sockets?.(spec) ?? []);
 
 export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]): Change[] {
   const engine = engineOf(wanted);
   const spec = { ...wanted, version: engine.resolveVersion(wanted.version, draft) };
-  const guests = switchboardOf(draft, spec).expand();
+  const userApplications = endpointResolverOf(draft, spec).expand();
   const own = engine.expand(
     spec,
-    guests.applications.some(({ operated }) => operated),
+    userApplications.applications.some(({ operated }) => operated),
   );
   const topology = {
-    applications: [...own.applications, ...guests.applications],
-    relations: [...own.relations, ...guests.relations],
+    applications: [...own.applications, ...userApplications.applications],
+    relations: [...own.relations, ...userApplications.relations],
     artifacts: own.artifacts,
   };
   const restarts = restartsBetween(draft.cluster.spec, spec);

@@ -38,10 +38,10 @@ export async function enforceAccessList(controller: Controller, state: State): P
       .filter(({ name, node }) => node && !agents.presenceOf(uuid, name).current)
       .map(({ name }) => name);
   const deadline = deps.clock.now() + patience;
-  await signals.listen(uuid, async (bell) => {
+  await signals.listen(uuid, async (notifier) => {
     const { clock } = deps;
     while (clock.now() < deadline && lagging().some((name) => agents.presenceOf(uuid, name).connected))
-      await bell.wait(new AbortController().signal, { clock, milliseconds: deadline - clock.now() });
+      await notifier.wait(new AbortController().signal, { clock, milliseconds: deadline - clock.now() });
   });
   return lagging().map((machine) => ({ cluster, machine }));
 }

@@ -58,13 +58,13 @@ export class Logins {
       if (isKnown && (model === undefined || (state && this.users.levelOf(name, model))))
         return { kind: "user", actor: `user-${name}`, name, token: holderOf(password) && password };
     }
-    const [seat, ...accepted] = state ? this.seatOf(state, tag) : [];
-    if (model && state && seat && isOccupiable(state, seat) && accepted.some(hashes))
-      return { kind: "agent", actor: seat, cluster: model, machine: seat };
+    const [placement, ...accepted] = state ? this.placementOf(state, tag) : [];
+    if (model && state && placement && isOccupiable(state, placement) && accepted.some(hashes))
+      return { kind: "agent", actor: placement, cluster: model, machine: placement };
     throw new KeelsonError("unauthorized", "invalid entity name or password");
   }
 
-  private seatOf(state: State, tag: string): [seat?: string, ...hashes: (string | undefined)[]] {
+  private placementOf(state: State, tag: string): [placement?: string, ...hashes: (string | undefined)[]] {
     const [, application] = /^application-(.+)$/.exec(tag) ?? [];
     if (application) return [operatorOf(application), state.get("password", application)?.hash];
     const [machine] = state.lookUp("machine", "tag", ({ number }) => [`machine-${number}`], tag);

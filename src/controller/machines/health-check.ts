@@ -22,7 +22,7 @@ function trackLost(draft: Draft, presenceOf: PresenceOf): void {
   if (changed) settle(draft);
 }
 
-export function patrol(draft: Draft, presenceOf: PresenceOf): void {
+export function checkHealth(draft: Draft, presenceOf: PresenceOf): void {
   if (!draft.exists || draft.cluster.life !== "alive") return;
   trackLost(draft, presenceOf);
   if (draft.now >= (draft.cluster.renewAt ?? Number.POSITIVE_INFINITY))

@@ -8,10 +8,10 @@ import type { Draft, State } from "../../model/state/state.ts";
 import type { Operators } from "../../operators/operators.ts";
 import type { ClusterHandle, Provider } from "../../providers/provider.ts";
 import { leftOnHost } from "../../providers/ssh/hosts/ownership.ts";
-import type { Bell } from "../../system/concurrency.ts";
+import type { Notifier } from "../../system/concurrency.ts";
 import { addressInterval, recordAddress } from "../agents/addresses.ts";
 import type { Agents } from "../agents/agents.ts";
-import { breathe } from "../agents/throttle.ts";
+import { throttle } from "../agents/throttle.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
 import type { Logins } from "../identity/logins.ts";
 import type { Signals } from "../signals.ts";
@@ -54,13 +54,13 @@ export class Provisioner {
     private readonly deps: Dependencies,
     private readonly services: Services,
     private readonly state: State,
-    private readonly bell: Bell,
+    private readonly notifier: Notifier,
     private readonly operators: Pick<Operators, "dismantle">,
   ) {
     this.uuid = state.cluster.uuid;
     this.provider = deps.providers[state.cluster.spec.provider.type];
     this.handle = handleOf(deps, services.statuses, state, this.making.signal);
-    this.tasks = new Tasks(deps.clock, () => bell.ring());
+    this.tasks = new Tasks(deps.clock, () => notifier.notify());
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -71,8 +71,8 @@ export class Provisioner {
       hadFault = fault !== undefined;
       if (this.state.cluster.life === "alive") this.build();
       else this.dismantle(signal);
-      await breathe(this.deps.clock, this.state, signal, 0.1);
-      await this.bell.wait(signal, { clock: this.deps.clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
+      await throttle(this.deps.clock, this.state, signal, 0.1);
+      await this.notifier.wait(signal, { clock: this.deps.clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
     }
     this.making.abort();
     // Before, to break off what is under way, and after, for what that has opened since.

@@ -48,17 +48,17 @@ export async function makeReport(controller: Controller, state: State): Promise<
     ...status.machines.filter((machine) => machine.state !== "running").map(({ name }) => name),
     ...units.filter((unit) => unit.status !== "active").map(({ machine }) => machine),
   ];
-  const seats = [...new Set([...troubled, ...units.map(({ machine }) => machine)])].slice(0, mostSeats);
-  const read = async (seat: string): Promise<void> => {
+  const placements = [...new Set([...troubled, ...units.map(({ machine }) => machine)])].slice(0, mostSeats);
+  const read = async (placement: string): Promise<void> => {
     const { lines, unreachable } = await readLogs(controller, state, {
-      target: operatedAt(seat) ?? seat,
+      target: operatedAt(placement) ?? placement,
       lines: linesEach,
       cursors: {},
     });
-    files[`logs/${seat}.log`] = redact(
+    files[`logs/${placement}.log`] = redact(
       [...unreachable, ...lines.map(({ at, service, message }) => `${at} ${service}: ${message}`), ""].join("\n"),
     );
   };
-  await Promise.all(seats.map(read));
+  await Promise.all(placements.map(read));
   return files;
 }

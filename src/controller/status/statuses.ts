@@ -9,7 +9,7 @@ import { releaseOf } from "../../spec/spec.ts";
 import { pause } from "../../system/clock.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { Agents } from "../agents/agents.ts";
-import { breathe } from "../agents/throttle.ts";
+import { throttle } from "../agents/throttle.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
 import type { Signals } from "../signals.ts";
 import { anyCluster } from "../signals.ts";
@@ -50,14 +50,14 @@ export class Statuses {
       !!node && lostAt === undefined && !poweredOff && !this.agents.presenceOf(uuid, name).current;
     const isOperating = ({ name, machine }: Unit): boolean =>
       !!operatedAt(machine) && !!state.get("report", name) && !this.agents.presenceOf(uuid, machine).current;
-    return this.signals.listen(uuid, async (bell) => {
+    return this.signals.listen(uuid, async (notifier) => {
       while (
         clock.now() < this.reunitedBy &&
         state.exists &&
         state.cluster.readyVersion &&
         (state.all("machine").some(isExpected) || state.all("unit").some(isOperating))
       ) {
-        await bell.wait(new AbortController().signal, { clock, milliseconds: this.reunitedBy - clock.now() });
+        await notifier.wait(new AbortController().signal, { clock, milliseconds: this.reunitedBy - clock.now() });
       }
     });
   }
@@ -102,14 +102,14 @@ export class Statuses {
     after: string | undefined,
     closed: AbortSignal,
   ): Promise<{ stamp: string; status: ClusterStatus | null }> {
-    return this.signals.listen(uuid, async (bell) => {
+    return this.signals.listen(uuid, async (notifier) => {
       for (;;) {
         if (after) await this.awaitLull(uuid, closed);
         const state = this.deps.store.cluster(uuid);
         const status = state ? await this.of(state) : null;
         const stamp = sha256(JSON.stringify(status));
         if (stamp !== after || closed.aborted) return { stamp, status };
-        await bell.wait(closed);
+        await notifier.wait(closed);
         await pause(this.deps.clock, burst, closed);
       }
     });
@@ -119,7 +119,7 @@ export class Statuses {
   private async awaitLull(uuid: string, closed: AbortSignal): Promise<void> {
     const { clock, store } = this.deps;
     let breaths = 0;
-    do await breathe(clock, store.cluster(uuid), closed, 0.1);
+    do await throttle(clock, store.cluster(uuid), closed, 0.1);
     while (++breaths < mostBreaths && this.agents.areAtWork(uuid));
   }
 
@@ -129,13 +129,13 @@ export class Statuses {
     after: string | undefined,
     closed: AbortSignal,
   ): Promise<{ stamp: string; clusters: ClusterGlance[] }> {
-    return this.signals.listen(anyCluster, async (bell) => {
+    return this.signals.listen(anyCluster, async (notifier) => {
       for (;;) {
-        for (const state of after ? visible() : []) await breathe(this.deps.clock, state, closed, 1);
+        for (const state of after ? visible() : []) await throttle(this.deps.clock, state, closed, 1);
         const clusters = visible().map((state) => glanceAt(this.look(state)));
         const stamp = sha256(JSON.stringify(clusters));
         if (stamp !== after || closed.aborted) return { stamp, clusters };
-        await bell.wait(closed);
+        await notifier.wait(closed);
         await pause(this.deps.clock, 10 * burst, closed);
       }
     });
@@ -146,11 +146,11 @@ export class Statuses {
     query: { limit: number; after?: number; wait: boolean; users?: boolean },
     closed: AbortSignal,
   ): Promise<ClusterEvent[]> {
-    return this.signals.listen(uuid, async (bell) => {
+    return this.signals.listen(uuid, async (notifier) => {
       for (;;) {
         const events = await this.deps.store.events(uuid, query.limit, query.after, query.users);
         if (events.length > 0 || !query.wait || closed.aborted || !this.deps.store.cluster(uuid)) return events;
-        await bell.wait(closed);
+        await notifier.wait(closed);
       }
     });
   }

@@ -28,7 +28,7 @@ export const existingEngine: Engine = {
   expand: () => ({ applications: [], relations: [], artifacts: [] }),
   milestones: () => [],
   optionsOf: () => ({}),
-  footprint: refuse,
+  hostRequirements: refuse,
   clientAccess: refuse,
   get imageImport() {
     return refuse();

@@ -10,7 +10,7 @@ import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
 import { kubernetesBackup } from "./backup.ts";
-import { footprint } from "./host-requirements.ts";
+import { hostRequirements } from "./host-requirements.ts";
 import { authorities } from "./profiles.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { corednsVersion, resolveVersion, versionProblem } from "./versions.ts";
@@ -33,7 +33,7 @@ export const kubernetesEngine: Engine = {
   expand,
   canOperate,
   preload: (pathOf) => preloadScript(corednsVersion, pathOf(`coredns@${corednsVersion}`)),
-  footprint,
+  hostRequirements,
   optionsOf,
   imageImport: { application: "containerd", command: [...importCommand, "-"] },
   backup: kubernetesBackup,

@@ -4,8 +4,8 @@ import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import { networksOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import {
-  type Footprint,
   forwardingSysctls,
+  type HostRequirements,
   killContainers,
   killLeftovers,
   packagedRuntimes,
@@ -14,7 +14,7 @@ import {
 const nodePorts = [6443, 10248, 10249, 10250, 10256];
 const controlPorts = [2379, 2380, 10257, 10259, 10260];
 
-export function footprint(spec: Spec, role: NodeGroup["role"]): Footprint {
+export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements {
   const isControl = role === "control-plane";
   const controlServices = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
   return {

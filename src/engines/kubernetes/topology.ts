@@ -20,7 +20,7 @@ import { controlGroupOf, groupsWithRole, machineCount, networksOf } from "../../
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { version } from "../../system/version.ts";
 import { configOf } from "../group-config.ts";
-import { type Plug, relate } from "../relate.ts";
+import { type CharmEndpoint, relate } from "../relate.ts";
 import { controlPlaneProfiles, corednsProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
 import { corednsVersion, etcdVersion } from "./versions.ts";
 
@@ -88,8 +88,12 @@ function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applicatio
 
 function relationsOf(spec: Spec): Topology["relations"] {
   const control = controlGroupOf(spec);
-  const of = (charm: Charm, endpoint: string): Plug => [charm.name, charm, endpoint];
-  const node = (group: string, endpoint: string): Plug => [group, group === control ? controlPlane : worker, endpoint];
+  const of = (charm: Charm, endpoint: string): CharmEndpoint => [charm.name, charm, endpoint];
+  const node = (group: string, endpoint: string): CharmEndpoint => [
+    group,
+    group === control ? controlPlane : worker,
+    endpoint,
+  ];
   const groups = Object.keys(spec.nodeGroups);
   return [
     relate(of(etcd, "cluster")),

@@ -16,7 +16,7 @@ import type { Engine } from "../engine.ts";
 import { configOf, groupProblems, workerMilestones } from "../group-config.ts";
 import { relate } from "../relate.ts";
 import { swarmBackup } from "./backup.ts";
-import { footprint } from "./host-requirements.ts";
+import { hostRequirements } from "./host-requirements.ts";
 
 const authority = "docker";
 
@@ -90,7 +90,7 @@ export const swarmEngine: Engine = {
   check: (spec) => [...problemsOf(spec)],
   resolveVersion: () => undefined,
   expand,
-  footprint,
+  hostRequirements,
   optionsOf,
   imageImport: { application: docker.name, command: [...dockerCommand, "load"] },
   backup: swarmBackup,

@@ -4,14 +4,14 @@ import { apiPort, swarmPort } from "../../clients/docker/objects.ts";
 import { machinePaths } from "../../host/paths.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import {
-  type Footprint,
   forwardingSysctls,
+  type HostRequirements,
   killContainers,
   killLeftovers,
   packagedRuntimes,
 } from "../host-requirements.ts";
 
-export function footprint(_: Spec, role: NodeGroup["role"]): Footprint {
+export function hostRequirements(_: Spec, role: NodeGroup["role"]): HostRequirements {
   const managerPorts = role === "control-plane" ? [`${apiPort}/tcp`, `${swarmPort}/tcp`] : [];
   return {
     ports: [...managerPorts, "7946/tcp", "7946/udp", "4789/udp"],

@@ -82,8 +82,8 @@ function groupsOf(state: State, { name, group }: Application): string[] {
 }
 
 export function layoutOf(state: State): Layout {
-  const guests = state.all("application").filter(({ guest, life }) => guest && life === "alive");
-  const placements = guests.flatMap((guest) =>
+  const userApplications = state.all("application").filter(({ guest, life }) => guest && life === "alive");
+  const placements = userApplications.flatMap((guest) =>
     groupsOf(state, guest).map((group) => ({ application: guest.name, group })),
   );
   return { spec: state.cluster.spec, placements };

@@ -40,8 +40,8 @@ function cloudSecrets(state: State): string[] {
 
 /** Keelson cannot tell which of a charm's values are secret, so it takes them all to be. */
 export function secretsIn(state: State): string[] {
-  const isGuests = (relation: string): boolean =>
-    state.get("relation", relation)?.ends.some(({ application }) => state.isGuest(application)) ?? true;
+  const isUserRelation = (relation: string): boolean =>
+    state.get("relation", relation)?.ends.some(({ application }) => state.isUserApplication(application)) ?? true;
   const users = [
     secretsOfSpec(state.cluster.spec),
     formerSecrets(state),
@@ -49,7 +49,7 @@ export function secretsIn(state: State): string[] {
     state.all("secret").map(({ contents }) => contents),
     state.all("settings"),
     state.all("action").map(({ params, results }) => [params, results]),
-    state.all("bag").map(({ relation, data }) => isGuests(relation) && data),
+    state.all("bag").map(({ relation, data }) => isUserRelation(relation) && data),
   ];
   const own = [state.all("bag").map(({ data }) => data), state.all("authority").map(({ key }) => key)];
   const names = new Set([

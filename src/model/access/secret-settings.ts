@@ -62,7 +62,7 @@ export function configFor(state: State, application: string, level: Level | unde
   const { config } = state.require("application", application);
   if (reaches(level, "write")) return config;
   const { applications = {} } = state.cluster.spec;
-  if (state.isGuest(application)) {
+  if (state.isUserApplication(application)) {
     // One that is being removed has left the spec, which then no longer says what was set.
     const set = applications[application]?.options ?? config;
     return masked(config, (option) => Object.hasOwn(set, option));

@@ -72,7 +72,7 @@ function isMisplaced(state: State, unit: Unit): boolean {
 }
 
 function mustLeave(state: State, unit: Unit): boolean {
-  if (state.isGuest(unit.application) && isMisplaced(state, unit)) return true;
+  if (state.isUserApplication(unit.application) && isMisplaced(state, unit)) return true;
   // A subordinate outlasts its principal: a node that is being drained still needs its runtime and network.
   if (unit.principal) {
     const principal = state.get("unit", unit.principal);
@@ -127,7 +127,7 @@ function lifeOf(state: State, unit: Unit): Unit["life"] {
   // A guest that cannot clean up does not keep a machine that is to go anyway.
   const isGivenUp =
     machine?.life === "dying" &&
-    state.isGuest(unit.application) &&
+    state.isUserApplication(unit.application) &&
     state.get("report", unit.name)?.status.kind === "error";
   return machine?.node && !isGivenUp ? "dying" : "dead";
 }
@@ -140,7 +140,7 @@ function retireUnits(draft: Draft): void {
   for (const unit of draft.all("unit").sort((a, b) => Number(!!a.principal) - Number(!!b.principal))) {
     const life = lifeOf(draft, unit);
     // On a machine that is leaving, its units stay until it has gone, so that nobody cleans up after a live node.
-    const canGo = unit.life === "dead" || draft.isGuest(unit.application);
+    const canGo = unit.life === "dead" || draft.isUserApplication(unit.application);
     const seatStays = operatedAt(unit.machine) || draft.get("machine", unit.machine)?.life === "alive";
     if (life === "dead" && canGo && seatStays) eraseUnit(draft, unit);
     else if (life !== unit.life) draft.update("unit", unit.name, { life });
@@ -158,10 +158,12 @@ function eraseRelations(draft: Draft, ids: ReadonlySet<string>): void {
 }
 
 /** A guest's relation goes at once. What a Juju charm is owed for it follows from its unit's own record. */
-function retireGuestRelations(draft: Draft): void {
+function retireUserRelations(draft: Draft): void {
   const ended = draft
     .all("relation")
-    .filter(({ life, ends }) => life !== "alive" && ends.some(({ application }) => draft.isGuest(application)));
+    .filter(
+      ({ life, ends }) => life !== "alive" && ends.some(({ application }) => draft.isUserApplication(application)),
+    );
   eraseRelations(draft, new Set(ended.map(({ id }) => id)));
 }
 
@@ -212,7 +214,7 @@ export function electLeaders(draft: Draft): void {
 
 /** Draws every consequence of a change: new units, dying ones, removals, leaders and permits. Idempotent. */
 export function settle(draft: Draft): void {
-  retireGuestRelations(draft);
+  retireUserRelations(draft);
   retireUnits(draft);
   addUnits(draft);
   retireApplications(draft);

@@ -32,7 +32,9 @@ export function unavailableIn(state: State, group: string): string[] {
         state.get("permit", other.name) !== undefined ||
         state
           .unitsOn(other.name)
-          .some((unit) => unit.life !== "dead" && !isHealthy(state, unit) && !state.isGuest(unit.application)),
+          .some(
+            (unit) => unit.life !== "dead" && !isHealthy(state, unit) && !state.isUserApplication(unit.application),
+          ),
     )
     .map((other) => other.name);
 }

@@ -5,7 +5,7 @@ import { checkWithEngine } from "../../engines/index.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { Draft, Snapshot } from "../state/state.ts";
 import { applyCommit } from "../views/commit.ts";
-import { audienceOf } from "../views/invalidation.ts";
+import { invalidationOf } from "../views/invalidation.ts";
 import { machineView } from "../views/visibility.ts";
 import { eraseMachine, machinesOf, settle } from "./lifecycle.ts";
 import { confirmationsOf, createCluster } from "./plan.ts";
@@ -177,7 +177,7 @@ describe("relation data", () => {
       .all("machine")
       .filter(({ name }) => JSON.stringify(machineView(model.state, name)).includes("secret"));
     expect(readers.map(({ name }) => name)).toEqual(["control-0", "workers-0"]);
-    expect(audienceOf(model.state, model.lastWrites[0])).not.toContain("workers-1");
+    expect(invalidationOf(model.state, model.lastWrites[0])).not.toContain("workers-1");
   });
 
   test("a worker does not see its siblings, and the control plane sees only the options that are shared", () => {

@@ -23,7 +23,9 @@ function hasServed(state: State, machine: Machine): boolean {
     isControlPlane(state, machine) &&
     state
       .unitsOn(machine.name)
-      .filter(({ life, principal, application }) => life !== "dead" && !principal && !state.isGuest(application))
+      .filter(
+        ({ life, principal, application }) => life !== "dead" && !principal && !state.isUserApplication(application),
+      )
       .some(({ name }) => (state.get("report", name)?.services.length ?? 0) > 0)
   );
 }

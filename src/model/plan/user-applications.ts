@@ -14,34 +14,34 @@ type Declared = CharmMeta["endpoints"][string];
 type Planned = Topology["relations"][number];
 
 /** An endpoint that a user may name. A built-in charm may serve it under another name, apart from the nodes' own. */
-export interface Socket extends Declared {
+export interface ResolvedEndpoint extends Declared {
   readonly application: string;
   readonly name: string;
   readonly servedAs?: string;
 }
 
 /** Every principal has it, so that any subordinate can attach. */
-const info = (application: string): Socket => ({
+const info = (application: string): ResolvedEndpoint => ({
   application,
   name: "juju-info",
   interface: "juju-info",
   role: "provider",
 });
-const spelled = ({ application, name }: Socket): string => `${application}:${name}`;
-const fits = (a: Socket, b: Socket): boolean =>
+const spelled = ({ application, name }: ResolvedEndpoint): string => `${application}:${name}`;
+const fits = (a: ResolvedEndpoint, b: ResolvedEndpoint): boolean =>
   a.application !== b.application &&
   a.interface === b.interface &&
   [a.role, b.role].sort().join() === "provider,requirer";
 
 /** What can be related to what, in one cluster. */
-export class Switchboard {
-  private readonly sockets: Socket[];
+export class EndpointResolver {
+  private readonly sockets: ResolvedEndpoint[];
   private readonly subordinates = new Set<string>();
 
   constructor(
     private readonly state: State,
     private readonly spec: Spec,
-    offered: readonly Socket[],
+    offered: readonly ResolvedEndpoint[],
   ) {
     this.sockets = [...offered, ...Object.keys(spec.nodeGroups).map(info)];
     for (const application of Object.keys(spec.applications ?? {})) {
@@ -53,19 +53,22 @@ export class Switchboard {
   }
 
   /** The one pair of endpoints that two names, as `app` or `app:endpoint`, can mean. The provider is first. */
-  match(first: string, second: string): [Socket, Socket] {
-    const pairs = (left: Socket[], right: Socket[]): [Socket, Socket][] =>
+  match(first: string, second: string): [ResolvedEndpoint, ResolvedEndpoint] {
+    const pairs = (left: ResolvedEndpoint[], right: ResolvedEndpoint[]): [ResolvedEndpoint, ResolvedEndpoint][] =>
       left.flatMap((a) =>
-        right.filter((b) => fits(a, b)).map((b): [Socket, Socket] => (a.role === "provider" ? [a, b] : [b, a])),
+        right
+          .filter((b) => fits(a, b))
+          .map((b): [ResolvedEndpoint, ResolvedEndpoint] => (a.role === "provider" ? [a, b] : [b, a])),
       );
-    const listed = (found: [Socket, Socket][]): string => found.map((pair) => pair.map(spelled).join(" ")).join("; ");
+    const listed = (found: [ResolvedEndpoint, ResolvedEndpoint][]): string =>
+      found.map((pair) => pair.map(spelled).join(" ")).join("; ");
     const all = pairs(this.named(first), this.named(second));
     const explicit = all.filter(([provider]) => provider.name !== "juju-info");
     const [only, another] = explicit.length > 0 ? explicit : all;
     if (another)
       throw new KeelsonError("invalid", `${first} and ${second} match in several ways`, `Name one: ${listed(all)}.`);
     if (only) return only;
-    const whole = (name: string): Socket[] => this.named(name.split(":")[0] ?? "");
+    const whole = (name: string): ResolvedEndpoint[] => this.named(name.split(":")[0] ?? "");
     const [between, elsewhere] = [pairs(whole(first), whole(second)), pairs(this.named(first), this.sockets)];
     const others = between.length > 0 ? between : [...elsewhere, ...pairs(this.named(second), this.sockets)];
     const hint = others.length > 0 ? `These would: ${listed(others)}.` : "Nothing in the cluster matches either.";
@@ -98,7 +101,7 @@ export class Switchboard {
     return charm.meta;
   }
 
-  private named(text: string): Socket[] {
+  private named(text: string): ResolvedEndpoint[] {
     const [application = "", endpoint] = text.split(":");
     const own = this.sockets.filter((socket) => socket.application === application);
     if (own.length === 0 && !this.subordinates.has(application)) {
@@ -111,7 +114,7 @@ export class Switchboard {
     throw new KeelsonError("invalid", `${application} has no endpoint ${quote(endpoint)}`, suggestion(endpoint, names));
   }
 
-  private relate(sockets: readonly Socket[]): Planned {
+  private relate(sockets: readonly ResolvedEndpoint[]): Planned {
     const isLocal = sockets.length > 1 && sockets.some(({ scope }) => scope);
     if (isLocal && !sockets.some(({ application }) => this.subordinates.has(application)))
       throw new KeelsonError("invalid", `${sockets.map(spelled).join(" and ")} need one side to be a subordinate`);

@@ -23,7 +23,7 @@ export function refuseGrowth(bytes: { before: number; after: number; limit: numb
 export function limitOfBag(state: State, { relation, owner, audience }: Omit<Bag, "data">): number {
   const application = audience ? undefined : state.get("application", owner);
   const isControlPlane = state.cluster.spec.nodeGroups[application?.group ?? ""]?.role === "control-plane";
-  const isAmongGuests =
-    application && state.get("relation", relation)?.ends.every((end) => state.isGuest(end.application));
-  return isControlPlane || isAmongGuests ? 4 * mebibyte : mebibyte / 4;
+  const isAmongUserApplications =
+    application && state.get("relation", relation)?.ends.every((end) => state.isUserApplication(end.application));
+  return isControlPlane || isAmongUserApplications ? 4 * mebibyte : mebibyte / 4;
 }

@@ -47,7 +47,7 @@ export abstract class State {
     return cluster;
   }
 
-  isGuest(application: string): boolean {
+  isUserApplication(application: string): boolean {
     return this.get("application", application)?.guest === true;
   }
 

@@ -49,8 +49,8 @@ function summarizeMachine(state: State, machine: Machine, seen: Observations): M
 }
 
 /** What stands in for the word of a unit whose operator is not connected. */
-function operatorStatus(state: State, { machine: seat }: Unit, { obstacle, stuck }: Presence): UnitStatus {
-  const hint = `See \`kubectl --namespace ${state.cluster.name} describe pod ${seat}-0\`.`;
+function operatorStatus(state: State, { machine: placement }: Unit, { obstacle, stuck }: Presence): UnitStatus {
+  const hint = `See \`kubectl --namespace ${state.cluster.name} describe pod ${placement}-0\`.`;
   if (stuck) return { kind: "error", message: `its operator cannot run: ${obstacle}`, hint };
   return { kind: "waiting", message: `waiting for its operator${obstacle ? `: ${obstacle}` : ""}`, hint };
 }
@@ -91,7 +91,9 @@ function summarizeUnit(
     warnings: report?.warnings ?? [],
     busy: ofClaims
       ? ofClaims.kind !== "blocked"
-      : state.isGuest(unit.application) && (!current || busy.includes(unit.name)) && !(lacksOperator && presence.stuck),
+      : state.isUserApplication(unit.application) &&
+        (!current || busy.includes(unit.name)) &&
+        !(lacksOperator && presence.stuck),
   };
 }
 
@@ -137,12 +139,12 @@ function conditionOf(
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
 }
 
-/** Once the cluster itself is ready, its guests decide. They can degrade it, and never fail it. */
-function withGuests(guests: readonly ApplicationSummary[]): ClusterCondition {
-  const units = guests.flatMap((application) => application.units);
-  const isLeaving = guests.some(({ life }) => life === "dead");
+/** Once the cluster itself is ready, the user applications decide. They can degrade it, and never fail it. */
+function withUserApplications(userApplications: readonly ApplicationSummary[]): ClusterCondition {
+  const units = userApplications.flatMap((application) => application.units);
+  const isLeaving = userApplications.some(({ life }) => life === "dead");
   if (isLeaving || units.some(({ busy }) => busy)) return "converging";
-  return units.every(isHealthy) && !guests.some(hasOwnTrouble) ? "ready" : "degraded";
+  return units.every(isHealthy) && !userApplications.some(hasOwnTrouble) ? "ready" : "degraded";
 }
 
 /** A line of the file that gives up some safety is shown for as long as it stands. */
@@ -191,7 +193,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
   const works = (unit: UnitSummary): boolean => isHealthy(unit) && !away.has(unit.machine);
   const isDone = (names: readonly string[]): boolean =>
     applications.every((application) => !names.includes(application.name) || application.units.every(works));
-  const guests = applications.filter(({ guest }) => guest);
+  const userApplications = applications.filter(({ guest }) => guest);
   const platform = conditionOf(
     state,
     machines,
@@ -204,7 +206,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     engine: spec.engine,
     version: spec.version ?? "",
     provider: spec.provider.type,
-    state: platform === "ready" ? withGuests(guests) : platform,
+    state: platform === "ready" ? withUserApplications(userApplications) : platform,
     platformReady: platform === "ready",
     message: fault?.message ?? seen.activity,
     fault: fault !== undefined,
@@ -220,7 +222,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
             },
           ]),
       ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
-      ...guests.map((guest) => ({
+      ...userApplications.map((guest) => ({
         label: guest.name,
         done: guest.life === "alive" && !hasOwnTrouble(guest) && guest.units.every((unit) => works(unit) && !unit.busy),
       })),

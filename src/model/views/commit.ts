@@ -10,7 +10,7 @@ import { bagId, type Data, departureId, type Relation, type Report, type Unit } 
 import type { Draft, State } from "../state/state.ts";
 import { inWords } from "../status/status.ts";
 import { nodeAt } from "./placement.ts";
-import { applyGuestWrites, requireLeader } from "./user-charm-commit.ts";
+import { applyUserCharmWrites, requireLeader } from "./user-charm-commit.ts";
 import { type Commit, mergeData, type RelationWrites } from "./view.ts";
 import { endsOf, relationsOfUnit } from "./visibility.ts";
 
@@ -98,7 +98,7 @@ function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
     // A pass that ends early names fewer services, and the logs of the others are still wanted.
     services: [...new Set([...(before?.services ?? []), ...(commit.services ?? [])])].slice(0, 200),
     healthy: commit.healthy ?? before?.healthy ?? false,
-    wantsPermit: !draft.isGuest(unit.application) && (commit.wantsPermit ?? before?.wantsPermit ?? false),
+    wantsPermit: !draft.isUserApplication(unit.application) && (commit.wantsPermit ?? before?.wantsPermit ?? false),
     holdings: commit.holdings ? ownHoldings(draft, unit, commit.holdings) : before?.holdings,
   };
   draft.put("report", unit.name, report);
@@ -114,7 +114,7 @@ export function applyCommit(draft: Draft, machine: string, commit: Commit): void
   const unit = ownUnit(draft, machine, commit.unit);
   if (unit.life === "dead" || draft.cluster.life !== "alive") return;
   if (commit.relations) writeRelations(draft, unit, commit);
-  applyGuestWrites(draft, unit, commit);
+  applyUserCharmWrites(draft, unit, commit);
   for (const message of commit.events ?? []) draft.record(unit.name, message);
   writeReport(draft, unit, commit);
   if (commit.holdings) spendConfirmations(draft, unit, commit.holdings);

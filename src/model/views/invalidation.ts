@@ -5,9 +5,9 @@ import type { State, Write } from "../state/state.ts";
 import { partiesTo } from "./user-charm-secrets.ts";
 import { remoteUnits } from "./visibility.ts";
 
-type Audience = readonly string[] | "all";
+type Invalidation = readonly string[] | "all";
 
-const seatsOf = (units: readonly Unit[]): string[] => units.map(({ machine }) => machine);
+const placementsOf = (units: readonly Unit[]): string[] => units.map(({ machine }) => machine);
 
 /** The unit itself, and all that have it in their goal state. */
 function acquainted(
@@ -15,17 +15,17 @@ function acquainted(
   unit: Unit,
   relations: readonly Relation[] = state.relationsOf(unit.application),
 ): string[] {
-  return [unit.machine, ...relations.flatMap((relation) => seatsOf(remoteUnits(state, relation, unit)))];
+  return [unit.machine, ...relations.flatMap((relation) => placementsOf(remoteUnits(state, relation, unit)))];
 }
 
-function readersOf(state: State, { relation: id, owner, audience }: Bag): Audience {
+function readersOf(state: State, { relation: id, owner, audience }: Bag): Invalidation {
   const [relation, unit] = [state.get("relation", id), state.get("unit", owner)];
   // What has gone took its bags with it, and has an audience of its own.
   if (!relation) return [];
   if (unit) return acquainted(state, unit, [relation]);
-  if (audience) return seatsOf([state.get("unit", audience) ?? [], state.unitsOf(owner)].flat());
+  if (audience) return placementsOf([state.get("unit", audience) ?? [], state.unitsOf(owner)].flat());
   return state.get("application", owner)
-    ? relation.ends.flatMap(({ application }) => seatsOf(state.unitsOf(application)))
+    ? relation.ends.flatMap(({ application }) => placementsOf(state.unitsOf(application)))
     : [];
 }
 
@@ -34,7 +34,7 @@ function shownOf(cluster: Cluster | undefined): unknown {
   return [life, epoch, confirmedLosses, spec?.network, spec?.operators, spec?.network.proxy && readyVersion];
 }
 
-export function audienceOf(state: State, write: Write): Audience {
+export function invalidationOf(state: State, write: Write): Invalidation {
   switch (write.kind) {
     case "report":
     case "authority":
@@ -56,21 +56,21 @@ export function audienceOf(state: State, write: Write): Audience {
         .flat()
         .flatMap((unit) => [
           ...acquainted(state, unit),
-          ...(state.isGuest(unit.application) ? seatsOf(state.unitsOf(unit.application)) : []),
+          ...(state.isUserApplication(unit.application) ? placementsOf(state.unitsOf(unit.application)) : []),
         ]);
     case "bag":
       return write.value ? readersOf(state, write.value) : write.before ? readersOf(state, write.before) : [];
     case "departure":
-      return seatsOf(state.unitsOf((write.value ?? write.before)?.observer ?? ""));
+      return placementsOf(state.unitsOf((write.value ?? write.before)?.observer ?? ""));
     case "action":
-      return seatsOf([state.get("unit", (write.value ?? write.before)?.unit ?? "") ?? []].flat());
+      return placementsOf([state.get("unit", (write.value ?? write.before)?.unit ?? "") ?? []].flat());
     case "secret":
-      return seatsOf([write.before ?? [], write.value ?? []].flat().flatMap((secret) => partiesTo(state, secret)));
+      return placementsOf([write.before ?? [], write.value ?? []].flat().flatMap((secret) => partiesTo(state, secret)));
     case "applicationStatus":
     case "lease":
     case "settings":
     case "charm":
-      return seatsOf(state.unitsOf(write.id));
+      return placementsOf(state.unitsOf(write.id));
     default:
       return "all";
   }

@@ -30,14 +30,14 @@ function writeSettings(draft: Draft, application: string, changes: Data): void {
 
 /** It comes with the unit's own report, which must not be refused only because the unit has just ceased to lead. */
 function writeApplicationStatus(draft: Draft, unit: Unit, { applicationStatus: status, term }: Commit): void {
-  if (!status || !draft.isGuest(unit.application) || !leads(draft, unit, term)) return;
+  if (!status || !draft.isUserApplication(unit.application) || !leads(draft, unit, term)) return;
   const before = draft.get("applicationStatus", unit.application);
   if (before?.kind === status.kind && before.message === status.message) return;
   draft.put("applicationStatus", unit.application, { kind: status.kind, message: status.message, since: draft.now });
   draft.record(unit.application, inWords(status.kind, status.message), status.kind === "blocked" ? "error" : "info");
 }
 
-export function applyGuestWrites(draft: Draft, unit: Unit, commit: Commit): void {
+export function applyUserCharmWrites(draft: Draft, unit: Unit, commit: Commit): void {
   const { settings, secrets, action, term } = commit;
   writeApplicationStatus(draft, unit, commit);
   if (settings) {

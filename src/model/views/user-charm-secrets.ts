@@ -36,7 +36,8 @@ function withValidGrants(state: State, unit: Unit, secret: Secret): Secret {
     ]),
   );
   const grants = Object.entries(secret.grants).filter(
-    ([reader, relation]) => remotes.get(relation) === applicationOf(reader) && state.isGuest(applicationOf(reader)),
+    ([reader, relation]) =>
+      remotes.get(relation) === applicationOf(reader) && state.isUserApplication(applicationOf(reader)),
   );
   return { ...secret, grants: Object.fromEntries(grants) };
 }

@@ -37,7 +37,7 @@ export interface RelationView {
 }
 
 /** What only a unit of a user's charm is told. */
-export interface GuestView {
+export interface UserCharmView {
   readonly kind: "sdk" | "juju";
   readonly archive: Blob;
   /** The names of all its options, whether they are set or not. */
@@ -79,7 +79,7 @@ export interface UnitView {
   readonly relations: Readonly<Record<string, RelationView>>;
   /** Those that it may read, by id. */
   readonly secrets?: Readonly<Record<string, Secret>>;
-  readonly guest?: GuestView;
+  readonly guest?: UserCharmView;
   /** Who may use the cluster's own API. Only the units that serve that API are told. */
   readonly users?: AccessList;
 }

@@ -8,7 +8,7 @@ import { buildOf } from "../state/builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
-import type { GuestView, MachineView, MemberView, RelationView, UnitView, WorkloadView } from "./view.ts";
+import type { MachineView, MemberView, RelationView, UnitView, UserCharmView, WorkloadView } from "./view.ts";
 
 const nothing: Data = Object.freeze({});
 
@@ -82,7 +82,7 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
 function secretsOf(state: State, { name, application }: Unit): UnitView["secrets"] {
   const readable = state.entries("secret").flatMap(([id, secret]) => {
     if (secret.owner === name || secret.owner === application) return [[id, secret] as const];
-    if (!state.isGuest(application)) return [];
+    if (!state.isUserApplication(application)) return [];
     const { owner, revision, contents, grants } = secret;
     const isGranted = Object.entries(grants).some(
       ([reader, relation]) => (reader === name || reader === application) && state.get("relation", relation),
@@ -99,7 +99,7 @@ function workloadView(state: State, application: string): WorkloadView | undefin
   return { namespace: namespaceOf(state), scale, baseImage: baseImage(repository), isPrivate: isPrivate(repository) };
 }
 
-function guestView(state: State, unit: Unit): GuestView | undefined {
+function userCharmView(state: State, unit: Unit): UserCharmView | undefined {
   const charm = state.get("charm", unit.application);
   if (!charm) return;
   const [action] = state
@@ -151,7 +151,7 @@ function unitView(state: State, unit: Unit): UnitView {
     certificates: Object.fromEntries(stamps),
     relations: Object.fromEntries(relations),
     secrets: secretsOf(state, unit),
-    guest: guestView(state, unit),
+    guest: userCharmView(state, unit),
     users: servesApi ? withOwner(state.get("access", "")?.users) : undefined,
   };
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { chmod, mkdir, readdir, rename, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
-import type { Effort } from "../../artifacts/download.ts";
+import type { Progress } from "../../artifacts/download.ts";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { sha256 } from "../../system/digest.ts";
 import { withLock } from "../../system/file-lock.ts";
@@ -95,11 +95,11 @@ export const contained = [
   "--mount-proc",
 ] as const;
 
-async function bootstrap(recipe: Recipe, work: string, effort: Effort): Promise<void> {
+async function bootstrap(recipe: Recipe, work: string, progress: Progress): Promise<void> {
   const onLine = (line: string): void => {
     const [, step, name] =
       /^I: (Retrieving|Extracting|Unpacking|Configuring) ([a-z][\w+.-]*?)(?: \d|\.\.\.$)/.exec(line) ?? [];
-    if (step) effort.report(`building the machine image, which takes about a minute: ${step.toLowerCase()} ${name}`);
+    if (step) progress.report(`building the machine image, which takes about a minute: ${step.toLowerCase()} ${name}`);
   };
   const flags = [
     "--variant=minbase",
@@ -112,11 +112,11 @@ async function bootstrap(recipe: Recipe, work: string, effort: Effort): Promise<
   try {
     await run([...contained, "sh", "-ec", script, "sh", work, ...flags, recipe.suite, "/mnt/root"], {
       onLine,
-      signal: effort.signal,
+      signal: progress.signal,
       timeout: 3_600_000,
     });
   } catch (error) {
-    effort.signal.throwIfAborted();
+    progress.signal.throwIfAborted();
     throw new KeelsonError(
       "failed",
       `could not build the machine image: ${messageOf(error)}`,
@@ -140,20 +140,20 @@ async function customize(recipe: Recipe, root: string): Promise<void> {
 }
 
 /** Builds the image once for a cache. A build that was interrupted keeps the packages that it had downloaded. */
-export async function ensureImage(cache: string, effort: Effort, recipe = machineRecipe): Promise<void> {
+export async function ensureImage(cache: string, progress: Progress, recipe = machineRecipe): Promise<void> {
   const image = imagePath(cache, recipe);
   if (existsSync(image)) return;
-  const onWait = (): void => effort.report("waiting for another build of the machine image");
-  await withLock(join(cache, "machines.lock"), effort.signal, onWait, async () => {
+  const onWait = (): void => progress.report("waiting for another build of the machine image");
+  await withLock(join(cache, "machines.lock"), progress.signal, onWait, async () => {
     if (existsSync(image)) return;
     const work = join(cache, "machines", "building");
     const root = join(work, "root");
-    effort.report("building the machine image, which takes about a minute");
+    progress.report("building the machine image, which takes about a minute");
     await rm(root, { recursive: true, force: true });
     // The image holds setuid programs, which other users of this machine must not reach.
     await mkdir(join(cache, "machines"), { recursive: true, mode: 0o700 });
     await mkdir(join(work, "packages"), { recursive: true });
-    await bootstrap(recipe, work, effort);
+    await bootstrap(recipe, work, progress);
     await customize(recipe, root);
     await run(["sync", "--file-system", root]);
     await rename(root, image);

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
-import type { Effort } from "../../artifacts/download.ts";
+import type { Progress } from "../../artifacts/download.ts";
 import { addressIn } from "../../basics/cidr.ts";
 import { KeelsonError } from "../../basics/errors.ts";
 import { machinePaths } from "../../host/paths.ts";
@@ -56,8 +56,8 @@ export class LocalProvider implements Provider {
     return proposal?.standing ? [] : checkMachine(this.home.directory, this.cache, proposal?.spec);
   }
 
-  fetch(effort: Effort): Promise<void> {
-    return ensureImage(this.cache, effort);
+  fetch(progress: Progress): Promise<void> {
+    return ensureImage(this.cache, progress);
   }
 
   preload(spec: Spec, blobOf: (id: string) => Blob | undefined): Promise<string | undefined> {

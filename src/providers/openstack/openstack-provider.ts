@@ -6,7 +6,7 @@ import { controlGroupOf } from "../../spec/rules.ts";
 import { systemClock as clock, pause } from "../../system/clock.ts";
 import { type Home, readLogin } from "../../system/home.ts";
 import type { AgentInstall, ClusterHandle, Finding, MachineRef, MadeMachine, Proposal, Provider } from "../provider.ts";
-import { type Seat, SshHosts, seatAt } from "../ssh/hosts/hosts.ts";
+import { SshHosts, type SshTarget, sshTargetAt } from "../ssh/hosts/hosts.ts";
 import { clientProblems } from "../ssh/transport/client-checks.ts";
 import { checkCloud } from "./checks.ts";
 import { foundationOf, type StackRecord, stackRecordOf } from "./provider-state.ts";
@@ -142,18 +142,18 @@ export class OpenStackProvider implements Provider {
     return server;
   }
 
-  private async seatOf(cluster: ClusterHandle, machine: MachineRef, known?: Server): Promise<Seat> {
+  private async seatOf(cluster: ClusterHandle, machine: MachineRef, known?: Server): Promise<SshTarget> {
     const server = known ?? (await this.serverOf(cluster, machine));
     if (!server) throw new KeelsonError("unavailable", `${machine.name} is not in its stack`);
     const directory = this.home.clusterDirectory(cluster.uuid);
-    return seatAt(
+    return sshTargetAt(
       cluster,
       machine,
       await serverTarget(cluster, directory, server.id, server.floating_ip || server.address),
     );
   }
 
-  private async awaitBoot(cluster: ClusterHandle, { name }: MachineRef, seat: Seat): Promise<void> {
+  private async awaitBoot(cluster: ClusterHandle, { name }: MachineRef, seat: SshTarget): Promise<void> {
     const firstSeen = new Map<string, number>();
     for (let tries = 1; ; tries++) {
       cluster.signal.throwIfAborted();

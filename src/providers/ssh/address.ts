@@ -2,7 +2,7 @@
 
 import { overlaps } from "../../basics/cidr.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { Footprint } from "../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../engines/host-requirements.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { shellLine } from "../../system/shell.ts";
@@ -16,7 +16,7 @@ export interface AddressLoss {
 }
 
 /** A bridge or a second card is no successor, or a node would move there while its own card waits for a lease. */
-export function successorOf(facts: HostFacts, { links }: Footprint, subnet?: string): HostAddress | undefined {
+export function successorOf(facts: HostFacts, { links }: HostRequirements, subnet?: string): HostAddress | undefined {
   const usable = facts.addresses
     .filter(({ device }) => !links.includes(device))
     .filter(({ address }) => !subnet || overlaps(subnet, `${address}/32`));

@@ -9,13 +9,13 @@ import { providerOf } from "../../spec/provider.ts";
 import type { Home } from "../../system/home.ts";
 import type { AddressChange, AgentInstall, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
 import { isFollowed, redirection, strandedBy } from "./address.ts";
-import { type Seat, SshHosts, seatAt } from "./hosts/hosts.ts";
+import { SshHosts, type SshTarget, sshTargetAt } from "./hosts/hosts.ts";
 import type { Owner } from "./hosts/ownership.ts";
 import { survey, targetOf } from "./survey.ts";
 import { clientProblems } from "./transport/client-checks.ts";
 
-const seatOf = (cluster: ClusterRef, machine: MachineRef): Seat =>
-  seatAt(cluster, machine, targetOf(cluster.spec, machine.host ?? ""));
+const seatOf = (cluster: ClusterRef, machine: MachineRef): SshTarget =>
+  sshTargetAt(cluster, machine, targetOf(cluster.spec, machine.host ?? ""));
 
 /** The user's own hosts. It neither makes nor destroys them: it puts the agent on, and takes Keelson off. */
 export class SshProvider implements Provider {

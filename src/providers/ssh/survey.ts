@@ -2,7 +2,7 @@
 
 import { hostKey, parseDestination } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { Footprint } from "../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../engines/host-requirements.ts";
 import { engineOf } from "../../engines/index.ts";
 import { providerOf } from "../../spec/provider.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
@@ -40,10 +40,15 @@ function failureOf(host: string, check: string, error: unknown): Finding {
 }
 
 /** A node that has lost the address by which its cluster knows it does not work, however fit its host is. */
-function addressProblems(facts: HostFacts, spec: Spec, role: NodeGroup["role"], footprint: Footprint): Finding[] {
+function addressProblems(
+  facts: HostFacts,
+  spec: Spec,
+  role: NodeGroup["role"],
+  requirements: HostRequirements,
+): Finding[] {
   const { owner, nodeAddress: lost } = facts;
   if (!owner || !lost || facts.addresses.some(({ address }) => address === lost)) return [];
-  const successor = successorOf(facts, footprint, providerOf(spec, "ssh").subnet);
+  const successor = successorOf(facts, requirements, providerOf(spec, "ssh").subnet);
   const loss = { machine: owner.machine, lost, successor };
   if (isFollowed(role, loss)) {
     const message = `its address has changed from ${lost} to ${loss.successor.address}, and the cluster has yet to follow`;
@@ -71,13 +76,13 @@ async function surveyHost(
   { role }: NodeGroup,
   host: string,
 ): Promise<{ findings: Finding[]; identity?: Identity; machine?: string }> {
-  const [{ subnet }, footprint] = [providerOf(spec, "ssh"), engineOf(spec).footprint(spec, role)];
+  const [{ subnet }, requirements] = [providerOf(spec, "ssh"), engineOf(spec).hostRequirements(spec, role)];
   try {
     return await hosts.visit(targetOf(spec, host), async (connection) => {
-      const facts = await inspect(connection, footprint);
+      const facts = await inspect(connection, requirements);
       const own = facts.owner && isOwn(facts.owner) ? facts.owner : undefined;
-      const problems = [...problemsOf(facts, { spec, footprint, subnet, isOwn: !!own })];
-      if (own) problems.push(...addressProblems(facts, spec, role, footprint));
+      const problems = [...problemsOf(facts, { spec, requirements, subnet, isOwn: !!own })];
+      if (own) problems.push(...addressProblems(facts, spec, role, requirements));
       const findings = problems.map((finding) => about(host, finding));
       // The port is never used: the connection closes next.
       await connection.forward("1").catch((error: unknown) => findings.push(failureOf(host, "tunnel", error)));

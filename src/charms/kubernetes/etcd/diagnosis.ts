@@ -5,7 +5,7 @@ import { peerUrl } from "./client.ts";
 import { type Damage, etcdDirectory, joinedAddress, memberDirectory } from "./data.ts";
 import type { EtcdContext } from "./definition.ts";
 import { hasOtherVoters } from "./membership.ts";
-import { type Quorum, seatsOf, strangersTo } from "./quorum.ts";
+import { membershipsOf, type Quorum, strangersTo } from "./quorum.ts";
 import { databasePath, newestSnapshot } from "./snapshots.ts";
 
 const retryIn = 3000;
@@ -94,7 +94,7 @@ export async function partition(context: EtcdContext, tls: Certificate, quorum: 
 export function split(context: EtcdContext, { probes }: Quorum): Status | undefined {
   const { cluster, host } = context;
   const own = probes.find(({ address, serves }) => address === host.address && serves);
-  const strangers = own ? strangersTo(own, seatsOf(context)) : [];
+  const strangers = own ? strangersTo(own, membershipsOf(context)) : [];
   if (strangers.length === 0) return;
   const giveUp = `keelson exec ${cluster.name} ${context.unit.machine} -- mv ${memberDirectory} ${etcdDirectory}/diverged`;
   const hint = `This member follows the others once most of them are healthy. To make it follow now, run \`${giveUp}\`.`;

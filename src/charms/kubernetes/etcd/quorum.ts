@@ -5,7 +5,7 @@ import { Etcd, type EtcdMember, isAt, type Probe } from "./client.ts";
 import type { EtcdContext } from "./definition.ts";
 
 /** A machine on which a member may run. */
-export interface Seat {
+export interface Membership {
   readonly node: string;
   readonly address: string;
   /** Its unit says that it votes, with its data intact, and is not leaving. */
@@ -33,10 +33,10 @@ const areTogether = (a: Probe, b: Probe): boolean => a.clusterId === b.clusterId
 const groupOf = (probe: Probe, probes: readonly Probe[]): Probe[] =>
   probes.filter((other) => areTogether(probe, other));
 
-const holds = (members: readonly EtcdMember[], { node, address }: Seat): boolean =>
+const holds = (members: readonly EtcdMember[], { node, address }: Membership): boolean =>
   members.some((member) => member.name === node || isAt(member, address));
 
-export function quorumOf(seats: readonly Seat[], probes: readonly Probe[]): Quorum {
+export function quorumOf(seats: readonly Membership[], probes: readonly Probe[]): Quorum {
   const [best] = probes.toSorted(
     (a, b) =>
       Number(b.serves) - Number(a.serves) ||
@@ -65,13 +65,13 @@ export function hasDiverged({ probes, serving }: Quorum, address: string): boole
 }
 
 /** The nodes that this member does not know of, when they are too many for it to be taken for the real cluster. */
-export function strangersTo(own: Probe, seats: readonly Seat[]): string[] {
+export function strangersTo(own: Probe, seats: readonly Membership[]): string[] {
   const settled = seats.filter(({ isSettled }) => isSettled);
   const strangers = settled.filter((seat) => !holds(own.members, seat));
   return strangers.length >= settled.length / 2 ? strangers.map(({ node }) => node) : [];
 }
 
-export function seatsOf({ endpoints, host, unit }: EtcdContext): Seat[] {
+export function membershipsOf({ endpoints, host, unit }: EtcdContext): Membership[] {
   const { members, ownData } = endpoints.cluster.relation;
   const own = { nodeName: host.nodeName, address: host.address, life: unit.dying ? "dying" : "alive", data: ownData };
   return [own, ...members.filter(({ life }) => life !== "dead")].map(({ nodeName, address, life, data }) => ({
@@ -83,7 +83,7 @@ export function seatsOf({ endpoints, host, unit }: EtcdContext): Seat[] {
 
 /** Asks all members at once, so it takes under five seconds however many of them are cut off. */
 export async function lookAtQuorum(context: EtcdContext, tls: Certificate): Promise<Quorum> {
-  const seats = seatsOf(context);
+  const seats = membershipsOf(context);
   const probes = await Promise.all(seats.map(({ address }) => Etcd.probe(context.host, tls, address)));
   return quorumOf(
     seats,

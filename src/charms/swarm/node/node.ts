@@ -3,7 +3,7 @@
 import { Docker, DockerError, daemonAt } from "../../../clients/docker/client.ts";
 import { type Membership, swarmPort } from "../../../clients/docker/objects.ts";
 import type { DockerProvider } from "../../../interfaces/docker.ts";
-import type { SwarmSeat } from "../../../interfaces/swarm.ts";
+import type { SwarmMembership } from "../../../interfaces/swarm.ts";
 import {
   active,
   blocked,
@@ -73,7 +73,7 @@ export async function askDocker(context: SwarmNodeContext): Promise<{ own?: Memb
   }
 }
 
-export async function join(context: SwarmNodeContext, seat: SwarmSeat): Promise<void> {
+export async function join(context: SwarmNodeContext, seat: SwarmMembership): Promise<void> {
   const { invitation } = seat;
   if (!invitation) throw new NotReady(waiting("a join token", { on: seat }));
   await clearState(context.host);
@@ -99,7 +99,7 @@ export async function leave(context: SwarmNodeContext): Promise<void> {
 /** The swarm has removed the node that this machine was. It is invited again once it has given up that node's id. */
 export async function startAfresh(
   context: SwarmNodeContext,
-  seat: SwarmSeat,
+  seat: SwarmMembership,
   own: Membership | undefined,
 ): Promise<Status> {
   const { host, log } = context;
@@ -113,7 +113,7 @@ export async function startAfresh(
 }
 
 /** The swarm has removed the node that this unit announced, and Docker has not become another since. */
-export function wasRemoved(seat: SwarmSeat, own: Membership | undefined): boolean {
+export function wasRemoved(seat: SwarmMembership, own: Membership | undefined): boolean {
   const { nodeId, unfit } = seat;
   if (!nodeId || seat.stateOf(nodeId) !== "removed") return false;
   return unfit !== undefined || !own?.NodeID || own.NodeID === nodeId;
@@ -130,7 +130,7 @@ async function abandonFailedJoin(context: SwarmNodeContext, { LocalNodeState }: 
 }
 
 /** Returns the node's id, once Docker has settled on one. */
-export async function announce(context: SwarmNodeContext, seat: SwarmSeat, own: Membership): Promise<string> {
+export async function announce(context: SwarmNodeContext, seat: SwarmMembership, own: Membership): Promise<string> {
   const { NodeID, LocalNodeState, Error: error } = own;
   if (NodeID) {
     context.memory.delete("joining");
@@ -152,7 +152,7 @@ export async function announce(context: SwarmNodeContext, seat: SwarmSeat, own: 
  */
 export async function makeWayForDocker(
   { config, endpoints: { docker }, host }: SwarmNodeContext,
-  seat: SwarmSeat,
+  seat: SwarmMembership,
   check?: () => Promise<void>,
 ): Promise<void> {
   const purpose = docker.drainWanted;
@@ -165,7 +165,7 @@ export async function makeWayForDocker(
   seat.requestDrain(undefined);
 }
 
-export function nodeStatus({ host }: SwarmNodeContext, seat: SwarmSeat, nodeId: string): Status {
+export function nodeStatus({ host }: SwarmNodeContext, seat: SwarmMembership, nodeId: string): Status {
   const state = seat.stateOf(nodeId);
   if (state === "ready") return active();
   if (state === undefined || state === "drained")

@@ -1,7 +1,7 @@
 /** What a host says of itself. Asking changes nothing there. */
 
 import { parseCidr } from "../../../basics/cidr.ts";
-import type { Footprint } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../engines/host-requirements.ts";
 import { machinePaths } from "../../../host/paths.ts";
 import { shellLine } from "../../../system/shell.ts";
 import type { SshConnection } from "../transport/connection.ts";
@@ -46,7 +46,7 @@ export interface HostFacts {
  * Each line that it prints is a key, a space and a value. The controller may be taking or leaving the host meanwhile, so
  * the owner is read before and after all else: whatever is seen of Keelson's is then seen with its owner.
  */
-function inspection({ data, services }: Footprint): string {
+function inspection({ data, services }: HostRequirements): string {
   const features = {
     systemd: "[ -d /run/systemd/system ]",
     iproute2: "command -v ip && command -v ss",
@@ -136,12 +136,12 @@ export async function hasAddress(connection: SshConnection, address: string): Pr
 }
 
 /** Where sudo refuses, it still learns what it can, so that one report holds every problem. */
-export async function inspect(connection: SshConnection, footprint: Footprint): Promise<HostFacts> {
+export async function inspect(connection: SshConnection, requirements: HostRequirements): Promise<HostFacts> {
   const purpose = "inspect it";
   const session = await connection.run({ purpose, text: 'echo "$SSH_CONNECTION"', unprivileged: true });
   const sudo = await connection.attempt({ purpose, text: "true" });
   const asked = Date.now();
-  const output = await connection.run({ purpose, text: inspection(footprint), unprivileged: sudo.code !== 0 });
+  const output = await connection.run({ purpose, text: inspection(requirements), unprivileged: sudo.code !== 0 });
   const facts = parseFacts(output, session.split(" ")[2] ?? "", asked, Date.now());
   return sudo.code === 0 ? facts : { ...facts, sudoRefusal: sudo.stderr.trim().split("\n").at(-1) ?? "" };
 }

@@ -28,7 +28,7 @@ const specOf = (more) =>
 
 function judge(text, more = {}) {
   const spec = specOf(more);
-  const expectations = { spec, footprint: engineOf(spec).footprint(spec, "control-plane"), isOwn: false };
+  const expectations = { spec, requirements: engineOf(spec).hostRequirements(spec, "control-plane"), isOwn: false };
   return [...problemsOf(parseFacts(text, "", now, now + 3000), expectations)].map(
     ({ check, result }) => `${check} ${result}`,
   );

@@ -4,7 +4,7 @@ import { overlaps } from "../../../basics/cidr.ts";
 import { formatDuration } from "../../../basics/duration.ts";
 import { isDnsName } from "../../../basics/names.ts";
 import { compareVersions } from "../../../basics/versions.ts";
-import type { Footprint } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../engines/host-requirements.ts";
 import type { Architecture } from "../../../model/state/entities.ts";
 import { networksOf, rangesOf } from "../../../spec/rules.ts";
 import type { Spec } from "../../../spec/spec.ts";
@@ -62,8 +62,8 @@ function* systemProblems(facts: HostFacts): Generator<Finding> {
     );
 }
 
-function* conditionProblems(facts: HostFacts, footprint: Footprint): Generator<Finding> {
-  if (!footprint.allowsSwap && facts.swaps.length > 0)
+function* conditionProblems(facts: HostFacts, requirements: HostRequirements): Generator<Finding> {
+  if (!requirements.allowsSwap && facts.swaps.length > 0)
     yield error(
       "swap",
       `swap is on (${facts.swaps.join(", ")})`,
@@ -82,13 +82,13 @@ function* conditionProblems(facts: HostFacts, footprint: Footprint): Generator<F
 }
 
 /** What is already there, and would be in Keelson's way or be harmed by it. */
-function* occupants(facts: HostFacts, footprint: Footprint, spec: Spec): Generator<Finding> {
+function* occupants(facts: HostFacts, requirements: HostRequirements, spec: Spec): Generator<Finding> {
   if (facts.owner) {
     const { machine, cluster } = facts.owner;
     const hint = `Remove it from that cluster. If its controller is gone, run ${uninstallPath} on the host.`;
     return yield error("owner", `it is already ${machine} of the cluster ${cluster}`, hint);
   }
-  for (const port of footprint.ports) {
+  for (const port of requirements.ports) {
     const holder = facts.listeners.find((listener) => listener.port === port);
     if (holder)
       yield error(
@@ -108,7 +108,7 @@ function* occupants(facts: HostFacts, footprint: Footprint, spec: Spec): Generat
   if (facts.features.includes("containers"))
     yield error("containers", "it is running containers", "Stop them: Keelson takes over the container runtime.");
   if (facts.features.includes("firewall")) {
-    const hint = `Let the nodes reach each other on ${footprint.ports.join(", ")}, and allow forwarding.`;
+    const hint = `Let the nodes reach each other on ${requirements.ports.join(", ")}, and allow forwarding.`;
     yield problem("firewall", "warning", "its firewall drops traffic by default", hint);
   }
   for (const [field, value] of rangesOf(spec)) {
@@ -120,21 +120,21 @@ function* occupants(facts: HostFacts, footprint: Footprint, spec: Spec): Generat
 
 export interface Expectations {
   readonly spec: Spec;
-  readonly footprint: Footprint;
+  readonly requirements: HostRequirements;
   readonly subnet?: string;
   /** The cluster has the host already, so what occupies it is Keelson's own. */
   readonly isOwn: boolean;
 }
 
-export function* problemsOf(facts: HostFacts, { spec, footprint, subnet, isOwn }: Expectations): Generator<Finding> {
+export function* problemsOf(facts: HostFacts, { spec, requirements, subnet, isOwn }: Expectations): Generator<Finding> {
   yield* sudoProblems(facts);
   yield* systemProblems(facts);
   if (facts.features.includes("iproute2") && !addressOf(facts, subnet)) {
     const message = subnet ? `it has no address in ${subnet}` : "it has no IPv4 address";
     yield error("address", message, "Give it one that the other hosts can reach.");
   }
-  yield* conditionProblems(facts, footprint);
-  if (!isOwn) yield* occupants(facts, footprint, spec);
+  yield* conditionProblems(facts, requirements);
+  if (!isOwn) yield* occupants(facts, requirements, spec);
 }
 
 export interface Identity {

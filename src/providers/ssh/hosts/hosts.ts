@@ -3,7 +3,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { join } from "node:path";
 import { Blobs } from "../../../artifacts/blobs.ts";
 import { KeelsonError } from "../../../basics/errors.ts";
-import type { Footprint } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../engines/host-requirements.ts";
 import { engineOf } from "../../../engines/index.ts";
 import { agentArtifacts, artifactPath } from "../../../host/paths.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
@@ -37,17 +37,17 @@ const serviceDeadline = 180_000;
 const uninstallDeadline = 900_000;
 
 /** A machine, and how to log in to it. */
-export interface Seat {
+export interface SshTarget {
   readonly owner: Owner;
   readonly target: Target;
-  readonly footprint: Footprint;
+  readonly requirements: HostRequirements;
   /** Its node's, once it has one. */
   readonly address?: string;
 }
 
-export function seatAt({ uuid, spec }: ClusterRef, { name, group, node }: MachineRef, target: Target): Seat {
-  const footprint = engineOf(spec).footprint(spec, spec.nodeGroups[group]?.role ?? "worker");
-  return { owner: { uuid, cluster: spec.name, machine: name }, target, footprint, address: node?.address };
+export function sshTargetAt({ uuid, spec }: ClusterRef, { name, group, node }: MachineRef, target: Target): SshTarget {
+  const requirements = engineOf(spec).hostRequirements(spec, spec.nodeGroups[group]?.role ?? "worker");
+  return { owner: { uuid, cluster: spec.name, machine: name }, target, requirements, address: node?.address };
 }
 
 interface Line {
@@ -86,14 +86,14 @@ export class SshHosts {
 
   /** Checks a host just before it is changed. Its address is the likeliest of those in `subnet`. */
   async admit(
-    seat: Seat,
+    seat: SshTarget,
     spec: Spec,
     subnet?: string,
   ): Promise<{ hostname: string; address: string; architecture: Architecture }> {
-    const { owner, footprint, target } = seat;
-    const facts = await inspect(await this.connect(seat), footprint);
+    const { owner, requirements, target } = seat;
+    const facts = await inspect(await this.connect(seat), requirements);
     const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
-    const problems = [...problemsOf(facts, { spec, footprint, subnet, isOwn })].filter(isFatal);
+    const problems = [...problemsOf(facts, { spec, requirements, subnet, isOwn })].filter(isFatal);
     const [address, architecture] = [addressOf(facts, subnet), architectureOf(facts)];
     if (problems.length === 0 && address && architecture) return { hostname: facts.hostname, address, architecture };
     throw new KeelsonError(
@@ -102,7 +102,7 @@ export class SshHosts {
     );
   }
 
-  install(seat: Seat, { credentials, runtime, bundle }: AgentInstall): Promise<void> {
+  install(seat: SshTarget, { credentials, runtime, bundle }: AgentInstall): Promise<void> {
     return this.installs.run(async () => {
       const connection = await this.connect(seat);
       const upload = async (id: string, blob: Blob): Promise<string> => {
@@ -113,7 +113,7 @@ export class SshHosts {
         }
         return path;
       };
-      const claim = claimScript(seat.owner, seat.footprint);
+      const claim = claimScript(seat.owner, seat.requirements);
       await connection.run({ purpose: "claim it", text: claim, deadline: serviceDeadline });
       const text = activateScript(
         await upload(agentArtifacts.runtime, runtime),
@@ -127,13 +127,13 @@ export class SshHosts {
   }
 
   /** Whether the host is still this machine. */
-  async isInstalled(seat: Seat): Promise<boolean> {
+  async isInstalled(seat: SshTarget): Promise<boolean> {
     const connection = await this.connect(seat);
     if (isFresh(this.lineOf(seat.owner), connection)) return true;
     return (await connection.run({ purpose: "inspect it", text: ownsScript(seat.owner) })) !== "";
   }
 
-  async tunnel(seat: Seat, controllerUrl: string): Promise<void> {
+  async tunnel(seat: SshTarget, controllerUrl: string): Promise<void> {
     const [line, connection] = [this.lineOf(seat.owner), await this.connect(seat)];
     if (isFresh(line, connection)) return;
     // Through the tunnel an agent gets this release's charms, which may use paths that the host's notes lack.
@@ -146,25 +146,25 @@ export class SshHosts {
   }
 
   /** Nothing, while the host has its node's address or is not this machine any more. */
-  async addressLoss(seat: Seat, subnet?: string): Promise<AddressLoss | undefined> {
-    const { address, footprint, owner } = seat;
+  async addressLoss(seat: SshTarget, subnet?: string): Promise<AddressLoss | undefined> {
+    const { address, requirements, owner } = seat;
     const connection = await this.connect(seat);
     await this.renewNotes(seat, connection);
     if (!address || (await hasAddress(connection, address))) return;
-    const facts = await inspect(connection, footprint);
+    const facts = await inspect(connection, requirements);
     const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
     if (!isOwn || facts.addresses.some((each) => each.address === address)) return;
-    return { machine: owner.machine, lost: address, successor: successorOf(facts, footprint, subnet) };
+    return { machine: owner.machine, lost: address, successor: successorOf(facts, requirements, subnet) };
   }
 
-  async spawn(seat: Seat, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
+  async spawn(seat: SshTarget, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
     return (await this.connect(seat)).spawn(command);
   }
 
   /** A host that is not this machine, or not any more, is left alone. */
-  async uninstall(seat: Seat): Promise<void> {
+  async uninstall(seat: SshTarget): Promise<void> {
     const connection = await this.connect(seat);
-    const text = uninstallScript(seat.owner, seat.footprint);
+    const text = uninstallScript(seat.owner, seat.requirements);
     await connection.run({ purpose: "take Keelson off it", text, deadline: uninstallDeadline });
     this.hangUp(seat.owner.uuid, seat.owner.machine);
   }
@@ -181,11 +181,11 @@ export class SshHosts {
   }
 
   /** A failure, as on a full disk, must not keep the agent away. It is safe, since a path with no note is left alone. */
-  private async renewNotes(seat: Seat, connection: SshConnection): Promise<void> {
+  private async renewNotes(seat: SshTarget, connection: SshConnection): Promise<void> {
     // A machine with no node yet has only just been claimed.
     if (!seat.address) return;
     const line = this.lineOf(seat.owner);
-    const text = renewalScript(seat.owner, seat.footprint, seat.address);
+    const text = renewalScript(seat.owner, seat.requirements, seat.address);
     if (line.renewal === text) return;
     const { code } = await connection.attempt({ purpose: "note what it has", text });
     if (code === 0) line.renewal = text;
@@ -202,7 +202,7 @@ export class SshHosts {
     return line;
   }
 
-  connect({ owner, target }: Seat): Promise<SshConnection> {
+  connect({ owner, target }: SshTarget): Promise<SshConnection> {
     const line = this.lineOf(owner);
     return line.dialling.run(async () => {
       if (line.connection && !line.connection.isClosed) return line.connection;

@@ -1,6 +1,6 @@
 /** The scripts that put the agent on a host. Each can be run again after it was cut off. */
 import { dirname } from "node:path";
-import type { Footprint } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../engines/host-requirements.ts";
 import { agentService, machinePaths } from "../../../host/paths.ts";
 import type { Blob } from "../../../model/state/entities.ts";
 import { shellLine, shellWord } from "../../../system/shell.ts";
@@ -17,30 +17,30 @@ const write = (path: string, mode: string, content: string): string =>
   `printf %s ${shellWord(content)} | ${replace(path, mode)}`;
 
 /** Takes the host, unless another cluster has just done so, and notes how to give it back as it was. An empty mark is nobody's. */
-export function claimScript(owner: Owner, footprint: Footprint): string {
+export function claimScript(owner: Owner, requirements: HostRequirements): string {
   const mark = shellWord(formatOwner(owner));
   return `mkdir -p ${dirname(ownerPath)}
 (flock 9; [ -s ${ownerPath} ] || { echo ${mark} >&9; sync ${ownerPath}; }) 9>>${ownerPath}
 [ "$(cat ${ownerPath})" = ${mark} ] || { echo "another cluster has just taken it" >&2; exit 1; }
 ${convertFirstRecord}
-${write(uninstallPath, "700", uninstallScript(owner, footprint))}
-${firstLookScript(footprint)}
-${notingScript(footprint)}
-for unit in ${shellLine(footprint.displaces)}; do
+${write(uninstallPath, "700", uninstallScript(owner, requirements))}
+${firstLookScript(requirements)}
+${notingScript(requirements)}
+for unit in ${shellLine(requirements.displaces)}; do
   if grep -qs " $unit$" ${beforeDirectory}/enabled ${beforeDirectory}/active && [ ! -e ${machinePaths.units}/$unit ]; then
     systemctl disable --now "$unit"
   fi
 done`;
 }
 
-/** Brings the notes on a host that is claimed already up to today's footprint. The lock keeps it from racing an uninstall. */
-export function renewalScript(owner: Owner, footprint: Footprint, address: string): string {
+/** Brings the notes on a host that is claimed already up to today's host requirements. The lock keeps it from racing an uninstall. */
+export function renewalScript(owner: Owner, requirements: HostRequirements, address: string): string {
   return `[ -e ${ownerPath} ] || exit 0
 exec 9<${ownerPath}; flock 9
 [ "$(cat ${ownerPath})" = ${shellWord(formatOwner(owner))} ] && [ -d ${beforeDirectory} ] || exit 0
 ${convertFirstRecord}
-${notingScript(footprint)}
-${write(uninstallPath, "700", uninstallScript(owner, footprint))}
+${notingScript(requirements)}
+${write(uninstallPath, "700", uninstallScript(owner, requirements))}
 ${write(addressPath, "644", `${address}\n`)}`;
 }
 

@@ -2,14 +2,14 @@
  * What a host had before Keelson used it. It is noted path by path, because a later release may use more paths than the
  * one that claimed the host. A path with no note is never removed.
  */
-import type { Footprint } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../engines/host-requirements.ts";
 import { shellLine } from "../../../system/shell.ts";
 import { uninstallPath } from "./ownership.ts";
 
 /** Beside the owner's file, so that it lasts until the end. */
 export const beforeDirectory = "/etc/keelson/before";
 
-/** Each line is a kind from the footprint, a path or a link, and how it was found: `absent`, `empty` or `present`. */
+/** Each line is a kind from the host requirements, a path or a link, and how it was found: `absent`, `empty` or `present`. */
 const notes = `${beforeDirectory}/paths`;
 
 /** Defines `found KIND NAME STATE`, which tells whether that was noted. */
@@ -32,7 +32,7 @@ export const convertFirstRecord = String.raw`if [ -f ${beforeDirectory}/present 
 fi`;
 
 /** What can be seen only the first time, when nothing of Keelson's has run yet. */
-export function firstLookScript({ displaces }: Footprint): string {
+export function firstLookScript({ displaces }: HostRequirements): string {
   return `if [ ! -d ${beforeDirectory} ]; then (
   set +e; exec 2>/dev/null
   mkdir -p ${beforeDirectory}.new; cd ${beforeDirectory}.new || exit 1
@@ -47,7 +47,7 @@ export function firstLookScript({ displaces }: Footprint): string {
 }
 
 /** Notes each path, link and sysctl that has no note yet. It must run before anything of Keelson's uses them. */
-export function notingScript({ data, scratch, shared, links, sysctls }: Footprint): string {
+export function notingScript({ data, scratch, shared, links, sysctls }: HostRequirements): string {
   return `noted=$(cat ${notes})
 note() {
   case "$noted" in *"$1 $2 "*) return;; esac

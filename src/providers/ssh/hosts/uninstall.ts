@@ -1,5 +1,5 @@
 /** How Keelson leaves a host: the script that takes its own away and no more. */
-import type { Footprint } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../engines/host-requirements.ts";
 import { agentService, machinePaths, searchPath } from "../../../host/paths.ts";
 import { unitHeading } from "../../../host/services/unit-file.ts";
 import { shellLine, shellWord } from "../../../system/shell.ts";
@@ -40,7 +40,7 @@ drop_chains() {
 }
 `;
 
-function networkLines({ links, tables, routeProtocols, chains, rules = "" }: Footprint): string {
+function networkLines({ links, tables, routeProtocols, chains, rules = "" }: HostRequirements): string {
   const both = ["iptables", "ip6tables"].map((tool) => `drop_chains ${shellLine([tool, chains, rules])}`);
   return `for link in ${shellLine(links)}; do ! found link "$link" absent || ip link delete "$link" 2>/dev/null || true; done
   for protocol in ${routeProtocols.join(" ")}; do ip route flush proto "$protocol"; done
@@ -58,7 +58,7 @@ function networkLines({ links, tables, routeProtocols, chains, rules = "" }: Foo
 }
 
 /** It stays on the host too, for when the controller is gone. Packages stay, with their services off. */
-export function uninstallScript(owner: Owner, footprint: Footprint): string {
+export function uninstallScript(owner: Owner, requirements: HostRequirements): string {
   const [lastDirectory, ...others] = [...ownDirectories].reverse();
   return `#!/bin/sh
 # Takes ${owner.machine} of the Keelson cluster ${owner.cluster} off this host, with all its containers and their data.
@@ -80,12 +80,12 @@ ${convertFirstRecord}
     systemctl unmask --runtime $held
     for unit in $held; do systemctl disable --now "$unit" 2>/dev/null || true; done
   fi
-  ${footprint.stop.join("\n  ")}
-  for path in ${shellLine(footprint.data)}; do if found data "$path" absent; then erase "$path"; elif found data "$path" empty; then empty "$path"; fi; done
-  for path in ${shellLine(footprint.scratch)}; do ! found scratch "$path" absent || erase "$path"; done
-  for path in ${shellLine(footprint.shared)}; do ! found shared "$path" absent || rmdir "$path" 2>/dev/null || true; done
+  ${requirements.stop.join("\n  ")}
+  for path in ${shellLine(requirements.data)}; do if found data "$path" absent; then erase "$path"; elif found data "$path" empty; then empty "$path"; fi; done
+  for path in ${shellLine(requirements.scratch)}; do ! found scratch "$path" absent || erase "$path"; done
+  for path in ${shellLine(requirements.shared)}; do ! found shared "$path" absent || rmdir "$path" 2>/dev/null || true; done
   empty ${machinePaths.runtimeData}
-  ${networkLines(footprint)}
+  ${networkLines(requirements)}
   for unit in $units; do rm -f "${machinePaths.units}/$unit"; done
   systemctl daemon-reload
   [ -z "$units" ] || systemctl reset-failed $units 2>/dev/null || true
