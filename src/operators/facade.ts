@@ -5,13 +5,6 @@ import { applicationName } from "../basics/names.ts";
 import { Watcher } from "../controller/agents/watchers.ts";
 import type { Controller } from "../controller/controller.ts";
 import { type CharmInfo, charmInfo, charmUrlOf } from "../model/charm-meta/charm-info.ts";
-import {
-  baseImage,
-  imageDetails,
-  operatorImage,
-  parseRepository,
-  type Repository,
-} from "../model/charm-meta/operator-images.ts";
 import { machinesOf } from "../model/plan/lifecycle.ts";
 import type { Application, Life } from "../model/state/entities.ts";
 import type { State } from "../model/state/state.ts";
@@ -20,6 +13,7 @@ import { relayPort } from "../model/views/placement.ts";
 import { generateKey } from "../pki/keys.ts";
 import { toItemError } from "../rpc/envelope.ts";
 import type { HostPort, OperatorCertificate, ProvisioningInfo, Results } from "../rpc/provisioner-methods.ts";
+import { baseImage, imageDetails, operatorImage, parseRepository, type Repository } from "../spec/operator-images.ts";
 import { sshLoginOf } from "../spec/provider.ts";
 import { controlGroupOf } from "../spec/rules.ts";
 import { sha256 } from "../system/digest.ts";

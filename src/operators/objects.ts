@@ -4,11 +4,11 @@ import { fullImageName } from "../basics/names.ts";
 import { claimTemplate, kinds, labelsOf, pullSecretOf } from "../clients/kubernetes/application-objects.ts";
 import type { Manifest } from "../clients/kubernetes/objects.ts";
 import { machinePaths, operatorPod } from "../host/paths.ts";
-import { type ImageDetails, isPrivate } from "../model/charm-meta/operator-images.ts";
 import type { Data } from "../model/state/entities.ts";
 import { operatorOf } from "../model/views/placement.ts";
 import type { OperatorCertificate, ProvisioningInfo } from "../rpc/provisioner-methods.ts";
 import { operatorData } from "../sdk/workload.ts";
+import { type ImageDetails, isPrivate } from "../spec/operator-images.ts";
 import { sha256 } from "../system/digest.ts";
 
 export interface Identity extends OperatorCertificate {

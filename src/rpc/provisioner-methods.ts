@@ -2,8 +2,8 @@
 
 import * as z from "zod";
 import type { CharmInfo } from "../model/charm-meta/charm-info.ts";
-import type { ImageDetails } from "../model/charm-meta/operator-images.ts";
 import type { Data, Life } from "../model/state/entities.ts";
+import type { ImageDetails } from "../spec/operator-images.ts";
 import { method, modelMethod, orElse } from "./method.ts";
 
 export interface ItemError {

@@ -1,8 +1,8 @@
 import { messageOf } from "../basics/errors.ts";
 import { labelKeyProblem } from "../basics/label-syntax.ts";
 import { quote } from "../basics/suggest.ts";
-import { parseRepository } from "../model/charm-meta/operator-images.ts";
 import { choice, deferred, either, map, section, text } from "./fields.ts";
+import { parseRepository } from "./operator-images.ts";
 
 /** The kinds of storage that a pool or `storage` may name, and whether each has filesystems. */
 export const storageProviders: ReadonlyMap<string, boolean> = new Map([

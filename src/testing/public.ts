@@ -1,6 +1,5 @@
 /** `keelson/testing`: state goes in, a charm runs on a machine in memory, and state comes out. */
 
-import { baseImage } from "../model/charm-meta/operator-images.ts";
 import type { Config, Data, Secret, UnitStatus } from "../model/state/entities.ts";
 import { type Commit, mergeData, type UnitView } from "../model/views/view.ts";
 import type { Charm, Endpoints } from "../sdk/charm.ts";
@@ -8,6 +7,7 @@ import type { CommandResult } from "../sdk/host.ts";
 import type { ConfigOf, Options } from "../sdk/options.ts";
 import { bareId } from "../sdk/secrets.ts";
 import type { WorkloadSpec } from "../sdk/workload.ts";
+import { baseImage } from "../spec/operator-images.ts";
 import { Harness, member, relationView } from "./harness.ts";
 
 export interface StateIn<O, E> {

@@ -7,11 +7,11 @@ import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Blobs } from "../../src/artifacts/blobs.ts";
 import { hostArchitecture } from "../../src/artifacts/catalog.ts";
+import { shapeOf } from "../../src/model/state/server-shape.ts";
 import { createProviders } from "../../src/providers/index.ts";
 import { isFatal } from "../../src/providers/preflight.ts";
 import { cloudLoginMemo } from "../../src/spec/cloud-login.ts";
 import { parseSpec } from "../../src/spec/cluster-file.ts";
-import { shapeOf } from "../../src/spec/shape.ts";
 import { cacheDirectory, homeAt } from "../../src/system/home.ts";
 import { eventually, Site } from "./site.ts";
 

@@ -3,9 +3,9 @@
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import type { Controller } from "../../controller/controller.ts";
 import { usesTls } from "../../engines/swarm/engine.ts";
+import { shapeOf } from "../../model/state/server-shape.ts";
 import type { State } from "../../model/state/state.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
-import { shapeOf } from "../../spec/shape.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import { clusterBody, type TemplateFields, templateBody, templateFieldNames } from "./bodies.ts";
 import { invalid, linksTo, type MagnumCall, parseBody, pick, type Route, timeOf } from "./call.ts";

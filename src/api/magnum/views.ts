@@ -1,12 +1,12 @@
 /** Any Keelson cluster, in Magnum's words. */
 import { serversOf } from "../../controller/identity/signing.ts";
 import { bagId, type Data } from "../../model/state/entities.ts";
+import { shapeOf } from "../../model/state/server-shape.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, inWords, isHealthy } from "../../model/status/status.ts";
 import { explain } from "../../model/status/why.ts";
 import { foundationOf, type StackRecord, stackRecordOf } from "../../providers/openstack/provider-state.ts";
 import { controlGroupOf, groupsWithRole, machineCount } from "../../spec/rules.ts";
-import { shapeOf } from "../../spec/shape.ts";
 import type { NodeGroup } from "../../spec/spec.ts";
 import { sha256 } from "../../system/digest.ts";
 import { linksTo, type MagnumCall, timeOf } from "./call.ts";

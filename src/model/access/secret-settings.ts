@@ -3,8 +3,8 @@
  * holds its value. Keelson cannot tell which of a charm's options or a program's flags are secret, so it takes all to be.
  */
 
+import { parseRepository } from "../../spec/operator-images.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
-import { parseRepository } from "../charm-meta/operator-images.ts";
 import type { Config } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { type Level, reaches } from "./access.ts";

@@ -3,12 +3,12 @@
 import { hostKey, withoutPasswords } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
 import { diffSpecs, type SettingChange } from "../../spec/diff.ts";
-import { shapeOf } from "../../spec/shape.ts";
+import { isPrivate, parseRepository, type Repository } from "../../spec/operator-images.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
-import { isPrivate, parseRepository, type Repository } from "../charm-meta/operator-images.ts";
 import { wasFetched } from "../state/builds.ts";
 import type { Machine } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
+import { shapeOf } from "../state/server-shape.ts";
 import type { Draft } from "../state/state.ts";
 import { addMachine, machinesOf, settle } from "./lifecycle.ts";
 import { relationKey, type Topology } from "./topology.ts";

@@ -1,13 +1,13 @@
 /** Who reads what. An agent learns nothing but what `machineView` returns for its machine. */
 
+import { baseImage, isPrivate, parseRepository } from "../../spec/operator-images.ts";
 import { sshLoginOf } from "../../spec/provider.ts";
-import { proxyOf } from "../../spec/proxy.ts";
 import { withOwner } from "../access/identities.ts";
-import { baseImage, isPrivate, parseRepository } from "../charm-meta/operator-images.ts";
 import { buildOf } from "../state/builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
+import { proxyOf } from "./proxy.ts";
 import type { MachineView, MemberView, RelationView, UnitView, UserCharmView, WorkloadView } from "./view.ts";
 
 const nothing: Data = Object.freeze({});

@@ -2,10 +2,10 @@
 import * as z from "zod";
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import { usesTls } from "../../engines/swarm/engine.ts";
+import { shapeOf } from "../../model/state/server-shape.ts";
 import { defaultSubnet, itemsOf } from "../../spec/cloud-settings.ts";
 import { providerOf } from "../../spec/provider.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
-import { shapeOf } from "../../spec/shape.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { ClusterRef } from "../provider.ts";
 import type { StackRequest } from "./heat.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { KeelsonError } from "../../basics/errors.ts";
+import { shapeOf } from "../../model/state/server-shape.ts";
 import { providerOf } from "../../spec/provider.ts";
-import { shapeOf } from "../../spec/shape.ts";
 import { ok, problem } from "../preflight.ts";
 import type { Finding, Proposal } from "../provider.ts";
 import { blueprintOf, stackNameOf } from "./blueprint.ts";

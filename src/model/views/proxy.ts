@@ -1,7 +1,7 @@
-import { parseEndpoint } from "../basics/endpoints.ts";
-import type { State } from "../model/state/state.ts";
-import type { ProxyView } from "../model/views/view.ts";
-import { rangesOf } from "./rules.ts";
+import { parseEndpoint } from "../../basics/endpoints.ts";
+import { rangesOf } from "../../spec/rules.ts";
+import type { State } from "../state/state.ts";
+import type { ProxyView } from "./view.ts";
 
 /** The cluster's proxy, with all that must not go through it. */
 export function proxyOf(state: State): ProxyView | undefined {

@@ -1,5 +1,5 @@
 /** The names of the operator images, by Juju's rules. */
-import { KeelsonError } from "../../basics/errors.ts";
+import { KeelsonError } from "../basics/errors.ts";
 
 /** Under `localhost`, so that a pull could never fetch a stranger's image of the same name. */
 export const defaultRepository = "localhost/keelson";

@@ -1,6 +1,6 @@
-import { gibibytes } from "../basics/size.ts";
-import type { Shape } from "../model/state/entities.ts";
-import type { NodeGroup, Spec } from "./spec.ts";
+import { gibibytes } from "../../basics/size.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
+import type { Shape } from "./entities.ts";
 
 /** What a new server of this group is made with, on a cloud. */
 export function shapeOf(
