@@ -3,7 +3,8 @@ import { table } from "../src/cli/output/output.ts";
 import { keelsonAt, runCount, spread } from "./figures.ts";
 
 async function measure(run: number): Promise<Map<string, number>> {
-  const [keelson, figures] = [keelsonAt(`charms-${run}`), new Map<string, number>()];
+  const keelson = keelsonAt(`charms-${run}`);
+  const figures = new Map<string, number>();
   await keelson("up", "examples/kubernetes.yaml");
   const charms = {
     "the first Kubernetes charm, until its pod is ready": "examples/charms/web",

@@ -24,7 +24,9 @@ const { Cloud } = (await import("../test/openstack/cloud.ts" as string)) as { Cl
 const cloud = new Cloud();
 const shape = { flavor: "small", image: "debian" };
 const spec = {
-  ...{ name: "bench", engine: "swarm", provider: { type: "openstack", cloud: "test", externalNetwork: "public" } },
+  name: "bench",
+  engine: "swarm",
+  provider: { type: "openstack", cloud: "test", externalNetwork: "public" },
   nodeGroups: { managers: { role: "manager", ...shape }, workers: { role: "worker", count: 2, ...shape } },
 };
 
@@ -35,7 +37,8 @@ async function until(isTrue: () => boolean | Promise<boolean>): Promise<number> 
 }
 
 async function measure(directory: string): Promise<Map<string, number>> {
-  const [file, home] = [join(directory, "cluster.yaml"), join(directory, "home")];
+  const file = join(directory, "cluster.yaml");
+  const home = join(directory, "home");
   const keelson = (...args: string[]): Promise<unknown> =>
     run(["bin/keelson", ...args], { env: { ...cloud.environment, KEELSON_HOME: home }, timeout: 600_000 });
   await writeAtomically(file, JSON.stringify(spec));

@@ -43,12 +43,12 @@ async function stop(child: ChildProcess): Promise<void> {
 }
 
 async function measure(size: number): Promise<Map<string, number>> {
-  const [name, fleet, figures] = [`scale/${size}`, new Fleets(), new Map<string, number>()];
-  const [keelson, home, file] = [
-    keelsonAt(name),
-    join(directoryOf(name), "home"),
-    join(directoryOf(name), "cluster.yaml"),
-  ];
+  const name = `scale/${size}`;
+  const fleet = new Fleets();
+  const figures = new Map<string, number>();
+  const keelson = keelsonAt(name);
+  const home = join(directoryOf(name), "home");
+  const file = join(directoryOf(name), "cluster.yaml");
   const note = (label: string, value: number): void =>
     console.error(`${size}: ${label}: ${figures.set(label, value).get(label)?.toFixed(2)}`);
   const most = (tallies: readonly Tally[], field: keyof Tally): number =>
@@ -73,7 +73,8 @@ async function measure(size: number): Promise<Map<string, number>> {
   note("  the largest of those (bytes)", most(tallies, "largest"));
   note("  most services restarted on another worker", most(tallies, "starts"));
 
-  const [before, spent] = [await revision(), processorTime(controller.pid)];
+  const before = await revision();
+  const spent = processorTime(controller.pid);
   await sleep(idleSeconds * 1000);
   note("idle controller (% of a core)", (100 * (processorTime(controller.pid) - spent)) / idleSeconds);
   note("  store transactions meanwhile", (await revision()) - before);

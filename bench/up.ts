@@ -9,7 +9,8 @@ import { artifacts } from "./race/programs.ts";
 const busybox = await artifacts.blobs.addFile("node_modules/.cache/test-tools/busybox");
 const [races, details]: [Map<string, number>[], Map<string, number>[]] = [[], []];
 for (let index = 0; index < runCount; index++) {
-  const [race, detail] = [new Map<string, number>(), new Map<string, number>()];
+  const race = new Map<string, number>();
+  const detail = new Map<string, number>();
   const contenders = {
     Keelson: () => runKeelson(index, busybox, detail),
     kubeadm: () => runKubeadm(false, busybox),

@@ -11,7 +11,8 @@ const clipped = (text: string, length: number): string =>
 function pathOf(route: readonly Point[]): string {
   const reach = (box.across - box.width) / 2;
   const steps = route.slice(1).map((to, index) => {
-    const [x, y] = [(route[index]?.x ?? 0) + box.width, route[index]?.y];
+    const x = (route[index]?.x ?? 0) + box.width;
+    const y = route[index]?.y;
     return `${index === 0 ? "M" : "L"}${x} ${y}C${x + reach} ${y} ${to.x - reach} ${to.y} ${to.x} ${to.y}`;
   });
   return steps.join("");
@@ -45,10 +46,8 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
       >
         {edges.map((edge, index) => {
           const label = `${relations[index]?.ends.join(" → ")} (${relations[index]?.interface})`;
-          const [tone, emphasis] = [
-            worstOf(edge.flatMap((name) => tones.get(name) ?? [])),
-            !selected ? "" : edge.includes(selected) ? "chosen" : "faint",
-          ];
+          const tone = worstOf(edge.flatMap((name) => tones.get(name) ?? []));
+          const emphasis = !selected ? "" : edge.includes(selected) ? "chosen" : "faint";
           return (
             <path key={label} className={`edge ${tone} ${emphasis}`} d={pathOf(routes[index] ?? [])}>
               <title>{label}</title>
@@ -57,7 +56,8 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
         })}
         {applications.map((application) => {
           const { name, guest } = application;
-          const [own = [], { x = 0, y = 0 } = {}] = [tones.get(name), places.get(name)];
+          const own = tones.get(name) ?? [];
+          const { x = 0, y = 0 } = places.get(name) ?? {};
           const tone = worstOf(hasOwnTrouble(application) ? [...own, toneOf(application.status)] : own);
           const active = own.filter((each) => each === "good").length;
           return (

@@ -40,7 +40,8 @@ export function layOut(names: readonly string[], edges: readonly Edge[]): Layout
   const depths = depthsOf(names, edges);
   // A long edge takes a slot in each column between its ends, so that it passes behind no box.
   const chains = edges.map(([from, to]) => {
-    const [first = 0, last = 0] = [depths.get(from), depths.get(to)];
+    const first = depths.get(from) ?? 0;
+    const last = depths.get(to) ?? 0;
     const slots = Array.from({ length: last - first - 1 }, (_, index) => `${from} ${to} ${index}`);
     for (const [index, slot] of slots.entries()) depths.set(slot, first + index + 1);
     return [from, ...slots, to];
@@ -52,7 +53,8 @@ export function layOut(names: readonly string[], edges: readonly Edge[]): Layout
   );
   const roomOf = (name: string): number => (names.includes(name) ? box.down : lane);
   const heightOf = (column: readonly string[]): number => column.reduce((sum, name) => sum + roomOf(name), 0);
-  const [height, places] = [Math.max(0, ...columns.map(heightOf)), new Map<string, Point>()];
+  const height = Math.max(0, ...columns.map(heightOf));
+  const places = new Map<string, Point>();
   const stack = (depth: number, step: 1 | -1): void => {
     const pull = (name: string): number => {
       const known = neighbours(name, step).flatMap((other) => places.get(other)?.y ?? []);

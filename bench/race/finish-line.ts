@@ -27,7 +27,10 @@ function probe(busybox: Blob): object {
   const script =
     "until busybox timeout 0.3 busybox nslookup -type=a kubernetes.default.svc.cluster.local; do busybox sleep 0.05; done; echo resolved";
   const container = {
-    ...{ name: "probe", image: pauseImage, imagePullPolicy: "Never", command: ["/bin/busybox", "sh", "-c", script] },
+    name: "probe",
+    image: pauseImage,
+    imagePullPolicy: "Never",
+    command: ["/bin/busybox", "sh", "-c", script],
     volumeMounts: [{ name: "busybox", mountPath: "/bin/busybox" }],
   };
   const volumes = [{ name: "busybox", hostPath: { path: `${machinePaths.sharedBlobs}/${busybox.sha256}` } }];

@@ -37,7 +37,8 @@ function agentsOf(uuid: string): string[] {
 function kubeconfigIn(home: string): { path: string; address: string } | undefined {
   const [uuid = ""] = existsSync(join(home, "clusters")) ? readdirSync(join(home, "clusters")) : [];
   const local = join(home, "clusters", uuid, "local");
-  const [subnet, host] = [readIfPresent(join(local, "subnet")), readIfPresent(join(local, "machines/control-0/host"))];
+  const subnet = readIfPresent(join(local, "subnet"));
+  const host = readIfPresent(join(local, "machines/control-0/host"));
   const path = join(local, "machines/control-0/upper/etc/keelson/kubernetes/client.kubeconfig");
   return subnet && host ? { path, address: addressIn(subnet, Number(host)) } : undefined;
 }
@@ -67,10 +68,12 @@ export async function runKeelson(
   busybox: Blob,
   figures: Map<string, number>,
 ): Promise<[number, number]> {
-  const [keelson, home] = [keelsonAt(`run-${index}`), join(directoryOf(`run-${index}`), "home")];
+  const keelson = keelsonAt(`run-${index}`);
+  const home = join(directoryOf(`run-${index}`), "home");
   const time = async (name: string, ...args: string[]): Promise<unknown> =>
     figures.set(`${name} (s)`, await secondsOf(() => keelson(...args)));
-  const [start, startedAt] = [performance.now(), Date.now()];
+  const start = performance.now();
+  const startedAt = Date.now();
   const [readyAt] = await Promise.all([crossFinishLine(() => kubeconfigIn(home), busybox), time("up", "up", file)]);
   const result: [number, number] = [(readyAt - start) / 1000, (performance.now() - start) / 1000];
 
@@ -87,10 +90,8 @@ export async function runKeelson(
   await time("a second up", "up", file);
   if (index === 0) {
     await sleep(idleTime);
-    const [{ pid }, { uuid }] = [
-      await keelson<{ pid: number }>("controller", "status"),
-      await keelson<{ uuid: string }>("status", "demo"),
-    ];
+    const { pid } = await keelson<{ pid: number }>("controller", "status");
+    const { uuid } = await keelson<{ uuid: string }>("status", "demo");
     figures.set("idle controller, RSS (MiB)", memoryOf(pid));
     figures.set("largest idle agent, RSS (MiB)", Math.max(...agentsOf(uuid).map((agent) => memoryOf(agent))));
   }

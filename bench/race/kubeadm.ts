@@ -20,11 +20,18 @@ const nothing = async (): Promise<void> => undefined;
 
 /** Returns the seconds until the nodes were Ready, and until the end. */
 export async function runKubeadm(tuned: boolean, busybox: Blob): Promise<[number, number]> {
-  const [home, blobs] = [homeAt(join(directoryOf("kubeadm"), "state")), await fetchPrograms()];
+  const home = homeAt(join(directoryOf("kubeadm"), "state"));
+  const blobs = await fetchPrograms();
   const provider = new LocalProvider(home, cacheDirectory());
   const cluster: ClusterHandle = {
-    ...{ uuid: randomUUID(), spec: specSchema.parse({ name: "kubeadm" }), signal: new AbortController().signal },
-    ...{ machines: () => [], recall: () => undefined, remember: nothing, report: nothing, record: nothing },
+    uuid: randomUUID(),
+    spec: specSchema.parse({ name: "kubeadm" }),
+    signal: new AbortController().signal,
+    machines: () => [],
+    recall: () => undefined,
+    remember: nothing,
+    report: nothing,
+    record: nothing,
   };
   const on = async (name: string, script: string): Promise<void> => {
     const child = await provider.spawn(cluster, { name }, ["sh", "-ec", script]);

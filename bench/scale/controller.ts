@@ -9,7 +9,9 @@ import { addressOf } from "./addresses.ts";
 const nothing = async (): Promise<void> => undefined;
 
 const provider: Provider = {
-  ...{ fetch: nothing, destroy: nothing, tearDown: nothing },
+  fetch: nothing,
+  destroy: nothing,
+  tearDown: nothing,
   check: async () => [],
   prepare: async () => "127.0.0.1",
   architectureOf: async () => "amd64",
@@ -25,13 +27,11 @@ export async function runController(): Promise<void> {
   const stopping = new AbortController();
   for (const event of ["SIGTERM", "disconnect"]) process.once(event, () => stopping.abort());
   await runDaemon({
-    ...{
-      home: homeAt(),
-      logger: pino({ level: "warn" }),
-      onDemand: false,
-      signal: stopping.signal,
-      certificateLifetime: 86_400_000,
-    },
+    home: homeAt(),
+    logger: pino({ level: "warn" }),
+    onDemand: false,
+    signal: stopping.signal,
+    certificateLifetime: 86_400_000,
     artifacts: settingsFromEnvironment("dist"),
     dashboard: "dist/dashboard",
     providers: { local: provider, ssh: provider, openstack: provider, existing: provider },

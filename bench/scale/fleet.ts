@@ -23,7 +23,8 @@ export class Fleet {
 
   start(name: string, credentials: Credentials): void {
     if (this.machines.has(name)) return;
-    const [system, address] = [new FakeSystem(systemClock), addressOf(credentials)];
+    const system = new FakeSystem(systemClock);
+    const address = addressOf(credentials);
     const tally = { messages: 0, largest: 0, starts: 0, writes: 0 };
     const images = new Set<string>();
     this.machines.set(name, { system, tally });

@@ -104,7 +104,8 @@ export class Agent {
     for (const { name, charm, guest } of Object.values(view.units).filter((unit) => !this.runners.has(unit.name))) {
       const makeDriver = (wake: () => void): Driver =>
         guest && userCharms ? userCharms.driverFor(name, wake) : builtInDriver(charms.get(charm), this.machine, wake);
-      const [runner, stop] = [new UnitRunner(name, this.context, makeDriver), new AbortController()];
+      const runner = new UnitRunner(name, this.context, makeDriver);
+      const stop = new AbortController();
       this.runners.set(name, { runner, stop, done: runner.run(stop.signal) });
     }
     if (view.surroundings) {

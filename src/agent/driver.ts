@@ -23,7 +23,8 @@ export interface Driver {
 
 /** For the built-in charms, which run inside the agent. */
 export function builtInDriver(charm: Charm | undefined, machine: Machine, wake: () => void): Driver {
-  const [watches, memory] = [new Watches(machine.system, wake), new Map<string, unknown>()];
+  const watches = new Watches(machine.system, wake);
+  const memory = new Map<string, unknown>();
   return {
     async pass(turn) {
       if (!charm) throw new Error(`this agent has no charm "${turn.unit.charm}"`);

@@ -26,7 +26,8 @@ async function link(path: string, target: string): Promise<void> {
 
 export async function save(source: Readable, { sha256 }: Blob, path: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
-  const [temporary, hash] = [temporaryFor(path), createHash("sha256")];
+  const temporary = temporaryFor(path);
+  const hash = createHash("sha256");
   try {
     source.on("data", (chunk: Buffer) => hash.update(chunk));
     await pipeline(source, createWriteStream(temporary, { mode: 0o700, flush: true }));

@@ -131,7 +131,8 @@ export class UnitRunner {
   /** Returns how soon to run again. */
   private async pass(signal: AbortSignal): Promise<number | undefined> {
     const { logger } = this.context;
-    const [session, seen] = [this.context.session(), this.look()];
+    const session = this.context.session();
+    const seen = this.look();
     if (!session || !seen) return;
     this.started = seen;
     let outcome: TurnResult | undefined;

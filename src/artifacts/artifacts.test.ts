@@ -97,11 +97,10 @@ test("a program is checked, shown as it arrives, and fetched only once, even by 
 });
 
 test("programs come out of their projects' tarballs", async () => {
-  const [stem, etcdBase] = [`etcd-v3.4.16-linux-${architecture}`, "/github.com/etcd-io/etcd/releases/download/v3.4.16"];
-  const [etcd, coredns] = [
-    tarball({ [`${stem}/etcd`]: "server", [`${stem}/etcdctl`]: "client" }),
-    tarball({ coredns: "dns" }),
-  ];
+  const stem = `etcd-v3.4.16-linux-${architecture}`;
+  const etcdBase = "/github.com/etcd-io/etcd/releases/download/v3.4.16";
+  const etcd = tarball({ [`${stem}/etcd`]: "server", [`${stem}/etcdctl`]: "client" });
+  const coredns = tarball({ coredns: "dns" });
   const corednsPath = `/github.com/coredns/coredns/releases/download/v1.8.4/coredns_1.8.4_linux_${architecture}.tgz`;
   files = {
     [`${etcdBase}/${stem}.tar.gz`]: etcd,
@@ -122,7 +121,8 @@ test("what does not match its published SHA-256 is refused and not kept", async 
 });
 
 test("a connection that breaks is resumed where it stopped", async () => {
-  const [stalled, fetching] = [stallOnce(), fetch(["kubelet@1.34.3"])];
+  const stalled = stallOnce();
+  const fetching = fetch(["kubelet@1.34.3"]);
   (await stalled).destroy();
   expect(await fetching).toEqual([sha256(kubelet)]);
   expect(downloads()).toEqual([undefined, "bytes=1000000-"]);
@@ -142,7 +142,8 @@ test.each([
   ],
 ])("after an interruption, the next fetch %s", async (_, meanwhile, ranges) => {
   const interrupt = new AbortController();
-  const [stalled, first] = [stallOnce(), fetch(["kubelet@1.34.3"], { signal: interrupt.signal })];
+  const stalled = stallOnce();
+  const first = fetch(["kubelet@1.34.3"], { signal: interrupt.signal });
   await stalled;
   interrupt.abort();
   await expect(first).rejects.toThrow();
@@ -167,7 +168,8 @@ test("the user's directory comes before the cache", async () => {
 
 test("a cache that was filled elsewhere, for another architecture, serves with no network and no like runtime", async () => {
   const on = architecture === "amd64" ? "arm64" : "amd64";
-  const [path, supplied] = [kubeletPath.replace(architecture, on), join(directory, "supplied")];
+  const path = kubeletPath.replace(architecture, on);
+  const supplied = join(directory, "supplied");
   Object.assign(files, { [path]: "theirs", [`${path}.sha256`]: sha256("theirs") });
   mkdirSync(supplied);
   writeFileSync(join(supplied, `node-${on}`), "their runtime");

@@ -45,10 +45,8 @@ export function programOf(id: string, architecture: Architecture): Program {
     return { name, version, condaPackage, release: { url, checksums: `${url}.sha256` } };
   }
   if (name === "etcd" || name === "etcdctl") {
-    const [base, stem] = [
-      `https://github.com/etcd-io/etcd/releases/download/v${version}`,
-      `etcd-v${version}-linux-${architecture}`,
-    ];
+    const base = `https://github.com/etcd-io/etcd/releases/download/v${version}`;
+    const stem = `etcd-v${version}-linux-${architecture}`;
     const release = { url: `${base}/${stem}.tar.gz`, checksums: `${base}/SHA256SUMS`, member: `${stem}/${name}` };
     return { name, version, condaPackage: "etcd", release };
   }
@@ -57,10 +55,8 @@ export function programOf(id: string, architecture: Architecture): Program {
     return { name, version, condaPackage: "coredns", release: { url, checksums: `${url}.sha256`, member: "coredns" } };
   }
   if (name === "node") {
-    const [base, stem] = [
-      `https://nodejs.org/dist/v${version}`,
-      `node-v${version}-linux-${architecture === "amd64" ? "x64" : "arm64"}`,
-    ];
+    const base = `https://nodejs.org/dist/v${version}`;
+    const stem = `node-v${version}-linux-${architecture === "amd64" ? "x64" : "arm64"}`;
     return {
       name,
       version,

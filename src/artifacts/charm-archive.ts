@@ -33,7 +33,8 @@ export const tooLarge = (limit: keyof typeof charmLimits): KeelsonError =>
 
 /** Follows links as the kernel would, since one may lead out through another. */
 function leavesCharm(links: ReadonlyMap<string, string>, path: string): boolean {
-  const [done, ahead] = [[] as string[], path.split("/")];
+  const done = [] as string[];
+  const ahead = path.split("/");
   for (let hops = 0, part = ahead.shift(); part !== undefined; part = ahead.shift()) {
     if (part === ".." && done.pop() === undefined) return true;
     if (["", ".", ".."].includes(part)) continue;
@@ -70,7 +71,8 @@ async function entriesOf(zip: yauzl.ZipFile): Promise<CharmEntry[]> {
   if (listed.reduce((sum, entry) => sum + entry.uncompressedSize, 0) > charmLimits.unpacked) throw tooLarge("unpacked");
   const entries: CharmEntry[] = [];
   for (const entry of listed.filter(({ fileName }) => !fileName.endsWith("/"))) {
-    const [mode, size] = [entry.externalFileAttributes >>> 16, entry.uncompressedSize];
+    const mode = entry.externalFileAttributes >>> 16;
+    const size = entry.uncompressedSize;
     const open = (): Promise<Readable> =>
       new Promise((resolve, reject) =>
         zip.openReadStream(entry, (error, data) => (error ? reject(error) : resolve(data))),

@@ -15,7 +15,8 @@ export async function fetchOutside(
   { ca, verify = true }: Trust = {},
 ): Promise<Response> {
   const { EnvHttpProxyAgent, fetch } = (await import("undici")).default;
-  const [key, tls] = [`${verify} ${ca}`, { ca, rejectUnauthorized: verify }];
+  const key = `${verify} ${ca}`;
+  const tls = { ca, rejectUnauthorized: verify };
   const dispatcher = dispatchers.get(key) ?? new EnvHttpProxyAgent({ connect: tls, requestTls: tls });
   dispatchers.set(key, dispatcher);
   return fetch(url, { ...init, dispatcher });

@@ -34,7 +34,8 @@ export async function fromCondaForge(
   keep: Keep,
 ): Promise<void> {
   const packages = [...new Set(programs.map(({ condaPackage, version }) => `${condaPackage}==${version}`))];
-  const [root, prefix] = [join(work, "conda"), join(work, "conda", "environment")];
+  const root = join(work, "conda");
+  const prefix = join(work, "conda", "environment");
   const what = `${packages.join(", ").replaceAll("==", " ")} for ${architecture} from conda-forge`;
   await rm(prefix, { recursive: true, force: true });
   progress.report(`downloading ${what}`);
@@ -81,7 +82,8 @@ export async function fromReleases(
   for (const url of new Set(programs.map(({ release }) => release.url))) {
     const inside = programs.filter(({ release }) => release.url === url);
     const digest = await publishedDigest(locate(inside[0]?.release.checksums ?? ""), url, progress.signal);
-    const [path, unpacked] = [join(work, `${digest}.part`), join(work, "unpacked")];
+    const path = join(work, `${digest}.part`);
+    const unpacked = join(work, "unpacked");
     await download(locate(url), digest, path, progress);
     for (const program of inside) {
       const { member } = program.release;

@@ -39,7 +39,8 @@ function cidrOf(text: string): Cidr {
 }
 
 export function overlaps(first: string, second: string): boolean {
-  const [a, b] = [cidrOf(first), cidrOf(second)];
+  const a = cidrOf(first);
+  const b = cidrOf(second);
   return a.base < b.base + sizeOf(b.prefix) && b.base < a.base + sizeOf(a.prefix);
 }
 

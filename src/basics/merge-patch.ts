@@ -16,9 +16,11 @@ export function diff(before: object, after: object): Patch | undefined {
   if (before === after) return;
   const earlier = known.get(after)?.get(before);
   if (earlier) return earlier.patch;
-  const [keys, changes] = [Object.keys(after), [] as [string, unknown][]];
+  const keys = Object.keys(after);
+  const changes = [] as [string, unknown][];
   for (const key of keys) {
-    const [old, value] = [own(before as Patch, key), (after as Patch)[key]];
+    const old = own(before as Patch, key);
+    const value = (after as Patch)[key];
     if (old === value) continue;
     if (isObject(old) && isObject(value)) {
       const inner = diff(old, value);
@@ -44,7 +46,8 @@ export function applyPatch<T extends object>(target: T, patch: Patch): T {
   // Key by key, since V8 takes quadratic time to spread an object with a thousand.
   for (const key of Object.keys(target)) put(result, key, (target as Patch)[key]);
   for (const key of Object.keys(patch)) {
-    const [old, change] = [own(result, key), patch[key]];
+    const old = own(result, key);
+    const change = patch[key];
     if (change === null) delete result[key];
     else if (change !== undefined)
       put(result, key, isObject(change) ? applyPatch(isObject(old) ? old : {}, change) : change);

@@ -18,7 +18,8 @@ function padded(name: string): string {
 
 /** Orders `workers/2` before `workers/10`. */
 export function byName(a: string, b: string): number {
-  const [x, y] = [padded(a), padded(b)];
+  const x = padded(a);
+  const y = padded(b);
   return x < y ? -1 : x > y ? 1 : 0;
 }
 

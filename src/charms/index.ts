@@ -11,8 +11,16 @@ import { swarmManager } from "./swarm/manager/charm.ts";
 import { swarmWorker } from "./swarm/worker/charm.ts";
 
 const all: readonly Charm[] = [
-  ...[etcd, kubernetesControlPlane, kubernetesWorker, containerd, coredns, bridge, vxlan],
-  ...[docker, swarmManager, swarmWorker],
+  etcd,
+  kubernetesControlPlane,
+  kubernetesWorker,
+  containerd,
+  coredns,
+  bridge,
+  vxlan,
+  docker,
+  swarmManager,
+  swarmWorker,
 ];
 
 export const builtInCharms: ReadonlyMap<string, Charm> = new Map(all.map((charm) => [charm.name, charm]));

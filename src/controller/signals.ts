@@ -12,7 +12,8 @@ export class Signals {
 
   /** Runs `task` with a notifier that fires for every change to the cluster. */
   async listen<T>(uuid: string, task: (notifier: Notifier) => Promise<T>): Promise<T> {
-    const [notifier, bells] = [new Notifier(), this.bells.get(uuid) ?? new Set<Notifier>()];
+    const notifier = new Notifier();
+    const bells = this.bells.get(uuid) ?? new Set<Notifier>();
     this.bells.set(uuid, bells.add(notifier));
     try {
       return await task(notifier);

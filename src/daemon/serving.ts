@@ -106,7 +106,14 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
   const publicUrl = publicUrlOf(options);
   const server = new ApiServer(0, authority.certificate, await newIdentity(authority, publicUrl));
   const controller = new Controller({
-    ...{ store, keyring, clock, logger, pki, certificateLifetime, gateway: server, newUuid: randomUUID },
+    store,
+    keyring,
+    clock,
+    logger,
+    pki,
+    certificateLifetime,
+    gateway: server,
+    newUuid: randomUUID,
     providers: options.providers ?? createProviders(home, options.artifacts.cache, publicUrl),
     ambientCloud: cloudLoginFor,
     identity: { uuid, version, authority, addresses },
@@ -128,14 +135,20 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     const url = await listen(server, options, term);
     await term.onServing(url, authority.certificate);
     server.serve(controller, {
-      ...{ uuid, url, publicUrl, dashboard: options.dashboard },
+      uuid,
+      url,
+      publicUrl,
+      dashboard: options.dashboard,
       info: () => ({
-        ...{ uuid, pid: process.pid, url, version, revision: store.revision, addresses: addresses() },
-        ...{
-          clusters: store.clusters().length,
-          agents: controller.agents.connected,
-          memoryBytes: process.memoryUsage.rss(),
-        },
+        uuid,
+        pid: process.pid,
+        url,
+        version,
+        revision: store.revision,
+        addresses: addresses(),
+        clusters: store.clusters().length,
+        agents: controller.agents.connected,
+        memoryBytes: process.memoryUsage.rss(),
       }),
       stop(onlyIfIdle) {
         const isShared = publicUrl || controller.users.all().length > 1;

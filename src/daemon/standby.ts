@@ -49,7 +49,8 @@ class Replica {
     if (!row) return;
     const { certificate: ca } = JSON.parse(this.keyring.open(row.value, "authority")) as Authority;
     await this.enrol();
-    const [[url, ...others], { pid = 0 } = {}] = [this.urls, readLogin(home)];
+    const [url, ...others] = this.urls;
+    const { pid = 0 } = readLogin(home) ?? {};
     // The active one may share this home.
     if (url && (pid === process.pid || !pid || !isAlive(pid)))
       await leaveLogin(home, this.keyring, { url, ca, others });
@@ -136,7 +137,8 @@ class Replica {
 export async function runStandby(options: DaemonOptions, url: string): Promise<void> {
   const { home, logger, signal } = options;
   const database = openPostgres(url);
-  let [isReady, said] = [false, ""];
+  let isReady = false;
+  let said = "";
   const onReady = (): void => {
     if (!isReady) options.onReady();
     isReady = true;

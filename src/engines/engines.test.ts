@@ -42,11 +42,9 @@ describe.each(["kubernetes", "swarm"])("%s", (name) => {
       const named = [
         ...relations.flatMap(({ ends }) => ends.map(({ application }) => application)),
         ...engine.milestones(spec).flatMap((milestone) => milestone.applications),
-        ...[
-          engine.backup.application(spec),
-          engine.imageImport.application,
-          engine.clientAccess(spec, "me").application,
-        ],
+        engine.backup.application(spec),
+        engine.imageImport.application,
+        engine.clientAccess(spec, "me").application,
       ];
       expect(applications.map((each) => each.name)).toEqual(expect.arrayContaining(named));
       for (const { name: taken } of applications.filter((each) => !spec.nodeGroups[each.name]))

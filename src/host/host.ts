@@ -45,11 +45,13 @@ async function ensureCertificate(
   const stamp = unit.certificates[profile];
   if (stamp === undefined) throw new Error(`${unit.application} has no certificate profile "${profile}"`);
   const base = `${machinePaths.certificates}/${unit.application}/${profile}`;
-  const [path, caPath] = [`${base}.pem`, `${base}.ca.pem`];
+  const path = `${base}.pem`;
+  const caPath = `${base}.ca.pem`;
   // The first line says what the certificate was issued for, and the second that neither file has been altered.
   const heading = `# ${sha256(stamp)}\n`;
   const sealed = (body: string, ca: string): string => `${heading}# ${sha256(body + ca)}\n${body}`;
-  const [held = "", heldCa = ""] = [system.read(path), system.read(caPath)];
+  const held = system.read(path) ?? "";
+  const heldCa = system.read(caPath) ?? "";
   if (held === sealed(held.replace(/^(#.*\n){2}/, ""), heldCa)) return { path, caPath, identity: held, ca: heldCa };
 
   const key = system.generateKey();

@@ -23,9 +23,17 @@ export class KubeClients {
 
   describe(cluster: string, url: string, dns: Dns): void {
     publishAll(this.endpoint, {
-      ...{ "api-endpoints": JSON.stringify([url]), "cluster-tag": cluster, "default-cni": '""', "has-xcp": "false" },
-      ...{ "sdn-ip": dns.address, domain: dns.domain, port: `${dns.port}`, "enable-kube-dns": encodeBoolean(true) },
-      ...{ "registry-location": "registry.k8s.io", taints: "[]", labels: "[]" },
+      "api-endpoints": JSON.stringify([url]),
+      "cluster-tag": cluster,
+      "default-cni": '""',
+      "has-xcp": "false",
+      "sdn-ip": dns.address,
+      domain: dns.domain,
+      port: `${dns.port}`,
+      "enable-kube-dns": encodeBoolean(true),
+      "registry-location": "registry.k8s.io",
+      taints: "[]",
+      labels: "[]",
     });
   }
 

@@ -26,9 +26,12 @@ describe("the provider", () => {
 
   test("lists its states in both spellings", () => {
     expect(flags({ members: { "w/0": asking("a", { gpu: "true" }) } })).toEqual([
-      ...["endpoint.kube-control.joined", "kube-control.connected"],
-      ...["endpoint.kube-control.gpu.available", "kube-control.gpu.available"],
-      ...["endpoint.kube-control.auth.requested", "kube-control.auth.requested"],
+      "endpoint.kube-control.joined",
+      "kube-control.connected",
+      "endpoint.kube-control.gpu.available",
+      "kube-control.gpu.available",
+      "endpoint.kube-control.auth.requested",
+      "kube-control.auth.requested",
     ]);
   });
 

@@ -94,7 +94,9 @@ export class ProvisionerFacade {
     const common = {
       "image-details": imageDetails(repository, operatorImage(repository, version)),
       "base-image-details": imageDetails(repository, baseImage(repository)),
-      ...{ version, "api-addresses": this.apiAddresses(), tags },
+      version,
+      "api-addresses": this.apiAddresses(),
+      tags,
     };
     return bulk(entities, ({ tag }) => {
       const { name } = this.application(tag);
@@ -107,7 +109,9 @@ export class ProvisionerFacade {
   issueOperatorCertificate(entities: Entities): Promise<Results<OperatorCertificate>> {
     const { pki, clock, identity, certificateLifetime } = this.controller.deps;
     return bulk(entities, async ({ tag }) => {
-      const [{ name }, key, now] = [this.application(tag), generateKey(), clock.now()];
+      const { name } = this.application(tag);
+      const key = generateKey();
+      const now = clock.now();
       const subject = { commonName: name, organization: "Keelson", usages: ["server"], names: [name] } as const;
       const leaf = await pki.sign(identity.authority, key.publicKey, subject, now, now + certificateLifetime);
       const ca = identity.authority.certificate;
@@ -118,7 +122,8 @@ export class ProvisionerFacade {
   setPasswords(changes: readonly { tag: string; password: string }[]): Promise<Results<object>> {
     return bulk(changes, ({ tag, password }) =>
       this.controller.deps.store.transact(this.modelUuid, this.actor, (draft) => {
-        const [{ name, life }, bytes] = [this.application(tag, denied()), Buffer.byteLength(password)];
+        const { name, life } = this.application(tag, denied());
+        const bytes = Buffer.byteLength(password);
         if (bytes < shortestPassword)
           throw new KeelsonError("failed", `password is only ${bytes} bytes long, and is not a valid Agent password`);
         if (life === "dead") throw new KeelsonError("refused", `application "${name}" is dead`);

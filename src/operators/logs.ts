@@ -13,7 +13,8 @@ export async function readPodLogs(
   tail: number,
   cursors: Record<string, string>,
 ): Promise<LogLine[]> {
-  const [pods, lines] = [collectionOf(kinds.pod, namespace), [] as LogLine[]];
+  const pods = collectionOf(kinds.pod, namespace);
+  const lines = [] as LogLine[];
   for (const { metadata, status } of await api.list<Pod>(`${pods}?${selecting({ [applicationLabel]: application })}`)) {
     for (const { name: service } of status?.containerStatuses ?? []) {
       const key = `${metadata.name}/${service}`;

@@ -79,7 +79,9 @@ function podOf({ application, info }: OperatorPlan): object {
   const mounts = { ...scratch, config: dirname(machinePaths.agentConfig), charm: operatorData };
   const port = operatorPod.healthPort;
   const container = {
-    ...{ name: "operator", image: info["image-details"]["image-name"], imagePullPolicy: "IfNotPresent" },
+    name: "operator",
+    image: info["image-details"]["image-name"],
+    imagePullPolicy: "IfNotPresent",
     env: [{ name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } }],
     ports: [{ name: "health", containerPort: port }],
     volumeMounts: Object.entries(mounts).map(([name, mountPath]) => ({ name, mountPath })),
@@ -89,12 +91,10 @@ function podOf({ application, info }: OperatorPlan): object {
     livenessProbe: { tcpSocket: { port }, initialDelaySeconds: 60, periodSeconds: 30 },
   };
   return {
-    ...{
-      serviceAccountName: name,
-      enableServiceLinks: false,
-      terminationGracePeriodSeconds: 5,
-      containers: [container],
-    },
+    serviceAccountName: name,
+    enableServiceLinks: false,
+    terminationGracePeriodSeconds: 5,
+    containers: [container],
     imagePullSecrets: isPrivate(info["image-details"]) ? [{ name: pullSecretOf(application) }] : undefined,
     securityContext: {
       runAsNonRoot: true,
@@ -112,7 +112,9 @@ function podOf({ application, info }: OperatorPlan): object {
 /** The StatefulSet comes last, so that its pod finds all the rest. */
 export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set: Manifest } {
   const { application, namespace, info, identity, stamp } = plan;
-  const [name, selector, storage] = [operatorOf(application), selectorOf(application), info["charm-storage"]];
+  const name = operatorOf(application);
+  const selector = selectorOf(application);
+  const storage = info["charm-storage"];
   const { "juju-model-uuid": model = "", "juju-controller-uuid": controller = "", ...tags } = info.tags;
   const annotations = {
     ...tags,
@@ -129,11 +131,9 @@ export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set:
   };
   const data = encoded({ ...read, [keys.cert]: identity.cert, [keys.key]: identity["private-key"], "ca.crt": ca });
   const pullSecret = {
-    ...{
-      ...kinds.secret,
-      metadata: { ...metadata, name: pullSecretOf(application) },
-      type: "kubernetes.io/dockerconfigjson",
-    },
+    ...kinds.secret,
+    metadata: { ...metadata, name: pullSecretOf(application) },
+    type: "kubernetes.io/dockerconfigjson",
     data: encoded({ ".dockerconfigjson": dockerConfig(info["image-details"]) }),
   };
   const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name };

@@ -153,7 +153,8 @@ export class Operators implements Site {
     const { pki, clock } = this.controller.deps;
     const now = clock.now();
     if (this.login && now < this.login.until) return this.login.identity;
-    const [{ spec }, key] = [this.state.cluster, generateKey()];
+    const { spec } = this.state.cluster;
+    const key = generateKey();
     const subject = { ...engineOf(spec).clientAccess(spec, owner).identity, commonName: provisionerUser };
     const certificate = await pki.sign(clientAuthorityOf(this.state), key.publicKey, subject, now, now + day);
     this.login = { identity: certificate + key.privateKey, until: now + day / 2 };
@@ -162,7 +163,8 @@ export class Operators implements Site {
 
   private async evacuate(signal: AbortSignal): Promise<void> {
     const { clock } = this.controller.deps;
-    const [api, deadline] = [await this.api(), clock.now() + removalPatience];
+    const api = await this.api();
+    const deadline = clock.now() + removalPatience;
     const whatIsLeft = async (): Promise<string | undefined> => {
       let left: string | undefined;
       for (const { name } of operatedApplications(this.state)) {

@@ -80,7 +80,8 @@ export class OperatorWorker {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const [lives, addresses] = [this.facade.watchApplications(), this.facade.watchApiHostPorts()];
+    const lives = this.facade.watchApplications();
+    const addresses = this.facade.watchApiHostPorts();
     const follow = async (next: () => Promise<unknown>): Promise<void> => {
       while (await next().catch(() => false)) this.notifier.notify();
     };

@@ -53,8 +53,15 @@ export function fromFailure(failure: Partial<Failure>): KeelsonError {
 /** Juju's facades keep Juju's numbers. All others are at 1. */
 const versions = new Map(
   Object.entries({
-    ...{ Admin: [3], Client: [8], AllWatcher: [3], Application: [19, 20], Action: [7], Charms: [6] },
-    ...{ ModelConfig: [3], ModelManager: [9, 10], Controller: [11, 12] },
+    Admin: [3],
+    Client: [8],
+    AllWatcher: [3],
+    Application: [19, 20],
+    Action: [7],
+    Charms: [6],
+    ModelConfig: [3],
+    ModelManager: [9, 10],
+    Controller: [11, 12],
   }),
 );
 

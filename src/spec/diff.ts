@@ -15,7 +15,8 @@ function* compare(field: string, from: unknown, to: unknown): Generator<SettingC
   const isUnordered = /^nodeGroups\.[^.]+\.hosts$/.test(field);
   if (isUnordered ? isDeepStrictEqual(asSet(from), asSet(to)) : isDeepStrictEqual(from, to)) return;
   if (!isMap(from) || !isMap(to) || field === "operators.imageRepository") return yield { field, from, to };
-  const [before, after] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
+  const before = new Map(Object.entries(from));
+  const after = new Map(Object.entries(to));
   for (const key of new Set([...before.keys(), ...after.keys()])) {
     yield* compare(field ? `${field}.${key}` : key, before.get(key), after.get(key));
   }

@@ -28,8 +28,13 @@ export const operatorsSchema = deferred(() => {
   const optional = text().optional();
   const privateRepository = section({
     repository: text((repository) => repositoryProblem(JSON.stringify({ repository }))),
-    ...{ serveraddress: optional, username: optional, password: optional, auth: optional, email: optional },
-    ...{ identitytoken: optional, registrytoken: optional },
+    serveraddress: optional,
+    username: optional,
+    password: optional,
+    auth: optional,
+    email: optional,
+    identitytoken: optional,
+    registrytoken: optional,
   });
 
   const pool = section({

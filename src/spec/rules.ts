@@ -35,7 +35,8 @@ export function specProblems(spec: Spec): SpecProblem[] {
 
 function* applicationProblems(spec: Spec): Generator<SpecProblem> {
   const { applications = {}, relations = [], nodeGroups, operators } = spec;
-  const [groups, pools] = [Object.keys(nodeGroups), Object.keys(operators?.storagePools ?? {})];
+  const groups = Object.keys(nodeGroups);
+  const pools = Object.keys(operators?.storagePools ?? {});
   if (operators && spec.engine !== "kubernetes")
     yield { path: ["operators"], onKey: true, given: ["engine"], message: '"operators" needs `engine: kubernetes`.' };
   for (const [name, { to, storagePool: pool }] of Object.entries(applications)) {

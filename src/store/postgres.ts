@@ -81,7 +81,8 @@ export interface LeaderLock {
 
 /** Returns nothing if another controller has the lock. */
 export async function tryToLead(url: string, clock: Clock): Promise<LeaderLock | undefined> {
-  const [client, ending] = [new pg.Client({ ...configFor(url), query_timeout: silence / 2 }), new AbortController()];
+  const client = new pg.Client({ ...configFor(url), query_timeout: silence / 2 });
+  const ending = new AbortController();
   client.on("error", () => ending.abort());
   const end = async (): Promise<void> => {
     ending.abort();

@@ -82,14 +82,12 @@ export class Harness {
     };
     const artifacts = anything((id): Blob => ({ sha256: sha256(id), size: 1 }));
     return {
-      ...{
-        charm,
-        unit,
-        machine,
-        memory,
-        signal: new AbortController().signal,
-        watches: new Watches(this.system, () => undefined),
-      },
+      charm,
+      unit,
+      machine,
+      memory,
+      signal: new AbortController().signal,
+      watches: new Watches(this.system, () => undefined),
       surroundings: {
         cluster: "test",
         clusterUuid: "uuid",

@@ -84,7 +84,8 @@ export class TestUnit<O extends Options, E extends Endpoints, A> {
     const given: NonNullable<StateIn<O, Endpoints>["relations"]> = state.relations ?? {};
     const relations = Object.entries(given).flatMap(([endpoint, list = []]) =>
       list.map(({ units = {}, applicationData = {} }, index) => {
-        const [id, application = "remote"] = [`${endpoint}:${index}`, Object.keys(units)[0]?.split("/")[0]];
+        const id = `${endpoint}:${index}`;
+        const application = Object.keys(units)[0]?.split("/")[0] ?? "remote";
         const { data: ownData = {}, applicationData: ownApplicationData = {} } = this.published.get(id) ?? {};
         const members = Object.fromEntries(Object.entries(units).map(([name, data]) => [name, member(data)]));
         return [id, relationView(endpoint, { application, members, applicationData, ownData, ownApplicationData })];
@@ -99,7 +100,12 @@ export class TestUnit<O extends Options, E extends Endpoints, A> {
       term: state.leader === false ? undefined : 1,
       permitted: true,
       guest: {
-        ...{ kind: "sdk", archive: { sha256: "", size: 0 }, options: [], machine: 0, units: {}, settings: {} },
+        kind: "sdk",
+        archive: { sha256: "", size: 0 },
+        options: [],
+        machine: 0,
+        units: {},
+        settings: {},
         workload: { namespace: "test", scale: state.scale ?? 1, baseImage: baseImage({}), isPrivate: false },
       },
       relations: Object.fromEntries(relations),

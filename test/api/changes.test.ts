@@ -72,7 +72,8 @@ test("a command on a local machine needs a superuser", async () => {
 });
 
 test("a plan that a colleague's change has made stale is refused, and the events say who did what", async () => {
-  const [writer, admin] = [await team.connectAs("writer"), await team.connectAs("admin")];
+  const writer = await team.connectAs("writer");
+  const admin = await team.connectAs("admin");
   const spec = withControl({ labels: { tier: "web" } });
   const { stamp } = (await call(writer, "Clusters.Apply", { spec, dryRun: true })).response;
   await call(admin, "Clusters.SetConfig", { cluster, application: "app", set: { motto: "first" } });

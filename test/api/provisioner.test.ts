@@ -69,7 +69,9 @@ test.each([
     {
       "image-details": { "image-name": `${prefix}/keelson-operator:${version}`, repository },
       "base-image-details": { "image-name": `${prefix}/charm-base:ubuntu-20.04`, repository },
-      ...{ version, "api-addresses": ["10.0.0.1:1"], tags },
+      version,
+      "api-addresses": ["10.0.0.1:1"],
+      tags,
       "charm-storage": attributes && { storagename: "charm", size: 1024, provider: "kubernetes", attributes, tags },
     },
   ]);

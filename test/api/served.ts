@@ -28,7 +28,8 @@ export function jujuCharm(files) {
 export async function serve(version) {
   const keyring = new Keyring(Buffer.alloc(32));
   const store = await Store.open(sqliteDatabase(new Sqlite(":memory:")), keyring, clock);
-  const [authority, key] = [await pki.createAuthority("test", Date.now()), generateKey()];
+  const authority = await pki.createAuthority("test", Date.now());
+  const key = generateKey();
   const names = ["keelson-controller", "127.0.0.1"];
   const cert = await pki.sign(
     authority,
@@ -40,28 +41,22 @@ export async function serve(version) {
   const server = new ApiServer(0, authority.certificate, { cert, key: key.privateKey });
   const nothing = async () => undefined;
   const provider = {
-    ...{
-      check: async () => [],
-      prepare: async () => "10.0.0.1",
-      architectureOf: async () => "amd64",
-      tearDown: nothing,
-    },
-    ...{
-      start: async (_, { name }) => ({ hostname: name, address: "10.0.0.2" }),
-      power: async () => "running",
-      destroy: nothing,
-    },
+    check: async () => [],
+    prepare: async () => "10.0.0.1",
+    architectureOf: async () => "amd64",
+    tearDown: nothing,
+    start: async (_, { name }) => ({ hostname: name, address: "10.0.0.2" }),
+    power: async () => "running",
+    destroy: nothing,
   };
   const controller = new Controller({
-    ...{
-      store,
-      keyring,
-      clock,
-      pki,
-      logger: silentLogger,
-      certificateLifetime: 3_600_000,
-      newUuid: () => crypto.randomUUID(),
-    },
+    store,
+    keyring,
+    clock,
+    pki,
+    logger: silentLogger,
+    certificateLifetime: 3_600_000,
+    newUuid: () => crypto.randomUUID(),
     identity: { uuid: controllerUuid, version, authority, addresses: () => [] },
     providers: { local: provider, ssh: provider },
     gateway: { ca: authority.certificate, open: async (address) => `https://${address}:1`, close: nothing },

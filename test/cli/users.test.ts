@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { repository, Site, succeed } from "../support/site.ts";
 
-const [site, laptop] = [new Site(), new Site()];
+const site = new Site();
+const laptop = new Site();
 afterAll(async () => {
   await laptop.try("logout");
   await Promise.all([site.close(), laptop.close()]);

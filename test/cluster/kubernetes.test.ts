@@ -69,7 +69,8 @@ test("status, list, why and export describe it", async () => {
 });
 
 test("a second up writes nothing and restarts nothing", async () => {
-  const [stored, started] = [await revision(), await demo.starts()];
+  const stored = await revision();
+  const started = await demo.starts();
   expect(await site.json("up", example)).toMatchObject({ state: "ready", changes: [] });
   expect(await revision()).toBe(stored);
   expect(await demo.starts()).toEqual(started);

@@ -87,10 +87,8 @@ export class Cloud {
   }
 
   private async openFront() {
-    const [authority, { privateKey, publicKey }] = [
-      await x509Pki.createAuthority("test cloud", Date.now()),
-      generateKey(),
-    ];
+    const authority = await x509Pki.createAuthority("test cloud", Date.now());
+    const { privateKey, publicKey } = generateKey();
     const cert = await x509Pki.sign(
       authority,
       publicKey,

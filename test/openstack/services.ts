@@ -92,10 +92,8 @@ export class Services {
         url,
       });
     await make("role", { name: "heat_stack_user" });
-    const [user, { roles }] = [
-      await make("user", { name: "demo", password }),
-      await keystone("GET", "/roles?name=member", undefined, token),
-    ];
+    const user = await make("user", { name: "demo", password });
+    const { roles } = await keystone("GET", "/roles?name=member", undefined, token);
     for (const name of ["demo", "other"])
       await keystone(
         "PUT",
@@ -176,8 +174,11 @@ export class Services {
     };
     const settings = {
       DEFAULT: {
-        ...{ transport_url: "fake://", num_engine_workers: 1, auth_encryption_key: "k".repeat(32) },
-        ...{ plugin_dirs: join(repository, "test/openstack/plugin"), environment_dir: this.path("empty") },
+        transport_url: "fake://",
+        num_engine_workers: 1,
+        auth_encryption_key: "k".repeat(32),
+        plugin_dirs: join(repository, "test/openstack/plugin"),
+        environment_dir: this.path("empty"),
       },
       heat_all: { enabled_services: "api,engine" },
       heat_api: { bind_host: "127.0.0.1", bind_port: heatPort, workers: 1 },

@@ -8,7 +8,8 @@ import { repository, Site, start, succeed } from "../support/site.ts";
 import { installations } from "./places.ts";
 
 describe.each(Object.entries(installations))("installed from its %s", (_, directory) => {
-  const [site, charm] = [new Site(), join(directory, "greeter")];
+  const site = new Site();
+  const charm = join(directory, "greeter");
   site.program = [join(directory, "node_modules/.bin/keelson")];
   afterAll(() => site.close());
 

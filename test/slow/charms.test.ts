@@ -81,8 +81,11 @@ test("a failed hook's writes are dropped, and it holds the others back until it 
   await keelson("scale", "journal", "1");
   expect((await hooksOf("workers-1", "journal-1")).slice(-6)).toEqual([
     "ring-relation-departed journal/0",
-    ...["notices-relation-departed motd/0", "notices-relation-departed motd/1", "notices-relation-broken"],
-    ...["stop", "remove"],
+    "notices-relation-departed motd/0",
+    "notices-relation-departed motd/1",
+    "notices-relation-broken",
+    "stop",
+    "remove",
   ]);
   const { code, stderr } = await attempt("config", "journal", "notice=lost", "fail=config-changed");
   expect([code, stderr]).toEqual([1, expect.stringMatching(/hook failed: "config-changed".*failing as asked/s)]);

@@ -126,7 +126,8 @@ test("rotate replaces every certificate and token, and the ports serve the new o
           new X509Certificate(await servedCertificate(shop, name, address, port)).fingerprint,
       ),
     );
-  const [old, token] = [await served(), await shop.tokenOf(worker.name, "kubelet")];
+  const old = await served();
+  const token = await shop.tokenOf(worker.name, "kubelet");
   await shop.keelson("rotate");
   for (const fingerprint of await served()) expect(old).not.toContain(fingerprint);
   expect((await shop.kubectlAs(await shop.tokenOf(worker.name, "kubelet"), "get", "--raw=/api")).code).toBe(0);

@@ -103,7 +103,8 @@ describe.each(Object.entries(probes))("%s", (engine, probe) => {
 
   test("down leaves nothing, and the backup alone brings it back under another controller and name", async () => {
     await probe.store(cluster, "kept");
-    const [file, { uuid }] = [`${sites[1].directory}/contract.backup`, await cluster.status()];
+    const file = `${sites[1].directory}/contract.backup`;
+    const { uuid } = await cluster.status();
     await cluster.keelson("backup", file);
     await cluster.keelson("down", "--yes");
     await eventually(async () => expect(await hostTraces(sites[0], [uuid])).toEqual(before));

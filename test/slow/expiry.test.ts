@@ -17,7 +17,8 @@ afterAll(() => site.close());
 test("at two thirds of their life, certificates and tokens are renewed, and the ports serve them", async () => {
   const { nearestExpiry } = await brief.status();
   expect(Date.parse(nearestExpiry.at) - Date.now()).toBeLessThan(75_000);
-  const [first, token] = [await expiryAt("control-0", 6443), await brief.tokenOf("workers-0", "kubelet")];
+  const first = await expiryAt("control-0", 6443);
+  const token = await brief.tokenOf("workers-0", "kubelet");
   await eventually(async () => {
     for (const [machine, port] of [
       ["control-0", 6443],

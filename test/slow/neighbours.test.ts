@@ -5,7 +5,8 @@ import { Cluster } from "../support/cluster.ts";
 import { hostTraces } from "../support/host-traces.ts";
 import { eventually, Site, start, succeed } from "../support/site.ts";
 
-const [east, west] = [new Site(), new Site()];
+const east = new Site();
+const west = new Site();
 const open = new Cluster(east, specOf("twin", { workers: 0 }));
 const closed = new Cluster(west, specOf("twin", { workers: 0, provider: { type: "local", egress: false } }));
 const bare = new Cluster(east, specOf("bare", { workers: 1, network: { cni: "none" } }));

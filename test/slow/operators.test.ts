@@ -6,7 +6,8 @@ import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 
-const [site, guest] = [new Site(), new Site()];
+const site = new Site();
+const guest = new Site();
 const applications = { web: { charm: "./web", scale: 2, options: { greeting: "$(HOME) <b>" } } };
 const cluster = new Cluster(site, specOf("apps", { applications, operators: { resourceTags: { team: "blue" } } }));
 const keelson = (command, ...args) => cluster.keelson(command, ...args, "--timeout", "150s");
@@ -86,7 +87,8 @@ test("an operator's data outlives its pod, and a deleted operator or workload co
     spec: { storageClassName: "local" },
     status: { phase: "Bound", capacity: { storage: "1Gi" } },
   });
-  const [before, { metadata }] = [await token(), await get("pod", "cache-operator-0")];
+  const before = await token();
+  const { metadata } = await get("pod", "cache-operator-0");
   await kubectl(
     "delete",
     "statefulset/cache-operator",

@@ -89,11 +89,15 @@ describe("a home on the database", () => {
 });
 
 describe("controllers", () => {
-  const [lan, first, second] = [new Lan(), new Site(), new Site()];
+  const lan = new Lan();
+  const first = new Site();
+  const second = new Site();
   // It has nothing but what it gets from the database.
   second.env.KEELSON_CACHE = join(second.directory, "cache");
   const specWith = (...workers) => ({
-    ...{ name: "shoal", engine: "swarm", provider: { type: "ssh", configFile: lan.configFile } },
+    name: "shoal",
+    engine: "swarm",
+    provider: { type: "ssh", configFile: lan.configFile },
     nodeGroups: { control: { role: "manager", hosts: ["alpha"] }, workers: { role: "worker", hosts: workers } },
     applications: { motd: { charm: join(repository, "examples/charms/motd"), options: { text: "afloat" } } },
   });
@@ -171,7 +175,8 @@ describe("controllers", () => {
   });
 
   test("one that hangs loses its lock, and stands by when it wakes", async () => {
-    const [hung, standby] = [running.get(second), await serve(first, 17071)];
+    const hung = running.get(second);
+    const standby = await serve(first, 17071);
     hung.child.kill("SIGSTOP");
     await eventually(() => expect(standby.output.stderr).toContain("controller started"));
     await swarm.keelson("config", "motd", "text=ashore");

@@ -66,7 +66,8 @@ test("rotation replaces the port's certificate, the tokens and the nodes' author
     new X509Certificate(
       await swarm.on("workers-0", "cat", "/var/lib/keelson/runtime/docker/swarm/certificates/swarm-node.crt"),
     ).serialNumber;
-  const [before, running] = [[await served(), await issued(), ...(await joinTokens())], await containers("workers-0")];
+  const before = [await served(), await issued(), ...(await joinTokens())];
+  const running = await containers("workers-0");
   await swarm.keelson("rotate");
   await eventually(async () => expect(await served()).not.toBe(before[0]));
   for (const now of [await issued(), ...(await joinTokens())]) expect(before).not.toContain(now);

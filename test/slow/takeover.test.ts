@@ -16,7 +16,8 @@ const applications = { keeper: { charm: join(repository, "test/charms/keeper"), 
 const cluster = new Cluster(site, specOf("elder", { workers: 1, applications }));
 const swarm = new Swarm(site, specOf("shoal", { workers: 1, engine: "swarm" }));
 const colleague = new Site();
-const [formerOption, option] = ["a-former-option-value", "the-present-option-value"];
+const formerOption = "a-former-option-value";
+const option = "the-present-option-value";
 let before;
 let earlierAgent;
 

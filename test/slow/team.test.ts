@@ -102,13 +102,16 @@ describe("Juju's clients", () => {
     expect(JSON.parse(await succeed(flow, { env }))).toEqual({
       name: "crew",
       applications: ["bridge", "containerd", "control", "coredns", "etcd", "journal", "motd", "workers"],
-      ...{ source: "user", relation: "motd:notices diary:notices", action: ["completed", "install"] },
+      source: "user",
+      relation: "motd:notices diary:notices",
+      action: ["completed", "install"],
       units: { "diary/0": "active", "diary/1": "active" },
     });
   });
 
   test("and so does jujulib", async () => {
-    const [{ url, ca, password }, { uuid }] = [site.login, await cluster.status()];
+    const { url, ca, password } = site.login;
+    const { uuid } = await cluster.status();
     class Socket extends WebSocket {
       constructor(address) {
         super(address, { ca });

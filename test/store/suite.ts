@@ -163,7 +163,8 @@ export function storeSuite(fresh) {
   test("a controller of an older term cannot write, and is told so", async () => {
     let deposed = 0;
     const options = { onDeposed: () => deposed++ };
-    const [old, current] = [await open(keyring, options), await open(keyring, options)];
+    const old = await open(keyring, options);
+    const current = await open(keyring, options);
     await expect(old.transact("c", "old", (draft) => draft.put("bag", "b", bag("stale")))).rejects.toMatchObject({
       code: "unavailable",
     });

@@ -96,7 +96,8 @@ export class Cluster extends AnyCluster {
 
   /** Pod to pod across nodes, a Service, DNS, `exec` and `logs`. Returns the MTU that a pod has. */
   async expectNetworkWorks(prefix, [from, to] = ["workers-0", "workers-1"]) {
-    const [client, server] = [`${prefix}-client`, `${prefix}-server`];
+    const client = `${prefix}-client`;
+    const server = `${prefix}-server`;
     await this.apply(serviceOf(server));
     const [, pod] = await Promise.all([this.runPod(client, from), this.runPod(server, to)]);
     expect(await this.inPod(client, "wget", "-qO-", `http://${pod.status.podIP}:8080`)).toBe(server);

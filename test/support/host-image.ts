@@ -47,7 +47,8 @@ export async function prepareHostImage(report) {
   report("downloading the test hosts' packages");
   const work = `${packageDirectory}.partial`;
   await download(work);
-  const [archives, entries] = [join(work, "archives"), []];
+  const archives = join(work, "archives");
+  const entries = [];
   for (const found of readdirSync(archives).filter((name) => name.endsWith(".deb"))) {
     const name = found.replace(/[^\w.-]/g, "-");
     const path = join(archives, name);

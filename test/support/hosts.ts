@@ -83,7 +83,8 @@ export class TestHost {
   }
 
   async powerOn() {
-    const [link, pid] = [`${bridge}-${this.number}`, await this.lan.runc.create(this.id, this.directory)];
+    const link = `${bridge}-${this.number}`;
+    const pid = await this.lan.runc.create(this.id, this.directory);
     const mac = `02:77:00:00:00:${this.number.toString(16).padStart(2, "0")}`;
     await batch([
       `link add ${link} mtu ${this.lan.mtu} type veth peer name eth0 address ${mac} mtu ${this.lan.mtu} netns ${pid}`,

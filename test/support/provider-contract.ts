@@ -36,10 +36,8 @@ export function providerContract(type, makeGround) {
 
   async function start(machine) {
     const blobs = new Blobs(`${cacheDirectory()}/blobs`);
-    const [runtime, bundle] = [
-      await blobs.addFile(process.execPath),
-      await blobs.addFile(site.write("agent.cjs", agentSource)),
-    ];
+    const runtime = await blobs.addFile(process.execPath);
+    const bundle = await blobs.addFile(site.write("agent.cjs", agentSource));
     const credentials = { url, ca: "", tag: "machine-0", password: machine.password ?? machine.name };
     return provider.start(cluster, machine, { credentials, runtime, bundle });
   }
@@ -58,7 +56,9 @@ export function providerContract(type, makeGround) {
     ground = await makeGround(site);
     const memos = new Map(ground.cloud && [[cloudLoginMemo, JSON.stringify(ground.cloud)]]);
     cluster = {
-      ...{ uuid: randomUUID(), spec: parseSpec(ground.spec, () => []), signal: new AbortController().signal },
+      uuid: randomUUID(),
+      spec: parseSpec(ground.spec, () => []),
+      signal: new AbortController().signal,
       machines: () => machines,
       recall: (key) => memos.get(key),
       remember: async (key, value) => void memos.set(key, value),
@@ -66,8 +66,13 @@ export function providerContract(type, makeGround) {
       record: async () => undefined,
     };
     machines = Object.entries(cluster.spec.nodeGroups).map(([name, group], number) => ({
-      ...{ name: `${name}-0`, group: name, number, life: "alive", createdAt: 1 },
-      ...{ host: group.hosts?.[0], shape: shapeOf(cluster.spec, group) },
+      name: `${name}-0`,
+      group: name,
+      number,
+      life: "alive",
+      createdAt: 1,
+      host: group.hosts?.[0],
+      shape: shapeOf(cluster.spec, group),
     }));
     before = await ground.traces(cluster.uuid);
     await restart();
@@ -102,7 +107,8 @@ export function providerContract(type, makeGround) {
   });
 
   test("after a crash it adopts a machine, and does not disturb it", async () => {
-    const [machine, pid] = [machines[1], heard.get("workers-0")];
+    const machine = machines[1];
+    const pid = heard.get("workers-0");
     await restart();
     await prepare();
     expect(await provider.power(cluster, machine)).toBe("running");

@@ -113,7 +113,8 @@ function podSpec({ image, upstreams }: DnsSettings): object {
 
 /** A kubelet that asks for these before its authorizer has seen the pod is refused, and backs off. Neither is secret. */
 function mountRights(): Manifest[] {
-  const [apiGroup, name] = ["rbac.authorization.k8s.io", "keelson:coredns-mounts"];
+  const apiGroup = "rbac.authorization.k8s.io";
+  const name = "keelson:coredns-mounts";
   const common = { apiVersion: `${apiGroup}/v1`, metadata: { name, namespace } };
   const rule = {
     apiGroups: [""],

@@ -22,7 +22,9 @@ const shortNames = new Map(Object.entries({ r: "relation", l: "log-level", a: "a
 
 /** In `known`, a name that ends in `=` takes a value. Flags may come before or after the other words. */
 export function parseArguments(args: readonly string[], known: readonly string[]): Arguments {
-  const [words, flags, rest] = [[] as string[], new Map<string, string>(), [...args]];
+  const words = [] as string[];
+  const flags = new Map<string, string>();
+  const rest = [...args];
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
     if (arg === "--") words.push(...rest.splice(0));
     const [, long, short, joined, attached = joined] =

@@ -141,7 +141,8 @@ export class JujuDriver implements Driver {
 
   private async runHook(turn: Turn, guest: UserCharmView, hook: Hook): Promise<void> {
     const { clock } = this.unitRuntime.system;
-    const [name, before] = [nameOf(hook), this.record.failed];
+    const name = nameOf(hook);
+    const before = this.record.failed;
     const fail = (detail: string[]): Promise<void> =>
       this.save({ failed: { hook, tries: (before?.tries ?? 0) + 1, at: clock.now(), detail: clipAll(detail) } });
     await fail(["it was cut short"]);
@@ -181,7 +182,10 @@ export class JujuDriver implements Driver {
     const results = excess ? undefined : whole;
     const crash = ending ? (ending.failure ?? excess) : `the charm has no program for ${name}`;
     const outcome = (failure: string | undefined): Commit["action"] => ({
-      ...{ id, results, log: clipAll(action.log), message: failure && clip(failure) },
+      id,
+      results,
+      log: clipAll(action.log),
+      message: failure && clip(failure),
       state: failure === undefined ? "completed" : "failed",
     });
     const failure = crash ?? (await this.commit(context, { action: outcome(action.failure) }));

@@ -23,7 +23,8 @@ function contentOf(words: readonly string[], { flags, read }: Call): Data {
 function detailsOf({ secrets, now }: HookContext, { flags }: Call, id?: string): Pick<Secret, "label" | "description"> {
   if (flags.has("expire") || (flags.get("rotate") ?? "never") !== "never")
     now.log("Keelson does not run secret-rotate or secret-expired hooks");
-  const [label, description] = [flags.get("label"), flags.get("description")];
+  const label = flags.get("label");
+  const description = flags.get("description");
   if (label && secrets.owned().some(([other, secret]) => secret.label === label && other !== id))
     throw new ToolError(`secret with label "${label}" already exists`);
   return { ...(label && { label }), ...(description && { description }) };
@@ -63,7 +64,8 @@ export const secretTools: Tools = {
     flags: writing,
     prints: "smart",
     run(context, call) {
-      const [content, owner = "application"] = [contentOf(call.words, call), call.flags.get("owner")];
+      const content = contentOf(call.words, call);
+      const owner = call.flags.get("owner") ?? "application";
       if (owner !== "application" && owner !== "unit") throw new ToolError(`secret owner "${owner}" not valid`, 2);
       if (Object.keys(content).length === 0) throw new ToolError("missing secret value", 2);
       return uriOf(
@@ -75,7 +77,8 @@ export const secretTools: Tools = {
   "secret-set": {
     flags: writing,
     run(context, call) {
-      const [[id], content] = [find(context, call.words[0]), contentOf(call.words.slice(1), call)];
+      const [id] = find(context, call.words[0]);
+      const content = contentOf(call.words.slice(1), call);
       context.secrets.edit(id, () => detailsOf(context, call, id));
       if (Object.keys(content).length > 0) context.secrets.revise(id, content);
     },
@@ -106,7 +109,8 @@ export const secretTools: Tools = {
   "secret-remove": {
     flags: ["revision="],
     run(context, { words, flags }) {
-      const [[id, { revision }], unwanted] = [find(context, words[0]), flags.get("revision")];
+      const [id, { revision }] = find(context, words[0]);
+      const unwanted = flags.get("revision");
       if (unwanted === undefined) return context.secrets.remove(id);
       if (unwanted === `${revision}`) throw new ToolError("the latest revision cannot be removed alone");
       context.secrets.edit(id, ({ contents: { [unwanted]: _, ...contents } }) => ({ contents }));

@@ -4,7 +4,11 @@ import { member, relationView } from "../../testing/harness.ts";
 import { after, membersOf, nameOf, nextHook, unseen } from "./sequence.ts";
 
 const unitOf = ({ charm = "one", settings = {}, ...more } = {}) => ({
-  ...{ name: "app/0", application: "app", life: "alive", config: {}, relations: {} },
+  name: "app/0",
+  application: "app",
+  life: "alive",
+  config: {},
+  relations: {},
   guest: { archive: { sha256: charm }, settings },
   ...more,
 });
@@ -24,13 +28,25 @@ test("a unit's whole life, in Juju's order", () => {
   const relations = { 3: relationView("db", { application: "db", members, applicationData: { a: "1" } }) };
   const first = play(unseen, unitOf({ relations, term: 1 }));
   expect(first.names).toEqual([
-    ...["install", "db-relation-created", "leader-elected", "config-changed", "start", "db-relation-changed"],
-    ...["db-relation-joined db/10", "db-relation-changed db/10", "db-relation-joined db/2", "db-relation-changed db/2"],
+    "install",
+    "db-relation-created",
+    "leader-elected",
+    "config-changed",
+    "start",
+    "db-relation-changed",
+    "db-relation-joined db/10",
+    "db-relation-changed db/10",
+    "db-relation-joined db/2",
+    "db-relation-changed db/2",
   ]);
   const second = play(first.seen, unitOf({ relations, term: 1, charm: "two" }));
   expect(second.names).toEqual(["upgrade-charm", "config-changed"]);
   expect(play(second.seen, unitOf({ relations, charm: "two", life: "dying" })).names).toEqual([
-    ...["db-relation-departed db/10", "db-relation-departed db/2", "db-relation-broken", "stop", "remove"],
+    "db-relation-departed db/10",
+    "db-relation-departed db/2",
+    "db-relation-broken",
+    "stop",
+    "remove",
   ]);
 });
 
@@ -48,7 +64,9 @@ test("however views change under it, a unit catches up, and every hook comes in 
   const members = fc.dictionary(fc.constantFrom("x/0", "x/1", "x/2"), data.map(member));
   const step = fc.record({ members, applicationData: data, config: data, related: fc.boolean(), limit: fc.nat(8) });
   const property = fc.property(fc.array(step, { minLength: 1 }), (steps) => {
-    let [seen, id, unit] = [unseen, 0, undefined];
+    let seen = unseen;
+    let id = 0;
+    let unit;
     const all = [];
     const go = (limit) => {
       const played = play(seen, unit, limit);

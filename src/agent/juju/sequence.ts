@@ -77,7 +77,8 @@ function relationHook(seen: SeenRelation, view: RelationView | undefined, isPeer
     relation: { id, endpoint, application },
     unit,
   });
-  const [known, members] = [Object.keys(seen.members).sort(), membersOf(view)];
+  const known = Object.keys(seen.members).sort();
+  const members = membersOf(view);
   const owed = known.find((name) => seen.members[name] === null);
   if (owed) return hook("changed", owed);
   const gone = known.find((name) => !members.has(name));
@@ -139,8 +140,10 @@ function afterRelation(
 /** What the unit has seen once `hook` has run against `unit`, or has been skipped. */
 export function after(seen: Seen, hook: Hook, unit: UnitView): Seen {
   if (hook.relation) return { ...seen, relations: afterRelation(seen, hook, hook.relation, unit) };
-  const [charm, id] = [unit.guest?.archive.sha256, hook.secret ?? ""];
-  const [tracked, told = 0] = [seen.secrets[id], unit.secrets?.[id]?.revision];
+  const charm = unit.guest?.archive.sha256;
+  const id = hook.secret ?? "";
+  const tracked = seen.secrets[id];
+  const told = unit.secrets?.[id]?.revision ?? 0;
   const changes: Partial<Record<Hook["event"], Partial<Seen>>> = {
     install: { phase: "installed", charm },
     start: { phase: "started" },

@@ -75,7 +75,8 @@ export async function callTool(
   if (!tool.forgets) context.spend(args.join());
   const read = (path: string): string => context.spend(path === "-" ? input : readGiven(resolve(cwd, path)));
   const value = await tool.run(context, { words, flags, read });
-  const [text, file] = [tool.prints ? formatted(value, flags.get("format") ?? tool.prints) : "", flags.get("output")];
+  const text = tool.prints ? formatted(value, flags.get("format") ?? tool.prints) : "";
+  const file = flags.get("output");
   if (file === undefined) return text;
   await writeFile(resolve(cwd, file), text);
   return "";
@@ -100,7 +101,8 @@ function serve(socket: Socket, token: string, context: HookContext): void {
 
 /** The tools answer only while `run` does, and only to a caller that has the variables which it is given. */
 export async function withTools<T>(context: HookContext, run: (env: Record<string, string>) => Promise<T>): Promise<T> {
-  const [token, sockets] = [randomBytes(16).toString("hex"), new Set<Socket>()];
+  const token = randomBytes(16).toString("hex");
+  const sockets = new Set<Socket>();
   const server = createServer((socket) => {
     sockets.add(socket.on("close", () => sockets.delete(socket)));
     serve(socket, token, context);

@@ -15,7 +15,8 @@ import { UserCharms, userCharmPaths } from "../user-charms/user-charms.ts";
 
 const log: Logger["info"] = (fields, message) =>
   console.log(`${"unit" in fields ? `${fields.unit}: ` : ""}${message.replaceAll("\n", " ")}`);
-const [logger, system] = [{ info: log, warn: log, error: log }, realSystem(download)];
+const logger = { info: log, warn: log, error: log };
+const system = realSystem(download);
 let client: RpcClient | undefined;
 let tries = 0;
 

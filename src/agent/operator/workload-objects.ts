@@ -26,7 +26,9 @@ function containerOf(application: string, name: string, spec: ContainerSpec): ob
   const probe = path ? { httpGet: { port, path } } : { tcpSocket: { port } };
   const reference = (key: string): object => ({ secretKeyRef: { name: application, key: keyOf(name, "env", key) } });
   return {
-    ...{ name, image, imagePullPolicy: "IfNotPresent" },
+    name,
+    image,
+    imagePullPolicy: "IfNotPresent",
     // Kubernetes would expand `$(NAME)`.
     command: command?.map((word) => word.replaceAll("$", () => "$$")),
     env: Object.keys(env).map((key) => ({ name: key, valueFrom: reference(key) })),
@@ -62,7 +64,8 @@ export function workloadObjects(application: string, view: WorkloadView, spec: W
     containers: containers.map(([name, container]) => containerOf(application, name, container)),
     volumes: [{ name: "charm-files", secret: { secretName: application } }],
   };
-  const [revision, replicas] = [sha256(JSON.stringify([pod, values])), spec.scale ?? view.scale];
+  const revision = sha256(JSON.stringify([pod, values]));
+  const replicas = spec.scale ?? view.scale;
   const template = { metadata: { labels: selector, annotations: { [revisionAnnotation]: revision } }, spec: pod };
   const common = { replicas, selector: { matchLabels: selector }, template };
   const claims = Object.entries(spec.storage ?? {}).map(([name, store]) =>
@@ -78,7 +81,9 @@ export function workloadObjects(application: string, view: WorkloadView, spec: W
     Object.entries(ports).map(([name, port]) => ({ name, port })),
   );
   return {
-    ...{ selector, revision, replicas },
+    selector,
+    revision,
+    replicas,
     secret: { ...kinds.secret, metadata, type: "Opaque", data: Object.fromEntries(values) },
     service: ports.length > 0 ? { ...kinds.service, metadata, spec: { selector, ports } } : undefined,
     set:

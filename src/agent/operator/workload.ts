@@ -61,7 +61,8 @@ export async function applyWorkload(host: Host, { application, guest }: UnitView
   if (!guest?.workload) throw new Error("only an operator has a workload");
   checkWorkload(spec);
   const { namespace } = guest.workload;
-  const [api, wanted] = [inCluster(host), workloadObjects(application, guest.workload, spec)];
+  const api = inCluster(host);
+  const wanted = workloadObjects(application, guest.workload, spec);
   const pods = `${collectionOf(kinds.pod, namespace)}?${selecting(wanted.selector)}`;
   api.watch(pods);
   api.watch(`${collectionOf(wanted.set, namespace)}?fieldSelector=metadata.name%3D${application}`);

@@ -8,7 +8,8 @@ import * as sdk from "../../sdk/public.ts";
 
 /** Evaluates a bundled charm. Its `keelson/sdk` is this program's, so the two cannot be of different versions. */
 export function loadCharm(path: string): Charm {
-  const [module, native] = [{ exports: {} as { default?: Charm } }, createRequire(path)];
+  const module = { exports: {} as { default?: Charm } };
+  const native = createRequire(path);
   const load = (name: string): unknown => (name === "keelson/sdk" ? sdk : native(name));
   const names = ["module", "exports", "require"];
   compileFunction(readFileSync(path, "utf8"), names, { filename: "charm.ts" })(module, module.exports, load);

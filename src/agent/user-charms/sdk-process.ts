@@ -45,7 +45,11 @@ export function serveCharm(path: string): void {
       send({ ...question, id: asked });
     });
   const lasting: Omit<PassInputs, "unit" | "surroundings"> = {
-    ...{ charm, machine, applyWorkload, memory: new Map(), signal: new AbortController().signal },
+    charm,
+    machine,
+    applyWorkload,
+    memory: new Map(),
+    signal: new AbortController().signal,
     watches: new Watches(machine.system, () => send({ type: "wake" })),
     // The size is checked here as well as in the agent, which would otherwise have to hold all of it first.
     commit: async (commit) => ask({ type: "commit", commit: sendable(commit) }),

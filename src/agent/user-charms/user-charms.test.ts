@@ -20,10 +20,15 @@ async function lodge(name, files, patience) {
   for (const [path, text] of Object.entries(files)) zip.addBuffer(Buffer.from(text), path);
   zip.end();
   const archive = await buffer(zip.outputStream);
-  const [log, commits] = [[], []];
+  const log = [];
+  const commits = [];
   const userCharms = new UserCharms({
-    ...{ system: realSystem(), download: async () => Readable.from([archive]), patience },
-    ...{ root: join(directory, name), hookTools: join(directory, "tools"), jujuHome: join(directory, "juju") },
+    system: realSystem(),
+    download: async () => Readable.from([archive]),
+    patience,
+    root: join(directory, name),
+    hookTools: join(directory, "tools"),
+    jujuHome: join(directory, "juju"),
     logger: { info: (_, line) => log.push(line) },
     program: resolve(import.meta.dirname, "../../../dist/keelson-agent.cjs"),
   });
@@ -46,7 +51,8 @@ async function lodge(name, files, patience) {
         ...view,
       },
       surroundings: { cluster: "test", address: "192.0.2.1", artifacts: {}, images: {} },
-      ...{ signal: new AbortController().signal, commit },
+      signal: new AbortController().signal,
+      commit,
     });
   return { pass, log, commits };
 }
@@ -130,7 +136,13 @@ JUJU_CONTEXT_ID=guess is-leader 2>/dev/null || echo "refused"
   log.length = 0;
   await pass({ relations });
   expect(log.filter((line) => !line.startsWith("ERROR"))).toEqual([
-    ...["running hooks/db-relation-created", '"é\\n$x"', '{"unset":null}', "code 2", "code 1", "code 1", "refused"],
+    "running hooks/db-relation-created",
+    '"é\\n$x"',
+    '{"unset":null}',
+    "code 2",
+    "code 1",
+    "code 1",
+    "refused",
   ]);
   expect(log.join()).toMatch(/relation not found.*cannot write relation settings.*"none" not found/);
   expect(commits.findLast((each) => each.relations).relations).toEqual({

@@ -48,7 +48,8 @@ async function callerOf({ controller, request }: Exchange, model?: string): Prom
 }
 
 async function userOf(exchange: Exchange, model?: string): Promise<User> {
-  const [{ controller, response }, caller] = [exchange, await callerOf(exchange, model)];
+  const { controller, response } = exchange;
+  const caller = await callerOf(exchange, model);
   if (caller.kind !== "user") throw denied();
   const { levelOn, leave } = controller.users.admit(caller, () => response.destroy());
   response.once("close", leave);
@@ -73,7 +74,8 @@ function administered(user: User, name: string, what: string): State {
 /** An agent may have only the blobs that its view names. */
 async function sendBlob(exchange: Exchange, model: string, digest: string): Promise<void> {
   const { store, artifacts, clusterFiles, charms } = exchange.controller.deps;
-  const [caller, state] = [await callerOf(exchange, model), store.cluster(model)];
+  const caller = await callerOf(exchange, model);
+  const state = store.cluster(model);
   const { surroundings, units = {} } = caller.kind === "agent" && state ? machineView(state, caller.machine) : {};
   const blob = [
     ...Object.values(surroundings?.images ?? {}).map((image) => image.blob),

@@ -32,18 +32,20 @@ function unitEntity(unit: JujuUnitStatus, url: string): object {
     return { "from-port": Number(from), "to-port": Number(to), protocol };
   });
   return {
-    ...{
-      name: unit.name,
-      application: unit.application,
-      base: spellBase(unit.base),
-      "charm-url": url,
-      life: unit.life,
-      "machine-id": unit.machineId,
-    },
-    ...{ "public-address": unit.address, "private-address": unit.address, "port-ranges": ranges },
+    name: unit.name,
+    application: unit.application,
+    base: spellBase(unit.base),
+    "charm-url": url,
+    life: unit.life,
+    "machine-id": unit.machineId,
+    "public-address": unit.address,
+    "private-address": unit.address,
+    "port-ranges": ranges,
     ports: ranges.map(({ protocol, "from-port": number }) => ({ protocol, number })),
-    ...{ principal: unit.principal ?? "", subordinate: !!unit.principal },
-    ...{ "workload-status": spelled(unit.workload), "agent-status": spelled(unit.agent, jujuVersion) },
+    principal: unit.principal ?? "",
+    subordinate: !!unit.principal,
+    "workload-status": spelled(unit.workload),
+    "agent-status": spelled(unit.agent, jujuVersion),
   };
 }
 
@@ -135,7 +137,8 @@ function* entitiesOf(
 /** Its first answer is the whole model. It keeps what it last sent, and no queue. */
 export function watchAll(call: UserCall, state: State): Watching {
   const { uuid } = state.cluster;
-  let [latest, sent] = [new Map<string, string>(), new Map<string, string>()];
+  let latest = new Map<string, string>();
+  let sent = new Map<string, string>();
   const look = (): ReadonlyMap<string, string> => {
     const entities = state.exists ? [...entitiesOf(call, state)] : [];
     latest = new Map(

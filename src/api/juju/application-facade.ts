@@ -133,7 +133,8 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
   async "Application.AddUnits"({ application, "num-units": count, placement }, call) {
     let units: string[] = [];
     await edit(call, (draft) => {
-      const [before, { group }] = [aliveUnits(draft, application), draft.require("application", application)];
+      const before = aliveUnits(draft, application);
+      const { group } = draft.require("application", application);
       if ((groupOf(draft, placement) ?? group) !== group)
         throw new KeelsonError("refused", `${application} runs on the group ${group}`);
       const changes = setScale(draft, application, scaleOf(draft, application) + count);

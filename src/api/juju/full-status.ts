@@ -29,13 +29,15 @@ function unitStatus(unit: JujuUnitStatus, subordinates: ReadonlyMap<string, Juju
   return [
     unit.name,
     {
-      ...{
-        "agent-status": detailed(unit.agent, jujuVersion),
-        "workload-status": detailed(unit.workload),
-        "workload-version": unit.version,
-      },
-      ...{ machine: unit.principal ? "" : unit.machineId, "public-address": unit.address, "opened-ports": unit.ports },
-      ...{ charm: "", leader: unit.leader, subordinates: Object.fromEntries(below) },
+      "agent-status": detailed(unit.agent, jujuVersion),
+      "workload-status": detailed(unit.workload),
+      "workload-version": unit.version,
+      machine: unit.principal ? "" : unit.machineId,
+      "public-address": unit.address,
+      "opened-ports": unit.ports,
+      charm: "",
+      leader: unit.leader,
+      subordinates: Object.fromEntries(below),
     },
   ];
 }
@@ -51,21 +53,22 @@ function applicationStatus(
     relations.set(own.endpoint, [...(relations.get(own.endpoint) ?? []), remote.application]);
   const principals = units.flatMap(({ principal }) => principal?.split("/")[0] ?? []);
   return {
-    ...{ charm: url, base, status: detailed(statusInfo), life: lifeOf(life), exposed: false, int: operated && scale },
+    charm: url,
+    base,
+    status: detailed(statusInfo),
+    life: lifeOf(life),
+    exposed: false,
+    int: operated && scale,
     units: Object.fromEntries(subordinate ? [] : units.map((unit) => unitStatus(unit, subordinates))),
-    ...{
-      relations: Object.fromEntries(relations),
-      "subordinate-to": [...new Set(principals)],
-      "endpoint-bindings": {},
-    },
-    ...{
-      "workload-version": units[0]?.version ?? "",
-      "can-upgrade-to": "",
-      "charm-version": "",
-      "charm-profile": "",
-      "meter-statuses": {},
-      "public-address": "",
-    },
+    relations: Object.fromEntries(relations),
+    "subordinate-to": [...new Set(principals)],
+    "endpoint-bindings": {},
+    "workload-version": units[0]?.version ?? "",
+    "can-upgrade-to": "",
+    "charm-version": "",
+    "charm-profile": "",
+    "meter-statuses": {},
+    "public-address": "",
   };
 }
 
@@ -85,40 +88,37 @@ export function fullStatus(state: State, modelStatus: ModelStatus, patterns: rea
     .map(({ number, name, node, agent, instance, architecture }) => [
       `${number}`,
       {
-        ...{
-          id: `${number}`,
-          "agent-status": detailed(agent, jujuVersion),
-          "instance-status": detailed(instance),
-          base: baseOf(state.get("machine", name)),
-        },
-        ...{
-          "modification-status": detailed({ ...agent, status: "idle", message: "" }),
-          "instance-id": node?.id ?? name,
-          "display-name": name,
-        },
-        ...{
-          "dns-name": node?.publicAddress ?? node?.address ?? "",
-          "ip-addresses": node && [node.address],
-          hostname: node?.name,
-        },
-        ...{
-          containers: {},
-          constraints: "",
-          hardware: architecture ? `arch=${architecture}` : "",
-          jobs: ["JobHostUnits"],
-          "has-vote": false,
-          "wants-vote": false,
-        },
+        id: `${number}`,
+        "agent-status": detailed(agent, jujuVersion),
+        "instance-status": detailed(instance),
+        base: baseOf(state.get("machine", name)),
+        "modification-status": detailed({ ...agent, status: "idle", message: "" }),
+        "instance-id": node?.id ?? name,
+        "display-name": name,
+        "dns-name": node?.publicAddress ?? node?.address ?? "",
+        "ip-addresses": node && [node.address],
+        hostname: node?.name,
+        containers: {},
+        constraints: "",
+        hardware: architecture ? `arch=${architecture}` : "",
+        jobs: ["JobHostUnits"],
+        "has-vote": false,
+        "wants-vote": false,
       },
     ]);
   const relations = state
     .all("relation")
     .filter(({ ends }) => ends.some((end) => applications.some(({ name }) => name === end.application)))
     .map((relation) => ({
-      ...{ id: Number(relation.id), key: keyOf(relation), interface: relation.interface, scope: relation.scope },
+      id: Number(relation.id),
+      key: keyOf(relation),
+      interface: relation.interface,
+      scope: relation.scope,
       status: detailed({ ...modelStatus.statusInfo, status: "joined", message: "" }),
       endpoints: endpointsOf(relation).map(({ application, name, role }) => ({
-        ...{ application, name, role },
+        application,
+        name,
+        role,
         subordinate: modelStatus.applications.some((each) => each.name === application && each.subordinate),
       })),
     }));
@@ -138,7 +138,11 @@ export function fullStatus(state: State, modelStatus: ModelStatus, patterns: rea
     applications: Object.fromEntries(
       applications.map((each) => [each.name, applicationStatus(state, each, subordinates)]),
     ),
-    ...{ relations, offers: {}, "remote-applications": {}, branches: {}, "controller-timestamp": timeOf(now) },
+    relations,
+    offers: {},
+    "remote-applications": {},
+    branches: {},
+    "controller-timestamp": timeOf(now),
   };
 }
 

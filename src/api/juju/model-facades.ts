@@ -21,17 +21,13 @@ function modelInfo({ daemon, levelOn, name: user }: UserCall, state: State): obj
   const access = levelOn() ? "admin" : levelOn(state.cluster.uuid);
   return {
     ...modelFacts(state),
-    ...{
-      "controller-uuid": daemon.uuid,
-      "is-controller": false,
-      "owner-tag": `user-${jujuOwner}`,
-      "agent-version": jujuVersion,
-    },
-    ...{
-      "provider-type": state.cluster.spec.provider.type,
-      "user-access": access,
-      sla: { level: "unsupported", owner: "" },
-    },
+    "controller-uuid": daemon.uuid,
+    "is-controller": false,
+    "owner-tag": `user-${jujuOwner}`,
+    "agent-version": jujuVersion,
+    "provider-type": state.cluster.spec.provider.type,
+    "user-access": access,
+    sla: { level: "unsupported", owner: "" },
     users: [{ user, "display-name": user, access, "model-tag": `model-${state.cluster.uuid}` }],
     machines: state.all("machine").map(({ number, name }) => ({ id: `${number}`, "display-name": name })),
     status: {
@@ -46,7 +42,10 @@ function actionResult(action: Action): object {
   const { state: status, message, results, log = [], askedAt } = action;
   const output: unknown = results && JSON.parse(results);
   return {
-    ...{ action: actionFacts(action), status, message, enqueued: timeOf(askedAt) },
+    action: actionFacts(action),
+    status,
+    message,
+    enqueued: timeOf(askedAt),
     output: typeof output === "object" && !Array.isArray(output) ? output : results && { result: output },
     log: log.map((line) => ({ timestamp: timeOf(askedAt), message: line })),
   };
@@ -56,7 +55,8 @@ export const jujuModelHandlers: Handlers<
   OfFacade<"Client" | "AllWatcher" | "ModelConfig" | "Charms" | "Action" | "ModelManager" | "Controller">
 > = {
   "Client.FullStatus"({ patterns }, call) {
-    const [state, { statuses, deps }] = [modelOf(call), call.controller];
+    const state = modelOf(call);
+    const { statuses, deps } = call.controller;
     return fullStatus(state, modelStatusOf(state, statuses.look(state)), patterns, deps.clock.now());
   },
   "Client.WatchAll": (_, call) => ({ "watcher-id": call.watchers.add(watchAll(call, modelOf(call))) }),

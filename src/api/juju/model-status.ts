@@ -67,7 +67,11 @@ export function endpointsOf(
 ): { application: string; name: string; role: string; interface: string; optional: false; limit: 0; scope: string }[] {
   // Juju has the requirer first.
   return relation.ends.toReversed().map(({ application, endpoint: name, role }) => ({
-    ...{ application, name, role, interface: relation.interface, scope: relation.scope },
+    application,
+    name,
+    role,
+    interface: relation.interface,
+    scope: relation.scope,
     ...({ optional: false, limit: 0 } as const),
   }));
 }
@@ -113,7 +117,8 @@ function portrayUnit(state: State, summary: UnitSummary, away: ReadonlySet<strin
       ? { status: "unknown", message: "its machine is away", since }
       : { status, message, since },
     agent: { status: away.has(placement) ? "lost" : doing, message: status === "error" ? message : "", since },
-    ...{ version: flagged("version:")[0] ?? "", ports: flagged("port:") },
+    version: flagged("version:")[0] ?? "",
+    ports: flagged("port:"),
   };
 }
 
@@ -121,7 +126,8 @@ export function modelStatusOf(state: State, status: ClusterStatus): ModelStatus 
   const since = timeOf(state.cluster.createdAt);
   const away = new Set(status.machines.filter((machine) => isAway(machine.state)).map(({ name }) => name));
   const applications = status.applications.map((summary): JujuApplicationStatus => {
-    const [application, charm] = [state.require("application", summary.name), state.get("charm", summary.name)];
+    const application = state.require("application", summary.name);
+    const charm = state.get("charm", summary.name);
     const units = summary.units.map((unit) => portrayUnit(state, unit, away));
     const [worst] = units
       .map(({ workload }) => workload)

@@ -13,7 +13,8 @@ export const certificateRoutes: readonly Route[] = [
     method: "GET",
     path: "/certificates/*",
     async handle(call, key) {
-      const [state, type] = [findCluster(call, key), call.query.get("ca_cert_type")];
+      const state = findCluster(call, key);
+      const type = call.query.get("ca_cert_type");
       if (type && type !== "kubernetes")
         throw invalid(`Keelson gives out only the API's authority, not ca_cert_type ${type}.`);
       return { status: 200, body: view(call, state.cluster.uuid, clientAuthorityOf(state).certificate) };

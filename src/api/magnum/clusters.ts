@@ -76,7 +76,8 @@ async function list(call: MagnumCall, describe: (state: State) => Promise<{ uuid
 
 async function create(call: MagnumCall): Promise<Reply> {
   const { controller, user } = call;
-  const [fields, uuid] = [parseBody(clusterBody, call.body), controller.deps.newUuid()];
+  const fields = parseBody(clusterBody, call.body);
+  const uuid = controller.deps.newUuid();
   refuseEmpty(call, fields.node_count);
   const template = pick("cluster template", await storedTemplates(controller), fields.cluster_template_id);
   const spec = specOf(template, { ...fields, name: fields.name ?? `cluster-${uuid.slice(0, 8)}` });
@@ -119,11 +120,13 @@ function refuseOtherDifferences(from: Template, to: Template): void {
 }
 
 async function upgrade(call: MagnumCall, key: string): Promise<Reply> {
-  const [state, { cluster_template, max_batch_size }] = [findCluster(call, key), parseBody(upgradeBody, call.body)];
+  const state = findCluster(call, key);
+  const { cluster_template, max_batch_size } = parseBody(upgradeBody, call.body);
   const template = pick("cluster template", await storedTemplates(call.controller), cluster_template);
   if (state.cluster.spec.engine === "swarm")
     throw invalid("Keelson cannot upgrade a swarm: Docker comes from its servers' packages.");
-  const [version, record] = [versionIn(template.labels), state.get("magnum", "")];
+  const version = versionIn(template.labels);
+  const record = state.get("magnum", "");
   if (!version) throw invalid("That template has no label kube_tag, so it names no version.");
   if (record?.template) refuseOtherDifferences(await findTemplate(call.controller, record.template), template);
   return change(call, state, (draft) => {
@@ -173,10 +176,8 @@ export const clusterRoutes: readonly Route[] = [
     path: "/clusters/*/actions/resize",
     since: 7,
     async handle(call, key) {
-      const [state, { node_count, nodegroup, nodes_to_remove }] = [
-        findCluster(call, key),
-        parseBody(resizeBody, call.body),
-      ];
+      const state = findCluster(call, key);
+      const { node_count, nodegroup, nodes_to_remove } = parseBody(resizeBody, call.body);
       return resizeGroup(call, state, nodegroup, node_count, nodes_to_remove ?? []);
     },
   },

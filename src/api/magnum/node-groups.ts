@@ -32,11 +32,9 @@ function keepBounds(
   given?: { min_node_count: number | null; max_node_count: number | null },
 ): void {
   const record = draft.get("magnum", "") ?? { groups: {} };
-  const [count = 0, min, max] = [
-    draft.cluster.spec.nodeGroups[name]?.count,
-    given?.min_node_count ?? 0,
-    given?.max_node_count ?? null,
-  ];
+  const count = draft.cluster.spec.nodeGroups[name]?.count ?? 0;
+  const min = given?.min_node_count ?? 0;
+  const max = given?.max_node_count ?? null;
   if (count < min || count > (max ?? count))
     throw invalid(`${name} has ${count} nodes, which is not from ${min} to ${max ?? "any number"}.`);
   const others = Object.entries(record.groups).filter(([other]) => other !== name);
@@ -58,7 +56,11 @@ function groupFrom(state: State, fields: z.output<typeof nodeGroupBody>): NodeGr
   const model = spec.nodeGroups[defaultWorkersOf(state) ?? controlGroupOf(spec)];
   const dockerArgs = model?.config["docker-extra-args"];
   return {
-    ...{ role: "worker", count: fields.node_count ?? 1, taints: [], maxUnavailable: 1, autoRepair: false },
+    role: "worker",
+    count: fields.node_count ?? 1,
+    taints: [],
+    maxUnavailable: 1,
+    autoRepair: false,
     labels: fields.role && fields.role !== "worker" ? { [roleLabel]: fields.role } : {},
     config: dockerArgs ? { "docker-extra-args": dockerArgs } : {},
     flavor: fields.flavor_id ?? model?.flavor,
@@ -91,7 +93,8 @@ export const nodeGroupRoutes: readonly Route[] = [
     path: "/clusters/*/nodegroups",
     since,
     async handle(call, cluster) {
-      const [state, fields] = [findCluster(call, cluster), parseBody(nodeGroupBody, call.body)];
+      const state = findCluster(call, cluster);
+      const fields = parseBody(nodeGroupBody, call.body);
       refuseEmpty(call, fields.node_count);
       await change(call, state, (draft) => {
         const { spec } = draft.cluster;
@@ -129,7 +132,8 @@ export const nodeGroupRoutes: readonly Route[] = [
     since,
     async handle(call, cluster, key) {
       await change(call, findCluster(call, cluster), (draft) => {
-        const [name, { spec }] = [findGroup(draft, key), draft.cluster];
+        const name = findGroup(draft, key);
+        const { spec } = draft.cluster;
         if (isDefault(draft, name)) throw invalid(`${name} is a default node group, which cannot be deleted.`);
         keepBounds(draft, name);
         const { [name]: _, ...nodeGroups } = spec.nodeGroups;

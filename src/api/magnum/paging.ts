@@ -13,8 +13,10 @@ export function pageOf(
   key: string,
   items: readonly { uuid: string }[],
 ): object {
-  const [limit, marker] = [query.get("limit"), query.get("marker")];
-  const [field, direction] = [query.get("sort_key") ?? "id", query.get("sort_dir") ?? "asc"];
+  const limit = query.get("limit");
+  const marker = query.get("marker");
+  const field = query.get("sort_key") ?? "id";
+  const direction = query.get("sort_dir") ?? "asc";
   if (limit !== null && !/^[1-9]\d{0,8}$/.test(limit)) throw invalid("limit must be a positive whole number.");
   if (direction !== "asc" && direction !== "desc") throw invalid("sort_dir must be asc or desc.");
   if (field !== "id" && items.some((item) => !Object.hasOwn(item, field)))

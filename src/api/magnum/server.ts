@@ -83,7 +83,8 @@ function decoded(segment: string): string {
 
 async function dispatch(controller: Controller, request: IncomingMessage, version: number): Promise<Reply> {
   const [target = "", search] = (request.url ?? "").split(/\?(.*)/s);
-  const [origin, path] = [`https://${request.headers.host}`, target.replace(/\/+$/, "")];
+  const origin = `https://${request.headers.host}`;
+  const path = target.replace(/\/+$/, "");
   if (request.method === "GET" && (path === "" || path === "/v1")) return discovery(origin, path);
   const user = await userOf(controller, request);
   const matches = routes.flatMap((route) => {
@@ -106,10 +107,8 @@ function failure(error: unknown, requestId: string): Reply {
     const message = "The request needs a Keelson superuser's login: see `keelson magnum-env`.";
     return { status: 401, body: { error: { code: 401, title: "Unauthorized", message } } };
   }
-  const [status, text] = [
-    error instanceof HttpError ? error.status : (statuses[code] ?? 500),
-    describeError(error).replaceAll("\n", " "),
-  ];
+  const status = error instanceof HttpError ? error.status : (statuses[code] ?? 500);
+  const text = describeError(error).replaceAll("\n", " ");
   return {
     status,
     body: {

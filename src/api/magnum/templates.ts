@@ -35,19 +35,18 @@ export const builtClusters = ({ deps }: Controller): State[] =>
 
 /** A cluster that came from a file has a template all the same, under its own uuid: clients read its engine there. */
 function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Template {
-  const [cloud, control] = [
-    spec.provider.type === "openstack" ? spec.provider : undefined,
-    spec.nodeGroups[controlGroupOf(spec)],
-  ];
+  const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
+  const control = spec.nodeGroups[controlGroupOf(spec)];
   const shape = control && shapeOf(spec, control);
   const fields = parseBody(templateBody, {
-    ...{ name, hidden: true, coe: spec.engine === "swarm" ? "swarm-mode" : "kubernetes" },
-    ...{
-      image_id: shape?.image ?? spec.provider.type,
-      master_flavor_id: shape?.flavor,
-      external_network_id: cloud?.externalNetwork,
-    },
-    ...{ floating_ip_enabled: cloud?.floatingIps ?? false, master_lb_enabled: cloud?.loadBalancer },
+    name,
+    hidden: true,
+    coe: spec.engine === "swarm" ? "swarm-mode" : "kubernetes",
+    image_id: shape?.image ?? spec.provider.type,
+    master_flavor_id: shape?.flavor,
+    external_network_id: cloud?.externalNetwork,
+    floating_ip_enabled: cloud?.floatingIps ?? false,
+    master_lb_enabled: cloud?.loadBalancer,
     tls_disabled: spec.engine === "swarm" && !usesTls(spec),
   });
   return { ...fields, uuid, user: "", createdAt };
@@ -67,12 +66,13 @@ function view(call: MagnumCall, { user, createdAt, updatedAt, ...fields }: Templ
     fields[key] && withoutPasswords(fields[key]),
   ]);
   return {
-    ...{ ...fields, ...Object.fromEntries(proxies), user_id: user, project_id: null },
-    ...{
-      created_at: timeOf(createdAt),
-      updated_at: timeOf(updatedAt),
-      links: linksTo(call, `clustertemplates/${fields.uuid}`),
-    },
+    ...fields,
+    ...Object.fromEntries(proxies),
+    user_id: user,
+    project_id: null,
+    created_at: timeOf(createdAt),
+    updated_at: timeOf(updatedAt),
+    links: linksTo(call, `clustertemplates/${fields.uuid}`),
   };
 }
 
@@ -109,7 +109,8 @@ export const templateRoutes: readonly Route[] = [
     path: "/clustertemplates",
     async handle(call) {
       const { store, clock, newUuid } = call.controller.deps;
-      const [fields, uuid] = [checked(call.body), newUuid()];
+      const fields = checked(call.body);
+      const uuid = newUuid();
       const template = {
         ...fields,
         name: fields.name ?? `template-${uuid.slice(0, 8)}`,

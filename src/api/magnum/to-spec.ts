@@ -77,12 +77,10 @@ export function specOf(template: TemplateFields, cluster: ClusterFields & { name
     },
     nodeGroups: {
       [defaultGroups.master]: {
-        ...{
-          ...group,
-          role: "master",
-          count: cluster.master_count,
-          flavor: cluster.master_flavor_id ?? template.master_flavor_id ?? flavor,
-        },
+        ...group,
+        role: "master",
+        count: cluster.master_count,
+        flavor: cluster.master_flavor_id ?? template.master_flavor_id ?? flavor,
         config: { ...config, ...(template.tls_disabled && { tls: "false" }) },
       },
       [defaultGroups.worker]: { ...group, role: "worker", count: cluster.node_count, flavor, config },

@@ -82,35 +82,35 @@ function labelDifferences(parent: Data, labels: Data): object {
   };
 }
 
-export function clusterSummary(call: MagnumCall, state: State, status: ClusterStatus): { uuid: string } {
+/** A JSON body of Magnum's. Keelson itself reads only the fields that are named here. */
+interface Resource {
+  readonly uuid: string;
+  readonly [field: string]: unknown;
+}
+
+export function clusterSummary(call: MagnumCall, state: State, status: ClusterStatus): Resource {
   const { uuid, name, spec } = state.cluster;
   const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
   const [masters, workers] = [controlGroupOf(spec), defaultWorkersOf(state) ?? ""].map(
     (group) => spec.nodeGroups[group],
   );
   return {
-    ...{
-      uuid,
-      name,
-      cluster_template_id: templateIdOf(state),
-      keypair: cloud?.keypair ?? null,
-      labels: clusterLabels(state),
-    },
-    ...{ node_count: machineCount(groupsWithRole(spec, "worker")), master_count: masters?.count },
-    ...{ flavor_id: workers?.flavor ?? null, master_flavor_id: masters?.flavor ?? null },
-    ...{
-      docker_volume_size: (workers && shapeOf(spec, workers)?.volumeSize) ?? null,
-      stack_id: stackOf(state, "")?.id ?? null,
-    },
-    ...{
-      create_timeout: Number(cloud?.settings.create_timeout ?? 60),
-      status: statusOf(state, status),
-      links: linksTo(call, `clusters/${uuid}`),
-    },
-    ...{
-      health_status:
-        status.state === "ready" ? "HEALTHY" : ["degraded", "failed"].includes(status.state) ? "UNHEALTHY" : "UNKNOWN",
-    },
+    uuid,
+    name,
+    cluster_template_id: templateIdOf(state),
+    keypair: cloud?.keypair ?? null,
+    labels: clusterLabels(state),
+    node_count: machineCount(groupsWithRole(spec, "worker")),
+    master_count: masters?.count,
+    flavor_id: workers?.flavor ?? null,
+    master_flavor_id: masters?.flavor ?? null,
+    docker_volume_size: (workers && shapeOf(spec, workers)?.volumeSize) ?? null,
+    stack_id: stackOf(state, "")?.id ?? null,
+    create_timeout: Number(cloud?.settings.create_timeout ?? 60),
+    status: statusOf(state, status),
+    links: linksTo(call, `clusters/${uuid}`),
+    health_status:
+      status.state === "ready" ? "HEALTHY" : ["degraded", "failed"].includes(status.state) ? "UNHEALTHY" : "UNKNOWN",
   };
 }
 
@@ -123,12 +123,7 @@ function dockerVersionOf(state: State): string | undefined {
     .find(Boolean);
 }
 
-export function clusterDetail(
-  call: MagnumCall,
-  state: State,
-  status: ClusterStatus,
-  templateLabels: Data,
-): { uuid: string } {
+export function clusterDetail(call: MagnumCall, state: State, status: ClusterStatus, templateLabels: Data): Resource {
   const { spec, createdAt, changedAt } = state.cluster;
   const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
   const units = status.applications.flatMap((application) => application.units);
@@ -140,26 +135,23 @@ export function clusterDetail(
     .map(({ nodeGroup, message }) => [nodeGroup, message]);
   return {
     ...clusterSummary(call, state, status),
-    ...{
-      status_reason: reasonOf(status),
-      health_status_reason: reasonsOf(status),
-      discovery_url: null,
-      project_id: null,
-      user_id: null,
-    },
-    ...{
-      api_address: url ?? stackOf(state, "")?.apiAddress ?? null,
-      master_addresses: addressesOf(state, controlGroupOf(spec)),
-    },
-    ...{ node_addresses: groupsWithRole(spec, "worker").flatMap(([name]) => addressesOf(state, name)) },
-    ...{ coe_version: spec.version ? `v${spec.version}` : (docker ?? null), container_version: docker ?? null },
-    ...{ fixed_network: cloud?.fixedNetwork ?? null, fixed_subnet: cloud?.fixedSubnet ?? null },
-    ...{ floating_ip_enabled: cloud?.floatingIps ?? false, master_lb_enabled: cloud?.loadBalancer ?? false },
-    ...{
-      created_at: timeOf(createdAt),
-      updated_at: timeOf(changedAt),
-      ...labelDifferences(templateLabels, clusterLabels(state)),
-    },
+    status_reason: reasonOf(status),
+    health_status_reason: reasonsOf(status),
+    discovery_url: null,
+    project_id: null,
+    user_id: null,
+    api_address: url ?? stackOf(state, "")?.apiAddress ?? null,
+    master_addresses: addressesOf(state, controlGroupOf(spec)),
+    node_addresses: groupsWithRole(spec, "worker").flatMap(([name]) => addressesOf(state, name)),
+    coe_version: spec.version ? `v${spec.version}` : (docker ?? null),
+    container_version: docker ?? null,
+    fixed_network: cloud?.fixedNetwork ?? null,
+    fixed_subnet: cloud?.fixedSubnet ?? null,
+    floating_ip_enabled: cloud?.floatingIps ?? false,
+    master_lb_enabled: cloud?.loadBalancer ?? false,
+    created_at: timeOf(createdAt),
+    updated_at: timeOf(changedAt),
+    ...labelDifferences(templateLabels, clusterLabels(state)),
     ...(status.state === "failed" && { faults: Object.fromEntries(faults) }),
   };
 }
@@ -170,27 +162,30 @@ export function groupView(
   status: ClusterStatus,
   name: string,
   group: NodeGroup,
-): { uuid: string; name: string; role: string } {
+): Resource & { name: string; role: string } {
   const { uuid: clusterId, spec } = state.cluster;
-  const [uuid, { min, max }, labels] = [
-    groupUuid(state, name),
-    boundsOf(state, name),
-    { ...clusterLabels(state), ...(group.settings as Data) },
-  ];
+  const uuid = groupUuid(state, name);
+  const { min, max } = boundsOf(state, name);
+  const labels = { ...clusterLabels(state), ...(group.settings as Data) };
   return {
-    ...{ uuid, name, cluster_id: clusterId, project_id: null, is_default: isDefault(state, name) },
-    ...{ role: group.role === "control-plane" ? "master" : (group.labels[roleLabel] ?? "worker") },
-    ...{ node_count: group.count, min_node_count: min, max_node_count: max, node_addresses: addressesOf(state, name) },
-    ...{
-      flavor_id: group.flavor ?? null,
-      image_id: group.image ?? null,
-      docker_volume_size: shapeOf(spec, group)?.volumeSize ?? null,
-    },
-    ...{ labels, ...labelDifferences(clusterLabels(state), labels), stack_id: stackOf(state, name)?.id ?? null },
-    ...{
-      status: statusOf(state, status),
-      status_reason: reasonOf(status),
-      links: linksTo(call, `clusters/${clusterId}/nodegroups/${uuid}`),
-    },
+    uuid,
+    name,
+    cluster_id: clusterId,
+    project_id: null,
+    is_default: isDefault(state, name),
+    role: group.role === "control-plane" ? "master" : (group.labels[roleLabel] ?? "worker"),
+    node_count: group.count,
+    min_node_count: min,
+    max_node_count: max,
+    node_addresses: addressesOf(state, name),
+    flavor_id: group.flavor ?? null,
+    image_id: group.image ?? null,
+    docker_volume_size: shapeOf(spec, group)?.volumeSize ?? null,
+    labels,
+    ...labelDifferences(clusterLabels(state), labels),
+    stack_id: stackOf(state, name)?.id ?? null,
+    status: statusOf(state, status),
+    status_reason: reasonOf(status),
+    links: linksTo(call, `clusters/${clusterId}/nodegroups/${uuid}`),
   };
 }

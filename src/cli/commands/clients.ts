@@ -41,7 +41,8 @@ export async function jujuEnv(cluster: string, options: Formatted & { dir?: stri
     .find((path) => readIfPresent(path)?.startsWith(heading) === false);
   if (foreign) throw new KeelsonError("refused", `${foreign} is not Keelson's`, "Choose another --dir.");
   const endpoints = [...new Set([credentials.url, ...addresses])].map((url) => new URL(url).host);
-  const [model, type] = [`admin/${cluster}`, status?.provider === "existing" ? "caas" : "iaas"];
+  const model = `admin/${cluster}`;
+  const type = status?.provider === "existing" ? "caas" : "iaas";
   const files = {
     controllers: {
       uuid,

@@ -76,7 +76,8 @@ export async function stop(options: Formatted): Promise<void> {
 }
 
 export async function move(options: Formatted & { database: string }): Promise<void> {
-  const [home, { moveHome }] = [homeAt(), await import("../../daemon/move.ts")];
+  const home = homeAt();
+  const { moveHome } = await import("../../daemon/move.ts");
   const artifacts = (await import("../../artifacts/artifacts.ts")).settingsFromEnvironment(bundleDirectory);
   let ran = false;
   const moved = await moveHome({ home, artifacts }, options.database, async () => {

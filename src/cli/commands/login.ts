@@ -24,7 +24,8 @@ function urlOf(address: string): string {
 
 /** Nothing is sent on this connection, and what comes back is trusted only by its fingerprint. */
 async function pinnedAuthority(url: string, fingerprint: string): Promise<string> {
-  let [ca, actual] = ["", ""];
+  let ca = "";
+  let actual = "";
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) =>
       get(
@@ -53,7 +54,9 @@ export async function login(
   address: string,
   options: Formatted & { user: string; fingerprint: string },
 ): Promise<void> {
-  const [home, url, { user }] = [homeAt(), urlOf(address), options];
+  const home = homeAt();
+  const url = urlOf(address);
+  const { user } = options;
   if (existsSync(home.database) || readConfig(home).database)
     throw new KeelsonError(
       "refused",

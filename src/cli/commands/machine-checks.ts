@@ -73,7 +73,9 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
   const provider = createProviders(homeAt(), cacheDirectory())[spec.provider.type];
   refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
 
-  const [progress, activities, failed] = [new Progress(), new Map<string, string>(), new AbortController()];
+  const progress = new Progress();
+  const activities = new Map<string, string>();
+  const failed = new AbortController();
   let cause: unknown;
   const track = async <T>(task: string, work: (progress: FetchProgress) => Promise<T>): Promise<T> => {
     const report = (activity: string): void =>

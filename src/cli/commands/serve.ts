@@ -36,7 +36,12 @@ export async function serve({
   const logger = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
   try {
     await runDaemon({
-      ...{ home: homeAt(), logger, onDemand, database, listen, signal: stopping.signal },
+      home: homeAt(),
+      logger,
+      onDemand,
+      database,
+      listen,
+      signal: stopping.signal,
       artifacts: settingsFromEnvironment(bundleDirectory),
       dashboard: join(bundleDirectory, "dashboard"),
       certificateLifetime: certificateLifetime(),

@@ -36,7 +36,8 @@ export async function add(user: string, options: WithPassword & { superuser?: bo
   const { client, credentials } = await connect([]);
   noteLagging(await client.call("Users.Add", { user, password, superuser: options.superuser }));
   const [address] = (await client.call("Keelson.Info", {})).addresses;
-  const [url, fingerprint] = [address ?? credentials.url, fingerprintOf(credentials.ca)];
+  const url = address ?? credentials.url;
+  const fingerprint = fingerprintOf(credentials.ca);
   await print(options, { name: user, password: shown, url, fingerprint }, () =>
     [
       `Added ${user}${shown ? `, with the password ${shown}` : ""}. They log in with:`,

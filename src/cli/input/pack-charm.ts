@@ -24,8 +24,15 @@ async function addBundle(zip: ZipFile, directory: string): Promise<void> {
   const outfile = join(scratch, sdkFiles.code);
   try {
     await build({
-      ...{ absWorkingDir: directory, entryPoints: ["charm.ts"], outfile, bundle: true, external: ["keelson/sdk"] },
-      ...{ platform: "node", format: "cjs", target: "node20", logLevel: "silent" },
+      absWorkingDir: directory,
+      entryPoints: ["charm.ts"],
+      outfile,
+      bundle: true,
+      external: ["keelson/sdk"],
+      platform: "node",
+      format: "cjs",
+      target: "node20",
+      logLevel: "silent",
     }).catch((error: Error) => {
       throw new KeelsonError("invalid", error.message.replace(/^Build failed.*\n/, ""));
     });
@@ -73,7 +80,8 @@ async function pack(path: string): Promise<Readable> {
     if (stats.size > charmLimits.packed) throw tooLarge("packed");
     return Readable.from(readInput(path));
   }
-  const [zip, archive] = [new ZipFile(), new PassThrough()];
+  const zip = new ZipFile();
+  const archive = new PassThrough();
   zip.on("error", (error) => archive.destroy(fileError("read", path, error)));
   if (existsSync(join(path, "charm.ts"))) await addBundle(zip, path);
   else if (existsSync(join(path, "metadata.yaml"))) await addFiles(zip, path);

@@ -122,7 +122,8 @@ export class Agents {
   }
 
   onCommit({ cluster: uuid, writes }: Committed): void {
-    const [state, entries] = [this.store.cluster(uuid), this.clusters.get(uuid) ?? new Map<string, Entry>()];
+    const state = this.store.cluster(uuid);
+    const entries = this.clusters.get(uuid) ?? new Map<string, Entry>();
     const stale = new Set<string>();
     let all = false;
     for (const write of writes) {
@@ -132,7 +133,8 @@ export class Agents {
       else for (const name of audience) stale.add(name);
     }
     for (const name of all ? [...entries.keys()] : stale) {
-      const [application, link] = [operatedAt(name), entries.get(name)?.link];
+      const application = operatedAt(name);
+      const link = entries.get(name)?.link;
       const machine = application ? state?.get("application", application) : state?.get("machine", name);
       // A machine that has been removed loses its login at once, not at its next connection.
       if (state && isOccupiable(state, name)) link?.watcher.invalidate();

@@ -23,7 +23,8 @@ export class Watcher<T = string> {
     return this.signals.listen(this.uuid, async (notifier) => {
       for (; !signal.aborted; await notifier.wait(signal)) {
         await this.rest?.(signal);
-        const [before, now] = [this.told, this.look()];
+        const before = this.told;
+        const now = this.look();
         const changed = [...new Set([...before.keys(), ...now.keys()])].filter(
           (key) => before.get(key) !== now.get(key),
         );

@@ -11,7 +11,9 @@ const prefix = "keelson-backup ";
 /** Format 2 holds more than format 1, which a Keelson that knew only that would drop without a word. */
 const magic = `${prefix}2\n`;
 const readable = [`${prefix}1\n`, magic];
-const [saltBytes, tagBytes, recordBytes] = [16, 16, 1024 * 1024];
+const saltBytes = 16;
+const tagBytes = 16;
+const recordBytes = 1024 * 1024;
 
 function keyOf(passphrase: string, salt: Uint8Array): Buffer {
   return scryptSync(passphrase.normalize(), salt, 32, { N: 2 ** 17, r: 8, p: 1, maxmem: 256 * 1024 * 1024 });
@@ -29,7 +31,8 @@ export async function isBackup(content: AsyncIterable<Uint8Array>): Promise<bool
 }
 
 export async function* encryptBackup(content: AsyncIterable<Uint8Array>, passphrase: string): AsyncGenerator<Buffer> {
-  const [salt, reader] = [randomBytes(saltBytes), new ByteReader(content)];
+  const salt = randomBytes(saltBytes);
+  const reader = new ByteReader(content);
   const key = keyOf(passphrase, salt);
   yield Buffer.concat([Buffer.from(magic), salt]);
   for (let number = 0, last = false; !last; number++) {

@@ -13,7 +13,8 @@ function gateWithWaits() {
 }
 
 test("each failure makes that name's next try wait longer, until one succeeds", async () => {
-  const [{ gate, waits }, held] = [gateWithWaits(), await hashPassword("correct horse")];
+  const { gate, waits } = gateWithWaits();
+  const held = await hashPassword("correct horse");
   expect(JSON.stringify(held)).not.toContain("horse");
   for (const guess of ["a", "b"]) expect(await gate.check("ann", "here", () => matchesHash(guess, held))).toBe(false);
   expect(await gate.check("nobody", "here", () => matchesHash("correct horse", undefined))).toBe(false);

@@ -61,7 +61,8 @@ export function serversOf(state: State, isHealthy: (unit: string) => boolean): {
     });
   const [first] = nodes;
   if (!first) return [];
-  const [endpoint, balancer] = [parseEndpoint(spec.network.apiEndpoint ?? ""), first.balancer?.[0]];
+  const endpoint = parseEndpoint(spec.network.apiEndpoint ?? "");
+  const balancer = first.balancer?.[0];
   if (endpoint) return [{ name, url: urlOf(endpoint.host, endpoint.port) }];
   if (balancer || nodes.length === 1) return [{ name, url: balancer ? urlOf(balancer) : first.url }];
   return nodes.map(({ machine, url }) => ({ name: `${name}-${machine}`, url }));

@@ -16,7 +16,8 @@ export async function makeReport(controller: Controller, state: State): Promise<
   const { deps, logins, statuses } = controller;
   const { uuid, spec } = state.cluster;
   await statuses.awaitAgents(state);
-  const [status, events] = [statuses.look(state), await deps.store.events(uuid, 10_000)];
+  const status = statuses.look(state);
+  const events = await deps.store.events(uuid, 10_000);
   const passwords = [
     logins.ownerPassword,
     ...state.all("machine").flatMap((machine) => logins.passwordsOf(uuid, machine)),

@@ -20,7 +20,8 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
   if (message) yield { path: ["version"], message };
   yield* groupProblems(spec, reservedNames, optionsOf);
   const { podCidr } = spec.network;
-  const [nodes, subnets] = [machineCount(Object.entries(spec.nodeGroups)), countSubnets(podCidr, nodeSubnetPrefix)];
+  const nodes = machineCount(Object.entries(spec.nodeGroups));
+  const subnets = countSubnets(podCidr, nodeSubnetPrefix);
   if (nodes > subnets) {
     const message = `${podCidr} has ${plural(subnets, "subnet")} of /${nodeSubnetPrefix}, and ${nodes} nodes need one each. Use a larger range.`;
     yield { path: ["network", "podCidr"], message };

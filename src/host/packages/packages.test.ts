@@ -14,7 +14,8 @@ const charm = defineCharm({
 
 /** A machine that has runc and lacks the other two. */
 function machineWith(manager, answer = () => undefined) {
-  const [harness, commands] = [new Harness(charm), []];
+  const harness = new Harness(charm);
+  const commands = [];
   const { files } = harness.system;
   for (const path of ["/usr/sbin/haproxy", "/usr/bin/conntrack"]) files.delete(path);
   files.set(manager, "");
@@ -63,8 +64,10 @@ test("one that keeps failing is blocked, with apt's own words and the remedy", a
   await harness.pass();
   await harness.pass();
   expect((await harness.pass()).status).toMatchObject({
-    ...{ kind: "blocked", message: "could not install haproxy, conntrack" },
-    ...{ detail: [expect.stringContaining("Unable to locate")], hint: expect.stringContaining("network.proxy") },
+    kind: "blocked",
+    message: "could not install haproxy, conntrack",
+    detail: [expect.stringContaining("Unable to locate")],
+    hint: expect.stringContaining("network.proxy"),
   });
 });
 

@@ -50,7 +50,12 @@ export interface Intent {
 }
 
 const fixedFields = [
-  ...["engine", "network.podCidr", "network.serviceCidr", "network.dnsDomain", "provider.type", "provider.egress"],
+  "engine",
+  "network.podCidr",
+  "network.serviceCidr",
+  "network.dnsDomain",
+  "provider.type",
+  "provider.egress",
   "provider.controllerAddress",
   ...["subnet", "externalNetwork", "fixedNetwork", "fixedSubnet", "floatingIps", "loadBalancer", "keypair"].map(
     (name) => `provider.${name}`,

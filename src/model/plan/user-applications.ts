@@ -69,7 +69,8 @@ export class EndpointResolver {
       throw new KeelsonError("invalid", `${first} and ${second} match in several ways`, `Name one: ${listed(all)}.`);
     if (only) return only;
     const whole = (name: string): ResolvedEndpoint[] => this.named(name.split(":")[0] ?? "");
-    const [between, elsewhere] = [pairs(whole(first), whole(second)), pairs(this.named(first), this.sockets)];
+    const between = pairs(whole(first), whole(second));
+    const elsewhere = pairs(this.named(first), this.sockets);
     const others = between.length > 0 ? between : [...elsewhere, ...pairs(this.named(second), this.sockets)];
     const hint = others.length > 0 ? `These would: ${listed(others)}.` : "Nothing in the cluster matches either.";
     throw new KeelsonError("invalid", `${first} and ${second} do not match`, hint);
@@ -122,8 +123,11 @@ export class EndpointResolver {
       throw new KeelsonError("invalid", `${sockets.map(spelled).join(" and ")} need both sides to be on machines`);
     const ends = sockets.map(
       ({ application, name, servedAs = name, role }): RelationEnd => ({
-        ...{ application, endpoint: servedAs, role },
-        ...{ shares: [], cleansUp: false },
+        application,
+        endpoint: servedAs,
+        role,
+        shares: [],
+        cleansUp: false,
       }),
     );
     return { interface: sockets[0]?.interface ?? "", scope: isLocal ? "container" : "global", ends };

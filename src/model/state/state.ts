@@ -155,7 +155,8 @@ export class Draft extends State {
   }
 
   groupOf<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): ReadonlyMap<string, Entities[K]> {
-    const [below, changed] = [this.before.groupOf(kind, by, keysOf, key), this.tables.get(kind)];
+    const below = this.before.groupOf(kind, by, keysOf, key);
+    const changed = this.tables.get(kind);
     if (!changed) return below;
     const own = this.grouping(kind, by, keysOf).group(key);
     return new Map([...[...below].filter(([id]) => !changed.has(id) || own.has(id)), ...own]);

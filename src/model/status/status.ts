@@ -130,7 +130,12 @@ export function glanceAt({
   const away = new Set(machines.filter((machine) => machine.state !== "running").map((machine) => machine.name));
   const units = applications.flatMap((application) => application.units);
   return {
-    ...{ name, engine, version, provider, state, checklist },
+    name,
+    engine,
+    version,
+    provider,
+    state,
+    checklist,
     machines: { running: machines.length - away.size, all: machines.length },
     units: {
       active: units.filter(({ status, machine }) => status === "active" && !away.has(machine)).length,

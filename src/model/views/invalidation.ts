@@ -19,7 +19,8 @@ function acquainted(
 }
 
 function readersOf(state: State, { relation: id, owner, audience }: Bag): Invalidation {
-  const [relation, unit] = [state.get("relation", id), state.get("unit", owner)];
+  const relation = state.get("relation", id);
+  const unit = state.get("unit", owner);
   // What has gone took its bags with it, and has an audience of its own.
   if (!relation) return [];
   if (unit) return acquainted(state, unit, [relation]);

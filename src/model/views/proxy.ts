@@ -9,7 +9,9 @@ export function proxyOf(state: State): ProxyView | undefined {
   const { proxy, dnsDomain, apiEndpoint = "" } = spec.network;
   if (!proxy) return;
   const direct = [
-    ...["localhost", "127.0.0.1", ...rangesOf(spec).map(([, range]) => range)],
+    "localhost",
+    "127.0.0.1",
+    ...rangesOf(spec).map(([, range]) => range),
     ...(spec.engine === "kubernetes" ? [".svc", `.${dnsDomain}`] : []),
     parseEndpoint(apiEndpoint)?.host ?? [],
     ...proxy.noProxy,

@@ -51,7 +51,8 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
   const toSelf = leads && own === remote ? bag(unit.application, unit.name) : undefined;
   if (toSelf) sent[unit.name] = toSelf;
   for (const other of remotes) {
-    const [data, node] = [bag(other.name), nodeAt(state, other.machine)];
+    const data = bag(other.name);
+    const node = nodeAt(state, other.machine);
     const addressed = leads ? bag(unit.application, other.name) : undefined;
     if (addressed) sent[other.name] = addressed;
     // A restored unit has its peer data from the start, and joins only when its own pass adds its address.
@@ -157,7 +158,8 @@ function unitView(state: State, unit: Unit): UnitView {
 }
 
 export function machineView(state: State, name: string): MachineView {
-  const [node, architecture] = [nodeAt(state, name), state.get("machine", name)?.architecture];
+  const node = nodeAt(state, name);
+  const architecture = state.get("machine", name)?.architecture;
   if (!node) return { units: {} };
   const units = state.unitsOn(name).filter(({ life }) => life !== "dead");
   const { name: cluster, uuid: clusterUuid, epoch, spec, confirmedLosses } = state.cluster;

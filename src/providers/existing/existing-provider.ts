@@ -101,10 +101,8 @@ export class ExistingProvider implements Provider {
       .catch((error: Error) => {
         throw new Error(`cannot use ${access.server}: ${error.message}`);
       });
-    const [owner, address] = [
-      namespace?.metadata.annotations?.[annotations.cluster],
-      await this.addressFor(spec, access),
-    ];
+    const owner = namespace?.metadata.annotations?.[annotations.cluster];
+    const address = await this.addressFor(spec, access);
     const refusal = await checkPolicyRights(api);
     return [
       refusal

@@ -40,7 +40,8 @@ function checkDisk(home: string): Finding {
   let path = home;
   while (!existsSync(path)) path = dirname(path);
   const { type, bavail, bsize } = statfsSync(path);
-  const [kind, free] = [unfitFileSystems.get(type), `${((bavail * bsize) / 1e9).toFixed(1)} GB`];
+  const kind = unfitFileSystems.get(type);
+  const free = `${((bavail * bsize) / 1e9).toFixed(1)} GB`;
   if (kind)
     return problem(
       "disk",

@@ -21,7 +21,8 @@ const dropTable = (name: string): string => `table ip ${name}\ndelete table ip $
 export const forwardingIsOn = (): boolean => readIfPresent(forwardingSwitch)?.trim() === "1";
 
 export function rulesOf(cluster: ClusterRef, bridge: string, subnet: string): string {
-  const [provider, { network }] = [providerOf(cluster.spec, "local"), cluster.spec];
+  const provider = providerOf(cluster.spec, "local");
+  const { network } = cluster.spec;
   const outward = `iifname "${bridge}" oifname != "${bridge}"`;
   // Link-local holds a cloud's metadata service, which would give pods the credentials of the machine outside.
   const forbidden = provider.egress ? ["169.254.0.0/16", network.podCidr, network.serviceCidr] : ["0.0.0.0/0"];

@@ -133,7 +133,8 @@ export class LocalProvider implements Provider {
   }
 
   async stop(cluster: ClusterId, { name: machine }: Named): Promise<void> {
-    const [id, host] = [containerOf(cluster, machine), this.hostNumberOf(cluster, machine)];
+    const id = containerOf(cluster, machine);
+    const host = this.hostNumberOf(cluster, machine);
     await this.runc(cluster).delete(id);
     await sweepCgroups((name) => name === id);
     if (host !== undefined) await disconnect(cluster, host);

@@ -63,7 +63,8 @@ async function linkNames(): Promise<string[]> {
 }
 
 export async function createBridge(cluster: ClusterRef, subnet: string): Promise<void> {
-  const [bridge, gateway] = [bridgeOf(cluster), addressIn(subnet, 1)];
+  const bridge = bridgeOf(cluster);
+  const gateway = addressIn(subnet, 1);
   const rival = (await routedRanges()).find(
     ({ range, device }) => device.startsWith(linkPrefix) && device !== bridge && overlaps(range, subnet),
   );
@@ -98,7 +99,8 @@ export const deleteBridge = (cluster: ClusterId): Promise<void> =>
 
 /** Gives the network namespace of process `pid` its `eth0`. Even with no egress it needs a default route, for service addresses. */
 export async function connect(cluster: ClusterRef, subnet: string, host: number, pid: number): Promise<void> {
-  const [link, address] = [linkOf(cluster, host), addressIn(subnet, host)];
+  const link = linkOf(cluster, host);
+  const address = addressIn(subnet, host);
   await batch([
     `link add ${link} type veth peer name eth0 address ${macOf(address)} netns ${pid}`,
     `link set ${link} master ${bridgeOf(cluster)} up`,

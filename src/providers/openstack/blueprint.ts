@@ -61,7 +61,8 @@ function serverName(cluster: string, machine: string): string {
 
 /** A group that has left the spec keeps its place for as long as it has machines. */
 function groupOf({ spec, machines }: Order, name: string): TemplateGroup[] {
-  const [group, own] = [spec.nodeGroups[name], machines.filter((machine) => machine.group === name)];
+  const group = spec.nodeGroups[name];
+  const own = machines.filter((machine) => machine.group === name);
   const shape = group ? shapeOf(spec, group) : own[0]?.shape;
   if (!shape) return [];
   const volumeSize = shape.volumeSize ?? own.find((machine) => machine.shape?.volumeSize)?.shape?.volumeSize;
@@ -83,7 +84,10 @@ function clusterOf(order: Order): TemplateCluster {
   const { settings, ...provider } = providerOf(spec, "openstack");
   const { http, https, noProxy } = spec.network.proxy ?? {};
   return {
-    ...{ ...provider, uuid, engine: spec.engine, labels: settings },
+    ...provider,
+    uuid,
+    engine: spec.engine,
+    labels: settings,
     ...(further && {
       fixedNetwork: further.shared.network,
       fixedSubnet: further.shared.subnet ?? "",
@@ -94,11 +98,9 @@ function clusterOf(order: Order): TemplateCluster {
     volumeDriver: settings.volume_driver,
     storageDriver: settings.docker_storage_driver ?? "overlay2",
     // Anyone in the project can read a stack's parameters. The agents get the real thing from the controller.
-    ...{
-      httpProxy: http && withoutPasswords(http),
-      httpsProxy: https && withoutPasswords(https),
-      noProxy: noProxy?.join(),
-    },
+    httpProxy: http && withoutPasswords(http),
+    httpsProxy: https && withoutPasswords(https),
+    noProxy: noProxy?.join(),
     groups: [order.firstGroup, controlGroupOf(spec)].flatMap((name) => groupOf(order, name)),
   };
 }
@@ -106,13 +108,15 @@ function clusterOf(order: Order): TemplateCluster {
 export function blueprintOf(order: Order): Blueprint {
   const { uuid, spec, further } = order;
   const { settings, ssh, fixedNetwork, loadBalancer } = providerOf(spec, "openstack");
-  const [cluster, selected] = [clusterOf(order), further && groupOf(order, further.group)];
+  const cluster = clusterOf(order);
+  const selected = further && groupOf(order, further.group);
   const cloud = {
     ...order.cloud,
     affinityPolicy: settings.nodes_affinity_policy ?? "soft-anti-affinity",
     defaultVolumeType: "",
   };
-  const [mapped, environment] = [parametersOf(cluster, cloud, selected), environmentFilesOf(cluster, cloud, selected)];
+  const mapped = parametersOf(cluster, cloud, selected);
+  const environment = environmentFilesOf(cluster, cloud, selected);
   const servers = (selected ?? cluster.groups).flatMap(({ name: group, role }) =>
     order.machines.flatMap(({ name, group: its, shape, createdAt }): StackServer[] =>
       its === group && shape ? [{ machine: name, name: serverName(spec.name, name), role, shape, createdAt }] : [],
@@ -120,7 +124,10 @@ export function blueprintOf(order: Order): Blueprint {
   );
   const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;
   const template = stackTemplate({
-    ...{ engine: spec.engine, isMain: !further, servers, parameters: mapped },
+    engine: spec.engine,
+    isMain: !further,
+    servers,
+    parameters: mapped,
     newUser: ssh.user ? undefined : ownUser,
     balancerRanges: loadBalancer && (!fixedNetwork || settings.fixed_subnet_cidr) ? [subnet] : [],
   });

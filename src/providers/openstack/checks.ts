@@ -12,14 +12,15 @@ import { cloudOf, firstGroupOf, placeOf } from "./stacks.ts";
 
 /** Only for the preview. In the stack itself, an image that was later retired would fail every change. */
 const lookUps: Readonly<Record<string, string>> = {
-  ...{ external_network: "neutron.network", fixed_network: "neutron.network", fixed_subnet: "neutron.subnet" },
-  ...{
-    master_flavor: "nova.flavor",
-    node_flavor: "nova.flavor",
-    master_image: "glance.image",
-    node_image: "glance.image",
-  },
-  ...{ ssh_key_name: "nova.keypair", docker_volume_type: "cinder.vtype" },
+  external_network: "neutron.network",
+  fixed_network: "neutron.network",
+  fixed_subnet: "neutron.subnet",
+  master_flavor: "nova.flavor",
+  node_flavor: "nova.flavor",
+  master_image: "glance.image",
+  node_image: "glance.image",
+  ssh_key_name: "nova.keypair",
+  docker_volume_type: "cinder.vtype",
 };
 
 /** Has Heat look up every name in the cluster's own stack, with one server of each group. */
@@ -67,9 +68,11 @@ export async function checkCloud(proposal: Proposal): Promise<Finding[]> {
     const hint = "Name an entry of clouds.yaml as `provider.cloud`, source an openrc file, or run `keelson set-cloud`.";
     return [problem("credentials", "error", "there are no cloud credentials", hint)];
   }
-  const [keystone, signal] = [new Keystone(cloud), new AbortController().signal];
+  const keystone = new Keystone(cloud);
+  const signal = new AbortController().signal;
   try {
-    const [place, before] = [await placeOf(keystone, signal), standing && foundationOf(standing)?.place];
+    const place = await placeOf(keystone, signal);
+    const before = standing && foundationOf(standing)?.place;
     if (before && before !== place)
       return [
         problem(

@@ -33,7 +33,11 @@ clouds:\r
     OS_CLIENT_SECURE_FILE: write("secure.yaml", "clouds: {lab: {auth: {password: 1e3}}}"),
   };
   expect(readCloudLogin(undefined, env)).toEqual({
-    ...{ authUrl: "https://keystone.example", region: "east", interface: "internal", ca: "PEM", verify: true },
+    authUrl: "https://keystone.example",
+    region: "east",
+    interface: "internal",
+    ca: "PEM",
+    verify: true,
     identity: { user: { name: "no", password: "1e3", domain: { name: "Users" } }, project: { id: "0123" } },
   });
 });

@@ -43,9 +43,14 @@ test("a token is kept, renewed before its end whatever the cloud's clock says, a
   answers = [401];
   await heat.list({ name: "a" });
   expect(calls.map((call) => call.replace(/POST.*/, "login").replace("GET /heat/stacks ", ""))).toEqual([
-    ...["login", "token1", "token1"],
-    ...["login", "token4"],
-    ...["token4", "login", "token7"],
+    "login",
+    "token1",
+    "token1",
+    "login",
+    "token4",
+    "token4",
+    "login",
+    "token7",
   ]);
 });
 

@@ -65,7 +65,9 @@ export class OpenStackProvider implements Provider {
     await this.hosts.install(seat, agent);
     const balancer = stackRecordOf(cluster, "")?.shared?.balancer.flatMap((each) => each || []) ?? [];
     return {
-      ...{ hostname, address, id: server.id },
+      hostname,
+      address,
+      id: server.id,
       ...(server.floating_ip && { publicAddress: server.floating_ip }),
       ...(server.volume && { volume: server.volume }),
       ...(balancer.length > 0 && machine.group === controlGroupOf(cluster.spec) && { balancer }),

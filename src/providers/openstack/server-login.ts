@@ -32,17 +32,20 @@ export async function serverTarget(
   address: string,
 ): Promise<Target> {
   const { user = ownUser, identityFile, configFile } = providerOf(cluster.spec, "openstack").ssh;
-  const [key, privateKey = ""] = [join(directory, "ssh-key"), foundationOf(cluster)?.privateKey];
+  const key = join(directory, "ssh-key");
+  const privateKey = foundationOf(cluster)?.privateKey ?? "";
   if (readIfPresent(key) !== privateKey) await writeAtomically(key, privateKey);
   const options = [
     ...(configFile ? ["-F", configFile] : []),
-    ...["-l", user, "-oIdentitiesOnly=yes", `-oIdentityFile=${literal(key)}`],
+    "-l",
+    user,
+    "-oIdentitiesOnly=yes",
+    `-oIdentityFile=${literal(key)}`,
     ...(identityFile ? ["-i", identityFile] : []),
-    ...[
-      `-oUserKnownHostsFile=${literal(join(directory, "known-hosts"))}`,
-      `-oHostKeyAlias=${id.replace(/[^\w-]/g, "")}`,
-    ],
-    ...["-oStrictHostKeyChecking=accept-new", "-oCheckHostIP=no"],
+    `-oUserKnownHostsFile=${literal(join(directory, "known-hosts"))}`,
+    `-oHostKeyAlias=${id.replace(/[^\w-]/g, "")}`,
+    "-oStrictHostKeyChecking=accept-new",
+    "-oCheckHostIP=no",
   ];
   return { label: address, host: address, options };
 }

@@ -126,7 +126,8 @@ export class StackDriver {
     try {
       for (let failingSince: number | undefined; ; ) {
         cluster.signal.throwIfAborted();
-        const [started, heard] = [clock.now(), this.answers];
+        const started = clock.now();
+        const heard = this.answers;
         try {
           const result = await step();
           if (result !== undefined) return result;

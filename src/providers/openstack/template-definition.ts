@@ -83,7 +83,8 @@ export function parametersOf(
   selected?: readonly TemplateGroup[],
 ): Parameters {
   if (selected?.length === 0) throw new KeelsonError("invalid", "a stack needs at least one node group");
-  const [groups, labels] = [selected ?? cluster.groups, selected?.[0]?.labels ?? cluster.labels];
+  const groups = selected ?? cluster.groups;
+  const labels = selected?.[0]?.labels ?? cluster.labels;
   const [master, worker] = (["master", "worker"] as const).map((role) =>
     groups.findLast((group) => group.role === role),
   );
@@ -176,7 +177,8 @@ export function observe(
   selected?: readonly TemplateGroup[],
 ): Observation {
   const { scheme, port, primary, secondaries, workers } = definitions[cluster.engine];
-  const [api, groups] = [outputOf(stack, "api_address"), { ...old.groups }];
+  const api = outputOf(stack, "api_address");
+  const groups = { ...old.groups };
   for (const { name, role, count } of selected ?? cluster.groups) {
     const keys = role === "master" ? [primary, secondaries] : [workers];
     const lists = keys.map((key) => outputOf(stack, cluster.floatingIps ? key : `${key}_private`));

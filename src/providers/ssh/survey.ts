@@ -76,7 +76,8 @@ async function surveyHost(
   { role }: NodeGroup,
   host: string,
 ): Promise<{ findings: Finding[]; identity?: Identity; machine?: string }> {
-  const [{ subnet }, requirements] = [providerOf(spec, "ssh"), engineOf(spec).hostRequirements(spec, role)];
+  const { subnet } = providerOf(spec, "ssh");
+  const requirements = engineOf(spec).hostRequirements(spec, role);
   try {
     return await hosts.visit(targetOf(spec, host), async (connection) => {
       const facts = await inspect(connection, requirements);

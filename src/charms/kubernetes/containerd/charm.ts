@@ -58,10 +58,8 @@ async function keepOperatorImages(
   base: string,
 ): Promise<string> {
   const [node, agent] = await allDone([host.artifact("node"), host.artifact("keelson-agent")]);
-  const [work, marker] = [
-    `${stateDirectory}/build-operator`,
-    { path: `${stateDirectory}/operator`, content: node + agent },
-  ];
+  const work = `${stateDirectory}/build-operator`;
+  const marker = { path: `${stateDirectory}/operator`, content: node + agent };
   if (present.has(operator) && present.has(base) && host.read(marker.path) === marker.content) return agent;
   await host.remove(work);
   await importStaged(host, work, await stageOperatorImages(host, work, { operator, base, node, agent }), [

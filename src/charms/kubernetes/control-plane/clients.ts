@@ -12,7 +12,8 @@ export async function serveClients(context: ControlPlaneContext): Promise<void> 
     if (!allowed.some((each) => each.unit === unit)) ledger.setClient(unit, undefined);
   for (const client of endpoint.clients) {
     const { unit, relation } = client;
-    const [group, held] = [groups.get(relation.application), ledger.clients.get(unit)];
+    const group = groups.get(relation.application);
+    const held = ledger.clients.get(unit);
     if (group === undefined) {
       log.warn(
         `${relation.application} gets no credentials until the control plane's option clients has ${relation.application}=GROUP`,

@@ -30,7 +30,8 @@ export const kubernetesWorker = defineCharm({
     if (refusal) return blocked(`the control plane refused its request: ${refusal}`);
     const servers = control.apiEndpoints();
     if (servers.length > 0) await runApiProxy(host, servers, caPath);
-    const [tokens, dns] = [control.credentials(), control.dns()];
+    const tokens = control.credentials();
+    const dns = control.dns();
     // In a rotation the new tokens are awaited, so that one restart takes them and the new certificate.
     if (!tokens || tokens.epoch < cluster.epoch) return waiting("credentials", { on: control });
     if (servers.length === 0) return waiting("an API server", { on: control });

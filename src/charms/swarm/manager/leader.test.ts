@@ -27,7 +27,8 @@ const unit = (name, data = {}, more = {}) => member(data, { nodeName: name, ...m
 
 /** One pass of the leader, on node-0, against a daemon that has these other nodes. */
 async function lead(others, { peers = {}, workers = {} }, refuse = () => undefined) {
-  const [harness, changes] = [new Harness(swarmManager), []];
+  const harness = new Harness(swarmManager);
+  const changes = [];
   const answers = {
     "/info": { Swarm: { NodeID: "id-node-0", LocalNodeState: "active", ControlAvailable: true } },
     "/nodes": [node("node-0", "manager"), ...others],
@@ -127,11 +128,9 @@ test("a label that cannot be set is tried for 180 s, and is then an error that n
 });
 
 describe("a manager is demoted only if the rest keep a quorum, and no other change is under way", () => {
-  const [self, up, down] = [
-    node("self", "manager"),
-    node("up", "manager"),
-    node("down", "manager", { reachable: false }),
-  ];
+  const self = node("self", "manager");
+  const up = node("up", "manager");
+  const down = node("down", "manager", { reachable: false });
   test.each([
     [[up], undefined],
     [[up, up, up, down], undefined],

@@ -71,21 +71,21 @@ const balancer = template({
 const server = template({
   description: "One machine. Heat only makes it: Keelson's agent sets it up, over SSH.",
   parameters: {
-    ...{
-      name: string,
-      image: string,
-      flavor: string,
-      key_name: optional,
-      user_data: string,
-      availability_zone: optional,
-    },
-    ...{ network: string, subnet: optional, external_network: string, security_groups: list, server_group: string },
-    ...{
-      volume_size: { ...number, default: 0 },
-      volume_type: optional,
-      pool: optional,
-      api_port: { ...number, default: 0 },
-    },
+    name: string,
+    image: string,
+    flavor: string,
+    key_name: optional,
+    user_data: string,
+    availability_zone: optional,
+    network: string,
+    subnet: optional,
+    external_network: string,
+    security_groups: list,
+    server_group: string,
+    volume_size: { ...number, default: 0 },
+    volume_type: optional,
+    pool: optional,
+    api_port: { ...number, default: 0 },
     metadata: { type: "json", default: {} },
   },
   conditions: {
@@ -109,7 +109,10 @@ const server = template({
     server: {
       type: "OS::Nova::Server",
       properties: {
-        ...{ name: param("name"), image: param("image"), flavor: param("flavor"), metadata: param("metadata") },
+        name: param("name"),
+        image: param("image"),
+        flavor: param("flavor"),
+        metadata: param("metadata"),
         key_name: when("has_key", param("key_name")),
         availability_zone: when("has_zone", param("availability_zone")),
         networks: [{ port: ref("port") }],

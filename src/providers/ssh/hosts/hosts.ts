@@ -94,7 +94,8 @@ export class SshHosts {
     const facts = await inspect(await this.connect(seat), requirements);
     const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
     const problems = [...problemsOf(facts, { spec, requirements, subnet, isOwn })].filter(isFatal);
-    const [address, architecture] = [addressOf(facts, subnet), architectureOf(facts)];
+    const address = addressOf(facts, subnet);
+    const architecture = architectureOf(facts);
     if (problems.length === 0 && address && architecture) return { hostname: facts.hostname, address, architecture };
     throw new KeelsonError(
       "refused",
@@ -106,7 +107,8 @@ export class SshHosts {
     return this.installs.run(async () => {
       const connection = await this.connect(seat);
       const upload = async (id: string, blob: Blob): Promise<string> => {
-        const [path, purpose] = [artifactPath(id, blob), "copy the agent there"];
+        const path = artifactPath(id, blob);
+        const purpose = "copy the agent there";
         if (!(await connection.run({ purpose, text: holdsScript(path) }))) {
           const input = createReadStream(this.blobs.pathOf(blob.sha256));
           await connection.run({ purpose, text: uploadScript(blob, path), input });
@@ -134,7 +136,8 @@ export class SshHosts {
   }
 
   async tunnel(seat: SshTarget, controllerUrl: string): Promise<void> {
-    const [line, connection] = [this.lineOf(seat.owner), await this.connect(seat)];
+    const line = this.lineOf(seat.owner);
+    const connection = await this.connect(seat);
     if (isFresh(line, connection)) return;
     // Through the tunnel an agent gets this release's charms, which may use paths that the host's notes lack.
     await this.renewNotes(seat, connection);

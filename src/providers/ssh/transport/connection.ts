@@ -21,9 +21,20 @@ const asOptions = (settings: Readonly<Record<string, string | number>>): string[
 
 /** These win over the user's configuration: nothing may prompt, and nothing of the user's is forwarded. */
 const masterOptions = asOptions({
-  ...{ BatchMode: "yes", ConnectTimeout: 6, ConnectionAttempts: 1, ServerAliveInterval: 5, ServerAliveCountMax: 3 },
-  ...{ ControlMaster: "yes", ControlPersist: "no", RequestTTY: "no", RemoteCommand: "none", LogLevel: "INFO" },
-  ...{ ClearAllForwardings: "yes", ForwardAgent: "no", ForwardX11: "no", PermitLocalCommand: "no" },
+  BatchMode: "yes",
+  ConnectTimeout: 6,
+  ConnectionAttempts: 1,
+  ServerAliveInterval: 5,
+  ServerAliveCountMax: 3,
+  ControlMaster: "yes",
+  ControlPersist: "no",
+  RequestTTY: "no",
+  RemoteCommand: "none",
+  LogLevel: "INFO",
+  ClearAllForwardings: "yes",
+  ForwardAgent: "no",
+  ForwardX11: "no",
+  PermitLocalCommand: "no",
 });
 
 /** It waits for the end of its input, so the connection ends with this process, however that dies. */
