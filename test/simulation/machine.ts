@@ -157,7 +157,7 @@ export class SimulatedMachine {
     const options = {
       system,
       charms: world.charms,
-      guests: simulatedUserCharms(system),
+      userCharms: simulatedUserCharms(system),
       logger: silentLogger,
       random: world.random,
       connect: () => world.dial(this.credentials, agent),

@@ -193,7 +193,7 @@ export class FakeWorkloads {
       new Agent({
         system,
         charms: new Map(),
-        guests: simulatedUserCharms(system),
+        userCharms: simulatedUserCharms(system),
         logger: silentLogger,
         random: world.random,
         connect: () => connect(own),
