@@ -48,7 +48,7 @@ function narrowed(name, file, external = unbundled) {
   const others = {
     name: "other commands",
     setup: ({ onResolve }) =>
-      onResolve({ filter: /^\.\/commands\// }, ({ path }) => ({ external: path !== `./commands/${file}` })),
+      onResolve({ filter: /^\.\.\/commands\// }, ({ path }) => ({ external: path !== `../commands/${file}` })),
   };
   return build({ ...command, entryPoints: { [name]: "src/cli/main.ts" }, external, plugins: [others] });
 }
@@ -60,8 +60,8 @@ const results = await Promise.all([
     external: [...unbundled, "*/serve.ts", "*/move.ts"],
   }),
   build({ ...command, entryPoints: { controller: "src/cli/main.ts" }, external: unbundled }),
-  narrowed("validate", "files.ts"),
-  narrowed("status", "look.ts", [...unbundled, "yaml"]),
+  narrowed("validate", "building/validate.ts"),
+  narrowed("status", "inspection/status.ts", [...unbundled, "yaml"]),
   build({
     ...common,
     entryPoints: { sdk: "src/sdk/public.ts", testing: "src/testing/public.ts" },

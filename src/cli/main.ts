@@ -1,8 +1,8 @@
 import { CommanderError } from "commander";
 import { errnoOf, KeelsonError } from "../basics/errors.ts";
-import { complete } from "./completion.ts";
 import { type Format, formats, printFailure } from "./output/output.ts";
-import { createProgram } from "./program.ts";
+import { complete } from "./program/completion.ts";
+import { createProgram } from "./program/program.ts";
 
 const args = process.argv.slice(2);
 /** `exec` passes its command's code on, so its own failures need one that commands seldom use. */

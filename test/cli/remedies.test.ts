@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { createProgram } from "../../src/cli/program.ts";
+import { createProgram } from "../../src/cli/program/program.ts";
 import { fieldBehind } from "../../src/engines/derived-options.ts";
 import { checkWithEngine, engineOf, settableOptions } from "../../src/engines/index.ts";
 import { parseSpec } from "../../src/spec/cluster-file.ts";

@@ -83,3 +83,6 @@ export async function printFailure(format: Format, error: unknown): Promise<numb
   }
   return exitCodes[code] ?? 1;
 }
+
+/** The options of a command that can keep printing as more arrives. */
+export type Following = Formatted & { follow?: boolean; lines: number };

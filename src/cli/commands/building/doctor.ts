@@ -1,0 +1,58 @@
+import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
+import { plural } from "../../../basics/names.ts";
+import { createProviders } from "../../../providers/index.ts";
+import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
+import { isFatal } from "../../../providers/preflight.ts";
+import { homeAt } from "../../../system/home.ts";
+import { shellWord } from "../../../system/shell.ts";
+import { readSpec } from "../../input/cluster-file.ts";
+import { bundleDirectory } from "../../installation.ts";
+import { type Formatted, print } from "../../output/output.ts";
+
+const marks = { ok: ["green", "✔"], warning: ["yellow", "!"], error: ["red", "✘"], invalid: ["red", "✘"] } as const;
+
+const verdicts = {
+  local: "This machine can run local clusters.",
+  ssh: "Every host is fit.",
+  openstack: "The cloud is ready for it.",
+  existing: "The cluster can run operators.",
+};
+
+export async function doctor(file: string | undefined, options: Formatted): Promise<number> {
+  const spec = file === undefined ? undefined : await readSpec(file);
+  const settings = settingsFromEnvironment(bundleDirectory);
+  const source = settings.mirror
+    ? "KEELSON_MIRROR"
+    : settings.micromamba
+      ? "conda-forge, through micromamba"
+      : "their projects' release downloads";
+  const checks = [
+    ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(
+      spec && { spec, cloud: cloudLoginFor(spec) },
+    )),
+    ...new Artifacts(settings).blobs.damaged().map((path) => ({
+      check: "cache",
+      result: "error" as const,
+      message: `${path} is damaged`,
+      hint: `Run \`keelson fetch ${file ? shellWord(file) : "FILE"}\`, which fetches it again if the cluster needs it.`,
+    })),
+    {
+      check: "downloads",
+      result: "ok",
+      message: `programs that ${settings.cache} lacks will come from ${source}`,
+      hint: "",
+    } as const,
+  ];
+  const allWell = verdicts[spec?.provider.type ?? "local"];
+  const problems = checks.filter(isFatal);
+  await print(options, { ok: problems.length === 0, checks }, (paint) =>
+    [
+      ...checks.map(
+        ({ result, message, hint }) =>
+          `${paint(marks[result][0], marks[result][1])} ${message}${hint ? `. ${hint}` : ""}`,
+      ),
+      problems.length === 0 ? allWell : `${plural(problems.length, "problem")} to mend.`,
+    ].join("\n"),
+  );
+  return problems.length === 0 ? 0 : problems.some(({ result }) => result === "invalid") ? 2 : 1;
+}

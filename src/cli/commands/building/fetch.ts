@@ -1,0 +1,59 @@
+import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
+import { hostArchitecture } from "../../../artifacts/catalog.ts";
+import type { Progress as FetchProgress } from "../../../artifacts/download.ts";
+import { engineOf } from "../../../engines/index.ts";
+import type { Architecture, Blob } from "../../../model/state/entities.ts";
+import { createProviders } from "../../../providers/index.ts";
+import { refuseUnfit } from "../../../providers/preflight.ts";
+import { allDone } from "../../../system/concurrency.ts";
+import { cacheDirectory, homeAt } from "../../../system/home.ts";
+import { readSpec } from "../../input/cluster-file.ts";
+import { bundleDirectory } from "../../installation.ts";
+import { type Formatted, print } from "../../output/output.ts";
+import { Progress } from "../../output/progress.ts";
+
+export async function fetch(file: string, options: Formatted & { arch?: Architecture[] }): Promise<void> {
+  const wanted = await readSpec(file);
+  const engine = engineOf(wanted);
+  const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
+  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory));
+  const provider = createProviders(homeAt(), cacheDirectory())[spec.provider.type];
+  refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
+
+  const progress = new Progress();
+  const activities = new Map<string, string>();
+  const failed = new AbortController();
+  let cause: unknown;
+  const track = async <T>(task: string, work: (progress: FetchProgress) => Promise<T>): Promise<T> => {
+    const report = (activity: string): void =>
+      progress.report([...activities.set(task, activity).values()].filter(Boolean).join("; "));
+    try {
+      return await work({ signal: failed.signal, report });
+    } catch (error) {
+      // The other task is stopped, and it is this error that the user needs.
+      cause ??= error;
+      failed.abort();
+      throw cause;
+    } finally {
+      report("");
+    }
+  };
+  const listed: (Blob & { id: string; architecture: Architecture; path: string })[] = [];
+  await allDone([
+    track("programs", async (effort) => {
+      for (const architecture of options.arch ?? [hostArchitecture()]) {
+        for (const [id, blob] of await artifacts.fetchThoroughly(engine.expand(spec).artifacts, architecture, effort))
+          listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
+      }
+    }),
+    track("machines", (effort) => provider.fetch(effort)),
+  ]).finally(() => progress.stop());
+  await provider.preload?.(spec, (id) =>
+    listed.find((each) => each.id === id && each.architecture === hostArchitecture()),
+  );
+  await print(
+    options,
+    { cache: cacheDirectory(), artifacts: listed },
+    () => `${cacheDirectory()} has all that ${spec.name} needs.`,
+  );
+}

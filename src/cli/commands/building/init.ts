@@ -1,0 +1,73 @@
+import { hostKey, parseDestination } from "../../../basics/endpoints.ts";
+import { KeelsonError } from "../../../basics/errors.ts";
+import { clusterName, maxNameLength } from "../../../basics/names.ts";
+import { quote } from "../../../basics/suggest.ts";
+import { toYaml } from "../../../basics/yaml/to-yaml.ts";
+import { checkWithEngine } from "../../../engines/index.ts";
+import { parseClusterFile } from "../../../spec/cluster-file.ts";
+import type { Spec } from "../../../spec/spec.ts";
+import { writeOutput } from "../../output/file.ts";
+import { type Formatted, print } from "../../output/output.ts";
+
+interface Starter {
+  readonly name: string;
+  readonly engine: Spec["engine"];
+  readonly hosts?: readonly string[];
+}
+
+function starter({ name, engine, hosts }: Starter): string {
+  const isSwarm = engine === "swarm";
+  const listed = (some: readonly string[]): string => `hosts: [${some.map((host) => toYaml(host).trim()).join(", ")}]`;
+  const noted = (line: string, remark: string): string => `${line.padEnd(22)} # ${remark}`;
+  const lines = [
+    "apiVersion: keelson/v1",
+    `name: ${toYaml(name).trim()}`,
+    `engine: ${engine}`,
+    ...(hosts
+      ? [
+          "provider:",
+          noted("  type: ssh", "logs in as `ssh HOST` would"),
+          "  # user: ubuntu",
+          "  # identityFile: ~/.ssh/id_ed25519",
+        ]
+      : [noted("provider: local", "machines are containers on this one")]),
+    "nodeGroups:",
+    ...(isSwarm ? ["  managers:", "    role: manager"] : ["  control:", "    role: control-plane"]),
+    noted(`    ${hosts ? listed(hosts.slice(0, 1)) : "count: 1"}`, "3 survives the loss of one"),
+    "  workers:",
+    "    role: worker",
+    `    ${hosts ? listed(hosts.slice(1)) : "count: 2"}`,
+    "    # labels: {tier: web}",
+  ];
+  const cni = hosts
+    ? noted("  cni: vxlan", "or bridge, or none to bring your own")
+    : noted("  cni: bridge", "or vxlan, or none to bring your own");
+  return `${[...lines, ...(isSwarm ? [] : ['    # taints: ["dedicated=web:NoSchedule"]', "network:", cni])].join("\n")}\n`;
+}
+
+function refuseMistakes({ name, hosts = [] }: Starter): void {
+  if (!clusterName.test(name) || name.length > maxNameLength) {
+    const hint = `Use up to ${maxNameLength} lower-case letters, digits and hyphens.`;
+    throw new KeelsonError("invalid", `${quote(name)} is not a valid cluster name`, hint);
+  }
+  for (const [index, host] of hosts.entries()) {
+    if (!parseDestination(host))
+      throw new KeelsonError(
+        "invalid",
+        `${quote(host)} is not a host`,
+        "Write it as host, user@host or user@host:port.",
+      );
+    if (hosts.map(hostKey).indexOf(hostKey(host)) < index)
+      throw new KeelsonError("invalid", `${quote(host)} is given twice`);
+  }
+}
+
+/** It never overwrites. `-` prints the file. */
+export async function init(target: string, options: Formatted & Starter): Promise<void> {
+  refuseMistakes(options);
+  const text = starter(options);
+  const spec = parseClusterFile(Buffer.from(text), target, checkWithEngine);
+  if (target === "-") return print(options, spec, () => text);
+  await writeOutput({ file: target, replaces: false }, [text]);
+  await print(options, { file: target }, () => `Wrote ${target}.  Next: keelson up ${target}`);
+}

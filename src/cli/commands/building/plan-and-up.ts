@@ -1,0 +1,50 @@
+import { KeelsonError } from "../../../basics/errors.ts";
+import { createProviders } from "../../../providers/index.ts";
+import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
+import { refuseUnfit } from "../../../providers/preflight.ts";
+import type { CloudLogin } from "../../../spec/cloud-login.ts";
+import type { Spec } from "../../../spec/spec.ts";
+import { cacheDirectory, homeAt } from "../../../system/home.ts";
+import { type ChangeOptions, commit, finish } from "../../confirm-plan.ts";
+import { connect, hasStore, type Link } from "../../connect.ts";
+import { readSpec } from "../../input/cluster-file.ts";
+import { type Formatted, print } from "../../output/output.ts";
+import { renderPlan } from "../../output/render.ts";
+
+async function charmsFor(link: Link, { applications }: Spec): Promise<Record<string, string> | undefined> {
+  return applications && (await import("../../input/pack-charm.ts")).uploadCharms(link, applications);
+}
+
+export async function plan(file: string, options: Formatted & { check?: boolean }): Promise<number> {
+  const spec = await readSpec(file);
+  const link = await connect();
+  const result = await link.client.call("Clusters.Apply", { spec, charms: await charmsFor(link, spec), dryRun: true });
+  await print(options, result, (paint) => renderPlan(result, paint));
+  return options.check && result.changes.length > 0 ? 4 : 0;
+}
+
+/** A cluster that exists has credentials already, so a colleague's `up` need not have its cloud in clouds.yaml. */
+async function cloudFor(spec: Spec): Promise<CloudLogin | undefined> {
+  try {
+    return cloudLoginFor(spec);
+  } catch (error) {
+    const isAbsent = error instanceof KeelsonError && error.code === "not-found" && hasStore();
+    const { clusters } = isAbsent ? await (await connect()).client.call("Clusters.List", {}) : { clusters: [] };
+    if (!clusters.some(({ name }) => name === spec.name)) throw error;
+  }
+}
+
+export async function up(file: string, options: ChangeOptions): Promise<void> {
+  const spec = await readSpec(file);
+  const cloud = await cloudFor(spec);
+  // The controller checks too, but a first `up` that is refused should not leave one behind.
+  if (!hasStore())
+    refuseUnfit(await createProviders(homeAt(), cacheDirectory())[spec.provider.type].check({ spec, cloud }));
+  const link = await connect();
+  const charms = await charmsFor(link, spec);
+  await finish(
+    link,
+    { ...options, about: true },
+    await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, charms, ...terms })),
+  );
+}

@@ -1,0 +1,59 @@
+import { createReadStream } from "node:fs";
+import { mkdir, mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
+import { hostArchitecture } from "../../../artifacts/catalog.ts";
+import { KeelsonError } from "../../../basics/errors.ts";
+import { stageOperatorImages } from "../../../charms/kubernetes/containerd/operator-images.ts";
+import { agentArtifacts } from "../../../host/paths.ts";
+import type { FileSpec } from "../../../sdk/host.ts";
+import { baseImage, operatorImage, parseRepository } from "../../../spec/operator-images.ts";
+import { writeAtomically } from "../../../system/files.ts";
+import { run } from "../../../system/run.ts";
+import { version } from "../../../system/version.ts";
+import { connectFor } from "../../connect.ts";
+import { fileError } from "../../input/file.ts";
+import { bundleDirectory } from "../../installation.ts";
+import { type Consent, type Destination, destinationOf, printWritten, writeOutput } from "../../output/file.ts";
+import { type Formatted, note } from "../../output/output.ts";
+
+const file = ({ path, content }: FileSpec): Promise<boolean> => writeAtomically(path, content, 0o644).then(() => true);
+
+async function destinationIn(directory: string, consent: Consent): Promise<Destination> {
+  if (directory === "-") return destinationOf(directory, consent);
+  await mkdir(directory, { recursive: true }).catch((error: unknown) => {
+    throw fileError("write", directory, error);
+  });
+  return destinationOf(join(directory, "keelson-operator.tar"), consent);
+}
+
+/** Builds the operator images here, under the names that the cluster's operators will ask for. */
+export async function exportImages(cluster: string, directory: string, options: Formatted & Consent): Promise<void> {
+  if (process.platform !== "linux")
+    throw new KeelsonError("refused", "the images hold this machine's C library, so they need Linux");
+  const { spec } = await (await connectFor(cluster)).client.call("Clusters.Export", { cluster });
+  const destination = await destinationIn(directory, options);
+  const repository = parseRepository(spec.operators?.imageRepository);
+  const names = { operator: operatorImage(repository, version), base: baseImage(repository) };
+  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory));
+  const progress = { signal: new AbortController().signal, report: note };
+  const blobs = await artifacts.fetch(Object.values(agentArtifacts), hostArchitecture(), progress);
+  const pathOf = (id: string): string => artifacts.blobs.pathOf(blobs.get(id)?.sha256 ?? "");
+  const work = await mkdtemp(join(tmpdir(), "keelson-images-"));
+  try {
+    const programs = { node: pathOf(agentArtifacts.runtime), agent: pathOf(agentArtifacts.bundle) };
+    const members = await stageOperatorImages({ run, file }, work, { ...names, ...programs });
+    await run(["tar", "--create", "--file=archive", ...members], { cwd: work });
+    await writeOutput(destination, createReadStream(join(work, "archive")));
+  } finally {
+    await rm(work, { recursive: true, force: true });
+  }
+  const images = Object.values(names);
+  await printWritten(
+    destination,
+    options,
+    { files: [destination.file], images },
+    (place) => `Wrote ${place}, with ${images.join(" and ")}.`,
+  );
+}

@@ -1,0 +1,19 @@
+import { spawn } from "node:child_process";
+import { writeAtomically } from "../../../system/files.ts";
+import { homeAt } from "../../../system/home.ts";
+import { connect } from "../../connect.ts";
+import { type Formatted, isTerminal, note, print } from "../../output/output.ts";
+
+export async function dashboard(options: Formatted & { open: boolean }): Promise<void> {
+  const { client, credentials } = await connect([]);
+  const url = `${credentials.url}/dashboard/login?ticket=${(await client.call("Users.Ticket", {})).ticket}`;
+  const { authority } = homeAt();
+  await writeAtomically(authority, credentials.ca, 0o644);
+  if (options.format === "text")
+    note(`This link works once, within two minutes. A browser warns of it until it trusts ${authority}.`);
+  await print(options, { url, authority }, () => url);
+  const opener =
+    process.platform === "darwin" ? "open" : (process.env.DISPLAY || process.env.WAYLAND_DISPLAY) && "xdg-open";
+  if (options.open && opener && isTerminal(process.stdout))
+    spawn(opener, [url], { detached: true, stdio: "ignore" }).on("error", () => undefined);
+}

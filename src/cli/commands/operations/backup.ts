@@ -1,0 +1,128 @@
+/** `backup` and `restore`. The passphrase stays with the command, which encrypts and decrypts. */
+
+import { Readable } from "node:stream";
+import { json } from "node:stream/consumers";
+import { finished } from "node:stream/promises";
+import { KeelsonError } from "../../../basics/errors.ts";
+import { plural } from "../../../basics/names.ts";
+import { decryptBackup, encryptBackup, isBackup } from "../../../controller/backup/encryption.ts";
+import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../../model/backup/header.ts";
+import type { Plan } from "../../../model/plan/plan.ts";
+import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
+import { transfer } from "../../../rpc/dial.ts";
+import type { Spec } from "../../../spec/spec.ts";
+import { ByteReader } from "../../../system/byte-reader.ts";
+import { type ChangeOptions, confirm, finish } from "../../confirm-plan.ts";
+import { connect, connectFor } from "../../connect.ts";
+import { readSpec } from "../../input/cluster-file.ts";
+import { readInput } from "../../input/file.ts";
+import { type Consent, destinationOf, inspectOutput, printWritten, writeOutput } from "../../output/file.ts";
+import { type Formatted, note, printable } from "../../output/output.ts";
+
+function passphrase(): string {
+  const value = process.env.KEELSON_PASSPHRASE;
+  if (!value)
+    throw new KeelsonError(
+      "invalid",
+      "KEELSON_PASSPHRASE is not set",
+      "A backup holds the cluster's keys, so it is always encrypted with that.",
+    );
+  return value;
+}
+
+async function* joined(header: string, rest: ByteReader): AsyncGenerator<Uint8Array> {
+  yield Buffer.from(`${header}\n`);
+  yield* rest.take(Number.POSITIVE_INFINITY);
+}
+
+/** Tells the user what the backup is without, and returns the same for the command's result. */
+function noteOmissions(header: BackupHeader): object {
+  const { leftOut = [] } = header;
+  const lacks = lacksOf(header);
+  const lines = lacks.map((lack) => `! ${lack}`);
+  if (leftOut.length > 0) {
+    const fate =
+      leftOut[0]?.kind === "claim" ? "each is Lost, and no pod starts on it" : "Docker makes each anew, empty";
+    lines.push(`! The backup does not hold the contents of these. After a restore ${fate}:`);
+    lines.push(...leftOut.map(({ kind, name, node }) => `    ${kind} ${name}, on ${node}`));
+  }
+  if (lines.length > 0) note(printable(lines.join("\n")));
+  return { leftOut, lacks };
+}
+
+/** It replaces nothing but an older backup. */
+export async function backup(
+  cluster: string,
+  file: string,
+  options: Formatted & Consent & { snapshot?: string },
+): Promise<void> {
+  const secret = passphrase();
+  if (file !== "-" && inspectOutput(file)?.size && !(await isBackup(readInput(file))))
+    throw new KeelsonError("refused", `${file} exists and is not a backup`, "Choose another name.");
+  const destination = await destinationOf(file, options);
+  const { credentials } = await connectFor(cluster);
+  const query = options.snapshot === undefined ? "" : `?${new URLSearchParams({ snapshot: options.snapshot })}`;
+  const response = await transfer(credentials, `/clusters/${encodeURIComponent(cluster)}/backup${query}`);
+  const received = async function* (): AsyncGenerator<Uint8Array> {
+    try {
+      yield* response;
+    } catch {
+      throw new KeelsonError("failed", "the controller broke off the backup", "Run the command again.");
+    }
+  };
+  const reader = new ByteReader(received());
+  const line = await reader.line(longestHeader);
+  const header = parseHeader(line);
+  let bytes = 0;
+  const encrypted = async function* (): AsyncGenerator<Uint8Array> {
+    for await (const record of encryptBackup(joined(line, reader), secret)) {
+      bytes += record.length;
+      yield record;
+    }
+  };
+  await writeOutput(destination, encrypted(), 0o600);
+  await printWritten(
+    destination,
+    options,
+    { name: cluster, file, bytes, ...noteOmissions(header) },
+    (place) => `Saved ${cluster} in ${place} (${(bytes / 1e6).toFixed(1)} MB).`,
+  );
+}
+
+/** The header, with the machines of another file in place of its own. */
+function moved(header: BackupHeader, onto: Spec): BackupHeader {
+  const { engine, version, network, applications, relations } = header.spec as Spec;
+  if (engine !== onto.engine)
+    throw new KeelsonError("invalid", `that is a backup of a ${engine} cluster, not ${onto.engine}`);
+  const { podCidr, serviceCidr, dnsDomain } = network;
+  const spec = {
+    ...onto,
+    version,
+    applications,
+    relations,
+    network: { ...onto.network, podCidr, serviceCidr, dnsDomain },
+  };
+  return { ...header, spec, cloud: cloudLoginFor(onto) ?? header.cloud };
+}
+
+export async function restore(file: string, options: ChangeOptions & { onto?: string }): Promise<void> {
+  const secret = passphrase();
+  if (file === "-") throw new KeelsonError("invalid", "a backup is read twice, so it must be a file");
+  const onto = options.onto === undefined ? undefined : await readSpec(options.onto);
+  const open = async (): Promise<{ header: BackupHeader; content: Readable }> => {
+    const reader = new ByteReader(decryptBackup(readInput(file), secret, file));
+    const saved = parseHeader(await reader.line(longestHeader));
+    const header = onto ? moved(saved, onto) : saved;
+    return { header, content: Readable.from(joined(JSON.stringify(header), reader)) };
+  };
+  // All of it is checked before anything is started.
+  const { header, content } = await open();
+  await finished(content.resume());
+  const omissions = noteOmissions(header);
+  // A claim is held as Lost. Docker has no such state, and gives a service an empty volume without asking.
+  const emptied = (header.leftOut ?? []).filter(({ kind }) => kind === "volume");
+  if (emptied.length > 0 && !options.yes) await confirm([`start with ${plural(emptied.length, "volume")} empty`]);
+  const link = await connect();
+  const plan = (await json(await transfer(link.credentials, "/restore", (await open()).content))) as Plan;
+  await finish(link, { ...options, about: true }, plan, omissions);
+}

@@ -1,0 +1,58 @@
+import type { Command } from "commander";
+import { bare, changing, command, timeoutOption, wholeNumber } from "./define.ts";
+import { lazily } from "./lazily.ts";
+
+const code = {
+  applications: () => import("../commands/applications/applications.ts"),
+  charm: () => import("../commands/applications/charm-init.ts"),
+};
+
+const repeated = (item: string, earlier: string[] = []): string[] => [...earlier, item];
+
+export function addApplications(program: Command): void {
+  program.commandsGroup("Run applications:");
+  changing(
+    program,
+    "deploy <name> <charm> [application]",
+    "run a charm or a Juju bundle, or roll out a changed charm",
+    [
+      "keelson deploy demo ./motd --to workers --config text=hello",
+      "keelson deploy demo ntp.charm clock",
+      "keelson deploy demo bundle.yaml",
+    ],
+  )
+    .option("--to <group>", "the node group to run it on; by default the first group of workers")
+    .option("--scale <units>", "how many units or pods; by default a unit on each machine, or one pod", wholeNumber)
+    .option("--config <key=value>", "set an option; may be repeated", repeated)
+    .action(lazily(code.applications, "deploy"));
+  changing(program, "integrate <name> <first> <second>", "relate two applications", [
+    "keelson integrate demo web database",
+    "keelson integrate demo monitor:kube-control control",
+  ]).action(lazily(code.applications, "integrate"));
+  command(program, "run <name> <unit> <action> [params...]", "run a charm's action, and print its result", [
+    "keelson run demo motd/0 show",
+    "keelson run demo database/leader backup compress=true",
+  ])
+    .addOption(timeoutOption())
+    .action(lazily(code.applications, "run"));
+  changing(
+    program,
+    "resolve <name> <unit>",
+    "try a unit's failed hook again now, or replace its lost claims with empty ones",
+    ["keelson resolve demo database/0"],
+  )
+    .option("--no-retry", "skip the hook instead")
+    .action(lazily(code.applications, "resolve"));
+  changing(program, "remove-relation <name> <first> <second>", "end a relation", [
+    "keelson remove-relation demo web database",
+  ]).action(lazily(code.applications, "removeRelation"));
+  changing(program, "remove-application <name> <application>", "remove an application, with its relations", [
+    "keelson remove-application demo motd --yes",
+  ])
+    .option("--force", "remove it now, without waiting for its charm to clean up")
+    .action(lazily(code.applications, "removeApplication"));
+  const charm = bare(program, "charm", "write charms", ["keelson charm init greeter"]);
+  command(charm, "init <directory>", "write a starter charm in TypeScript, with a test", [
+    "keelson charm init greeter",
+  ]).action(lazily(code.charm, "init"));
+}

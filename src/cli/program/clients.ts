@@ -1,0 +1,53 @@
+import type { Command } from "commander";
+import { bare, changing, command } from "./define.ts";
+import { lazily } from "./lazily.ts";
+
+const code = {
+  kubeconfig: () => import("../commands/clients/kubeconfig.ts"),
+  dockerEnv: () => import("../commands/clients/docker-env.ts"),
+  magnumEnv: () => import("../commands/clients/magnum-env.ts"),
+  jujuEnv: () => import("../commands/clients/juju-env.ts"),
+  exec: () => import("../commands/clients/exec.ts"),
+  loadImages: () => import("../commands/images/load.ts"),
+  exportImages: () => import("../commands/images/export.ts"),
+};
+
+export function addClients(program: Command): void {
+  program.commandsGroup("Use:");
+  command(program, "kubeconfig <name>", "print a kubeconfig with your own identity", [
+    "keelson kubeconfig demo > demo.kubeconfig",
+  ]).action(lazily(code.kubeconfig, "kubeconfig"));
+  command(program, "docker-env <name>", "print the variables with which `docker` reaches a swarm", [
+    'eval "$(keelson docker-env demo)"',
+  ])
+    .option("--cert-dir <directory>", "where to write the client's key and certificates")
+    .option("-y, --yes", "replace what that directory holds for another server")
+    .action(lazily(code.dockerEnv, "dockerEnv"));
+  command(program, "magnum-env", "print the variables with which `openstack coe` reaches this controller", [
+    'eval "$(keelson magnum-env)"',
+  ]).action(lazily(code.magnumEnv, "magnumEnv"));
+  command(program, "juju-env <name>", "write the files with which Juju's clients find a cluster", [
+    'eval "$(keelson juju-env demo)"',
+  ])
+    .option("--dir <directory>", "where to write them")
+    .action(lazily(code.jujuEnv, "jujuEnv"));
+  bare(program, "exec <name> <machine> <command...>", "run a command on a machine, as root", [
+    "keelson exec demo workers-0 -- systemctl status kubelet",
+    "keelson exec demo control-0 -- kubectl get nodes",
+  ]).action(lazily(code.exec, "exec"));
+  const images = bare(program, "images", "put container images on the nodes, or write out Keelson's own", [
+    "keelson images load demo app.tar",
+  ]);
+  changing(images, "load <name> <tar>", "put the images in an archive on every node, present and future", [
+    "keelson images load demo app.tar",
+    "docker save app:1 | keelson images load demo -",
+  ]).action(lazily(code.loadImages, "loadImages"));
+  command(
+    images,
+    "export <name> <directory>",
+    "write out Keelson's own images, for a registry or an existing cluster",
+    ["keelson images export demo images"],
+  )
+    .option("-y, --yes", "replace the file if it exists")
+    .action(lazily(code.exportImages, "exportImages"));
+}

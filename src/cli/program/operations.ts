@@ -1,0 +1,68 @@
+import type { Command } from "commander";
+import { bare, changing, command, commaSeparated, wholeNumber } from "./define.ts";
+import { lazily } from "./lazily.ts";
+
+const code = {
+  config: () => import("../commands/operations/config.ts"),
+  scale: () => import("../commands/operations/scale.ts"),
+  rotate: () => import("../commands/operations/rotate.ts"),
+  setCloud: () => import("../commands/operations/set-cloud.ts"),
+  backup: () => import("../commands/operations/backup.ts"),
+  powerOff: () => import("../commands/operations/power.ts"),
+};
+
+export function addOperations(program: Command): void {
+  program.commandsGroup("Operate:");
+  changing(program, "config <name> <application> [items...]", "show or set an application's options", [
+    "keelson config demo workers",
+    'keelson config demo workers labels="tier=web zone=a" gpu=true',
+    "keelson config demo workers --reset gpu",
+  ])
+    .option("--reset <keys>", "put options back to their defaults, separated by commas", commaSeparated)
+    .action(lazily(code.config, "config"));
+  changing(
+    program,
+    "scale <name> <group>",
+    "set how many machines a node group has, or how many units an application",
+    ["keelson scale demo workers 4", "keelson scale demo control 3"],
+  )
+    .argument("<count>", "the new count", wholeNumber)
+    .action(lazily(code.scale, "scale"));
+  changing(program, "remove-machine <name> <machine>", "drain and destroy one machine", [
+    "keelson remove-machine demo workers-1",
+    "keelson remove-machine demo control-0 --force --replace",
+  ])
+    .option("--force", "destroy it now, with no drain")
+    .option("--replace", "make a new machine in its place, and keep the count")
+    .action(lazily(code.scale, "removeMachine"));
+  changing(program, "rotate <name>", "replace every machine's certificates and tokens now", [
+    "keelson rotate demo",
+  ]).action(lazily(code.rotate, "rotate"));
+  command(program, "set-cloud [name]", "replace a cluster's cloud credentials, or set those for Magnum's API", [
+    "keelson set-cloud demo --cloud production",
+    "keelson set-cloud --cloud production",
+  ])
+    .option("--cloud <cloud>", "an entry of clouds.yaml; by default the cluster's, or the OS_ variables")
+    .action(lazily(code.setCloud, "setCloud"));
+  command(program, "backup <name> <file>", "save a cluster in one encrypted file", [
+    "KEELSON_PASSPHRASE=... keelson backup demo demo.backup",
+    "KEELSON_PASSPHRASE=... keelson backup demo - | ssh vault 'cat > demo.backup'",
+  ])
+    .option("-y, --yes", "replace the file if it exists")
+    .option("--snapshot <machine:path>", "use a snapshot of etcd that is on a machine, and take no new one")
+    .action(lazily(code.backup, "backup"));
+  changing(program, "restore <file>", "rebuild a cluster from its backup, on new machines", [
+    "KEELSON_PASSPHRASE=... keelson restore demo.backup",
+    "KEELSON_PASSPHRASE=... keelson restore demo.backup --onto new-hosts.yaml",
+  ])
+    .option("--onto <file>", "a cluster file whose name and machines take the place of the backup's")
+    .action(lazily(code.backup, "restore"));
+
+  const local = bare(program, "local", "power local machines off and on", ["keelson local stop demo workers-0"]);
+  changing(local, "stop <name> <machine>", "cut a local machine's power", ["keelson local stop demo workers-0"]).action(
+    lazily(code.powerOff, "powerOff"),
+  );
+  changing(local, "start <name> <machine>", "power a local machine on", ["keelson local start demo workers-0"]).action(
+    lazily(code.powerOff, "powerOn"),
+  );
+}
