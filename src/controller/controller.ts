@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { describeError } from "../basics/errors.ts";
 import type { State } from "../model/state/state.ts";
-import { Operators } from "../operators/operators.ts";
+import { Operators } from "./operators/site.ts";
 import { releaseOf } from "../spec/spec.ts";
 import { pause } from "../system/clock.ts";
 import { Agents } from "./agents/agents.ts";

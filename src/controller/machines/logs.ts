@@ -6,7 +6,7 @@ import type { Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { namespaceOf, operatedAt } from "../../model/views/placement.ts";
 import { readPodLogs } from "../../operators/logs.ts";
-import { Operators } from "../../operators/operators.ts";
+import { Operators } from "../operators/site.ts";
 import type { LogLine, ResultOf } from "../../rpc/methods.ts";
 import type { Controller } from "../controller.ts";
 import { type Excerpt, newestWithin, type Reading, readJournal } from "./journal.ts";

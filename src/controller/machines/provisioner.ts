@@ -5,7 +5,7 @@ import { architecturesOf, buildOf, isFetchedFor } from "../../model/state/builds
 import type { Architecture, Blob, Fault, Machine } from "../../model/state/entities.ts";
 import { holderOf } from "../../model/state/hosts.ts";
 import type { Draft, State } from "../../model/state/state.ts";
-import type { Operators } from "../../operators/operators.ts";
+import type { Operators } from "../operators/site.ts";
 import type { ClusterHandle, Provider } from "../../providers/provider.ts";
 import { leftOnHost } from "../../providers/ssh/hosts/ownership.ts";
 import type { Notifier } from "../../system/concurrency.ts";

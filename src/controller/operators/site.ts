@@ -1,27 +1,27 @@
 /** Runs one cluster's operator worker, and stands between it and the store. */
 
-import { KeelsonError } from "../basics/errors.ts";
-import { byName } from "../basics/names.ts";
-import { provisionerUser } from "../charms/kubernetes/control-plane/roles.ts";
-import { type Access, Kubernetes } from "../clients/kubernetes/client.ts";
-import type { Obstacle } from "../clients/kubernetes/pods.ts";
-import type { Controller } from "../controller/controller.ts";
-import { controllerActor } from "../controller/dependencies.ts";
-import { clientAuthorityOf } from "../controller/identity/signing.ts";
-import { handleOf } from "../controller/machines/cluster-handle.ts";
-import { engineOf } from "../engines/index.ts";
-import { agentArtifacts } from "../host/paths.ts";
-import { owner } from "../model/access/identities.ts";
-import { claimsToErase, recordClaims } from "../model/plan/charm-claims.ts";
-import { releaseApplication } from "../model/plan/lifecycle.ts";
-import type { Draft, State } from "../model/state/state.ts";
-import type { ClaimRecord } from "../model/status/application-status.ts";
-import { namespaceOf, operatedApplications, operatorOf } from "../model/views/placement.ts";
-import { generateKey } from "../pki/keys.ts";
-import { pause } from "../system/clock.ts";
-import { ProvisionerFacade } from "./facade.ts";
-import { type Removal, removeNamespace, removeObjects } from "./removal.ts";
-import { OperatorWorker, type Site } from "./worker.ts";
+import { KeelsonError } from "../../basics/errors.ts";
+import { byName } from "../../basics/names.ts";
+import { provisionerUser } from "../../charms/kubernetes/control-plane/roles.ts";
+import { type Access, Kubernetes } from "../../clients/kubernetes/client.ts";
+import type { Obstacle } from "../../clients/kubernetes/pods.ts";
+import type { Controller } from "../controller.ts";
+import { controllerActor } from "../dependencies.ts";
+import { clientAuthorityOf } from "../identity/signing.ts";
+import { handleOf } from "../machines/cluster-handle.ts";
+import { engineOf } from "../../engines/index.ts";
+import { agentArtifacts } from "../../host/paths.ts";
+import { owner } from "../../model/access/identities.ts";
+import { claimsToErase, recordClaims } from "../../model/plan/charm-claims.ts";
+import { releaseApplication } from "../../model/plan/lifecycle.ts";
+import type { Draft, State } from "../../model/state/state.ts";
+import type { ClaimRecord } from "../../model/status/application-status.ts";
+import { namespaceOf, operatedApplications, operatorOf } from "../../model/views/placement.ts";
+import { generateKey } from "../../pki/keys.ts";
+import { pause } from "../../system/clock.ts";
+import { ProvisionerFacade } from "../../operators/facade.ts";
+import { type Removal, removeNamespace, removeObjects } from "../../operators/removal.ts";
+import { OperatorWorker, type Site } from "../../operators/worker.ts";
 
 const day = 86_400_000;
 /** How long `down` waits for an existing cluster before it says what for. */
