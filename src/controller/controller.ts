@@ -1,7 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { describeError } from "../basics/errors.ts";
 import type { State } from "../model/state/state.ts";
-import { Operators } from "./operators/site.ts";
 import { releaseOf } from "../spec/spec.ts";
 import { pause } from "../system/clock.ts";
 import { Agents } from "./agents/agents.ts";
@@ -17,6 +16,8 @@ import { Users } from "./identity/users.ts";
 import { AutoRepair } from "./machines/auto-repair.ts";
 import { checkHealth } from "./machines/health-check.ts";
 import { Provisioner } from "./machines/provisioner.ts";
+import { OperatorSite } from "./operators/site.ts";
+import type { Services } from "./services.ts";
 import { Signals } from "./signals.ts";
 import { Statuses } from "./status/statuses.ts";
 import { supervise } from "./supervise.ts";
@@ -25,7 +26,7 @@ const healthCheckInterval = 2000;
 const repairInterval = 5000;
 
 /** The services that the API calls, and the workers that run for each cluster. */
-export class Controller {
+export class Controller implements Services {
   readonly signals = new Signals();
   readonly agents: Agents;
   readonly users: Users;
@@ -52,7 +53,7 @@ export class Controller {
     setMaxListeners(0, signal);
     const unsubscribe = store.subscribe((committed) => {
       this.agents.onCommit(committed);
-      this.signals.ring(committed.cluster);
+      this.signals.notify(committed.cluster);
       const state = store.cluster(committed.cluster);
       if (state && !this.workers.has(committed.cluster)) this.adopt(state, signal);
     });
@@ -72,7 +73,7 @@ export class Controller {
           if (draft.cluster.life === "alive") applySpec(draft, draft.cluster.spec, "command");
         }),
       );
-      const operators = new Operators(this, state);
+      const operators = new OperatorSite(this, state);
       const keep = (name: string, work: () => Promise<unknown>): Promise<void> =>
         supervise(this.deps, state, signal, name, work);
       await Promise.all([

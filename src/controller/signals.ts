@@ -1,25 +1,31 @@
 import { Notifier } from "../system/concurrency.ts";
+import { Watcher } from "./agents/watchers.ts";
 
 export const anyCluster = "*";
 
 /** Tells whoever is waiting that something about a cluster, stored or not, has changed. */
 export class Signals {
-  private readonly bells = new Map<string, Set<Notifier>>();
+  private readonly listeners = new Map<string, Set<Notifier>>();
 
-  ring(uuid: string): void {
-    for (const key of [uuid, anyCluster]) for (const notifier of this.bells.get(key) ?? []) notifier.notify();
+  notify(uuid: string): void {
+    for (const key of [uuid, anyCluster]) for (const notifier of this.listeners.get(key) ?? []) notifier.notify();
   }
 
   /** Runs `task` with a notifier that fires for every change to the cluster. */
   async listen<T>(uuid: string, task: (notifier: Notifier) => Promise<T>): Promise<T> {
     const notifier = new Notifier();
-    const bells = this.bells.get(uuid) ?? new Set<Notifier>();
-    this.bells.set(uuid, bells.add(notifier));
+    const notifiers = this.listeners.get(uuid) ?? new Set<Notifier>();
+    this.listeners.set(uuid, notifiers.add(notifier));
     try {
       return await task(notifier);
     } finally {
-      bells.delete(notifier);
-      if (bells.size === 0) this.bells.delete(uuid);
+      notifiers.delete(notifier);
+      if (notifiers.size === 0) this.listeners.delete(uuid);
     }
+  }
+
+  /** Calls `look` after each change to the cluster, and tells which keys of its result have changed. */
+  watch(uuid: string, look: () => ReadonlyMap<string, string>): Watcher {
+    return new Watcher(this, uuid, look);
   }
 }

@@ -2,8 +2,6 @@
 import { isIPv4 } from "node:net";
 import { KeelsonError, messageOf } from "../basics/errors.ts";
 import { applicationName } from "../basics/names.ts";
-import { Watcher } from "../controller/agents/watchers.ts";
-import type { Controller } from "../controller/controller.ts";
 import { type CharmInfo, charmInfo, charmUrlOf } from "../model/charm-meta/charm-info.ts";
 import { machinesOf } from "../model/plan/lifecycle.ts";
 import type { Application, Life } from "../model/state/entities.ts";
@@ -17,6 +15,7 @@ import { baseImage, imageDetails, operatorImage, parseRepository, type Repositor
 import { sshLoginOf } from "../spec/provider.ts";
 import { controlGroupOf } from "../spec/rules.ts";
 import { sha256 } from "../system/digest.ts";
+import type { FacadeNeeds, KeyWatcher } from "./needs.ts";
 import { needsStorage, storageFor } from "./storage.ts";
 
 type Entities = readonly { readonly tag: string }[];
@@ -52,7 +51,7 @@ export class ProvisionerFacade {
   readonly modelUuid: string;
 
   constructor(
-    private readonly controller: Pick<Controller, "deps" | "signals" | "gateways">,
+    private readonly controller: FacadeNeeds,
     private readonly state: State,
     private readonly actor: string,
   ) {
@@ -60,14 +59,14 @@ export class ProvisionerFacade {
   }
 
   /** The user's applications, as each comes, dies and goes. */
-  watchApplications(): Watcher {
+  watchApplications(): KeyWatcher {
     const lives = (): [string, Life][] =>
       this.state.all("application").flatMap(({ name, life, guest }) => (guest ? [[name, life]] : []));
-    return new Watcher(this.controller.signals, this.modelUuid, () => new Map(lives()));
+    return this.controller.signals.watch(this.modelUuid, () => new Map(lives()));
   }
 
-  watchApiHostPorts(): Watcher {
-    return new Watcher(this.controller.signals, this.modelUuid, () => new Map([["", this.addresses().join()]]));
+  watchApiHostPorts(): KeyWatcher {
+    return this.controller.signals.watch(this.modelUuid, () => new Map([["", this.addresses().join()]]));
   }
 
   apiAddresses(): string[] {

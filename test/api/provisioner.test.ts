@@ -141,7 +141,7 @@ test("addresses, and their watcher; behind tunnels they are the control plane's 
   });
   const next = send({ type: "NotifyWatcher", request: "Next", id: (await call("WatchAPIHostPorts")).NotifyWatcherId });
   served.controller.gateways.set(uuid, "https://10.0.0.9:1");
-  served.controller.signals.ring(uuid);
+  served.controller.signals.notify(uuid);
   expect(await next).toEqual({ "request-id": expect.any(Number), response: {} });
 
   const remote = await model(

@@ -8,7 +8,7 @@ export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
 
   "MachineAgent.Idle"({ serial, busy }, { controller, cluster, watcher }) {
     watcher.markIdle(serial, busy);
-    controller.signals.ring(cluster);
+    controller.signals.notify(cluster);
     return {};
   },
 

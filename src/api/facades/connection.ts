@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import type * as z from "zod";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
-import type { Controller } from "../../controller/controller.ts";
 import { holderOf } from "../../controller/identity/tokens.ts";
+import type { Services } from "../../controller/services.ts";
 import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
 import { hostPortOf } from "../../operators/facade.ts";
 import { heartbeatInterval, type Reply, type Transport, toFailure } from "../../rpc/envelope.ts";
@@ -45,7 +45,7 @@ export class Connection {
   private cancelDeadline: () => void;
 
   constructor(
-    private readonly controller: Controller,
+    private readonly controller: Services,
     private readonly daemon: Daemon,
     private readonly transport: Transport,
     /** The cluster's UUID, on a model's path. */

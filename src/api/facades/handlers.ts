@@ -3,8 +3,8 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
 import type { ViewWatcher } from "../../controller/agents/view-watcher.ts";
-import type { Controller } from "../../controller/controller.ts";
 import type { Caller } from "../../controller/identity/logins.ts";
+import type { Services } from "../../controller/services.ts";
 import type { Level } from "../../model/access/access.ts";
 import type { State } from "../../model/state/state.ts";
 import { denied } from "../../model/views/commit.ts";
@@ -27,7 +27,7 @@ export interface Daemon {
 
 /** What lasts as long as a connection. */
 export interface Call {
-  readonly controller: Controller;
+  readonly controller: Services;
   readonly daemon: Daemon;
   readonly closed: AbortSignal;
 }
@@ -85,7 +85,7 @@ export function modelOf({ controller, model = "" }: UserCall): State {
 }
 
 /** Every controller's URL, for clients. */
-export function serversOf({ deps }: Controller, { url }: Daemon): readonly string[] {
+export function serversOf({ deps }: Services, { url }: Daemon): readonly string[] {
   const addresses = deps.identity.addresses();
   return addresses.length > 0 ? addresses : [url];
 }

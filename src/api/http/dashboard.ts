@@ -4,8 +4,8 @@ import { readFile } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { extname, join } from "node:path";
 import { errnoOf } from "../../basics/errors.ts";
-import type { Controller } from "../../controller/controller.ts";
 import { dashboardLifetime } from "../../controller/identity/users.ts";
+import type { Services } from "../../controller/services.ts";
 import type { Daemon } from "../facades/handlers.ts";
 
 const types: Readonly<Record<string, string>> = {
@@ -40,7 +40,7 @@ export function tokenInCookie(
 }
 
 async function answer(
-  { users }: Controller,
+  { users }: Services,
   daemon: Daemon,
   { url = "", method }: IncomingMessage,
   response: ServerResponse,
@@ -66,7 +66,7 @@ async function answer(
 }
 
 export function serveDashboard(
-  controller: Controller,
+  controller: Services,
   daemon: Daemon,
   request: IncomingMessage,
   response: ServerResponse,

@@ -1,5 +1,5 @@
 /** Prometheus's text format. Label values are Keelson's own names, which need no escaping. */
-import type { Controller } from "../../controller/controller.ts";
+import type { Services } from "../../controller/services.ts";
 import type { State } from "../../model/state/state.ts";
 import type { ClusterCondition } from "../../model/status/status.ts";
 
@@ -21,7 +21,7 @@ function counted(labels: readonly Sample[0][]): Sample[] {
   return [...counts.values()];
 }
 
-export async function renderMetrics({ deps, agents, statuses }: Controller, states: readonly State[]): Promise<string> {
+export async function renderMetrics({ deps, agents, statuses }: Services, states: readonly State[]): Promise<string> {
   const clusters = await Promise.all(states.map((state) => statuses.of(state)));
   const { user, system } = process.cpuUsage();
   return [

@@ -5,11 +5,11 @@ import { pipeline } from "node:stream/promises";
 import { type ErrorCode, KeelsonError, messageOf } from "../../basics/errors.ts";
 import { quote } from "../../basics/suggest.ts";
 import { makeBackup, restoreBackup } from "../../controller/backup/backups.ts";
-import type { Controller } from "../../controller/controller.ts";
 import { addUpload } from "../../controller/edits/charm-uploads.ts";
 import type { Caller } from "../../controller/identity/logins.ts";
 import { loadImages } from "../../controller/images/load.ts";
 import { fetchAgain } from "../../controller/machines/fetch-again.ts";
+import type { Services } from "../../controller/services.ts";
 import { demand, type Level, reaches } from "../../model/access/access.ts";
 import type { State } from "../../model/state/state.ts";
 import { denied } from "../../model/views/commit.ts";
@@ -29,14 +29,14 @@ const statuses: Partial<Record<ErrorCode, number>> = {
 };
 
 interface Exchange {
-  readonly controller: Controller;
+  readonly controller: Services;
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
   body(): AsyncIterable<Uint8Array>;
 }
 
 interface User {
-  readonly controller: Controller;
+  readonly controller: Services;
   readonly actor: string;
   levelOn(cluster?: string): Level | undefined;
 }
@@ -153,7 +153,7 @@ async function route(exchange: Exchange): Promise<unknown> {
 }
 
 export async function serveRequest(
-  controller: Controller,
+  controller: Services,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {

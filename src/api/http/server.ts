@@ -4,8 +4,8 @@ import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
 import { WebSocketServer } from "ws";
 import { errnoOf, KeelsonError } from "../../basics/errors.ts";
-import type { Controller } from "../../controller/controller.ts";
 import type { Gateway } from "../../controller/dependencies.ts";
+import type { Services } from "../../controller/services.ts";
 import { webSocketTransport } from "../../rpc/dial.ts";
 import { maxRequestBytes } from "../../rpc/envelope.ts";
 import { Connection } from "../facades/connection.ts";
@@ -33,7 +33,7 @@ export class ApiServer implements Gateway {
     maxPayload: maxRequestBytes,
     clientTracking: false,
   });
-  private serving?: { controller: Controller; daemon: Daemon };
+  private serving?: { controller: Services; daemon: Daemon };
 
   /** Port 0 takes any that is free. */
   constructor(
@@ -46,7 +46,7 @@ export class ApiServer implements Gateway {
     return [...this.connections].filter((connection) => connection.isUser).length;
   }
 
-  serve(controller: Controller, daemon: Daemon): void {
+  serve(controller: Services, daemon: Daemon): void {
     this.serving = { controller, daemon };
   }
 

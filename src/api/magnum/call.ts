@@ -1,10 +1,10 @@
 /** What every route of Magnum's API is given, and what it may answer. */
 import type * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { Controller } from "../../controller/controller.ts";
+import type { Services } from "../../controller/services.ts";
 
 export interface MagnumCall {
-  readonly controller: Controller;
+  readonly controller: Services;
   readonly user: { readonly actor: string; readonly name: string };
   /** As the client reached it, with no `/v1`. */
   readonly origin: string;

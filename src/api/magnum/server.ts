@@ -3,8 +3,8 @@ import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { decodeUtf8 } from "../../basics/decode.ts";
 import { describeError, type ErrorCode, KeelsonError } from "../../basics/errors.ts";
-import type { Controller } from "../../controller/controller.ts";
 import { holderOf } from "../../controller/identity/tokens.ts";
+import type { Services } from "../../controller/services.ts";
 import { demand } from "../../model/access/access.ts";
 import { owner } from "../../model/access/identities.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
@@ -34,10 +34,7 @@ function versionOf({ headers }: IncomingMessage): number {
 }
 
 /** Its templates and default cloud belong to no one cluster, so it is for superusers. A token is a login's, or the owner's password. */
-async function userOf(
-  { logins, users }: Controller,
-  { headers, socket }: IncomingMessage,
-): Promise<MagnumCall["user"]> {
+async function userOf({ logins, users }: Services, { headers, socket }: IncomingMessage): Promise<MagnumCall["user"]> {
   const token = String(headers["x-auth-token"] ?? "");
   if (!token && !headers.authorization) throw new KeelsonError("unauthorized", "not logged in");
   const basic = /^Basic (.*)$/i.exec(headers.authorization ?? "")?.[1];
@@ -81,7 +78,7 @@ function decoded(segment: string): string {
   }
 }
 
-async function dispatch(controller: Controller, request: IncomingMessage, version: number): Promise<Reply> {
+async function dispatch(controller: Services, request: IncomingMessage, version: number): Promise<Reply> {
   const [target = "", search] = (request.url ?? "").split(/\?(.*)/s);
   const origin = `https://${request.headers.host}`;
   const path = target.replace(/\/+$/, "");
@@ -127,7 +124,7 @@ function failure(error: unknown, requestId: string): Reply {
 }
 
 export async function serveMagnum(
-  controller: Controller,
+  controller: Services,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {

@@ -1,7 +1,7 @@
 /** Cluster templates, which exist only for Magnum's clients. */
 
 import { withoutPasswords } from "../../basics/endpoints.ts";
-import type { Controller } from "../../controller/controller.ts";
+import type { Services } from "../../controller/services.ts";
 import { usesTls } from "../../engines/swarm/engine.ts";
 import { shapeOf } from "../../model/state/server-shape.ts";
 import type { State } from "../../model/state/state.ts";
@@ -25,12 +25,12 @@ export interface Template extends TemplateFields {
 /** Held while a template is changed or taken into use, so that none that is in use is changed. */
 export const templateLock = new Mutex();
 
-export async function storedTemplates({ deps }: Controller): Promise<Template[]> {
+export async function storedTemplates({ deps }: Services): Promise<Template[]> {
   return [...(await deps.store.settings<Template>(prefix)).values()].sort((a, b) => a.createdAt - b.createdAt);
 }
 
 /** An existing Kubernetes that only has operators on it is no cluster in Magnum's sense. */
-export const builtClusters = ({ deps }: Controller): State[] =>
+export const builtClusters = ({ deps }: Services): State[] =>
   deps.store.clusters().filter(({ cluster }) => cluster.spec.provider.type !== "existing");
 
 /** A cluster that came from a file has a template all the same, under its own uuid: clients read its engine there. */
@@ -55,7 +55,7 @@ function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Templat
 export const templateIdOf = (state: State): string => state.get("magnum", "")?.template ?? state.cluster.uuid;
 
 /** Those that only describe a cluster are found by uuid alone. */
-export async function findTemplate(controller: Controller, key: string): Promise<Template> {
+export async function findTemplate(controller: Services, key: string): Promise<Template> {
   const state = controller.deps.store.cluster(key);
   return state ? impliedBy(state) : pick("cluster template", await storedTemplates(controller), key);
 }
@@ -83,7 +83,7 @@ function checked(body: unknown): TemplateFields {
   return fields;
 }
 
-function refuseInUse({ deps }: Controller, { uuid }: Template, doing: string): void {
+function refuseInUse({ deps }: Services, { uuid }: Template, doing: string): void {
   const users = deps.store.clusters().filter((state) => templateIdOf(state) === uuid);
   if (users.length > 0)
     throw invalid(

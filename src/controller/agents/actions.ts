@@ -6,7 +6,8 @@ import { type CharmMeta, valuesOf } from "../../model/charm-meta/charm-meta.ts";
 import type { Data } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { ActionResult } from "../../rpc/methods.ts";
-import type { Controller } from "../controller.ts";
+import type { Dependencies } from "../dependencies.ts";
+import type { Signals } from "../signals.ts";
 
 /** For those of Juju's clients, and those whose controller ended before it could remove them. */
 const abandonedAfter = 86_400_000;
@@ -51,9 +52,14 @@ export function enqueue(draft: Draft, wish: Wish): string {
   return id;
 }
 
+interface ActionNeeds {
+  readonly deps: Pick<Dependencies, "store">;
+  readonly signals: Pick<Signals, "listen">;
+}
+
 /** If the caller leaves before it has started, it never does. */
 export async function runAction(
-  { deps: { store }, signals }: Controller,
+  { deps: { store }, signals }: ActionNeeds,
   state: State,
   wish: Wish,
   { actor, closed }: { actor: string; closed: AbortSignal },

@@ -48,9 +48,9 @@ export class Agents {
     closed.addEventListener("abort", () => {
       if (entry.link !== link) return;
       Object.assign(entry, { link: undefined, since: this.clock.now() });
-      this.signals.ring(uuid);
+      this.signals.notify(uuid);
     });
-    this.signals.ring(uuid);
+    this.signals.notify(uuid);
     return watcher;
   }
 
@@ -86,14 +86,14 @@ export class Agents {
     if (justStarted && !entry.link) entry.since = this.clock.now();
     if (entry.power === power) return;
     Object.assign(entry, { power, obstacle: undefined });
-    this.signals.ring(uuid);
+    this.signals.notify(uuid);
   }
 
   noteUnreachable(uuid: string, machine: string, obstacle: string): void {
     const entry = this.entry(uuid, machine);
     if (entry.obstacle === obstacle) return;
     Object.assign(entry, { power: undefined, obstacle });
-    this.signals.ring(uuid);
+    this.signals.notify(uuid);
   }
 
   /** Why `autoRepair` leaves a lost machine, if it does. Returns whether that is news. */
@@ -101,7 +101,7 @@ export class Agents {
     const entry = this.entry(uuid, machine);
     if (entry.spared === reason) return false;
     entry.spared = reason;
-    this.signals.ring(uuid);
+    this.signals.notify(uuid);
     return true;
   }
 
@@ -110,7 +110,7 @@ export class Agents {
     const entry = this.entry(uuid, placement);
     if (entry.obstacle === obstacle && entry.stuck === stuck) return;
     Object.assign(entry, { obstacle, stuck });
-    this.signals.ring(uuid);
+    this.signals.notify(uuid);
   }
 
   /** Has every unit run again, so that what is reported next is known to be true now. */

@@ -1,5 +1,9 @@
 import { KeelsonError } from "../../basics/errors.ts";
-import type { Signals } from "../signals.ts";
+import type { Notifier } from "../../system/concurrency.ts";
+
+interface ChangeSource {
+  listen<T>(uuid: string, task: (notifier: Notifier) => Promise<T>): Promise<T>;
+}
 
 /** Tells which keys of a map have changed since it last told. It holds no queue, so an idle client costs nothing more. */
 export class Watcher<T = string> {
@@ -8,10 +12,10 @@ export class Watcher<T = string> {
   readonly initial: string[];
 
   constructor(
-    private readonly signals: Signals,
+    private readonly signals: ChangeSource,
     private readonly uuid: string,
     private readonly look: () => ReadonlyMap<string, T>,
-    /** Awaited before each look. */
+    /** The watcher awaits this before each look. */
     private readonly rest?: (signal: AbortSignal) => Promise<void>,
   ) {
     this.told = look();

@@ -17,8 +17,16 @@ import { cloudLoginMemo } from "../../spec/cloud-login.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { sha256 } from "../../system/digest.ts";
-import type { Controller } from "../controller.ts";
-import { discardSnapshot, readSnapshot, type Snapshot, takeSnapshot } from "./snapshots.ts";
+import type { Dependencies } from "../dependencies.ts";
+import type { Clusters } from "../edits/clusters.ts";
+import { discardSnapshot, readSnapshot, type Snapshot, type SnapshotNeeds, takeSnapshot } from "./snapshots.ts";
+
+type BackupNeeds = SnapshotNeeds & { readonly deps: Pick<Dependencies, "charms"> };
+
+interface RestoreNeeds {
+  readonly deps: Pick<Dependencies, "clusterFiles" | "charms" | "newUuid">;
+  readonly clusters: Pick<Clusters, "refuseTaken" | "found">;
+}
 
 function volumesOf(state: State): BackupHeader["leftOut"] {
   const held = state.all("report").flatMap(({ holdings = [] }) => holdings.filter(isOnDisk));
@@ -27,7 +35,7 @@ function volumesOf(state: State): BackupHeader["leftOut"] {
 }
 
 /** All of the store's part is read at one moment, and the files afterwards. */
-function contentOf({ deps }: Controller, state: State, snapshot: Snapshot): AsyncIterable<Uint8Array> {
+function contentOf({ deps }: BackupNeeds, state: State, snapshot: Snapshot): AsyncIterable<Uint8Array> {
   const { uuid, spec } = state.cluster;
   const applicationData = JSON.stringify(applicationDataOf(state));
   const header: BackupHeader = {
@@ -63,20 +71,18 @@ export interface BackupRequest {
 
 /** Hands the backup to `send` only once the snapshot is whole, so that a failure can still be told properly. */
 export async function makeBackup(
-  controller: Controller,
+  services: BackupNeeds,
   state: State,
   { actor, snapshot: place }: BackupRequest,
   send: (content: AsyncIterable<Uint8Array>) => Promise<void>,
 ): Promise<void> {
   const { uuid, name } = state.cluster;
-  const snapshot = await (place === undefined
-    ? takeSnapshot(controller, state)
-    : readSnapshot(controller, state, place));
+  const snapshot = await (place === undefined ? takeSnapshot(services, state) : readSnapshot(services, state, place));
   try {
-    await send(contentOf(controller, state, snapshot));
-    await controller.deps.store.transact(uuid, actor, (draft) => draft.record(name, "backed up"));
+    await send(contentOf(services, state, snapshot));
+    await services.deps.store.transact(uuid, actor, (draft) => draft.record(name, "backed up"));
   } finally {
-    await discardSnapshot(controller, state, snapshot.blob);
+    await discardSnapshot(services, state, snapshot.blob);
   }
 }
 
@@ -90,16 +96,16 @@ async function readApplicationData(reader: ByteReader, blob: Blob): Promise<Appl
 
 /** Makes a new cluster, on new machines, that starts from the backup. */
 export async function restoreBackup(
-  controller: Controller,
+  services: RestoreNeeds,
   actor: string,
   content: AsyncIterable<Uint8Array>,
 ): Promise<Plan> {
-  const { clusterFiles, newUuid } = controller.deps;
+  const { clusterFiles, newUuid } = services.deps;
   const reader = new ByteReader(content);
   const header = parseHeader(await reader.line(longestHeader));
   const { authorities, secrets, snapshot, images } = header;
   const spec = parseSpec(header.spec, checkWithEngine);
-  controller.clusters.refuseTaken(spec.name);
+  services.clusters.refuseTaken(spec.name);
   const uuid = newUuid();
   try {
     for (const blob of [snapshot, ...images.map((image) => image.blob)]) {
@@ -108,12 +114,12 @@ export async function restoreBackup(
     }
     const charms: Record<string, StoredCharm> = {};
     for (const { application, blob } of header.charms) {
-      charms[application] = await controller.deps.charms.add(reader.take(blob.size));
+      charms[application] = await services.deps.charms.add(reader.take(blob.size));
       if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
     }
     const applicationData = header.applicationData && (await readApplicationData(reader, header.applicationData));
     const { backup } = engineOf(spec);
-    return await controller.clusters.found(
+    return await services.clusters.found(
       spec,
       { actor, confirmed: [], dryRun: false, cloud: header.cloud, charms },
       {

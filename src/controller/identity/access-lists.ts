@@ -7,14 +7,29 @@ import { machinesOf } from "../../model/plan/lifecycle.ts";
 import type { State } from "../../model/state/state.ts";
 import type { LaggingMachine } from "../../rpc/user-methods.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
-import type { Controller } from "../controller.ts";
-import { controllerActor } from "../dependencies.ts";
+import type { Agents } from "../agents/agents.ts";
+import { controllerActor, type Dependencies } from "../dependencies.ts";
+import type { Signals } from "../signals.ts";
+import type { Statuses } from "../status/statuses.ts";
+import type { Users } from "./users.ts";
+
+interface CopyNeeds {
+  readonly deps: Pick<Dependencies, "store">;
+  readonly users: Pick<Users, "ready" | "accessListOf">;
+}
+
+export type EnforceNeeds = CopyNeeds & {
+  readonly deps: Pick<Dependencies, "clock">;
+  readonly agents: Pick<Agents, "presenceOf">;
+  readonly signals: Pick<Signals, "listen">;
+  readonly statuses: Pick<Statuses, "awaitAgents">;
+};
 
 /** How long a change of access waits for the control plane to take it in. */
 const patience = 10_000;
 
 /** Returns whether the copy had to change. */
-export async function copyAccessList({ deps, users }: Controller, state: State): Promise<boolean> {
+export async function copyAccessList({ deps, users }: CopyNeeds, state: State): Promise<boolean> {
   await users.ready;
   if (!state.exists) return false;
   const { uuid } = state.cluster;
@@ -27,9 +42,9 @@ export async function copyAccessList({ deps, users }: Controller, state: State):
 }
 
 /** Copies the list and waits for the control plane to work through it. Returns those of its machines that have not. */
-export async function enforceAccessList(controller: Controller, state: State): Promise<LaggingMachine[]> {
-  const { agents, deps, signals, statuses } = controller;
-  await copyAccessList(controller, state);
+export async function enforceAccessList(services: EnforceNeeds, state: State): Promise<LaggingMachine[]> {
+  const { agents, deps, signals, statuses } = services;
+  await copyAccessList(services, state);
   if (!state.exists) return [];
   const { uuid, name: cluster, spec } = state.cluster;
   await statuses.awaitAgents(state);

@@ -5,9 +5,9 @@ import { commonNameOf, owner } from "../../model/access/identities.ts";
 import type { Authority } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { denied, ownUnit } from "../../model/views/commit.ts";
-import type { Controller } from "../controller.ts";
 import type { Dependencies } from "../dependencies.ts";
-import { copyAccessList, enforceAccessList } from "./access-lists.ts";
+import { copyAccessList, type EnforceNeeds, enforceAccessList } from "./access-lists.ts";
+import type { Users } from "./users.ts";
 
 /** A stolen certificate works for as long as its user has access. Only the owner's, who has the authority's key anyway, lasts long. */
 const lifetimeFor = (user: string): number => (user === owner ? 365 * 24 : 8) * 3_600_000;
@@ -73,18 +73,23 @@ export function clientAuthorityOf(state: State): Authority {
   return state.require("authority", engineOf(spec).clientAccess(spec, "").authority);
 }
 
+type IssueNeeds = EnforceNeeds & {
+  readonly deps: Pick<Dependencies, "pki">;
+  readonly users: Pick<Users, "levelOf" | "require">;
+};
+
 /** The certificate says who its holder is and no more. What they may do is in the cluster's access list. */
 export async function issueToUser(
-  controller: Controller,
+  services: IssueNeeds,
   state: State,
   name: string,
   publicKey: string,
 ): Promise<string> {
-  const { deps, users } = controller;
+  const { deps, users } = services;
   const { uuid, spec } = state.cluster;
   const { identity } = engineOf(spec).clientAccess(spec, name, users.levelOf(name, uuid) ?? "read");
   const subject = { ...identity, commonName: commonNameOf(name, users.require(name, []).generation) };
-  if (await copyAccessList(controller, state)) await enforceAccessList(controller, state);
+  if (await copyAccessList(services, state)) await enforceAccessList(services, state);
   const now = deps.clock.now();
   return deps.pki.sign(clientAuthorityOf(state), publicKey, subject, now, now + lifetimeFor(name));
 }

@@ -5,19 +5,21 @@ import { engineOf } from "../../engines/index.ts";
 import { architecturesOf } from "../../model/state/builds.ts";
 import type { Image } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
-import type { Controller } from "../controller.ts";
-import { healthyMachineOf, spawnOn, succeeded } from "../machines/remote.ts";
+import type { Dependencies } from "../dependencies.ts";
+import { healthyMachineOf, type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
 import { readDocuments, withDocuments } from "./archive.ts";
 import { checkPlatforms, contentsOf } from "./contents.ts";
 
+type ImageNeeds = RemoteNeeds & { readonly deps: Pick<Dependencies, "clusterFiles"> };
+
 /** Keeps an archive for every node, present and future. One node tries it first, so that a bad one is never stored. */
 export async function loadImages(
-  controller: Controller,
+  services: ImageNeeds,
   state: State,
   actor: string,
   archive: AsyncIterable<Uint8Array>,
 ): Promise<{ images: readonly string[]; warnings: readonly string[] }> {
-  const { store, clusterFiles } = controller.deps;
+  const { store, clusterFiles } = services.deps;
   const { uuid, name, spec } = state.cluster;
   const { application, command } = engineOf(spec).imageImport;
   const blobs = clusterFiles.blobsOf(uuid);
@@ -30,7 +32,7 @@ export async function loadImages(
     const names = images.map((image) => image.name);
     const blob = additions.size > 0 ? await blobs.addStream(withDocuments(blobs.pathOf(sent.sha256), additions)) : sent;
     unused.set(blob.sha256, blob);
-    const child = await spawnOn(controller, state, await healthyMachineOf(controller, state, application), command);
+    const child = await spawnOn(services, state, await healthyMachineOf(services, state, application), command);
     child.stdout.resume();
     const feeding = pipeline(createReadStream(blobs.pathOf(blob.sha256)), child.stdin).catch(() => undefined);
     await Promise.all([feeding, succeeded(child, "the import")]).catch((error: unknown) => {

@@ -5,7 +5,7 @@ import type { Statuses } from "../status/statuses.ts";
 
 export function handleOf(
   { store }: Pick<Dependencies, "store">,
-  statuses: Statuses,
+  statuses: Pick<Statuses, "setActivity">,
   state: State,
   signal: AbortSignal,
 ): ClusterHandle {

@@ -6,11 +6,13 @@ import type { Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { namespaceOf, operatedAt } from "../../model/views/placement.ts";
 import { readPodLogs } from "../../operators/logs.ts";
-import { Operators } from "../operators/site.ts";
 import type { LogLine, ResultOf } from "../../rpc/methods.ts";
-import type { Controller } from "../controller.ts";
+import { OperatorSite, type SiteNeeds } from "../operators/site.ts";
 import { type Excerpt, newestWithin, type Reading, readJournal } from "./journal.ts";
-import { spawnOn, succeeded } from "./remote.ts";
+import { type RemoteNeeds, spawnOn, succeeded } from "./remote.ts";
+
+/** Machines' journals are read through their provider, and operators' logs through the Kubernetes API. */
+export type LogNeeds = RemoteNeeds & SiteNeeds;
 
 const machinesAtOnce = 8;
 /** How long a machine has to print its part. */
@@ -38,26 +40,26 @@ function resolve(state: State, target: string | undefined): { units: readonly Un
 
 /** The lines of these units' services on one machine. */
 async function readMachine(
-  controller: Controller,
+  services: LogNeeds,
   state: State,
   units: readonly Unit[],
   range: string,
   reading: Reading,
 ): Promise<Excerpt> {
   const { machine } = reading;
-  const services = [agentService, ...units.flatMap(({ name }) => state.get("report", name)?.services ?? [])];
+  const journals = [agentService, ...units.flatMap(({ name }) => state.get("report", name)?.services ?? [])];
   const flags = ["--quiet", "--all", "--output=json", "--output-fields=MESSAGE,UNIT,_SYSTEMD_UNIT", range];
-  const child = await spawnOn(controller, state, machine, [
+  const child = await spawnOn(services, state, machine, [
     "journalctl",
     ...flags,
-    ...services.map((name) => `--unit=${name}.service`),
+    ...journals.map((name) => `--unit=${name}.service`),
   ]);
   child.stdin.end();
   const doing = `reading the journal of ${machine}`;
   const ended = succeeded(child, doing);
   // It fails when its output is cut off here, which is no fault.
   ended.catch(() => undefined);
-  const cancel = controller.deps.clock.after(journalDeadline, () => {
+  const cancel = services.deps.clock.after(journalDeadline, () => {
     const late = new KeelsonError("timeout", `${doing} took more than ${formatDuration(journalDeadline)}`);
     child.stdout.destroy(late);
     child.stderr.destroy(late);
@@ -77,7 +79,7 @@ const byTime = (a: LogLine, b: LogLine): number => (a.at < b.at ? -1 : a.at > b.
 
 /** The journals of some units' services, merged by time. With a machine's cursor, only what has come since, a part at a time. */
 export async function readLogs(
-  controller: Controller,
+  services: LogNeeds,
   state: State,
   query: { target?: string; lines: number; cursors: Readonly<Record<string, string>> },
 ): Promise<ResultOf<"Machines.Logs">> {
@@ -90,7 +92,7 @@ export async function readLogs(
   const read = async (machine: string): Promise<readonly LogLine[]> => {
     const application = operatedAt(machine);
     if (application) {
-      const api = await new Operators(controller, state).api();
+      const api = await new OperatorSite(services, state).api();
       return readPodLogs(api, { namespace: namespaceOf(state), application }, query.lines, result.cursors);
     }
     const own = units.filter((unit) => unit.machine === machine);
@@ -99,7 +101,7 @@ export async function readLogs(
     const after = query.cursors[machine];
     const range = after ? `--after-cursor=${after}` : `--lines=${query.lines + (wholeMachines ? 1 : 200)}`;
     const reading = { machine, budget, isWanted, keep: after ? "oldest" : "newest" } as const;
-    const { lines, cursor } = await readMachine(controller, state, own, range, reading);
+    const { lines, cursor } = await readMachine(services, state, own, range, reading);
     if (cursor) result.cursors[machine] = cursor;
     return lines;
   };

@@ -5,7 +5,6 @@ import { architecturesOf, buildOf, isFetchedFor } from "../../model/state/builds
 import type { Architecture, Blob, Fault, Machine } from "../../model/state/entities.ts";
 import { holderOf } from "../../model/state/hosts.ts";
 import type { Draft, State } from "../../model/state/state.ts";
-import type { Operators } from "../operators/site.ts";
 import type { ClusterHandle, Provider } from "../../providers/provider.ts";
 import { leftOnHost } from "../../providers/ssh/hosts/ownership.ts";
 import type { Notifier } from "../../system/concurrency.ts";
@@ -14,6 +13,7 @@ import type { Agents } from "../agents/agents.ts";
 import { throttle } from "../agents/throttle.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
 import type { Logins } from "../identity/logins.ts";
+import type { OperatorSite } from "../operators/site.ts";
 import type { Signals } from "../signals.ts";
 import type { Statuses } from "../status/statuses.ts";
 import { handleOf } from "./cluster-handle.ts";
@@ -55,7 +55,7 @@ export class Provisioner {
     private readonly services: Services,
     private readonly state: State,
     private readonly notifier: Notifier,
-    private readonly operators: Pick<Operators, "dismantle">,
+    private readonly operators: Pick<OperatorSite, "dismantle">,
   ) {
     this.uuid = state.cluster.uuid;
     this.provider = deps.providers[state.cluster.spec.provider.type];
@@ -189,7 +189,7 @@ export class Provisioner {
     const address = await this.provider.prepare(this.handle);
     this.gateway = { address, url: await this.deps.gateway.open(address) };
     this.services.gateways.set(this.uuid, this.gateway.url);
-    this.services.signals.ring(this.uuid);
+    this.services.signals.notify(this.uuid);
   }
 
   /** A program with a version keeps the blob that it has. Keelson's own parts follow the controller. */

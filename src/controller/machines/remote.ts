@@ -5,11 +5,18 @@ import { text } from "node:stream/consumers";
 import { KeelsonError } from "../../basics/errors.ts";
 import type { State } from "../../model/state/state.ts";
 import { isHealthy } from "../../model/status/status.ts";
-import type { Controller } from "../controller.ts";
+import type { Dependencies } from "../dependencies.ts";
+import type { Statuses } from "../status/statuses.ts";
 import { handleOf } from "./cluster-handle.ts";
 
+/** What it takes to run a command on a machine, and to choose a machine that is fit for one. */
+export interface RemoteNeeds {
+  readonly deps: Pick<Dependencies, "store" | "providers">;
+  readonly statuses: Pick<Statuses, "setActivity" | "awaitAgents" | "of">;
+}
+
 export async function spawnOn(
-  { deps, statuses }: Controller,
+  { deps, statuses }: RemoteNeeds,
   state: State,
   machine: string,
   command: readonly string[],
@@ -35,9 +42,9 @@ export async function succeeded(child: ChildProcessWithoutNullStreams, doing: st
 }
 
 /** A running machine on which this application is healthy. */
-export async function healthyMachineOf(controller: Controller, state: State, application: string): Promise<string> {
-  await controller.statuses.awaitAgents(state);
-  const { name, machines, applications } = await controller.statuses.of(state);
+export async function healthyMachineOf(services: RemoteNeeds, state: State, application: string): Promise<string> {
+  await services.statuses.awaitAgents(state);
+  const { name, machines, applications } = await services.statuses.of(state);
   const units = applications.find((each) => each.name === application)?.units ?? [];
   const unit = units.find(
     (each) =>

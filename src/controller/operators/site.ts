@@ -5,10 +5,6 @@ import { byName } from "../../basics/names.ts";
 import { provisionerUser } from "../../charms/kubernetes/control-plane/roles.ts";
 import { type Access, Kubernetes } from "../../clients/kubernetes/client.ts";
 import type { Obstacle } from "../../clients/kubernetes/pods.ts";
-import type { Controller } from "../controller.ts";
-import { controllerActor } from "../dependencies.ts";
-import { clientAuthorityOf } from "../identity/signing.ts";
-import { handleOf } from "../machines/cluster-handle.ts";
 import { engineOf } from "../../engines/index.ts";
 import { agentArtifacts } from "../../host/paths.ts";
 import { owner } from "../../model/access/identities.ts";
@@ -17,24 +13,38 @@ import { releaseApplication } from "../../model/plan/lifecycle.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { ClaimRecord } from "../../model/status/application-status.ts";
 import { namespaceOf, operatedApplications, operatorOf } from "../../model/views/placement.ts";
-import { generateKey } from "../../pki/keys.ts";
-import { pause } from "../../system/clock.ts";
 import { ProvisionerFacade } from "../../operators/facade.ts";
+import type { FacadeNeeds } from "../../operators/needs.ts";
 import { type Removal, removeNamespace, removeObjects } from "../../operators/removal.ts";
 import { OperatorWorker, type Site } from "../../operators/worker.ts";
+import { generateKey } from "../../pki/keys.ts";
+import { pause } from "../../system/clock.ts";
+import type { Agents } from "../agents/agents.ts";
+import { controllerActor, type Dependencies } from "../dependencies.ts";
+import { clientAuthorityOf } from "../identity/signing.ts";
+import { handleOf } from "../machines/cluster-handle.ts";
+import type { Signals } from "../signals.ts";
+import type { Statuses } from "../status/statuses.ts";
+
+export type SiteNeeds = FacadeNeeds & {
+  readonly deps: Pick<Dependencies, "store" | "providers" | "http">;
+  readonly agents: Pick<Agents, "presenceOf" | "noteOperator">;
+  readonly signals: Pick<Signals, "listen">;
+  readonly statuses: Pick<Statuses, "setActivity">;
+};
 
 const day = 86_400_000;
 /** How long `down` waits for an existing cluster before it says what for. */
 const removalPatience = 60_000;
 
-export class Operators implements Site {
+export class OperatorSite implements Site {
   readonly namespace: string;
   private readonly uuid: string;
   private running?: Promise<void>;
   private login?: { readonly identity: string; readonly until: number };
 
   constructor(
-    private readonly controller: Controller,
+    private readonly services: SiteNeeds,
     private readonly state: State,
   ) {
     [this.namespace, this.uuid] = [namespaceOf(state), state.cluster.uuid];
@@ -53,13 +63,13 @@ export class Operators implements Site {
 
   /** Until `signal` aborts, or the cluster is to go. */
   run(signal: AbortSignal): Promise<void> {
-    const { controller, state } = this;
-    const { clock, http } = controller.deps;
-    const worker = new OperatorWorker(new ProvisionerFacade(controller, state, controllerActor), this, {
+    const { services, state } = this;
+    const { clock, http } = services.deps;
+    const worker = new OperatorWorker(new ProvisionerFacade(services, state, controllerActor), this, {
       clock,
       ...http,
     });
-    this.running = controller.signals.listen(this.uuid, async (notifier) => {
+    this.running = services.signals.listen(this.uuid, async (notifier) => {
       const ending = new AbortController();
       const working = worker.run(ending.signal);
       // Juju's watcher tells of lives alone, and an operator also follows these.
@@ -92,12 +102,12 @@ export class Operators implements Site {
   }
 
   async api(): Promise<Kubernetes> {
-    return new Kubernetes({ request: this.controller.deps.http.request, watch: () => undefined }, await this.access());
+    return new Kubernetes({ request: this.services.deps.http.request, watch: () => undefined }, await this.access());
   }
 
   async access(): Promise<Access> {
     const {
-      controller: { deps, statuses, agents },
+      services: { deps, statuses, agents },
       state,
     } = this;
     const handle = handleOf(deps, statuses, state, new AbortController().signal);
@@ -129,7 +139,7 @@ export class Operators implements Site {
   }
 
   note(application: string, obstacle: Obstacle | undefined): void {
-    const { agents, statuses } = this.controller;
+    const { agents, statuses } = this.services;
     const life = this.state.get("application", application)?.life;
     const activity = life === "dead" && obstacle ? `removing ${application}: ${obstacle.message}` : "";
     statuses.setActivity(this.uuid, operatorOf(application), activity);
@@ -145,12 +155,12 @@ export class Operators implements Site {
   }
 
   private write(change: (draft: Draft) => void): Promise<void> {
-    return this.controller.deps.store.transact(this.uuid, controllerActor, change);
+    return this.services.deps.store.transact(this.uuid, controllerActor, change);
   }
 
   /** It is kept in memory alone. */
   private async identity(): Promise<string> {
-    const { pki, clock } = this.controller.deps;
+    const { pki, clock } = this.services.deps;
     const now = clock.now();
     if (this.login && now < this.login.until) return this.login.identity;
     const { spec } = this.state.cluster;
@@ -162,7 +172,7 @@ export class Operators implements Site {
   }
 
   private async evacuate(signal: AbortSignal): Promise<void> {
-    const { clock } = this.controller.deps;
+    const { clock } = this.services.deps;
     const api = await this.api();
     const deadline = clock.now() + removalPatience;
     const whatIsLeft = async (): Promise<string | undefined> => {

@@ -5,15 +5,23 @@ import type { State } from "../../model/state/state.ts";
 import { explain } from "../../model/status/why.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { asFile } from "../../spec/export.ts";
-import type { Controller } from "../controller.ts";
-import { readLogs } from "../machines/logs.ts";
+import type { Dependencies } from "../dependencies.ts";
+import type { Logins } from "../identity/logins.ts";
+import { type LogNeeds, readLogs } from "../machines/logs.ts";
+import type { Statuses } from "./statuses.ts";
 
-const mostSeats = 10;
+type ReportNeeds = LogNeeds & {
+  readonly deps: Pick<Dependencies, "store" | "identity">;
+  readonly logins: Pick<Logins, "ownerPassword" | "passwordsOf">;
+  readonly statuses: Pick<Statuses, "look">;
+};
+
+const mostJournals = 10;
 const linesEach = 2000;
 
 /** The files of a bug report, by name. The journals are those of the machines with the most wrong. */
-export async function makeReport(controller: Controller, state: State): Promise<Record<string, string>> {
-  const { deps, logins, statuses } = controller;
+export async function makeReport(services: ReportNeeds, state: State): Promise<Record<string, string>> {
+  const { deps, logins, statuses } = services;
   const { uuid, spec } = state.cluster;
   await statuses.awaitAgents(state);
   const status = statuses.look(state);
@@ -49,9 +57,9 @@ export async function makeReport(controller: Controller, state: State): Promise<
     ...status.machines.filter((machine) => machine.state !== "running").map(({ name }) => name),
     ...units.filter((unit) => unit.status !== "active").map(({ machine }) => machine),
   ];
-  const placements = [...new Set([...troubled, ...units.map(({ machine }) => machine)])].slice(0, mostSeats);
+  const placements = [...new Set([...troubled, ...units.map(({ machine }) => machine)])].slice(0, mostJournals);
   const read = async (placement: string): Promise<void> => {
-    const { lines, unreachable } = await readLogs(controller, state, {
+    const { lines, unreachable } = await readLogs(services, state, {
       target: operatedAt(placement) ?? placement,
       lines: linesEach,
       cursors: {},

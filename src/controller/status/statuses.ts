@@ -70,7 +70,7 @@ export class Statuses {
     else tasks.delete(task);
     if (tasks.size > 0) this.activities.set(uuid, tasks);
     else this.activities.delete(uuid);
-    this.signals.ring(uuid);
+    this.signals.notify(uuid);
   }
 
   look(state: State): ClusterStatus {
