@@ -73,7 +73,6 @@ test.each(
     CRLF: base.replaceAll("\n", "\r\n"),
     "CR alone": base.replaceAll("\n", "\r"),
     "UTF-16": Buffer.from(`\uFEFF${base}`, "utf16le"),
-    "UTF-16 with no mark": Buffer.from(base, "utf16le"),
     "big-endian UTF-16": Buffer.from(`\uFEFF${base}`, "utf16le").swap16(),
     "a Latin-1 comment": Buffer.from(`# caf\xe9\n${base}`, "latin1"),
     "document markers": `---\n${base}...\n---\n`,
@@ -181,6 +180,8 @@ describe("a file that is built to exhaust the reader is refused", () => {
     ["an alias of itself", "a: &a [*a]", "more than 64 levels"],
     ["exploding aliases", `a0: &a0 x\n${bomb.join("\n")}`, "holds too much data"],
     ["a large text repeated", `a: &a ${"x".repeat(900_000)}\nb: [${Array(5000).fill("*a")}]`, "holds too much data"],
+    ["UTF-16 with no mark", Buffer.from(base, "utf16le"), "UTF-16 with no byte order mark"],
+    ["a Latin-1 value", Buffer.from(`${base}    labels: {a: caf\xe9}\n`, "latin1"), "is not UTF-8"],
     ["not text", Buffer.from([0x7f, 0x45, 0x4c, 0x46, 2, 1, 1, 0, 0]), "not a text file"],
   ])("%s", (_, content, message) => {
     expect(problems(content)).toEqual([expect.stringContaining(message)]);
