@@ -8,20 +8,21 @@ import type { Identity } from "../pki/certificates.ts";
 import type { Options } from "../sdk/options.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
 import type { HostRequirements } from "./host-requirements.ts";
+import type { RestartRule } from "./restarts.ts";
 
 export interface ClientAccess {
   readonly authority: string;
   readonly identity: Identity;
-  /** The one that serves the API. */
+  /** The application that serves the API. */
   readonly application: string;
   readonly scheme: "https" | "http";
   readonly port: number;
-  /** The one in which the user may make things, if not all. */
+  /** The only namespace in which the user may make things, if there is such a limit. */
   readonly namespace?: string;
 }
 
-/** Knows what a kind of cluster is made of, so that the controller need not. */
-export interface Engine {
+/** What it takes to check and plan a cluster, whether Keelson builds it or not. */
+export interface ClusterKind {
   /** The certificate authorities that each cluster gets. */
   readonly authorities: readonly string[];
   check(spec: Spec): SpecProblem[];
@@ -30,16 +31,22 @@ export interface Engine {
   /** `hasOperators` says that some of the user's applications run in pods. */
   expand(spec: Spec, hasOperators?: boolean): Topology;
   /** The endpoints of its own applications that users' charms may relate to. */
-  sockets?(spec: Spec): ResolvedEndpoint[];
+  publicEndpoints?(spec: Spec): ResolvedEndpoint[];
   /** Whether the nodes have all that an operator pod needs. */
   canOperate?(state: State): boolean;
-  /** A script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact. */
-  preload?(pathOf: (id: string) => string): string;
   milestones(spec: Spec): Milestone[];
-
-  hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements;
   /** The options of a group's charm that the user may set. */
   optionsOf(group: NodeGroup): Options;
+  /** The field of the cluster file that a built-in application's option follows, if any does. */
+  fieldBehind(option: string, isNodeGroup: boolean): string | undefined;
+  readonly restartRules: readonly RestartRule[];
+}
+
+/** A kind of cluster that Keelson builds on machines. It knows the parts, so that the controller need not. */
+export interface Engine extends ClusterKind {
+  hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements;
+  /** A script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact. */
+  preload?(pathOf: (id: string) => string): string;
 
   /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */
   clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;

@@ -3,7 +3,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { builtInCharms } from "../charms/index.ts";
 import { parseSpec } from "../spec/cluster-file.ts";
-import { checkWithEngine, engineOf } from "./index.ts";
+import { portsInUse } from "./host-requirements.ts";
+import { checkWithEngine, requireEngine } from "./index.ts";
 
 const groups = fc.dictionary(
   fc.constantFrom("a", "b-c", "workers"),
@@ -18,7 +19,7 @@ describe.each(["kubernetes", "swarm"])("%s", (name) => {
           { name: "a", engine: name, nodeGroups: { ...workers, boss: { role: "manager", count } } },
           checkWithEngine,
         );
-        const engine = engineOf(spec);
+        const engine = requireEngine(spec);
         check(engine, spec, engine.expand({ ...spec, version: engine.resolveVersion(undefined) }));
       }),
       { seed: 1, numRuns: 25 },
@@ -62,7 +63,7 @@ describe.each(["kubernetes", "swarm"])("%s", (name) => {
           if (group !== "boss") expect(usages).toEqual(["server"]);
         }
       }
-      expect(engine.hostRequirements(spec, "control-plane").ports).toContain(
+      expect(portsInUse(engine.hostRequirements(spec, "control-plane"))).toContain(
         `${engine.clientAccess(spec, "me").port}/tcp`,
       );
     });

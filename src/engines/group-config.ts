@@ -5,6 +5,7 @@ import { plural } from "../basics/names.ts";
 import { quote, suggestion } from "../basics/suggest.ts";
 import type { Config, OptionValue } from "../model/state/entities.ts";
 import type { Milestone } from "../model/status/summarize.ts";
+import { providerTraits } from "../providers/traits.ts";
 import type { Options } from "../sdk/options.ts";
 import { groupsWithRole, machineCount } from "../spec/rules.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
@@ -44,9 +45,10 @@ export function configOf({ provider }: Spec, group: NodeGroup, options: Options)
   const labels = Object.entries(group.labels)
     .map(([key, value]) => `${key}=${value}`)
     .sort();
+  const { cloudLabel } = providerTraits(provider.type);
   return {
     ...config,
-    ...(provider.type === "openstack" && { cloud: `openstack ${config.cloud ?? ""}`.trim() }),
+    ...(cloudLabel && { cloud: `${cloudLabel} ${config.cloud ?? ""}`.trim() }),
     labels: [...labels, group.config.labels ?? ""].join(" ").trim(),
     ...(options.taints && { taints: [...group.taints, group.config.taints ?? ""].join(" ").trim() }),
   };

@@ -1,7 +1,15 @@
+export interface Port {
+  readonly number: number;
+  readonly protocol: "tcp" | "udp";
+  /** The machines that a cloud's firewall must let in. Without this, only the host itself uses the port. */
+  readonly openTo?: "nodes" | "control-plane";
+  /** Nothing of Keelson's listens on it in this cluster, so a host need not have it free. */
+  readonly isSpare?: boolean;
+}
+
 /** What an engine needs of a host, and all that it leaves there outside Keelson's own directories and units. */
 export interface HostRequirements {
-  /** As `6443/tcp`. */
-  readonly ports: readonly string[];
+  readonly ports: readonly Port[];
   readonly allowsSwap: boolean;
   /** Services of Keelson's whose names a host may already use. */
   readonly services: readonly string[];
@@ -24,6 +32,11 @@ export interface HostRequirements {
   readonly sysctls: readonly string[];
   /** Shell lines that end what outlives its services. They may call `unmount_under PREFIX` and `erase PATH`. */
   readonly stop: readonly string[];
+}
+
+/** The ports that Keelson's services listen on, each written as `6443/tcp`. */
+export function portsInUse({ ports }: HostRequirements): string[] {
+  return ports.filter(({ isSpare }) => !isSpare).map(({ number, protocol }) => `${number}/${protocol}`);
 }
 
 export const packagedRuntimes = ["docker.socket", "docker.service", "containerd.service"] as const;

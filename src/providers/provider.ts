@@ -6,6 +6,7 @@ import type { Power } from "../model/status/machine-condition.ts";
 import type { Credentials } from "../rpc/dial.ts";
 import type { CloudLogin } from "../spec/cloud-login.ts";
 import type { Spec } from "../spec/spec.ts";
+import type { ProviderName } from "./traits.ts";
 
 /** The result of one check. `invalid` means that it is the file, not the machine, that must change. */
 export interface Finding {
@@ -102,4 +103,8 @@ export interface Provider {
   tearDown(cluster: ClusterHandle, machines: readonly MachineRef[]): Promise<void>;
   /** Closes the connections that it keeps for the cluster. The machines carry on. */
   release?(uuid: string): Promise<void>;
+}
+
+export function providerNamed(providers: Readonly<Record<ProviderName, Provider>>, name: ProviderName): Provider {
+  return providers[name];
 }

@@ -3,8 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program/program.ts";
-import { fieldBehind } from "../../src/engines/derived-options.ts";
-import { checkWithEngine, engineOf, settableOptions } from "../../src/engines/index.ts";
+import { checkWithEngine, kindOf, settableOptions } from "../../src/engines/index.ts";
 import { parseSpec } from "../../src/spec/cluster-file.ts";
 import { repository } from "../support/site.ts";
 
@@ -41,12 +40,12 @@ test("every command that a message gives exists, with its flags", () => {
 test.each(["kubernetes", "swarm"])("an option that %s works out leads only to a field that the file has", (engine) => {
   const schema = JSON.parse(readFileSync(join(repository, "schema/cluster.schema.json"), "utf8"));
   const spec = parseSpec({ name: "demo", engine, nodeGroups: { control: { role: "control-plane" } } }, checkWithEngine);
-  const fields = engineOf(spec)
+  const fields = kindOf(spec)
     .expand(spec, true)
     .applications.flatMap(({ name, config }) =>
       Object.keys(config)
         .filter((option) => !settableOptions(spec, name).includes(option))
-        .flatMap((option) => fieldBehind(option, name === "control") ?? []),
+        .flatMap((option) => kindOf(spec).fieldBehind(option, name === "control") ?? []),
     );
   expect(fields).toContain("network.podCidr");
   for (const field of fields)

@@ -3,26 +3,25 @@
 import { isDeepStrictEqual } from "node:util";
 import { KeelsonError } from "../../basics/errors.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
-import { fieldBehind } from "../../engines/derived-options.ts";
-import { restartsBetween } from "../../engines/disruptions.ts";
 import { withOptions } from "../../engines/group-config.ts";
-import { checkWithEngine, engineOf, settableOptions } from "../../engines/index.ts";
+import { checkWithEngine, kindOf, settableOptions } from "../../engines/index.ts";
+import { restartsBetween } from "../../engines/restarts.ts";
 import { type Change, type Intent, planChanges, removalOf } from "../../model/plan/plan.ts";
 import { unconfirmedOn } from "../../model/plan/situation.ts";
 import { EndpointResolver } from "../../model/plan/user-applications.ts";
 import type { Draft, State } from "../../model/state/state.ts";
-import { leftOnHost } from "../../providers/ssh/hosts/ownership.ts";
+import { providerTraits } from "../../providers/traits.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
 
 export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =>
-  new EndpointResolver(state, spec, engineOf(spec).sockets?.(spec) ?? []);
+  new EndpointResolver(state, spec, kindOf(spec).publicEndpoints?.(spec) ?? []);
 
 export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]): Change[] {
-  const engine = engineOf(wanted);
-  const spec = { ...wanted, version: engine.resolveVersion(wanted.version, draft) };
+  const kind = kindOf(wanted);
+  const spec = { ...wanted, version: kind.resolveVersion(wanted.version, draft) };
   const userApplications = endpointResolverOf(draft, spec).expand();
-  const own = engine.expand(
+  const own = kind.expand(
     spec,
     userApplications.applications.some(({ operated }) => operated),
   );
@@ -31,7 +30,7 @@ export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]):
     relations: [...own.relations, ...userApplications.relations],
     artifacts: own.artifacts,
   };
-  const restarts = restartsBetween(draft.cluster.spec, spec);
+  const restarts = restartsBetween(kind.restartRules, draft.cluster.spec, spec);
   return [...planChanges(draft, { spec, topology, source }), ...restarts];
 }
 
@@ -87,7 +86,8 @@ export function configure(
   const settable = settableOptions(spec, application);
   for (const key of options.keys()) {
     if (settable.includes(key)) continue;
-    const field = Object.hasOwn(config, key) && fieldBehind(key, Object.hasOwn(spec.nodeGroups, application));
+    const field =
+      Object.hasOwn(config, key) && kindOf(spec).fieldBehind(key, Object.hasOwn(spec.nodeGroups, application));
     if (field)
       throw new KeelsonError(
         "refused",
@@ -155,24 +155,10 @@ export function destroy(draft: Draft, force: boolean): Change[] {
   const machines = draft.all("machine");
   const forced = machines.filter((each) => force && each.host && draft.update("machine", each.name, { forced: true }));
   clearFaults(draft);
-  const isBorrowed = spec.provider.type === "existing";
-  const fields = { life: "dying", ...(force && isBorrowed && { forced: true }) } as const;
+  const traits = providerTraits(spec.provider.type);
+  // Where there is no machine to carry the force, the cluster itself does.
+  const fields = { life: "dying", ...(force && !traits.hasMachines && { forced: true }) } as const;
   if (!draft.update("cluster", "", fields) && forced.length === 0) return [];
-  if (isBorrowed) {
-    const confirm = `removes its applications with their data, and its namespace if Keelson made that and it holds no other claim${force ? ". What cannot be reached is left" : ""}`;
-    return [{ action: "remove", kind: "cluster", name, detail: "", confirm }];
-  }
-  const onHosts = `takes the cluster and all its data off every host${force ? `. Where one cannot be reached, ${leftOnHost}` : ""}`;
-  return [
-    {
-      action: "remove",
-      kind: "cluster",
-      name,
-      detail: machines.map((machine) => machine.host ?? machine.name).join(", "),
-      confirm:
-        spec.provider.type === "ssh"
-          ? onHosts.replace(/\.$/, "")
-          : "destroys every machine, with all the cluster's data",
-    },
-  ];
+  const detail = machines.map((machine) => machine.host ?? machine.name).join(", ");
+  return [{ action: "remove", kind: "cluster", name, detail, confirm: traits.removalWarning(force) }];
 }

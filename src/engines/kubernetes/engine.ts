@@ -10,8 +10,10 @@ import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
 import { kubernetesBackup } from "./backup.ts";
+import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
 import { authorities } from "./profiles.ts";
+import { restartRules } from "./restarts.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { corednsVersion, resolveVersion, versionProblem } from "./versions.ts";
 
@@ -36,6 +38,8 @@ export const kubernetesEngine: Engine = {
   preload: (pathOf) => preloadScript(corednsVersion, pathOf(`coredns@${corednsVersion}`)),
   hostRequirements,
   optionsOf,
+  fieldBehind,
+  restartRules,
   imageImport: { application: "containerd", command: [...importCommand, "-"] },
   backup: kubernetesBackup,
 
@@ -47,7 +51,7 @@ export const kubernetesEngine: Engine = {
     return resolveVersion(wanted, { reached, settled });
   },
 
-  sockets: (spec) => [
+  publicEndpoints: (spec) => [
     {
       application: controlGroupOf(spec),
       name: "kube-control",

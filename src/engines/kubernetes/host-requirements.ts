@@ -1,4 +1,5 @@
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
+import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { machinePaths } from "../../host/paths.ts";
 import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
 import { networksOf } from "../../spec/rules.ts";
@@ -8,19 +9,36 @@ import {
   type HostRequirements,
   killContainers,
   killLeftovers,
+  type Port,
   packagedRuntimes,
 } from "../host-requirements.ts";
 
-const nodePorts = [6443, 10248, 10249, 10250, 10256];
-const controlPorts = [2379, 2380, 10257, 10259, 10260];
+const controlPorts: readonly Port[] = [
+  { number: 2379, protocol: "tcp", openTo: "control-plane" },
+  { number: 2380, protocol: "tcp", openTo: "control-plane" },
+  { number: 10257, protocol: "tcp" },
+  { number: 10259, protocol: "tcp" },
+  { number: 10260, protocol: "tcp" },
+];
+
+const nodePorts: readonly Port[] = [
+  { number: 10248, protocol: "tcp" },
+  { number: 10249, protocol: "tcp" },
+  { number: 10250, protocol: "tcp", openTo: "nodes" },
+  { number: 10256, protocol: "tcp" },
+];
 
 export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements {
   const isControl = role === "control-plane";
   const controlServices = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
   return {
     ports: [
-      ...[...(isControl ? controlPorts : []), ...nodePorts].map((port) => `${port}/tcp`),
-      ...(networksOf(spec).includes("vxlan") ? ["4789/udp"] : []),
+      ...(isControl ? controlPorts : []),
+      // On a worker this is the node's own proxy to the API servers.
+      { number: apiPort, protocol: "tcp", openTo: isControl ? "nodes" : undefined },
+      ...nodePorts,
+      // A network of the user's own is likely to use VXLAN too.
+      { number: 4789, protocol: "udp", openTo: "nodes", isSpare: !networksOf(spec).includes("vxlan") },
     ],
     allowsSwap: false,
     services: ["containerd", "kubelet", "kube-proxy", ...(isControl ? controlServices : [])],

@@ -15,6 +15,7 @@ import { defaultNetwork, type NodeGroup, networkDefaults, type Spec, type SpecPr
 import type { Engine } from "../engine.ts";
 import { configOf, groupProblems, workerMilestones } from "../group-config.ts";
 import { relate } from "../relate.ts";
+import { groupOption, type RestartRule } from "../restarts.ts";
 import { swarmBackup } from "./backup.ts";
 import { hostRequirements } from "./host-requirements.ts";
 
@@ -85,6 +86,12 @@ function expand(spec: Spec): Topology {
   };
 }
 
+/** Docker stops its containers when it restarts, so every restart needs a drain. */
+const restartRules: readonly RestartRule[] = [
+  { setting: groupOption("docker-extra-args"), services: ["dockerd"], drains: () => true },
+  { setting: ({ network }) => network.proxy, services: ["dockerd"], drains: () => true },
+];
+
 export const swarmEngine: Engine = {
   authorities: [authority],
   check: (spec) => [...problemsOf(spec)],
@@ -92,6 +99,8 @@ export const swarmEngine: Engine = {
   expand,
   hostRequirements,
   optionsOf,
+  fieldBehind: (option) => (option === "address-pool" ? "network.podCidr" : undefined),
+  restartRules,
   imageImport: { application: docker.name, command: [...dockerCommand, "load"] },
   backup: swarmBackup,
 

@@ -8,13 +8,25 @@ import {
   type HostRequirements,
   killContainers,
   killLeftovers,
+  type Port,
   packagedRuntimes,
 } from "../host-requirements.ts";
 
+const managerPorts: readonly Port[] = [
+  { number: apiPort, protocol: "tcp", openTo: "control-plane" },
+  { number: swarmPort, protocol: "tcp", openTo: "nodes" },
+];
+
+/** The nodes gossip on 7946, and overlay networks use VXLAN. */
+const nodePorts: readonly Port[] = [
+  { number: 7946, protocol: "tcp", openTo: "nodes" },
+  { number: 7946, protocol: "udp", openTo: "nodes" },
+  { number: 4789, protocol: "udp", openTo: "nodes" },
+];
+
 export function hostRequirements(_: Spec, role: NodeGroup["role"]): HostRequirements {
-  const managerPorts = role === "control-plane" ? [`${apiPort}/tcp`, `${swarmPort}/tcp`] : [];
   return {
-    ports: [...managerPorts, "7946/tcp", "7946/udp", "4789/udp"],
+    ports: role === "control-plane" ? [...managerPorts, ...nodePorts] : nodePorts,
     allowsSwap: true,
     services: ["docker"],
     displaces: packagedRuntimes,

@@ -4,7 +4,8 @@ import { overlaps } from "../../../basics/cidr.ts";
 import { formatDuration } from "../../../basics/duration.ts";
 import { isDnsName } from "../../../basics/names.ts";
 import { compareVersions } from "../../../basics/versions.ts";
-import type { HostRequirements } from "../../../engines/host-requirements.ts";
+import { type HostRequirements, portsInUse } from "../../../engines/host-requirements.ts";
+import { engineTraits } from "../../../engines/traits.ts";
 import type { Architecture } from "../../../model/state/entities.ts";
 import { networksOf, rangesOf } from "../../../spec/rules.ts";
 import type { Spec } from "../../../spec/spec.ts";
@@ -88,7 +89,7 @@ function* occupants(facts: HostFacts, requirements: HostRequirements, spec: Spec
     const hint = `Remove it from that cluster. If its controller is gone, run ${uninstallPath} on the host.`;
     return yield error("owner", `it is already ${machine} of the cluster ${cluster}`, hint);
   }
-  for (const port of requirements.ports) {
+  for (const port of portsInUse(requirements)) {
     const holder = facts.listeners.find((listener) => listener.port === port);
     if (holder)
       yield error(
@@ -108,7 +109,7 @@ function* occupants(facts: HostFacts, requirements: HostRequirements, spec: Spec
   if (facts.features.includes("containers"))
     yield error("containers", "it is running containers", "Stop them: Keelson takes over the container runtime.");
   if (facts.features.includes("firewall")) {
-    const hint = `Let the nodes reach each other on ${requirements.ports.join(", ")}, and allow forwarding.`;
+    const hint = `Let the nodes reach each other on ${portsInUse(requirements).join(", ")}, and allow forwarding.`;
     yield problem("firewall", "warning", "its firewall drops traffic by default", hint);
   }
   for (const [field, value] of rangesOf(spec)) {
@@ -173,7 +174,7 @@ export function* clashesAmong(hosts: readonly Identity[], spec: Spec): Generator
     }
   }
   const [first] = hosts;
-  if (spec.engine !== "kubernetes" || !networksOf(spec).includes("bridge") || !first?.address) return;
+  if (!engineTraits(spec.engine).hasPodNetworks || !networksOf(spec).includes("bridge") || !first?.address) return;
   for (const { host, links } of hosts) {
     if (links?.some((range) => overlaps(range, `${first.address}/32`)) !== false) continue;
     const message = `it shares no link with ${first.host}, and the bridge network needs one`;

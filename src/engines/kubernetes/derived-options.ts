@@ -1,8 +1,7 @@
-/** For the built-in charms' options that an engine works out, the field of the cluster file that each follows. */
+/** For the built-in charms' options that the engine works out, the field of the cluster file that each follows. */
 const fields: ReadonlyMap<string, string> = new Map([
   ["pod-cidr", "network.podCidr"],
   ["cidr", "network.podCidr"],
-  ["address-pool", "network.podCidr"],
   ["service-cidr", "network.serviceCidr"],
   ["address", "network.serviceCidr"],
   ["domain", "network.dnsDomain"],

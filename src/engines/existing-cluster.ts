@@ -1,13 +1,7 @@
 /** A Kubernetes cluster that is not Keelson's. Nothing is built, and only operators run on it. */
 import { isDeepStrictEqual } from "node:util";
-import { KeelsonError } from "../../basics/errors.ts";
-import { type Spec, type SpecProblem, specSchema } from "../../spec/spec.ts";
-import type { Engine } from "../engine.ts";
-
-function refuse(): never {
-  const message = "this cluster is an existing Kubernetes, whose machines and credentials are not Keelson's";
-  throw new KeelsonError("refused", message, "Use the tools that came with it.");
-}
+import { type Spec, type SpecProblem, specSchema } from "../spec/spec.ts";
+import type { ClusterKind } from "./engine.ts";
 
 function check(spec: Spec): SpecProblem[] {
   const plain = specSchema.parse({ name: spec.name, provider: "existing" });
@@ -21,19 +15,13 @@ function check(spec: Spec): SpecProblem[] {
   }));
 }
 
-export const existingEngine: Engine = {
+export const existingCluster: ClusterKind = {
   authorities: [],
   check,
   resolveVersion: () => undefined,
   expand: () => ({ applications: [], relations: [], artifacts: [] }),
   milestones: () => [],
   optionsOf: () => ({}),
-  hostRequirements: refuse,
-  clientAccess: refuse,
-  get imageImport() {
-    return refuse();
-  },
-  get backup() {
-    return refuse();
-  },
+  fieldBehind: () => undefined,
+  restartRules: [],
 };

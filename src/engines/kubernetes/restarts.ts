@@ -1,0 +1,21 @@
+import { machineCount } from "../../spec/rules.ts";
+import { groupOption, type RestartRule } from "../restarts.ts";
+
+export const restartRules: readonly RestartRule[] = [
+  {
+    setting: ({ version }) => version,
+    role: "control-plane",
+    services: ["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+  },
+  {
+    setting: ({ version }) => version,
+    services: ["kubelet", "kube-proxy"],
+    // The pods of a cluster's only node would have nowhere to go.
+    drains: ({ nodeGroups }) => machineCount(Object.entries(nodeGroups)) > 1,
+  },
+  { setting: groupOption("api-extra-args"), services: ["kube-apiserver"] },
+  { setting: ({ network }) => network.apiEndpoint, role: "control-plane", services: ["kube-apiserver"] },
+  { setting: groupOption("kubelet-extra-args"), services: ["kubelet"] },
+  { setting: groupOption("max-pods"), services: ["kubelet"] },
+  { setting: ({ network }) => network.proxy, services: ["containerd"] },
+];

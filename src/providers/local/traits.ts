@@ -1,0 +1,17 @@
+import type { ProviderOf } from "../../spec/provider.ts";
+import type { ProviderTraits } from "../traits.ts";
+
+export const diskFolder = "local";
+
+export const localTraits: ProviderTraits<ProviderOf<"local">> = {
+  hasMachines: true,
+  listsMachines: false,
+  rootIsController: true,
+  usesTunnels: false,
+  pinsControllerPort: true,
+  needsCloudLogin: false,
+  canLeaveUnreachable: false,
+  diskFolder,
+  fitVerdict: "This machine can run local clusters.",
+  removalWarning: () => "destroys every machine, with all the cluster's data",
+};

@@ -1,0 +1,27 @@
+import { gibibytes } from "../../basics/size.ts";
+import type { ProviderOf } from "../../spec/provider.ts";
+import { mapLoginPaths } from "../ssh/traits.ts";
+import type { ProviderTraits } from "../traits.ts";
+
+export const openStackTraits: ProviderTraits<ProviderOf<"openstack">> = {
+  hasMachines: true,
+  listsMachines: false,
+  rootIsController: false,
+  usesTunnels: true,
+  pinsControllerPort: false,
+  needsCloudLogin: true,
+  canLeaveUnreachable: false,
+  cloudLabel: "openstack",
+  fitVerdict: "The cloud is ready for it.",
+  removalWarning: () => "destroys every machine, with all the cluster's data",
+  mapPaths: (section, rewrite) => ({ ...section, ssh: mapLoginPaths(section.ssh, rewrite) }),
+  cloudUse: (section) => section,
+
+  serverShape: (section, { flavor = "", image = "", volumeSize, settings }) => ({
+    flavor,
+    image,
+    volumeSize: volumeSize === undefined ? undefined : gibibytes(volumeSize),
+    volumeType: section.settings.docker_volume_type,
+    zone: settings?.availability_zone ?? section.settings.availability_zone,
+  }),
+};
