@@ -5,11 +5,13 @@ import ts from "typescript";
 
 /**
  * Lowest first. A folder imports only from the lines above its own, so the folders on one line do not know each other.
- * A folder that is not listed belongs to its nearest parent that is.
+ * A folder that is not listed belongs to its nearest parent that is. The providers' and engines' `traits.ts` files are
+ * pure declarations that the model reads, so they are a layer of their own.
  */
 const layers = [
   ["basics"],
   ["spec"],
+  ["traits"],
   ["model"],
   ["system"],
   ["rpc"],
@@ -34,13 +36,14 @@ const pure = ["basics/", "spec/", "model/", "node:util", "zod", "yaml", "fastest
 const sdk = ["sdk/index.ts", "interfaces/"];
 
 /**
- * These folders may import only what starts with one of their prefixes. The lowest three do no I/O, and charms have
+ * These folders may import only what starts with one of their prefixes. The lowest four do no I/O, and charms have
  * only what any charm's author has.
  * @type {Record<string, string[]>}
  */
 const confined = {
   basics: pure,
   spec: pure,
+  traits: pure,
   model: pure,
   interfaces: sdk,
   clients: [...sdk, "clients/", "node:crypto", "kubernetes-types/"],
@@ -70,13 +73,16 @@ const files = readdirSync(source, { recursive: true, encoding: "utf8" })
   .sort();
 const imports = new Map(files.map((file) => [file, importsOf(file)]));
 
+/** @param {string} file */
+const isTraits = (file) => /^(providers|engines)\/(.+\/)?traits\.ts$/.test(file);
+
 /**
  * The deepest listed folder that holds a file.
  * @param {string} file
  */
 function layerOf(file) {
   const holders = layers.flat().filter((folder) => file.startsWith(`${folder}/`));
-  const folder = holders.sort((a, b) => b.length - a.length)[0] ?? "";
+  const folder = isTraits(file) ? "traits" : (holders.sort((a, b) => b.length - a.length)[0] ?? "");
   return { folder, rank: layers.findIndex((layer) => layer.includes(folder)) };
 }
 
@@ -85,9 +91,9 @@ function layerOf(file) {
  * @param {string} target
  */
 function mayImport(file, target) {
-  const [top = ""] = file.split("/");
+  const [top = ""] = isTraits(file) ? ["traits"] : file.split("/");
   const prefixes = programs.includes(file) ? undefined : confined[top];
-  if (prefixes && !prefixes.some((prefix) => target.startsWith(prefix))) return false;
+  if (prefixes && !isTraits(target) && !prefixes.some((prefix) => target.startsWith(prefix))) return false;
   if (!imports.has(target)) return true;
   const own = layerOf(file);
   const other = layerOf(target);
@@ -127,7 +133,7 @@ function siblingGraph() {
   /** @type {Map<string, Set<string>>} */
   const graph = new Map();
   for (const [file, targets] of imports) {
-    for (const target of targets.filter((each) => imports.has(each))) {
+    for (const target of targets.filter((each) => imports.has(each) && !isTraits(each))) {
       const from = dirname(file).split("/");
       const to = dirname(target).split("/");
       const depth = from.findIndex((name, index) => name !== to[index]);
