@@ -36,7 +36,7 @@ test.each(examples)("the $name example plans and expands as recorded", async ({ 
   const record = {
     spec: state.cluster.spec,
     plan,
-    artifacts: state.all("artifact"),
+    artifacts: state.entries("artifact").map(([id]) => id),
     applications: state.all("application"),
     relations: state.all("relation"),
     units: state.all("unit"),

@@ -157,18 +157,18 @@ applications:
     life: alive
     name: bridge
 artifacts:
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
-  - {}
+  - node
+  - keelson-agent
+  - keelson-token-webhook
+  - kube-apiserver@1.34.3
+  - kube-controller-manager@1.34.3
+  - kube-scheduler@1.34.3
+  - kubelet@1.34.3
+  - kube-proxy@1.34.3
+  - kubectl@1.34.3
+  - etcd@3.4.16
+  - etcdctl@3.4.16
+  - coredns@1.8.4
 plan:
   - action: add
     detail: kubernetes 1.34.3 on local

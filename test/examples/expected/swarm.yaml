@@ -36,8 +36,8 @@ applications:
     life: alive
     name: docker
 artifacts:
-  - {}
-  - {}
+  - node
+  - keelson-agent
 plan:
   - action: add
     detail: swarm on local
