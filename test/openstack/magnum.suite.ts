@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { Agent, fetch } from "undici";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { eventually, Site, start, succeed } from "../support/site.ts";
 import { dockerClient } from "../support/swarm.ts";
@@ -20,6 +22,38 @@ export function magnumSuite(cloud) {
     env = { PATH: process.env.PATH, HOME: site.directory, SHELL: "/bin/sh", ...(await site.json("magnum-env")) };
   });
   afterAll(() => site.close());
+
+  /** The `openstack` command leaves empty labels out, while other clients send them. */
+  async function post(path, body) {
+    const response = await fetch(`${env.OS_ENDPOINT}/${path}`, {
+      method: "POST",
+      headers: { "x-auth-token": env.OS_TOKEN, "content-type": "application/json" },
+      body: JSON.stringify(body),
+      dispatcher: new Agent({ connect: { ca: readFileSync(env.OS_CACERT) } }),
+    });
+    expect(response.ok, await response.text()).toBe(true);
+  }
+
+  test("a cluster that is sent empty labels is open only to the addresses that its template allows", async () => {
+    const allowed = "10.77.0.1/32";
+    await post("clustertemplates", {
+      name: "guarded",
+      coe: "swarm-mode",
+      image_id: "debian",
+      flavor_id: "small",
+      external_network_id: "public",
+      labels: { allowed_cidrs: allowed },
+    });
+    await post("clusters", { name: "guarded", cluster_template_id: "guarded", node_count: 0, labels: {} });
+    await eventually(async () =>
+      expect(await cloud.stacks()).toMatchObject([{ stack_status: "CREATE_COMPLETE" }]),
+    );
+    const ranges = cloud.resources
+      .ofType("Neutron::SecurityGroup")
+      .flatMap(({ properties }) => properties.rules.flatMap((rule) => rule.remote_ip_prefix ?? []));
+    await site.run("down", "guarded", "--yes");
+    expect(new Set(ranges)).toEqual(new Set([allowed]));
+  });
 
   test("it creates a template and a cluster, which is an ordinary one", async () => {
     const template = ["--image", "debian", "--external-network", "public", "--flavor", "small"];
