@@ -13,9 +13,9 @@ export interface DockerProvider {
 
 export interface DockerRequirer {
   readonly name: string;
-  /** From the node's application. */
+  /** The flags for dockerd that the node's application sets. */
   readonly extraArgs: string;
-  /** The version is for the controller to show. */
+  /** Tells the node where the daemon listens. The controller shows the version. */
   announce(socket: string, version: string): void;
   /** Asks for a drain, and says whether it is done. With no purpose, the node may take tasks again. */
   drain(purpose: string | undefined): boolean;

@@ -9,7 +9,7 @@ export interface EtcdProvider {
   /** The label of the snapshot that the client wants taken. */
   readonly snapshotWanted: string | undefined;
   readonly lastSnapshot: string | undefined;
-  /** With none, an earlier word is taken back. */
+  /** Tells the client where etcd listens. With no URL, an earlier announcement is taken back. */
   announce(url: string | undefined): void;
   snapshotTaken(label: string): void;
 }

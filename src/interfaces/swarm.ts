@@ -23,7 +23,7 @@ export interface FormerNode {
   readonly Availability: "active" | "pause" | "drain";
 }
 
-/** A node's side. */
+/** What one node says to the managers' leader, and hears from it. */
 export class SwarmMembership implements DrainChannel {
   constructor(
     readonly relation: Relation,
@@ -51,7 +51,7 @@ export class SwarmMembership implements DrainChannel {
     this.relation.publish({ unfit: reason });
   }
 
-  /** Docker's word for it, such as `ready`, once the leader has labelled it. */
+  /** Docker's word for the node's state, such as `ready`. The leader sends it once it has labelled the node. */
   stateOf(nodeId: string): string | undefined {
     const [id, state] = this.relation.received.state?.split(" ") ?? [];
     return id === nodeId ? state : undefined;

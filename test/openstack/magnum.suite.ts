@@ -45,9 +45,7 @@ export function magnumSuite(cloud) {
       labels: { allowed_cidrs: allowed },
     });
     await post("clusters", { name: "guarded", cluster_template_id: "guarded", node_count: 0, labels: {} });
-    await eventually(async () =>
-      expect(await cloud.stacks()).toMatchObject([{ stack_status: "CREATE_COMPLETE" }]),
-    );
+    await eventually(async () => expect(await cloud.stacks()).toMatchObject([{ stack_status: "CREATE_COMPLETE" }]));
     const ranges = cloud.resources
       .ofType("Neutron::SecurityGroup")
       .flatMap(({ properties }) => properties.rules.flatMap((rule) => rule.remote_ip_prefix ?? []));

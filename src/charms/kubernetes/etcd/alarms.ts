@@ -9,11 +9,11 @@ import { localUrl } from "./service.ts";
 const defaultQuota = 2 * 2 ** 30;
 /** With less room than this left, clearing the alarm would only see it raised again. */
 const roomNeeded = 0.05;
-const sweepKey = "sweep";
+const compactionKey = "compaction";
 const full = "etcd has reached its quota and refuses writes (alarm NOSPACE)";
 
 /** The last try at making room. Another is useless until something has been deleted, which moves the revision. */
-interface Sweep {
+interface Compaction {
   readonly revision: string;
   readonly notBefore: number;
 }
@@ -26,19 +26,24 @@ async function quotaOf({ host }: EtcdContext, tls: Certificate): Promise<number>
 }
 
 /** One unit does this for all members, one after another, so that no two are paused at once. */
-async function sweep(context: EtcdContext, tls: Certificate, quorum: Quorum, revision: string): Promise<void> {
+async function compactAndDefragment(
+  context: EtcdContext,
+  tls: Certificate,
+  quorum: Quorum,
+  revision: string,
+): Promise<void> {
   const { host, log, memory } = context;
   const began = host.now();
   const members = quorum.serving.map((address) => new Etcd(host, tls, [address]));
   try {
     await new Etcd(host, tls, [loopback]).compact(revision);
   } catch (error) {
-    // It refuses a revision that is compacted already. Any other failure shows in the sizes afterwards.
+    // etcd refuses a revision that is compacted already. Any other failure shows in the sizes afterwards.
     if (!(error instanceof EtcdError)) throw error;
   }
   for (const member of members) await member.defragment();
   const rest = Math.max(10_000, 10 * (host.now() - began));
-  memory.set(sweepKey, { revision, notBefore: host.now() + rest } satisfies Sweep);
+  memory.set(compactionKey, { revision, notBefore: host.now() + rest } satisfies Compaction);
   log.event(`${full}, so it was compacted, and its members defragmented in turn`);
 }
 
@@ -47,9 +52,9 @@ async function makeRoom(context: EtcdContext, tls: Certificate, quorum: Quorum, 
   if (quorum.serving.length === 0) throw new EtcdError("no majority of its members is healthy");
   const local = new Etcd(host, tls, [loopback]);
   const revision = (await local.status()).header?.revision ?? "0";
-  const last = memory.get(sweepKey) as Sweep | undefined;
+  const last = memory.get(compactionKey) as Compaction | undefined;
   if (!last || context.afresh || (last.revision !== revision && host.now() >= last.notBefore))
-    await sweep(context, tls, quorum, revision);
+    await compactAndDefragment(context, tls, quorum, revision);
 
   const statuses = await Promise.all(quorum.serving.map((address) => new Etcd(host, tls, [address]).status()));
   const size = Math.max(...statuses.map(({ dbSize }) => Number(dbSize ?? 0)));
@@ -61,7 +66,7 @@ async function makeRoom(context: EtcdContext, tls: Certificate, quorum: Quorum, 
     return blocked(full, { hint, detail, retryIn: 3000 });
   }
   for (const alarm of alarms) await local.disarm(alarm);
-  memory.delete(sweepKey);
+  memory.delete(compactionKey);
   log.event(`cleared the alarm NOSPACE: etcd holds ${inMebibytes(size)}, and its quota is ${inMebibytes(quota)}`);
   return maintenance("checking that etcd takes writes again", { retryIn: 500 });
 }
@@ -76,7 +81,7 @@ function corruption({ listed }: Quorum, { memberID }: Alarm): Status {
   });
 }
 
-/** The status of this unit while an alarm is raised. */
+/** Clears the alarms that can be cleared. Returns this unit's status while one is raised, and otherwise nothing. */
 export async function attendToAlarms(
   context: EtcdContext,
   tls: Certificate,
@@ -90,7 +95,10 @@ export async function attendToAlarms(
     if ((await local.status()).errors?.length) alarms = await local.alarms();
     const corrupt = alarms.find(({ alarm }) => alarm === "CORRUPT");
     if (corrupt) return corruption(quorum, corrupt);
-    if (alarms.length === 0) return void memory.delete(sweepKey);
+    if (alarms.length === 0) {
+      memory.delete(compactionKey);
+      return;
+    }
     if (unit.leader) return await makeRoom(context, tls, quorum, alarms);
     return waiting(`room: ${full}`, { on: endpoints.cluster, retryIn: 2000 });
   } catch (error) {

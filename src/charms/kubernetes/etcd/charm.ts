@@ -18,7 +18,7 @@ import { isDamaged, noteIntact, recover } from "./recovery.ts";
 import { localUrl, runEtcd } from "./service.ts";
 import { takeSnapshot } from "./snapshots.ts";
 
-/** Recorded once, so that no later unit can start a second, empty cluster. */
+/** The leader records the founder once, so that no later unit can start a second, empty cluster. */
 function founderOf(context: EtcdContext): string | undefined {
   const { endpoints, unit } = context;
   const { relation } = endpoints.cluster;
@@ -99,7 +99,7 @@ export const etcd = defineCharm({
     const tls = await host.certificate("member");
     const founder = founderOf(context);
     const voting = isTrue(endpoints.cluster.relation.ownData.voting);
-    // This comes before its own service, which may be waiting for a turn that only this can free.
+    // Dead members go first, since this unit's own service may be waiting for a turn that only their removal frees.
     const unfinished = await attempt(async () => {
       if (unit.leader) await changingMembers(context, "remove a dead member", () => removeDeparted(context, tls));
     });

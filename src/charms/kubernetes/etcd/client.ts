@@ -8,7 +8,7 @@ export const loopback = "127.0.0.1";
 export interface EtcdMember {
   /** The gateway writes 64-bit numbers as strings. */
   readonly ID: string;
-  /** Empty until the member has started. */
+  /** The name is empty until the member has started. */
   readonly name?: string;
   readonly peerURLs: readonly string[];
   readonly isLearner?: boolean;
@@ -23,7 +23,7 @@ interface Header {
 export interface MemberStatus {
   readonly header?: Header;
   readonly dbSize?: string;
-  /** It holds the alarms that are raised, and says when there is no leader. */
+  /** etcd lists the alarms that are raised here, and also says when there is no leader. */
   readonly errors?: readonly string[];
 }
 
@@ -35,7 +35,7 @@ export interface Alarm {
 /** What the member at one address says of itself. */
 export interface Probe {
   readonly address: string;
-  /** It has just answered a read, which takes a quorum. */
+  /** The member has just answered a read, which takes a quorum. */
   readonly serves: boolean;
   readonly clusterId?: string;
   readonly memberId?: string;
@@ -68,7 +68,7 @@ export class Etcd {
     private readonly addresses: readonly string[],
   ) {}
 
-  /** The list is asked for after the read, so that of a member that serves holds every change made before. */
+  /** The read comes first. If it succeeds, the member list that follows holds every change that was made before it. */
   static async probe(host: Host, tls: Certificate, address: string): Promise<Probe | undefined> {
     const read = await host.request(healthCheck(address, tls));
     if (read.status === 0) return;

@@ -13,16 +13,16 @@ import type { EtcdContext } from "./definition.ts";
 export const etcdDirectory = "/var/lib/etcd";
 export const dataDirectory = `${etcdDirectory}/data`;
 export const memberDirectory = `${dataDirectory}/member`;
-/** etcd ignores it once it has data, so it is no input of the service. */
+/** etcd ignores this file once it has data, so a change to it does not restart the service. */
 export const bootstrapPath = "/etc/keelson/etcd/bootstrap.env";
 
 /** Why a member's data cannot be used. Data that has `diverged` is that of another cluster than the others'. */
 export type Damage = "lost" | "damaged" | "diverged";
 
-/** For the names of files, in which it sorts by time. */
+/** A time as digits, so that the names of files that hold it sort by time. */
 export const stampOf = (time: number): string => new Date(time).toISOString().replace(/\D/g, "").slice(0, 14);
 
-/** It is the test that etcd itself makes. */
+/** etcd itself decides by the write-ahead log whether it has data. */
 export const hasData = (host: Host): boolean =>
   host.list(`${memberDirectory}/wal`).some((name) => name.endsWith(".wal"));
 
@@ -39,7 +39,7 @@ function bootstrapText({ cluster }: EtcdContext, members: readonly string[], sta
 
 const sealedText = (context: EtcdContext): string => bootstrapText(context, [ownEntry(context.host)], "existing");
 
-/** Lets etcd start with no data, to found a cluster or to join one. Returns whether that is news. */
+/** Lets etcd start with no data, to found a cluster or to join one. Returns whether the file changed. */
 export function bootstrap(
   context: EtcdContext,
   members: readonly string[],
@@ -69,7 +69,7 @@ export async function setAside({ host, log }: EtcdContext, damage: Damage): Prom
   log.event(`moved what there was of etcd's data to ${path}, where it stays until you delete it`);
 }
 
-/** How often data has been set aside as damaged since then. */
+/** How often data has been set aside as damaged since `time`. */
 export function timesDamagedSince(host: Host, time: number): number {
   const first = `damaged-${stampOf(time)}`;
   return host.list(etcdDirectory).filter((name) => name.startsWith("damaged-") && name >= first).length;

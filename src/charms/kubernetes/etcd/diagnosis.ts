@@ -27,7 +27,7 @@ export const describeDamage = ({ host }: EtcdContext, damage: Damage): string =>
     diverged: `etcd on ${host.nodeName} has become a cluster of its own`,
   })[damage];
 
-/** For a member that cannot get its data back from the others. */
+/** The status of a member that cannot get its data back from the others. */
 export function noOtherCopy(context: EtcdContext, damage: Damage, detail?: readonly string[]): Status {
   const snapshot = newestSnapshot(context.host);
   const remedy = snapshot
@@ -44,7 +44,7 @@ function fromWhatIsLeft(context: EtcdContext, doesAnyAnswer: boolean, damage?: D
   return rebuild(context, `${context.unit.machine}:${databasePath}`);
 }
 
-/** Whether most members are away or without their data, which no wait will mend. `damage` is this member's own. */
+/** Gives a status if most members are away or without data, which no wait will mend. `damage` is this member's own. */
 export function lostQuorum(context: EtcdContext, { probes }: Quorum, damage?: Damage): Status | undefined {
   const { endpoints, host } = context;
   const others = endpoints.cluster.relation.members.filter(({ data }) => isTrue(data.voting));
@@ -67,7 +67,7 @@ export function lostQuorum(context: EtcdContext, { probes }: Quorum, damage?: Da
   return blocked(`etcd has lost its quorum, with ${causes.join(" and ")}`, { hint, retryIn });
 }
 
-/** Whether members that run cannot be reached on the port on which they replicate. */
+/** Gives a status if this member cannot reach the others on the port on which they replicate. */
 export async function partition(context: EtcdContext, tls: Certificate, quorum: Quorum): Promise<Status | undefined> {
   const { endpoints, host } = context;
   const others = endpoints.cluster.relation.members.filter(({ life, data }) => life !== "dead" && isTrue(data.voting));
@@ -90,7 +90,10 @@ export async function partition(context: EtcdContext, tls: Certificate, quorum: 
     });
 }
 
-/** Whether this member serves a cluster that half of the others are not in, while no majority says which is right. */
+/**
+ * Gives a status if this member serves a cluster that half of the others are not in, and no majority says which
+ * is right.
+ */
 export function split(context: EtcdContext, { probes }: Quorum): Status | undefined {
   const { cluster, host } = context;
   const own = probes.find(({ address, serves }) => address === host.address && serves);
@@ -101,7 +104,7 @@ export function split(context: EtcdContext, { probes }: Quorum): Status | undefi
   return blocked(`etcd has split: ${host.nodeName} is in a cluster without ${inWords(strangers)}`, { hint, retryIn });
 }
 
-/** The other members, and the certificates of this machine, know it by the address that it joined with. */
+/** Gives a status if the machine has lost the address that it joined with, by which the other members know it. */
 export async function changedAddress(context: EtcdContext): Promise<Status | undefined> {
   const { cluster, host } = context;
   const joined = joinedAddress(host) ?? host.address;

@@ -23,7 +23,7 @@ export async function changingMembers(context: EtcdContext, what: string, step: 
 export const hasOtherVoters = ({ endpoints }: EtcdContext): boolean =>
   endpoints.cluster.relation.members.some(({ data }) => isTrue(data.voting));
 
-/** The list of a member with no quorum behind it may be stale, so nothing is decided by one. */
+/** A member with no quorum behind it may have a stale list, so changes go only through members that serve. */
 function through({ host }: EtcdContext, tls: Certificate, addresses: readonly string[]): Etcd {
   if (addresses.length === 0) throw new EtcdError("no majority of its members is healthy");
   return new Etcd(host, tls, addresses);
@@ -85,7 +85,7 @@ export async function join(context: EtcdContext, tls: Certificate): Promise<void
   if (!hasOtherVoters(context)) throw new NotReady(waiting("the first member to join", { on: cluster }));
   if (!hasData(host) && (departed.length > 0 || Object.values(goal).includes("dead")))
     throw new NotReady(waiting("a dead member to be removed", { on: cluster }));
-  // Once promoted it is part of the quorum that it is about to ask for.
+  // A member that has been promoted is part of the quorum that it is about to ask for, so it must run first.
   if (hasData(host)) await runEtcd(context, tls, false);
 
   const quorum = await lookAtQuorum(context, tls);
@@ -115,7 +115,7 @@ export async function join(context: EtcdContext, tls: Certificate): Promise<void
   log.event("joined etcd as a voting member");
 }
 
-/** The leader's part. A new machine may have a dead one's address, but joins only after this. */
+/** The leader removes the members whose units have gone. A new machine may reuse an address, so it joins afterwards. */
 export async function removeDeparted(context: EtcdContext, tls: Certificate): Promise<void> {
   const { endpoints, host, log } = context;
   const { relation } = endpoints.cluster;
@@ -139,7 +139,7 @@ export async function removeDeparted(context: EtcdContext, tls: Certificate): Pr
 export async function leave(context: EtcdContext, tls: Certificate): Promise<void> {
   const { endpoints, host, log } = context;
   const { cluster } = endpoints;
-  // One that never started is at most a learner, which the leader removes once this unit has gone.
+  // A member that never started is at most a learner, which the leader removes once this unit has gone.
   if (!isTrue(cluster.relation.ownData.voting) && !hasData(host)) return;
   if (cluster.relation.departed.length > 0) throw new NotReady(waiting("a dead member to be removed", { on: cluster }));
   const quorum = await lookAtQuorum(context, tls);

@@ -14,9 +14,9 @@ export interface Membership {
 
 export interface Quorum {
   readonly probes: readonly Probe[];
-  /** The list of the cluster that most members agree on, with its learners. */
+  /** The member list that most members agree on, learners included. */
   readonly listed: readonly EtcdMember[];
-  /** Its voters, and those that should be. */
+  /** The voters on that list, and the settled units that are missing from it. */
   readonly voters: readonly QuorumMember[];
   /** The addresses of the voters that serve that cluster. There are none unless they are a majority. */
   readonly serving: readonly string[];
@@ -36,7 +36,7 @@ const groupOf = (probe: Probe, probes: readonly Probe[]): Probe[] =>
 const holds = (members: readonly EtcdMember[], { node, address }: Membership): boolean =>
   members.some((member) => member.name === node || isAt(member, address));
 
-export function quorumOf(seats: readonly Membership[], probes: readonly Probe[]): Quorum {
+export function quorumOf(memberships: readonly Membership[], probes: readonly Probe[]): Quorum {
   const [best] = probes.toSorted(
     (a, b) =>
       Number(b.serves) - Number(a.serves) ||
@@ -48,10 +48,10 @@ export function quorumOf(seats: readonly Membership[], probes: readonly Probe[])
   const known = listed
     .filter(({ isLearner }) => !isLearner)
     .map((member) => ({
-      node: member.name || (seats.find(({ address }) => isAt(member, address))?.node ?? member.ID),
+      node: member.name || (memberships.find(({ address }) => isAt(member, address))?.node ?? member.ID),
       healthy: healthy.some(({ memberId }) => memberId === member.ID),
     }));
-  const unlisted = seats.filter((seat) => seat.isSettled && !holds(listed, seat));
+  const unlisted = memberships.filter((membership) => membership.isSettled && !holds(listed, membership));
   const voters = [...known, ...unlisted.map(({ node }) => ({ node, healthy: false }))];
   const serving = healthy.length > voters.length / 2 ? healthy.map(({ address }) => address) : [];
   return { probes, listed, voters, serving };
@@ -65,9 +65,9 @@ export function hasDiverged({ probes, serving }: Quorum, address: string): boole
 }
 
 /** The nodes that this member does not know of, when they are too many for it to be taken for the real cluster. */
-export function strangersTo(own: Probe, seats: readonly Membership[]): string[] {
-  const settled = seats.filter(({ isSettled }) => isSettled);
-  const strangers = settled.filter((seat) => !holds(own.members, seat));
+export function strangersTo(own: Probe, memberships: readonly Membership[]): string[] {
+  const settled = memberships.filter(({ isSettled }) => isSettled);
+  const strangers = settled.filter((membership) => !holds(own.members, membership));
   return strangers.length >= settled.length / 2 ? strangers.map(({ node }) => node) : [];
 }
 
@@ -83,10 +83,10 @@ export function membershipsOf({ endpoints, host, unit }: EtcdContext): Membershi
 
 /** Asks all members at once, so it takes under five seconds however many of them are cut off. */
 export async function lookAtQuorum(context: EtcdContext, tls: Certificate): Promise<Quorum> {
-  const seats = membershipsOf(context);
-  const probes = await Promise.all(seats.map(({ address }) => Etcd.probe(context.host, tls, address)));
+  const memberships = membershipsOf(context);
+  const probes = await Promise.all(memberships.map(({ address }) => Etcd.probe(context.host, tls, address)));
   return quorumOf(
-    seats,
+    memberships,
     probes.filter((probe) => probe !== undefined),
   );
 }

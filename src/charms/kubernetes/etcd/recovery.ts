@@ -37,7 +37,10 @@ export function noteIntact({ endpoints, memory }: EtcdContext): void {
   endpoints.cluster.relation.publish({ damage: undefined });
 }
 
-/** `detail` is the evidence. It is safe to be killed at any point, since the next pass finds the same or less data. */
+/**
+ * Takes a member with unusable data out of the cluster, so that it can join afresh. `detail` is the evidence.
+ * The agent may be killed at any point, since the next pass finds the same data or less.
+ */
 export async function recover(
   context: EtcdContext,
   tls: Certificate,

@@ -20,7 +20,7 @@ async function commandFor({ config, host }: EtcdContext, directory: string): Pro
     `--listen-peer-urls=${peerUrl(host.address)}`,
     `--initial-advertise-peer-urls=${peerUrl(host.address)}`,
     "--snapshot-count=10000",
-    // A member that returns does not then unseat the leader.
+    // With a pre-vote, a member that returns does not force an election.
     "--pre-vote",
     "--logger=zap",
   ];
@@ -46,7 +46,7 @@ export async function runEtcd(
     `--${kind}trusted-ca-file=${tls.caPath}`,
     `--${kind}client-cert-auth`,
   ]);
-  // Its certificate is no input: etcd reads it again for each connection, so a renewal needs no restart.
+  // etcd reads its certificate again for each connection, so the service need not restart for a renewal.
   await host.service({
     name: "etcd",
     description: "etcd, the store of Kubernetes",
@@ -63,7 +63,7 @@ export async function runEtcd(
 }
 
 /**
- * For a service that keeps crashing: does the same program run, on the same ports and disk, with no data? Then the data
+ * Tries the program of a service that keeps crashing, on the same ports and disk but with no data. If it runs, the data
  * is the cause. etcd has no check of its files, and fails on bad ones with many different messages and panics.
  * The trial signs its own certificates, so that no member and no API server takes it for the real one.
  */

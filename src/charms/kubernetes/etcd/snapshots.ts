@@ -10,7 +10,7 @@ const snapshotsKept = 3;
 const backupSuffix = "-backup.db";
 const slowDisk = { timeout: 1_800_000 };
 
-/** Oldest first. etcdctl gives a snapshot its name only when it is whole. */
+/** Lists the snapshots, oldest first. etcdctl gives a snapshot its name only when it is whole. */
 const snapshotsOf = (host: Host): string[] =>
   host
     .list(snapshotDirectory)
@@ -66,7 +66,7 @@ export const backupCommand = [
   ].join("; "),
 ];
 
-/** Only for a founder that has no data yet. The data appears whole or not at all. */
+/** Gives the backup's data to a founder that has none yet. The data appears whole or not at all. */
 export async function restoreSnapshot({ cluster, config, host }: EtcdContext): Promise<void> {
   const etcdctl = await host.artifact(`etcdctl@${config.version}`);
   const snapshot = await host.artifact(snapshotArtifact);

@@ -30,7 +30,7 @@ async function networkIds(api: Docker, memory: Context["memory"]): Promise<reado
   return memory.get("networks") as string[] | undefined;
 }
 
-/** Gives nothing if Docker cannot list them just now. */
+/** Returns Docker's bridges, or nothing if it cannot list its networks just now. */
 export async function bridgesOf(api: Docker, memory: Context["memory"]): Promise<Bridge[] | undefined> {
   const ids = await networkIds(api, memory);
   if (!ids) return;
@@ -39,7 +39,7 @@ export async function bridgesOf(api: Docker, memory: Context["memory"]): Promise
       const network = await api.call<Network>("GET", `/networks/${Id}`, undefined, 4000);
       return [{ link: network.Options?.["com.docker.network.bridge.name"] ?? `br-${Id.slice(0, 12)}`, network }];
     } catch (error) {
-      // One that it no longer has is looked for among Swarm's, which may get no answer.
+      // Docker looks for a network that it no longer has among Swarm's, and that search may get no answer.
       if (error instanceof DockerError && [0, 404].includes(error.status)) return [];
       throw error;
     }
@@ -63,7 +63,7 @@ function addressOf({ IPAM }: Network): string | undefined {
   return Subnet && `${Gateway ?? addressIn(Subnet, 1)}/${prefixOf(Subnet)}`;
 }
 
-/** Brings up those that are down. Returns those that are gone, since only dockerd knows what was attached to them. */
+/** Brings up bridges that are down. Returns those that are gone, since only dockerd knows what was attached to them. */
 export async function keepBridges(
   { host, log }: Pick<Context, "host" | "log">,
   bridges: readonly Bridge[],

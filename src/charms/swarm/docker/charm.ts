@@ -64,7 +64,7 @@ async function reportVolumes({ host, holds }: Pick<Context, "host" | "holds">): 
   holds((await holdingsOf(ownDaemon(host), host.nodeName)).filter(({ kind }) => kind === "volume"));
 }
 
-/** Such a daemon works, so its node takes tasks again while the unit stays `blocked`. */
+/** A daemon that went back to its old settings works, so its node takes tasks again while the unit stays `blocked`. */
 async function isBackOnOldSettings({ status }: NotReady, api: Docker): Promise<boolean> {
   if (status.kind !== "blocked") return false;
   return api.call("GET", "/_ping").then(
@@ -112,7 +112,7 @@ export const docker = defineCharm({
         TimeoutStopSec: "60",
       },
       health: { ...daemonAt(dockerSocket), url: "http://docker/_ping" },
-      // Its containers stop with it.
+      // A restart stops the daemon's containers, so the node is drained first.
       beforeRestart: async () => awaitDrain(context),
     };
     const api = ownDaemon(host);
@@ -123,7 +123,7 @@ export const docker = defineCharm({
     api.watch({ type: ["volume", "network"], event: ["create", "destroy", "connect", "disconnect"] });
     await reportVolumes(context);
     if (isNarrow) await makeGateway(api, mtu);
-    // Before the announcement, so that no task reaches a new node ahead of its image.
+    // Images are loaded before the announcement, so that no task reaches a new node ahead of its image.
     await importUserImages(context, {
       importCommand: (archive) => [...dockerCommand, "load", `--input=${archive}`],
       async list() {
@@ -132,7 +132,7 @@ export const docker = defineCharm({
       },
     });
     endpoints.node.announce(dockerSocket, version);
-    // After the announcement, so that this does not hold up the node's joining.
+    // The announcement is sent now, so that the checks below do not hold up the node's joining.
     await context.flush();
     await keepHostNetwork(context, api);
     endpoints.node.drain(undefined);

@@ -17,7 +17,7 @@ interface Copy extends Ruleset {
 
 const readTables = async (host: Host): Promise<Table[]> => parseTables((await host.run(["iptables-save"])).stdout);
 
-/** Returns false if the rules are gone and there is no copy of them. */
+/** Puts back Docker's rules and keeps a copy of them. Returns false if they are gone and there is no copy. */
 export async function keepFirewall(
   { host, log }: Pick<Context, "host" | "log">,
   daemon: string,
@@ -35,7 +35,7 @@ export async function keepFirewall(
       log.event("put back Docker's firewall rules, which had been removed");
     }
     tables = await readTables(host);
-    // Removed again meanwhile. The copy must stay whole, for the next pass.
+    // If the rules were removed again meanwhile, the old copy must stay for the next pass.
     if (repairOf(copy, tables, owners)) return true;
   }
   if (!hasDockersRules(tables)) return false;

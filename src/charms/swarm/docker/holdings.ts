@@ -31,15 +31,13 @@ export function holdingsAmong(node: string, volumes: readonly Volume[], containe
       Scope === "local" && !typesWithNoData.includes(Options?.type ?? "") && !ofTasks.has(Name),
   );
   const withScratch = tasks.filter((task) => isLive(task) && anonymousVolumesOf(task).length > 0);
-  const as = (kind: Holding["kind"], names: string[]): Holding[] =>
+  const volumeNames = kept.map(({ Name }) => Name);
+  const holdingsNamed = (kind: Holding["kind"], names: string[]): Holding[] =>
     names.sort(byName).map((name) => ({ kind, name, node }));
   return [
-    ...as(
-      "volume",
-      kept.map(({ Name }) => Name),
-    ),
-    ...as("pod", standaloneAmong(containers)),
-    ...as("scratch", withScratch.map(nameOf)),
+    ...holdingsNamed("volume", volumeNames),
+    ...holdingsNamed("pod", standaloneAmong(containers)),
+    ...holdingsNamed("scratch", withScratch.map(nameOf)),
   ];
 }
 

@@ -22,7 +22,10 @@ export function awaitDrain({ endpoints, host }: DockerContext): void {
     throw new NotReady(waiting(`${host.nodeName} to be drained`, { on: endpoints.node }));
 }
 
-/** For what only dockerd can make again. It is tried once, and never at the cost of a container that is no task. */
+/**
+ * Restarts dockerd for what only it can make again. That is tried once, and never at the cost of a standalone
+ * container.
+ */
 async function restartToRegain(context: DockerContext, api: Docker, lost: string): Promise<never> {
   const { endpoints, host, log, memory } = context;
   const since = Number(memory.get("lost since") ?? host.now());

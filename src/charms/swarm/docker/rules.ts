@@ -4,7 +4,7 @@ export interface Table {
   readonly name: string;
   /** Each chain's policy, which is `-` for one that is not built in. */
   readonly chains: Readonly<Record<string, string>>;
-  /** Each as `CHAIN options`, in order. */
+  /** The rules in order, each written as `CHAIN options`. */
   readonly rules: readonly string[];
 }
 
@@ -70,7 +70,7 @@ function missingFrom(present: Table | undefined, table: Table, before: Owners, n
   return table.rules.filter((rule) => !held.has(rule) && isDockers(rule, before) && isCurrent(rule));
 }
 
-/** Docker never removes such a rule while it runs, so someone else has. */
+/** Docker never removes a lasting rule while it runs. If one is missing, someone else has removed it. */
 function isLasting(rule: string, owners: Owners): boolean {
   return !/--[sd]port /.test(rule) && subjectsOf(rule, owners).every((name) => lastingBridges.includes(name));
 }

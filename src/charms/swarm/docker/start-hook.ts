@@ -1,10 +1,10 @@
 /** A script that runs before each start of dockerd. It is empty unless the node is a manager. */
 import type { Host } from "../../../sdk/index.ts";
 
-/** A drop-in, because a change to the unit itself would restart Docker, and its containers with it. */
+/** The hook is a drop-in, because a change to the unit itself would restart Docker, and its containers with it. */
 export const dropInDirectory = "/etc/systemd/system/docker.service.d";
 export const dropInPath = `${dropInDirectory}/keelson-swarm.conf`;
-/** It is written after systemd has the drop-in, so its absence says that a reload is owed. */
+/** This file is written after systemd has the drop-in, so its absence says that a reload is owed. */
 export const hookPath = "/etc/keelson/docker/before-start.sh";
 
 const dropIn = { path: dropInPath, content: `[Service]\nExecStartPre=-/bin/sh ${hookPath}\n` };

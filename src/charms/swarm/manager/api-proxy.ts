@@ -7,7 +7,7 @@ export const apiService = "keelson-docker-api";
 const configPath = "/etc/keelson/docker/haproxy.cfg";
 const adminsPath = "/etc/keelson/docker/admins";
 
-/** With this, a reload ends the connections that were open before it. Without it they may stay for an hour. */
+/** This line makes a reload end the connections that were open before it. They could otherwise stay for an hour. */
 const endOldConnections = "  mworker-max-reloads 0\n";
 
 /** Docker's API has no levels, so it is for admins alone. */

@@ -25,14 +25,14 @@ import { restore, retireOldManager } from "./restore.ts";
 import { guardStart } from "./start-guard.ts";
 
 /**
- * The leader's part, through its own daemon if that is in the quorum, and else through another's. Returns what is
- * unfinished, so that the unit's own affairs, which others may be waiting for, still get their turn.
+ * Does the leader's work, through its own daemon if that is in the quorum, and else through another's. It returns what
+ * is unfinished and does not throw it, because others may be waiting for the rest of this unit's pass.
  */
 function takeLead(context: ManagerContext, own: Membership | undefined): Promise<NotReady | undefined> {
   return attempt(async () => {
     if (!context.unit.leader) return;
     const apis = [...(own?.ControlAvailable ? [ownDocker(context)] : []), ...(await throughOthers(context))];
-    // Its own daemon's trouble is a root cause, and no wait for the others.
+    // Trouble with the unit's own daemon is a root cause, so it is not reported as a wait for the peers.
     await patiently("the swarm to answer", own?.ControlAvailable ? undefined : context.endpoints.peers, async () => {
       const reached = await reachSwarm(context, apis);
       if (!reached) return;
@@ -57,7 +57,7 @@ async function withdrawApi({ endpoints, host }: ManagerContext): Promise<void> {
   await host.removeService(apiService);
 }
 
-async function takeSeat(context: ManagerContext, own: Membership): Promise<string> {
+async function enterSwarm(context: ManagerContext, own: Membership): Promise<string> {
   const { peers } = context.endpoints;
   if (own.LocalNodeState !== "inactive" || peers.nodeId) return announce(context, peers, own);
   if (mayFound(context)) await (peers.relation.ownApplicationData[restoreKey] ? restore : found)(context);
@@ -65,9 +65,9 @@ async function takeSeat(context: ManagerContext, own: Membership): Promise<strin
   return announce(context, peers, await membershipOf(context));
 }
 
-/** The unit's own affairs, while nothing is wrong with its node. */
+/** Makes a sound node a manager that serves the API, and returns the node's id. */
 async function serve(context: ManagerContext, own: Membership): Promise<string> {
-  const nodeId = await takeSeat(context, own);
+  const nodeId = await enterSwarm(context, own);
   await context.flush();
   const [api] = await Promise.all([serveApi(context), guardStart(context.host)]);
   context.endpoints.peers.relation.publish({ api });
@@ -112,7 +112,7 @@ export const swarmManager = defineCharm({
     if (noQuorum) return noQuorum;
     const hasNoLeader = own ? own.ControlAvailable && !own.Cluster?.ID : obstacle === silence;
     if (obstacle && hasNoLeader && peers.nodeId) obstacle.status = await withCutOffHint(context, obstacle.status);
-    // Thrown and not returned, since it may be a request for a permit.
+    // The obstacle is thrown and not returned, since it may be a request for a permit.
     if (obstacle) throw obstacle.soonerThan(leading?.status.retryIn);
     return (takingOver ?? leading)?.status ?? nodeStatus(context, peers, nodeId);
   },

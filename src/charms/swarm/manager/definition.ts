@@ -7,7 +7,7 @@ import { swarmNodeOptions } from "../node/node.ts";
 export const restoreKey = "restore";
 export const snapshotArtifact = "swarm-snapshot";
 
-/** What a user may set. */
+/** These are the options that a user may set. The engine sets the others. */
 export const managerOptions = {
   ...swarmNodeOptions,
   tls: option.boolean(

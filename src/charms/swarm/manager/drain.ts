@@ -8,7 +8,7 @@ import { byName, formatDuration, plural } from "../../../sdk/index.ts";
 import type { ManagerContext } from "./definition.ts";
 
 const liveStates = ["assigned", "accepted", "preparing", "ready", "starting", "running"];
-/** Docker's default, in nanoseconds. */
+/** The time that Docker gives a task to stop by default, in nanoseconds. */
 const usualGracePeriod = 10e9;
 
 /** What Swarm says of a task that has not ended. */
@@ -36,7 +36,7 @@ export async function drainOf(
   if (!node || isDown(node)) return { purpose, since };
   const tasks = await api.call<Task[]>("GET", `/tasks${filters({ node: [node.ID] })}`);
   const live = tasks.filter(({ ServiceID, Status }) => ServiceID && liveStates.includes(Status.State));
-  // Always the same one, so that a drain that is stuck writes nothing.
+  // The same task is always named, so that a drain that is stuck writes nothing.
   const [task] = live.sort((a, b) => byName(a.ID, b.ID));
   if (!task) return { purpose, since };
   const service = await api

@@ -18,7 +18,7 @@ import { isChanging, obstacleToDemoting } from "./membership.ts";
 import { liveQuorum, type Reached } from "./quorum.ts";
 import { type Claim, nodeOf, straysAmong, stubsAmong, updateFor } from "./roster.ts";
 
-/** Long enough for a node that someone is joining by hand to have said its name. */
+/** A node that someone is joining by hand has this long to say its name, before it is taken for a failed join. */
 const stubPatience = 10_000;
 
 const claimOf = ({ nodeId, unit }: SwarmMember): Claim => ({ nodeId, nodeName: unit.nodeName });
@@ -45,7 +45,10 @@ function membersOf({ config, endpoints, host, unit }: ManagerContext): {
   };
 }
 
-/** One step for one node. A manager is demoted, and removed only once the quorum no longer counts it. */
+/**
+ * Takes one step towards removing a node. A manager is demoted, and removed only once the quorum no longer
+ * counts it.
+ */
 async function dismiss({ log }: ManagerContext, api: Docker, node: SwarmNode): Promise<void> {
   if (!node.ManagerStatus) {
     await api.call("DELETE", `/nodes/${node.ID}?force=true`);
@@ -86,7 +89,7 @@ async function inherit(api: Docker, member: SwarmMember, node: SwarmNode): Promi
   throw new NotReady(maintenance(`labelling ${member.unit.nodeName}`, { retryIn: 0 }));
 }
 
-/** A manager that was demoted by hand, or for a fault that then passed, gets its seat back. */
+/** A manager that was demoted by hand, or for a fault that then passed, is made a manager again. */
 async function promoteDemoted(
   { log }: ManagerContext,
   api: Docker,
@@ -104,7 +107,7 @@ async function promoteDemoted(
   throw new NotReady(maintenance(`promoting ${hostnameOf(node)}`, { retryIn: 200 }));
 }
 
-/** New join tokens when a node that knew one has gone, and with each rotation a new authority for the nodes too. */
+/** Replaces the join tokens when a node that knew one has gone. A rotation also replaces the nodes' authority. */
 async function renewKeys(
   { cluster, log }: ManagerContext,
   api: Docker,
@@ -134,7 +137,8 @@ function invite(
   nodes: readonly SwarmNode[],
   swarm: Swarm | undefined,
 ): void {
-  // Docker dials only the first, and Swarm is slow to notice a manager that has died, unless it led.
+  // Docker dials only the first address. That is the leader's, as Swarm is slow to notice the death of
+  // any other manager.
   const addresses = nodes
     .filter((node) => isReachable(node) && node.Spec.Role === "manager")
     .sort((a, b) => Number(!!b.ManagerStatus?.Leader) - Number(!!a.ManagerStatus?.Leader));
@@ -148,7 +152,7 @@ function invite(
   for (const worker of workers) worker.invite(to(isNew(worker) ? swarm?.JoinTokens.Worker : undefined));
 }
 
-async function mark(
+async function applyLabelsAndAvailability(
   { host, log, memory }: ManagerContext,
   api: Docker,
   member: SwarmMember,
@@ -182,10 +186,10 @@ async function attend(
   nodes: readonly SwarmNode[],
 ): Promise<void> {
   const node = nodeOf(nodes, claimOf(member));
-  // Its node is about to go, and may have been changed in this very pass.
+  // An unfit member's node is about to go, and may have been changed in this very pass.
   if (node && member.unfit) return;
   if (node) await inherit(api, member, node);
-  if (node) await mark(context, api, member, node);
+  if (node) await applyLabelsAndAvailability(context, api, member, node);
   const answer = await drainOf(context, api, member, node);
   member.answerDrain(answer);
   if (node) member.tellState(answer ? "drained" : node.Status.State);
@@ -195,11 +199,11 @@ async function attend(
     const isGone = (error: unknown): boolean => error instanceof DockerError && error.status === 404;
     if (await api.call("GET", `/nodes/${member.nodeId}`).then(() => false, isGone)) member.tellState("removed");
   }
-  // Tasks send no events.
+  // Tasks send no events, so a drain is polled.
   if (answer?.obstacle) throw new NotReady(maintenance(`draining ${member.unit.nodeName}`, { retryIn: 300 }));
 }
 
-/** Throws `NotReady` while any of it is unfinished. */
+/** Does all of the leader's work once, and throws `NotReady` while any of it is unfinished. */
 export async function lead(context: ManagerContext, reached: Reached): Promise<void> {
   const { endpoints } = context;
   const { api, nodes } = reached;
@@ -216,7 +220,7 @@ export async function lead(context: ManagerContext, reached: Reached): Promise<v
   const isJoining = present.some(({ nodeId, unit }) => !nodeId && !unit.lost);
   const stubs = isJoining ? [] : stubsAmong(nodes, present.map(claimOf));
   strays.push(...stubs.filter(({ CreatedAt }) => context.host.now() - Date.parse(CreatedAt) > stubPatience));
-  // One change of the quorum at a time: a demotion that is under way comes first.
+  // The quorum changes by one manager at a time, and a demotion that is under way comes first.
   const [manager] = strays
     .filter((node) => node.ManagerStatus)
     .sort((a, b) => Number(isChanging(b)) - Number(isChanging(a)));
@@ -242,7 +246,7 @@ export async function lead(context: ManagerContext, reached: Reached): Promise<v
   if (present.some((member) => member.unfit && nodeOf(nodes, claimOf(member))))
     throw new NotReady(maintenance("waiting to remove a node that its unit has given up", { retryIn: 1000 }));
   if (stubs.length > 0) throw new NotReady(maintenance("removing what a failed join has left", { retryIn: 1000 }));
-  // It ends when every node has its new certificate, so one that is away holds it up.
+  // A rotation ends when every node has its new certificate, so it is not awaited while a node is away.
   if (swarm.RootRotationInProgress && !nodes.some(isDown))
     throw new NotReady(waiting("every node to take its new certificate", { on: endpoints.swarm, retryIn: 500 }));
 }

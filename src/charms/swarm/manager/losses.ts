@@ -18,7 +18,7 @@ const restoring = ({ cluster }: ManagerContext): string =>
 const revival = ({ address }: Place): string =>
   `docker swarm init --force-new-cluster --advertise-addr ${address}:${swarmPort}`;
 
-/** For a manager that gets no answer: is that because most of the others are gone? */
+/** Gives a status if a manager gets no answer because most of the others are gone. */
 export function lostQuorum(context: ManagerContext): Status | undefined {
   const { endpoints, host } = context;
   if (!endpoints.peers.relation.ownApplicationData.founded) return;
@@ -30,7 +30,7 @@ export function lostQuorum(context: ManagerContext): Status | undefined {
   if (left.length > all / 2) return;
   const gone = [...away, ...(endpoints.peers.unfit ? [host] : [])];
   const cause = gone.length > 0 ? `without ${namesOf(gone)}` : "as no manager is left";
-  // Every unit names the same one, or two users could each start a swarm.
+  // Every unit names the same survivor, or two users could each start a swarm.
   const [survivor] = left.sort((a, b) => a.nodeName.localeCompare(b.nodeName));
   const remedy = survivor
     ? `run \`${revival(survivor)}\` on ${survivor.nodeName}, to go on from its copy`
@@ -41,7 +41,7 @@ export function lostQuorum(context: ManagerContext): Status | undefined {
   return blocked(`the swarm has lost its quorum, ${cause}`, { hint, retryIn });
 }
 
-/** For a manager that gets no answer while the others have a quorum. From here a partition and a bad log look alike. */
+/** Adds a hint if the others have a quorum without this manager. From here a partition and a bad log look alike. */
 export async function withCutOffHint(context: ManagerContext, status: Status): Promise<Status> {
   const { nodeName } = context.host;
   const { quorum = [], nodes } = await surveySwarm(context);
@@ -51,7 +51,7 @@ export async function withCutOffHint(context: ManagerContext, status: Status): P
   return { ...status, hint };
 }
 
-/** For a manager that can no longer be the node that it was. */
+/** The status of a manager that can no longer be the node that it was. */
 export function statusOfUnfit(context: ManagerContext, { kind, reason, detail, cache, hasLog }: Fault): Status {
   const { nodeName } = context.host;
   const isAlone = fellowsOf(context).every(({ data }) => data.unfit);

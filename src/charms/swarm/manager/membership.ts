@@ -6,10 +6,13 @@ import { addressesOf, ownDocker, patiently } from "../node/node.ts";
 import type { ManagerContext } from "./definition.ts";
 import { liveQuorum, reachSwarm, throughOthers } from "./quorum.ts";
 
-/** Ten years, in nanoseconds. A node whose certificate has expired cannot come back, and `rotate` replaces them anyway. */
+/**
+ * This is ten years, in nanoseconds. A node whose certificate has expired cannot come back, and `rotate`
+ * replaces them anyway.
+ */
 const nodeCertificateLifetime = 10 * 365 * 86_400 * 1e9;
 
-/** Recorded once, so that no later unit can start a second, empty swarm. */
+/** The leader records the founder once, so that no later unit can start a second, empty swarm. */
 export function mayFound({ endpoints, unit }: ManagerContext): boolean {
   const { relation } = endpoints.peers;
   const { founder, founded } = relation.ownApplicationData;
@@ -37,10 +40,10 @@ export async function found(context: ManagerContext): Promise<void> {
   log.event("founded the swarm");
 }
 
-/** Its role and its seat in the quorum disagree, so a change of membership is under way. */
+/** While a node's role and its membership of the quorum disagree, it is being promoted or demoted. */
 export const isChanging = (node: SwarmNode): boolean => (node.Spec.Role === "manager") !== !!node.ManagerStatus;
 
-/** Why this manager cannot be demoted just now, to follow "waiting for". Pure. */
+/** Says why this manager cannot be demoted just now, in words that follow "waiting for". */
 export function obstacleToDemoting(
   nodes: readonly SwarmNode[],
   quorum: readonly QuorumMember[],

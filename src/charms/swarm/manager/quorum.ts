@@ -40,7 +40,10 @@ function isOurs(context: ManagerContext, { swarm, nodes }: Reached): boolean {
   return nodes.filter(({ ID }) => claimed.includes(ID)).length >= claimed.length / 2;
 }
 
-/** Not before a manager has announced its node, since until then the founder may yet have to start over. */
+/**
+ * Records the swarm's identity once a manager has announced its node. Until then the founder may have to start
+ * over.
+ */
 export function recordSwarm(context: ManagerContext, { swarm }: Reached): void {
   if (claimedIds(context).length > 0) context.endpoints.peers.relation.publishApplication({ swarm: identityOf(swarm) });
 }
@@ -66,7 +69,7 @@ async function ask(context: ManagerContext, api: Docker): Promise<Reached> {
   return reached;
 }
 
-/** Through the first of these daemons that answers. It throws the first one's error if none does. */
+/** Reaches the swarm through the first of these daemons that answers. If none does, it throws the first one's error. */
 export async function reachSwarm(context: ManagerContext, apis: readonly Docker[]): Promise<Reached | undefined> {
   let failure: DockerError | undefined;
   for (const api of apis) {
@@ -95,7 +98,7 @@ async function poll(context: ManagerContext): Promise<Map<string, Reached | unde
   return new Map(await Promise.all([...own, ...others]));
 }
 
-/** Swarm is slow to call a manager unreachable, so one of Keelson's is healthy only if it also answers for itself. */
+/** Swarm is slow to call a manager unreachable, so a unit's manager is healthy only if it also answers for itself. */
 function quorumOf(nodes: readonly SwarmNode[], answers: ReadonlyMap<string, Reached | undefined>): QuorumMember[] {
   return nodes
     .filter(({ ManagerStatus }) => ManagerStatus)

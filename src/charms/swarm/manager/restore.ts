@@ -16,7 +16,7 @@ const link = "keelson-restore";
 const directory = `${runtimeData}/restore`;
 const runtime = "/run/keelson/restore";
 const daemon = daemonAt(`${runtime}/docker.sock`);
-/** Written last of all that is unpacked. */
+/** This file is written after the backup has been unpacked, so it shows that the unpacking is complete. */
 const addressFile = `${directory}/address`;
 
 async function unpack(host: Host, target: string): Promise<void> {
@@ -41,7 +41,7 @@ async function addressInBackup(host: Host): Promise<string> {
   return address;
 }
 
-/** The link goes by itself with the daemon's namespace. */
+/** Runs the backup's manager at its old address. The link to it goes by itself with the daemon's namespace. */
 async function runOldManager(host: Host, address: string): Promise<Docker> {
   const settings = {
     "data-root": directory,
@@ -84,7 +84,7 @@ function revive(api: Docker, address: string): Promise<unknown> {
   return api.call("POST", "/swarm/init", request, 120_000);
 }
 
-/** For a founder whose own daemon is in no swarm yet. */
+/** Starts the backup's swarm on a founder whose own daemon is in no swarm yet. */
 export function restore(context: ManagerContext): Promise<void> {
   const { host, log } = context;
   return patiently("the swarm in the backup to start", undefined, async () => {

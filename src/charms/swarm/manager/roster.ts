@@ -6,7 +6,7 @@ import { labelChanges, type WantedLabels } from "../../machine/labels.ts";
 
 export interface Claim {
   readonly nodeId: string | undefined;
-  /** The controller's word. */
+  /** The controller gives this name, so a unit cannot choose it. */
   readonly nodeName: string;
 }
 

@@ -63,7 +63,7 @@ export function membershipOf(context: SwarmNodeContext): Promise<Membership> {
   return patiently("Docker to answer", context.endpoints.docker, () => ownDocker(context).membership());
 }
 
-/** For a pass that has things to do even if Docker does not answer. `silence` is then the wait for that. */
+/** Asks for the node's state without throwing, since a pass has work to do even if Docker is silent. */
 export async function askDocker(context: SwarmNodeContext): Promise<{ own?: Membership; silence?: NotReady }> {
   try {
     return { own: await membershipOf(context) };
@@ -73,9 +73,9 @@ export async function askDocker(context: SwarmNodeContext): Promise<{ own?: Memb
   }
 }
 
-export async function join(context: SwarmNodeContext, seat: SwarmMembership): Promise<void> {
-  const { invitation } = seat;
-  if (!invitation) throw new NotReady(waiting("a join token", { on: seat }));
+export async function join(context: SwarmNodeContext, membership: SwarmMembership): Promise<void> {
+  const { invitation } = membership;
+  if (!invitation) throw new NotReady(waiting("a join token", { on: membership }));
   await clearState(context.host);
   const request = { ...addressesOf(context.host), RemoteAddrs: invitation.managers, JoinToken: invitation.token };
   await patiently(`the managers at ${invitation.managers.join(", ")} to let it join`, undefined, () =>
@@ -84,13 +84,13 @@ export async function join(context: SwarmNodeContext, seat: SwarmMembership): Pr
   context.log.event("joined the swarm");
 }
 
-/** Only for a node that the swarm no longer counts as a manager, or the quorum would be left short. */
+/** The swarm must no longer count this node as a manager, or the quorum would be left short. */
 export async function leave(context: SwarmNodeContext): Promise<void> {
   await patiently("Docker to leave the swarm", undefined, () =>
     ownDocker(context)
       .call("POST", "/swarm/leave?force=true", undefined, 60_000)
       .catch((error: unknown) => {
-        // With `force`, this is its answer only when it is in no swarm.
+        // With `force`, Docker answers 503 only when it is in no swarm.
         if (!(error instanceof DockerError && error.status === 503)) throw error;
       }),
   );
@@ -99,23 +99,23 @@ export async function leave(context: SwarmNodeContext): Promise<void> {
 /** The swarm has removed the node that this machine was. It is invited again once it has given up that node's id. */
 export async function startAfresh(
   context: SwarmNodeContext,
-  seat: SwarmMembership,
+  membership: SwarmMembership,
   own: Membership | undefined,
 ): Promise<Status> {
   const { host, log } = context;
-  if (seat.unfit && seat.nodeId) await discardState(host, seat.nodeId);
+  if (membership.unfit && membership.nodeId) await discardState(host, membership.nodeId);
   // A manager that has no leader is too slow to say how it stands, and can still leave.
   if (own?.LocalNodeState !== "inactive") await leave(context);
-  log.event(`gave up its old node, as ${seat.unfit ?? "the swarm no longer had it"}`);
-  seat.announce(undefined);
-  seat.declareUnfit(undefined);
+  log.event(`gave up its old node, as ${membership.unfit ?? "the swarm no longer had it"}`);
+  membership.announce(undefined);
+  membership.declareUnfit(undefined);
   return maintenance("joining the swarm afresh", { retryIn: 0 });
 }
 
 /** The swarm has removed the node that this unit announced, and Docker has not become another since. */
-export function wasRemoved(seat: SwarmMembership, own: Membership | undefined): boolean {
-  const { nodeId, unfit } = seat;
-  if (!nodeId || seat.stateOf(nodeId) !== "removed") return false;
+export function wasRemoved(membership: SwarmMembership, own: Membership | undefined): boolean {
+  const { nodeId, unfit } = membership;
+  if (!nodeId || membership.stateOf(nodeId) !== "removed") return false;
   return unfit !== undefined || !own?.NodeID || own.NodeID === nodeId;
 }
 
@@ -130,18 +130,22 @@ async function abandonFailedJoin(context: SwarmNodeContext, { LocalNodeState }: 
 }
 
 /** Returns the node's id, once Docker has settled on one. */
-export async function announce(context: SwarmNodeContext, seat: SwarmMembership, own: Membership): Promise<string> {
+export async function announce(
+  context: SwarmNodeContext,
+  membership: SwarmMembership,
+  own: Membership,
+): Promise<string> {
   const { NodeID, LocalNodeState, Error: error } = own;
   if (NodeID) {
     context.memory.delete("joining");
-    seat.announce(NodeID);
+    membership.announce(NodeID);
     return NodeID;
   }
   if (LocalNodeState === "locked") {
     const hint = `Run \`docker swarm unlock\` on ${context.host.nodeName}.`;
     throw new NotReady(blocked("the swarm has autolock on, and Docker needs its key", { hint, retryIn: 2000 }));
   }
-  if (!seat.nodeId) await abandonFailedJoin(context, own);
+  if (!membership.nodeId) await abandonFailedJoin(context, own);
   const detail = [error || `Docker says that the node is ${LocalNodeState}.`];
   throw new NotReady(waiting("Docker to take its place in the swarm", { detail, retryIn: 500 }));
 }
@@ -152,23 +156,23 @@ export async function announce(context: SwarmNodeContext, seat: SwarmMembership,
  */
 export async function makeWayForDocker(
   { config, endpoints: { docker }, host }: SwarmNodeContext,
-  seat: SwarmMembership,
+  membership: SwarmMembership,
   check?: () => Promise<void>,
 ): Promise<void> {
   const purpose = docker.drainWanted;
-  if (purpose && seat.nodeId) {
+  if (purpose && membership.nodeId) {
     if (!docker.isDrainConfirmed) await check?.();
-    vacate(host, seat, purpose, config["drain-timeout"]);
+    vacate(host, membership, purpose, config["drain-timeout"]);
   }
   docker.confirmDrain(purpose);
   if (purpose) throw new NotReady(waiting("Docker to restart", { on: docker }));
-  seat.requestDrain(undefined);
+  membership.requestDrain(undefined);
 }
 
-export function nodeStatus({ host }: SwarmNodeContext, seat: SwarmMembership, nodeId: string): Status {
-  const state = seat.stateOf(nodeId);
+export function nodeStatus({ host }: SwarmNodeContext, membership: SwarmMembership, nodeId: string): Status {
+  const state = membership.stateOf(nodeId);
   if (state === "ready") return active();
   if (state === undefined || state === "drained")
-    return waiting(`the managers to take ${host.nodeName} into service`, { on: seat });
+    return waiting(`the managers to take ${host.nodeName} into service`, { on: membership });
   return waiting(`node ${host.nodeName} to be ready`, { detail: [`The managers see it as ${state}.`] });
 }

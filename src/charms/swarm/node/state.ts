@@ -1,4 +1,7 @@
-/** Docker's swarm directory, which makes a machine the node that it is: what can be wrong with it, and its discarding. */
+/**
+ * Docker's swarm directory, which makes a machine the node that it is: what can be wrong with it, and its
+ * discarding.
+ */
 
 import { identityOf, type Membership } from "../../../clients/docker/objects.ts";
 import { decodeJson } from "../../../interfaces/encoding.ts";
@@ -12,7 +15,7 @@ export const settingsFile = `${swarmState}/docker-state.json`;
 export const heldSettings = `${settingsFile}.held`;
 export const raftLog = `${swarmState}/raft/wal-v3-encrypted`;
 const raftSnapshots = `${swarmState}/raft/snap-v3-encrypted`;
-/** In bytes. The swarm's own authority, which is among a log's first entries, takes more. */
+/** A whole log has more bytes than this, since the swarm's own authority is among its first entries. */
 const smallestLog = 1024;
 /** These two hold nothing that the log does not, so a manager loses nothing with them. */
 const peersFile = `${swarmState}/state.json`;
@@ -31,7 +34,10 @@ export interface Fault {
   readonly hasLog?: boolean;
 }
 
-/** Docker gives no codes. These are its words for files that it cannot read, as opposed to a full disk or a busy port. */
+/**
+ * Docker gives no codes. These are its words for files that it cannot read, as opposed to a full disk or a busy
+ * port.
+ */
 const unreadable = /\bwal(pb)?\b|\bsnap:|decrypt|unmarshal|loading TLS certificate|root CA/i;
 const unreadableDatabase = /invalid database|checksum error/;
 const passing = /no space left|read-only file system|too many open files/i;
@@ -72,7 +78,10 @@ async function faultOfSilentDaemon(host: Host): Promise<Fault | undefined> {
   return panic && raftFrame.test(stdout) ? damaged(panic[0]) : faultOfStuntedLog(host);
 }
 
-/** For a machine that has joined. `own` is missing if Docker does not answer, and `swarm` is the swarm's identity. */
+/**
+ * Examines a machine that has joined. `own` is missing if Docker does not answer, and `swarm` is the swarm's
+ * identity.
+ */
 export async function faultOf(host: Host, own: Membership | undefined, swarm?: string): Promise<Fault | undefined> {
   if (!own) return faultOfSilentDaemon(host);
   const { LocalNodeState: state, Cluster, NodeAddr, Error: error } = own;
