@@ -1,5 +1,5 @@
 import { Agent } from "../../src/agent/agent.ts";
-import { builtInCharms } from "../../src/charms/index.ts";
+import { builtInCharms } from "../../src/engines/charms.ts";
 import { generateKey } from "../../src/pki/keys.ts";
 import type { RpcClient } from "../../src/rpc/client.ts";
 import { type Credentials, dial } from "../../src/rpc/dial.ts";

@@ -1,7 +1,7 @@
 /** The agent, on a real machine. systemd starts it, keeps its output in the journal, and starts it again whenever it ends. */
 
 import { messageOf } from "../basics/errors.ts";
-import { builtInCharms } from "../charms/index.ts";
+import { builtInCharms } from "../engines/charms.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { dial } from "../rpc/dial.ts";
 import type { Logger } from "../system/logger.ts";

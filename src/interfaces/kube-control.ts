@@ -19,7 +19,7 @@ import {
   type VolumeChannel,
   type VolumeOrders,
   type VolumeReport,
-} from "./volumes.ts";
+} from "../addons/local-storage/orders.ts";
 
 export interface Dns {
   readonly address: string;

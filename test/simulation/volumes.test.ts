@@ -1,6 +1,6 @@
 /** What becomes of `local` claims, played through the real controller, agents and charms. */
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { volumeDirectory } from "../../src/charms/kubernetes/node/volumes.ts";
+import { volumeDirectory } from "../../src/addons/local-storage/directories.ts";
 import { volumeBugs } from "./volume-bugs.ts";
 import { cluster, World } from "./world.ts";
 

@@ -1,5 +1,5 @@
 /** Options and scale, for a node group's application and for the user's own alike. */
-import { builtInCharms } from "../../charms/index.ts";
+import { builtInCharms } from "../../engines/charms.ts";
 import { settableOptions } from "../../engines/index.ts";
 import type { Level } from "../../model/access/access.ts";
 import { configFor } from "../../model/access/secret-settings.ts";

@@ -7,7 +7,7 @@ import {
   decodeVolumeReport,
   encodeVolumeReport,
   type VolumeChannel,
-} from "../../../interfaces/volumes.ts";
+} from "../../../addons/local-storage/orders.ts";
 import {
   active,
   allDone,

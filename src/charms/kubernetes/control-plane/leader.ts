@@ -13,7 +13,7 @@ import { marksFor } from "./labels.ts";
 import { idleManager } from "./leases.ts";
 import { rolesFor } from "./roles.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
-import { tendStorage } from "./storage.ts";
+import { tendStorage } from "../../../addons/local-storage/provisioner.ts";
 import { answerRequest } from "./tokens.ts";
 
 async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: Kubernetes): Promise<void> {

@@ -3,7 +3,7 @@
 import type { DrainAnswer } from "../../../interfaces/drain.ts";
 import { isTrue } from "../../../interfaces/encoding.ts";
 import type { Worker } from "../../../interfaces/kube-control.ts";
-import { decodeVolumeReport, encodeVolumeOrders } from "../../../interfaces/volumes.ts";
+import { decodeVolumeReport, encodeVolumeOrders } from "../../../addons/local-storage/orders.ts";
 import { type Member, nodeSubnetPrefix, subnetsOf } from "../../../sdk/index.ts";
 import type { ControlPlaneContext } from "./definition.ts";
 import type { NodeTraits } from "./labels.ts";

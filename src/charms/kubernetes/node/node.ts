@@ -5,13 +5,13 @@ import { kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import { annotations, isReady, type Node, readiness } from "../../../clients/kubernetes/objects.ts";
 import type { Runtime } from "../../../interfaces/container-runtime.ts";
 import { type CniProvider, pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
-import type { VolumeChannel } from "../../../interfaces/volumes.ts";
+import type { VolumeChannel } from "../../../addons/local-storage/orders.ts";
 import { active, attempt, type Context, NotReady, type Status, waiting } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
 import { podPathStatus } from "./pod-path.ts";
 import { registerAgain } from "./registration.ts";
 import { keepProxyRules, type NodeConfig, type NodeInputs, runNodeServices, tendMeanwhile } from "./services.ts";
-import { keepVolumes } from "./volumes.ts";
+import { keepVolumes } from "../../../addons/local-storage/directories.ts";
 
 const versionFile = "/var/lib/keelson/kubelet-version";
 

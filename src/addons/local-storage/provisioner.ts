@@ -3,12 +3,12 @@
  * Without it Kubernetes shows the claim as `Lost`, and starts no pod on it.
  */
 
-import { kinds } from "../../../clients/kubernetes/application-objects.ts";
-import { collectionOf, hasStatus, type Kubernetes } from "../../../clients/kubernetes/client.ts";
-import { type Claim, claimsUsedBy, type Pod, podPath } from "../../../clients/kubernetes/objects.ts";
-import { orderedVolumes, type VolumeOwner, type VolumeReport } from "../../../interfaces/volumes.ts";
-import type { Context } from "../../../sdk/index.ts";
-import { volumeDirectory } from "../node/volumes.ts";
+import { kinds } from "../../clients/kubernetes/application-objects.ts";
+import { collectionOf, hasStatus, type Kubernetes } from "../../clients/kubernetes/client.ts";
+import { type Claim, claimsUsedBy, type Pod, podPath } from "../../clients/kubernetes/objects.ts";
+import { orderedVolumes, type VolumeOwner, type VolumeReport } from "./orders.ts";
+import type { Context } from "../../sdk/index.ts";
+import { volumeDirectory } from "./directories.ts";
 import {
   claimName,
   claimPath,
@@ -28,8 +28,8 @@ import {
   volumeFor,
   volumeNameOf,
   volumesPath,
-} from "./local-volumes.ts";
-import type { RosterEntry } from "./roster.ts";
+} from "./objects.ts";
+import type { RosterEntry } from "../../charms/kubernetes/control-plane/roster.ts";
 
 type StorageContext = Pick<Context, "cluster" | "log">;
 

@@ -2,7 +2,7 @@
  * The control-plane leader gives each node orders about its `local` volumes, and the node reports what it finds. A
  * directory is made once, before Kubernetes hears of the volume. So one that is absent later has been lost.
  */
-import { decodeJson } from "./encoding.ts";
+import { decodeJson } from "../../interfaces/encoding.ts";
 
 export interface VolumeOwner {
   /** As `namespace/name`. */

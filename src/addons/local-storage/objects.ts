@@ -1,11 +1,11 @@
 /** The objects of the `local` storage class: a directory on the node that a claim's first pod is placed on. */
 
-import { applicationOf, kinds } from "../../../clients/kubernetes/application-objects.ts";
-import { collectionOf, type Kubernetes } from "../../../clients/kubernetes/client.ts";
-import type { Claim, Metadata } from "../../../clients/kubernetes/objects.ts";
-import { isVolumeName, type VolumeOwner } from "../../../interfaces/volumes.ts";
-import type { Log } from "../../../sdk/index.ts";
-import { volumeDirectory } from "../node/volumes.ts";
+import { applicationOf, kinds } from "../../clients/kubernetes/application-objects.ts";
+import { collectionOf, type Kubernetes } from "../../clients/kubernetes/client.ts";
+import type { Claim, Metadata } from "../../clients/kubernetes/objects.ts";
+import { isVolumeName, type VolumeOwner } from "./orders.ts";
+import type { Log } from "../../sdk/index.ts";
+import { volumeDirectory } from "./directories.ts";
 
 export const provisioner = "keelson.io/local";
 export const claimsPath = collectionOf(kinds.claim);

@@ -1,5 +1,5 @@
-import { orderedVolumes, type VolumeChannel } from "../../../interfaces/volumes.ts";
-import { type Holding, type Host, runtimeData } from "../../../sdk/index.ts";
+import { orderedVolumes, type VolumeChannel } from "./orders.ts";
+import { type Holding, type Host, runtimeData } from "../../sdk/index.ts";
 
 export const volumeDirectory = `${runtimeData}/volumes`;
 
