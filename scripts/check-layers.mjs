@@ -22,7 +22,6 @@ const layers = [
   ["charms/machine", "testing"],
   ["charms/kubernetes", "charms/swarm"],
   ["addons"],
-  ["charms"],
   ["engines"],
   ["providers"],
   ["operators"],
@@ -47,7 +46,7 @@ const confined = {
   model: pure,
   interfaces: sdk,
   clients: [...sdk, "clients/", "node:crypto", "kubernetes-types/"],
-  charms: [...sdk, "clients/", "charms/", "addons/", "node:crypto", "kubernetes-types/"],
+  charms: [...sdk, "clients/", "charms/", "node:crypto", "kubernetes-types/"],
 };
 
 /** A charm runs each of these as a program of its own, so they are not confined as the charm is. */

@@ -1,11 +1,12 @@
 import { Artifacts, settingsFromEnvironment } from "../../src/artifacts/artifacts.ts";
 import { hostArchitecture } from "../../src/artifacts/catalog.ts";
+import { addonPrograms } from "../../src/engines/programs.ts";
 import type { Blob } from "../../src/model/state/entities.ts";
 import { versions } from "./kubeadm-host.ts";
 
 const kubernetes = ["kubeadm", "kubelet", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
-export const artifacts = new Artifacts(settingsFromEnvironment("dist"));
+export const artifacts = new Artifacts(settingsFromEnvironment("dist"), addonPrograms);
 
 /** From Keelson's own cache, so that both run the very same files. */
 export function fetchPrograms(): Promise<Map<string, Blob>> {

@@ -6,6 +6,7 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { addonPrograms } from "../engines/programs.ts";
 import { sha256 } from "../system/digest.ts";
 import { Artifacts } from "./artifacts.ts";
 import { hostArchitecture } from "./catalog.ts";
@@ -26,12 +27,15 @@ function fetch(
   ids,
   { on = architecture, signal = new AbortController().signal, report = () => undefined, ...settings } = {},
 ) {
-  const artifacts = new Artifacts({
-    cache: join(directory, "cache"),
-    bundles: directory,
-    mirror: `http://127.0.0.1:${server.address().port}/`,
-    ...settings,
-  });
+  const artifacts = new Artifacts(
+    {
+      cache: join(directory, "cache"),
+      bundles: directory,
+      mirror: `http://127.0.0.1:${server.address().port}/`,
+      ...settings,
+    },
+    addonPrograms,
+  );
   return artifacts
     .fetch(ids, on, { signal, report })
     .then((blobs) => ids.map((id) => sha256(readFileSync(artifacts.blobs.pathOf(blobs.get(id).sha256)))));

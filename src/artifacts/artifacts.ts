@@ -7,7 +7,7 @@ import { sha256 } from "../system/digest.ts";
 import { withLock } from "../system/file-lock.ts";
 import { findProgram, readIfPresent, writeAtomically } from "../system/files.ts";
 import { cacheDirectory } from "../system/home.ts";
-import { hostArchitecture, type Program, programOf } from "./catalog.ts";
+import { hostArchitecture, type Program, type ProgramSource, programOf } from "./catalog.ts";
 import type { Progress } from "./download.ts";
 import { ProgramCache } from "./program-cache.ts";
 import { fromCondaForge, fromReleases } from "./sources.ts";
@@ -50,7 +50,11 @@ const spareRuntime = (architecture: Architecture): string => `node-${architectur
 export class Artifacts {
   readonly blobs: ProgramCache;
 
-  constructor(private readonly settings: ArtifactSettings) {
+  /** `sources` tell of programs beyond the catalog's, which are the add-ons'. */
+  constructor(
+    private readonly settings: ArtifactSettings,
+    private readonly sources: readonly ProgramSource[] = [],
+  ) {
     this.blobs = new ProgramCache(join(settings.cache, "blobs"));
   }
 
@@ -65,7 +69,8 @@ export class Artifacts {
     const wanted = new Map<string, Program>();
     for (const id of ids) {
       const local = this.localFile(id, architecture);
-      const program = (): Program => programOf(id === "node" ? `node@${process.versions.node}` : id, architecture);
+      const program = (): Program =>
+        programOf(id === "node" ? `node@${process.versions.node}` : id, architecture, this.sources);
       const blob = local ? await this.adopt(local) : this.cached(keyOf(program(), architecture));
       if (blob) found.set(id, blob);
       else wanted.set(id, program());

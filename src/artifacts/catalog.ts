@@ -19,6 +19,11 @@ export interface Program {
   readonly release: Release;
 }
 
+/** Where any version of one program comes from. An add-on declares this for each program of its own. */
+export interface ProgramSource extends Pick<Program, "name" | "condaPackage"> {
+  release(version: string, architecture: Architecture): Release;
+}
+
 const kubernetesPackages: Readonly<Record<string, string>> = {
   "kube-apiserver": "kubernetes-server",
   "kube-controller-manager": "kubernetes-server",
@@ -36,8 +41,8 @@ export function hostArchitecture(): Architecture {
   throw new KeelsonError("failed", `Keelson has no programs for ${process.arch}`, "Use an amd64 or arm64 machine.");
 }
 
-/** `id` is `<name>@<version>`. */
-export function programOf(id: string, architecture: Architecture): Program {
+/** `id` is `<name>@<version>`. `sources` tell of the programs that are not known here. */
+export function programOf(id: string, architecture: Architecture, sources: readonly ProgramSource[]): Program {
   const [name = "", version = ""] = id.split("@");
   const condaPackage = kubernetesPackages[name];
   if (condaPackage) {
@@ -50,10 +55,6 @@ export function programOf(id: string, architecture: Architecture): Program {
     const release = { url: `${base}/${stem}.tar.gz`, checksums: `${base}/SHA256SUMS`, member: `${stem}/${name}` };
     return { name, version, condaPackage: "etcd", release };
   }
-  if (name === "coredns") {
-    const url = `https://github.com/coredns/coredns/releases/download/v${version}/coredns_${version}_linux_${architecture}.tgz`;
-    return { name, version, condaPackage: "coredns", release: { url, checksums: `${url}.sha256`, member: "coredns" } };
-  }
   if (name === "node") {
     const base = `https://nodejs.org/dist/v${version}`;
     const stem = `node-v${version}-linux-${architecture === "amd64" ? "x64" : "arm64"}`;
@@ -63,5 +64,8 @@ export function programOf(id: string, architecture: Architecture): Program {
       release: { url: `${base}/${stem}.tar.gz`, checksums: `${base}/SHASUMS256.txt`, member: `${stem}/bin/node` },
     };
   }
+  const source = sources.find((each) => each.name === name);
+  if (source)
+    return { name, version, condaPackage: source.condaPackage, release: source.release(version, architecture) };
   throw new KeelsonError("invalid", `Keelson does not know where to get ${id}`);
 }

@@ -9,6 +9,7 @@ import { Blobs } from "../artifacts/blobs.ts";
 import { CharmBlobs } from "../artifacts/charm-blobs.ts";
 import { controllerNames } from "../basics/names.ts";
 import { Controller } from "../controller/controller.ts";
+import { addonPrograms } from "../engines/programs.ts";
 import { request, stream } from "../host/http.ts";
 import type { Authority } from "../model/state/entities.ts";
 import { x509Pki as pki } from "../pki/certificates.ts";
@@ -118,7 +119,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     ambientCloud: cloudLoginFor,
     identity: { uuid, version, authority, addresses },
     http: { request: (spec) => request(spec), stream },
-    artifacts: new Artifacts(options.artifacts),
+    artifacts: new Artifacts(options.artifacts, addonPrograms),
     charms: new CharmBlobs(blobStoreOf(options, "charms")),
     clusterFiles: {
       blobsOf: (cluster) => blobStoreOf(options, cluster),

@@ -46,7 +46,7 @@ export interface ClusterKind {
 export interface Engine extends ClusterKind {
   hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements;
   /** A script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact. */
-  preload?(pathOf: (id: string) => string): string;
+  preload?(spec: Spec, pathOf: (id: string) => string): string;
 
   /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */
   clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;

@@ -2,6 +2,7 @@
 
 import {
   type Config,
+  type Data,
   type Endpoint,
   type EndpointDefinition,
   lowestVersion,
@@ -11,15 +12,7 @@ import {
 import { type DrainAnswer, type DrainChannel, decodeDrainAnswer } from "./drain.ts";
 import { decodeJson, encodeBoolean, isTrue, membersOf, publishAll } from "./encoding.ts";
 import { decodeResolvers, encodeResolvers, type Resolvers, type SeenResolvers } from "./kube-resolvers.ts";
-import {
-  decodeVolumeOrders,
-  decodeVolumeReport,
-  encodeVolumeOrders,
-  encodeVolumeReport,
-  type VolumeChannel,
-  type VolumeOrders,
-  type VolumeReport,
-} from "../addons/local-storage/orders.ts";
+import type { OrderChannel, OrderRecipient } from "./node-orders.ts";
 
 export interface Dns {
   readonly address: string;
@@ -41,7 +34,7 @@ export const nodeGroup = "system:nodes";
 export const nodeUser = (nodeName: string): string => `system:node:${nodeName}`;
 
 /** A worker, as the control plane sees it. */
-export class Worker {
+export class Worker implements OrderRecipient {
   readonly unit: string;
   readonly nodeName: string;
   readonly address: string;
@@ -105,12 +98,12 @@ export class Worker {
     return decodeResolvers(this.member.data);
   }
 
-  volumeReport(): VolumeReport {
-    return decodeVolumeReport(this.member.data);
+  get report(): Data {
+    return this.member.data;
   }
 
-  orderVolumes(orders: VolumeOrders): void {
-    this.relation.address(this.unit, { volumes: encodeVolumeOrders(orders) });
+  order(key: string, text: string | undefined): void {
+    this.relation.address(this.unit, { [key]: text });
   }
 
   drainAnswer(): DrainAnswer | undefined {
@@ -181,7 +174,7 @@ export class KubeControlProvider {
   }
 }
 
-export class KubeControlRequirer implements DrainChannel, VolumeChannel {
+export class KubeControlRequirer implements DrainChannel, OrderChannel {
   readonly name: string;
   private readonly members: readonly Member[];
   private readonly received: Readonly<Record<string, string>>;
@@ -252,16 +245,16 @@ export class KubeControlRequirer implements DrainChannel, VolumeChannel {
     return lowestVersion(wanted, ...this.members.map(({ data }) => data.version));
   }
 
-  volumeOrders(): VolumeOrders {
-    return decodeVolumeOrders(this.received.volumes);
+  ordersUnder(key: string): string | undefined {
+    return this.received[key];
   }
 
-  volumeReport(): VolumeReport {
-    return decodeVolumeReport(this.endpoint.relations[0]?.ownData ?? {});
+  lastReport(): Data {
+    return this.endpoint.relations[0]?.ownData ?? {};
   }
 
-  reportVolumes(report: VolumeReport): void {
-    publishAll(this.endpoint, encodeVolumeReport(report));
+  report(changes: Data): void {
+    publishAll(this.endpoint, changes);
   }
 
   requestDrain(purpose: string | undefined): void {

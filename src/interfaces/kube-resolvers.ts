@@ -11,7 +11,7 @@ export type Upstreams =
   | { readonly kind: "relayed"; readonly addresses: readonly string[]; readonly podCidr: string }
   | { readonly kind: "none" };
 
-/** CoreDNS does not start with more. */
+/** The DNS server does not start with more upstreams than this. */
 const mostUpstreams = 15;
 
 export const isIPv4 = (text: string): boolean => parseCidr(`${text}/32`) !== undefined;

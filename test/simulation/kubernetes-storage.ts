@@ -1,7 +1,7 @@
 /** A model of claims, PersistentVolumes and their controller, and of the data that users keep in `local` volumes. */
 import assert from "node:assert/strict";
-import { applyPatch } from "../../src/basics/merge-patch.ts";
 import { volumeDirectory } from "../../src/addons/local-storage/directories.ts";
+import { applyPatch } from "../../src/basics/merge-patch.ts";
 import { failure, ok } from "./api-answers.ts";
 
 const protection = "kubernetes.io/pv-protection";

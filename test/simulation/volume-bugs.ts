@@ -1,5 +1,6 @@
 /** Ways to take out what keeps a volume's data from being lost in silence, each with what the simulation then says. */
 import { vi } from "vitest";
+import { decodeVolumeOrders, encodeVolumeOrders } from "../../src/addons/local-storage/orders.ts";
 import { Kubernetes } from "../../src/clients/kubernetes/client.ts";
 import { KubeControlRequirer } from "../../src/interfaces/kube-control.ts";
 
@@ -19,12 +20,12 @@ export const volumeBugs = {
     name: "a node that makes a volume's directory again",
     failure: /was replaced by an empty copy/,
     plant() {
-      const { volumeOrders } = KubeControlRequirer.prototype;
-      vi.spyOn(KubeControlRequirer.prototype, "volumeOrders").mockImplementation(function () {
-        const { make, keep, erase } = volumeOrders.call(this);
-        return { make: [...make, ...Object.keys(keep)], keep, erase };
+      const { ordersUnder } = KubeControlRequirer.prototype;
+      vi.spyOn(KubeControlRequirer.prototype, "ordersUnder").mockImplementation(function (key) {
+        const { make, keep, erase } = decodeVolumeOrders(ordersUnder.call(this, key));
+        return encodeVolumeOrders({ make: [...make, ...Object.keys(keep)], keep, erase });
       });
-      vi.spyOn(KubeControlRequirer.prototype, "volumeReport").mockReturnValue({ present: [], absent: [], erased: [] });
+      vi.spyOn(KubeControlRequirer.prototype, "lastReport").mockReturnValue({});
     },
   },
 

@@ -2,8 +2,8 @@
 import Sqlite from "better-sqlite3";
 import { Connection } from "../../src/api/facades/connection.ts";
 import { KeelsonError } from "../../src/basics/errors.ts";
-import { builtInCharms } from "../../src/engines/charms.ts";
 import { Controller } from "../../src/controller/controller.ts";
+import { builtInCharms } from "../../src/engines/charms.ts";
 import { confirmationsOf } from "../../src/model/plan/plan.ts";
 import { RpcClient } from "../../src/rpc/client.ts";
 import { sqliteDatabase } from "../../src/store/database.ts";

@@ -1,4 +1,4 @@
-import { corednsImage } from "../../charms/kubernetes/containerd/images.ts";
+import { programImageName } from "../../charms/kubernetes/containerd/images.ts";
 import { Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
 import { dropApplied, keepApplied } from "../../clients/kubernetes/manifests.ts";
 import { type Deployment, isReady, type Node, type Pod, podName } from "../../clients/kubernetes/objects.ts";
@@ -122,7 +122,7 @@ async function check(context: DnsContext, api: Kubernetes, settings: DnsSettings
   return waiting(`${dns.address} to answer for ${name}`, { on: endpoints["dns-provider"], retryIn: 100 });
 }
 
-export const coredns = defineCharm({
+export const corednsCharm = defineCharm({
   name: "coredns",
   options,
   endpoints,
@@ -136,7 +136,7 @@ export const coredns = defineCharm({
     const { apiServer, upstreams } = control;
     if (!apiServer || !upstreams) return waiting("the API server", { on: control });
     const api = new Kubernetes(host, { server: apiServer, ca, identity });
-    const settings = { dns, upstreams, replicas: config.replicas, image: corednsImage(config.version) };
+    const settings = { dns, upstreams, replicas: config.replicas, image: programImageName("coredns", config.version) };
     try {
       return (unit.leader && (await deploy(context, api, settings))) || (await check(context, api, settings));
     } catch (error) {

@@ -1,5 +1,6 @@
-import { orderedVolumes, type VolumeChannel } from "./orders.ts";
+import type { DutyContext, DutyLeader } from "../../charms/kubernetes/node/duty.ts";
 import { type Holding, type Host, runtimeData } from "../../sdk/index.ts";
+import { decodeVolumeOrders, decodeVolumeReport, encodeVolumeReport, orderedVolumes } from "./orders.ts";
 
 export const volumeDirectory = `${runtimeData}/volumes`;
 
@@ -14,13 +15,13 @@ async function isDiskThere(host: Host): Promise<boolean> {
  * A node's part of the `local` storage class. Any user of a pod may write to a volume, and none of the host's reach it.
  * Returns the claims whose data is here, or nothing while it cannot tell.
  */
-export async function keepVolumes(host: Host, leader: VolumeChannel): Promise<Holding[] | undefined> {
-  const orders = leader.volumeOrders();
+export async function keepDirectories({ host }: DutyContext, leader: DutyLeader): Promise<Holding[] | undefined> {
+  const orders = decodeVolumeOrders(leader.orders);
   const { make, keep, erase } = orders;
   const ordered = new Set(orderedVolumes(orders));
   if (ordered.size > 0 && !(await isDiskThere(host))) return;
   const found = new Set(host.list(volumeDirectory));
-  const madeBefore = new Set(leader.volumeReport().present);
+  const madeBefore = new Set(decodeVolumeReport(leader.lastReport()).present);
 
   // An order to make one may outlast its first use, if the leader is cut off. It is still made only once.
   const fresh = make.filter((name) => !found.has(name) && !madeBefore.has(name));
@@ -36,10 +37,12 @@ export async function keepVolumes(host: Host, leader: VolumeChannel): Promise<Ho
   if (forgotten.length > 0) await host.run(["rmdir", ...forgotten.map(directoryOf)], { mayFail: true });
 
   const held = Object.entries(keep).filter(([name]) => found.has(name));
-  leader.reportVolumes({
-    present: [...make, ...held.map(([name]) => name)].sort(),
-    absent: Object.keys(keep).filter((name) => !found.has(name)),
-    erased: erase,
-  });
+  leader.report(
+    encodeVolumeReport({
+      present: [...make, ...held.map(([name]) => name)].sort(),
+      absent: Object.keys(keep).filter((name) => !found.has(name)),
+      erased: erase,
+    }),
+  );
   return held.map(([, { claim, application }]) => ({ kind: "claim", name: claim, node: host.nodeName, application }));
 }

@@ -3,9 +3,9 @@
 import { applicationOf, kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, type Kubernetes } from "../../clients/kubernetes/client.ts";
 import type { Claim, Metadata } from "../../clients/kubernetes/objects.ts";
-import { isVolumeName, type VolumeOwner } from "./orders.ts";
-import type { Log } from "../../sdk/index.ts";
+import type { Holding, Log } from "../../sdk/index.ts";
 import { volumeDirectory } from "./directories.ts";
+import { isVolumeName, type VolumeOwner } from "./orders.ts";
 
 export const provisioner = "keelson.io/local";
 export const claimsPath = collectionOf(kinds.claim);
@@ -85,6 +85,17 @@ export async function readLocalStorage(api: Kubernetes): Promise<LocalStorage> {
       !names.has(volumeNameOf(claim)),
   );
   return { volumes, unserved };
+}
+
+/** Lists the claims that would be lost with each node. */
+export async function surveyClaims(api: Kubernetes, cluster: string): Promise<Holding[]> {
+  const { volumes } = await readLocalStorage(api);
+  return volumes
+    .filter(({ volume }) => !isDoomed(volume))
+    .map((local) => {
+      const { claim, application } = ownerOfVolume(local, cluster);
+      return { kind: "claim", name: claim, node: local.node, application };
+    });
 }
 
 export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): object {

@@ -27,13 +27,6 @@ export interface VolumeReport {
   readonly erased: readonly string[];
 }
 
-export interface VolumeChannel {
-  volumeOrders(): VolumeOrders;
-  /** The last one that was committed. */
-  volumeReport(): VolumeReport;
-  reportVolumes(report: VolumeReport): void;
-}
-
 export const isVolumeName = (name: unknown): name is string =>
   typeof name === "string" && /^pvc-[0-9a-f-]{36}$/.test(name);
 

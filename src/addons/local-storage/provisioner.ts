@@ -3,10 +3,10 @@
  * Without it Kubernetes shows the claim as `Lost`, and starts no pod on it.
  */
 
+import type { DutyNode } from "../../charms/kubernetes/node/duty.ts";
 import { kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes } from "../../clients/kubernetes/client.ts";
 import { type Claim, claimsUsedBy, type Pod, podPath } from "../../clients/kubernetes/objects.ts";
-import { orderedVolumes, type VolumeOwner, type VolumeReport } from "./orders.ts";
 import type { Context } from "../../sdk/index.ts";
 import { volumeDirectory } from "./directories.ts";
 import {
@@ -29,7 +29,13 @@ import {
   volumeNameOf,
   volumesPath,
 } from "./objects.ts";
-import type { RosterEntry } from "../../charms/kubernetes/control-plane/roster.ts";
+import {
+  decodeVolumeReport,
+  encodeVolumeOrders,
+  orderedVolumes,
+  type VolumeOwner,
+  type VolumeReport,
+} from "./orders.ts";
 
 type StorageContext = Pick<Context, "cluster" | "log">;
 
@@ -171,26 +177,26 @@ class Provisioner {
   }
 }
 
-export async function tendStorage(
+export async function provisionVolumes(
   context: StorageContext,
   api: Kubernetes,
-  roster: readonly RosterEntry[],
-): Promise<void> {
+  nodes: readonly DutyNode[],
+): Promise<undefined> {
   for (const path of [claimsPath, volumesPath]) api.watch(path);
   const classes = await keepStorageClass(api, context.log);
   const { volumes, unserved } = await readLocalStorage(api);
   const disks = new Map<string, Disk>(
-    roster.map((entry) => [
-      entry.nodeName,
-      { report: entry.volumeReport(), orders: { make: [], keep: {}, erase: [] } },
+    nodes.map((node) => [
+      node.nodeName,
+      { report: decodeVolumeReport(node.report), orders: { make: [], keep: {}, erase: [] } },
     ]),
   );
   const provisioning = new Provisioner(context, api, classes, disks);
   for (const volume of volumes) await provisioning.tendVolume(volume);
   for (const claim of unserved)
     await (claim.spec.volumeName ? provisioning.tendLostClaim(claim) : provisioning.tendNewClaim(claim));
-  for (const entry of roster) {
-    const disk = disks.get(entry.nodeName);
-    if (disk) entry.orderVolumes(disk.orders);
+  for (const node of nodes) {
+    const disk = disks.get(node.nodeName);
+    if (disk) node.order(encodeVolumeOrders(disk.orders));
   }
 }

@@ -1,14 +1,15 @@
+import { addonFieldsBehind } from "./addons.ts";
+
 /** For the built-in charms' options that the engine works out, the field of the cluster file that each follows. */
 const fields: ReadonlyMap<string, string> = new Map([
   ["pod-cidr", "network.podCidr"],
   ["cidr", "network.podCidr"],
   ["service-cidr", "network.serviceCidr"],
-  ["address", "network.serviceCidr"],
-  ["domain", "network.dnsDomain"],
   ["default-cni", "network.defaultCni"],
   ["external-network", "network.cni"],
   ["operator-image", "operators.imageRepository"],
   ["base-image", "operators.imageRepository"],
+  ...addonFieldsBehind,
 ]);
 
 /** Gives nothing for an option that no field sets. Only a node group's `version` is the cluster's. */

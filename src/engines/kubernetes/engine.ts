@@ -9,18 +9,20 @@ import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
+import { addonImages, addonMilestones, addonProblems } from "./addons.ts";
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
 import { authorities } from "./profiles.ts";
 import { restartRules } from "./restarts.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
-import { corednsVersion, resolveVersion, versionProblem } from "./versions.ts";
+import { resolveVersion, versionProblem } from "./versions.ts";
 
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
   const message = spec.version && versionProblem(spec.version);
   if (message) yield { path: ["version"], message };
   yield* groupProblems(spec, reservedNames, optionsOf);
+  yield* addonProblems(spec);
   const { podCidr } = spec.network;
   const nodes = machineCount(Object.entries(spec.nodeGroups));
   const subnets = countSubnets(podCidr, nodeSubnetPrefix);
@@ -35,7 +37,7 @@ export const kubernetesEngine: Engine = {
   check: (spec) => [...problemsOf(spec)],
   expand,
   canOperate,
-  preload: (pathOf) => preloadScript(corednsVersion, pathOf(`coredns@${corednsVersion}`)),
+  preload: (spec, pathOf) => preloadScript(addonImages(spec), pathOf),
   hostRequirements,
   optionsOf,
   fieldBehind,
@@ -67,12 +69,8 @@ export const kubernetesEngine: Engine = {
       { label: "etcd", applications: ["etcd"] },
       { label: "control plane", applications: [controlGroupOf(spec)] },
       ...workerMilestones(spec),
-      ...(networks.length > 0
-        ? [
-            { label: "network", applications: networks },
-            { label: "DNS", applications: ["coredns"] },
-          ]
-        : []),
+      ...(networks.length > 0 ? [{ label: "network", applications: networks }] : []),
+      ...addonMilestones(spec),
     ];
   },
 

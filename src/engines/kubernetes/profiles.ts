@@ -35,8 +35,6 @@ export const etcdProfiles: Profiles = {
   },
 };
 
-export const corednsProfiles: Profiles = { admin: client("keelson:coredns:{node}", "system:masters") };
-
 export function controlPlaneProfiles({ network: { serviceCidr, dnsDomain, apiEndpoint } }: Spec): Profiles {
   const service = [
     "kubernetes",

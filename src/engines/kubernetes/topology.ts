@@ -1,14 +1,7 @@
-import { coredns } from "../../addons/coredns/charm.ts";
-import { addressIn } from "../../basics/cidr.ts";
-import { containerd } from "../../charms/kubernetes/containerd/charm.ts";
-import { kubernetesControlPlane as controlPlane } from "../../charms/kubernetes/control-plane/charm.ts";
 import { controlPlaneOptions } from "../../charms/kubernetes/control-plane/definition.ts";
 import { tokenWebhookArtifact } from "../../charms/kubernetes/control-plane/services.ts";
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
-import { bridge } from "../../charms/kubernetes/networks/bridge.ts";
-import { vxlan } from "../../charms/kubernetes/networks/vxlan.ts";
 import { nodeOptions } from "../../charms/kubernetes/node/options.ts";
-import { kubernetesWorker as worker } from "../../charms/kubernetes/worker/charm.ts";
 import { agentArtifacts, artifactPath } from "../../host/paths.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import { buildOf } from "../../model/state/builds.ts";
@@ -21,10 +14,11 @@ import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { version } from "../../system/version.ts";
 import { configOf } from "../group-config.ts";
 import { type CharmEndpoint, relate } from "../relate.ts";
-import { controlPlaneProfiles, corednsProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
-import { corednsVersion, etcdVersion } from "./versions.ts";
+import { addonApplications, addonArtifacts, addonDutyConfig, addonImageConfig, addonRelations } from "./addons.ts";
+import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
+import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
+import { etcdVersion } from "./versions.ts";
 
-const networkCharms: readonly Charm[] = [bridge, vxlan];
 const kubernetesPrograms = [
   "kube-apiserver",
   "kube-controller-manager",
@@ -34,8 +28,7 @@ const kubernetesPrograms = [
   "kubectl",
 ];
 
-/** Each built-in application has its charm's name. */
-export const reservedNames = [etcd, containerd, coredns, ...networkCharms].map(({ name }) => name);
+export const reservedNames = namedCharms.map(({ name }) => name);
 
 export const optionsOf = ({ role }: NodeGroup): Options =>
   role === "control-plane" ? controlPlaneOptions : nodeOptions;
@@ -43,7 +36,7 @@ export const optionsOf = ({ role }: NodeGroup): Options =>
 const pluginsOf = (spec: Spec): Charm[] => networkCharms.filter(({ name }) => networksOf(spec).includes(name));
 
 function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applications"] {
-  const { podCidr, serviceCidr, dnsDomain, defaultCni = "" } = spec.network;
+  const { podCidr, serviceCidr, defaultCni = "" } = spec.network;
   const control = controlGroupOf(spec);
   const network = { "external-network": networksOf(spec).length === 0 };
   const node = {
@@ -52,10 +45,9 @@ function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applicatio
     "pod-cidr": podCidr,
     "service-cidr": serviceCidr,
     "default-cni": defaultCni,
+    ...addonDutyConfig(spec),
   };
   const controlSettings = { dedicated: machineCount(groupsWithRole(spec, "worker")) > 0 };
-  const replicas = Math.min(2, machineCount(Object.entries(spec.nodeGroups)));
-  const dns = { ...network, version: corednsVersion, address: addressIn(serviceCidr, 10), domain: dnsDomain, replicas };
   const images = hasOperators &&
     !spec.operators?.imageRepository && { "operator-image": operatorImage({}, version), "base-image": baseImage({}) };
   const builtIn = ({ name }: Charm): { name: string; charm: string; certificates: Record<string, never> } => ({
@@ -77,8 +69,8 @@ function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applicatio
           }
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),
-    { ...builtIn(coredns), group: control, config: dns, certificates: corednsProfiles },
-    { ...builtIn(containerd), config: { ...network, ...images, "coredns-version": corednsVersion } },
+    ...addonApplications(spec),
+    { ...builtIn(containerd), config: { ...network, ...images, ...addonImageConfig(spec) } },
     ...pluginsOf(spec).map((plugin) => ({
       ...builtIn(plugin),
       config: { cidr: podCidr, "service-cidr": serviceCidr },
@@ -99,7 +91,7 @@ function relationsOf(spec: Spec): Topology["relations"] {
     relate(of(etcd, "cluster")),
     relate(node(control, "peers")),
     relate(of(etcd, "db"), node(control, "etcd")),
-    relate(of(coredns, "dns-provider"), node(control, "dns-provider")),
+    ...addonRelations(spec),
     ...groups
       .filter((group) => group !== control)
       .map((group) => relate(node(control, "kube-control"), node(group, "kube-control"))),
@@ -133,7 +125,7 @@ export function expand(spec: Spec, hasOperators = false): Topology {
       ...kubernetesPrograms.map((name) => `${name}@${spec.version}`),
       `etcd@${etcdVersion}`,
       `etcdctl@${etcdVersion}`,
-      `coredns@${corednsVersion}`,
+      ...addonArtifacts(spec),
     ],
   };
 }

@@ -12,7 +12,6 @@ const patches: ReadonlyMap<string, string> = new Map([
 const minors = [...patches.keys()];
 
 export const etcdVersion = "3.4.16";
-export const corednsVersion = "1.8.4";
 
 const minorOf = (version: string): string => version.split(".").slice(0, 2).join(".");
 

@@ -28,7 +28,7 @@ export async function ensurePreload(
   spec: Spec,
   blobOf: (id: string) => Blob | undefined,
 ): Promise<string | undefined> {
-  const script = engineOf(spec).preload?.((id) => `${machinePaths.sharedBlobs}/${blobOf(id)?.sha256}`);
+  const script = engineOf(spec).preload?.(spec, (id) => `${machinePaths.sharedBlobs}/${blobOf(id)?.sha256}`);
   if (!script) return;
   const path = `${imagePath(cache)}-runtime-${sha256(script).slice(0, 12)}`;
   const build = async (): Promise<void> => {

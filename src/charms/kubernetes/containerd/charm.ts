@@ -1,18 +1,29 @@
 import { containerRuntime } from "../../../interfaces/container-runtime.ts";
 import { pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
-import { active, allDone, defineCharm, type Host, option, runtimeData } from "../../../sdk/index.ts";
+import {
+  active,
+  allDone,
+  type Charm,
+  type Config,
+  defineCharm,
+  type Host,
+  option,
+  runtimeData,
+} from "../../../sdk/index.ts";
 import { keepAgentPrograms } from "../../machine/agent-programs.ts";
 import { isContainer } from "../../machine/machine-facts.ts";
 import { importUserImages, stateDirectory } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
 import {
-  corednsImage,
-  corednsScript,
   importCommand,
   importStaged,
   listImages,
+  type ProgramImage,
   pauseImage,
   pauseScript,
+  programImageName,
+  programScript,
+  versionOption,
 } from "./images.ts";
 import { stageOperatorImages } from "./operator-images.ts";
 
@@ -70,60 +81,85 @@ async function keepOperatorImages(
   return agent;
 }
 
-export const containerd = defineCharm({
-  name: "containerd",
-  options: {
-    "coredns-version": option.string("The version of the CoreDNS image that every node is given."),
-    "external-network": option.boolean("The user brings the pod network."),
-    "operator-image": option.string("The operators' image, while every node must have it."),
-    "base-image": option.string("The image that that is built on."),
-  },
-  endpoints: { node: containerRuntime.requirer },
+/** Builds those of the pause image and the add-ons' images that the node lacks. */
+async function keepProgramImages(
+  host: Host,
+  present: ReadonlySet<string>,
+  images: readonly ProgramImage[],
+  config: Config,
+): Promise<void> {
+  const scripts = present.has(pauseImage) ? [] : [pauseScript(host.locate("catatonit"))];
+  for (const image of images) {
+    const version = String(config[versionOption(image)] ?? "");
+    // The option is empty in a cluster that does not have the add-on.
+    if (!version) continue;
+    const program = await host.artifact(`${image.name}@${version}`);
+    if (!present.has(programImageName(image.name, version)))
+      scripts.push(programScript({ ...image, version }, program));
+  }
+  await allDone(scripts.map((script) => host.run(["sh", "-ec", script])));
+}
 
-  async reconcile(context) {
-    const { config, endpoints, host } = context;
-    await host.package("containerd", "runc", "containernetworking-plugins", "catatonit");
-    const programs = host.locate("containernetworking-plugins").replace(/\/bridge$/, "");
-    const ownNetwork = { programs, configs: "/etc/keelson/cni" };
-    const network = config["external-network"] ? externalNetwork : ownNetwork;
-    if (config["external-network"] && !host.list(network.programs).includes("loopback")) {
-      await host.run(["mkdir", "--parents", network.programs]);
-      await host.run(["cp", "--recursive", "--no-clobber", `${ownNetwork.programs}/.`, network.programs]);
-    }
-    const cgroupDriver = host.read("/sys/fs/cgroup/cgroup.controllers") === undefined ? "cgroupfs" : "systemd";
-    await host.service({
-      name: "containerd",
-      description: "containerd, the container runtime",
-      type: "notify",
-      command: ["/usr/bin/containerd", `--config=${configPath}`],
-      files: [{ path: configPath, content: configText(cgroupDriver, isContainer(host), network) }],
-      proxied: true,
-      requires: await mountVolume(context),
-      // Pods carry on while it restarts.
-      settings: { Delegate: "yes", KillMode: "process", TasksMax: "infinity", LimitNOFILE: "1048576" },
-    });
+function versionOptions(images: readonly ProgramImage[]): Record<never, never> {
+  return Object.fromEntries(
+    images.map((image) => [
+      versionOption(image),
+      option.string(`The version of the ${image.title} image that every node is given.`),
+    ]),
+  );
+}
 
-    const present = await listImages(host);
-    const coredns = config["coredns-version"];
-    const corednsProgram = await host.artifact(`coredns@${coredns}`);
-    await allDone([
-      present.has(pauseImage) || host.run(["sh", "-ec", pauseScript(host.locate("catatonit"))]),
-      present.has(corednsImage(coredns)) || host.run(["sh", "-ec", corednsScript(coredns, corednsProgram)]),
-    ]);
-    const { "operator-image": operator, "base-image": base } = config;
-    const operatorAgent = operator && (await keepOperatorImages(host, present, operator, base));
-    // Before the announcement, so that no pod reaches a new node ahead of its image.
-    await importUserImages(context, {
-      list: () => listImages(host),
-      importCommand: (archive) => [...importCommand, archive],
-    });
-    endpoints.node.announce({
-      socket: "unix:///run/containerd/containerd.sock",
-      cgroupDriver,
-      cniDirectory: network.configs,
-      operatorAgent,
-    });
-    await keepAgentPrograms(host);
-    return active();
-  },
-});
+/** `images` are those that any add-on may need. */
+export const defineContainerd = (images: readonly ProgramImage[]): Charm =>
+  defineCharm({
+    name: "containerd",
+    options: {
+      ...versionOptions(images),
+      "external-network": option.boolean("The user brings the pod network."),
+      "operator-image": option.string("The operators' image, while every node must have it."),
+      "base-image": option.string("The image that that is built on."),
+    },
+    endpoints: { node: containerRuntime.requirer },
+
+    async reconcile(context) {
+      const { config, endpoints, host } = context;
+      await host.package("containerd", "runc", "containernetworking-plugins", "catatonit");
+      const programs = host.locate("containernetworking-plugins").replace(/\/bridge$/, "");
+      const ownNetwork = { programs, configs: "/etc/keelson/cni" };
+      const network = config["external-network"] ? externalNetwork : ownNetwork;
+      if (config["external-network"] && !host.list(network.programs).includes("loopback")) {
+        await host.run(["mkdir", "--parents", network.programs]);
+        await host.run(["cp", "--recursive", "--no-clobber", `${ownNetwork.programs}/.`, network.programs]);
+      }
+      const cgroupDriver = host.read("/sys/fs/cgroup/cgroup.controllers") === undefined ? "cgroupfs" : "systemd";
+      await host.service({
+        name: "containerd",
+        description: "containerd, the container runtime",
+        type: "notify",
+        command: ["/usr/bin/containerd", `--config=${configPath}`],
+        files: [{ path: configPath, content: configText(cgroupDriver, isContainer(host), network) }],
+        proxied: true,
+        requires: await mountVolume(context),
+        // Pods carry on while it restarts.
+        settings: { Delegate: "yes", KillMode: "process", TasksMax: "infinity", LimitNOFILE: "1048576" },
+      });
+
+      const present = await listImages(host);
+      await keepProgramImages(host, present, images, config);
+      const { "operator-image": operator, "base-image": base } = config;
+      const operatorAgent = operator && (await keepOperatorImages(host, present, operator, base));
+      // Before the announcement, so that no pod reaches a new node ahead of its image.
+      await importUserImages(context, {
+        list: () => listImages(host),
+        importCommand: (archive) => [...importCommand, archive],
+      });
+      endpoints.node.announce({
+        socket: "unix:///run/containerd/containerd.sock",
+        cgroupDriver,
+        cniDirectory: network.configs,
+        operatorAgent,
+      });
+      await keepAgentPrograms(host);
+      return active();
+    },
+  });

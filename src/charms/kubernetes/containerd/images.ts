@@ -6,7 +6,18 @@ import { stateDirectory } from "../../machine/user-images.ts";
 
 /** Under `localhost`, so that a pull could never fetch a stranger's image of the same name. */
 export const pauseImage = "localhost/keelson/pause:1";
-export const corednsImage = (version: string): string => `localhost/keelson/coredns:${version}`;
+export const programImageName = (name: string, version: string): string => `localhost/keelson/${name}:${version}`;
+
+/** An image that holds one static program, which is the artifact `<name>@<version>`. */
+export interface ProgramImage {
+  readonly name: string;
+  readonly version: string;
+  /** The program's name as people write it. */
+  readonly title: string;
+}
+
+/** The runtime's option that says which version of this image the nodes must have. */
+export const versionOption = ({ name }: ProgramImage): string => `${name}-version`;
 
 const ctrImages = ["ctr", "--namespace=k8s.io", "images"] as const;
 /** Reads the archive that is named next, or standard input for `-`. */
@@ -61,13 +72,17 @@ ${shellLine(pinCommand(name))}
 }
 
 export const pauseScript = (catatonit: string): string => buildScript(pauseImage, catatonit, "catatonit", ["-P"]);
-export const corednsScript = (version: string, program: string): string =>
-  buildScript(corednsImage(version), program, "coredns", []);
+export const programScript = ({ name, version }: ProgramImage, program: string): string =>
+  buildScript(programImageName(name, version), program, name, []);
 
-/** Leaves a runtime's data with both images unpacked, on a Debian machine that has no containerd running. */
-export function preloadScript(version: string, coredns: string): string {
+/**
+ * Leaves a runtime's data with these images and the pause image unpacked, on a Debian machine that has no containerd
+ * running. `pathOf` finds an artifact.
+ */
+export function preloadScript(images: readonly ProgramImage[], pathOf: (id: string) => string): string {
+  const scripts = images.map((image) => programScript(image, pathOf(`${image.name}@${image.version}`)));
   return `containerd --root ${runtimeData}/containerd --log-level error & daemon=$!
 until ctr version >/dev/null; do kill -0 $daemon; sleep 0.1; done
-${pauseScript("/usr/bin/catatonit")}${corednsScript(version, coredns)}kill $daemon; wait $daemon
+${pauseScript("/usr/bin/catatonit")}${scripts.join("")}kill $daemon; wait $daemon
 `;
 }

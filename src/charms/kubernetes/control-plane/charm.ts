@@ -2,16 +2,12 @@ import { type Access, Kubernetes, KubernetesError } from "../../../clients/kuber
 import { apiPort, configDirectory, localApiServer } from "../../../clients/kubernetes/kubeconfig.ts";
 import { encodeBoolean } from "../../../interfaces/encoding.ts";
 import { encodeResolvers } from "../../../interfaces/kube-resolvers.ts";
-import {
-  decodeVolumeOrders,
-  decodeVolumeReport,
-  encodeVolumeReport,
-  type VolumeChannel,
-} from "../../../addons/local-storage/orders.ts";
+import type { OrderChannel } from "../../../interfaces/node-orders.ts";
 import {
   active,
   allDone,
   attempt,
+  type Charm,
   defineCharm,
   type Host,
   lowestVersion,
@@ -23,6 +19,7 @@ import {
 } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
 import { hasGpu } from "../../machine/machine-facts.ts";
+import { type Duty, optionsOfDuties } from "../node/duty.ts";
 import { runNode } from "../node/node.ts";
 import { resolversOf } from "../node/resolvers.ts";
 import { serveClients } from "./clients.ts";
@@ -40,14 +37,14 @@ async function accessAs(host: Host, profile: string): Promise<Access> {
   return { server: localApiServer, ca, identity };
 }
 
-function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader & VolumeChannel {
+function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader & OrderChannel {
   return {
     name: peers.name,
     requestDrain: (drain) => peers.relation.publish({ drain }),
     drainAnswer: () => peers.drainAnswerFor(unit.name),
-    volumeOrders: () => decodeVolumeOrders(peers.relation.ownApplicationData[`volumes/${unit.name}`]),
-    volumeReport: () => decodeVolumeReport(peers.relation.ownData),
-    reportVolumes: (report) => peers.relation.publish(encodeVolumeReport(report)),
+    ordersUnder: (key) => peers.ordersFor(unit.name, key),
+    lastReport: () => peers.relation.ownData,
+    report: (changes) => peers.relation.publish(changes),
   };
 }
 
@@ -154,7 +151,12 @@ async function manage(context: ControlPlaneContext, version: string): Promise<vo
 }
 
 /** It returns a wait only if the node is healthy all the same, since any other wait says more. */
-async function serveNode(context: ControlPlaneContext, version: string, client: Access): Promise<Status> {
+async function serveNode(
+  context: ControlPlaneContext,
+  duties: readonly Duty[],
+  version: string,
+  client: Access,
+): Promise<Status> {
   const { endpoints, host } = context;
   const { dns } = endpoints["dns-provider"];
   if (!dns) throw new NotReady(waiting("the DNS settings", { on: endpoints["dns-provider"] }));
@@ -170,6 +172,7 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
     proxy,
     client,
     leader: leaderOf(context),
+    duties,
     onRunning: () => relation.publish(encodeResolvers(resolversOf(host), relation.ownData)),
     dnsProvider: endpoints["dns-provider"],
   });
@@ -180,6 +183,7 @@ async function serveNode(context: ControlPlaneContext, version: string, client: 
 /** All that needs the API server. The kubelet waits for `leading`, so that it finds its Node made, with its taints. */
 async function serveRest(
   context: ControlPlaneContext,
+  duties: readonly Duty[],
   client: Access,
   leading: Promise<unknown>,
   api: Promise<void>,
@@ -200,66 +204,70 @@ async function serveRest(
     api
       .then(() => manage(context, managerVersion))
       .then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
-    leading.then(() => serveNode(context, nodeVersion, client)),
+    leading.then(() => serveNode(context, duties, nodeVersion, client)),
   ]);
   if (controllers) throw new NotReady(controllers).soonerThan(node.retryIn);
   if (node.kind !== "active") throw new NotReady(node);
 }
 
-export const kubernetesControlPlane = defineCharm({
-  name: "kubernetes-control-plane",
-  options,
-  endpoints,
+async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]): Promise<Status> {
+  const { endpoints, host, unit } = context;
+  const { ownData } = endpoints.peers.relation;
+  const { dns } = endpoints["dns-provider"];
+  if (dns) endpoints["kube-control"].sendDns(dns);
+  sendUpstreams(context);
+  const { hashesPath, isBatching } = await keepBooks(context);
+  // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
+  const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
+  const apiObstacle = await attempt(() => serveApi(context, hashesPath, early));
+  // A leader whose own API server is down does its work through another's.
+  const standIn =
+    apiObstacle &&
+    endpoints.peers.peers.find(({ lost, life, data }) => !lost && life === "alive" && data["api-version"]);
+  if (apiObstacle && !standIn && !ownData["api-version"]) throw apiObstacle;
+  const server = standIn ? `https://${standIn.address}:${apiPort}` : localApiServer;
 
-  async reconcile(context) {
-    const { endpoints, host, unit } = context;
-    const { ownData } = endpoints.peers.relation;
-    const { dns } = endpoints["dns-provider"];
-    if (dns) endpoints["kube-control"].sendDns(dns);
-    sendUpstreams(context);
-    const { hashesPath, isBatching } = await keepBooks(context);
-    // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
-    const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
-    const apiObstacle = await attempt(() => serveApi(context, hashesPath, early));
-    // A leader whose own API server is down does its work through another's.
-    const standIn =
-      apiObstacle &&
-      endpoints.peers.peers.find(({ lost, life, data }) => !lost && life === "alive" && data["api-version"]);
-    if (apiObstacle && !standIn && !ownData["api-version"]) throw apiObstacle;
-    const server = standIn ? `https://${standIn.address}:${apiPort}` : localApiServer;
+  const client = await accessAs(host, "admin");
+  // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
+  const leading = attempt(async () => {
+    try {
+      if (unit.leader) await lead(context, new Kubernetes(host, { ...client, server }), duties);
+    } finally {
+      await context.flush();
+    }
+  });
+  const running =
+    apiObstacle ??
+    attempt(() =>
+      serveRest(context, duties, client, leading, early ? finishStart(context, hashesPath, client) : Promise.resolve()),
+    );
+  const [own, leadership] = await allDone([running, leading]);
+  if (own?.status.healthy && leadership) throw leadership.soonerThan(own.status.retryIn);
+  if (own && leadership?.status.kind !== "blocked")
+    throw own.soonerThan(leadership?.status.retryIn ?? (isBatching ? 1000 : undefined));
+  return leadership?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
+}
 
-    const client = await accessAs(host, "admin");
-    // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
-    const leading = attempt(async () => {
-      try {
-        if (unit.leader) await lead(context, new Kubernetes(host, { ...client, server }));
-      } finally {
-        await context.flush();
-      }
-    });
-    const running =
-      apiObstacle ??
-      attempt(() =>
-        serveRest(context, client, leading, early ? finishStart(context, hashesPath, client) : Promise.resolve()),
-      );
-    const [own, duties] = await allDone([running, leading]);
-    if (own?.status.healthy && duties) throw duties.soonerThan(own.status.retryIn);
-    if (own && duties?.status.kind !== "blocked")
-      throw own.soonerThan(duties?.status.retryIn ?? (isBatching ? 1000 : undefined));
-    return duties?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
-  },
+async function remove(context: ControlPlaneContext): Promise<Status> {
+  const { config, endpoints, host } = context;
+  await keepBooks(context);
+  if (endpoints.peers.relation.ownData["api-version"])
+    vacate(host, leaderOf(context), "leave", config["drain-timeout"]);
+  for (const service of ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-apiserver"])
+    await host.removeService(service);
+  return terminated();
+}
 
-  async survey({ cluster, host }) {
-    return surveyCluster(new Kubernetes(host, await accessAs(host, "admin")), cluster.name);
-  },
-
-  async remove(context) {
-    const { config, endpoints, host } = context;
-    await keepBooks(context);
-    if (endpoints.peers.relation.ownData["api-version"])
-      vacate(host, leaderOf(context), "leave", config["drain-timeout"]);
-    for (const service of ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-apiserver"])
-      await host.removeService(service);
-    return terminated();
-  },
-});
+/** `duties` are the add-ons' parts in the leader's pass and in each node's. */
+export function defineControlPlane(duties: readonly Duty[]): Charm {
+  return defineCharm({
+    name: "kubernetes-control-plane",
+    options: { ...options, ...optionsOfDuties(duties) },
+    endpoints,
+    reconcile: (context) => reconcile(context, duties),
+    remove,
+    async survey({ cluster, host }) {
+      return surveyCluster(new Kubernetes(host, await accessAs(host, "admin")), cluster.name, duties);
+    },
+  });
+}

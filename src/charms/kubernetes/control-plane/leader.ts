@@ -6,6 +6,7 @@ import { annotations, type Node } from "../../../clients/kubernetes/objects.ts";
 import { withReason } from "../../../clients/kubernetes/reasons.ts";
 import { Worker } from "../../../interfaces/kube-control.ts";
 import { blocked, maintenance, NotReady, type Status, waiting } from "../../../sdk/index.ts";
+import type { Duty, DutyNode } from "../node/duty.ts";
 import type { ControlPlaneContext } from "./definition.ts";
 import { drain, forgetNode, uncordon } from "./drain.ts";
 import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
@@ -13,10 +14,13 @@ import { marksFor } from "./labels.ts";
 import { idleManager } from "./leases.ts";
 import { rolesFor } from "./roles.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
-import { tendStorage } from "../../../addons/local-storage/provisioner.ts";
 import { answerRequest } from "./tokens.ts";
 
-async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: Kubernetes): Promise<void> {
+async function cleanUpDepartures(
+  { endpoints, log }: ControlPlaneContext,
+  api: Kubernetes,
+  duties: readonly Duty[],
+): Promise<void> {
   const ledger = endpoints.peers;
   for (const { unit, nodeName, acknowledge } of [...endpoints["kube-control"].departures, ...ledger.departures]) {
     // Revoked everywhere first, so that a machine that is not really dead cannot register again.
@@ -24,7 +28,7 @@ async function cleanUpDepartures({ endpoints, log }: ControlPlaneContext, api: K
     await forgetNode(api, nodeName);
     ledger.setSubnet(nodeName, undefined);
     ledger.answerDrain(unit, undefined);
-    ledger.relation.publishApplication({ [`volumes/${unit}`]: undefined });
+    for (const { key } of duties) ledger.order(unit, key, undefined);
     acknowledge();
     log.event(`removed node ${nodeName} with its credentials and pod subnet`);
   }
@@ -115,17 +119,28 @@ async function attend(
   }
 }
 
-/** Throws `NotReady` while any of it is unfinished. */
-export async function lead(context: ControlPlaneContext, api: Kubernetes): Promise<void> {
+function nodesFor({ key }: Duty, roster: readonly RosterEntry[]): DutyNode[] {
+  return roster.map((entry) => ({
+    nodeName: entry.nodeName,
+    report: entry.report,
+    order: (text) => entry.order(key, text),
+  }));
+}
+
+/** Does all of the leader's work, and throws `NotReady` while any of it is unfinished. */
+export async function lead(context: ControlPlaneContext, api: Kubernetes, duties: readonly Duty[]): Promise<void> {
   const nodes = await attend("the Nodes", async () => {
-    await cleanUpDepartures(context, api);
+    await cleanUpDepartures(context, api, duties);
     return tendNodes(context, api);
   });
   // The nodes need none of the rest to start.
   await context.flush();
   const rights = await attend("its roles", () => keepApplied(context, api, "roles", rolesFor(context.cluster.users)));
   const living = rosterOf(context).filter(({ life }) => life !== "dead");
-  const storage = await attend("local volumes", () => tendStorage(context, api, living));
-  const status = nodes ?? rights ?? storage;
+  let status = nodes ?? rights;
+  for (const duty of duties) {
+    const unfinished = await attend(duty.subject, async () => duty.onLeader?.(context, api, nodesFor(duty, living)));
+    status ??= unfinished;
+  }
   if (status) throw new NotReady(status);
 }

@@ -95,6 +95,14 @@ export class Ledger {
     return this.peers.every(({ lost, data }) => lost || Number(data["token-serial"] ?? 0) >= serial);
   }
 
+  ordersFor(unit: string, key: string): string | undefined {
+    return this.relation.ownApplicationData[`${key}/${unit}`];
+  }
+
+  order(unit: string, key: string, text: string | undefined): void {
+    this.relation.publishApplication({ [`${key}/${unit}`]: text });
+  }
+
   drainAnswerFor(unit: string): DrainAnswer | undefined {
     return decodeDrainAnswer(this.relation.ownApplicationData[`drain/${unit}`]);
   }

@@ -3,14 +3,15 @@
 import type { DrainAnswer } from "../../../interfaces/drain.ts";
 import { isTrue } from "../../../interfaces/encoding.ts";
 import type { Worker } from "../../../interfaces/kube-control.ts";
-import { decodeVolumeReport, encodeVolumeOrders } from "../../../addons/local-storage/orders.ts";
+import type { OrderRecipient } from "../../../interfaces/node-orders.ts";
 import { type Member, nodeSubnetPrefix, subnetsOf } from "../../../sdk/index.ts";
 import type { ControlPlaneContext } from "./definition.ts";
 import type { NodeTraits } from "./labels.ts";
 
 export interface RosterEntry
   extends NodeTraits,
-    Pick<Worker, "unit" | "nodeName" | "address" | "life" | "drainRequest" | "volumeReport" | "orderVolumes"> {
+    OrderRecipient,
+    Pick<Worker, "unit" | "nodeName" | "address" | "life" | "drainRequest"> {
   drainAnswer(): DrainAnswer | undefined;
   answerDrain(answer: DrainAnswer | undefined): void;
 }
@@ -36,8 +37,8 @@ export function rosterOf({ config, endpoints, host, unit }: ControlPlaneContext)
       gpu: isTrue(data.gpu),
       controlPlane: config.dedicated ? "dedicated" : "shared",
       drainRequest: data.drain,
-      volumeReport: () => decodeVolumeReport(data),
-      orderVolumes: (orders) => ledger.relation.publishApplication({ [`volumes/${name}`]: encodeVolumeOrders(orders) }),
+      report: data,
+      order: (key, text) => ledger.order(name, key, text),
       drainAnswer: () => ledger.drainAnswerFor(name),
       answerDrain: (answer) => ledger.answerDrain(name, answer),
     }),

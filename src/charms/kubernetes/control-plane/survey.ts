@@ -4,8 +4,8 @@ import { applicationOf } from "../../../clients/kubernetes/application-objects.t
 import type { Kubernetes } from "../../../clients/kubernetes/client.ts";
 import { isReady, type Node, type Pod, podName } from "../../../clients/kubernetes/objects.ts";
 import type { Holding, Survey } from "../../../sdk/index.ts";
+import type { Duty } from "../node/duty.ts";
 import { mustLeave } from "./drain.ts";
-import { isDoomed, ownerOfVolume, readLocalStorage } from "../../../addons/local-storage/objects.ts";
 
 /** What evicting a pod would destroy. An operator's `emptyDir`s are Keelson's own, and hold nothing that it needs. */
 function holdingOf(pod: Pod, cluster: string): Holding | undefined {
@@ -17,20 +17,14 @@ function holdingOf(pod: Pod, cluster: string): Holding | undefined {
   return hasScratch && !applicationOf(metadata, cluster) ? { kind: "scratch", ...place } : undefined;
 }
 
-export async function surveyCluster(api: Kubernetes, cluster: string): Promise<Survey> {
-  const [nodes, pods, { volumes }] = await Promise.all([
+export async function surveyCluster(api: Kubernetes, cluster: string, duties: readonly Duty[]): Promise<Survey> {
+  const [nodes, pods, held] = await Promise.all([
     api.list<Node>("/api/v1/nodes"),
     api.list<Pod>("/api/v1/pods"),
-    readLocalStorage(api),
+    Promise.all(duties.map((duty) => duty.survey?.(api, cluster) ?? [])),
   ]);
-  const claims = volumes
-    .filter(({ volume }) => !isDoomed(volume))
-    .map((local): Holding => {
-      const { claim, application } = ownerOfVolume(local, cluster);
-      return { kind: "claim", name: claim, node: local.node, application };
-    });
   return {
     nodes: Object.fromEntries(nodes.map((node) => [node.metadata.name, isReady(node)])),
-    holdings: [...claims, ...pods.flatMap((pod) => holdingOf(pod, cluster) ?? [])],
+    holdings: [...held.flat(), ...pods.flatMap((pod) => holdingOf(pod, cluster) ?? [])],
   };
 }

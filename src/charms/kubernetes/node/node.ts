@@ -5,17 +5,17 @@ import { kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import { annotations, isReady, type Node, readiness } from "../../../clients/kubernetes/objects.ts";
 import type { Runtime } from "../../../interfaces/container-runtime.ts";
 import { type CniProvider, pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
-import type { VolumeChannel } from "../../../addons/local-storage/orders.ts";
+import type { OrderChannel } from "../../../interfaces/node-orders.ts";
 import { active, attempt, type Context, NotReady, type Status, waiting } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
+import { type Duty, runNodeDuties } from "./duty.ts";
 import { podPathStatus } from "./pod-path.ts";
 import { registerAgain } from "./registration.ts";
 import { keepProxyRules, type NodeConfig, type NodeInputs, runNodeServices, tendMeanwhile } from "./services.ts";
-import { keepVolumes } from "../../../addons/local-storage/directories.ts";
 
 const versionFile = "/var/lib/keelson/kubelet-version";
 
-export interface NodeContext extends Pick<Context, "afresh" | "holds" | "host" | "log" | "memory"> {
+export interface NodeContext extends Pick<Context, "afresh" | "cluster" | "holds" | "host" | "log" | "memory"> {
   readonly config: NodeConfig;
   readonly endpoints: {
     readonly cni: CniProvider;
@@ -27,7 +27,8 @@ export interface NodeContext extends Pick<Context, "afresh" | "holds" | "host" |
 export interface NodePlan extends Omit<NodeInputs, "runtime"> {
   readonly isMaster: boolean;
   readonly client: Access;
-  readonly leader: Leader & VolumeChannel;
+  readonly leader: Leader & OrderChannel;
+  readonly duties: readonly Duty[];
   /** The endpoint that leads to whoever runs DNS, if that is not the leader's. */
   readonly dnsProvider?: { readonly name: string };
   /** Called once the kubelet and the proxy are running with these credentials. */
@@ -85,8 +86,7 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   cni.send({ isMaster: plan.isMaster, kubeconfig: client.content });
   const { runtime } = runtimeEndpoint;
   if (!runtime) return waiting("the container runtime", { on: runtimeEndpoint });
-  const claims = await keepVolumes(host, plan.leader);
-  if (claims) context.holds(claims);
+  await runNodeDuties(context, plan.duties, plan.leader);
   const network = await attempt(() => putNetworkInForce(context, runtime));
 
   // Until its turn has come and its pods have left, a node goes on running the version that it has.

@@ -2,62 +2,66 @@ import { localApiServer } from "../../../clients/kubernetes/kubeconfig.ts";
 import { containerRuntime } from "../../../interfaces/container-runtime.ts";
 import { kubeControl } from "../../../interfaces/kube-control.ts";
 import { kubernetesCni } from "../../../interfaces/kubernetes-cni.ts";
-import { blocked, defineCharm, terminated, waiting } from "../../../sdk/index.ts";
+import { blocked, type Charm, defineCharm, terminated, waiting } from "../../../sdk/index.ts";
 import { vacate } from "../../machine/disruption.ts";
 import { hasGpu } from "../../machine/machine-facts.ts";
+import { type Duty, optionsOfDuties } from "../node/duty.ts";
 import { runNode } from "../node/node.ts";
 import { nodeOptions, nodeSettings } from "../node/options.ts";
 import { resolversOf } from "../node/resolvers.ts";
 import { runApiProxy } from "./api-proxy.ts";
 
-export const kubernetesWorker = defineCharm({
-  name: "kubernetes-worker",
-  options: { ...nodeOptions, ...nodeSettings },
-  endpoints: {
-    "kube-control": kubeControl.requirer,
-    cni: kubernetesCni.provider,
-    "container-runtime": containerRuntime.provider,
-  },
+/** `duties` are the add-ons' parts in each node's pass. */
+export const defineWorker = (duties: readonly Duty[]): Charm =>
+  defineCharm({
+    name: "kubernetes-worker",
+    options: { ...nodeOptions, ...nodeSettings, ...optionsOfDuties(duties) },
+    endpoints: {
+      "kube-control": kubeControl.requirer,
+      cni: kubernetesCni.provider,
+      "container-runtime": containerRuntime.provider,
+    },
 
-  async reconcile(context) {
-    const { cluster, config, endpoints, host } = context;
-    const control = endpoints["kube-control"];
-    control.requestCredentials(host.nodeName);
-    control.reportGpu(hasGpu(host, config.gpu));
-    const { ca, caPath } = await host.certificate("kubelet");
+    async reconcile(context) {
+      const { cluster, config, endpoints, host } = context;
+      const control = endpoints["kube-control"];
+      control.requestCredentials(host.nodeName);
+      control.reportGpu(hasGpu(host, config.gpu));
+      const { ca, caPath } = await host.certificate("kubelet");
 
-    const refusal = control.refusal();
-    if (refusal) return blocked(`the control plane refused its request: ${refusal}`);
-    const servers = control.apiEndpoints();
-    if (servers.length > 0) await runApiProxy(host, servers, caPath);
-    const tokens = control.credentials();
-    const dns = control.dns();
-    // In a rotation the new tokens are awaited, so that one restart takes them and the new certificate.
-    if (!tokens || tokens.epoch < cluster.epoch) return waiting("credentials", { on: control });
-    if (servers.length === 0) return waiting("an API server", { on: control });
-    if (!dns) return waiting("the DNS settings", { on: control });
+      const refusal = control.refusal();
+      if (refusal) return blocked(`the control plane refused its request: ${refusal}`);
+      const servers = control.apiEndpoints();
+      if (servers.length > 0) await runApiProxy(host, servers, caPath);
+      const tokens = control.credentials();
+      const dns = control.dns();
+      // In a rotation the new tokens are awaited, so that one restart takes them and the new certificate.
+      if (!tokens || tokens.epoch < cluster.epoch) return waiting("credentials", { on: control });
+      if (servers.length === 0) return waiting("an API server", { on: control });
+      if (!dns) return waiting("the DNS settings", { on: control });
 
-    const server = localApiServer;
-    return runNode(context, {
-      isMaster: false,
-      hasRoles: control.isServing,
-      version: control.allowedVersion(config.version),
-      dns,
-      kubelet: { server, ca, token: tokens.kubelet },
-      proxy: { server, ca, token: tokens.proxy },
-      client: { server, ca, token: tokens.client },
-      leader: control,
-      onRunning() {
-        control.reportInUse(tokens);
-        control.reportResolvers(resolversOf(host));
-      },
-    });
-  },
+      const server = localApiServer;
+      return runNode(context, {
+        isMaster: false,
+        hasRoles: control.isServing,
+        version: control.allowedVersion(config.version),
+        dns,
+        kubelet: { server, ca, token: tokens.kubelet },
+        proxy: { server, ca, token: tokens.proxy },
+        client: { server, ca, token: tokens.client },
+        leader: control,
+        duties,
+        onRunning() {
+          control.reportInUse(tokens);
+          control.reportResolvers(resolversOf(host));
+        },
+      });
+    },
 
-  async remove({ config, endpoints, host }) {
-    const control = endpoints["kube-control"];
-    // With no credentials its kubelet never ran a pod.
-    if (control.credentials()) vacate(host, control, "leave", config["drain-timeout"]);
-    return terminated();
-  },
-});
+    async remove({ config, endpoints, host }) {
+      const control = endpoints["kube-control"];
+      // With no credentials its kubelet never ran a pod.
+      if (control.credentials()) vacate(host, control, "leave", config["drain-timeout"]);
+      return terminated();
+    },
+  });

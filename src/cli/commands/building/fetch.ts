@@ -2,6 +2,7 @@ import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts
 import { hostArchitecture } from "../../../artifacts/catalog.ts";
 import type { Progress as FetchProgress } from "../../../artifacts/download.ts";
 import { engineOf } from "../../../engines/index.ts";
+import { addonPrograms } from "../../../engines/programs.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
@@ -16,7 +17,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
   const wanted = await readSpec(file);
   const engine = engineOf(wanted);
   const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
-  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory));
+  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonPrograms);
   const provider = createProviders(homeAt(), cacheDirectory())[spec.provider.type];
   refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
 

@@ -1,0 +1,60 @@
+/**
+ * What an add-on declares. The Kubernetes engine folds the list in index.ts. The agent loads that list too, for the
+ * charms and duties, so an add-on imports only types from the schema, the model and the artifacts.
+ */
+import type { ProgramSource } from "../artifacts/catalog.ts";
+import type { ProgramImage } from "../charms/kubernetes/containerd/images.ts";
+import type { Duty } from "../charms/kubernetes/node/duty.ts";
+import type { CertificateProfile, Config } from "../model/state/entities.ts";
+import type { Charm } from "../sdk/index.ts";
+import type { Spec, SpecProblem } from "../spec/spec.ts";
+
+/** The cluster that an add-on is asked about. */
+export interface AddonCluster<Value> {
+  readonly spec: Spec;
+  /** The value of the add-on's own field, unless the file leaves that out. */
+  readonly value: Value | undefined;
+  readonly nodeCount: number;
+  /** The user brings the pod network, and until then no pod can start. */
+  readonly hasExternalNetwork: boolean;
+}
+
+/** It has its charm's name, and a unit on each control plane. */
+export interface AddonApplication<Value> {
+  readonly charm: Charm;
+  config(cluster: AddonCluster<Value>): Config;
+  /** For each option that follows from the cluster file, this names the field, so that `config` can point to it. */
+  readonly fieldsBehind?: Readonly<Record<string, string>>;
+  /** What its units may ask the cluster's authority for, by the name that `host.certificate` takes. */
+  readonly certificates?: Readonly<Record<string, Omit<CertificateProfile, "authority">>>;
+  /** Each joins an endpoint of its charm to one of the control plane's. */
+  readonly relations?: readonly { readonly endpoint: string; readonly controlPlaneEndpoint: string }[];
+}
+
+/** A program that the controller fetches, and that charms get with `host.artifact("<name>@<version>")`. */
+export interface AddonProgram extends ProgramSource {
+  readonly version: string;
+}
+
+export interface Addon<Value = unknown> {
+  /** Without this, every cluster has the add-on. */
+  isEnabled?(cluster: AddonCluster<Value>): boolean;
+  /** Returns what is wrong with the file, beyond what the field's schema shows. */
+  check?(cluster: AddonCluster<Value>): SpecProblem[];
+
+  readonly programs?: readonly AddonProgram[];
+  /** Every node builds these, each from the program of the same name and version. */
+  readonly images?: readonly ProgramImage[];
+
+  /** The cluster is ready only while their units are active, so a charm's status is the add-on's health. */
+  readonly applications?: readonly AddonApplication<Value>[];
+  /** Returns the label of its applications' line in the checklist of `up`, if they have one. */
+  milestone?(cluster: AddonCluster<Value>): string | undefined;
+
+  /** Its part in the leader's pass and in each node's. A duty runs in every cluster, and its options say what to do. */
+  readonly duty?: Duty & { config?(cluster: AddonCluster<Value>): Config };
+}
+
+export function defineAddon<Value = undefined>(addon: Addon<Value>): Addon<Value> {
+  return addon;
+}

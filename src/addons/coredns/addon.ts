@@ -1,0 +1,43 @@
+/** The cluster's DNS. */
+import { addressIn } from "../../sdk/index.ts";
+import { defineAddon } from "../addon.ts";
+import { corednsCharm } from "./charm.ts";
+
+const version = "1.8.4";
+
+export const coredns = defineAddon({
+  programs: [
+    {
+      name: "coredns",
+      version,
+      condaPackage: "coredns",
+      release(wanted, architecture) {
+        const url = `https://github.com/coredns/coredns/releases/download/v${wanted}/coredns_${wanted}_linux_${architecture}.tgz`;
+        return { url, checksums: `${url}.sha256`, member: "coredns" };
+      },
+    },
+  ],
+
+  images: [{ name: "coredns", version, title: "CoreDNS" }],
+
+  applications: [
+    {
+      charm: corednsCharm,
+      config: ({ spec, nodeCount, hasExternalNetwork }) => ({
+        "external-network": hasExternalNetwork,
+        version,
+        address: addressIn(spec.network.serviceCidr, 10),
+        domain: spec.network.dnsDomain,
+        replicas: Math.min(2, nodeCount),
+      }),
+      fieldsBehind: { address: "network.serviceCidr", domain: "network.dnsDomain" },
+      certificates: {
+        admin: { commonName: "keelson:coredns:{node}", organization: "system:masters", usages: ["client"] },
+      },
+      relations: [{ endpoint: "dns-provider", controlPlaneEndpoint: "dns-provider" }],
+    },
+  ],
+
+  // Without a pod network no DNS pod can start, so `up` has nothing to wait for.
+  milestone: ({ hasExternalNetwork }) => (hasExternalNetwork ? undefined : "DNS"),
+});

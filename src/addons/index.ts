@@ -1,0 +1,6 @@
+import type { Addon } from "./addon.ts";
+import { coredns } from "./coredns/addon.ts";
+import { localStorage } from "./local-storage/addon.ts";
+
+/** Every add-on. Their applications are planned, and their duties run, in this order. */
+export const addons: readonly Addon[] = [coredns, localStorage];

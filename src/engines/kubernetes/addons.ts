@@ -1,0 +1,95 @@
+/** Folds the list of add-ons into what the engine says about a cluster. */
+import type { Addon, AddonCluster } from "../../addons/addon.ts";
+import { addons } from "../../addons/index.ts";
+import { type ProgramImage, versionOption } from "../../charms/kubernetes/containerd/images.ts";
+import type { Topology } from "../../model/plan/topology.ts";
+import type { Config } from "../../model/state/entities.ts";
+import type { Milestone } from "../../model/status/summarize.ts";
+import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
+import type { Spec, SpecProblem } from "../../spec/spec.ts";
+import { relate } from "../relate.ts";
+import { controlPlane } from "./charms.ts";
+import { authorities } from "./profiles.ts";
+
+function clusterFor(_addon: Addon, spec: Spec): AddonCluster<unknown> {
+  return {
+    spec,
+    value: undefined,
+    nodeCount: machineCount(Object.entries(spec.nodeGroups)),
+    hasExternalNetwork: networksOf(spec).length === 0,
+  };
+}
+
+/** Gathers what `partsOf` finds in each add-on that this cluster has. */
+function gather<T>(spec: Spec, partsOf: (addon: Addon, cluster: AddonCluster<unknown>) => readonly T[]): T[] {
+  return addons.flatMap((addon) => {
+    const cluster = clusterFor(addon, spec);
+    return (addon.isEnabled?.(cluster) ?? true) ? partsOf(addon, cluster) : [];
+  });
+}
+
+export function addonProblems(spec: Spec): SpecProblem[] {
+  return gather(spec, (addon, cluster) => addon.check?.(cluster) ?? []);
+}
+
+export function addonApplications(spec: Spec): Topology["applications"] {
+  return gather(spec, ({ applications = [] }, cluster) =>
+    applications.map((application) => ({
+      name: application.charm.name,
+      charm: application.charm.name,
+      certificates: Object.fromEntries(
+        Object.entries(application.certificates ?? {}).map(([name, profile]) => [
+          name,
+          { authority: authorities.kubernetes, ...profile },
+        ]),
+      ),
+      group: controlGroupOf(spec),
+      config: application.config(cluster),
+    })),
+  );
+}
+
+export function addonRelations(spec: Spec): Topology["relations"] {
+  return gather(spec, ({ applications = [] }) =>
+    applications.flatMap(({ charm, relations = [] }) =>
+      relations.map(({ endpoint, controlPlaneEndpoint }) =>
+        relate([charm.name, charm, endpoint], [controlGroupOf(spec), controlPlane, controlPlaneEndpoint]),
+      ),
+    ),
+  );
+}
+
+export function addonArtifacts(spec: Spec): string[] {
+  return gather(spec, ({ programs = [] }) => programs.map(({ name, version }) => `${name}@${version}`));
+}
+
+export function addonImages(spec: Spec): ProgramImage[] {
+  return gather(spec, ({ images = [] }) => images);
+}
+
+/** The runtime's options that have each node build the add-ons' images. */
+export function addonImageConfig(spec: Spec): Config {
+  return Object.fromEntries(addonImages(spec).map((image) => [versionOption(image), image.version]));
+}
+
+/** The node charms' options for the add-ons' duties. A duty must also hear that its add-on is turned off. */
+export function addonDutyConfig(spec: Spec): Config {
+  return Object.fromEntries(
+    addons.flatMap((addon) => Object.entries(addon.duty?.config?.(clusterFor(addon, spec)) ?? {})),
+  );
+}
+
+export function addonMilestones(spec: Spec): Milestone[] {
+  return gather(spec, (addon, cluster) => {
+    const label = addon.milestone?.(cluster);
+    const applications = (addon.applications ?? []).map(({ charm }) => charm.name);
+    return label ? [{ label, applications }] : [];
+  });
+}
+
+/** For the options of add-ons' charms, the field of the cluster file that each follows. */
+export const addonFieldsBehind: ReadonlyMap<string, string> = new Map(
+  addons
+    .flatMap(({ applications = [] }) => applications)
+    .flatMap(({ fieldsBehind = {} }) => Object.entries(fieldsBehind)),
+);
