@@ -1,6 +1,7 @@
 /** Local machines that are in this home, and in no cluster of its store's. An older copy of the store leaves such. */
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { diskFolder } from "../providers/local/traits.ts";
 import { type Home, homeAt } from "../system/home.ts";
 import { clustersOnDisk } from "../system/lost-store.ts";
 import { note } from "./output/output.ts";
@@ -12,7 +13,7 @@ export interface LocalCluster {
 
 export function localClustersIn(home: Home): LocalCluster[] {
   return clustersOnDisk(home).flatMap((uuid) => {
-    const local = join(home.clusterDirectory(uuid), "local");
+    const local = join(home.clusterDirectory(uuid), diskFolder);
     if (!existsSync(local)) return [];
     const machines = join(local, "machines");
     return { uuid, machines: existsSync(machines) ? readdirSync(machines).sort() : [] };

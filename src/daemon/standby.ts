@@ -4,6 +4,7 @@ import { setImmediate as gather } from "node:timers/promises";
 import { loopback } from "../api/http/server.ts";
 import { describeError, KeelsonError } from "../basics/errors.ts";
 import type { Authority } from "../model/state/entities.ts";
+import { providerTraits } from "../providers/traits.ts";
 import { BlobTable } from "../store/blob-table.ts";
 import type { Database } from "../store/database.ts";
 import { type Keyring, loadKeyring } from "../store/keyring.ts";
@@ -71,10 +72,11 @@ class Replica {
     await migrate(this.database, this.keyring);
     for (const state of (await loadSnapshots(this.database, this.keyring)).values()) {
       const { uuid, name, spec } = state.cluster;
+      const { diskFolder } = providerTraits(spec.provider.type);
       if (
-        spec.provider.type === "local" &&
+        diskFolder &&
         state.all("machine").some(({ node }) => node) &&
-        !existsSync(`${this.options.home.clusterDirectory(uuid)}/local`)
+        !existsSync(`${this.options.home.clusterDirectory(uuid)}/${diskFolder}`)
       )
         throw new KeelsonError(
           "unavailable",

@@ -35,6 +35,9 @@ export const engineOf = (spec: Spec): Engine =>
         },
       };
 
+export const servesWithoutTls = (spec: Spec): boolean =>
+  isBuilt(spec) && engines[spec.engine].clientAccess(spec, "").scheme === "http";
+
 export const checkWithEngine = (spec: Spec): SpecProblem[] => kindOf(spec).check(spec);
 
 /** The options of an application that the user may set. */

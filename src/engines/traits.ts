@@ -1,39 +1,10 @@
-/**
- * What the rest of Keelson may know of an engine without loading its charms. Traits are pure, and import next to
- * nothing, so that the model and the smallest commands can read them.
- */
+/** Finds an engine's traits by its name. */
 import type { Spec } from "../spec/spec.ts";
+import type { EngineTraits } from "./engine-traits.ts";
 import { kubernetesTraits } from "./kubernetes/traits.ts";
 import { swarmTraits } from "./swarm/traits.ts";
 
 export type EngineName = Spec["engine"];
-
-/** The commands of Keelson's that give a user's own tools their credentials. */
-export type CredentialsCommand = "kubeconfig" | "docker-env";
-
-export interface EngineTraits {
-  /** It can run the operator pods of Kubernetes charms. */
-  readonly runsOperators: boolean;
-  /** Its control plane can list all that runs on any node, so the node itself need not answer. */
-  readonly listsEveryWorkload: boolean;
-  /** The file chooses a pod network. */
-  readonly hasPodNetworks: boolean;
-  readonly hasTaints: boolean;
-  /** Why it cannot be moved to a version of the user's choice, if it cannot. */
-  readonly upgradeObstacle?: string;
-  /** The name and role that its own users would give the control plane's group. */
-  readonly controlGroup: { readonly name: string; readonly role: string };
-  /** Its name as one of Magnum's container orchestration engines. */
-  readonly magnumName: string;
-  /** The scheme by which its own clients address its API, with TLS or without. */
-  readonly clientScheme: string;
-  readonly credentialsCommand: CredentialsCommand;
-
-  /** The shell line with which a user points their own tools at the cluster. */
-  connectLine(cluster: string): string;
-  /** The suffixes of the names that only the cluster's own DNS knows. */
-  innerDomains(spec: Spec): string[];
-}
 
 const traits: Readonly<Record<EngineName, EngineTraits>> = { kubernetes: kubernetesTraits, swarm: swarmTraits };
 

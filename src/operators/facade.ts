@@ -9,10 +9,10 @@ import type { State } from "../model/state/state.ts";
 import { denied } from "../model/views/commit.ts";
 import { relayPort } from "../model/views/placement.ts";
 import { generateKey } from "../pki/keys.ts";
+import { providerTraits } from "../providers/traits.ts";
 import { toItemError } from "../rpc/envelope.ts";
 import type { HostPort, OperatorCertificate, ProvisioningInfo, Results } from "../rpc/provisioner-methods.ts";
 import { baseImage, imageDetails, operatorImage, parseRepository, type Repository } from "../spec/operator-images.ts";
-import { sshLoginOf } from "../spec/provider.ts";
 import { controlGroupOf } from "../spec/rules.ts";
 import { sha256 } from "../system/digest.ts";
 import type { FacadeNeeds, KeyWatcher } from "./needs.ts";
@@ -161,12 +161,13 @@ export class ProvisionerFacade {
   private addresses(): string[] {
     if (!this.state.exists) return [];
     const { spec } = this.state.cluster;
-    if (sshLoginOf(spec.provider))
+    const traits = providerTraits(spec.provider.type);
+    if (traits.usesTunnels)
       return machinesOf(this.state, controlGroupOf(spec)).flatMap(({ node }) =>
         node ? `${node.address}:${relayPort}` : [],
       );
     const listening = this.controller.deps.identity.addresses();
-    if (spec.provider.type === "existing" && !spec.provider.controllerAddress && listening.length > 0)
+    if (traits.prefersPublicAddresses?.(spec.provider) && listening.length > 0)
       return listening.map((url) => new URL(url).host);
     const url = this.controller.gateways.get(this.modelUuid);
     return url ? [new URL(url).host] : [];

@@ -3,6 +3,7 @@
 import { KeelsonError } from "../basics/errors.ts";
 import { compareVersions } from "../basics/versions.ts";
 import type { CharmMeta } from "../model/charm-meta/charm-meta.ts";
+import { providerTraits } from "../providers/traits.ts";
 import type { CharmStorage } from "../rpc/provisioner-methods.ts";
 import { localStorageClass, storageProviders } from "../spec/operators.ts";
 import type { Spec } from "../spec/spec.ts";
@@ -26,7 +27,8 @@ function lookUp({ operators }: Spec, name: string): Pick<CharmStorage, "provider
 }
 
 export function storageFor(spec: Spec, requestedPool = "kubernetes"): CharmStorage {
-  const setting = spec.operators?.storage ?? (spec.provider.type === "existing" ? "" : localStorageClass);
+  // The local class keeps its volumes on Keelson's own machines.
+  const setting = spec.operators?.storage ?? (providerTraits(spec.provider.type).hasMachines ? localStorageClass : "");
   const isRequested = requestedPool !== "kubernetes";
   if (!setting && !isRequested) throw new KeelsonError("failed", "no operator storage defined");
   const found = lookUp(spec, isRequested ? requestedPool : setting);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { shapeOf } from "../../src/model/state/server-shape.ts";
 import { blueprintOf } from "../../src/providers/openstack/blueprint.ts";
 import { environmentChoices } from "../../src/providers/openstack/template-definition.ts";
 import { filesFor, nestedTemplates, registries } from "../../src/providers/openstack/templates/nested.ts";
+import { shapeOf } from "../../src/providers/traits.ts";
 import { parseSpec } from "../../src/spec/cluster-file.ts";
 import { specOf } from "./clusters.suite.ts";
 

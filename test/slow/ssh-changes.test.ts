@@ -4,7 +4,7 @@ import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFailed, onTestFinished, test } from "vitest";
-import { engineOf } from "../../src/engines/index.ts";
+import { requireEngine } from "../../src/engines/index.ts";
 import { SshHosts } from "../../src/providers/ssh/hosts/hosts.ts";
 import { claimScript } from "../../src/providers/ssh/hosts/install.ts";
 import { targetOf } from "../../src/providers/ssh/survey.ts";
@@ -54,7 +54,7 @@ async function explainFailure() {
 describe("a release that uses more paths than the one that claimed the host", () => {
   const spec = parseSpec(specOf(["alpha"], ["delta"]), () => []);
   const owner = { uuid: "u", cluster: "lab", machine: "workers-0" };
-  const today = engineOf(spec).hostRequirements(spec, "worker");
+  const today = requireEngine(spec).hostRequirements(spec, "worker");
   const longer = {
     ...today,
     data: [...today.data, "/srv/data", "/srv/new-data"],

@@ -4,6 +4,7 @@ import type { Action, Application, Machine, Relation, Unit } from "../../model/s
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, isAway, type MachineSummary, type UnitSummary } from "../../model/status/status.ts";
 import { operatedAt } from "../../model/views/placement.ts";
+import { providerTraits } from "../../providers/traits.ts";
 import { type Base, baseOf, baseOfApplication } from "./bases.ts";
 
 export interface StatusInfo {
@@ -57,7 +58,7 @@ export function modelFacts({ cluster: { name, uuid, life, spec } }: State): {
     name,
     uuid,
     life,
-    type: spec.provider.type === "existing" ? "caas" : "iaas",
+    type: providerTraits(spec.provider.type).hasMachines ? "iaas" : "caas",
     "cloud-tag": `cloud-${spec.provider.type}`,
   };
 }

@@ -1,5 +1,6 @@
 /** The bodies of Magnum's requests. A field that is unknown, or that Keelson cannot honour, is refused by name. */
 import * as z from "zod";
+import { engineNames, engineTraits } from "../../engines/traits.ts";
 import { flag, integer, section } from "../../spec/fields.ts";
 
 const text = z.string().max(4096);
@@ -23,9 +24,11 @@ const labels = z.preprocess(fromPython, z.record(text, z.union([text, z.number()
 const count = integer(0, 5000);
 const volumeSize = maybe(integer(1, 1_000_000));
 
+const coes = engineNames.map((name) => engineTraits(name).magnum.coe);
+
 const templateFields = {
   name: maybe(text),
-  coe: z.enum(["kubernetes", "swarm-mode"], { error: "Keelson runs kubernetes and swarm-mode, and no other." }),
+  coe: z.enum(coes, { error: `Keelson runs ${coes.join(" and ")}, and no other.` }),
   image_id: z.string({ error: "is missing." }).min(1).max(255),
   keypair_id: maybe(text),
   flavor_id: maybe(text),

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { applyEdit, clearFaults, destroy } from "../../controller/edits/edits.ts";
+import { engineTraits } from "../../engines/traits.ts";
 import type { Change } from "../../model/plan/plan.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { ClusterStatus } from "../../model/status/status.ts";
@@ -123,8 +124,8 @@ async function upgrade(call: MagnumCall, key: string): Promise<Reply> {
   const state = findCluster(call, key);
   const { cluster_template, max_batch_size } = parseBody(upgradeBody, call.body);
   const template = pick("cluster template", await storedTemplates(call.controller), cluster_template);
-  if (state.cluster.spec.engine === "swarm")
-    throw invalid("Keelson cannot upgrade a swarm: Docker comes from its servers' packages.");
+  const { refusals } = engineTraits(state.cluster.spec.engine).magnum;
+  if (refusals.upgrade) throw invalid(refusals.upgrade);
   const version = versionIn(template.labels);
   const record = state.get("magnum", "");
   if (!version) throw invalid("That template has no label kube_tag, so it names no version.");

@@ -2,9 +2,10 @@
 
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import type { Services } from "../../controller/services.ts";
-import { usesTls } from "../../engines/swarm/engine.ts";
-import { shapeOf } from "../../model/state/server-shape.ts";
+import { servesWithoutTls } from "../../engines/index.ts";
+import { engineTraits } from "../../engines/traits.ts";
 import type { State } from "../../model/state/state.ts";
+import { cloudUseOf, providerTraits, shapeOf } from "../../providers/traits.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import { clusterBody, type TemplateFields, templateBody, templateFieldNames } from "./bodies.ts";
@@ -31,23 +32,23 @@ export async function storedTemplates({ deps }: Services): Promise<Template[]> {
 
 /** An existing Kubernetes that only has operators on it is no cluster in Magnum's sense. */
 export const builtClusters = ({ deps }: Services): State[] =>
-  deps.store.clusters().filter(({ cluster }) => cluster.spec.provider.type !== "existing");
+  deps.store.clusters().filter(({ cluster }) => providerTraits(cluster.spec.provider.type).hasMachines);
 
 /** A cluster that came from a file has a template all the same, under its own uuid: clients read its engine there. */
 function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Template {
-  const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
+  const cloud = cloudUseOf(spec);
   const control = spec.nodeGroups[controlGroupOf(spec)];
   const shape = control && shapeOf(spec, control);
   const fields = parseBody(templateBody, {
     name,
     hidden: true,
-    coe: spec.engine === "swarm" ? "swarm-mode" : "kubernetes",
+    coe: engineTraits(spec.engine).magnum.coe,
     image_id: shape?.image ?? spec.provider.type,
     master_flavor_id: shape?.flavor,
     external_network_id: cloud?.externalNetwork,
     floating_ip_enabled: cloud?.floatingIps ?? false,
     master_lb_enabled: cloud?.loadBalancer,
-    tls_disabled: spec.engine === "swarm" && !usesTls(spec),
+    tls_disabled: servesWithoutTls(spec),
   });
   return { ...fields, uuid, user: "", createdAt };
 }

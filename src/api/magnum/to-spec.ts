@@ -2,6 +2,7 @@
 
 import { suggestion } from "../../basics/suggest.ts";
 import { checkWithEngine } from "../../engines/index.ts";
+import { type EngineName, engineNames, engineTraits } from "../../engines/traits.ts";
 import type { Data } from "../../model/state/entities.ts";
 import { settingNames } from "../../spec/cloud-settings.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
@@ -31,16 +32,20 @@ export const versionIn = (labels: Data): string | undefined => labels.kube_tag?.
 export const sizeOf = (gibibytes: number | null): string | undefined =>
   gibibytes === null ? undefined : `${gibibytes}Gi`;
 
-function refuseOtherEngines({ coe, network_driver, tls_disabled, insecure_registry }: TemplateFields): void {
-  const isSwarm = coe === "swarm-mode";
-  if (network_driver && isSwarm !== (network_driver === "docker"))
+/** The engine that a template asks for. It refuses a template with fields that the engine cannot honour. */
+function engineFor({ coe, network_driver, tls_disabled, insecure_registry }: TemplateFields): EngineName {
+  const engine = engineNames.find((name) => engineTraits(name).magnum.coe === coe);
+  if (!engine) throw invalid(`Keelson does not run ${coe}.`);
+  const { takesNetworkDriver, refusals } = engineTraits(engine).magnum;
+  if (network_driver && !takesNetworkDriver(network_driver))
     throw invalid(`The network_driver ${network_driver} is not for ${coe}.`);
-  if (!isSwarm && tls_disabled) throw invalid("Keelson cannot honour tls_disabled: Kubernetes always has TLS.");
-  if (!isSwarm && insecure_registry) throw invalid("Keelson cannot honour insecure_registry for Kubernetes.");
+  if (tls_disabled && refusals.tlsDisabled) throw invalid(refusals.tlsDisabled);
+  if (insecure_registry && refusals.insecureRegistry) throw invalid(refusals.insecureRegistry);
+  return engine;
 }
 
 export function specOf(template: TemplateFields, cluster: ClusterFields & { name: string }): Spec {
-  refuseOtherEngines(template);
+  const engine = engineFor(template);
   const labels = labelsOf(template.labels, cluster);
   refuseUnknown(labels, [...settingNames("cluster").filter((name) => name !== "volume_driver"), ...ownLabels]);
   const { kube_tag: _, ssh_user: user, ...settings } = labels;
@@ -57,7 +62,7 @@ export function specOf(template: TemplateFields, cluster: ClusterFields & { name
   const { http_proxy: http, https_proxy: https, no_proxy: noProxy } = template;
   const file = {
     name: cluster.name,
-    engine: template.coe === "swarm-mode" ? "swarm" : "kubernetes",
+    engine,
     version: versionIn(labels),
     provider: {
       type: "openstack",

@@ -1,11 +1,12 @@
 /** Any Keelson cluster, in Magnum's words. */
 import { serversOf } from "../../controller/identity/signing.ts";
+import { engineTraits } from "../../engines/traits.ts";
 import { bagId, type Data } from "../../model/state/entities.ts";
-import { shapeOf } from "../../model/state/server-shape.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, inWords, isHealthy } from "../../model/status/status.ts";
 import { explain } from "../../model/status/why.ts";
 import { foundationOf, type StackRecord, stackRecordOf } from "../../providers/openstack/provider-state.ts";
+import { cloudUseOf, shapeOf } from "../../providers/traits.ts";
 import { controlGroupOf, groupsWithRole, machineCount } from "../../spec/rules.ts";
 import type { NodeGroup } from "../../spec/spec.ts";
 import { sha256 } from "../../system/digest.ts";
@@ -34,8 +35,7 @@ export const boundsOf = (state: State, group: string): { min: number; max: numbe
   new Map(Object.entries(state.get("magnum", "")?.groups ?? {})).get(group) ?? { min: 0, max: null };
 
 export function clusterLabels(state: State): Data {
-  const { provider } = state.cluster.spec;
-  return state.get("magnum", "")?.labels ?? (provider.type === "openstack" ? (provider.settings as Data) : {});
+  return state.get("magnum", "")?.labels ?? (cloudUseOf(state.cluster.spec)?.settings as Data | undefined) ?? {};
 }
 
 function stackOf(state: State, group: string): StackRecord | undefined {
@@ -90,7 +90,7 @@ interface Resource {
 
 export function clusterSummary(call: MagnumCall, state: State, status: ClusterStatus): Resource {
   const { uuid, name, spec } = state.cluster;
-  const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
+  const cloud = cloudUseOf(spec);
   const [masters, workers] = [controlGroupOf(spec), defaultWorkersOf(state) ?? ""].map(
     (group) => spec.nodeGroups[group],
   );
@@ -125,10 +125,10 @@ function dockerVersionOf(state: State): string | undefined {
 
 export function clusterDetail(call: MagnumCall, state: State, status: ClusterStatus, templateLabels: Data): Resource {
   const { spec, createdAt, changedAt } = state.cluster;
-  const cloud = spec.provider.type === "openstack" ? spec.provider : undefined;
+  const cloud = cloudUseOf(spec);
   const units = status.applications.flatMap((application) => application.units);
   const [server] = serversOf(state, (name) => units.some((unit) => unit.name === name && isHealthy(unit)));
-  const url = spec.engine === "swarm" ? server?.url.replace(/^https?/, "tcp") : server?.url;
+  const url = server?.url.replace(/^https?/, engineTraits(spec.engine).clientScheme);
   const docker = dockerVersionOf(state);
   const faults = status.machines
     .filter((machine) => machine.state === "failed")

@@ -2,8 +2,8 @@ import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { maxFileBytes } from "../../basics/decode.ts";
 import { checkWithEngine } from "../../engines/index.ts";
+import { providerTraits } from "../../providers/traits.ts";
 import { parseClusterFile } from "../../spec/cluster-file.ts";
-import { sshLoginOf } from "../../spec/provider.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
@@ -11,12 +11,7 @@ import { readInput } from "./file.ts";
 /** Paths in a file are from its own directory, which the controller does not know. */
 function makePathsWhole(spec: Spec, directory: string): Spec {
   const whole = (path: string): string => resolve(directory, path.replace(/^~(?=\/)/, homedir));
-  const login = sshLoginOf(spec.provider) ?? {};
-  for (const field of ["identityFile", "configFile"] as const) {
-    const path = login[field];
-    if (path) login[field] = whole(path);
-  }
-  if (spec.provider.type === "existing") spec.provider.kubeconfig = whole(spec.provider.kubeconfig);
+  spec.provider = providerTraits(spec.provider.type).mapPaths?.(spec.provider, whole) ?? spec.provider;
   for (const application of Object.values(spec.applications ?? {})) application.charm = whole(application.charm);
   return spec;
 }

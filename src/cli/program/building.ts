@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { engineNames } from "../../engines/traits.ts";
 import { architectureList, bare, changing, command, commaSeparated } from "./define.ts";
 import { lazily } from "./lazily.ts";
 
@@ -21,7 +22,7 @@ export function addBuilding(program: Command): void {
   ])
     .argument("[file]", "where to write it, or - to print it", "cluster.yaml")
     .option("--name <name>", "the cluster's name", "demo")
-    .addOption(new Option("--engine <engine>", "what it runs").choices(["kubernetes", "swarm"]).default("kubernetes"))
+    .addOption(new Option("--engine <engine>", "what it runs").choices(engineNames).default("kubernetes"))
     .option("--hosts <hosts>", "SSH hosts, separated by commas; the first is the control plane", commaSeparated)
     .action(lazily(code.init, "init"));
   command(program, "validate <file>", "check a cluster file", [

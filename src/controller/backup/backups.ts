@@ -1,7 +1,7 @@
 /** Makes a backup's content, and a cluster from it. The command encrypts it. */
 
 import { createReadStream } from "node:fs";
-import { checkWithEngine, engineOf } from "../../engines/index.ts";
+import { checkWithEngine, requireEngine } from "../../engines/index.ts";
 import {
   type ApplicationData,
   applicationDataOf,
@@ -41,7 +41,7 @@ function contentOf({ deps }: BackupNeeds, state: State, snapshot: Snapshot): Asy
   const header: BackupHeader = {
     spec,
     authorities: Object.fromEntries(state.entries("authority")),
-    secrets: engineOf(spec).backup.secrets(state),
+    secrets: requireEngine(spec).backup.secrets(state),
     cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
     snapshot: snapshot.blob,
     images: state
@@ -118,7 +118,7 @@ export async function restoreBackup(
       if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
     }
     const applicationData = header.applicationData && (await readApplicationData(reader, header.applicationData));
-    const { backup } = engineOf(spec);
+    const { backup } = requireEngine(spec);
     return await services.clusters.found(
       spec,
       { actor, confirmed: [], dryRun: false, cloud: header.cloud, charms },

@@ -2,7 +2,7 @@
 import { PassThrough } from "node:stream";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { quote } from "../../basics/suggest.ts";
-import { engineOf } from "../../engines/index.ts";
+import { requireEngine } from "../../engines/index.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { isHealthy } from "../../model/status/status.ts";
@@ -50,7 +50,7 @@ async function outputOf(
 /** A member that is not active may still give one, as etcd does at its quota, and that is when a backup matters most. */
 export async function takeSnapshot(services: SnapshotNeeds, state: State): Promise<Snapshot> {
   const { name, spec } = state.cluster;
-  const { backup } = engineOf(spec);
+  const { backup } = requireEngine(spec);
   await services.statuses.awaitAgents(state);
   const { applications } = await services.statuses.of(state);
   const units = applications.find((each) => each.name === backup.application(spec))?.units ?? [];
@@ -75,7 +75,7 @@ export async function takeSnapshot(services: SnapshotNeeds, state: State): Promi
 /** Takes a snapshot that was saved earlier, from `MACHINE:PATH`. It needs nothing there to be running. */
 export async function readSnapshot(services: SnapshotNeeds, state: State, place: string): Promise<Snapshot> {
   const { spec } = state.cluster;
-  const { readCommand } = engineOf(spec).backup;
+  const { readCommand } = requireEngine(spec).backup;
   if (!readCommand) throw new KeelsonError("invalid", `a ${spec.engine} cluster keeps no snapshots on its machines`);
   const [, machine, path] = /^([^:]+):(\/[^\0]*)$/.exec(place) ?? [];
   if (!machine || !path)

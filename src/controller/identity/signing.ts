@@ -1,6 +1,6 @@
 import { parseEndpoint } from "../../basics/endpoints.ts";
 import { byName } from "../../basics/names.ts";
-import { engineOf } from "../../engines/index.ts";
+import { requireEngine } from "../../engines/index.ts";
 import { commonNameOf, owner } from "../../model/access/identities.ts";
 import type { Authority } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
@@ -49,7 +49,7 @@ export async function signForUnit(
 /** Where users reach the API: through a balancer if there is one, and else at each server, the healthy first. */
 export function serversOf(state: State, isHealthy: (unit: string) => boolean): { name: string; url: string }[] {
   const { name, spec } = state.cluster;
-  const access = engineOf(spec).clientAccess(spec, "");
+  const access = requireEngine(spec).clientAccess(spec, "");
   const urlOf = (host: string, port = access.port): string => `${access.scheme}://${host}:${port}`;
   const nodes = state
     .unitsOf(access.application)
@@ -70,7 +70,7 @@ export function serversOf(state: State, isHealthy: (unit: string) => boolean): {
 
 export function clientAuthorityOf(state: State): Authority {
   const { spec } = state.cluster;
-  return state.require("authority", engineOf(spec).clientAccess(spec, "").authority);
+  return state.require("authority", requireEngine(spec).clientAccess(spec, "").authority);
 }
 
 type IssueNeeds = EnforceNeeds & {
@@ -87,7 +87,7 @@ export async function issueToUser(
 ): Promise<string> {
   const { deps, users } = services;
   const { uuid, spec } = state.cluster;
-  const { identity } = engineOf(spec).clientAccess(spec, name, users.levelOf(name, uuid) ?? "read");
+  const { identity } = requireEngine(spec).clientAccess(spec, name, users.levelOf(name, uuid) ?? "read");
   const subject = { ...identity, commonName: commonNameOf(name, users.require(name, []).generation) };
   if (await copyAccessList(services, state)) await enforceAccessList(services, state);
   const now = deps.clock.now();

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
-import { engineOf } from "../../engines/index.ts";
+import { requireEngine } from "../../engines/index.ts";
 import { architecturesOf } from "../../model/state/builds.ts";
 import type { Image } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
@@ -21,7 +21,7 @@ export async function loadImages(
 ): Promise<{ images: readonly string[]; warnings: readonly string[] }> {
   const { store, clusterFiles } = services.deps;
   const { uuid, name, spec } = state.cluster;
-  const { application, command } = engineOf(spec).imageImport;
+  const { application, command } = requireEngine(spec).imageImport;
   const blobs = clusterFiles.blobsOf(uuid);
   const sent = await blobs.addStream(archive);
   const unused = new Map([[sent.sha256, sent]]);

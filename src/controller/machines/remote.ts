@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import { KeelsonError } from "../../basics/errors.ts";
 import type { State } from "../../model/state/state.ts";
 import { isHealthy } from "../../model/status/status.ts";
+import { providerNamed } from "../../providers/provider.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Statuses } from "../status/statuses.ts";
 import { handleOf } from "./cluster-handle.ts";
@@ -22,7 +23,7 @@ export async function spawnOn(
   command: readonly string[],
 ): Promise<ChildProcessWithoutNullStreams> {
   const cluster = handleOf(deps, statuses, state, new AbortController().signal);
-  const provider = deps.providers[cluster.spec.provider.type];
+  const provider = providerNamed(deps.providers, cluster.spec.provider.type);
   const record = state.require("machine", machine);
   const power = record.node ? await provider.power(cluster, record) : "not made yet";
   if (power !== "running")

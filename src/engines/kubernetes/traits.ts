@@ -1,4 +1,4 @@
-import type { EngineTraits } from "../traits.ts";
+import type { EngineTraits } from "../engine-traits.ts";
 
 export const kubernetesTraits: EngineTraits = {
   runsOperators: true,
@@ -6,7 +6,14 @@ export const kubernetesTraits: EngineTraits = {
   hasPodNetworks: true,
   hasTaints: true,
   controlGroup: { name: "control", role: "control-plane" },
-  magnumName: "kubernetes",
+  magnum: {
+    coe: "kubernetes",
+    takesNetworkDriver: (driver) => driver !== "docker",
+    refusals: {
+      tlsDisabled: "Keelson cannot honour tls_disabled: Kubernetes always has TLS.",
+      insecureRegistry: "Keelson cannot honour insecure_registry for Kubernetes.",
+    },
+  },
   clientScheme: "https",
   credentialsCommand: "kubeconfig",
   connectLine: (cluster) => `keelson kubeconfig ${cluster} > ${cluster}.kubeconfig`,

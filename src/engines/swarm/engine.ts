@@ -23,7 +23,7 @@ const authority = "docker";
 
 const optionsOf = ({ role }: NodeGroup): Options => (role === "control-plane" ? managerOptions : worker.options);
 
-export function usesTls(spec: Spec): boolean {
+function usesTls(spec: Spec): boolean {
   const group = spec.nodeGroups[controlGroupOf(spec)];
   return !group || configOf(spec, group, managerOptions).tls !== false;
 }

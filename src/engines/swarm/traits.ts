@@ -1,4 +1,4 @@
-import type { EngineTraits } from "../traits.ts";
+import type { EngineTraits } from "../engine-traits.ts";
 
 export const swarmTraits: EngineTraits = {
   runsOperators: false,
@@ -6,9 +6,12 @@ export const swarmTraits: EngineTraits = {
   listsEveryWorkload: false,
   hasPodNetworks: false,
   hasTaints: false,
-  upgradeObstacle: "Keelson cannot upgrade a swarm: Docker comes from its servers' packages.",
   controlGroup: { name: "managers", role: "manager" },
-  magnumName: "swarm-mode",
+  magnum: {
+    coe: "swarm-mode",
+    takesNetworkDriver: (driver) => driver === "docker",
+    refusals: { upgrade: "Keelson cannot upgrade a swarm: Docker comes from its servers' packages." },
+  },
   clientScheme: "tcp",
   credentialsCommand: "docker-env",
   connectLine: (cluster) => `eval "$(keelson docker-env ${cluster})"`,

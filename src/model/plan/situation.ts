@@ -1,4 +1,6 @@
 /** Puts together what `assess` needs to know of a cluster, from its store and from its agents' surveys. */
+
+import { engineTraits } from "../../engines/traits.ts";
 import type { Machine } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { type Holding, isOnDisk, type QuorumMember, type Survey } from "./safety.ts";
@@ -96,8 +98,7 @@ export function holdingsOf(state: State, surveys: Surveys): Holding[] {
 
 /** Whether anyone could list what runs on the machine. */
 export function isListed(state: State, surveys: Surveys, machine: string): boolean {
-  // Kubernetes' API knows every node's pods. A swarm's managers know nothing of a container that is no task.
-  const others = state.cluster.spec.engine === "kubernetes" ? trusted(state, surveys) : [];
+  const others = engineTraits(state.cluster.spec.engine).listsEveryWorkload ? trusted(state, surveys) : [];
   return [surveys.get(machine), ...others].some((survey) => survey?.holdings);
 }
 

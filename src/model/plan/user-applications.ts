@@ -2,6 +2,8 @@
 
 import { KeelsonError } from "../../basics/errors.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
+import { engineTraits } from "../../engines/traits.ts";
+import { providerTraits } from "../../providers/traits.ts";
 import { controlGroupOf, groupsWithRole } from "../../spec/rules.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { type CharmMeta, valuesOf } from "../charm-meta/charm-meta.ts";
@@ -143,7 +145,7 @@ export class EndpointResolver {
       this.refuseOperator(name, meta, to);
       return { ...common, operated: true, scale: scale ?? 1 };
     }
-    if (spec.provider.type === "existing")
+    if (!providerTraits(spec.provider.type).hasMachines)
       throw new KeelsonError("refused", `${name} is a machine charm, and ${spec.name} has no machines`);
     if (storagePool) throw new KeelsonError("invalid", `${name} is a machine charm, so it has no \`storagePool\``);
     if (meta.subordinate && (to || scale))
@@ -158,7 +160,7 @@ export class EndpointResolver {
 
   private refuseOperator(name: string, meta: CharmMeta, to: string | undefined): void {
     const { engine } = this.spec;
-    if (engine !== "kubernetes")
+    if (!engineTraits(engine).runsOperators)
       throw new KeelsonError("refused", `${name} is a Kubernetes charm, and this cluster runs ${engine}`);
     if (to || meta.subordinate)
       throw new KeelsonError("invalid", `${name} runs in pods, so it has no \`to\` and cannot be a subordinate`);

@@ -1,4 +1,5 @@
 import { byName, plural } from "../../basics/names.ts";
+import { providerTraits } from "../../providers/traits.ts";
 import { releaseOf, type Spec } from "../../spec/spec.ts";
 import { unavailableIn } from "../plan/permits.ts";
 import { relationKey } from "../plan/topology.ts";
@@ -200,6 +201,10 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     applications.filter(({ guest }) => !guest),
     seen,
   );
+  const machinesRun = {
+    label: plural(machines.length, "machine"),
+    done: machines.every((machine) => machine.state === "running"),
+  };
   return {
     name,
     uuid,
@@ -213,14 +218,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     warnings: warningsOf(spec),
     nearestExpiry: nearestExpiry(state),
     checklist: [
-      ...(spec.provider.type === "existing"
-        ? []
-        : [
-            {
-              label: plural(machines.length, "machine"),
-              done: machines.every((machine) => machine.state === "running"),
-            },
-          ]),
+      ...(providerTraits(spec.provider.type).hasMachines ? [machinesRun] : []),
       ...seen.milestones.map(({ label, applications: names }) => ({ label, done: isDone(names) })),
       ...userApplications.map((guest) => ({
         label: guest.name,

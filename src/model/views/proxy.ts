@@ -1,4 +1,5 @@
 import { parseEndpoint } from "../../basics/endpoints.ts";
+import { engineTraits } from "../../engines/traits.ts";
 import { rangesOf } from "../../spec/rules.ts";
 import type { State } from "../state/state.ts";
 import type { ProxyView } from "./view.ts";
@@ -6,13 +7,13 @@ import type { ProxyView } from "./view.ts";
 /** The cluster's proxy, with all that must not go through it. */
 export function proxyOf(state: State): ProxyView | undefined {
   const { spec } = state.cluster;
-  const { proxy, dnsDomain, apiEndpoint = "" } = spec.network;
+  const { proxy, apiEndpoint = "" } = spec.network;
   if (!proxy) return;
   const direct = [
     "localhost",
     "127.0.0.1",
     ...rangesOf(spec).map(([, range]) => range),
-    ...(spec.engine === "kubernetes" ? [".svc", `.${dnsDomain}`] : []),
+    ...engineTraits(spec.engine).innerDomains(spec),
     parseEndpoint(apiEndpoint)?.host ?? [],
     ...proxy.noProxy,
   ];

@@ -1,7 +1,7 @@
 /** Who reads what. An agent learns nothing but what `machineView` returns for its machine. */
 
+import { providerTraits } from "../../providers/traits.ts";
 import { baseImage, isPrivate, parseRepository } from "../../spec/operator-images.ts";
-import { sshLoginOf } from "../../spec/provider.ts";
 import { withOwner } from "../access/identities.ts";
 import { buildOf } from "../state/builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
@@ -188,7 +188,7 @@ export function machineView(state: State, name: string): MachineView {
       artifacts: Object.fromEntries(artifacts),
       images: Object.fromEntries(state.entries("image")),
       proxy: proxyOf(state),
-      relays: (sshLoginOf(spec.provider) && operatedApplications(state).length > 0) || undefined,
+      relays: (providerTraits(spec.provider.type).usesTunnels && operatedApplications(state).length > 0) || undefined,
     },
     units: views,
   };

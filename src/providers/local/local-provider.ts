@@ -34,6 +34,7 @@ import {
 import { copyPreload, ensurePreload } from "./preload.ts";
 import { Runc, sweepCgroups } from "./runc.ts";
 import { runtimeConfig } from "./runtime-config.ts";
+import { diskFolder } from "./traits.ts";
 
 type Named = Pick<MachineRef, "name">;
 
@@ -167,7 +168,7 @@ export class LocalProvider implements Provider {
   }
 
   private path({ uuid }: ClusterId, ...parts: string[]): string {
-    return join(this.home.clusterDirectory(uuid), "local", ...parts);
+    return join(this.home.clusterDirectory(uuid), diskFolder, ...parts);
   }
 
   private runc(cluster: ClusterId): Runc {

@@ -1,5 +1,5 @@
 import type { ProviderOf } from "../../spec/provider.ts";
-import type { ProviderTraits } from "../traits.ts";
+import type { ProviderTraits } from "../provider-traits.ts";
 
 export const diskFolder = "local";
 

@@ -38,7 +38,7 @@ function blueprintFor({ engine, provider, network, config, further }) {
 }
 
 const cases = {
-  "Kubernetes": { engine: "kubernetes" },
+  Kubernetes: { engine: "kubernetes" },
   "Kubernetes with no network": { engine: "kubernetes", network: { cni: "none" } },
   "Kubernetes with a balancer": { engine: "kubernetes", provider: { loadBalancer: true } },
   "a further group of Kubernetes": { engine: "kubernetes", further: { group: "more", shared } },

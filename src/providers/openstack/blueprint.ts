@@ -1,13 +1,13 @@
 /** All that Heat is asked for, for one of a cluster's stacks. Pure. */
 import * as z from "zod";
 import { withoutPasswords } from "../../basics/endpoints.ts";
-import { usesTls } from "../../engines/swarm/engine.ts";
-import { shapeOf } from "../../model/state/server-shape.ts";
+import { requireEngine, servesWithoutTls } from "../../engines/index.ts";
 import { defaultSubnet, itemsOf } from "../../spec/cloud-settings.ts";
 import { providerOf } from "../../spec/provider.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { ClusterRef } from "../provider.ts";
+import { shapeOf } from "../traits.ts";
 import type { StackRequest } from "./heat.ts";
 import type { Server } from "./held-servers.ts";
 import {
@@ -87,13 +87,14 @@ function clusterOf(order: Order): TemplateCluster {
     ...provider,
     uuid,
     engine: spec.engine,
+    apiPort: requireEngine(spec).clientAccess(spec, "").port,
     labels: settings,
     ...(further && {
       fixedNetwork: further.shared.network,
       fixedSubnet: further.shared.subnet ?? "",
       loadBalancer: false,
     }),
-    tlsDisabled: spec.engine === "swarm" && !usesTls(spec),
+    tlsDisabled: servesWithoutTls(spec),
     dnsNameserver: settings.dns_nameserver && itemsOf(settings.dns_nameserver).join(),
     volumeDriver: settings.volume_driver,
     storageDriver: settings.docker_storage_driver ?? "overlay2",
@@ -125,6 +126,11 @@ export function blueprintOf(order: Order): Blueprint {
   const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;
   const template = stackTemplate({
     engine: spec.engine,
+    ports: {
+      api: cluster.apiPort,
+      control: requireEngine(spec).hostRequirements(spec, "control-plane").ports,
+      worker: requireEngine(spec).hostRequirements(spec, "worker").ports,
+    },
     isMain: !further,
     servers,
     parameters: mapped,

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { KeelsonError } from "../../basics/errors.ts";
-import { shapeOf } from "../../model/state/server-shape.ts";
 import { providerOf } from "../../spec/provider.ts";
 import { ok, problem } from "../preflight.ts";
 import type { Finding, Proposal } from "../provider.ts";
+import { shapeOf } from "../traits.ts";
 import { blueprintOf, stackNameOf } from "./blueprint.ts";
 import { Heat } from "./heat.ts";
 import { CloudRefusal, Keystone } from "./keystone.ts";

@@ -2,6 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { KeelsonError } from "../../basics/errors.ts";
 import type { Architecture } from "../../model/state/entities.ts";
 import type { Power } from "../../model/status/machine-condition.ts";
+import { providerOf } from "../../spec/provider.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import { systemClock as clock, pause } from "../../system/clock.ts";
 import { type Home, readLogin } from "../../system/home.ts";
@@ -32,7 +33,7 @@ export class OpenStackProvider implements Provider {
   }
 
   async check(proposal?: Proposal): Promise<Finding[]> {
-    const problems = clientProblems(proposal?.spec);
+    const problems = clientProblems(proposal && providerOf(proposal.spec, "openstack").ssh);
     return problems.length > 0 || !proposal ? problems : checkCloud(proposal);
   }
 

@@ -7,6 +7,7 @@ const master = { name: "m", role: "master", count: 3, flavor: "large", image: "u
 const plain = {
   uuid: "c1",
   engine: "swarm",
+  apiPort: 2375,
   externalNetwork: "public",
   tlsDisabled: false,
   floatingIps: true,
@@ -175,7 +176,9 @@ describe("outputs", () => {
       kube_primary_master_private: ["a"],
       kube_minions_private: ["d", null],
     };
-    expect(observe({ ...plain, engine: "kubernetes", floatingIps: false }, stack(outputs), { groups: {} })).toEqual({
+    expect(
+      observe({ ...plain, engine: "kubernetes", apiPort: 6443, floatingIps: false }, stack(outputs), { groups: {} }),
+    ).toEqual({
       apiAddress: "https://a:6443",
       groups: { m: { addresses: ["a", "b", "c"], count: 3 }, w: { addresses: ["d"], count: 2 } },
     });

@@ -1,5 +1,6 @@
 /** From a cluster to Heat's parameters and environment files, and from a stack's outputs back. Pure, and Magnum's. */
 import { KeelsonError } from "../../basics/errors.ts";
+import { engineTraits } from "../../engines/traits.ts";
 import type { Spec } from "../../spec/spec.ts";
 
 type Labels = Readonly<Record<string, string | undefined>>;
@@ -18,6 +19,7 @@ export interface TemplateGroup {
 export interface TemplateCluster {
   readonly uuid: string;
   readonly engine: Spec["engine"];
+  readonly apiPort: number;
   readonly externalNetwork?: string;
   readonly tlsDisabled?: boolean;
   readonly fixedNetwork?: string;
@@ -49,22 +51,10 @@ export interface TemplateCloud {
 
 export type Parameters = Readonly<Record<string, string | number | boolean | null>>;
 
-/** What differs between the engines. Each output of addresses also has a form that ends in `_private`. */
-export const definitions = {
-  swarm: {
-    scheme: "tcp",
-    port: 2375,
-    primary: "swarm_primary_master",
-    secondaries: "swarm_secondary_masters",
-    workers: "swarm_nodes",
-  },
-  kubernetes: {
-    scheme: "https",
-    port: 6443,
-    primary: "kube_primary_master",
-    secondaries: "kube_secondary_masters",
-    workers: "kube_minions",
-  },
+/** Magnum's names for the outputs that list addresses. Each also has a form that ends in `_private`. */
+export const addressOutputs = {
+  swarm: { primary: "swarm_primary_master", secondaries: "swarm_secondary_masters", workers: "swarm_nodes" },
+  kubernetes: { primary: "kube_primary_master", secondaries: "kube_secondary_masters", workers: "kube_minions" },
 } as const;
 
 function required<T>(name: string, value: T | undefined): T {
@@ -176,7 +166,8 @@ export function observe(
   old: Observation,
   selected?: readonly TemplateGroup[],
 ): Observation {
-  const { scheme, port, primary, secondaries, workers } = definitions[cluster.engine];
+  const scheme = engineTraits(cluster.engine).clientScheme;
+  const { primary, secondaries, workers } = addressOutputs[cluster.engine];
   const api = outputOf(stack, "api_address");
   const groups = { ...old.groups };
   for (const { name, role, count } of selected ?? cluster.groups) {
@@ -194,5 +185,8 @@ export function observe(
     };
   }
   const host = typeof api === "string" && api.includes(":") ? `[${api}]` : api;
-  return { apiAddress: typeof host === "string" && host ? `${scheme}://${host}:${port}` : old.apiAddress, groups };
+  return {
+    apiAddress: typeof host === "string" && host ? `${scheme}://${host}:${cluster.apiPort}` : old.apiAddress,
+    groups,
+  };
 }

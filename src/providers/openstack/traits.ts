@@ -1,7 +1,7 @@
 import { gibibytes } from "../../basics/size.ts";
 import type { ProviderOf } from "../../spec/provider.ts";
+import type { ProviderTraits } from "../provider-traits.ts";
 import { mapLoginPaths } from "../ssh/traits.ts";
-import type { ProviderTraits } from "../traits.ts";
 
 export const openStackTraits: ProviderTraits<ProviderOf<"openstack">> = {
   hasMachines: true,

@@ -29,7 +29,7 @@ export class SshProvider implements Provider {
   }
 
   async check(proposal?: Proposal): Promise<Finding[]> {
-    const problems = clientProblems(proposal?.spec);
+    const problems = clientProblems(proposal && providerOf(proposal.spec, "ssh"));
     if (problems.length > 0 || !proposal || proposal.dryRun) return problems;
     const isOwn = ({ uuid, cluster }: Owner): boolean =>
       cluster === proposal.spec.name && existsSync(this.home.clusterDirectory(uuid));

@@ -3,7 +3,7 @@
 import { hostKey, parseDestination } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
 import type { HostRequirements } from "../../engines/host-requirements.ts";
-import { engineOf } from "../../engines/index.ts";
+import { requireEngine } from "../../engines/index.ts";
 import { providerOf } from "../../spec/provider.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { isFatal, ok, problem } from "../preflight.ts";
@@ -77,7 +77,7 @@ async function surveyHost(
   host: string,
 ): Promise<{ findings: Finding[]; identity?: Identity; machine?: string }> {
   const { subnet } = providerOf(spec, "ssh");
-  const requirements = engineOf(spec).hostRequirements(spec, role);
+  const requirements = requireEngine(spec).hostRequirements(spec, role);
   try {
     return await hosts.visit(targetOf(spec, host), async (connection) => {
       const facts = await inspect(connection, requirements);

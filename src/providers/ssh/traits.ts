@@ -1,12 +1,12 @@
 import type { ProviderOf } from "../../spec/provider.ts";
-import type { ProviderTraits } from "../traits.ts";
+import type { ProviderTraits } from "../provider-traits.ts";
 
 export const uninstallPath = "/opt/keelson/uninstall";
 
 /** What to tell the user of a host that Keelson gave up without reaching it. */
 export const leftOnHost = `Keelson's services and data are still there: run ${uninstallPath} on the host`;
 
-interface LoginFiles {
+export interface LoginFiles {
   readonly identityFile?: string;
   readonly configFile?: string;
 }

@@ -3,6 +3,8 @@ import { plural } from "../../../basics/names.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
 import { isFatal } from "../../../providers/preflight.ts";
+import { providerNamed } from "../../../providers/provider.ts";
+import { providerTraits } from "../../../providers/traits.ts";
 import { homeAt } from "../../../system/home.ts";
 import { shellWord } from "../../../system/shell.ts";
 import { readSpec } from "../../input/cluster-file.ts";
@@ -10,13 +12,6 @@ import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print } from "../../output/output.ts";
 
 const marks = { ok: ["green", "✔"], warning: ["yellow", "!"], error: ["red", "✘"], invalid: ["red", "✘"] } as const;
-
-const verdicts = {
-  local: "This machine can run local clusters.",
-  ssh: "Every host is fit.",
-  openstack: "The cloud is ready for it.",
-  existing: "The cluster can run operators.",
-};
 
 export async function doctor(file: string | undefined, options: Formatted): Promise<number> {
   const spec = file === undefined ? undefined : await readSpec(file);
@@ -26,10 +21,10 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
     : settings.micromamba
       ? "conda-forge, through micromamba"
       : "their projects' release downloads";
+  const providerName = spec?.provider.type ?? "local";
+  const provider = providerNamed(createProviders(homeAt(), settings.cache), providerName);
   const checks = [
-    ...(await createProviders(homeAt(), settings.cache)[spec?.provider.type ?? "local"].check(
-      spec && { spec, cloud: cloudLoginFor(spec) },
-    )),
+    ...(await provider.check(spec && { spec, cloud: cloudLoginFor(spec) })),
     ...new Artifacts(settings).blobs.damaged().map((path) => ({
       check: "cache",
       result: "error" as const,
@@ -43,7 +38,7 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
       hint: "",
     } as const,
   ];
-  const allWell = verdicts[spec?.provider.type ?? "local"];
+  const allWell = providerTraits(providerName).fitVerdict;
   const problems = checks.filter(isFatal);
   await print(options, { ok: problems.length === 0, checks }, (paint) =>
     [

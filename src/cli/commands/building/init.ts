@@ -4,6 +4,7 @@ import { clusterName, maxNameLength } from "../../../basics/names.ts";
 import { quote } from "../../../basics/suggest.ts";
 import { toYaml } from "../../../basics/yaml/to-yaml.ts";
 import { checkWithEngine } from "../../../engines/index.ts";
+import { engineTraits } from "../../../engines/traits.ts";
 import { parseClusterFile } from "../../../spec/cluster-file.ts";
 import type { Spec } from "../../../spec/spec.ts";
 import { writeOutput } from "../../output/file.ts";
@@ -16,7 +17,7 @@ interface Starter {
 }
 
 function starter({ name, engine, hosts }: Starter): string {
-  const isSwarm = engine === "swarm";
+  const { controlGroup, hasTaints, hasPodNetworks } = engineTraits(engine);
   const listed = (some: readonly string[]): string => `hosts: [${some.map((host) => toYaml(host).trim()).join(", ")}]`;
   const noted = (line: string, remark: string): string => `${line.padEnd(22)} # ${remark}`;
   const lines = [
@@ -32,7 +33,8 @@ function starter({ name, engine, hosts }: Starter): string {
         ]
       : [noted("provider: local", "machines are containers on this one")]),
     "nodeGroups:",
-    ...(isSwarm ? ["  managers:", "    role: manager"] : ["  control:", "    role: control-plane"]),
+    `  ${controlGroup.name}:`,
+    `    role: ${controlGroup.role}`,
     noted(`    ${hosts ? listed(hosts.slice(0, 1)) : "count: 1"}`, "3 survives the loss of one"),
     "  workers:",
     "    role: worker",
@@ -42,7 +44,9 @@ function starter({ name, engine, hosts }: Starter): string {
   const cni = hosts
     ? noted("  cni: vxlan", "or bridge, or none to bring your own")
     : noted("  cni: bridge", "or vxlan, or none to bring your own");
-  return `${[...lines, ...(isSwarm ? [] : ['    # taints: ["dedicated=web:NoSchedule"]', "network:", cni])].join("\n")}\n`;
+  if (hasTaints) lines.push('    # taints: ["dedicated=web:NoSchedule"]');
+  if (hasPodNetworks) lines.push("network:", cni);
+  return `${lines.join("\n")}\n`;
 }
 
 function refuseMistakes({ name, hosts = [] }: Starter): void {

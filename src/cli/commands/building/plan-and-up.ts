@@ -2,6 +2,7 @@ import { KeelsonError } from "../../../basics/errors.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
+import { providerNamed } from "../../../providers/provider.ts";
 import type { CloudLogin } from "../../../spec/cloud-login.ts";
 import type { Spec } from "../../../spec/spec.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
@@ -38,8 +39,10 @@ export async function up(file: string, options: ChangeOptions): Promise<void> {
   const spec = await readSpec(file);
   const cloud = await cloudFor(spec);
   // The controller checks too, but a first `up` that is refused should not leave one behind.
-  if (!hasStore())
-    refuseUnfit(await createProviders(homeAt(), cacheDirectory())[spec.provider.type].check({ spec, cloud }));
+  if (!hasStore()) {
+    const provider = providerNamed(createProviders(homeAt(), cacheDirectory()), spec.provider.type);
+    refuseUnfit(await provider.check({ spec, cloud }));
+  }
   const link = await connect();
   const charms = await charmsFor(link, spec);
   await finish(

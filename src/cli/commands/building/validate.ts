@@ -1,5 +1,5 @@
 import { plural } from "../../../basics/names.ts";
-import { engineOf } from "../../../engines/index.ts";
+import { kindOf } from "../../../engines/index.ts";
 import { machineCount } from "../../../spec/rules.ts";
 import { readSpec } from "../../input/cluster-file.ts";
 import { type Formatted, print } from "../../output/output.ts";
@@ -7,7 +7,7 @@ import { engineIn } from "../../output/render.ts";
 
 export async function validate(file: string, options: Formatted): Promise<void> {
   const spec = await readSpec(file);
-  const version = engineOf(spec).resolveVersion(spec.version);
+  const version = kindOf(spec).resolveVersion(spec.version);
   const machines = plural(machineCount(Object.entries(spec.nodeGroups)), "machine");
   await print(
     options,

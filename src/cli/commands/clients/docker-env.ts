@@ -8,7 +8,7 @@ import { exportLines, type Formatted, note, print } from "../../output/output.ts
 import { credentials } from "./credentials.ts";
 
 export async function dockerEnv(cluster: string, options: Formatted & Consent & { certDir?: string }): Promise<void> {
-  const { uuid, ca, certificate, privateKey, servers } = await credentials(cluster, "swarm");
+  const { uuid, ca, certificate, privateKey, servers } = await credentials(cluster, "docker-env");
   const [scheme, address] = servers[0]?.url.split("://") ?? [];
   const directory = resolve(options.certDir ?? join(homeAt().clusterDirectory(uuid), "docker"));
   const tls = scheme === "https" ? { DOCKER_TLS_VERIFY: "1", DOCKER_CERT_PATH: directory } : undefined;

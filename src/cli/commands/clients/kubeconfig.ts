@@ -2,7 +2,7 @@ import { type Formatted, print } from "../../output/output.ts";
 import { credentials } from "./credentials.ts";
 
 export async function kubeconfig(cluster: string, options: Formatted): Promise<void> {
-  const { ca, certificate, privateKey, servers, namespace, user: who } = await credentials(cluster, "kubernetes");
+  const { ca, certificate, privateKey, servers, namespace, user: who } = await credentials(cluster, "kubeconfig");
   const encode = (pem: string): string => Buffer.from(pem).toString("base64");
   const user = `${cluster}-${who}`;
   const file = {

@@ -1,33 +1,13 @@
 /** What the security groups let in: only what an engine needs. */
-import type { Spec } from "../../../spec/spec.ts";
-import { definitions } from "../template-definition.ts";
+import type { Port } from "../../../engines/host-requirements.ts";
 import { param, type Resource, ref } from "./hot.ts";
 
-type Ports = readonly (readonly [protocol: "tcp" | "udp", port: number])[];
-
-/** On every node from every other; on the control plane from every node; and within the control plane. */
-const needs: Readonly<Record<Spec["engine"], { nodes: Ports; control: Ports; peers: Ports }>> = {
-  kubernetes: {
-    nodes: [
-      ["tcp", 10250],
-      ["udp", 4789],
-    ],
-    control: [["tcp", 6443]],
-    peers: [
-      ["tcp", 2379],
-      ["tcp", 2380],
-    ],
-  },
-  swarm: {
-    nodes: [
-      ["tcp", 7946],
-      ["udp", 7946],
-      ["udp", 4789],
-    ],
-    control: [["tcp", 2377]],
-    peers: [["tcp", 2375]],
-  },
-};
+export interface ClusterPorts {
+  /** The port at which users reach the cluster's API. */
+  readonly api: number;
+  readonly control: readonly Port[];
+  readonly worker: readonly Port[];
+}
 
 const rule = (protocol: string, port: number, from: object): object => ({
   protocol,
@@ -37,16 +17,23 @@ const rule = (protocol: string, port: number, from: object): object => ({
 });
 
 /** With no group named, a rule means its own. */
-const fromGroup = (ports: Ports, group?: object): object[] =>
-  ports.map(([protocol, port]) => rule(protocol, port, { remote_mode: "remote_group_id", remote_group_id: group }));
+const fromGroup = (ports: readonly Port[], group?: object): object[] =>
+  ports.map(({ protocol, number }) =>
+    rule(protocol, number, { remote_mode: "remote_group_id", remote_group_id: group }),
+  );
 
 const fromRanges = (port: number, ranges: unknown): object => ({
   repeat: { for_each: { "<range>": ranges }, template: rule("tcp", port, { remote_ip_prefix: "<range>" }) },
 });
 
 /** `balancerRanges` are where a balancer's own connections come from. */
-export function securityGroups(engine: Spec["engine"], balancerRanges: readonly string[]): Record<string, Resource> {
-  const { nodes, control, peers } = needs[engine];
+export function securityGroups(ports: ClusterPorts, balancerRanges: readonly string[]): Record<string, Resource> {
+  // Every server is in the nodes' group, so the masters' group holds only what that one lacks.
+  const nodes = ports.worker.filter(({ openTo }) => openTo === "nodes");
+  const isOnEveryNode = (port: Port): boolean =>
+    nodes.some(({ number, protocol }) => number === port.number && protocol === port.protocol);
+  const control = ports.control.filter((port) => port.openTo === "nodes" && !isOnEveryNode(port));
+  const peers = ports.control.filter(({ openTo }) => openTo === "control-plane");
   const group = (suffix: string, ...rules: unknown[]): Resource => ({
     type: "OS::Neutron::SecurityGroup",
     properties: { name: { list_join: ["-", [param("OS::stack_name"), suffix]] }, rules: { list_concat: rules } },
@@ -58,7 +45,7 @@ export function securityGroups(engine: Spec["engine"], balancerRanges: readonly 
       "masters",
       fromGroup(control, ref("node_security_group")),
       fromGroup(peers),
-      fromRanges(definitions[engine].port, apiRanges),
+      fromRanges(ports.api, apiRanges),
     ),
   };
 }

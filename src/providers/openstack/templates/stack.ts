@@ -4,7 +4,7 @@
  */
 import type { Shape } from "../../../model/state/entities.ts";
 import type { Spec } from "../../../spec/spec.ts";
-import { definitions, type Parameters } from "../template-definition.ts";
+import { addressOutputs, type Parameters } from "../template-definition.ts";
 import {
   attr,
   list,
@@ -17,7 +17,7 @@ import {
   type Template,
   template,
 } from "./hot.ts";
-import { securityGroups } from "./security.ts";
+import { type ClusterPorts, securityGroups } from "./security.ts";
 
 export interface StackServer {
   readonly machine: string;
@@ -31,6 +31,7 @@ export interface StackServer {
 
 export interface StackContents {
   readonly engine: Spec["engine"];
+  readonly ports: ClusterPorts;
   /** The cluster's own stack also holds all that the stacks share. */
   readonly isMain: boolean;
   readonly servers: readonly StackServer[];
@@ -100,7 +101,7 @@ function userData(newUser: string | undefined): object {
 }
 
 function serverResource(
-  { engine, isMain, parameters, newUser }: StackContents,
+  { ports, isMain, parameters, newUser }: StackContents,
   { machine, name, role, shape }: StackServer,
 ): Resource {
   const isMaster = role === "master";
@@ -127,7 +128,7 @@ function serverResource(
       external_network: param("external_network"),
       security_groups: { list_concat: [groups, param("security_groups")] },
       server_group: ref(`${role}_server_group`),
-      ...(isMaster && { pool: attr("balancer", "pool"), api_port: definitions[engine].port }),
+      ...(isMaster && { pool: attr("balancer", "pool"), api_port: ports.api }),
     },
   };
 }
@@ -140,16 +141,16 @@ const serverGroup = (role: string): Resource => ({
   },
 });
 
-function sharedResources({ engine, balancerRanges }: StackContents): Record<string, Resource> {
+function sharedResources({ ports, balancerRanges }: StackContents): Record<string, Resource> {
   return {
-    ...securityGroups(engine, balancerRanges),
+    ...securityGroups(ports, balancerRanges),
     master_server_group: serverGroup("masters"),
     balancer: {
       type: "Keelson::Balancer",
       properties: {
         name: param("OS::stack_name"),
         subnet: attr("network", "subnet"),
-        port: definitions[engine].port,
+        port: ports.api,
         allowed_cidrs: param("allowed_cidrs"),
       },
     },
@@ -165,7 +166,7 @@ const firstOf = (data: readonly object[]): object => ({ yaql: { expression: "$.d
 
 export function stackTemplate(contents: StackContents): Template {
   const { engine, isMain, servers } = contents;
-  const { primary, secondaries, workers: workersKey } = definitions[engine];
+  const { primary, secondaries, workers: workersKey } = addressOutputs[engine];
   const [masters = [], workers = []] = ["master", "worker"].map((role) =>
     servers.filter((server) => server.role === role),
   );

@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { engineOf } from "../../../engines/index.ts";
+import { requireEngine } from "../../../engines/index.ts";
 import { parseSpec } from "../../../spec/cluster-file.ts";
 import { shellLine } from "../../../system/shell.ts";
 import { loginFailure } from "../transport/failures.ts";
@@ -28,7 +28,11 @@ const specOf = (more) =>
 
 function judge(text, more = {}) {
   const spec = specOf(more);
-  const expectations = { spec, requirements: engineOf(spec).hostRequirements(spec, "control-plane"), isOwn: false };
+  const expectations = {
+    spec,
+    requirements: requireEngine(spec).hostRequirements(spec, "control-plane"),
+    isOwn: false,
+  };
   return [...problemsOf(parseFacts(text, "", now, now + 3000), expectations)].map(
     ({ check, result }) => `${check} ${result}`,
   );

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Blobs } from "../../../artifacts/blobs.ts";
 import { KeelsonError } from "../../../basics/errors.ts";
 import type { HostRequirements } from "../../../engines/host-requirements.ts";
-import { engineOf } from "../../../engines/index.ts";
+import { requireEngine } from "../../../engines/index.ts";
 import { agentArtifacts, artifactPath } from "../../../host/paths.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
 import type { Spec } from "../../../spec/spec.ts";
@@ -46,7 +46,7 @@ export interface SshTarget {
 }
 
 export function sshTargetAt({ uuid, spec }: ClusterRef, { name, group, node }: MachineRef, target: Target): SshTarget {
-  const requirements = engineOf(spec).hostRequirements(spec, spec.nodeGroups[group]?.role ?? "worker");
+  const requirements = requireEngine(spec).hostRequirements(spec, spec.nodeGroups[group]?.role ?? "worker");
   return { owner: { uuid, cluster: spec.name, machine: name }, target, requirements, address: node?.address };
 }
 
