@@ -5,7 +5,7 @@ import ts from "typescript";
 
 /**
  * Lowest first. A folder imports only from the lines above its own, so the folders on one line do not know each other.
- * A folder that is not listed belongs to its nearest parent that is. The providers' and engines' `traits.ts` files are
+ * A folder that is not listed belongs to its nearest parent that is. The providers' and engines' `*traits.ts` files are
  * pure declarations that the model reads, so they are a layer of their own.
  */
 const layers = [
@@ -73,7 +73,7 @@ const files = readdirSync(source, { recursive: true, encoding: "utf8" })
 const imports = new Map(files.map((file) => [file, importsOf(file)]));
 
 /** @param {string} file */
-const isTraits = (file) => /^(providers|engines)\/(.+\/)?traits\.ts$/.test(file);
+const isTraits = (file) => /^(providers|engines)\/.*traits\.ts$/.test(file);
 
 /**
  * The deepest listed folder that holds a file.
