@@ -5,7 +5,7 @@ import type { Kubernetes } from "../../../clients/kubernetes/client.ts";
 import { isReady, type Node, type Pod, podName } from "../../../clients/kubernetes/objects.ts";
 import type { Holding, Survey } from "../../../sdk/index.ts";
 import type { Duty } from "../node/duty.ts";
-import { mustLeave } from "./drain.ts";
+import { mustLeave } from "./leader/drain.ts";
 
 /** What evicting a pod would destroy. An operator's `emptyDir`s are Keelson's own, and hold nothing that it needs. */
 function holdingOf(pod: Pod, cluster: string): Holding | undefined {

@@ -1,7 +1,7 @@
 /** The leader's part for users' charms that relate over `kube-control`. The stored config says who they may be. */
-import { splitItems } from "../../../sdk/index.ts";
-import type { ControlPlaneContext } from "./definition.ts";
-import { newToken } from "./tokens.ts";
+import { splitItems } from "../../../../sdk/index.ts";
+import type { ControlPlaneContext } from "../definition.ts";
+import { newToken } from "../tokens.ts";
 
 export async function serveClients(context: ControlPlaneContext): Promise<void> {
   const { cluster, config, endpoints, host, log, secrets } = context;

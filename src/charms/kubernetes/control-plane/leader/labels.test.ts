@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { applyPatch } from "../../../basics/merge-patch.ts";
+import { applyPatch } from "../../../../basics/merge-patch.ts";
 import { marksFor, patchFor } from "./labels.ts";
 
 const marks = (config, more = {}) => marksFor({ application: "workers", config, gpu: false, ...more });

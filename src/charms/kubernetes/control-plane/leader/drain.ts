@@ -1,5 +1,5 @@
-import { kinds } from "../../../clients/kubernetes/application-objects.ts";
-import { hasStatus, type Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
+import { kinds } from "../../../../clients/kubernetes/application-objects.ts";
+import { hasStatus, type Kubernetes, KubernetesError } from "../../../../clients/kubernetes/client.ts";
 import {
   annotations,
   hasFinished,
@@ -8,10 +8,10 @@ import {
   type Pod,
   podName,
   podPath,
-} from "../../../clients/kubernetes/objects.ts";
-import { whyNodeNotReady, whyStillThere, withReason } from "../../../clients/kubernetes/reasons.ts";
-import { decodeJson } from "../../../interfaces/encoding.ts";
-import { plural } from "../../../sdk/index.ts";
+} from "../../../../clients/kubernetes/objects.ts";
+import { whyNodeNotReady, whyStillThere, withReason } from "../../../../clients/kubernetes/reasons.ts";
+import { decodeJson } from "../../../../interfaces/encoding.ts";
+import { plural } from "../../../../sdk/index.ts";
 
 const podsOn = (api: Kubernetes, node: string): Promise<Pod[]> =>
   api.list<Pod>(`/api/v1/pods?fieldSelector=spec.nodeName%3D${node}`);

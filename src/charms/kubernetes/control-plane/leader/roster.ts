@@ -1,11 +1,11 @@
 /** Every node of the cluster, worker or control plane, as the leader sees it. */
 
-import type { DrainAnswer } from "../../../interfaces/drain.ts";
-import { isTrue } from "../../../interfaces/encoding.ts";
-import type { Worker } from "../../../interfaces/kube-control.ts";
-import type { OrderRecipient } from "../../../interfaces/node-orders.ts";
-import { type Member, nodeSubnetPrefix, subnetsOf } from "../../../sdk/index.ts";
-import type { ControlPlaneContext } from "./definition.ts";
+import type { DrainAnswer } from "../../../../interfaces/drain.ts";
+import { isTrue } from "../../../../interfaces/encoding.ts";
+import type { Worker } from "../../../../interfaces/kube-control.ts";
+import type { OrderRecipient } from "../../../../interfaces/node-orders.ts";
+import { type Member, nodeSubnetPrefix, subnetsOf } from "../../../../sdk/index.ts";
+import type { ControlPlaneContext } from "../definition.ts";
 import type { NodeTraits } from "./labels.ts";
 
 export interface RosterEntry

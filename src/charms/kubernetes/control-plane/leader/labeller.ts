@@ -1,7 +1,7 @@
-import { hasStatus, type Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
-import { annotations, type Node } from "../../../clients/kubernetes/objects.ts";
-import type { Context } from "../../../sdk/index.ts";
-import { retryWindow } from "../../machine/labels.ts";
+import { hasStatus, type Kubernetes, KubernetesError } from "../../../../clients/kubernetes/client.ts";
+import { annotations, type Node } from "../../../../clients/kubernetes/objects.ts";
+import type { Context } from "../../../../sdk/index.ts";
+import { retryWindow } from "../../../machine/labels.ts";
 import { type Marks, patchFor } from "./labels.ts";
 
 export class NodeLabelError extends Error {
