@@ -1,7 +1,7 @@
 /** `kube-control` in today's upstream form, for charms that are not nodes and want only to reach the API. */
 import type { Endpoint, EndpointDefinition, Relation } from "../sdk/index.ts";
 import { encodeBoolean, publishAll } from "./encoding.ts";
-import type { Dns } from "./kube-control.ts";
+import type { Dns } from "./kube-control/terms.ts";
 
 export interface Client {
   readonly unit: string;

@@ -4,7 +4,7 @@
  */
 import type { EndpointDefinition } from "../sdk/index.ts";
 import { membersOf, publishAll } from "./encoding.ts";
-import type { Dns } from "./kube-control.ts";
+import type { Dns } from "./kube-control/terms.ts";
 import { decodeUpstreams, type Upstreams } from "./kube-resolvers.ts";
 
 const provider: EndpointDefinition<{

@@ -2,7 +2,7 @@
 import { vi } from "vitest";
 import { decodeVolumeOrders, encodeVolumeOrders } from "../../src/addons/local-storage/orders.ts";
 import { Kubernetes } from "../../src/clients/kubernetes/client.ts";
-import { KubeControlRequirer } from "../../src/interfaces/kube-control.ts";
+import { KubeControlRequirer } from "../../src/interfaces/kube-control/requirer.ts";
 
 /** Gives the charms of one world a context that `change` has altered. */
 function alterContext(world, name, change) {

@@ -1,6 +1,6 @@
 import { clusterRoleBinding } from "../../clients/kubernetes/manifests.ts";
 import type { Manifest } from "../../clients/kubernetes/objects.ts";
-import type { Dns } from "../../interfaces/kube-control.ts";
+import type { Dns } from "../../interfaces/kube-control/terms.ts";
 import type { Upstreams } from "../../interfaces/kube-resolvers.ts";
 import { sha256 } from "../../sdk/index.ts";
 

@@ -1,7 +1,8 @@
 /** What the control plane's units share over their peer relation. It outlives any leader, and only they can read it. */
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { type DrainAnswer, decodeDrainAnswer } from "../../../interfaces/drain.ts";
-import { type Departure, departuresOf, type Tokens } from "../../../interfaces/kube-control.ts";
+import { type Departure, departuresOf } from "../../../interfaces/kube-control/provider.ts";
+import type { Tokens } from "../../../interfaces/kube-control/terms.ts";
 import { type Data, type Member, memoize, type Relation } from "../../../sdk/index.ts";
 
 export interface ClusterKeys {

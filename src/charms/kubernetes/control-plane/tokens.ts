@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { configFile } from "../../../clients/kubernetes/kubeconfig.ts";
-import { nodeGroup, nodeUser, type Tokens, type Worker } from "../../../interfaces/kube-control.ts";
+import type { Worker } from "../../../interfaces/kube-control/provider.ts";
+import { nodeGroup, nodeUser, type Tokens } from "../../../interfaces/kube-control/terms.ts";
 import { type Data, type FileSpec, memoize, sha256 } from "../../../sdk/index.ts";
 import { type Ledger, tablesIn } from "./ledger.ts";
 

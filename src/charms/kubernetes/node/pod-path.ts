@@ -2,7 +2,7 @@
 
 import { type Access, Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
 import { decodeJson } from "../../../interfaces/encoding.ts";
-import type { Dns } from "../../../interfaces/kube-control.ts";
+import type { Dns } from "../../../interfaces/kube-control/terms.ts";
 import { active, addressIn, type Context, type Status, waiting } from "../../../sdk/index.ts";
 import { networkName, type Plugin } from "../networks/cni.ts";
 import { type ProbeFailure, probe, type Targets, unwire } from "./probe.ts";

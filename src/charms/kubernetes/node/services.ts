@@ -1,7 +1,7 @@
 import type { Access } from "../../../clients/kubernetes/client.ts";
 import { configFile, kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import type { Runtime } from "../../../interfaces/container-runtime.ts";
-import type { Dns } from "../../../interfaces/kube-control.ts";
+import type { Dns } from "../../../interfaces/kube-control/terms.ts";
 import { allDone, attempt, type ConfigOf, compareVersions, type Host } from "../../../sdk/index.ts";
 import { isContainer, upstreamResolvConf } from "../../machine/machine-facts.ts";
 import { withExtraArgs } from "../../machine/options.ts";

@@ -4,17 +4,17 @@ import { type Kubernetes, KubernetesError } from "../../../../clients/kubernetes
 import { keepApplied } from "../../../../clients/kubernetes/manifests.ts";
 import { annotations, type Node } from "../../../../clients/kubernetes/objects.ts";
 import { withReason } from "../../../../clients/kubernetes/reasons.ts";
-import { Worker } from "../../../../interfaces/kube-control.ts";
+import { Worker } from "../../../../interfaces/kube-control/provider.ts";
 import { blocked, maintenance, NotReady, type Status, waiting } from "../../../../sdk/index.ts";
 import type { Duty, DutyNode } from "../../node/duty.ts";
 import type { ControlPlaneContext } from "../definition.ts";
+import { idleManager } from "../leases.ts";
+import { rolesFor } from "../roles.ts";
+import { answerRequest } from "../tokens.ts";
 import { drain, forgetNode, uncordon } from "./drain.ts";
 import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
 import { marksFor } from "./labels.ts";
-import { idleManager } from "../leases.ts";
-import { rolesFor } from "../roles.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
-import { answerRequest } from "../tokens.ts";
 
 async function cleanUpDepartures(
   { endpoints, log }: ControlPlaneContext,

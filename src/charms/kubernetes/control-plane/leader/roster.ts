@@ -2,7 +2,7 @@
 
 import type { DrainAnswer } from "../../../../interfaces/drain.ts";
 import { isTrue } from "../../../../interfaces/encoding.ts";
-import type { Worker } from "../../../../interfaces/kube-control.ts";
+import type { Worker } from "../../../../interfaces/kube-control/provider.ts";
 import type { OrderRecipient } from "../../../../interfaces/node-orders.ts";
 import { type Member, nodeSubnetPrefix, subnetsOf } from "../../../../sdk/index.ts";
 import type { ControlPlaneContext } from "../definition.ts";
