@@ -1,6 +1,6 @@
 /** The real controller, store, API, agent and charms, with a fake clock, network, provider and machines. */
 import Sqlite from "better-sqlite3";
-import { Connection } from "../../src/api/facades/connection.ts";
+import { Connection } from "../../src/api/rpc/connection.ts";
 import { KeelsonError } from "../../src/basics/errors.ts";
 import { Controller } from "../../src/controller/controller.ts";
 import { builtInCharms } from "../../src/engines/charms.ts";

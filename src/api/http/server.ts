@@ -8,9 +8,9 @@ import type { Gateway } from "../../controller/dependencies.ts";
 import type { Services } from "../../controller/services.ts";
 import { webSocketTransport } from "../../rpc/dial.ts";
 import { maxRequestBytes } from "../../rpc/envelope.ts";
-import { Connection } from "../facades/connection.ts";
 import type { Daemon } from "../facades/handlers.ts";
 import { isForMagnum, serveMagnum } from "../magnum/server.ts";
+import { Connection } from "../rpc/connection.ts";
 import { isForDashboard, serveDashboard, tokenInCookie } from "./dashboard.ts";
 import { serveRequest } from "./routes.ts";
 

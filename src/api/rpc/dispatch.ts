@@ -7,11 +7,9 @@ import { versionsOf } from "../../rpc/envelope.ts";
 import { jujuMethods } from "../../rpc/juju-methods.ts";
 import { type LoginResult, type MethodName, methods } from "../../rpc/methods.ts";
 import { provisionerMethods } from "../../rpc/provisioner-methods.ts";
-import { jujuApplicationHandlers } from "../juju/application-facade.ts";
-import { jujuModelHandlers } from "../juju/model-facades.ts";
-import { agentHandlers } from "./agents.ts";
-import { applicationHandlers } from "./applications.ts";
-import { clusterHandlers } from "./clusters.ts";
+import { agentHandlers } from "../facades/agents.ts";
+import { applicationHandlers } from "../facades/applications.ts";
+import { clusterHandlers } from "../facades/clusters.ts";
 import {
   type AgentCall,
   findVisible,
@@ -19,9 +17,11 @@ import {
   requireVisible,
   type UserCall,
   type UserMethod,
-} from "./handlers.ts";
-import { provisionerHandlers } from "./provisioner.ts";
-import { userHandlers } from "./users.ts";
+} from "../facades/handlers.ts";
+import { provisionerHandlers } from "../facades/provisioner.ts";
+import { userHandlers } from "../facades/users.ts";
+import { jujuApplicationHandlers } from "../juju/application-facade.ts";
+import { jujuModelHandlers } from "../juju/model-facades.ts";
 
 const forUsers: Handlers<UserMethod> = {
   ...clusterHandlers,

@@ -7,10 +7,10 @@ import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
 import { hostPortOf } from "../../operators/facade.ts";
 import { heartbeatInterval, type Reply, type Transport, toFailure } from "../../rpc/envelope.ts";
 import { type LoginResult, type Methods, methods } from "../../rpc/methods.ts";
+import { type AgentCall, type Call, type Daemon, serversOf, type UserCall } from "../facades/handlers.ts";
+import { Processes } from "../facades/processes.ts";
+import { WatcherRegistry } from "../facades/watcher-registry.ts";
 import { envelope, facadesFor, foldKeys, invoke, methodOf, parse } from "./dispatch.ts";
-import { type AgentCall, type Call, type Daemon, serversOf, type UserCall } from "./handlers.ts";
-import { Processes } from "./processes.ts";
-import { WatcherRegistry } from "./watcher-registry.ts";
 
 const loginDeadline = 60_000;
 const agentSilence = 4 * heartbeatInterval;
