@@ -16,6 +16,7 @@ import { x509Pki as pki } from "../pki/certificates.ts";
 import { generateKey } from "../pki/keys.ts";
 import { createProviders, type Providers } from "../providers/index.ts";
 import { cloudLoginFor } from "../providers/openstack/clouds-file.ts";
+import { providerTraits } from "../providers/traits.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import { systemClock as clock } from "../system/clock.ts";
@@ -90,7 +91,10 @@ async function listen(server: ApiServer, options: DaemonOptions, { store, lost }
   if (port) await server.open(host, Number(port));
   return server.open(loopback).catch(async (error: unknown) => {
     // The controller before it may be hanging on this very machine. Tunnels lead to any port.
-    if (!lost || store.clusters().some(({ cluster }) => cluster.spec.provider.type === "local")) throw error;
+    const isPinned = store
+      .clusters()
+      .some(({ cluster }) => providerTraits(cluster.spec.provider.type).pinsControllerPort);
+    if (!lost || isPinned) throw error;
     await choosePort(server);
     return server.open(loopback);
   });

@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { engineOf } from "../../engines/index.ts";
+import { requireEngine } from "../../engines/index.ts";
 import { machinePaths, searchPath } from "../../host/paths.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { Spec } from "../../spec/spec.ts";
@@ -28,7 +28,7 @@ export async function ensurePreload(
   spec: Spec,
   blobOf: (id: string) => Blob | undefined,
 ): Promise<string | undefined> {
-  const script = engineOf(spec).preload?.(spec, (id) => `${machinePaths.sharedBlobs}/${blobOf(id)?.sha256}`);
+  const script = requireEngine(spec).preload?.(spec, (id) => `${machinePaths.sharedBlobs}/${blobOf(id)?.sha256}`);
   if (!script) return;
   const path = `${imagePath(cache)}-runtime-${sha256(script).slice(0, 12)}`;
   const build = async (): Promise<void> => {

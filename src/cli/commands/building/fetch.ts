@@ -1,11 +1,12 @@
 import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
 import { hostArchitecture } from "../../../artifacts/catalog.ts";
 import type { Progress as FetchProgress } from "../../../artifacts/download.ts";
-import { engineOf } from "../../../engines/index.ts";
+import { kindOf } from "../../../engines/index.ts";
 import { addonPrograms } from "../../../engines/programs.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
+import { providerNamed } from "../../../providers/provider.ts";
 import { allDone } from "../../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
 import { readSpec } from "../../input/cluster-file.ts";
@@ -15,10 +16,10 @@ import { Progress } from "../../output/progress.ts";
 
 export async function fetch(file: string, options: Formatted & { arch?: Architecture[] }): Promise<void> {
   const wanted = await readSpec(file);
-  const engine = engineOf(wanted);
-  const spec = { ...wanted, version: engine.resolveVersion(wanted.version) };
+  const kind = kindOf(wanted);
+  const spec = { ...wanted, version: kind.resolveVersion(wanted.version) };
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonPrograms);
-  const provider = createProviders(homeAt(), cacheDirectory())[spec.provider.type];
+  const provider = providerNamed(createProviders(homeAt(), cacheDirectory()), spec.provider.type);
   refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
 
   const progress = new Progress();
@@ -43,7 +44,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
   await allDone([
     track("programs", async (effort) => {
       for (const architecture of options.arch ?? [hostArchitecture()]) {
-        for (const [id, blob] of await artifacts.fetchThoroughly(engine.expand(spec).artifacts, architecture, effort))
+        for (const [id, blob] of await artifacts.fetchThoroughly(kind.expand(spec).artifacts, architecture, effort))
           listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
       }
     }),
