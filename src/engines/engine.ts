@@ -7,7 +7,7 @@ import type { Milestone } from "../model/status/summarize.ts";
 import type { Identity } from "../pki/certificates.ts";
 import type { Options } from "../sdk/options.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
-import type { HostRequirements } from "./host-requirements.ts";
+import type { HostRequirements } from "../host/requirements.ts";
 import type { RestartRule } from "./restarts.ts";
 
 export interface ClientAccess {

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseSpec } from "../spec/cluster-file.ts";
 import { builtInCharms } from "./charms.ts";
-import { portsInUse } from "./host-requirements.ts";
+import { portsInUse } from "../host/requirements.ts";
 import { checkWithEngine, requireEngine } from "./index.ts";
 
 const groups = fc.dictionary(

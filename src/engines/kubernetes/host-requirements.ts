@@ -11,7 +11,7 @@ import {
   killLeftovers,
   type Port,
   packagedRuntimes,
-} from "../host-requirements.ts";
+} from "../../host/requirements.ts";
 
 const controlPorts: readonly Port[] = [
   { number: 2379, protocol: "tcp", openTo: "control-plane" },

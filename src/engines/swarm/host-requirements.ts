@@ -10,7 +10,7 @@ import {
   killLeftovers,
   type Port,
   packagedRuntimes,
-} from "../host-requirements.ts";
+} from "../../host/requirements.ts";
 
 const managerPorts: readonly Port[] = [
   { number: apiPort, protocol: "tcp", openTo: "control-plane" },

@@ -2,7 +2,7 @@
 
 import { overlaps } from "../../basics/cidr.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { HostRequirements } from "../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../host/requirements.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { shellLine } from "../../system/shell.ts";

@@ -2,7 +2,7 @@
 
 import { hostKey, parseDestination } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { HostRequirements } from "../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../host/requirements.ts";
 import { requireEngine } from "../../engines/index.ts";
 import { providerOf } from "../../spec/provider.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";

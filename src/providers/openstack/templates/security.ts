@@ -1,5 +1,5 @@
 /** What the security groups let in: only what an engine needs. */
-import type { Port } from "../../../engines/host-requirements.ts";
+import type { Port } from "../../../host/requirements.ts";
 import { param, type Resource, ref } from "./hot.ts";
 
 export interface ClusterPorts {

@@ -1,7 +1,7 @@
 /** What a host says of itself. Asking changes nothing there. */
 
 import { parseCidr } from "../../../basics/cidr.ts";
-import type { HostRequirements } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../host/requirements.ts";
 import { machinePaths } from "../../../host/paths.ts";
 import { shellLine } from "../../../system/shell.ts";
 import type { SshConnection } from "../transport/connection.ts";

@@ -4,7 +4,7 @@ import { overlaps } from "../../../basics/cidr.ts";
 import { formatDuration } from "../../../basics/duration.ts";
 import { isDnsName } from "../../../basics/names.ts";
 import { compareVersions } from "../../../basics/versions.ts";
-import { type HostRequirements, portsInUse } from "../../../engines/host-requirements.ts";
+import { type HostRequirements, portsInUse } from "../../../host/requirements.ts";
 import { engineTraits } from "../../../engines/traits.ts";
 import type { Architecture } from "../../../model/state/entities.ts";
 import { networksOf, rangesOf } from "../../../spec/rules.ts";

@@ -3,7 +3,7 @@ import { createReadStream, existsSync } from "node:fs";
 import { join } from "node:path";
 import { Blobs } from "../../../artifacts/blobs.ts";
 import { KeelsonError } from "../../../basics/errors.ts";
-import type { HostRequirements } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../host/requirements.ts";
 import { requireEngine } from "../../../engines/index.ts";
 import { agentArtifacts, artifactPath } from "../../../host/paths.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";

@@ -2,7 +2,7 @@
  * What a host had before Keelson used it. It is noted path by path, because a later release may use more paths than the
  * one that claimed the host. A path with no note is never removed.
  */
-import type { HostRequirements } from "../../../engines/host-requirements.ts";
+import type { HostRequirements } from "../../../host/requirements.ts";
 import { shellLine } from "../../../system/shell.ts";
 import { uninstallPath } from "./ownership.ts";
 
