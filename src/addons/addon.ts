@@ -5,9 +5,10 @@
 import type { ProgramSource } from "../artifacts/catalog.ts";
 import type { ProgramImage } from "../charms/kubernetes/containerd/images.ts";
 import type { Duty } from "../charms/kubernetes/node/duty.ts";
+import type { HostRequirements } from "../host/requirements.ts";
 import type { CertificateProfile, Config } from "../model/state/entities.ts";
 import type { Charm } from "../sdk/index.ts";
-import type { Spec, SpecProblem } from "../spec/spec.ts";
+import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
 
 /** The cluster that an add-on is asked about. */
 export interface AddonCluster<Value> {
@@ -36,6 +37,9 @@ export interface AddonProgram extends ProgramSource {
   readonly version: string;
 }
 
+/** Its ports, and what it leaves on a host. Each list is added to the engine's own. */
+export type AddonHostRequirements = Partial<Omit<HostRequirements, "allowsSwap" | "chains" | "rules">>;
+
 export interface Addon<Value = unknown> {
   /** Without this, every cluster has the add-on. */
   isEnabled?(cluster: AddonCluster<Value>): boolean;
@@ -45,6 +49,9 @@ export interface Addon<Value = unknown> {
   readonly programs?: readonly AddonProgram[];
   /** Every node builds these, each from the program of the same name and version. */
   readonly images?: readonly ProgramImage[];
+
+  /** The preflight, a cloud's firewall and the uninstall script all follow from this. */
+  hostRequirements?(cluster: AddonCluster<Value>, role: NodeGroup["role"]): AddonHostRequirements;
 
   /** The cluster is ready only while their units are active, so a charm's status is the add-on's health. */
   readonly applications?: readonly AddonApplication<Value>[];

@@ -1,3 +1,4 @@
+import type { HostRequirements } from "../host/requirements.ts";
 import type { Level } from "../model/access/access.ts";
 import type { Topology } from "../model/plan/topology.ts";
 import type { ResolvedEndpoint } from "../model/plan/user-applications.ts";
@@ -7,7 +8,6 @@ import type { Milestone } from "../model/status/summarize.ts";
 import type { Identity } from "../pki/certificates.ts";
 import type { Options } from "../sdk/options.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
-import type { HostRequirements } from "../host/requirements.ts";
 import type { RestartRule } from "./restarts.ts";
 
 export interface ClientAccess {

@@ -1,9 +1,9 @@
 /** What every engine must get right on paper. test/slow/engine-contract.test.ts runs each for real. */
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { portsInUse } from "../host/requirements.ts";
 import { parseSpec } from "../spec/cluster-file.ts";
 import { builtInCharms } from "./charms.ts";
-import { portsInUse } from "../host/requirements.ts";
 import { checkWithEngine, requireEngine } from "./index.ts";
 
 const groups = fc.dictionary(

@@ -1,12 +1,13 @@
 /** Folds the list of add-ons into what the engine says about a cluster. */
-import type { Addon, AddonCluster } from "../../addons/addon.ts";
+import type { Addon, AddonCluster, AddonHostRequirements } from "../../addons/addon.ts";
 import { addons } from "../../addons/index.ts";
 import { type ProgramImage, versionOption } from "../../charms/kubernetes/containerd/images.ts";
+import type { HostRequirements } from "../../host/requirements.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import type { Config } from "../../model/state/entities.ts";
 import type { Milestone } from "../../model/status/summarize.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
-import type { Spec, SpecProblem } from "../../spec/spec.ts";
+import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
 import { relate } from "../relate.ts";
 import { controlPlane } from "./charms.ts";
 import { authorities } from "./profiles.ts";
@@ -77,6 +78,25 @@ export function addonDutyConfig(spec: Spec): Config {
   return Object.fromEntries(
     addons.flatMap((addon) => Object.entries(addon.duty?.config?.(clusterFor(addon, spec)) ?? {})),
   );
+}
+
+export function withAddonRequirements(own: HostRequirements, spec: Spec, role: NodeGroup["role"]): HostRequirements {
+  const added = gather(spec, (addon, cluster) => [addon.hostRequirements?.(cluster, role) ?? {}]);
+  const all: readonly AddonHostRequirements[] = [own, ...added];
+  return {
+    ...own,
+    ports: all.flatMap(({ ports = [] }) => ports),
+    services: all.flatMap(({ services = [] }) => services),
+    displaces: all.flatMap(({ displaces = [] }) => displaces),
+    data: all.flatMap(({ data = [] }) => data),
+    scratch: all.flatMap(({ scratch = [] }) => scratch),
+    links: all.flatMap(({ links = [] }) => links),
+    shared: all.flatMap(({ shared = [] }) => shared),
+    tables: all.flatMap(({ tables = [] }) => tables),
+    routeProtocols: all.flatMap(({ routeProtocols = [] }) => routeProtocols),
+    sysctls: all.flatMap(({ sysctls = [] }) => sysctls),
+    stop: all.flatMap(({ stop = [] }) => stop),
+  };
 }
 
 export function addonMilestones(spec: Spec): Milestone[] {

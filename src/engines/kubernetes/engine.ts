@@ -9,7 +9,7 @@ import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
-import { addonImages, addonMilestones, addonProblems } from "./addons.ts";
+import { addonImages, addonMilestones, addonProblems, withAddonRequirements } from "./addons.ts";
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
@@ -38,7 +38,7 @@ export const kubernetesEngine: Engine = {
   expand,
   canOperate,
   preload: (spec, pathOf) => preloadScript(addonImages(spec), pathOf),
-  hostRequirements,
+  hostRequirements: (spec, role) => withAddonRequirements(hostRequirements(spec, role), spec, role),
   optionsOf,
   fieldBehind,
   restartRules,

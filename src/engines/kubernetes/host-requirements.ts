@@ -1,9 +1,6 @@
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { machinePaths } from "../../host/paths.ts";
-import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
-import { networksOf } from "../../spec/rules.ts";
-import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import {
   forwardingSysctls,
   type HostRequirements,
@@ -12,6 +9,9 @@ import {
   type Port,
   packagedRuntimes,
 } from "../../host/requirements.ts";
+import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
+import { networksOf } from "../../spec/rules.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
 
 const controlPorts: readonly Port[] = [
   { number: 2379, protocol: "tcp", openTo: "control-plane" },

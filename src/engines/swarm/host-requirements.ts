@@ -2,7 +2,6 @@ import { dockerData, dockerSocket } from "../../charms/swarm/docker/charm.ts";
 import { dropInDirectory, dropInPath } from "../../charms/swarm/docker/start-hook.ts";
 import { apiPort, swarmPort } from "../../clients/docker/objects.ts";
 import { machinePaths } from "../../host/paths.ts";
-import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import {
   forwardingSysctls,
   type HostRequirements,
@@ -11,6 +10,7 @@ import {
   type Port,
   packagedRuntimes,
 } from "../../host/requirements.ts";
+import type { NodeGroup, Spec } from "../../spec/spec.ts";
 
 const managerPorts: readonly Port[] = [
   { number: apiPort, protocol: "tcp", openTo: "control-plane" },

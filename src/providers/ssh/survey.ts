@@ -2,8 +2,8 @@
 
 import { hostKey, parseDestination } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { HostRequirements } from "../../host/requirements.ts";
 import { requireEngine } from "../../engines/index.ts";
+import type { HostRequirements } from "../../host/requirements.ts";
 import { providerOf } from "../../spec/provider.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { isFatal, ok, problem } from "../preflight.ts";

@@ -1,8 +1,8 @@
 /** What a host says of itself. Asking changes nothing there. */
 
 import { parseCidr } from "../../../basics/cidr.ts";
-import type { HostRequirements } from "../../../host/requirements.ts";
 import { machinePaths } from "../../../host/paths.ts";
+import type { HostRequirements } from "../../../host/requirements.ts";
 import { shellLine } from "../../../system/shell.ts";
 import type { SshConnection } from "../transport/connection.ts";
 import { addressPath, type Owner, ownDirectories, ownerPath, parseOwner } from "./ownership.ts";

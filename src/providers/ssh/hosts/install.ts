@@ -1,7 +1,7 @@
 /** The scripts that put the agent on a host. Each can be run again after it was cut off. */
 import { dirname } from "node:path";
-import type { HostRequirements } from "../../../host/requirements.ts";
 import { agentService, machinePaths } from "../../../host/paths.ts";
+import type { HostRequirements } from "../../../host/requirements.ts";
 import type { Blob } from "../../../model/state/entities.ts";
 import { shellLine, shellWord } from "../../../system/shell.ts";
 import { agentUnit } from "../../agent-unit.ts";

@@ -1,6 +1,7 @@
 /** How Keelson leaves a host: the script that takes its own away and no more. */
-import type { HostRequirements } from "../../../host/requirements.ts";
+
 import { agentService, machinePaths, searchPath } from "../../../host/paths.ts";
+import type { HostRequirements } from "../../../host/requirements.ts";
 import { unitHeading } from "../../../host/services/unit-file.ts";
 import { shellLine, shellWord } from "../../../system/shell.ts";
 import { formatOwner, type Owner, ownDirectories, ownerPath } from "./ownership.ts";
