@@ -67,7 +67,7 @@ export interface AgentInstall {
  * about one machine fails as `unavailable` if that cannot be reached, and as `refused` if only the user can mend it.
  */
 export interface Provider {
-  /** Changes nothing. With a proposal, it also checks that such a cluster could be made. */
+  /** Checks that the provider can work here, and changes nothing. With a proposal, it also checks that such a cluster could be made. */
   check(proposal?: Proposal): Promise<Finding[]>;
   /** Fills the cache with what `prepare` needs. */
   fetch(progress: Progress): Promise<void>;
@@ -82,17 +82,17 @@ export interface Provider {
   /** Makes the machine if it does not exist, and powers it on if it is off. */
   start(cluster: ClusterHandle, machine: MachineRef, agent: AgentInstall): Promise<MadeMachine>;
   power(cluster: ClusterHandle, machine: MachineRef): Promise<Power>;
-  /** Nothing, while a node has the address on its record. It is for providers whose addresses are not their own to give. */
+  /** Returns nothing while a node has the address on its record. A provider that gives out addresses has no need of this. */
   addressChange?(cluster: ClusterHandle, machine: MachineRef): Promise<AddressChange | undefined>;
-  /** Cuts its power, where a provider can. */
+  /** Cuts the machine's power, where a provider can. */
   stop?(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
-  /** Restores the agent's way to the controller at `url`, where that is not by itself. */
+  /** Restores the agent's way to the controller at `url`, where that does not come back by itself. */
   tunnel?(cluster: ClusterHandle, machine: MachineRef, url: string): Promise<void>;
   /** A Unix socket here that leads to a port on the machine's loopback, where there may be no direct way. */
   reach?(cluster: ClusterHandle, machine: MachineRef, port: number): Promise<string>;
   /** How to use a Kubernetes cluster that is not Keelson's own. */
   kubernetes?(cluster: ClusterRef): Promise<Access>;
-  /** Runs a command there as root. It does not need the agent. */
+  /** Runs a command on the machine as root. It does not need the agent. */
   spawn(
     cluster: ClusterHandle,
     machine: MachineRef,

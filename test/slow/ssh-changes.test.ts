@@ -62,9 +62,9 @@ describe("a release that uses more paths than the one that claimed the host", ()
     shared: [...today.shared, "/srv/shared"],
     links: [...today.links, "theirs0"],
   };
-  const seat = { owner, target: targetOf(spec, "delta"), requirements: longer, address: "10.77.0.13" };
+  const sshTarget = { owner, target: targetOf(spec, "delta"), requirements: longer, address: "10.77.0.13" };
   const hosts = new SshHosts(homeAt(site.home), site.directory);
-  const asRoot = async (text) => (await hosts.connect(seat)).run({ purpose: "run a test's script", text });
+  const asRoot = async (text) => (await hosts.connect(sshTarget)).run({ purpose: "run a test's script", text });
   const claims = {
     "this release": claimScript(owner, today),
     "the first release": gunzipSync(
@@ -90,27 +90,27 @@ describe("a release that uses more paths than the one that claimed the host", ()
   test.each(Object.keys(claims))("removes none of the user's from a host of %s", async (release) => {
     await asRoot(claims[release]);
     await delta.sh(`mkdir -p ${ours.join(" ")}`);
-    await hosts.uninstall(seat);
+    await hosts.uninstall(sshTarget);
     expect(await existing([...theirs, ...ours, "/etc/keelson"])).toEqual(theirs);
   });
 
   test.each(Object.keys(claims))("notes the new paths on a host of %s, and removes its own", async (release) => {
     await asRoot(claims[release]);
     await delta.sh(`mkdir -p ${ours.join(" ")}`);
-    await hosts.tunnel(seat, "https://127.0.0.1:1");
-    hosts.hangUp(owner.uuid);
+    await hosts.tunnel(sshTarget, "https://127.0.0.1:1");
+    hosts.disconnect(owner.uuid);
     await delta.sh(`mkdir -p ${newlyOurs.join(" ")}; /opt/keelson/uninstall`);
     expect(await existing([...theirs, ...ours, ...newlyOurs, "/etc/keelson"])).toEqual(theirs);
   });
 
   test("a script that hangs is given up, and the next one gets a new connection", async () => {
     const hanging = { purpose: "inspect it", text: "sleep 20 | cat", deadline: 1000 };
-    await expect((await hosts.connect(seat)).run(hanging)).rejects.toMatchObject({
+    await expect((await hosts.connect(sshTarget)).run(hanging)).rejects.toMatchObject({
       code: "unavailable",
       message: "delta: could not inspect it: no answer in 1 s",
     });
     expect(await asRoot("echo well")).toBe("well\n");
-    hosts.hangUp(owner.uuid);
+    hosts.disconnect(owner.uuid);
   });
 });
 

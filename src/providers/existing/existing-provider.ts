@@ -14,7 +14,7 @@ import type { ClusterHandle, ClusterRef, Finding, Proposal, Provider } from "../
 import { readKubeconfig } from "./kubeconfig.ts";
 import { checkPolicyRights } from "./policy-rights.ts";
 
-const addressMemo = "controller-address";
+const addressKey = "controller-address";
 
 function noMachines(): never {
   throw new KeelsonError("refused", "an existing cluster has no machines of Keelson's");
@@ -42,7 +42,7 @@ export class ExistingProvider implements Provider {
 
   constructor(
     private readonly home: Home,
-    /** With one, pods use that and its standbys'. */
+    /** If the controller has a public URL, pods use that and its standbys' URLs. */
     private readonly publicUrl?: string,
   ) {}
 
@@ -72,9 +72,8 @@ export class ExistingProvider implements Provider {
   async prepare(cluster: ClusterHandle): Promise<string> {
     await mkdir(this.home.clusterDirectory(cluster.uuid), { recursive: true });
     if (this.publicUrl && !providerOf(cluster.spec, "existing").controllerAddress) return "127.0.0.1";
-    const address =
-      cluster.recall(addressMemo) ?? (await this.addressFor(cluster.spec, await this.kubernetes(cluster)));
-    await cluster.remember(addressMemo, address);
+    const address = cluster.recall(addressKey) ?? (await this.addressFor(cluster.spec, await this.kubernetes(cluster)));
+    await cluster.remember(addressKey, address);
     return address;
   }
 

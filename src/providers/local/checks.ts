@@ -21,7 +21,7 @@ const packages = {
   tar: "tar",
 };
 const imagePackages = { debootstrap: "debootstrap", setpriv: "util-linux" };
-/** As `statfs` gives them. None can be an overlay's upper layer. */
+/** These file systems cannot be an overlay's upper layer. They are keyed by the type that `statfs` gives. */
 const unfitFileSystems = new Map([
   [0x794c7630, "overlayfs"],
   [0x6969, "NFS"],

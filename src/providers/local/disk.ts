@@ -22,7 +22,7 @@ async function relink(target: string, path: string): Promise<void> {
   await symlink(target, path);
 }
 
-/** Only while the machine is off: the layers of a mounted overlay must not be touched. */
+/** The machine must be off, since the layers of a mounted overlay must not be touched. */
 export async function prepareDisk(
   directory: string,
   { image, hostname, address, resolvConf, agent }: DiskContents,

@@ -15,7 +15,7 @@ const tableNamed = ({ uuid }: ClusterId, hasNat: boolean): string =>
   `keelson-${uuid.slice(0, 8)}${hasNat ? "-nat" : ""}`;
 const tableOf = (cluster: ClusterRef): string => tableNamed(cluster, providerOf(cluster.spec, "local").egress);
 const nft = (script: string): Promise<unknown> => run(["nft", "--file", "-"], { input: script });
-/** Declared first, so that deleting it cannot fail. */
+/** The table is declared first, so that deleting it cannot fail. */
 const dropTable = (name: string): string => `table ip ${name}\ndelete table ip ${name}\n`;
 
 export const forwardingIsOn = (): boolean => readIfPresent(forwardingSwitch)?.trim() === "1";

@@ -38,7 +38,7 @@ export const machineRecipe: Recipe = {
     "catatonit",
     "haproxy",
     "docker.io",
-    // Juju's charms take it for granted.
+    // Juju's charms take this package for granted.
     "python3",
   ],
   /** These would act on the kernel and the devices of the machine outside, or have no use in a container. */

@@ -19,7 +19,7 @@ export const hostNumbers = { first: 2, last: 254 } as const;
 
 export const bridgeOf = ({ uuid }: ClusterId): string => `${linkPrefix}${uuid.slice(0, 8)}`;
 const linkOf = (cluster: ClusterId, host: number): string => `${bridgeOf(cluster)}-${host}`;
-/** Fixed, so that neighbours' caches are still right after a machine restarts. */
+/** The MAC address follows from the IP address, so that neighbours' caches are still right after a machine restarts. */
 const macOf = (address: string): string =>
   ["02", "4b", ...address.split(".").map((part) => Number(part).toString(16).padStart(2, "0"))].join(":");
 const batch = (lines: readonly string[], ...prefix: string[]): Promise<unknown> =>

@@ -47,7 +47,7 @@ export async function ensurePreload(
   return existsSync(path) ? path : undefined;
 }
 
-/** Only its databases are ever written to, so the rest is linked where the two are on one file system. */
+/** Only the preload's databases are ever written to, so the rest is linked where the two are on one file system. */
 export async function copyPreload(preload: string, target: string): Promise<void> {
   const work = join(dirname(target), `.${basename(target)}`);
   const copy = async (how: string): Promise<unknown> => {

@@ -49,13 +49,13 @@ export class Runc {
     await run([...this.runc, "delete", "--force", id]);
   }
 
-  /** From inside, since the layers of a mounted overlay must not be touched. */
+  /** The file is written from inside the container, since the layers of a mounted overlay must not be touched. */
   async replaceFile(id: string, path: string, content: string): Promise<void> {
     const script = 'umask 077; cat >"$1.new"; mv "$1.new" "$1"';
     await run([...this.runc, "exec", id, "/bin/sh", "-ec", script, "sh", path], { input: content });
   }
 
-  /** Through a shell that only looks the command up, so that one that is missing ends with 127 as it would over SSH. */
+  /** The command goes through a shell that only looks it up, so that one that is missing ends with 127 as it would over SSH. */
   exec(id: string, command: readonly string[]): ChildProcessWithoutNullStreams {
     const [program = "", ...args] = this.runc;
     return spawn(program, [...args, "exec", id, "/bin/sh", "-c", 'exec "$@"', "keelson exec", ...command]);

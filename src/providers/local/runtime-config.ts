@@ -27,7 +27,7 @@ const init = [
   "exec /lib/systemd/systemd --unit=multi-user.target",
 ].join("\n");
 
-/** Not SYS_TIME, SYS_MODULE, SYS_BOOT, SYS_RAWIO or SYSLOG. */
+/** SYS_TIME, SYS_MODULE, SYS_BOOT, SYS_RAWIO and SYSLOG are left out, since they act on the machine outside. */
 const capabilities = [
   "CHOWN",
   "DAC_OVERRIDE",

@@ -1,4 +1,4 @@
-/** All that Heat is asked for, for one of a cluster's stacks. Pure. */
+/** Works out all that Heat is asked for, for one of a cluster's stacks. It does no I/O. */
 import * as z from "zod";
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import { requireEngine, servesWithoutTls } from "../../engines/index.ts";
@@ -31,12 +31,12 @@ export const sharedSchema = z.object({
   balancer: z.array(z.string().nullable()),
 });
 
-export interface Order extends ClusterRef {
+export interface StackInputs extends ClusterRef {
   /** The worker group that shares the cluster's own stack. */
   readonly firstGroup: string;
   readonly machines: readonly Server[];
   readonly cloud: Omit<TemplateCloud, "affinityPolicy" | "defaultVolumeType">;
-  /** For a further group's stack. */
+  /** This is given when the stack is a further group's, and not the cluster's own. */
   readonly further?: { readonly group: string; readonly shared: z.output<typeof sharedSchema> };
 }
 
@@ -53,14 +53,14 @@ export function stackNameOf({ uuid, spec }: ClusterRef, group = ""): string {
   return ["keelson", spec.name, uuid.slice(0, 8), group].filter(Boolean).join("-");
 }
 
-/** Short enough for a host name, with room for the domain that a cloud may add. */
+/** The name is short enough for a host name, with room for the domain that a cloud may add. */
 function serverName(cluster: string, machine: string): string {
   const name = `${cluster}-${machine}`;
   return name.length <= 48 ? name : `${name.slice(0, 39)}-${sha256(name).slice(0, 8)}`;
 }
 
 /** A group that has left the spec keeps its place for as long as it has machines. */
-function groupOf({ spec, machines }: Order, name: string): TemplateGroup[] {
+function groupOf({ spec, machines }: StackInputs, name: string): TemplateGroup[] {
   const group = spec.nodeGroups[name];
   const own = machines.filter((machine) => machine.group === name);
   const shape = group ? shapeOf(spec, group) : own[0]?.shape;
@@ -79,8 +79,8 @@ function groupOf({ spec, machines }: Order, name: string): TemplateGroup[] {
   ];
 }
 
-function clusterOf(order: Order): TemplateCluster {
-  const { uuid, spec, further } = order;
+function clusterOf(inputs: StackInputs): TemplateCluster {
+  const { uuid, spec, further } = inputs;
   const { settings, ...provider } = providerOf(spec, "openstack");
   const { http, https, noProxy } = spec.network.proxy ?? {};
   return {
@@ -102,24 +102,24 @@ function clusterOf(order: Order): TemplateCluster {
     httpProxy: http && withoutPasswords(http),
     httpsProxy: https && withoutPasswords(https),
     noProxy: noProxy?.join(),
-    groups: [order.firstGroup, controlGroupOf(spec)].flatMap((name) => groupOf(order, name)),
+    groups: [inputs.firstGroup, controlGroupOf(spec)].flatMap((name) => groupOf(inputs, name)),
   };
 }
 
-export function blueprintOf(order: Order): Blueprint {
-  const { uuid, spec, further } = order;
+export function blueprintOf(inputs: StackInputs): Blueprint {
+  const { uuid, spec, further } = inputs;
   const { settings, ssh, fixedNetwork, loadBalancer } = providerOf(spec, "openstack");
-  const cluster = clusterOf(order);
-  const selected = further && groupOf(order, further.group);
+  const cluster = clusterOf(inputs);
+  const selected = further && groupOf(inputs, further.group);
   const cloud = {
-    ...order.cloud,
+    ...inputs.cloud,
     affinityPolicy: settings.nodes_affinity_policy ?? "soft-anti-affinity",
     defaultVolumeType: "",
   };
   const mapped = parametersOf(cluster, cloud, selected);
   const environment = environmentFilesOf(cluster, cloud, selected);
   const servers = (selected ?? cluster.groups).flatMap(({ name: group, role }) =>
-    order.machines.flatMap(({ name, group: its, shape, createdAt }): StackServer[] =>
+    inputs.machines.flatMap(({ name, group: its, shape, createdAt }): StackServer[] =>
       its === group && shape ? [{ machine: name, name: serverName(spec.name, name), role, shape, createdAt }] : [],
     ),
   );

@@ -10,7 +10,7 @@ import { CloudRefusal, Keystone } from "./keystone.ts";
 import { foundationOf, loginOf } from "./provider-state.ts";
 import { cloudOf, firstGroupOf, placeOf } from "./stacks.ts";
 
-/** Only for the preview. In the stack itself, an image that was later retired would fail every change. */
+/** These constraints are only for the preview. In the stack itself, an image that was later retired would fail every change. */
 const lookUps: Readonly<Record<string, string>> = {
   external_network: "neutron.network",
   fixed_network: "neutron.network",
@@ -31,8 +31,8 @@ async function preview(keystone: Keystone, { spec }: Proposal, signal: AbortSign
     shape: shapeOf(spec, its),
   }));
   const cloud = await cloudOf(keystone, signal, "", "ssh-ed25519 preview");
-  const order = { uuid: randomUUID(), spec, firstGroup: firstGroupOf({ spec }), machines, cloud };
-  const { request } = blueprintOf(order);
+  const inputs = { uuid: randomUUID(), spec, firstGroup: firstGroupOf({ spec }), machines, cloud };
+  const { request } = blueprintOf(inputs);
   const parameters = Object.entries(request.template.parameters).map(([name, parameter]) => [
     name,
     lookUps[name] && request.parameters[name]
@@ -40,7 +40,7 @@ async function preview(keystone: Keystone, { spec }: Proposal, signal: AbortSign
       : parameter,
   ]);
   const template = { ...request.template, parameters: Object.fromEntries(parameters) };
-  await new Heat(keystone, signal).preview(stackNameOf(order), { ...request, template });
+  await new Heat(keystone, signal).preview(stackNameOf(inputs), { ...request, template });
 }
 
 function* cautions({ spec, cloud }: Proposal): Generator<Finding> {

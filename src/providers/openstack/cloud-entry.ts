@@ -115,7 +115,7 @@ function flatten({ top, auth }: Layer): Map<string, string> {
   );
 }
 
-/** As Python's `format` does, with the cloud's own settings. A profile uses it for `{region_name}`. */
+/** Fills the cloud's own settings into a value, as Python's `format` does. A profile uses this for `{region_name}`. */
 function expand(key: string, settings: ReadonlyMap<string, string>, cloud: string): string | undefined {
   return settings.get(key)?.replace(/\{\{|\}\}|\{([^{}]*)\}/g, (match, name?: string) => {
     if (name === undefined) return match.slice(1);

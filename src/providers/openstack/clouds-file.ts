@@ -74,7 +74,7 @@ function readAuthority(path: string, setting: string): string {
   }
 }
 
-/** Nothing if no cloud is named and the environment has none. */
+/** Returns nothing if no cloud is named and the environment has none. */
 export function readCloudLogin(named: string | undefined, env: Environment = process.env): CloudLogin | undefined {
   const chosen = named ?? env.OS_CLOUD;
   // OpenStack's clients give the variables a name, as if they were one more entry.

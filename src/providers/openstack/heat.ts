@@ -54,7 +54,7 @@ export class Heat {
     );
   }
 
-  /** Nothing once it has been deleted. Outputs take Heat long to work out, so they come only if asked for. */
+  /** Returns nothing once the stack has been deleted. Outputs take Heat long to work out, so they come only if asked for. */
   async show(summary: StackSummary, withOutputs = false): Promise<Stack | undefined> {
     const found = await this.read(
       `${pathOf(summary)}?resolve_outputs=${withOutputs}`,
@@ -63,7 +63,7 @@ export class Heat {
     return found?.stack.stack_status === "DELETE_COMPLETE" ? undefined : found?.stack;
   }
 
-  /** The latest of the stack's own, oldest first. */
+  /** The stack's latest events, oldest first, without those of its nested stacks. */
   async events(stack: StackSummary): Promise<StackEvent[]> {
     const found = await this.read(
       `${pathOf(stack)}/events?sort_dir=desc&limit=100`,
@@ -79,7 +79,7 @@ export class Heat {
     );
   }
 
-  /** As the stack was last asked for, whether or not they have been made. */
+  /** The servers that the stack was last asked for, whether or not they have been made. */
   async servers(stack: Stack): Promise<Server[]> {
     const template = await this.read(`${pathOf(stack)}/template`, heldTemplateSchema);
     if (!template) throw new KeelsonError("unavailable", `Heat has no template for the stack ${stack.stack_name}`);

@@ -82,7 +82,7 @@ export class Keystone {
     return (await this.authenticate(signal)).project;
   }
 
-  /** Nothing if the catalog has no such service for this region and interface. */
+  /** Returns nothing if the catalog has no such service for this region and interface. */
   async endpoint(type: string, signal: AbortSignal): Promise<{ url: string; region: string } | undefined> {
     const found = (await this.authenticate(signal)).catalog
       .filter((service) => service.type === type)
@@ -128,7 +128,7 @@ export class Keystone {
     const { status, body, subject } = await this.send("Keystone", call, signal);
     const token = tokenSchema.safeParse(body).data?.token;
     if (token && subject) {
-      // By its length and not its end, so that the cloud's clock need not agree with this one.
+      // Renewal goes by the token's lifetime and not its expiry, so that the cloud's clock need not agree with this one.
       const life = Date.parse(token.expires_at) - Date.parse(token.issued_at);
       return { ...token, id: subject, renewAt: this.clock.now() + Math.max(life / 2, life - renewalMargin) };
     }

@@ -20,7 +20,7 @@ const bootPatience = { unavailable: 600_000, refused: 120_000 } as const;
 
 type Server = StackRecord["servers"][string];
 
-/** Servers from Heat. Once one is up, it is reached and set up like any SSH host. */
+/** Makes servers through Heat. Once one is up, it is reached and set up like any SSH host. */
 export class OpenStackProvider implements Provider {
   private readonly hosts: SshHosts;
   private readonly clusters = new Map<string, Stacks>();
@@ -41,29 +41,29 @@ export class OpenStackProvider implements Provider {
     // The cloud has the images.
   }
 
-  /** What the machines share is in the same stack as the first of them. */
+  /** There is nothing to make ahead, since what the machines share is in the same stack as the first of them. */
   async prepare(): Promise<string> {
     return "127.0.0.1";
   }
 
   async align(cluster: ClusterHandle): Promise<void> {
     const stacks = this.stacksOf(cluster);
-    const homes = await Promise.all(cluster.machines().map(({ group }) => stacks.homeOf(cluster, group)));
-    for (const home of new Set(["", ...homes])) await stacks.converge(cluster, home, () => false);
+    const groups = await Promise.all(cluster.machines().map(({ group }) => stacks.stackGroupOf(cluster, group)));
+    for (const group of new Set(["", ...groups])) await stacks.converge(cluster, group, () => false);
   }
 
   async architectureOf(cluster: ClusterHandle, machine: MachineRef): Promise<Architecture> {
     const server = await this.make(cluster, machine);
-    const seat = await this.seatOf(cluster, machine, server);
-    await this.awaitBoot(cluster, machine, seat);
-    return (await this.hosts.admit(seat, cluster.spec, `${server.address}/32`)).architecture;
+    const sshTarget = await this.sshTargetOf(cluster, machine, server);
+    await this.awaitBoot(cluster, machine, sshTarget);
+    return (await this.hosts.admit(sshTarget, cluster.spec, `${server.address}/32`)).architecture;
   }
 
   async start(cluster: ClusterHandle, machine: MachineRef, agent: AgentInstall): Promise<MadeMachine> {
     const server = (await this.serverOf(cluster, machine)) ?? (await this.make(cluster, machine));
-    const seat = await this.seatOf(cluster, machine, server);
-    const { hostname, address } = await this.hosts.admit(seat, cluster.spec, `${server.address}/32`);
-    await this.hosts.install(seat, agent);
+    const sshTarget = await this.sshTargetOf(cluster, machine, server);
+    const { hostname, address } = await this.hosts.admit(sshTarget, cluster.spec, `${server.address}/32`);
+    await this.hosts.install(sshTarget, agent);
     const balancer = stackRecordOf(cluster, "")?.shared?.balancer.flatMap((each) => each || []) ?? [];
     return {
       hostname,
@@ -78,13 +78,13 @@ export class OpenStackProvider implements Provider {
   /** Heat would not know of a server that is off, or that was deleted behind its back, so it is not asked. */
   async power(cluster: ClusterHandle, machine: MachineRef): Promise<Power> {
     const server = await this.serverOf(cluster, machine);
-    return server && (await this.hosts.isInstalled(await this.seatOf(cluster, machine, server)))
+    return server && (await this.hosts.isInstalled(await this.sshTargetOf(cluster, machine, server)))
       ? "running"
       : "missing";
   }
 
   async tunnel(cluster: ClusterHandle, machine: MachineRef, url: string): Promise<void> {
-    await this.hosts.tunnel(await this.seatOf(cluster, machine), url);
+    await this.hosts.tunnel(await this.sshTargetOf(cluster, machine), url);
   }
 
   async spawn(
@@ -92,27 +92,27 @@ export class OpenStackProvider implements Provider {
     machine: MachineRef,
     command: readonly string[],
   ): Promise<ChildProcessWithoutNullStreams> {
-    return this.hosts.spawn(await this.seatOf(cluster, machine), command);
+    return this.hosts.spawn(await this.sshTargetOf(cluster, machine), command);
   }
 
   async reach(cluster: ClusterHandle, machine: MachineRef, port: number): Promise<string> {
-    return (await this.hosts.connect(await this.seatOf(cluster, machine))).reach(port);
+    return (await this.hosts.connect(await this.sshTargetOf(cluster, machine))).reach(port);
   }
 
   async destroy(cluster: ClusterHandle, { name, group }: MachineRef): Promise<void> {
-    this.hosts.hangUp(cluster.uuid, name);
+    this.hosts.disconnect(cluster.uuid, name);
     if (!foundationOf(cluster)) return;
     const stacks = this.stacksOf(cluster);
-    await stacks.converge(cluster, await stacks.homeOf(cluster, group), () => false);
+    await stacks.converge(cluster, await stacks.stackGroupOf(cluster, group), () => false);
   }
 
   async tearDown(cluster: ClusterHandle): Promise<void> {
-    this.hosts.hangUp(cluster.uuid);
+    this.hosts.disconnect(cluster.uuid);
     await this.stacksOf(cluster).removeAll(cluster);
   }
 
   async release(uuid: string): Promise<void> {
-    this.hosts.hangUp(uuid);
+    this.hosts.disconnect(uuid);
     this.clusters.delete(uuid);
   }
 
@@ -124,7 +124,7 @@ export class OpenStackProvider implements Provider {
 
   private async serverOf(cluster: ClusterHandle, { name, group }: MachineRef): Promise<Server | undefined> {
     if (!foundationOf(cluster)) return;
-    return stackRecordOf(cluster, await this.stacksOf(cluster).homeOf(cluster, group))?.servers[name];
+    return stackRecordOf(cluster, await this.stacksOf(cluster).stackGroupOf(cluster, group))?.servers[name];
   }
 
   private async make(cluster: ClusterHandle, machine: MachineRef): Promise<Server> {
@@ -132,7 +132,7 @@ export class OpenStackProvider implements Provider {
     try {
       await stacks.converge(
         cluster,
-        await stacks.homeOf(cluster, machine.group),
+        await stacks.stackGroupOf(cluster, machine.group),
         (record) => !!record?.servers[machine.name],
       );
     } catch (error) {
@@ -145,7 +145,7 @@ export class OpenStackProvider implements Provider {
     return server;
   }
 
-  private async seatOf(cluster: ClusterHandle, machine: MachineRef, known?: Server): Promise<SshTarget> {
+  private async sshTargetOf(cluster: ClusterHandle, machine: MachineRef, known?: Server): Promise<SshTarget> {
     const server = known ?? (await this.serverOf(cluster, machine));
     if (!server) throw new KeelsonError("unavailable", `${machine.name} is not in its stack`);
     const directory = this.home.clusterDirectory(cluster.uuid);
@@ -156,12 +156,12 @@ export class OpenStackProvider implements Provider {
     );
   }
 
-  private async awaitBoot(cluster: ClusterHandle, { name }: MachineRef, seat: SshTarget): Promise<void> {
+  private async awaitBoot(cluster: ClusterHandle, { name }: MachineRef, sshTarget: SshTarget): Promise<void> {
     const firstSeen = new Map<string, number>();
     for (let tries = 1; ; tries++) {
       cluster.signal.throwIfAborted();
       try {
-        return void (await this.hosts.connect(seat));
+        return void (await this.hosts.connect(sshTarget));
       } catch (error) {
         if (!(error instanceof KeelsonError) || (error.code !== "unavailable" && error.code !== "refused")) throw error;
         const since = firstSeen.get(error.code) ?? clock.now();

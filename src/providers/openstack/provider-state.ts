@@ -14,7 +14,7 @@ export const serversSchema = z.record(
   }),
 );
 
-/** Fixed before the first stack is made. */
+/** What is chosen before the cluster's first stack is made, and never changes. */
 export interface Foundation {
   readonly firstGroup: string;
   /** The project and region of the stacks. Credentials for any other would not find them. */
@@ -30,20 +30,20 @@ export interface StackRecord extends Observation {
   readonly shared?: z.output<typeof sharedSchema>;
 }
 
-interface Memory {
+interface ProviderState {
   recall(key: string): string | undefined;
 }
 
-function recall<T>(memory: Memory, key: string): T | undefined {
-  const text = memory.recall(key);
+function recall<T>(state: ProviderState, key: string): T | undefined {
+  const text = state.recall(key);
   return text === undefined ? undefined : (JSON.parse(text) as T);
 }
 
-export const foundationMemo = "foundation";
-/** The cluster's own stack has no group. */
-export const stackMemo = (group: string): string => `stack/${group}`;
+export const foundationKey = "foundation";
+/** The key of a group's stack. The cluster's own stack goes by the empty name. */
+export const stackKey = (group: string): string => `stack/${group}`;
 
-export const loginOf = (memory: Memory): CloudLogin | undefined => recall(memory, cloudLoginMemo);
-export const foundationOf = (memory: Memory): Foundation | undefined => recall(memory, foundationMemo);
-export const stackRecordOf = (memory: Memory, group: string): StackRecord | undefined =>
-  recall(memory, stackMemo(group));
+export const loginOf = (state: ProviderState): CloudLogin | undefined => recall(state, cloudLoginMemo);
+export const foundationOf = (state: ProviderState): Foundation | undefined => recall(state, foundationKey);
+export const stackRecordOf = (state: ProviderState, group: string): StackRecord | undefined =>
+  recall(state, stackKey(group));

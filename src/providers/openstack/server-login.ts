@@ -21,7 +21,7 @@ export async function generateSshKey(): Promise<{ privateKey: string; publicKey:
   }
 }
 
-/** As a value in ssh's configuration, which splits at spaces and expands `%`. */
+/** Quotes a path as a value in ssh's configuration, which splits at spaces and expands `%`. */
 const literal = (path: string): string => `"${path.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
 
 /** Host keys go by the server's id, since a cloud gives the same address to one server after another. */

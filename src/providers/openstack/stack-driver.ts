@@ -56,6 +56,8 @@ export class StackDriver {
   private readonly task: string;
   private readonly seen = new Set<string>();
   private readonly underWay = new Map<string, string>();
+  /** How often a stack in progress has been read. While this grows, the cloud's API is not failing without a break. */
+  private answers = 0;
 
   constructor(
     private readonly name: string,
@@ -68,7 +70,7 @@ export class StackDriver {
 
   /** Returns the stack, with its outputs, once it is complete as the latest blueprint has it. */
   apply(blueprint: (stack: Stack | undefined) => Promise<Blueprint>): Promise<Stack> {
-    // One that had failed before this call is tried once more. One that fails during it is reported.
+    // A stack that had failed before this call is tried once more. One that fails during it is reported.
     let tried: string | undefined;
     return this.persist(async () => {
       const stack = await this.find();
@@ -150,9 +152,6 @@ export class StackDriver {
       cluster.report(this.task, "");
     }
   }
-
-  /** How often a stack in progress has been read. */
-  private answers = 0;
 
   /** Heat may answer before its engine has marked the stack, and the old state must not pass for the outcome. */
   private async awaitUptake(before: Stack | undefined, revision?: string): Promise<void> {

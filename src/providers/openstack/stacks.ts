@@ -3,18 +3,18 @@ import { controlGroupOf, groupsWithRole } from "../../spec/rules.ts";
 import type { Clock } from "../../system/clock.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import type { ClusterHandle } from "../provider.ts";
-import { type Blueprint, blueprintOf, type Order, sharedSchema, stackNameOf, tagOf } from "./blueprint.ts";
+import { type Blueprint, blueprintOf, type StackInputs, sharedSchema, stackNameOf, tagOf } from "./blueprint.ts";
 import { Heat } from "./heat.ts";
 import { forgottenAmong, type Server, serversWanted } from "./held-servers.ts";
 import { Keystone } from "./keystone.ts";
 import {
   type Foundation,
-  foundationMemo,
+  foundationKey,
   foundationOf,
   loginOf,
   type StackRecord,
   serversSchema,
-  stackMemo,
+  stackKey,
   stackRecordOf,
 } from "./provider-state.ts";
 import { generateSshKey } from "./server-login.ts";
@@ -33,7 +33,7 @@ export async function cloudOf(
   signal: AbortSignal,
   controllerUrl: string,
   publicKey: string,
-): Promise<Order["cloud"]> {
+): Promise<StackInputs["cloud"]> {
   const { ca = "", verify } = keystone.login;
   const hasOctavia = (await keystone.endpoint("load-balancer", signal)) !== undefined;
   return {
@@ -50,7 +50,7 @@ export async function cloudOf(
 export class Stacks {
   private session?: Keystone;
   private readonly founding = new Mutex();
-  private readonly flights = new Map<string, Promise<void>>();
+  private readonly updates = new Map<string, Promise<void>>();
 
   constructor(
     private readonly controllerUrl: string,
@@ -58,28 +58,30 @@ export class Stacks {
   ) {}
 
   /** The group whose stack holds this group's machines. */
-  async homeOf(cluster: ClusterHandle, group: string): Promise<string> {
-    return [controlGroupOf(cluster.spec), (await this.found(cluster)).firstGroup].includes(group) ? "" : group;
+  async stackGroupOf(cluster: ClusterHandle, group: string): Promise<string> {
+    return [controlGroupOf(cluster.spec), (await this.ensureFoundation(cluster)).firstGroup].includes(group)
+      ? ""
+      : group;
   }
 
   /** Makes a stack match the store, until what it reports `isEnough`. Callers that come together share one change. */
   async converge(
     cluster: ClusterHandle,
-    home: string,
+    group: string,
     isEnough: (record: StackRecord | undefined) => boolean = () => true,
   ): Promise<void> {
-    const joined = this.flights.get(home);
+    const joined = this.updates.get(group);
     if (joined) {
-      // It may have read the store before the caller's change.
+      // The update under way may have read the store before the caller's change.
       await joined;
-      if (isEnough(stackRecordOf(cluster, home))) return;
+      if (isEnough(stackRecordOf(cluster, group))) return;
     }
-    const flight = this.flights.get(home) ?? this.fly(cluster, home).finally(() => this.flights.delete(home));
-    this.flights.set(home, flight);
-    await flight;
+    const update = this.updates.get(group) ?? this.applyStack(cluster, group).finally(() => this.updates.delete(group));
+    this.updates.set(group, update);
+    await update;
   }
 
-  /** The groups' stacks first, since they have ports on the cluster's network. */
+  /** The groups' stacks are removed first, since they have ports on the cluster's network. */
   async removeAll(cluster: ClusterHandle): Promise<void> {
     if (!foundationOf(cluster)) return;
     const main = stackNameOf(cluster);
@@ -105,31 +107,31 @@ export class Stacks {
     return new StackDriver(name, () => this.heat(cluster), cluster, this.clock);
   }
 
-  private found(cluster: ClusterHandle): Promise<Foundation> {
+  private ensureFoundation(cluster: ClusterHandle): Promise<Foundation> {
     return this.founding.run(async () => {
       const known = foundationOf(cluster);
       if (known) return known;
       const place = await placeOf(this.keystone(cluster), cluster.signal);
       const foundation = { firstGroup: firstGroupOf(cluster), place, ...(await generateSshKey()) };
-      await cluster.remember(foundationMemo, JSON.stringify(foundation));
+      await cluster.remember(foundationKey, JSON.stringify(foundation));
       return foundation;
     });
   }
 
   /** A further group's stack goes with the last of its machines. */
-  private async isSpent(cluster: ClusterHandle, group: string, driver: StackDriver): Promise<boolean> {
+  private async isObsolete(cluster: ClusterHandle, group: string, driver: StackDriver): Promise<boolean> {
     const isEmpty = (): boolean =>
       !cluster.machines().some((machine) => machine.group === group && machine.life !== "dead");
     if (!group || !isEmpty()) return false;
     return forgottenAmong(await driver.servers(), cluster.machines()).length === 0 && isEmpty();
   }
 
-  private async fly(cluster: ClusterHandle, group: string): Promise<void> {
-    const { firstGroup, publicKey } = await this.found(cluster);
+  private async applyStack(cluster: ClusterHandle, group: string): Promise<void> {
+    const { firstGroup, publicKey } = await this.ensureFoundation(cluster);
     const driver = this.driver(cluster, stackNameOf(cluster, group));
-    if (await this.isSpent(cluster, group, driver)) {
+    if (await this.isObsolete(cluster, group, driver)) {
       await driver.remove();
-      return cluster.remember(stackMemo(group), undefined);
+      return cluster.remember(stackKey(group), undefined);
     }
     if (group && !stackRecordOf(cluster, "")) await this.converge(cluster, "");
     const shared = stackRecordOf(cluster, "")?.shared;
@@ -164,7 +166,7 @@ export class Stacks {
     }
     const observed = observe(latest.cluster, stack, stackRecordOf(cluster, group) ?? { groups: {} }, latest.selected);
     await cluster.remember(
-      stackMemo(group),
+      stackKey(group),
       JSON.stringify({ ...observed, id: stack.id, servers, shared: own } satisfies StackRecord),
     );
   }

@@ -1,4 +1,4 @@
-/** From a cluster to Heat's parameters and environment files, and from a stack's outputs back. Pure, and Magnum's. */
+/** Maps a cluster to Heat's parameters and environment files, and a stack's outputs back, as Magnum does. It does no I/O. */
 import { KeelsonError } from "../../basics/errors.ts";
 import { engineTraits } from "../../engines/traits.ts";
 import type { Spec } from "../../spec/spec.ts";
@@ -34,7 +34,7 @@ export interface TemplateCluster {
   readonly volumeDriver?: string;
   readonly storageDriver?: string;
   readonly labels: Labels;
-  /** Those of the cluster's own stack: its first workers, then its masters. */
+  /** The groups in the cluster's own stack: its first workers, then its masters. */
   readonly groups: readonly TemplateGroup[];
 }
 
@@ -75,9 +75,8 @@ export function parametersOf(
   if (selected?.length === 0) throw new KeelsonError("invalid", "a stack needs at least one node group");
   const groups = selected ?? cluster.groups;
   const labels = selected?.[0]?.labels ?? cluster.labels;
-  const [master, worker] = (["master", "worker"] as const).map((role) =>
-    groups.findLast((group) => group.role === role),
-  );
+  const master = groups.findLast(({ role }) => role === "master");
+  const worker = groups.findLast(({ role }) => role === "worker");
   const parameters = {
     external_network: required("external_network", cluster.externalNetwork),
     tls_disabled: required("tls_disabled", cluster.tlsDisabled),

@@ -1,4 +1,4 @@
-/** A node whose host no longer has the address that the cluster knows it by. Pure. */
+/** Decides what becomes of a node whose host no longer has the address that the cluster knows it by. */
 
 import { overlaps } from "../../basics/cidr.ts";
 import { KeelsonError } from "../../basics/errors.ts";

@@ -14,7 +14,7 @@ import type { Owner } from "./hosts/ownership.ts";
 import { survey, targetOf } from "./survey.ts";
 import { clientProblems } from "./transport/client-checks.ts";
 
-const seatOf = (cluster: ClusterRef, machine: MachineRef): SshTarget =>
+const sshTargetOf = (cluster: ClusterRef, machine: MachineRef): SshTarget =>
   sshTargetAt(cluster, machine, targetOf(cluster.spec, machine.host ?? ""));
 
 /** The user's own hosts. It neither makes nor destroys them: it puts the agent on, and takes Keelson off. */
@@ -40,7 +40,7 @@ export class SshProvider implements Provider {
     // The hosts have their own systems.
   }
 
-  /** The directory is how a check with no controller knows the hosts for this home's. */
+  /** By this directory, a check that has no controller can tell that a host belongs to this home. */
   async prepare({ uuid }: ClusterRef): Promise<string> {
     await mkdir(this.home.clusterDirectory(uuid), { recursive: true });
     return "127.0.0.1";
@@ -56,15 +56,15 @@ export class SshProvider implements Provider {
     agent: AgentInstall,
   ): Promise<{ hostname: string; address: string }> {
     const { hostname, address } = await this.admit(cluster, machine);
-    await this.hosts.install(seatOf(cluster, machine), agent);
+    await this.hosts.install(sshTargetOf(cluster, machine), agent);
     return { hostname, address };
   }
 
   async power(cluster: ClusterRef, machine: MachineRef): Promise<Power> {
-    const seat = seatOf(cluster, machine);
-    const { host } = seat.target;
+    const sshTarget = sshTargetOf(cluster, machine);
+    const { host } = sshTarget.target;
     try {
-      return (await this.hosts.isInstalled(seat)) ? "running" : "missing";
+      return (await this.hosts.isInstalled(sshTarget)) ? "running" : "missing";
     } catch (error) {
       // A name follows its host by itself, and an address does not.
       if (!(error instanceof KeelsonError && error.code === "unavailable" && isIP(host))) throw error;
@@ -75,7 +75,7 @@ export class SshProvider implements Provider {
 
   async addressChange(cluster: ClusterRef, machine: MachineRef): Promise<AddressChange | undefined> {
     const { spec } = cluster;
-    const loss = await this.hosts.addressLoss(seatOf(cluster, machine), providerOf(spec, "ssh").subnet);
+    const loss = await this.hosts.addressLoss(sshTargetOf(cluster, machine), providerOf(spec, "ssh").subnet);
     if (!loss) return;
     const role = spec.nodeGroups[machine.group]?.role ?? "worker";
     return isFollowed(role, loss)
@@ -84,19 +84,19 @@ export class SshProvider implements Provider {
   }
 
   tunnel(cluster: ClusterRef, machine: MachineRef, url: string): Promise<void> {
-    return this.hosts.tunnel(seatOf(cluster, machine), url);
+    return this.hosts.tunnel(sshTargetOf(cluster, machine), url);
   }
 
   spawn(cluster: ClusterRef, machine: MachineRef, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
-    return this.hosts.spawn(seatOf(cluster, machine), command);
+    return this.hosts.spawn(sshTargetOf(cluster, machine), command);
   }
 
   async reach(cluster: ClusterRef, machine: MachineRef, port: number): Promise<string> {
-    return (await this.hosts.connect(seatOf(cluster, machine))).reach(port);
+    return (await this.hosts.connect(sshTargetOf(cluster, machine))).reach(port);
   }
 
   destroy(cluster: ClusterRef, machine: MachineRef): Promise<void> {
-    return this.hosts.uninstall(seatOf(cluster, machine));
+    return this.hosts.uninstall(sshTargetOf(cluster, machine));
   }
 
   async tearDown(cluster: ClusterRef, machines: readonly MachineRef[]): Promise<void> {
@@ -106,10 +106,10 @@ export class SshProvider implements Provider {
   }
 
   async release(uuid: string): Promise<void> {
-    this.hosts.hangUp(uuid);
+    this.hosts.disconnect(uuid);
   }
 
   private admit(cluster: ClusterRef, machine: MachineRef): ReturnType<SshHosts["admit"]> {
-    return this.hosts.admit(seatOf(cluster, machine), cluster.spec, providerOf(cluster.spec, "ssh").subnet);
+    return this.hosts.admit(sshTargetOf(cluster, machine), cluster.spec, providerOf(cluster.spec, "ssh").subnet);
   }
 }

@@ -167,9 +167,8 @@ const firstOf = (data: readonly object[]): object => ({ yaql: { expression: "$.d
 export function stackTemplate(contents: StackContents): Template {
   const { engine, isMain, servers } = contents;
   const { primary, secondaries, workers: workersKey } = addressOutputs[engine];
-  const [masters = [], workers = []] = ["master", "worker"].map((role) =>
-    servers.filter((server) => server.role === role),
-  );
+  const masters = servers.filter(({ role }) => role === "master");
+  const workers = servers.filter(({ role }) => role === "worker");
   const addresses = (key: string, some: readonly StackServer[]): Record<string, object> => ({
     [key]: some.map(({ machine }) => attr(machine, "floating_ip")),
     [`${key}_private`]: some.map(({ machine }) => attr(machine, "address")),

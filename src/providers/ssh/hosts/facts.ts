@@ -16,11 +16,11 @@ export interface HostAddress {
 export interface HostFacts {
   readonly hostname: string;
   readonly machineId: string;
-  /** As `uname -sm` gives it. */
+  /** The kernel and the processor, as `uname -sm` gives them. */
   readonly platform: string;
   readonly system: string;
   readonly glibc: string;
-  /** Of those that Keelson looks for. */
+  /** The features that the host has, among those that the inspection looks for. */
   readonly features: readonly string[];
   /** What sudo said, if it would not run a command. */
   readonly sudoRefusal?: string;
@@ -129,7 +129,7 @@ export function parseFacts(output: string, reached: string, asked: number, answe
   };
 }
 
-/** The cheap look that is taken again and again. It needs no sudo, which would write to the host's security log. */
+/** This is asked again and again, so it is cheap. It needs no sudo, which would write to the host's security log. */
 export async function hasAddress(connection: SshConnection, address: string): Promise<boolean> {
   const text = shellLine(["ip", "-o", "-4", "address", "show", "to", `${address}/32`]);
   return (await connection.run({ purpose: "list its addresses", text, unprivileged: true })) !== "";

@@ -1,4 +1,4 @@
-/** Whether hosts can be nodes, alone and together. Pure. */
+/** Judges from their facts whether hosts can be nodes, alone and together. */
 
 import { overlaps } from "../../../basics/cidr.ts";
 import { formatDuration } from "../../../basics/duration.ts";
@@ -14,10 +14,10 @@ import type { Finding } from "../../provider.ts";
 import type { HostFacts } from "./facts.ts";
 import { uninstallPath } from "./ownership.ts";
 
-/** Well within the ten minutes by which certificates are backdated. */
+/** This is well within the ten minutes by which certificates are backdated. */
 const mostClockOffset = 120_000;
 const noticedClockOffset = 5000;
-/** What the agent's runtime needs. */
+/** The agent's runtime needs at least this. */
 const oldestGlibc = "2.28";
 const platforms: Readonly<Record<string, Architecture>> = { "Linux x86_64": "amd64", "Linux aarch64": "arm64" };
 
@@ -158,14 +158,22 @@ export function identityOf(host: string, facts: HostFacts, subnet?: string): Ide
   };
 }
 
-const uniques = [
-  ["name", "host name", "Give each its own with `hostnamectl set-hostname`."],
-  ["machineId", "machine id", "Remove /etc/machine-id on one, run `systemd-machine-id-setup` there, and reboot it."],
-  ["address", "address", "List each host once, or name the range that they reach each other in as `provider.subnet`."],
+const uniqueFields = [
+  { field: "name", words: "host name", hint: "Give each its own with `hostnamectl set-hostname`." },
+  {
+    field: "machineId",
+    words: "machine id",
+    hint: "Remove /etc/machine-id on one, run `systemd-machine-id-setup` there, and reboot it.",
+  },
+  {
+    field: "address",
+    words: "address",
+    hint: "List each host once, or name the range that they reach each other in as `provider.subnet`.",
+  },
 ] as const;
 
 export function* clashesAmong(hosts: readonly Identity[], spec: Spec): Generator<Finding> {
-  for (const [field, words, hint] of uniques) {
+  for (const { field, words, hint } of uniqueFields) {
     const holders = new Map<string, string>();
     for (const { host, [field]: value } of hosts) {
       const other = value && holders.get(value);

@@ -30,9 +30,9 @@ import {
 import { formatOwner, type Owner } from "./ownership.ts";
 import { uninstallScript } from "./uninstall.ts";
 
-/** Below the ten unauthenticated connections at which a jump host's sshd starts to drop them. */
+/** This is below the ten unauthenticated connections at which a jump host's sshd starts to drop them. */
 const hostsAtOnce = 8;
-/** For scripts that wait for systemd, which gives a service 90 s to stop, and for the one that also deletes the data. */
+/** Some scripts wait for systemd, which gives a service 90 s to stop. The uninstall script also deletes the data. */
 const serviceDeadline = 180_000;
 const uninstallDeadline = 900_000;
 
@@ -41,7 +41,7 @@ export interface SshTarget {
   readonly owner: Owner;
   readonly target: Target;
   readonly requirements: HostRequirements;
-  /** Its node's, once it has one. */
+  /** The address of the machine's node, once it has one. */
   readonly address?: string;
 }
 
@@ -50,8 +50,9 @@ export function sshTargetAt({ uuid, spec }: ClusterRef, { name, group, node }: M
   return { owner: { uuid, cluster: spec.name, machine: name }, target, requirements, address: node?.address };
 }
 
-interface Line {
-  readonly dialling: Mutex;
+/** The connection to one machine, and what has been done over it. */
+interface Session {
+  readonly connecting: Mutex;
   connection?: SshConnection;
   /** The script that last renewed the notes on the host. */
   renewal?: string;
@@ -60,12 +61,12 @@ interface Line {
 }
 
 /** A host whose agent is silent is asked about often, and each command would be a line in its security log. */
-const isFresh = ({ tunnel }: Line, connection: SshConnection): boolean =>
+const isFresh = ({ tunnel }: Session, connection: SshConnection): boolean =>
   tunnel?.connection === connection && Date.now() - tunnel.toldAt < 30_000;
 
 /** Machines that are reached over SSH, whoever made them. Each has one connection, made again when it is next needed. */
 export class SshHosts {
-  private readonly lines = new Map<string, Map<string, Line>>();
+  private readonly sessions = new Map<string, Map<string, Session>>();
   private readonly logins = new Limit(hostsAtOnce);
   private readonly installs = new Limit(hostsAtOnce);
 
@@ -78,7 +79,7 @@ export class SshHosts {
     this.blobs = new Blobs(join(cache, "blobs"));
   }
 
-  /** A connection of its own, for the length of `task`. Only the login takes a turn, so a slow task holds up no other host. */
+  /** Opens a connection that lasts only for `task`. Only the login takes a turn, so a slow task holds up no other host. */
   async visit<T>(target: Target, task: (connection: SshConnection) => Promise<T>): Promise<T> {
     const connection = await this.logins.run(() => new SshConnection(target, this.agentSocket()).opened);
     return task(connection).finally(() => connection.close());
@@ -86,12 +87,12 @@ export class SshHosts {
 
   /** Checks a host just before it is changed. Its address is the likeliest of those in `subnet`. */
   async admit(
-    seat: SshTarget,
+    sshTarget: SshTarget,
     spec: Spec,
     subnet?: string,
   ): Promise<{ hostname: string; address: string; architecture: Architecture }> {
-    const { owner, requirements, target } = seat;
-    const facts = await inspect(await this.connect(seat), requirements);
+    const { owner, requirements, target } = sshTarget;
+    const facts = await inspect(await this.connect(sshTarget), requirements);
     const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
     const problems = [...problemsOf(facts, { spec, requirements, subnet, isOwn })].filter(isFatal);
     const address = addressOf(facts, subnet);
@@ -103,9 +104,9 @@ export class SshHosts {
     );
   }
 
-  install(seat: SshTarget, { credentials, runtime, bundle }: AgentInstall): Promise<void> {
+  install(sshTarget: SshTarget, { credentials, runtime, bundle }: AgentInstall): Promise<void> {
     return this.installs.run(async () => {
-      const connection = await this.connect(seat);
+      const connection = await this.connect(sshTarget);
       const upload = async (id: string, blob: Blob): Promise<string> => {
         const path = artifactPath(id, blob);
         const purpose = "copy the agent there";
@@ -115,13 +116,13 @@ export class SshHosts {
         }
         return path;
       };
-      const claim = claimScript(seat.owner, seat.requirements);
+      const claim = claimScript(sshTarget.owner, sshTarget.requirements);
       await connection.run({ purpose: "claim it", text: claim, deadline: serviceDeadline });
       const text = activateScript(
         await upload(agentArtifacts.runtime, runtime),
         await upload(agentArtifacts.bundle, bundle),
       );
-      await this.tunnel(seat, credentials.url);
+      await this.tunnel(sshTarget, credentials.url);
       // The controller's own address would mean the host itself there.
       const input = JSON.stringify({ ...credentials, url: "" });
       await connection.run({ purpose: "start the agent", text, input, deadline: serviceDeadline });
@@ -129,30 +130,30 @@ export class SshHosts {
   }
 
   /** Whether the host is still this machine. */
-  async isInstalled(seat: SshTarget): Promise<boolean> {
-    const connection = await this.connect(seat);
-    if (isFresh(this.lineOf(seat.owner), connection)) return true;
-    return (await connection.run({ purpose: "inspect it", text: ownsScript(seat.owner) })) !== "";
+  async isInstalled(sshTarget: SshTarget): Promise<boolean> {
+    const connection = await this.connect(sshTarget);
+    if (isFresh(this.sessionOf(sshTarget.owner), connection)) return true;
+    return (await connection.run({ purpose: "inspect it", text: ownsScript(sshTarget.owner) })) !== "";
   }
 
-  async tunnel(seat: SshTarget, controllerUrl: string): Promise<void> {
-    const line = this.lineOf(seat.owner);
-    const connection = await this.connect(seat);
-    if (isFresh(line, connection)) return;
+  async tunnel(sshTarget: SshTarget, controllerUrl: string): Promise<void> {
+    const session = this.sessionOf(sshTarget.owner);
+    const connection = await this.connect(sshTarget);
+    if (isFresh(session, connection)) return;
     // Through the tunnel an agent gets this release's charms, which may use paths that the host's notes lack.
-    await this.renewNotes(seat, connection);
-    const open = line.tunnel?.connection === connection ? line.tunnel.url : undefined;
+    await this.renewNotes(sshTarget, connection);
+    const open = session.tunnel?.connection === connection ? session.tunnel.url : undefined;
     const url = open ?? `https://127.0.0.1:${await connection.forward(new URL(controllerUrl).port)}`;
-    line.tunnel = { connection, url, toldAt: 0 };
-    if (await connection.run({ purpose: "tell the agent of its tunnel", text: announceScript(seat.owner, url) }))
-      line.tunnel = { connection, url, toldAt: Date.now() };
+    session.tunnel = { connection, url, toldAt: 0 };
+    if (await connection.run({ purpose: "tell the agent of its tunnel", text: announceScript(sshTarget.owner, url) }))
+      session.tunnel = { connection, url, toldAt: Date.now() };
   }
 
-  /** Nothing, while the host has its node's address or is not this machine any more. */
-  async addressLoss(seat: SshTarget, subnet?: string): Promise<AddressLoss | undefined> {
-    const { address, requirements, owner } = seat;
-    const connection = await this.connect(seat);
-    await this.renewNotes(seat, connection);
+  /** Returns nothing while the host has its node's address or is not this machine any more. */
+  async addressLoss(sshTarget: SshTarget, subnet?: string): Promise<AddressLoss | undefined> {
+    const { address, requirements, owner } = sshTarget;
+    const connection = await this.connect(sshTarget);
+    await this.renewNotes(sshTarget, connection);
     if (!address || (await hasAddress(connection, address))) return;
     const facts = await inspect(connection, requirements);
     const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
@@ -160,60 +161,60 @@ export class SshHosts {
     return { machine: owner.machine, lost: address, successor: successorOf(facts, requirements, subnet) };
   }
 
-  async spawn(seat: SshTarget, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
-    return (await this.connect(seat)).spawn(command);
+  async spawn(sshTarget: SshTarget, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
+    return (await this.connect(sshTarget)).spawn(command);
   }
 
   /** A host that is not this machine, or not any more, is left alone. */
-  async uninstall(seat: SshTarget): Promise<void> {
-    const connection = await this.connect(seat);
-    const text = uninstallScript(seat.owner, seat.requirements);
+  async uninstall(sshTarget: SshTarget): Promise<void> {
+    const connection = await this.connect(sshTarget);
+    const text = uninstallScript(sshTarget.owner, sshTarget.requirements);
     await connection.run({ purpose: "take Keelson off it", text, deadline: uninstallDeadline });
-    this.hangUp(seat.owner.uuid, seat.owner.machine);
+    this.disconnect(sshTarget.owner.uuid, sshTarget.owner.machine);
   }
 
-  /** With no machine, every connection of the cluster's. */
-  hangUp(uuid: string, machine?: string): void {
-    const lines = this.lines.get(uuid) ?? new Map<string, Line>();
-    for (const [name, { connection }] of lines) {
+  /** Closes a machine's connection. With no machine named, it closes all of the cluster's. */
+  disconnect(uuid: string, machine?: string): void {
+    const sessions = this.sessions.get(uuid) ?? new Map<string, Session>();
+    for (const [name, { connection }] of sessions) {
       if (machine !== undefined && name !== machine) continue;
       connection?.close();
-      lines.delete(name);
+      sessions.delete(name);
     }
-    if (lines.size === 0) this.lines.delete(uuid);
+    if (sessions.size === 0) this.sessions.delete(uuid);
   }
 
   /** A failure, as on a full disk, must not keep the agent away. It is safe, since a path with no note is left alone. */
-  private async renewNotes(seat: SshTarget, connection: SshConnection): Promise<void> {
+  private async renewNotes(sshTarget: SshTarget, connection: SshConnection): Promise<void> {
     // A machine with no node yet has only just been claimed.
-    if (!seat.address) return;
-    const line = this.lineOf(seat.owner);
-    const text = renewalScript(seat.owner, seat.requirements, seat.address);
-    if (line.renewal === text) return;
+    if (!sshTarget.address) return;
+    const session = this.sessionOf(sshTarget.owner);
+    const text = renewalScript(sshTarget.owner, sshTarget.requirements, sshTarget.address);
+    if (session.renewal === text) return;
     const { code } = await connection.attempt({ purpose: "note what it has", text });
-    if (code === 0) line.renewal = text;
+    if (code === 0) session.renewal = text;
   }
 
   private agentSocket(): string | undefined {
     return [readIfPresent(this.home.sshAgent), process.env.SSH_AUTH_SOCK].find((path) => path && existsSync(path));
   }
 
-  private lineOf({ uuid, machine }: Owner): Line {
-    const lines = this.lines.get(uuid) ?? new Map<string, Line>();
-    const line = lines.get(machine) ?? { dialling: new Mutex() };
-    this.lines.set(uuid, lines.set(machine, line));
-    return line;
+  private sessionOf({ uuid, machine }: Owner): Session {
+    const sessions = this.sessions.get(uuid) ?? new Map<string, Session>();
+    const session = sessions.get(machine) ?? { connecting: new Mutex() };
+    this.sessions.set(uuid, sessions.set(machine, session));
+    return session;
   }
 
   connect({ owner, target }: SshTarget): Promise<SshConnection> {
-    const line = this.lineOf(owner);
-    return line.dialling.run(async () => {
-      if (line.connection && !line.connection.isClosed) return line.connection;
+    const session = this.sessionOf(owner);
+    return session.connecting.run(async () => {
+      if (session.connection && !session.connection.isClosed) return session.connection;
       return this.logins.run(() => {
-        if (this.lines.get(owner.uuid)?.get(owner.machine) !== line)
+        if (this.sessions.get(owner.uuid)?.get(owner.machine) !== session)
           throw new KeelsonError("unavailable", `${target.label}: the connection was closed`);
-        line.connection = new SshConnection(target, this.agentSocket());
-        return line.connection.opened;
+        session.connection = new SshConnection(target, this.agentSocket());
+        return session.connection.opened;
       });
     });
   }

@@ -6,7 +6,7 @@ import type { HostRequirements } from "../../../host/requirements.ts";
 import { shellLine } from "../../../system/shell.ts";
 import { uninstallPath } from "./ownership.ts";
 
-/** Beside the owner's file, so that it lasts until the end. */
+/** The notes are kept beside the owner's file, so that they last until the end of an uninstall. */
 export const beforeDirectory = "/etc/keelson/before";
 
 /** Each line is a kind from the host requirements, a path or a link, and how it was found: `absent`, `empty` or `present`. */

@@ -58,7 +58,7 @@ function networkLines({ links, tables, routeProtocols, chains, rules = "" }: Hos
   done <$before/sysctls`;
 }
 
-/** It stays on the host too, for when the controller is gone. Packages stay, with their services off. */
+/** A copy of this script stays on the host, for when the controller is gone. Packages stay, with their services off. */
 export function uninstallScript(owner: Owner, requirements: HostRequirements): string {
   const [lastDirectory, ...others] = [...ownDirectories].reverse();
   return `#!/bin/sh

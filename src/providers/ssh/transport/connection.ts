@@ -37,17 +37,17 @@ const masterOptions = asOptions({
   PermitLocalCommand: "no",
 });
 
-/** It waits for the end of its input, so the connection ends with this process, however that dies. */
 const greeting = "keelson-user-id:";
+/** This command waits for the end of its input, so the connection ends with this process, however that dies. */
 const holdOpen = shellLine(["sh", "-c", `echo ${greeting}$(id -u); exec cat >/dev/null`]);
 
 export interface Script {
-  /** Reads as "<host>: could not <purpose>". */
+  /** A failure reads as "<host>: could not <purpose>". */
   readonly purpose: string;
   readonly text: string;
   readonly input?: string | Readable;
   readonly unprivileged?: boolean;
-  /** In milliseconds. It counts from the last input that the host took, so a slow link is no failure. */
+  /** The deadline, in milliseconds, counts from the last input that the host took, so a slow link is no failure. */
   readonly deadline?: number;
 }
 
@@ -64,7 +64,7 @@ export class SshConnection {
     readonly target: Target,
     agent: string | undefined,
   ) {
-    // In a session of its own, so that a jump host's client, which does not get the options, has no terminal to ask on.
+    // The client runs in a session of its own, so that a jump host's client, which does not get the options, has no terminal to ask on.
     this.master = spawn("ssh", [...masterOptions, ...this.socket, ...target.options, "--", target.host, holdOpen], {
       cwd: "/",
       detached: true,
