@@ -50,12 +50,13 @@ export interface Engine extends ClusterKind {
 
   /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */
   clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;
-  /** Run on a machine of this application, the command imports the image archive on its standard input. */
+  /** When it is run on a machine of this application, the command imports the image archive on its standard input. */
   readonly imageImport: { readonly application: string; readonly command: readonly string[] };
 
   readonly backup: {
-    /** Run on a machine of this application, the command writes a snapshot to its standard output. */
+    /** The application whose machines can give a snapshot. */
     application(spec: Spec): string;
+    /** The command that writes a snapshot to its standard output. */
     readonly command: readonly string[];
     /** The command that writes out a snapshot which was saved at this path, provided that it is whole. */
     readCommand?(path: string): readonly string[];

@@ -1,4 +1,4 @@
-/** Between a node group in the file and its application, for any engine. */
+/** Checks a node group of the file, and turns it into its application's options and back, for any engine. */
 
 import { parseLabelItems, splitItems } from "../basics/label-syntax.ts";
 import { plural } from "../basics/names.ts";

@@ -3,14 +3,18 @@ import type { RelationEnd } from "../model/state/entities.ts";
 import type { Charm, EndpointDefinition } from "../sdk/charm.ts";
 
 /** An application's endpoint. */
-export type CharmEndpoint = readonly [application: string, charm: Charm, endpoint: string];
+export interface CharmEndpoint {
+  readonly application: string;
+  readonly charm: Charm;
+  readonly endpoint: string;
+}
 
 /** A relation between two endpoints, or among the peers of one. Its terms are those that the charms declare. */
 export function relate(
-  ...plugs: readonly [CharmEndpoint] | readonly [CharmEndpoint, CharmEndpoint]
+  ...endpoints: readonly [CharmEndpoint] | readonly [CharmEndpoint, CharmEndpoint]
 ): Topology["relations"][number] {
   const definitions: EndpointDefinition[] = [];
-  const ends = plugs.map(([application, charm, endpoint]): RelationEnd => {
+  const ends = endpoints.map(({ application, charm, endpoint }): RelationEnd => {
     const definition = charm.endpoints[endpoint];
     if (!definition) throw new Error(`${charm.name} has no endpoint "${endpoint}"`);
     definitions.push(definition);

@@ -54,7 +54,10 @@ export function addonRelations(spec: Spec): Topology["relations"] {
   return gather(spec, ({ applications = [] }) =>
     applications.flatMap(({ charm, relations = [] }) =>
       relations.map(({ endpoint, controlPlaneEndpoint }) =>
-        relate([charm.name, charm, endpoint], [controlGroupOf(spec), controlPlane, controlPlaneEndpoint]),
+        relate(
+          { application: charm.name, charm, endpoint },
+          { application: controlGroupOf(spec), charm: controlPlane, endpoint: controlPlaneEndpoint },
+        ),
       ),
     ),
   );

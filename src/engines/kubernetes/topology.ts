@@ -80,12 +80,12 @@ function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applicatio
 
 function relationsOf(spec: Spec): Topology["relations"] {
   const control = controlGroupOf(spec);
-  const of = (charm: Charm, endpoint: string): CharmEndpoint => [charm.name, charm, endpoint];
-  const node = (group: string, endpoint: string): CharmEndpoint => [
-    group,
-    group === control ? controlPlane : worker,
+  const of = (charm: Charm, endpoint: string): CharmEndpoint => ({ application: charm.name, charm, endpoint });
+  const node = (group: string, endpoint: string): CharmEndpoint => ({
+    application: group,
+    charm: group === control ? controlPlane : worker,
     endpoint,
-  ];
+  });
   const groups = Object.keys(spec.nodeGroups);
   return [
     relate(of(etcd, "cluster")),

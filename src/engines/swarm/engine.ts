@@ -14,7 +14,7 @@ import { controlGroupOf, groupsWithRole, machineCount } from "../../spec/rules.t
 import { defaultNetwork, type NodeGroup, networkDefaults, type Spec, type SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { configOf, groupProblems, workerMilestones } from "../group-config.ts";
-import { relate } from "../relate.ts";
+import { type CharmEndpoint, relate } from "../relate.ts";
 import { groupOption, type RestartRule } from "../restarts.ts";
 import { swarmBackup } from "./backup.ts";
 import { hostRequirements } from "./host-requirements.ts";
@@ -73,13 +73,18 @@ function expand(spec: Spec): Topology {
         }
       : { name, group: name, charm: worker.name, config, certificates: {} };
   });
+  const node = (group: string, endpoint: string): CharmEndpoint => ({
+    application: group,
+    charm: group === control ? manager : worker,
+    endpoint,
+  });
   return {
     applications: [...groups, { name: docker.name, charm: docker.name, config: {}, certificates: {} }],
     relations: [
-      relate([control, manager, "peers"]),
-      ...groupsWithRole(spec, "worker").map(([name]) => relate([control, manager, "swarm"], [name, worker, "swarm"])),
+      relate(node(control, "peers")),
+      ...groupsWithRole(spec, "worker").map(([name]) => relate(node(control, "swarm"), node(name, "swarm"))),
       ...groups.map(({ name }) =>
-        relate([name, name === control ? manager : worker, "docker"], [docker.name, docker, "node"]),
+        relate(node(name, "docker"), { application: docker.name, charm: docker, endpoint: "node" }),
       ),
     ],
     artifacts: Object.values(agentArtifacts),
