@@ -34,5 +34,5 @@ export function hostKey(value: string): string {
   return `${host.toLowerCase()}${port === 22 ? "" : `:${port}`}`;
 }
 
-/** For plans, events and messages. */
+/** Masks the passwords in a text's URLs, so that it can go into a plan, an event or a message. */
 export const withoutPasswords = (text: string): string => text.replace(/(:\/\/[^\s/:@]*:)[^\s/]*@/g, "$1***@");

@@ -32,7 +32,7 @@ export function describeError(error: unknown): string {
   return error instanceof KeelsonError && error.hint ? `${error.message}. ${error.hint}` : messageOf(error);
 }
 
-/** The `ENOENT` of a system error. */
+/** The code of a system error, such as `ENOENT`. */
 export function errnoOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }

@@ -10,7 +10,7 @@ export class Grouping<T> {
     for (const [id, item] of entries) this.replace(id, undefined, item);
   }
 
-  /** By id. */
+  /** The entities that have this key, by their ids. */
   group(key: string): ReadonlyMap<string, T> {
     return this.groups.get(key) ?? new Map();
   }

@@ -43,7 +43,7 @@ function put(object: Record<string, unknown>, key: string, value: unknown): void
 /** Parts that the patch leaves alone keep their identity. */
 export function applyPatch<T extends object>(target: T, patch: Patch): T {
   const result: Record<string, unknown> = {};
-  // Key by key, since V8 takes quadratic time to spread an object with a thousand.
+  // The keys are copied one by one, since V8 takes quadratic time to spread an object that has a thousand.
   for (const key of Object.keys(target)) put(result, key, (target as Patch)[key]);
   for (const key of Object.keys(patch)) {
     const old = own(result, key);

@@ -27,7 +27,7 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** As a runtime spells it: `nginx` is `docker.io/library/nginx:latest`. */
+/** Spells an image's name as a runtime does: `nginx` is `docker.io/library/nginx:latest`. */
 export function fullImageName(name: string): string {
   const [first = "", ...rest] = name.split("/");
   const hasRegistry = rest.length > 0 && (/[.:]/.test(first) || first === "localhost");

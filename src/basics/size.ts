@@ -7,5 +7,5 @@ export function parseSize(text: string): number | undefined {
   return Math.round(Number(amount) * (binary ? 1024 : 1000) ** (prefixes.indexOf(prefix.toUpperCase()) + 1));
 }
 
-/** Rounded up, since a cloud makes volumes in whole GiB. */
+/** The size in GiB. It is rounded up, since a cloud makes volumes in whole GiB. */
 export const gibibytes = (text: string): number => Math.ceil((parseSize(text) ?? 0) / 2 ** 30);

@@ -9,7 +9,7 @@ export function compareVersions(a: string, b: string): number {
   return 0;
 }
 
-/** The lowest of those that are known. */
+/** The lowest of these versions. Those that are undefined are passed over. */
 export function lowestVersion(first: string, ...others: readonly (string | undefined)[]): string {
   return others.reduce<string>(
     (lowest, other) => (other && compareVersions(other, lowest) < 0 ? other : lowest),

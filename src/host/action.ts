@@ -14,7 +14,7 @@ export function problemIn(options: Options, values: Config): string | undefined 
   }
 }
 
-/** `results` is JSON. */
+/** Says what is wrong with an action's results, which are given as JSON. */
 export function problemInResults(results: string): string | undefined {
   if (results.length > mebibyte) return "an action's results may hold at most 1 MiB";
 }

@@ -32,7 +32,7 @@ export class Kernel {
     for (const name of canLoad ? modules : []) {
       const isLoaded = (): boolean => system.modeOf(`/sys/module/${name}`) !== undefined;
       if (isLoaded()) continue;
-      // One that is built into the kernel may be listed nowhere.
+      // A module that is built into the kernel may be listed nowhere, so a failure here is no error.
       await system.run(["modprobe", "--", name], { mayFail: true });
       if (isLoaded()) pass.event(`loaded the module ${name}, which was missing`);
     }
@@ -58,7 +58,7 @@ export class Kernel {
     this.seen.set(what, JSON.stringify(fixture));
   }
 
-  /** Returns what is still missing. */
+  /** Has a fixture put back, and returns the parts that are still missing. */
   private async restore(fixture: Fixture, found: string[], pass: Supervision): Promise<string[]> {
     const { what, patience: timeToMake = 0 } = fixture;
     const { clock } = this.system;

@@ -25,7 +25,7 @@ export interface PassInputs extends Pick<HostInputs, "sign" | "signal"> {
   readonly afresh?: boolean;
   /** Commits something ahead of the pass's end. */
   commit(commit: Commit): Promise<void>;
-  /** Only an operator has it. */
+  /** Applies a Kubernetes charm's workload. Only a pass in an operator pod has this. */
   applyWorkload?(host: Host, unit: UnitView, spec: WorkloadSpec): Promise<Status>;
 }
 
@@ -62,7 +62,7 @@ interface Pass {
   readonly context: Context;
   /** The relation data and secrets that it has written. */
   writes(): Commit;
-  /** The rest of its report. */
+  /** The other parts of the unit's report. */
   observations(): Pick<Commit, "flags" | "warnings" | "services" | "holdings" | "events">;
 }
 

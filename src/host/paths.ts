@@ -9,7 +9,7 @@ export const machinePaths = {
   /** Links to the runtime and the bundle that the agent's service starts. */
   agentRuntime: "/opt/keelson/agent/node",
   agentBundle: "/opt/keelson/agent/agent.cjs",
-  /** On the `PATH` of `keelson exec`. */
+  /** This directory is on the `PATH` of `keelson exec`. */
   programs: "/opt/keelson/bin",
   /** The controller's cache, where a provider can show it to the machine. */
   sharedBlobs: "/var/lib/keelson/shared",
@@ -40,7 +40,7 @@ export function artifactPath(id: string, blob: Blob): string {
   return `${artifactDirectory(blob)}/${id.split("@")[0]}`;
 }
 
-/** What an operator's pod has besides. Its Secret is mounted where a machine has the agent's config. */
+/** The paths that only an operator's pod has. Its Secret is mounted where a machine has the agent's config. */
 export const operatorPod = {
   addresses: "/etc/keelson/addresses",
   certificate: "/etc/keelson/tls.crt",

@@ -14,7 +14,7 @@ export class Programs {
 
   constructor(private readonly system: System) {}
 
-  /** Returns its path. */
+  /** Installs a program unless it is there intact, and returns its path. */
   async ensure(id: string, blob: Blob, pass: Pick<Supervision, "event">): Promise<string> {
     const path = artifactPath(id, blob);
     const suspect = this.suspects.get(path);
@@ -33,7 +33,10 @@ export class Programs {
     }
   }
 
-  /** The directories of what the cluster no longer lists. A view that lacks even the agent is not to be judged by. */
+  /**
+   * The directories of the programs that the cluster no longer lists. A view that lacks even the agent is incomplete,
+   * and gives none.
+   */
   unlisted({ artifacts, images }: Surroundings): string[] {
     const listed = Object.keys(artifacts);
     if (!Object.values(agentArtifacts).every((id) => listed.includes(id))) return [];

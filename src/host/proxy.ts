@@ -2,7 +2,7 @@ import type { ProxyView } from "../model/views/view.ts";
 import type { FileSpec, Host, ServiceSpec } from "../sdk/host.ts";
 import { maintenance, NotReady } from "../sdk/status.ts";
 
-/** In both letter cases, as programs disagree on which they read. */
+/** Gives each variable in both letter cases, as programs disagree on which they read. */
 function variables(values: Readonly<Record<string, string | undefined>>): Record<string, string> {
   const set = Object.entries(values).flatMap(([name, value]) => (value ? [[name, value] as const] : []));
   return Object.fromEntries([...set, ...set.map(([name, value]) => [name.toUpperCase(), value] as const)]);

@@ -14,7 +14,7 @@ export interface System extends Pick<Host, "read" | "list" | "remove" | "request
   ): Promise<CommandResult>;
   /** The permission bits, or nothing if there is no such file. */
   modeOf(path: string): number | undefined;
-  /** Atomic, and makes the directories above. */
+  /** Writes a file atomically, and makes the directories above it. */
   write(path: string, content: string, mode: number): Promise<void>;
   /** Makes `path` a symbolic link to `target`, unless it is one already. */
   link(path: string, target: string): Promise<void>;
@@ -23,6 +23,6 @@ export interface System extends Pick<Host, "read" | "list" | "remove" | "request
   /** Names the parts that the kernel lacks. */
   missing(parts: NetworkParts): Promise<string[]>;
   generateKey(): KeyPair;
-  /** Opens a streaming request, and returns its closing. `onEnd` is not called after that. */
+  /** Opens a streaming request, and returns a function that closes it. `onEnd` is not called after that. */
   stream(request: HttpRequest, onData: () => void, onEnd: () => void): () => void;
 }

@@ -27,7 +27,7 @@ export class Watches {
     this.open.set(key, this.system.stream(request, this.wake, onEnd));
   }
 
-  /** Closes those that were not asked for since the last sweep. */
+  /** Closes the requests that the charm has not asked for since the last sweep. */
   sweep(): void {
     for (const [key, close] of this.open) {
       if (this.asked.has(key)) continue;

@@ -24,7 +24,7 @@ function* problemsOf({ containers, storage = {}, scale = 0 }: WorkloadSpec): Gen
   }
 }
 
-/** The same in an operator and in a charm's tests. */
+/** Refuses a workload that Kubernetes would refuse. An operator and a charm's tests make the same check. */
 export function checkWorkload(spec: WorkloadSpec): void {
   const [problem] = problemsOf(spec);
   if (problem) throw new Error(`the workload is not valid: ${problem}`);

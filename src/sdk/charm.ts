@@ -34,7 +34,7 @@ export interface EndpointDefinition<Api = unknown> {
   /** Departures from the other side stay visible until this side acknowledges them. */
   readonly cleansUp?: boolean;
   bind(endpoint: Endpoint): Api;
-  /** Derived from the relation, for `status`. */
+  /** The flags that `status` shows for this relation. */
   flags?(api: Api): string[];
 }
 
@@ -46,7 +46,7 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
     readonly uuid: string;
     /** Who may use the cluster's own API. It is empty for every charm but the one that serves that API. */
     readonly users: AccessList;
-    /** Rises whenever credentials are to be replaced. */
+    /** This number rises whenever credentials are to be replaced. */
     readonly epoch: number;
     /** The image archives that the user has loaded, oldest first, each with its artifact id. */
     readonly images: readonly (Pick<Image, "names" | "order"> & { readonly artifact: string })[];
@@ -64,11 +64,11 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly config: ConfigOf<O>;
   readonly endpoints: { readonly [K in keyof E]: ReturnType<E[K]["bind"]> };
   readonly host: Host;
-  /** Only for a Kubernetes charm. Its `host` is its operator's pod. */
+  /** Only a Kubernetes charm has a workload. The `host` of such a charm is its operator's pod. */
   readonly workload: Workload;
   readonly secrets: Secrets;
   readonly log: Log;
-  /** Kept from pass to pass, and lost when the agent restarts. Nothing may depend on it for correctness. */
+  /** This map is kept from pass to pass, and lost when the agent restarts. Nothing may depend on it for correctness. */
   readonly memory: Map<string, unknown>;
   /** A user has asked for this pass, so it checks again whatever `memory` says was checked lately. */
   readonly afresh: boolean;
@@ -99,7 +99,7 @@ export interface Charm<O extends Options = Options, E extends Endpoints = Endpoi
   readonly actions?: { readonly [K in keyof A]: Action<O, E, A[K]> };
   /** Sees what is true now, makes the host match, and says how things stand. */
   reconcile(context: Context<O, E>): Promise<Status>;
-  /** Runs in its place for a unit that is leaving, until it returns `terminated()`. */
+  /** Runs in place of `reconcile` for a unit that is leaving, until it returns `terminated()`. */
   remove?(context: Context<O, E>): Promise<Status>;
   /**
    * A built-in charm's look at how things stand, for a plan that drains or destroys. It may run beside a pass, so it

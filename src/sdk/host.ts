@@ -6,7 +6,7 @@ export const runtimeData = "/var/lib/keelson/runtime";
 export interface FileSpec {
   readonly path: string;
   readonly content: string;
-  /** Default 0o644. */
+  /** The permission bits, which are 0o644 by default. */
   readonly mode?: number;
 }
 
@@ -19,7 +19,7 @@ export interface HttpRequest {
   readonly tls?: { readonly ca: string; readonly identity?: string };
   /** A Unix socket to connect to, in place of the URL's host. */
   readonly socket?: string;
-  /** Default 10 s. */
+  /** The time limit in milliseconds, which is 10 s by default. */
   readonly timeout?: number;
 }
 
@@ -48,9 +48,9 @@ export interface ServiceSpec {
   readonly name: string;
   readonly description: string;
   readonly command: readonly string[];
-  /** Default `exec`. A `oneshot` sets something up, at each boot. */
+  /** The type is `exec` by default. A `oneshot` service sets something up, at each boot. */
   readonly type?: "exec" | "notify" | "oneshot";
-  /** It restarts when any of these changes. */
+  /** The service restarts when any of these files changes. */
   readonly files?: readonly FileSpec[];
   readonly certificates?: readonly Certificate[];
   /**
@@ -64,32 +64,37 @@ export interface ServiceSpec {
   readonly startTimeout?: number;
   /** How long it must stay healthy on new settings to have come up. Default 2 s if all that is known is that it runs, else 0. */
   readonly settlingTime?: number;
-  /** It runs `command`, and needs no permit, when these files or the stamp change. */
+  /** When these files or the stamp change, `command` is run in place of a restart. That needs no permit. */
   readonly reload?: {
     readonly command: readonly string[] | "SIGUSR2";
     readonly files: readonly FileSpec[];
     readonly stamp?: string;
   };
   readonly after?: readonly string[];
-  /** It starts after these too, and never without them. */
+  /** The service starts after these units too, and never without them. */
   readonly requires?: readonly string[];
   /** Commands to run before each start. They may fail. */
   readonly prepare?: readonly (readonly string[])[];
-  /** It reaches the outside, so it is given the cluster's proxy. */
+  /** The service reaches the outside, so it is given the cluster's proxy. */
   readonly proxied?: boolean;
-  /** Read at each start, if they exist. A change to one restarts nothing unless it is also in `files`. */
+  /**
+   * These files are read at each start, if they exist. A change to one restarts nothing unless it is also in `files`.
+   */
   readonly environmentFiles?: readonly string[];
   /** Further lines of the unit's `[Service]` section. */
   readonly settings?: Readonly<Record<string, string>>;
-  /** It is healthy when this answers 200. Without one it is healthy when systemd says that it runs. */
+  /**
+   * The service is healthy when this request is answered with 200. With none, it is healthy when systemd says that it
+   * runs.
+   */
   readonly health?: HttpRequest;
-  /** Called with the permit in hand, before a running service is touched. It may throw `NotReady`. */
+  /** This is called with the permit in hand, before a running service is touched. It may throw `NotReady`. */
   beforeRestart?(): Promise<void>;
 }
 
 export interface KernelNeeds {
   readonly modules?: readonly string[];
-  /** By their paths under `/proc/sys`. One that this kernel does not have is passed over. */
+  /** The sysctls' values, by their paths under `/proc/sys`. One that this kernel does not have is passed over. */
   readonly sysctls?: Readonly<Record<string, string>>;
 }
 
@@ -111,7 +116,7 @@ export interface Fixture extends NetworkParts {
   readonly what: string;
   /** How many milliseconds a service that has just started may take to make it. */
   readonly patience?: number;
-  /** Called when a part is missing, at most every ten seconds. It may throw `NotReady`. */
+  /** This is called when a part is missing, at most every ten seconds. It may throw `NotReady`. */
   restore(): Promise<unknown>;
 }
 
@@ -124,7 +129,7 @@ export interface Host {
 
   read(path: string): string | undefined;
   list(directory: string): string[];
-  /** Returns whether it had to change anything. */
+  /** Makes a file have this content. Returns whether anything had to change. */
   file(file: FileSpec): Promise<boolean>;
   remove(path: string): Promise<void>;
 
@@ -142,7 +147,7 @@ export interface Host {
 
   /** The path of a file that the controller supplies, such as `kubelet@1.34.3`. */
   artifact(id: string): Promise<string>;
-  /** By their Debian names. */
+  /** Installs the packages that are missing. They are given by their Debian names. */
   package(...names: string[]): Promise<void>;
   /** Where one of the packages that the built-in charms use has its chief file, which differs by distribution. */
   locate(name: string): string;

@@ -14,7 +14,7 @@ export interface Link<Ours, Theirs> {
   readonly applicationData: Partial<Theirs>;
   /** Merges into this unit's data. An empty value deletes its key. */
   publish(data: Partial<Ours>): void;
-  /** The same for the application's data. Only the leader may. */
+  /** Merges into the application's data. Only the leader may call this. */
   publishApplication(data: Partial<Ours>): void;
 }
 
@@ -26,7 +26,7 @@ export interface Side<Ours, Theirs> {
 export interface Interface<Provided, Required> {
   readonly provider: EndpointDefinition<Side<Provided, Required>>;
   readonly requirer: EndpointDefinition<Side<Required, Provided>>;
-  /** Among the units of one application, each of which publishes `Provided`. */
+  /** The endpoint among the units of one application, each of which publishes `Provided`. */
   readonly peer: EndpointDefinition<Side<Provided, Provided>>;
 }
 

@@ -4,7 +4,7 @@ export interface Option<T extends OptionValue = OptionValue> {
   readonly type: "string" | "int" | "boolean";
   readonly default: T;
   readonly description: string;
-  /** As much of `parse` as can be checked without running the charm. */
+  /** The values that the option may take. The controller checks these, as it cannot run the charm's `parse`. */
   readonly choices?: readonly string[];
   readonly min?: number;
   readonly max?: number;

@@ -89,7 +89,7 @@ export class Relation {
     else this.pending.addressed.delete(unit);
   }
 
-  /** Everything of a departed unit's has been cleaned up. */
+  /** Says that everything of a departed unit's has been cleaned up. */
   acknowledge(unit: string): void {
     this.mustLead();
     this.pending.acknowledged.add(unit);

@@ -11,7 +11,7 @@ export interface Secrets {
   keep(label: string, content: Data, owner?: "application" | "unit"): string;
   /** Lets the other side of a relation, or one unit there, read it for as long as the relation lasts. */
   grant(id: string, relation: { readonly id: string; readonly application: string }, unit?: string): void;
-  /** `reader` is an application or a unit. */
+  /** Ends a grant. `reader` is an application or a unit. */
   revoke(id: string, reader: string): void;
   remove(id: string): void;
 }

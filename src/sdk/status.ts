@@ -22,11 +22,11 @@ export const active = (message = ""): Status => status("active", message);
 export const waiting = (what: string, options?: StatusOptions): Status =>
   status("waiting", `waiting for ${what}`, options);
 
-/** Busy with something that is no sign of ill health. */
+/** The unit is busy with something that is no sign of ill health. */
 export const maintenance = (message: string, options?: StatusOptions): Status =>
   status("maintenance", message, options);
 
-/** Will not heal without the user. A command that is waiting for the cluster fails at once. */
+/** The unit will not heal without the user. A command that is waiting for the cluster fails at once. */
 export const blocked = (message: string, options?: StatusOptions): Status => status("blocked", message, options);
 
 /** The unit has cleaned up and may go. */

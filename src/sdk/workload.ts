@@ -3,9 +3,12 @@ import type { Status } from "./status.ts";
 
 export interface ContainerSpec {
   readonly image: string;
-  /** In place of the image's own. No variable in it is expanded. */
+  /** This command runs in place of the image's own. No variable in it is expanded. */
   readonly command?: readonly string[];
-  /** These two are kept in a Secret, and the pods are replaced when either changes. `files` is by path. */
+  /**
+   * `env` and `files` are kept in a Secret, and the pods are replaced when either changes. The keys of `files` are
+   * paths.
+   */
   readonly env?: Data;
   readonly files?: Data;
   /** TCP ports, by name. The application's Service has them all. */
@@ -17,17 +20,17 @@ export interface ContainerSpec {
 }
 
 export interface WorkloadSpec {
-  /** By name. */
+  /** The containers of each pod, by name. */
   readonly containers: Readonly<Record<string, ContainerSpec>>;
   /** A claim for each pod, by a name of letters and digits. It cannot change later, and goes with the application. */
   readonly storage?: Readonly<Record<string, { readonly size: string; readonly class?: string }>>;
-  /** How many pods, where the charm decides and not the user. */
+  /** The number of pods, for a charm that decides that itself and does not leave it to the user. */
   readonly scale?: number;
 }
 
 /** The pods of a Kubernetes charm. */
 export interface Workload {
-  /** How many the user wants. */
+  /** The number of pods that the user wants. */
   readonly scale: number;
   /** An image with Node.js and a shell, which needs no registry. */
   readonly baseImage: string;

@@ -22,7 +22,7 @@ export class ByteReader {
     return Buffer.concat(pieces);
   }
 
-  /** Up to the next line end, which is dropped, or to `limit`. */
+  /** Reads up to the next line end, which is dropped, or at most `limit` bytes. */
   async line(limit: number): Promise<string> {
     let line = Buffer.alloc(0);
     while (line.length < limit && line.at(-1) !== 10 && !(await this.atEnd())) {

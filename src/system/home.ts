@@ -7,13 +7,13 @@ import { readIfPresent } from "./files.ts";
 export interface Home {
   readonly directory: string;
   readonly database: string;
-  /** Encrypts the secrets in the database. */
+  /** The file with the key that encrypts the secrets in the database. */
   readonly key: string;
-  /** Its `ControllerConfig`. */
+  /** The file that holds the home's `ControllerConfig`. */
   readonly config: string;
   readonly lock: string;
   readonly log: string;
-  /** How the home's owner reaches the controller. */
+  /** The file that says how the home's owner reaches the controller. */
   readonly login: string;
   /** The controller's CA, for other programs' clients. */
   readonly authority: string;
@@ -26,14 +26,14 @@ export interface Home {
 
 export interface ControllerLogin {
   readonly url: string;
-  /** Where its other controllers are, should that one not answer. */
+  /** The URLs of the standbys, which are tried if the first controller does not answer. */
   readonly others?: readonly string[];
   readonly ca: string;
   readonly user: string;
   readonly password: string;
-  /** Of the controller that last started, or 0 if it was stopped on purpose. */
+  /** The process id of the controller that last started, or 0 if it was stopped on purpose. */
   readonly pid: number;
-  /** It comes from `keelson login`, and this home has no controller of its own. */
+  /** The login comes from `keelson login`, and this home has no controller of its own. */
   readonly remote?: boolean;
 }
 
@@ -41,7 +41,7 @@ export interface ControllerLogin {
 export interface ControllerConfig {
   /** PostgreSQL's URL. Without it the store is the home's own. */
   readonly database?: string;
-  /** `host:port`, besides loopback. */
+  /** The `host:port` on which the controller listens besides loopback. */
   readonly listen?: string;
 }
 

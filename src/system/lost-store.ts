@@ -15,13 +15,16 @@ export function clustersOnDisk(home: Home): string[] {
   );
 }
 
-/** A controller leaves both only after its store holds something. A key alone may have been copied in for a standby. */
+/**
+ * A controller writes these files only once its store holds something. A key alone may have been copied in for a
+ * standby.
+ */
 export function hasHadStore(home: Home): boolean {
   const login = readLogin(home);
   return login ? !login.remote : clustersOnDisk(home).length > 0;
 }
 
-/** `repair` says how to get it back. */
+/** The error for a home that has lost its store. `repair` says how to get the store back. */
 export function lostStore(problem: string, repair: string): KeelsonError {
   return new KeelsonError(
     "store-lost",

@@ -27,7 +27,7 @@ function passOn(signal: NodeJS.Signals): void {
 /** Returns a function to call when the group has ended. */
 export function adoptGroup(leader: number | undefined): () => void {
   if (leader === undefined) return () => undefined;
-  // First in line, so that it also counts a handler that runs only once.
+  // This listener goes first, so that it still sees a handler that removes itself after one signal.
   if (!isListening) for (const signal of endings) process.prependListener(signal, passOn);
   isListening = true;
   groups.add(leader);

@@ -9,7 +9,7 @@ export interface RunOptions {
   readonly env?: Readonly<Record<string, string>>;
   readonly timeout?: number;
   readonly signal?: AbortSignal;
-  /** Return a failure's exit code, where the default is to throw. */
+  /** When this is set, a failure's exit code is returned. By default a failure throws. */
   readonly mayFail?: boolean;
   readonly onLine?: (line: string) => void;
 }
@@ -26,7 +26,7 @@ export function run(command: readonly string[], options: RunOptions = {}): Promi
   const { input, cwd, signal, timeout = 120_000 } = options;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    // In a process group of its own, so that all that it starts can be ended with it.
+    // The child leads a process group of its own, so that all that it starts can be ended with it.
     const child = spawn(program, args, { cwd, detached: true, env: { ...process.env, ...options.env } });
     const release = adoptGroup(child.pid);
     let wasKilled = false;

@@ -28,7 +28,7 @@ function digestOf(path: string): string {
   return hash.digest("hex");
 }
 
-/** For a file that is known to have this digest. Returns whether it could be sealed. */
+/** Seals a file that is known to have this digest. Returns whether it could be sealed. */
 export function seal(path: string, blob: Expected): boolean {
   try {
     utimesSync(path, new Date(), secondsOf(blob));
@@ -41,7 +41,7 @@ export function seal(path: string, blob: Expected): boolean {
 
 export type Condition = "intact" | "missing" | "damaged";
 
-/** It reads the file through only if its seal is broken, or if it is asked to be `thorough`. */
+/** Says whether a file is intact. The file is read through only if its seal is broken, or if `thorough` is set. */
 export function conditionOf(path: string, blob: Expected, thorough = false): Condition {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) return "missing";

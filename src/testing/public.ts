@@ -12,7 +12,7 @@ import { Harness, member, relationView } from "./harness.ts";
 
 export interface StateIn<O, E> {
   readonly config?: Partial<ConfigOf<O>>;
-  /** Default true. */
+  /** Whether the unit leads its application. By default it does. */
   readonly leader?: boolean;
   /** How many pods the user wants of a Kubernetes charm. Default 1. */
   readonly scale?: number;
@@ -20,9 +20,9 @@ export interface StateIn<O, E> {
   readonly relations?: {
     readonly [K in keyof E]?: readonly { readonly units?: Record<string, Data>; readonly applicationData?: Data }[];
   };
-  /** Those that others have granted, by id. */
+  /** The secrets that others have granted to the unit, by id. */
   readonly secrets?: Readonly<Record<string, Data>>;
-  /** Put on the disk first, by path. */
+  /** The files to put on the disk first, by path. */
   readonly files?: Data;
   /** Answers `host.run`. By default every command succeeds and prints nothing. */
   command?(words: readonly string[]): Partial<CommandResult> | undefined;
@@ -30,13 +30,13 @@ export interface StateIn<O, E> {
 
 export interface StateOut {
   readonly files: Data;
-  /** Those that are running. */
+  /** The names of the services that are running. */
   readonly services: readonly string[];
   /** What the unit has published, in the shape in which relations went in. */
   readonly relations: Readonly<Record<string, readonly { readonly data: Data; readonly applicationData: Data }[]>>;
   /** What a Kubernetes charm last applied. Its pods are ready at once. */
   readonly workload: WorkloadSpec | undefined;
-  /** The charm's own, by label. */
+  /** The charm's own secrets, by label. */
   readonly secrets: Readonly<Record<string, Data>>;
 }
 
@@ -60,7 +60,7 @@ export class TestUnit<O extends Options, E extends Endpoints, A> {
     return this.pass({ ...this.viewOf(state), life: "dying" });
   }
 
-  /** Throws if the action fails. */
+  /** Runs an action and returns its results. It throws if the action fails. */
   async runAction<K extends keyof A & string>(
     name: K,
     params: Partial<ConfigOf<A[K]>> = {},

@@ -1,6 +1,9 @@
 /** What Keelson knows of the packages that its own charms ask for, by their Debian names. */
 export interface KnownPackage {
-  /** It is there if one of these is, whichever package brought it: Docker's own, say. */
+  /**
+   * The package counts as installed if one of these files exists, even if another package, such as Docker's own,
+   * brought it.
+   */
   readonly files: readonly string[];
   /** What dnf is asked for. A path lets it choose among the repositories that the host has. */
   readonly dnf: string;

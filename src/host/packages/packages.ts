@@ -5,7 +5,7 @@ import { machinePaths } from "../paths.ts";
 import type { System } from "../system.ts";
 import { knownPackages } from "./catalog.ts";
 
-/** After this many failures in a row it is not the network having a bad moment. */
+/** After this many failures in a row, the cause is taken to be more than a passing fault of the network. */
 const patience = 3;
 const timeout = 1_800_000;
 
@@ -17,7 +17,7 @@ export interface Installation {
 
 /** Installs system packages through apt or dnf, one command at a time across the machine's units. */
 export class Packages {
-  /** Those that this agent has seen installed. */
+  /** The packages that this agent has seen installed. */
   private readonly present = new Set<string>();
   private readonly failures = new Map<string, number>();
   private readonly lock = new Mutex();
@@ -73,7 +73,7 @@ export class Packages {
     return (await this.system.run(query, { mayFail: true })).stdout === "installed";
   }
 
-  /** Stands while a package is being installed, and names the units that are held back meanwhile. */
+  /** This file exists while a package is being installed, and names the units that are held back meanwhile. */
   private notePath(name: string): string {
     return `${machinePaths.installing}/${encodeURIComponent(name)}`;
   }
@@ -102,7 +102,7 @@ export class Packages {
       return;
     }
     const apt = (...args: string[]): string[] => ["apt-get", ...args, "--quiet", "-o", "DPkg::Lock::Timeout=300"];
-    // One repository that is down need not be the one that has these.
+    // A failed update is no reason to stop, as the repository that is down need not be the one with these packages.
     const { stderr } = await system.run(apt("update"), { env, timeout, mayFail: true });
     await system.run(["dpkg", "--configure", "--pending"], { env, timeout, mayFail: true });
     const flags = ["--yes", "--no-install-recommends", "--no-remove", "-o", "Dpkg::Options::=--force-confold"];

@@ -48,17 +48,17 @@ export class Fallback {
     return this.stored?.settings === this.digest ? this.stored : undefined;
   }
 
-  /** Why it has gone back, if it has. */
+  /** Why the service has gone back to its previous settings, if it has. */
   get complaint(): readonly string[] | undefined {
     return this.trial?.complaint;
   }
 
-  /** The settings have changed, and it has yet to come up on them. */
+  /** The settings have changed, and the service has yet to come up on them. */
   get isUnproven(): boolean {
     return this.trial !== undefined && this.trial.cameUpAt === undefined;
   }
 
-  /** What it is to run with. Its credentials are always the present ones. */
+  /** The files that the service is to run with. Its credentials are always the present ones. */
   get files(): FileSpec[] {
     const previous = this.complaint ? this.trial?.previous : undefined;
     return this.wanted.map((file) => ({ ...file, ...previous?.find(({ path }) => path === file.path) }));
@@ -71,7 +71,10 @@ export class Fallback {
     return trial.cameUpAt === undefined || (!trial.complaint && since - trial.cameUpAt < probation);
   }
 
-  /** To be called before any file is replaced. What is on the disk is what it ran with, whichever release wrote that. */
+  /**
+   * Call this before any file is replaced. What is on the disk is what the service ran with, whichever release wrote
+   * it.
+   */
   async begin(isCrashing: boolean): Promise<void> {
     if (this.trial) return;
     const { settings, system } = this;
@@ -101,7 +104,9 @@ export class Fallback {
     return this.keep({ settings: this.digest, previous: this.trial?.previous ?? [], complaint });
   }
 
-  /** It fails on the previous settings too, so the new ones are not to blame, and it is kept on those. */
+  /**
+   * Records that the service fails on the previous settings too. The new ones are not to blame, so it is kept on them.
+   */
   acquit(): Promise<void> {
     return this.keep({ settings: this.digest, previous: [] });
   }

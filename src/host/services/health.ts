@@ -44,7 +44,7 @@ export class ServiceHealth {
     this.ailing.delete(name);
   }
 
-  /** For a service that runs, and that systemd has restarted so often. */
+  /** Says whether a running service has been failing for so long that its repair needs no permit. */
   async isBroken(spec: ServiceSpec, restarts: number): Promise<boolean> {
     if ((await this.complaint(spec)) === undefined) {
       this.forget(spec.name);
@@ -53,7 +53,10 @@ export class ServiceHealth {
     return this.system.clock.now() - this.ailmentOf(spec.name, restarts).since >= brokenAfter;
   }
 
-  /** Returns nothing once it is healthy, and the evidence once it is beyond hope. In between it throws `NotReady`. */
+  /**
+   * Returns nothing once the service is healthy, and the evidence once it has failed for good. Until then it throws
+   * `NotReady`.
+   */
   async await(
     spec: ServiceSpec,
     pass: Supervision,

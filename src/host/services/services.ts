@@ -48,7 +48,7 @@ export class Services {
     const { name } = spec;
     const unit = { path: unitPath(name), content: renderUnit(spec) };
     const fallback = new Fallback(this.system, spec, [unit, ...(spec.files ?? [])]);
-    // It goes round three times at most: on the new settings, on the previous ones, and on the new ones for good.
+    // This loop runs three times at most: on the new settings, on the previous ones, and on the new ones for good.
     for (let hasFailed = false; ; hasFailed = true) {
       await this.apply(spec, fallback, pass, hasFailed);
       const failure = await this.health.await(spec, pass, (since) => fallback.judges(since), fallback.isUnproven);
@@ -85,7 +85,10 @@ export class Services {
     this.health.forget(name);
   }
 
-  /** Restarts or reloads it, if its inputs call for that. One that `hasFailed` has nothing to lose by a restart. */
+  /**
+   * Restarts or reloads the service, if its inputs call for that. A service that `hasFailed` has nothing to lose by a
+   * restart.
+   */
   private async apply(spec: ServiceSpec, fallback: Fallback, pass: Supervision, hasFailed: boolean): Promise<void> {
     const { name } = spec;
     const { files } = fallback;
@@ -99,7 +102,7 @@ export class Services {
 
     if (recorded?.start !== wanted.start || edited(files).length > 0) {
       const state = recorded && (await this.systemd.state(name));
-      // One that is down has nothing to lose.
+      // A service that is down needs no permit, as a restart interrupts nothing.
       if (state?.phase === "running" && !hasFailed) await this.makeWay(spec, state.restarts, pass);
       const drifted = recorded?.start === wanted.start ? edited(files) : [];
       await pass.progress(maintenance(`${recorded ? "restarting" : "starting"} ${name}`));
@@ -118,7 +121,7 @@ export class Services {
     } else if (recorded.reload !== wanted.reload || edited(reloadFiles).length > 0) {
       await this.keep(name, { ...wanted, reload: "" });
       await this.writeAll(edited(reloadFiles), recorded.reload === wanted.reload ? edited(reloadFiles) : [], pass);
-      // One that is not running reads the files when it starts.
+      // A service that is not running reads the files when it starts.
       const running = (await this.systemd.state(name)).phase === "running";
       if (running && !(await this.systemd.control("reload", name))) {
         throw new NotReady(

@@ -26,7 +26,7 @@ export class Systemd {
     };
   }
 
-  /** Returns whether it worked. */
+  /** Has systemd start, restart, reload or stop a service. Returns whether that worked. */
   async control(verb: "start" | "restart" | "reload" | "stop", name: string): Promise<boolean> {
     return (await this.system.run(["systemctl", verb, `${name}.service`], { mayFail: true })).code === 0;
   }

@@ -18,7 +18,7 @@ const plain = (text: string): string =>
     .replaceAll("%", "%%")
     .replace(/\\[\\\s]*$/, "");
 
-/** Nothing can be escaped in these, so text that is not a name is refused. */
+/** A unit file has no way to escape a unit's name or a setting's key, so text that is not a plain name is refused. */
 function checked(text: string, pattern: RegExp, kind: string): string {
   if (!pattern.test(text)) throw new Error(`${JSON.stringify(text)} is not the name of ${kind}`);
   return text;
@@ -32,7 +32,7 @@ export function startsProgram(unit: string, program: string): boolean {
   return unit.split("\n").some((line) => `${line} `.startsWith(`ExecStart=${quoteWord(program)} `));
 }
 
-/** Also how the units are found when Keelson leaves a host. */
+/** The first line of every unit. It is also how the units are found when Keelson leaves a host. */
 export const unitHeading = "# Written by Keelson, which undoes edits.";
 
 export function renderUnit(spec: ServiceSpec): string {
