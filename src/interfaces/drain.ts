@@ -5,12 +5,12 @@ export interface DrainAnswer {
   /** The request that this answers. */
   readonly purpose: string;
   readonly since: number;
-  /** What is still in the way. Without it the node is empty. */
+  /** What is still in the way of the drain. It is absent once the node is empty. */
   readonly obstacle?: string;
 }
 
 export interface DrainChannel {
-  /** With no purpose, the node may take pods again. */
+  /** Asks for the node to be drained. With no purpose, it says that the node may take pods again. */
   requestDrain(purpose: string | undefined): void;
   drainAnswer(): DrainAnswer | undefined;
 }

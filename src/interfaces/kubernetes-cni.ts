@@ -40,7 +40,7 @@ export class CniProvider {
     return this.available && this.planned.every(({ ownData }) => ownData["configured-for"] === this.digest());
   }
 
-  /** What keeps it from being available, to follow "waiting for". */
+  /** What keeps the network from being available, in words that follow "waiting for". */
   missing(): string {
     const lacks = this.planned.flatMap((relation) => {
       const keys = requiredKeys.filter((key) => !dataOf(relation)[key]);
@@ -49,7 +49,7 @@ export class CniProvider {
     return lacks.join(", and ") || "a network plug-in to be related";
   }
 
-  /** By application name, for those that have sent both keys. */
+  /** The configs of the plug-ins that have sent both their keys, by application name. */
   configs(): Map<string, CniConfig> {
     const entries = this.planned.flatMap((relation): [string, CniConfig][] => {
       const { cidr, "cni-conf-file": file } = dataOf(relation);
@@ -58,7 +58,7 @@ export class CniProvider {
     return new Map(entries);
   }
 
-  /** The named default, else the first by name. */
+  /** The config of the plug-in that is named as the default, or else of the first by name. */
   inForce(preferred: string): CniConfig | undefined {
     const configs = this.configs();
     const [first] = configs.values();
@@ -96,9 +96,9 @@ export class CniRequirer {
   readonly name: string;
   readonly connected: boolean;
   readonly isMaster: boolean;
-  /** Only a change matters: the plug-in then reloads. */
+  /** The plug-in reloads when this digest changes. Its value means nothing else. */
   readonly kubeconfigHash: string;
-  /** Nothing until the node has chosen. */
+  /** Whether this plug-in is the one in force. It is undefined until the node has chosen. */
   readonly inForce: boolean | undefined;
 
   constructor(private readonly endpoint: Endpoint) {
@@ -110,7 +110,7 @@ export class CniRequirer {
     this.inForce = node?.data["in-force"] === undefined ? undefined : isTrue(node.data["in-force"]);
   }
 
-  /** To be called once the file is in place. Its digest tells the node when to read it again. */
+  /** Call this once the file is in place. Its digest tells the node when to read it again. */
   announce({ cidr, file, content }: { cidr: string; file: string; content: string }): void {
     publishAll(this.endpoint, { cidr, "cni-conf-file": file, "cni-conf-hash": sha256(content) });
   }

@@ -7,7 +7,7 @@ export interface NodeRoute {
   readonly subnet: string;
 }
 
-/** One key for each node, so that a new node is one small change to every other. */
+/** Each node has a key of its own, so that a new node is one small change to every other. */
 const prefix = "node/";
 
 const provider: EndpointDefinition<{ publish(routes: readonly NodeRoute[]): void }> = {

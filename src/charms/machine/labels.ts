@@ -1,9 +1,12 @@
-/** Which labels a node should have, whatever the engine, and which of those that it has are Keelson's to change. Pure. */
+/**
+ * Works out which labels a node should have, whatever the engine, and which of its present labels are Keelson's to
+ * change.
+ */
 import { type Config, parseLabelItems, splitItems } from "../../sdk/index.ts";
 import { cloudLabels } from "./options.ts";
 
 const cloudLabel = "juju.io/cloud";
-/** How long a failing call to set them is tried. */
+/** How long a failing call to set a node's labels is tried again. */
 export const retryWindow = 180_000;
 
 export interface WantedLabels {
@@ -13,7 +16,9 @@ export interface WantedLabels {
   readonly warnings: readonly string[];
 }
 
-/** From an application's stored `labels` and `cloud`. The engine's own win over the user's. */
+/**
+ * A node's labels, from its application's `labels` and `cloud` options. The engine's own labels win over the user's.
+ */
 export function labelsFor(
   application: string,
   config: Config,
@@ -37,7 +42,10 @@ export function labelsFor(
 
 export const recordOf = (names: Iterable<string>): string => JSON.stringify([...new Set(names)].sort());
 
-/** A null removes its label. `record` lists the keys that Keelson owns afterwards. */
+/**
+ * The changes to a node's labels, in which a null removes its label. `record` lists the keys that Keelson owns
+ * afterwards.
+ */
 export function labelChanges(
   present: ReadonlyMap<string, string>,
   owned: readonly string[],

@@ -10,7 +10,7 @@ export function hasGpu(host: Host, setting: "auto" | "true" | "false"): boolean 
   return setting === "auto" ? host.list("/dev").some((name) => /^nvidia\d+$/.test(name)) : setting === "true";
 }
 
-/** It shares its kernel and disk with others, as a local machine or an LXD guest does. */
+/** Whether the machine shares its kernel and disk with others, as a local machine or an LXD container does. */
 export const isContainer = (host: Host): boolean => host.read("/run/systemd/container") !== undefined;
 
 export interface Underlay {

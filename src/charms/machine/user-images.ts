@@ -3,7 +3,7 @@ import type { Context } from "../../sdk/index.ts";
 export const stateDirectory = "/var/lib/keelson/images";
 
 export interface ImageStore {
-  /** In full, as `docker.io/library/nginx:latest`. */
+  /** The images that the runtime has. Each name is in full, as `docker.io/library/nginx:latest`. */
   list(): Promise<ReadonlySet<string>>;
   importCommand(archive: string): string[];
 }
