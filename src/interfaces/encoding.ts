@@ -6,8 +6,10 @@ export const encodeBoolean = (value: boolean): string => (value ? "True" : "Fals
 export const isTrue = (text: string | undefined): boolean => text === "True" || text === "true";
 
 export function decodeJson(text: string | undefined): unknown {
+  // Most keys are absent most of the time, and a thrown error costs far more than a parse.
+  if (!text) return;
   try {
-    return JSON.parse(text ?? "");
+    return JSON.parse(text);
   } catch {
     return;
   }

@@ -35,10 +35,18 @@ export interface Tables {
 
 export type Database = Kysely<Tables>;
 
+/** Every commit runs the same few statements. One with many rows is seldom seen twice, and is not worth its memory. */
+const isRepeated = (text: string): boolean => text.length < 1000 && /^(begin|commit|insert|update|delete)/.test(text);
+
 export function sqliteDatabase(connection: Sqlite.Database): Database {
-  // SQLite rolls back by itself when the disk is full. Kysely's ROLLBACK would then fail, and hide the reason.
-  const prepare = (text: string): Sqlite.Statement =>
-    connection.prepare(text === "rollback" && !connection.inTransaction ? "select 1" : text);
+  const prepared = new Map<string, Sqlite.Statement>();
+  const prepare = (text: string): Sqlite.Statement => {
+    // SQLite rolls back by itself when the disk is full. Kysely's ROLLBACK would then fail, and hide the reason.
+    if (text === "rollback" && !connection.inTransaction) return connection.prepare("select 1");
+    const statement = prepared.get(text) ?? connection.prepare(text);
+    if (isRepeated(text)) prepared.set(text, statement);
+    return statement;
+  };
   return new Kysely<Tables>({ dialect: new SqliteDialect({ database: { prepare, close: () => connection.close() } }) });
 }
 
