@@ -5,12 +5,10 @@ interface Timer {
   readonly callback: () => void;
 }
 
-/** Lets every promise that can settle do so. */
-const quiesce = (): Promise<void> => new Promise((resolve) => setImmediate(resolve));
-
 /** Time that passes only when told to. Timers that are due together fire in the order in which they were set. */
 export class FakeClock implements Clock {
   private time = Date.UTC(2030, 0, 1);
+  /** The next to fire is the last, since most timers are short and that end is the cheap one to change. */
   private readonly timers: Timer[] = [];
 
   now(): number {
@@ -19,9 +17,9 @@ export class FakeClock implements Clock {
 
   after(milliseconds: number, callback: () => void): () => void {
     const timer = { at: this.time + Math.max(0, Math.ceil(milliseconds)), callback };
-    this.timers.splice(this.timers.findLastIndex(({ at }) => at <= timer.at) + 1, 0, timer);
+    this.timers.splice(this.timers.findLastIndex(({ at }) => at > timer.at) + 1, 0, timer);
     return () => {
-      const index = this.timers.indexOf(timer);
+      const index = this.timers.lastIndexOf(timer);
       if (index >= 0) this.timers.splice(index, 1);
     };
   }
@@ -29,11 +27,11 @@ export class FakeClock implements Clock {
   /** Runs timers until `isDone`, for at most `limit` of fake time. Returns whether it was done. */
   async runUntil(isDone: () => boolean | Promise<boolean>, limit: number): Promise<boolean> {
     const end = this.time + limit;
-    for (await quiesce(); !(await isDone()); await quiesce()) {
-      const next = this.timers[0]?.at ?? Number.POSITIVE_INFINITY;
+    for (await this.quiesce(); !(await isDone()); await this.quiesce()) {
+      const next = this.timers.at(-1)?.at ?? Number.POSITIVE_INFINITY;
       this.time = Math.min(next, end);
       if (next > end) return false;
-      while (this.timers[0]?.at === next) this.timers.shift()?.callback();
+      while (this.timers.at(-1)?.at === next) this.timers.pop()?.callback();
     }
     return true;
   }
@@ -51,5 +49,10 @@ export class FakeClock implements Clock {
     promise.then(mark, mark);
     if (!(await this.runUntil(() => settled, limit))) throw new Error(`still pending after ${limit} ms of fake time`);
     return promise;
+  }
+
+  /** Lets every promise that can settle do so. */
+  protected quiesce(): Promise<void> {
+    return new Promise((resolve) => setImmediate(resolve));
   }
 }

@@ -38,8 +38,14 @@ export class FakeSystem implements System {
   }
 
   list(directory: string): string[] {
-    const below = [...this.files.keys()].filter((path) => path.startsWith(`${directory}/`));
-    return [...new Set(below.map((path) => path.slice(directory.length + 1).split("/")[0] ?? ""))];
+    const prefix = `${directory}/`;
+    const names = new Set<string>();
+    for (const path of this.files.keys()) {
+      if (path[directory.length] !== "/" || !path.startsWith(prefix)) continue;
+      const end = path.indexOf("/", prefix.length);
+      names.add(path.slice(prefix.length, end < 0 ? undefined : end));
+    }
+    return [...names];
   }
 
   modeOf(path: string): number | undefined {

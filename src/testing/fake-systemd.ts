@@ -32,6 +32,7 @@ export class FakeSystemd {
   }
 
   private complaint(name: string): string | undefined {
+    if (this.badSettings.size === 0) return this.crashing.get(name);
     const command = this.services.get(name)?.command;
     return this.crashing.get(name) ?? [...this.badSettings].find(([text]) => command?.includes(text))?.[1];
   }

@@ -3,13 +3,14 @@
  * and a history of the writes that were acknowledged. No member that serves may lack one of those.
  */
 import type { EtcdMember } from "../../src/charms/kubernetes/etcd/client.ts";
+import { parseUrl } from "./memoize.ts";
 
 const memberDirectory = "/var/lib/etcd/data/member";
 const walPath = `${memberDirectory}/wal/0.wal`;
 const bootstrapPath = "/etc/keelson/etcd/bootstrap.env";
 const refused = { status: 0, body: "connection refused" };
 const refuse = (message) => ({ status: 400, body: JSON.stringify({ message }) });
-const addressOf = (member) => new URL(member.peerURLs[0]).hostname;
+const addressOf = (member) => parseUrl(member.peerURLs[0]).hostname;
 
 /** What one founding began. As in the real one, a second founding from the same file has the same ids as the first. */
 interface Cluster {

@@ -13,6 +13,9 @@ import { seedsWanted, simulateEither } from "./seeds.ts";
 /** This file runs as a bundle of all that it imports. */
 const [, bundle] = process.argv;
 
+/** Nearly all that a seed allocates dies young, and each core has a process already, so threads would only add work. */
+const heapFlags = ["--min-semi-space-size=32", "--max-semi-space-size=64", "--single-threaded-gc"];
+
 function serve() {
   process.on("message", async (seed: number) => {
     const failure = await simulateEither(seed).then(
@@ -32,7 +35,7 @@ async function direct() {
   const failed = [];
 
   async function work() {
-    const child = fork(bundle);
+    const child = fork(bundle, { execArgv: heapFlags });
     let answer;
     child.on("message", (message) => answer(message));
     child.on("exit", (code) => answer?.({ failure: `the simulation's process ended with ${code}` }));

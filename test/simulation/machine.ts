@@ -5,6 +5,7 @@ import { silentLogger } from "../../src/system/logger.ts";
 import { FakeSystem } from "../../src/testing/fake-system.ts";
 import { simulatedUserCharms } from "./charm-runtime.ts";
 import { MachineNetwork } from "./machine-network.ts";
+import { memoize, parseJson, parseUrl } from "./memoize.ts";
 import { Process } from "./process.ts";
 
 const refused = { status: 0, body: "connection refused" };
@@ -15,6 +16,9 @@ const healthPorts = {
   10259: "kube-scheduler",
   10260: "keelson-token-webhook",
 };
+
+const hashOf = memoize(sha256);
+const backendsIn = memoize((config) => [...config.matchAll(/^ {2}server ([\d.]+)/gm)].map(([, address]) => address));
 
 export class SimulatedMachine {
   system: FakeSystem;
@@ -97,7 +101,7 @@ export class SimulatedMachine {
     const kubeconfig = this.system.systemd.services
       .get(service)
       ?.files.get(`/etc/keelson/kubernetes/${service}.kubeconfig`);
-    return kubeconfig && JSON.parse(kubeconfig).users[0].user.token;
+    return kubeconfig && parseJson(kubeconfig).users[0].user.token;
   }
 
   servesApi() {
@@ -105,11 +109,11 @@ export class SimulatedMachine {
   }
 
   get tokenHashes() {
-    return JSON.parse(this.system.read("/etc/keelson/kubernetes/token-hashes.json") ?? "{}");
+    return parseJson(this.system.read("/etc/keelson/kubernetes/token-hashes.json") ?? "{}");
   }
 
   accepts(token) {
-    return this.runs("keelson-token-webhook") && sha256(token) in this.tokenHashes;
+    return this.runs("keelson-token-webhook") && hashOf(token) in this.tokenHashes;
   }
 
   /** The API servers behind this machine's port 6443. */
@@ -118,8 +122,8 @@ export class SimulatedMachine {
     const config = this.runs("keelson-api-proxy")
       ? this.system.systemd.running("keelson-api-proxy").files.get("/etc/keelson/kubernetes/haproxy.cfg")
       : "";
-    return [...config.matchAll(/^ {2}server ([\d.]+)/gm)]
-      .map(([, address]) => this.world.machineAt(address))
+    return backendsIn(config)
+      .map((address) => this.world.machineAt(address))
       .filter((machine) => machine?.servesApi());
   }
 
@@ -185,7 +189,7 @@ export class SimulatedMachine {
   }
 
   private request({ url, method = "GET", headers, body }) {
-    const { hostname, port, pathname } = new URL(url);
+    const { hostname, port, pathname } = parseUrl(url);
     if (port === "2380") return this.world.etcd.answerPeer(this, this.world.machineAt(hostname));
     if (port === "2379")
       return this.world.etcd.answer(hostname === "127.0.0.1" ? this : this.world.machineAt(hostname), pathname, body);

@@ -32,10 +32,10 @@ export class Process {
     this.onDeath();
   }
 
-  /** A moment at which it may crash. */
-  async crashPoint(weight) {
+  /** A moment at which it may crash. Returns whether it is still alive. */
+  private survives(weight) {
     if (this.alive && this.world.faults.strikes("crash", weight)) this.kill();
-    if (!this.alive) await never();
+    return this.alive;
   }
 
   /** `target`, with a crash possible before and after each of these methods, which take up to `latency` ms. */
@@ -44,12 +44,11 @@ export class Process {
     if (target.generateKey) guarded.generateKey = () => target.generateKey();
     for (const name of methods) {
       guarded[name] = async (...args) => {
-        await this.crashPoint(weight);
+        if (!this.survives(weight)) return never();
         if (latency > 0)
           await new Promise((resolve) => this.clock.after(Math.floor(this.world.random() * latency), resolve));
         const result = await target[name](...args);
-        await this.crashPoint(weight);
-        return result;
+        return this.survives(weight) ? result : never();
       };
     }
     return guarded;

@@ -61,6 +61,7 @@ function stepsOf(seed: number) {
 
 async function play(seed: number, faulty: boolean, plant?) {
   const world = new World(seed);
+  world.clock.waitsForIo = false;
   letAddressesChange(world);
   plant?.(world);
   const { steps, last } = stepsOf(seed);

@@ -10,7 +10,7 @@ import { sqliteDatabase } from "../../src/store/database.ts";
 import { Keyring } from "../../src/store/keyring.ts";
 import { Store } from "../../src/store/store.ts";
 import { sha256 } from "../../src/system/digest.ts";
-import { FakeClock } from "../../src/testing/fake-clock.ts";
+import { WorldClock } from "./clock.ts";
 import { FakeEtcd } from "./etcd.ts";
 import { Faults, seeded } from "./faults.ts";
 import { FakeKubernetes } from "./kubernetes.ts";
@@ -25,7 +25,7 @@ export const cluster = "sim";
 const url = "https://192.0.2.1:17070";
 
 export class World {
-  readonly clock = new FakeClock();
+  readonly clock = new WorldClock();
   readonly random: () => number;
   readonly faults: Faults;
   readonly machines = new Map<string, SimulatedMachine>();
@@ -47,6 +47,7 @@ export class World {
   onStoreOpened?: (store: Store) => void;
   controller?: Controller;
   controllerProcess?: Process;
+  private user?: RpcClient;
   private addresses = 1;
   private ticking = true;
 
@@ -110,7 +111,7 @@ export class World {
   }
 
   machineAt(address) {
-    return [...this.machines.values()].find((machine) => machine.address === address);
+    for (const machine of this.machines.values()) if (machine.address === address) return machine;
   }
 
   /** The cluster as the last controller to run had it. */
@@ -172,20 +173,23 @@ export class World {
   /** A user's call. If the controller dies under it, it is made again unless `landed` says that it got through. */
   async call(method, params, landed = () => false) {
     for (;;) {
-      let client;
       try {
-        client = await this.clock.settle(
-          this.dial({ tag: "user-admin", password: this.controller?.logins.ownerPassword }),
-        );
-        return await this.clock.settle(client.call(method, params));
+        return await this.clock.settle((await this.userConnection()).call(method, params));
       } catch (error) {
         if (error.code !== "unavailable") throw error;
         await this.clock.runUntil(() => this.controllerProcess?.alive, 10_000);
         if (landed()) return;
-      } finally {
-        client?.close();
       }
     }
+  }
+
+  /** The user stays logged in for as long as the controller lives, as a command that waits does. */
+  private async userConnection() {
+    if (!this.user || this.user.closed.aborted) {
+      const login = { tag: "user-admin", password: this.controller?.logins.ownerPassword };
+      this.user = await this.clock.settle(this.dial(login));
+    }
+    return this.user;
   }
 
   /** As the command line does it: look at the plan, confirm what it lists, and commit. */

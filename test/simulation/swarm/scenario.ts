@@ -124,6 +124,7 @@ export async function simulateSwarm(seed: number, plant?, script?: readonly Kind
   const results = [];
   for (const budget of [0, crashesPerStep]) {
     const world = new SwarmWorld(seed);
+    world.clock.waitsForIo = false;
     const done = [];
     plant?.(world);
     try {
