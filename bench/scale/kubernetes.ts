@@ -8,7 +8,7 @@ const conditions = [{ type: "Ready", status: "True" }];
 
 export class InstantKubernetes {
   private readonly nodes = new Map<string, object>();
-  private readonly applied = new Set<string>();
+  private readonly applied = new Map<string, unknown>();
   /** By node name; those of all nodes are under "". */
   private readonly watchers = new Map<string, Set<() => void>>();
   private founder = { name: "", address: "" };
@@ -39,8 +39,8 @@ export class InstantKubernetes {
       return ok({ items: ["a", "b"].map((name) => ({ metadata: { name }, status: { conditions } })) });
     if (path.endsWith("/endpointslices")) return ok({ items: [{ endpoints: [{ nodeName: founder }] }] });
     if (path.endsWith("bindings")) return ok({ items: [] });
-    if (method === "PATCH") this.applied.add(path);
-    return this.applied.has(path) || method !== "GET" ? ok() : missing;
+    if (method === "PATCH") this.applied.set(path, JSON.parse(body));
+    return this.applied.has(path) || method !== "GET" ? ok(this.applied.get(path)) : missing;
   }
 
   private answerNodes(method: string, name: string | undefined, body: string): HttpResponse {

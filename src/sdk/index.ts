@@ -13,7 +13,7 @@ export { byName, fullImageName, plural } from "../basics/names.ts";
 export { compareVersions, lowestVersion } from "../basics/versions.ts";
 export { assess, type Holding, type QuorumMember, type Survey } from "../model/plan/safety.ts";
 export type { Config, Data } from "../model/state/entities.ts";
-export { allDone } from "../system/concurrency.ts";
+export { allDone, Limit } from "../system/concurrency.ts";
 export { sha256 } from "../system/digest.ts";
 export { memoize } from "../system/memoize.ts";
 export { shellLine, shellWord } from "../system/shell.ts";

@@ -1,11 +1,13 @@
 /** A model of the API server, the kubelets and the few controllers that the charms wait for. */
 import { applyPatch } from "../../src/basics/merge-patch.ts";
 import { failure, ok, readyCondition } from "./api-answers.ts";
+import { answerDiscovery } from "./kubernetes-discovery.ts";
 import { FakePods } from "./kubernetes-pods.ts";
 import { FakeStorage } from "./kubernetes-storage.ts";
 
 /** How long a kubelet may be silent before its node is no longer Ready. */
 const nodeGracePeriod = 50_000;
+const appliedByKeelson = [{ manager: "keelson", operation: "Apply" }];
 
 export class FakeKubernetes {
   nodes = new Map();
@@ -149,6 +151,7 @@ export class FakeKubernetes {
     return (
       this.pods.answer(method, path, searchParams) ??
       this.storage.answer(method, path, sent) ??
+      answerDiscovery(path, this.applied) ??
       this.answerApplied(method, path, sent)
     );
   }
@@ -163,7 +166,12 @@ export class FakeKubernetes {
   }
 
   private answerApplied(method, path, sent) {
-    if (method === "PATCH") this.put(path, sent);
+    const expected = method === "DELETE" ? sent?.preconditions : sent?.metadata;
+    const held = this.applied.get(path)?.metadata;
+    if (held && ["uid", "resourceVersion"].some((key) => expected?.[key] && expected[key] !== held[key]))
+      return failure(409, "the object has been modified");
+    if (method === "PATCH")
+      this.put(path, { ...sent, metadata: { ...sent.metadata, managedFields: appliedByKeelson } });
     const object = this.applied.get(path);
     if (!object) return failure(404, "not found");
     if (method === "DELETE") this.applied.delete(path);

@@ -1,7 +1,5 @@
 import { expect, test } from "vitest";
-import { FakeClock } from "../../testing/fake-clock.ts";
 import { Kubernetes } from "./client.ts";
-import { keepApplied } from "./manifests.ts";
 import { whyNoPods, whyNotReady, whyStillThere } from "./reasons.ts";
 
 /** A client whose server has these documents, and accepts every change. */
@@ -42,15 +40,6 @@ test("a kind that the server lacks is named, and is found once it has been defin
   await expect(api.apply(gateway)).rejects.toThrow(`has no kind Gateway in ${apiVersion}`);
   documents[`/apis/${apiVersion}`] = { resources };
   expect(await api.locate(gateway)).toBe(`/apis/${apiVersion}/namespaces/default/gateways/a`);
-});
-
-test("two sets of manifests are remembered apart", async () => {
-  const { api, calls } = serving();
-  const context = { afresh: false, host: new FakeClock(), log: {}, memory: new Map() };
-  for (let pass = 0; pass < 5; pass++)
-    for (const name of ["a", "b"])
-      await keepApplied(context, api, name, [{ apiVersion: "v1", kind: "Namespace", metadata: { name } }]);
-  expect(calls.filter((call) => /^PATCH \/api\/v1\/namespaces\/\w+$/.test(call))).toHaveLength(2);
 });
 
 const metadata = { name: "web", namespace: "shop", uid: "now" };

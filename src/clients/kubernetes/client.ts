@@ -1,9 +1,15 @@
+import type { DeleteOptions, Status } from "kubernetes-types/meta/v1.js";
 import { decodeJson } from "../../interfaces/encoding.ts";
 import type { Host, HttpRequest } from "../../sdk/index.ts";
-import type { Manifest } from "./objects.ts";
-import { builtInPlural, collectionPath, groupPath, type ObjectKind, pathOf } from "./paths.ts";
+import { Discovery } from "./discovery.ts";
+import { hasStatus, KubernetesError } from "./errors.ts";
+import type { AnyObject, ObjectName } from "./objects.ts";
 
-export { collectionOf, type ObjectKind, pathOf } from "./paths.ts";
+export { hasStatus, KubernetesError } from "./errors.ts";
+export { collectionOf, pathOf } from "./paths.ts";
+
+/** The name under which Kubernetes records the fields that Keelson has applied. */
+export const fieldManager = "keelson";
 
 /** How to reach an API server, and who to be there. `identity` is a key with its certificate. */
 export interface Access {
@@ -15,36 +21,9 @@ export interface Access {
   readonly socket?: string;
 }
 
-export class KubernetesError extends Error {
-  constructor(
-    /** 0 when no answer came. */
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
-
-  /** Whether the same call could succeed later. Refusals are included, since roles arrive just after a start. */
-  get canHeal(): boolean {
-    return ![400, 405, 413, 415, 422].includes(this.status);
-  }
-}
-
-export const hasStatus = (error: unknown, ...statuses: number[]): error is KubernetesError =>
-  error instanceof KubernetesError && statuses.includes(error.status);
-
-/** One entry of a group's discovery document. */
-interface Resource {
-  /** The plural, or `plural/subresource`. */
-  readonly name: string;
-  readonly kind: string;
-  readonly namespaced: boolean;
-}
-
 /** The few calls that the charms make. They go through `Host`, so that a fake one can answer them. */
 export class Kubernetes {
-  /** What discovery has said, by `apiVersion`. */
-  private readonly resources = new Map<string, readonly Resource[]>();
+  private readonly discovery = new Discovery((path) => this.get(path));
 
   constructor(
     private readonly host: Pick<Host, "request" | "watch">,
@@ -68,21 +47,22 @@ export class Kubernetes {
   }
 
   /** The path of an object of any kind that the server has. */
-  async locate(manifest: Manifest): Promise<string> {
-    if (builtInPlural(manifest)) return pathOf(manifest);
-    const { name: plural, namespaced } = await this.discover(manifest);
-    const { name, namespace = "default" } = manifest.metadata;
-    return `${collectionPath(manifest.apiVersion, plural, namespaced ? namespace : undefined)}/${name}`;
+  locate(object: ObjectName): Promise<string> {
+    return this.discovery.locate(object);
   }
 
   /** Server-side apply, which stores nothing when nothing differs. */
-  async apply<T>(manifest: Manifest): Promise<T> {
-    const path = `${await this.locate(manifest)}?fieldManager=keelson&force=true`;
-    return this.call("PATCH", path, manifest, "application/apply-patch+yaml");
+  async apply<T>(manifest: AnyObject): Promise<T> {
+    return this.applyAt(await this.locate(manifest), manifest);
   }
 
-  async delete(path: string): Promise<void> {
-    await this.unlessMissing(this.call("DELETE", path));
+  applyAt<T>(path: string, manifest: AnyObject): Promise<T> {
+    const options = `fieldManager=${fieldManager}&force=true`;
+    return this.call("PATCH", `${path}?${options}`, manifest, "application/apply-patch+yaml");
+  }
+
+  async delete(path: string, options?: DeleteOptions): Promise<void> {
+    await this.unlessMissing(this.call("DELETE", path, options));
   }
 
   async dropFinalizer(path: string, ...names: string[]): Promise<void> {
@@ -100,18 +80,6 @@ export class Kubernetes {
     this.host.watch(this.requestFor(`${path}${path.includes("?") ? "&" : "?"}watch=true&resourceVersion=0`));
   }
 
-  /** A kind that was not there before is asked for again, since its definition may just have been applied. */
-  private async discover({ apiVersion, kind }: ObjectKind): Promise<Resource> {
-    const isWanted = (resource: Resource): boolean => resource.kind === kind && !resource.name.includes("/");
-    if (!this.resources.get(apiVersion)?.some(isWanted)) {
-      const group = await this.get<{ resources?: Resource[] }>(groupPath(apiVersion));
-      this.resources.set(apiVersion, group?.resources ?? []);
-    }
-    const resource = this.resources.get(apiVersion)?.find(isWanted);
-    if (!resource) throw new KubernetesError(404, `the API server has no kind ${kind} in ${apiVersion}`);
-    return resource;
-  }
-
   private requestFor(path: string, headers: Readonly<Record<string, string>> = {}): HttpRequest {
     const { server, ca, identity, token, socket } = this.access;
     return {
@@ -127,12 +95,12 @@ export class Kubernetes {
   }
 
   private async send(method: string, path: string, object?: object, type = "application/json"): Promise<string> {
-    const request = this.requestFor(path, object ? { "content-type": type } : {});
-    const { status, body } = await this.host.request({ ...request, method, body: object && JSON.stringify(object) });
+    const content = object && JSON.stringify(object);
+    // Node.js gives the body of a DELETE no length by itself, and the server would then not read it.
+    const headers = content ? { "content-type": type, "content-length": `${Buffer.byteLength(content)}` } : undefined;
+    const { status, body } = await this.host.request({ ...this.requestFor(path, headers), method, body: content });
     if (status >= 200 && status < 300) return body;
-    const failure = decodeJson(body) as
-      | { message?: string; details?: { causes?: { reason?: string; message?: string }[] } }
-      | undefined;
+    const failure = decodeJson(body) as Status | undefined;
     const budget = failure?.details?.causes?.find(({ reason }) => reason === "DisruptionBudget");
     throw new KubernetesError(status, (budget?.message ?? failure?.message ?? body).slice(0, 500));
   }

@@ -1,4 +1,21 @@
 /** The parts of Kubernetes' objects that the charms read. */
+import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+
+/** An object that the server has given back, and which therefore has a name. */
+export type Stored<T> = T & { readonly metadata: ObjectMeta & { readonly name: string } };
+
+export interface ObjectKind {
+  readonly apiVersion: string;
+  readonly kind: string;
+}
+
+/** As much of an object as it takes to find it. */
+export interface ObjectName extends ObjectKind {
+  readonly metadata: { readonly name: string; readonly namespace?: string };
+}
+
+/** An object of whatever kind, such as one of a user's manifests. */
+export type AnyObject = Stored<ObjectKind>;
 
 export interface Metadata {
   readonly name: string;

@@ -1,11 +1,12 @@
 /** Kubernetes' own reason for something that Keelson is waiting for, from the object's conditions and events. */
-import { hasStatus, type Kubernetes, type ObjectKind } from "./client.ts";
+import { hasStatus, type Kubernetes } from "./client.ts";
 import {
   type Condition,
   type Deployment,
   type Event,
   type Metadata,
   type Node,
+  type ObjectKind,
   type Pod,
   readiness,
 } from "./objects.ts";

@@ -135,7 +135,9 @@ export async function lead(context: ControlPlaneContext, api: Kubernetes, duties
   });
   // The nodes need none of the rest to start.
   await context.flush();
-  const rights = await attend("its roles", () => keepApplied(context, api, "roles", rolesFor(context.cluster.users)));
+  const rights = await attend("its roles", async () => {
+    await keepApplied(context, api, "roles", rolesFor(context.cluster.users));
+  });
   const living = rosterOf(context).filter(({ life }) => life !== "dead");
   let status = nodes ?? rights;
   for (const duty of duties) {
