@@ -7,7 +7,8 @@ import { runKubeadm } from "./race/kubeadm.ts";
 import { artifacts } from "./race/programs.ts";
 
 const busybox = await artifacts.blobs.addFile("node_modules/.cache/test-tools/busybox");
-const [races, details]: [Map<string, number>[], Map<string, number>[]] = [[], []];
+const races: Map<string, number>[] = [];
+const details: Map<string, number>[] = [];
 for (let index = 0; index < runCount; index++) {
   const race = new Map<string, number>();
   const detail = new Map<string, number>();

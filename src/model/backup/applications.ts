@@ -12,7 +12,7 @@ export const applicationDataSchema = z.object({
     z.string(),
     z.object({ units: z.array(z.string()), nextUnit: z.int(), leader: z.string().optional(), settings: data }),
   ),
-  /** Each relation's id, by its ends. */
+  /** This gives each relation's id by its ends. */
   relations: data,
   nextRelation: z.int(),
   secrets: z.record(

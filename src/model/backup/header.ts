@@ -21,9 +21,9 @@ const headerSchema = z.object({
   charms: z.array(z.object({ application: z.string(), blob: blobSchema })).default([]),
   /** Format 1 has none of the fields from here on. */
   applicationData: blobSchema.optional(),
-  /** The claims and volumes whose contents it does not hold. */
+  /** The backup does not hold the contents of these claims and volumes. */
   leftOut: z.array(z.object({ kind: z.enum(holdingKinds), name: z.string(), node: z.string() })).optional(),
-  /** Why its snapshot may be older than the backup itself. */
+  /** This says why its snapshot may be older than the backup itself. */
   doubt: z.string().optional(),
 });
 
@@ -39,7 +39,7 @@ export function parseHeader(line: string): BackupHeader {
   }
 }
 
-/** What a backup is without, apart from the volumes that it lists. Each item is a sentence. */
+/** Returns what a backup lacks, apart from the volumes that it lists. Each item is a sentence. */
 export function lacksOf({ applicationData, charms, leftOut, doubt }: BackupHeader): string[] {
   const lacks = doubt ? [doubt] : [];
   if (!applicationData && charms.length > 0) {

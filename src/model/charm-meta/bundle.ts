@@ -20,7 +20,7 @@ const documentSchema = z.looseObject({
 type Application = z.output<typeof applicationSchema>;
 type BundleDocument = z.output<typeof documentSchema>;
 
-/** These only describe. */
+/** These fields only describe the bundle, so ignoring them changes nothing. */
 const remarks = ["name", "description", "annotations", "tags", "docs", "source", "issues", "website"];
 
 export type BundleApplication = {
@@ -33,7 +33,7 @@ export type BundleApplication = {
 export interface Bundle {
   readonly applications: Readonly<Record<string, BundleApplication>>;
   readonly relations: string[][];
-  /** The fields that have no effect here. */
+  /** The bundle has these fields, which have no effect here. */
   readonly ignored: string[];
 }
 

@@ -3,7 +3,7 @@
 import type { Role, StoredCharm } from "../state/entities.ts";
 import type { CharmMeta, Field } from "./charm-meta.ts";
 
-/** The version whose contract is kept. Juju's clients and charm libraries turn features on by it. */
+/** Keelson keeps the contract of this Juju version. Juju's clients and charm libraries turn features on by it. */
 export const jujuVersion = "3.6.0";
 
 /** Charms have no revisions here, so a number from the digest stands for one. */

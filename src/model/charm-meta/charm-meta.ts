@@ -43,11 +43,11 @@ export const charmMetaSchema = z.object({
       description: z.string().default(""),
       params: z.record(word, fieldSchema),
       required: z.array(z.string()).default([]),
-      /** It takes parameters that it does not declare. */
+      /** The action takes parameters that it does not declare. */
       open: z.boolean().default(false),
     }),
   ),
-  /** What it asks for and will run without. */
+  /** The charm asks for these things, and will run without them. */
   unmet: z.array(z.string()).default([]),
 });
 
@@ -55,7 +55,7 @@ export type CharmMeta = z.output<typeof charmMetaSchema>;
 export type Field = z.output<typeof fieldSchema>;
 type Scalar = z.output<typeof scalar>;
 
-/** The first thing wrong with it is the error. */
+/** Checks a charm's description, and throws the first thing that is wrong with it. */
 export function checked<T>(schema: z.ZodType<T>, data: unknown, file: string): T {
   const result = schema.safeParse(data);
   if (result.success) return result.data;
@@ -77,7 +77,7 @@ function parseField({ type, choices, min, max }: Field, text: string): { value: 
   return text.includes("\0") ? { problem: "cannot hold a NUL character" } : { value: text };
 }
 
-/** The defaults, with what the user typed on top. `owner` and `noun` read as "<owner> has no <noun> x". */
+/** Returns the defaults, with what the user typed on top. `owner` and `noun` read as "<owner> has no <noun> x". */
 export function valuesOf(
   fields: Readonly<Record<string, Field>>,
   typed: Readonly<Record<string, string>>,

@@ -21,7 +21,7 @@ export function recordClaims(
   else draft.put("claims", application, { names: seen.names.toSorted(byName), lost, agreed, lostAt });
 }
 
-/** The claims that go with the application. Any other of its claims that holds data stays. */
+/** Returns the claims that go with the application. Any other of its claims that holds data stays. */
 export function claimsToErase(state: State, application: string): readonly string[] {
   return state.get("application", application)?.keepsClaims ? [] : (state.get("claims", application)?.names ?? []);
 }

@@ -1,5 +1,5 @@
 /**
- * The last step of every plan, whichever command or API made it. It refuses what would lose the quorum, and lists each
+ * This is the last step of every plan, whichever command or API made it. It refuses what would lose the quorum, and lists each
  * volume and pod that would be destroyed, for the user to confirm.
  */
 
@@ -33,7 +33,7 @@ const removed = (changes: readonly Change[], kind: Change["kind"]): string[] =>
 const drained = (changes: readonly Change[]): string[] =>
   changes.filter(({ kind, drains }) => kind === "restart" && drains).map(({ name }) => name);
 
-/** Whether the plan drains or destroys anything, so that it cannot be finished without asking the machines. */
+/** Tells whether the plan drains or destroys anything, so that it cannot be finished without asking the machines. */
 export function needsSurvey(changes: readonly Change[]): boolean {
   const destroyed = (["cluster", "machine", "application"] as const).flatMap((kind) => removed(changes, kind));
   return destroyed.length + drained(changes).length > 0;

@@ -23,7 +23,7 @@ export function addMachine(draft: Draft, group: string, host?: string): string {
   return name;
 }
 
-/** The applications that a subordinate is attached to. */
+/** Returns the applications that a subordinate is attached to. */
 function principalsOf(state: State, subordinate: string): string[] {
   return state
     .relationsOf(subordinate)
@@ -57,7 +57,7 @@ function addUnits(draft: Draft): void {
   }
 }
 
-/** A guest's unit has lost its relation to its principal, or its group, or is the newest of too many. */
+/** A user's unit has lost its relation to its principal, or its group, or is the newest of too many. */
 function isMisplaced(state: State, unit: Unit): boolean {
   const { name, group, scale } = state.require("application", unit.application);
   if (unit.principal) return !principalsOf(state, name).includes(state.get("unit", unit.principal)?.application ?? "");
@@ -105,7 +105,7 @@ function eraseUnit(draft: Draft, unit: Unit): void {
   draft.delete("unit", unit.name);
 }
 
-/** For a machine that the provider has destroyed. */
+/** Removes a machine that the provider has destroyed. */
 export function eraseMachine(draft: Draft, name: string): void {
   for (const unit of draft.unitsOn(name)) eraseUnit(draft, unit);
   draft.delete("machine", name);
@@ -124,7 +124,7 @@ function lifeOf(state: State, unit: Unit): Unit["life"] {
   const machine = state.get("machine", unit.machine);
   if (unit.life === "dead" || machine?.life === "dead") return "dead";
   if (!mustLeave(state, unit)) return unit.life;
-  // A guest that cannot clean up does not keep a machine that is to go anyway.
+  // A user's unit that cannot clean up does not keep a machine that is to go anyway.
   const isGivenUp =
     machine?.life === "dying" &&
     state.isUserApplication(unit.application) &&
@@ -132,7 +132,7 @@ function lifeOf(state: State, unit: Unit): Unit["life"] {
   return machine?.node && !isGivenUp ? "dying" : "dead";
 }
 
-/** It is leaving, and all its units have finished their part in that. */
+/** The machine is leaving, and all its units have finished their part in that. */
 export const isVacated = (state: State, { name, life }: Machine): boolean =>
   life === "dying" && state.unitsOn(name).every((unit) => unit.life === "dead");
 
@@ -157,7 +157,7 @@ function eraseRelations(draft: Draft, ids: ReadonlySet<string>): void {
   for (const id of ids) draft.delete("relation", id);
 }
 
-/** A guest's relation goes at once. What a Juju charm is owed for it follows from its unit's own record. */
+/** A user's relation goes at once. What a Juju charm is owed for it follows from its unit's own record. */
 function retireUserRelations(draft: Draft): void {
   const ended = draft
     .all("relation")
@@ -187,7 +187,7 @@ function retireApplications(draft: Draft): void {
   }
 }
 
-/** For a dead application whose objects have left Kubernetes. */
+/** Removes a dead application whose objects have left Kubernetes. */
 export function releaseApplication(draft: Draft, name: string): void {
   if (draft.get("application", name)?.life !== "dead") return;
   draft.update("application", name, { operated: undefined });
@@ -212,7 +212,7 @@ export function electLeaders(draft: Draft): void {
   }
 }
 
-/** Draws every consequence of a change: new units, dying ones, removals, leaders and permits. Idempotent. */
+/** Draws every consequence of a change: new units, dying ones, removals, leaders and permits. It is idempotent. */
 export function settle(draft: Draft): void {
   retireUserRelations(draft);
   retireUnits(draft);

@@ -7,7 +7,7 @@ import { holderOf } from "../state/hosts.ts";
 import type { Draft, State } from "../state/state.ts";
 import { assess } from "./safety.ts";
 
-/** How many of a group's machines may be unavailable at once. */
+/** Returns how many of a group's machines may be unavailable at once. */
 export function limitOf(group: NodeGroup | undefined): number {
   // etcd changes one member at a time, whatever the file allows.
   if (!group || group.role === "control-plane") return 1;
@@ -18,7 +18,7 @@ export function limitOf(group: NodeGroup | undefined): number {
 const isHealthy = (state: State, unit: Unit): boolean => state.get("report", unit.name)?.healthy === true;
 
 /**
- * The machines that count against a group's limit. One that waits for another to leave its host does not, since that
+ * These machines count against a group's limit. One that waits for another to leave its host does not, since that
  * other needs a turn in order to leave.
  */
 export function unavailableIn(state: State, group: string): string[] {

@@ -7,7 +7,7 @@ import { plural } from "../../basics/names.ts";
 /** A voting member of etcd, or a manager of a swarm. */
 export interface QuorumMember {
   readonly node: string;
-  /** It serves requests now. An agent that is connected, or a process that runs, does not make it so. */
+  /** The member serves requests now. An agent that is connected, or a process that runs, does not make it so. */
   readonly healthy: boolean;
 }
 
@@ -17,24 +17,24 @@ export interface QuorumMember {
  */
 export const holdingKinds = ["claim", "volume", "pod", "scratch"] as const;
 
-/** Something of a user's that exists on one node alone. */
+/** A holding is something of a user's that exists on one node alone. */
 export interface Holding {
   readonly kind: (typeof holdingKinds)[number];
-  /** In Kubernetes, `namespace/name`. */
+  /** In Kubernetes the name is `namespace/name`. */
   readonly name: string;
   /** It is empty for a claim whose data is on no one node. */
   readonly node: string;
-  /** The user's application that it belongs to, if it is a charm's. */
+  /** This names the user's application that it belongs to, if it is a charm's. */
   readonly application?: string;
 }
 
 /** One report or survey names at most this many, so that it fits in a message. */
 export const mostHoldings = 10_000;
 
-/** What a unit sees at the moment that it is asked. A part that it leaves out is one that it does not know. */
+/** A survey is what a unit sees at the moment that it is asked. A part that it leaves out is one that it does not know. */
 export interface Survey {
   readonly quorum?: readonly QuorumMember[];
-  /** For each node, whether the engine says that it is up. */
+  /** This tells, for each node, whether the engine says that it is up. */
   readonly nodes?: Readonly<Record<string, boolean>>;
   readonly holdings?: readonly Holding[];
 }
@@ -52,28 +52,28 @@ export interface Situation {
   readonly step: Step;
   readonly node: string;
   readonly quorum?: readonly QuorumMember[];
-  /** How many machines of its group may be unavailable at once, and how many others already are. */
+  /** This says how many machines of its group may be unavailable at once, and how many others already are. */
   readonly group?: { readonly limit: number; readonly unavailable: number };
   readonly holdings?: readonly Holding[];
-  /** Whether the engine says that the node is up. */
+  /** The engine says that the node is up. */
   readonly isUp?: boolean;
   /** The cluster file lets a repair destroy volumes. */
   readonly mayLoseData?: boolean;
 }
 
 export interface Verdict {
-  /** Why the step must not be taken now, as a clause. Without it the step is safe, but for what it loses. */
+  /** This clause says why the step must not be taken now. Without it the step is safe, but for what it loses. */
   readonly obstacle?: string;
-  /** What the step destroys, and a user must therefore have confirmed. */
+  /** The step destroys these, so a user must have confirmed them. */
   readonly loses: readonly Holding[];
 }
 
-/** Data on the machine's disk, which outlasts a drain and goes only with the machine. */
+/** Data on the machine's disk outlasts a drain and goes only with the machine. */
 export const isOnDisk = ({ kind }: Holding): boolean => kind === "claim" || kind === "volume";
 
 const majorityOf = (members: number): number => Math.floor(members / 2) + 1;
 
-/** How many of the other members must be healthy. */
+/** Returns how many of the other members must be healthy. */
 function othersNeeded(step: Step, self: QuorumMember, members: number): number {
   if (step === "discard" || step === "repair") return majorityOf(members);
   // The members must agree to the removal, and those that stay must then have a majority of their own.

@@ -5,7 +5,7 @@ import type { Machine } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { type Holding, isOnDisk, type QuorumMember, type Survey } from "./safety.ts";
 
-/** By machine. One whose agent did not answer has none. */
+/** Surveys are kept by machine. A machine whose agent did not answer has none. */
 export type Surveys = ReadonlyMap<string, Survey>;
 
 export const isControlPlane = (state: State, { group }: Machine): boolean =>
@@ -19,7 +19,7 @@ function trusted(state: State, surveys: Surveys): Survey[] {
     .flatMap(({ name }) => surveys.get(name) ?? []);
 }
 
-/** It has started its part of the control plane, so the quorum may be counting on it. */
+/** The machine has started its part of the control plane, so the quorum may be counting on it. */
 function hasServed(state: State, machine: Machine): boolean {
   return (
     isControlPlane(state, machine) &&
@@ -32,7 +32,7 @@ function hasServed(state: State, machine: Machine): boolean {
   );
 }
 
-/** The members that the store knows of, for when none can be asked. */
+/** Returns the members that the store knows of, for when none can be asked. */
 export function presumedQuorum(state: State, isHealthy: (machine: Machine) => boolean): QuorumMember[] {
   return state
     .all("machine")
@@ -64,23 +64,23 @@ export function quorumOf(state: State, surveys: Surveys): QuorumMember[] {
   return [...health].map(([node, healthy]) => ({ node, healthy }));
 }
 
-/** Whether the engine says that the node is up, or nothing if no control plane could tell. */
+/** Tells whether the engine says that the node is up. It returns nothing if no control plane could tell. */
 export function isNodeUp(state: State, surveys: Surveys, node: string): boolean | undefined {
   const lists = trusted(state, surveys).flatMap(({ nodes }) => (nodes ? [nodes] : []));
   return lists.length > 0 ? lists.some((nodes) => nodes[node] === true) : undefined;
 }
 
-/** The volumes that a machine's units last reported. */
+/** Returns the volumes that a machine's units last reported. */
 export function reportedOn(state: State, machine: string): Holding[] {
   return state.unitsOn(machine).flatMap(({ name }) => state.get("report", name)?.holdings ?? []);
 }
 
-/** The volumes that came to a leaving machine after its removal was confirmed. */
+/** Returns the volumes that came to a leaving machine after its removal was confirmed. */
 export function unconfirmedOn(state: State, { name, confirmedLosses = [] }: Machine): Holding[] {
   return reportedOn(state, name).filter((holding) => isOnDisk(holding) && !confirmedLosses.includes(holding.name));
 }
 
-/** All that is known to be on the machines. A machine that lists its own outdates what it reported before. */
+/** Returns all that is known to be on the machines. A machine that lists its own outdates what it reported before. */
 export function holdingsOf(state: State, surveys: Surveys): Holding[] {
   const found = new Map<string, Holding>();
   for (const machine of state.all("machine")) {
@@ -96,13 +96,13 @@ export function holdingsOf(state: State, surveys: Surveys): Holding[] {
   return [...found.values()];
 }
 
-/** Whether anyone could list what runs on the machine. */
+/** Tells whether anyone could list what runs on the machine. */
 export function isListed(state: State, surveys: Surveys, machine: string): boolean {
   const others = engineTraits(state.cluster.spec.engine).listsEveryWorkload ? trusted(state, surveys) : [];
   return [surveys.get(machine), ...others].some((survey) => survey?.holdings);
 }
 
-/** The machines that do not answer, or whose node or member does not work. */
+/** Returns the machines that do not answer, or whose node or member does not work. */
 export function ailingIn(state: State, surveys: Surveys): Set<string> {
   const quorum = quorumOf(state, surveys);
   const unhealthy = hasMajority(quorum) ? quorum.filter(({ healthy }) => !healthy).map(({ node }) => node) : [];

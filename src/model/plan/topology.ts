@@ -1,10 +1,10 @@
 import type { Application, Relation } from "../state/entities.ts";
 
-/** What an engine makes of a spec. */
+/** An engine makes a topology of a spec. */
 export interface Topology {
   readonly applications: readonly Omit<Application, "life">[];
   readonly relations: readonly Omit<Relation, "id" | "life">[];
-  /** The programs that its charms need, as `<name>@<version>`. */
+  /** Its charms need these programs, each written as `<name>@<version>`. */
   readonly artifacts: readonly string[];
 }
 

@@ -15,7 +15,7 @@ import { relationKey, type Topology } from "./topology.ts";
 type Declared = CharmMeta["endpoints"][string];
 type Planned = Topology["relations"][number];
 
-/** An endpoint that a user may name. A built-in charm may serve it under another name, apart from the nodes' own. */
+/** A user may name this endpoint. A built-in charm may serve it under another name, apart from the nodes' own. */
 export interface ResolvedEndpoint extends Declared {
   readonly application: string;
   readonly name: string;
@@ -35,7 +35,7 @@ const fits = (a: ResolvedEndpoint, b: ResolvedEndpoint): boolean =>
   a.interface === b.interface &&
   [a.role, b.role].sort().join() === "provider,requirer";
 
-/** What can be related to what, in one cluster. */
+/** This knows which endpoints can be related in one cluster. */
 export class EndpointResolver {
   private readonly sockets: ResolvedEndpoint[];
   private readonly subordinates = new Set<string>();
@@ -54,7 +54,7 @@ export class EndpointResolver {
     }
   }
 
-  /** The one pair of endpoints that two names, as `app` or `app:endpoint`, can mean. The provider is first. */
+  /** Returns the one pair of endpoints that two names, as `app` or `app:endpoint`, can mean. The provider is first. */
   match(first: string, second: string): [ResolvedEndpoint, ResolvedEndpoint] {
     const pairs = (left: ResolvedEndpoint[], right: ResolvedEndpoint[]): [ResolvedEndpoint, ResolvedEndpoint][] =>
       left.flatMap((a) =>
@@ -78,7 +78,7 @@ export class EndpointResolver {
     throw new KeelsonError("invalid", `${first} and ${second} do not match`, hint);
   }
 
-  /** As `[app:endpoint, app:endpoint]`. */
+  /** The pair is written as `[app:endpoint, app:endpoint]`. */
   spell(first: string, second: string): string[] {
     return this.match(first, second).map(spelled);
   }

@@ -6,7 +6,7 @@ import type { State } from "./state.ts";
 
 export const mebibyte = 1024 * 1024;
 
-/** The size of a value as it is stored and sent. */
+/** Returns the size of a value as it is stored and sent. */
 export const bytesOf = (value: unknown): number => (value === undefined ? 0 : Buffer.byteLength(JSON.stringify(value)));
 
 export const inMebibytes = (bytes: number): string => `${bytes / mebibyte} MiB`;

@@ -19,7 +19,7 @@ export interface Blob {
   readonly size: number;
 }
 
-/** Why the controller cannot get on with something. */
+/** A fault says why the controller cannot get on with something. */
 export interface Fault {
   readonly message: string;
   readonly since: number;
@@ -32,25 +32,25 @@ export interface Cluster {
   readonly name: string;
   readonly life: Life;
   readonly createdAt: number;
-  /** The source of truth, with its version resolved. */
+  /** The spec is the source of truth. Its version has been resolved. */
   readonly spec: Spec;
-  /** The spec as a file last gave it. Where the two differ, a command has edited it. */
+  /** This is the spec as a file last gave it. Where the two differ, a command has edited it. */
   readonly applied: Spec;
-  /** The next number for each kind of name. No number is reused. */
+  /** This holds the next number for each kind of name. No number is reused. */
   readonly sequences: Readonly<Record<string, number>>;
-  /** The version at which it was last ready, if it ever was. While the spec's differs, an upgrade is under way. */
+  /** The cluster was last ready at this version. While the spec has another, an upgrade is under way. */
   readonly readyVersion?: string;
-  /** Rises with each rotation of certificates and tokens. */
+  /** The epoch rises with each rotation of certificates and tokens. */
   readonly epoch: number;
-  /** When the first certificate of this epoch will have used two thirds of its life. */
+  /** By this time the first certificate of this epoch will have used two thirds of its life. */
   readonly renewAt?: number;
-  /** When the spec last changed, if it has. */
+  /** This is when the spec last changed. */
   readonly changedAt?: number;
   /** Settings have changed that the provider has yet to apply to what it has made. */
   readonly unaligned?: boolean;
-  /** It is to go even if the Kubernetes that it only uses cannot be reached. */
+  /** An existing cluster is to be forgotten even if its Kubernetes cannot be reached. */
   readonly forced?: boolean;
-  /** The charms' claims whose loss a user has confirmed. Each is taken off the list once it has been made anew. */
+  /** A user has confirmed the loss of these charms' claims. Each is taken off the list once it has been made anew. */
   readonly confirmedLosses?: readonly string[];
   readonly fault?: Fault;
 }
@@ -68,41 +68,41 @@ export interface Shape {
 /** A machine, as its provider has made it. */
 export interface Node {
   readonly name: string;
-  /** Where the other nodes reach it. */
+  /** The other nodes reach it at this address. */
   readonly address: string;
   /** Its address is not the one that it began with. */
   readonly moved?: boolean;
-  /** Where users do, if that is elsewhere. */
+  /** Users reach it at this address, if they need another than the nodes do. */
   readonly publicAddress?: string;
-  /** The addresses of the cloud's balancer before it, the one for users first. */
+  /** These are the addresses of the cloud's load balancer in front of it. The one for users is first. */
   readonly balancer?: readonly string[];
-  /** The cloud's ids of its server, and of the volume for its runtime's data. */
+  /** These are the cloud's ids of its server, and of the volume for its runtime's data. */
   readonly id?: string;
   readonly volume?: string;
 }
 
 export interface Machine {
   readonly name: string;
-  /** The number in its login, `machine-<number>`. */
+  /** The machine logs in as `machine-<number>`. */
   readonly number: number;
   readonly group: string;
   readonly life: Life;
   readonly createdAt: number;
-  /** The entry of its group's `hosts` that it is, for a machine that the user supplies. */
+  /** A machine that the user supplies is this entry of its group's `hosts`. */
   readonly host?: string;
-  /** Its group's, when it was made. A later change to the group leaves it as it is. */
+  /** The machine has the shape that its group had when it was made. A later change to the group leaves it as it is. */
   readonly shape?: Shape;
-  /** Set once, before its agent is installed. */
+  /** This is set once, before its agent is installed. */
   readonly architecture?: Architecture;
-  /** `ID` and `VERSION_ID` of its os-release file, as its agent last read them. */
+  /** These are `ID` and `VERSION_ID` of its os-release file, as its agent last read them. */
   readonly system?: { readonly name: string; readonly version: string };
-  /** It is to go even if it cannot be reached. */
+  /** The machine is to go even if it cannot be reached. */
   readonly forced?: boolean;
-  /** The volumes that the plan for its removal listed. Any other that it holds keeps it from being destroyed. */
+  /** The plan for its removal listed these volumes. Any other that it holds keeps it from being destroyed. */
   readonly confirmedLosses?: readonly string[];
-  /** Set once, when the provider has made the machine. */
+  /** This is set once, when the provider has made the machine. */
   readonly node?: Node;
-  /** When its agent was given up as silent. */
+  /** This is when its agent was given up as silent. */
   readonly lostAt?: number;
   /** The user powered it off, so the controller leaves it off. */
   readonly poweredOff?: boolean;
@@ -115,7 +115,7 @@ export interface CertificateProfile {
   readonly commonName: string;
   readonly organization?: string;
   readonly usages: readonly ("server" | "client")[];
-  /** DNS names and addresses. `{node}` and `{address}` stand for the machine's own, and `{outside}` for any that lead to it. */
+  /** Among these, `{node}` and `{address}` stand for the machine's own, and `{outside}` for any address that leads to it. */
   readonly names?: readonly string[];
 }
 
@@ -126,9 +126,9 @@ export interface Application {
   readonly config: Config;
   /** It has a unit on each machine of this group. Without one it is a subordinate, and follows its principals. */
   readonly group?: string;
-  /** The most units that it has, if not one for each machine. */
+  /** It has at most this many units. Without a scale it has one for each machine. */
   readonly scale?: number;
-  /** It is the user's own, and not the engine's. Nothing that the cluster needs ever waits for a guest. */
+  /** This marks a user's application, as opposed to the engine's. Nothing that the cluster needs ever waits for one. */
   readonly guest?: boolean;
   /**
    * It has one unit, in an operator pod, and `scale` counts its workload's pods. It is held at `dead` until its objects
@@ -142,27 +142,27 @@ export interface Application {
   readonly certificates: Readonly<Record<string, CertificateProfile>>;
 }
 
-/** A guest application's charm, under the application's name. */
+/** The charm of a user's application is stored under the application's name. */
 export interface StoredCharm {
   readonly blob: Blob;
   readonly meta: CharmMeta;
 }
 
-/** The user's latest word on a failed hook. */
+/** A resolution is the user's latest decision about a failed hook. */
 export interface Resolution {
   readonly serial: number;
   readonly retry: boolean;
 }
 
 export interface Secret {
-  /** A unit or an application. */
+  /** The owner is a unit or an application. */
   readonly owner: string;
   readonly label?: string;
   readonly description?: string;
   readonly revision: number;
-  /** The latest revisions, by number. */
+  /** This holds the latest revisions, by number. */
   readonly contents: Readonly<Record<string, Data>>;
-  /** For each unit or application that may read it, the relation on which that hangs. */
+  /** For each unit or application that may read it, this names the relation that the grant lasts with. */
   readonly grants: Data;
 }
 
@@ -199,38 +199,38 @@ export const statusKinds = ["active", "waiting", "maintenance", "blocked", "erro
 export interface UnitStatus {
   readonly kind: (typeof statusKinds)[number];
   readonly message: string;
-  /** The endpoint whose other side it is waiting for. */
+  /** The unit is waiting for the other side of this endpoint. */
   readonly on?: string;
   readonly hint?: string;
-  /** Evidence, such as the end of a journal. */
+  /** These lines are evidence, such as the end of a journal. */
   readonly detail?: readonly string[];
-  /** When the wait began, where the charm knows better than the controller. */
+  /** The charm gives the time at which the wait began, where it knows better than the controller. */
   readonly since?: number;
 }
 
-/** What a unit last said of itself. No view holds it, so it wakes no charm. */
+/** A report is what a unit last said of itself. No view holds it, so it wakes no charm. */
 export interface Report {
   readonly status: UnitStatus;
   readonly since: number;
   readonly flags: readonly string[];
   readonly warnings: readonly string[];
   readonly services: readonly string[];
-  /** Whether its own workload works. Waiting for others, or for a permit, leaves this as it was. */
+  /** The unit's own workload works. Waiting for others, or for a permit, leaves this as it was. */
   readonly healthy: boolean;
   readonly wantsPermit: boolean;
-  /** The claims and volumes that it has. */
+  /** The unit has these claims and volumes. */
   readonly holdings?: readonly Holding[];
 }
 
 /**
- * A machine's leave to be disrupted, by the units that hold it. A `turn` is within the group's limit, and the machine's
+ * A permit lets the units that hold it disrupt their machine. A `turn` is within the group's limit, and the machine's
  * other units may share it. A `repair` is for a unit that is broken already, and is its own.
  */
 export interface Permit {
   readonly holders: Readonly<Record<string, "turn" | "repair">>;
 }
 
-/** When each certificate that a unit holds expires. */
+/** This says when each certificate that a unit holds expires. */
 export interface Expiry {
   readonly profiles: Readonly<Record<string, number>>;
 }
@@ -241,7 +241,7 @@ export interface RelationEnd {
   readonly application: string;
   readonly endpoint: string;
   readonly role: Role;
-  /** Options of this application that the other side may read. */
+  /** The other side may read these options of this application. */
   readonly shares: readonly string[];
   /** It cleans up after remote units, so their departures are kept until it acknowledges them. */
   readonly cleansUp: boolean;
@@ -253,11 +253,11 @@ export interface Relation {
   /** With `container`, a unit meets only the units on its own machine. */
   readonly scope: "global" | "container";
   readonly life: Life;
-  /** Two, or one for peers. */
+  /** A relation has two ends, or one if it is between peers. */
   readonly ends: readonly RelationEnd[];
 }
 
-/** Relation data. Its owner is a unit or an application; with an `audience` only that remote unit reads it. */
+/** A bag holds relation data. Its owner is a unit or an application; with an `audience` only that remote unit reads it. */
 export interface Bag {
   readonly relation: string;
   readonly owner: string;
@@ -265,7 +265,7 @@ export interface Bag {
   readonly data: Data;
 }
 
-/** A unit that has left a relation, kept until the `observer` application acknowledges it. */
+/** The record that a unit has left a relation is kept until the `observer` application acknowledges it. */
 export interface Departure {
   readonly relation: string;
   readonly unit: string;
@@ -286,9 +286,9 @@ export interface Authority {
 /** A file that the cluster's machines need, such as `kubelet@1.34.3`. It is empty until it has been fetched. */
 export interface Artifact {
   readonly builds?: Readonly<Partial<Record<Architecture, Blob>>>;
-  /** For any architecture that has no build. */
+  /** This serves any architecture that has no build of its own. */
   readonly blob?: Blob;
-  /** Set for one that holds the cluster's data: only this application's machines may have it. */
+  /** A file that holds the cluster's data is given only to the machines of this application. */
   readonly application?: string;
 }
 
@@ -330,16 +330,16 @@ export interface Entities {
   memo: Memo;
   magnum: MagnumRecord;
   charm: StoredCharm;
-  /** Juju's leader settings, by application. */
+  /** Juju's leader settings are stored by application. */
   settings: { readonly data: Data };
   secret: Secret;
   /** Both are under the name of a user's application. */
   applicationStatus: ApplicationStatus;
   claims: ClaimRecord;
   action: Action;
-  /** The SHA-256 of the password with which an application's operator logs in. */
+  /** This is the SHA-256 of the password with which an application's operator logs in. */
   password: { readonly hash: string };
-  /** Who besides the owner may use the cluster's own API. It is a copy, which the controller keeps in step with its users. */
+  /** This lists who besides the owner may use the cluster's own API. The controller keeps it in step with its users. */
   access: { readonly users: AccessList };
 }
 
@@ -353,7 +353,7 @@ export interface ClusterEvent {
   readonly at: number;
   readonly actor: string;
   readonly level: "info" | "warning" | "error";
-  /** The cluster, machine, application or unit that it is about. */
+  /** The event is about this cluster, machine, application or unit. */
   readonly subject: string;
   readonly message: string;
 }

@@ -5,7 +5,7 @@ import { byName } from "../../basics/names.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
 import type { Bag, Cluster, ClusterEvent, Entities, Kind, Relation, Unit } from "./entities.ts";
 
-/** One entity, changed. Without `value` it is removed. */
+/** A write changes one entity. Without `value` it removes the entity. */
 export type Write = {
   [K in Kind]: { readonly kind: K; readonly id: string; readonly value?: Entities[K]; readonly before?: Entities[K] };
 }[Kind];
@@ -16,9 +16,9 @@ type Table = Map<string, unknown>;
 
 type KeysOf<K extends Kind> = (item: Entities[K]) => readonly string[];
 
-/** One cluster's entities, to read. They are never changed in place, so equal references mean equal values. */
+/** A state holds one cluster's entities. They are never changed in place, so equal references mean equal values. */
 export abstract class State {
-  /** In a draft, only what has changed. */
+  /** In a draft this holds only what has changed. */
   protected readonly tables = new Map<Kind, Table>();
   private readonly groupings = new Map<Kind, Map<string, Grouping<unknown>>>();
 
@@ -29,7 +29,7 @@ export abstract class State {
     return this.entries(kind).map(([, value]) => value);
   }
 
-  /** The entity that a user named, or an error that offers the likely one. */
+  /** Returns the entity that a user named, or throws an error that offers the likely one. */
   require<K extends Kind>(kind: K, id: string): Entities[K] {
     const found = this.get(kind, id);
     if (found) return found;
@@ -63,12 +63,12 @@ export abstract class State {
     return this.lookUp("relation", "application", ({ ends }) => ends.map((end) => end.application), application);
   }
 
-  /** The bags that `name`, a unit or an application, owns or is sent. */
+  /** Returns the bags that `name`, a unit or an application, owns or is sent. */
   bagsOf(name: string): readonly Bag[] {
     return this.lookUp("bag", "party", ({ owner, audience }) => (audience ? [owner, audience] : [owner]), name);
   }
 
-  /** The entities with this key. `by` names `keysOf`, so that its index is kept. */
+  /** Returns the entities with this key. `by` names `keysOf`, so that its index is kept. */
   abstract lookUp<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): readonly Entities[K][];
 
   abstract groupOf<K extends Kind>(
@@ -97,7 +97,7 @@ export abstract class State {
   }
 }
 
-/** What has been committed. */
+/** This state holds what has been committed. */
 export class Snapshot extends State {
   get<K extends Kind>(kind: K, id: string): Entities[K] | undefined {
     return this.tables.get(kind)?.get(id) as Entities[K] | undefined;
@@ -123,14 +123,14 @@ export class Snapshot extends State {
   }
 }
 
-/** Changes on top of another state. Dropping a draft is a dry run; the store commits one as a transaction. */
+/** A draft holds changes on top of another state. Dropping it is a dry run, and committing it is one transaction. */
 export class Draft extends State {
   readonly events: NewEvent[] = [];
-  /** The machines that a survey has just found not to work, which is sooner than the store learns it. */
+  /** A survey has just found that these machines do not work, which is sooner than the store learns it. */
   ailing: ReadonlySet<string> = new Set();
 
   constructor(
-    /** The state without this draft's changes. */
+    /** This is the state without the draft's changes. */
     readonly before: State,
     readonly now: number,
   ) {
@@ -173,7 +173,7 @@ export class Draft extends State {
 
   /** Writing what is already there is no write. Returns whether anything changed. */
   put<K extends Kind>(kind: K, id: string, value: Entities[K]): boolean {
-    // Through JSON, so that memory holds exactly what the database will give back.
+    // The value goes through JSON, so that memory holds exactly what the database will give back.
     return this.set(kind, id, JSON.parse(JSON.stringify(value)));
   }
 
@@ -190,7 +190,7 @@ export class Draft extends State {
     for (const kind of this.kinds()) for (const [id] of this.entries(kind)) this.delete(kind, id);
   }
 
-  /** The next number of a sequence. */
+  /** Takes the next number of a sequence. */
   next(sequence: string): number {
     const { sequences } = this.cluster;
     const number = sequences[sequence] ?? 0;

@@ -6,11 +6,11 @@ import type { UnitStatus } from "../state/entities.ts";
 /** The claims of a Kubernetes application, as the controller last saw them. Each is `namespace/name`. */
 export interface ClaimRecord {
   readonly names: readonly string[];
-  /** Those whose data has gone. */
+  /** The data of these claims has gone. */
   readonly lost: readonly string[];
-  /** Those of the lost ones that a user has agreed to replace with empty ones. */
+  /** A user has agreed to replace these lost claims with empty ones. */
   readonly agreed: readonly string[];
-  /** When the first of them was found lost. */
+  /** This is when the first of them was found lost. */
   readonly lostAt?: number;
 }
 
@@ -34,11 +34,11 @@ export function statusOfClaims(cluster: string, unit: string, claims: ClaimRecor
   };
 }
 
-/** Whether the claim that the operator's own pod mounts is lost, so that it cannot run. */
+/** Tells whether the claim that the operator's own pod mounts is lost, so that it cannot run. */
 export const hasLostItsStorage = (operator: string, claims: ClaimRecord | undefined): boolean =>
   claims?.lost.some((name) => name.endsWith(`-${operator}-0`)) ?? false;
 
-/** The order in which Juju derives an application's status from those of its units. */
+/** Juju derives an application's status from those of its units in this order. */
 const worstFirst = ["error", "blocked", "waiting", "maintenance", "active", "terminated", "unknown"];
 
 interface Standing<Kind> {

@@ -10,33 +10,33 @@ import type { MachineSummary } from "./status.ts";
 
 export type Power = "running" | "stopped" | "missing";
 
-/** What the controller knows of a machine just now, and does not store. */
+/** The controller knows this of a machine just now, and does not store it. */
 export interface Presence {
   readonly connected: boolean;
-  /** When it last connected or disconnected. */
+  /** This is when its agent last connected or disconnected. */
   readonly since: number;
   /** Its units have all run against the view as it stands, so their reports are not stale. */
   readonly current: boolean;
-  /** The units of users' charms that have yet to do so. They do not keep the machine from being current. */
+  /** These units of users' charms have yet to run against it. They do not keep the machine from being current. */
   readonly busy?: readonly string[];
-  /** The provider's word, asked for when the agent is not connected. */
+  /** The provider is asked for this when the agent is not connected. */
   readonly power?: Power;
-  /** Why the provider could not reach it, when it was asked that. */
+  /** This says why the provider could not reach it, when it was asked that. */
   readonly obstacle?: string;
   /** An operator's obstacle will not go by itself. */
   readonly stuck?: boolean;
-  /** Why `autoRepair` does not replace it, although its agent is lost. */
+  /** This says why `autoRepair` does not replace it, although its agent is lost. */
   readonly spared?: string;
 }
 
 type Condition = Pick<MachineSummary, "state" | "message" | "hint">;
 type PresenceOf = (machine: string) => Presence;
 
-/** All that keeps it is a volume that the plan for its removal did not list. */
+/** All that keeps the machine is a volume that the plan for its removal did not list. */
 export const awaitsConfirmation = (state: State, machine: Machine): boolean =>
   isVacated(state, machine) && unconfirmedOn(state, machine).length > 0;
 
-/** What to do about a machine that will not come back, as a clause. */
+/** Returns a clause that says what to do about a machine that will not come back. */
 function wayOut(state: State, machine: Machine, presenceOf: PresenceOf, keepsHost = false): string {
   const cluster = state.cluster.name;
   const isMember = isControlPlane(state, machine);

@@ -13,7 +13,7 @@ import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
 
-/** One line of the checklist. It is done while all units of these applications are active, on machines that are there. */
+/** A line of the checklist is done while all units of these applications are active, on machines that are there. */
 export interface Milestone {
   readonly label: string;
   readonly applications: readonly string[];
@@ -49,7 +49,7 @@ function summarizeMachine(state: State, machine: Machine, seen: Observations): M
   };
 }
 
-/** What stands in for the word of a unit whose operator is not connected. */
+/** Returns the status that is shown for a unit whose operator is not connected. */
 function operatorStatus(state: State, { machine: placement }: Unit, { obstacle, stuck }: Presence): UnitStatus {
   const hint = `See \`kubectl --namespace ${state.cluster.name} describe pod ${placement}-0\`.`;
   if (stuck) return { kind: "error", message: `its operator cannot run: ${obstacle}`, hint };

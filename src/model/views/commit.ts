@@ -1,4 +1,4 @@
-/** Who writes what. Every change that an agent makes goes through `applyCommit`. */
+/** This file decides who writes what. Every change that an agent makes goes through `applyCommit`. */
 
 import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
@@ -16,7 +16,7 @@ import { endsOf, relationsOfUnit } from "./visibility.ts";
 
 export const denied = (): KeelsonError => new KeelsonError("unauthorized", "permission denied");
 
-/** The unit, provided that it is on this machine. Another machine's unit and no unit look the same. */
+/** Returns the unit, provided that it is on this machine. Another machine's unit and no unit look the same. */
 export function ownUnit(state: State, machine: string, name: string): Unit {
   const unit = state.get("unit", name);
   if (unit?.machine !== machine) throw denied();

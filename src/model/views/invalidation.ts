@@ -1,4 +1,4 @@
-/** The seats whose view a write may have changed. Too many is safe: a view that is the same is not sent. */
+/** Finds the views that a write may have changed. Finding too many is safe, as an unchanged view is not sent. */
 import { isDeepStrictEqual } from "node:util";
 import type { Bag, Cluster, Relation, Unit } from "../state/entities.ts";
 import type { State, Write } from "../state/state.ts";
@@ -9,7 +9,7 @@ type Invalidation = readonly string[] | "all";
 
 const placementsOf = (units: readonly Unit[]): string[] => units.map(({ machine }) => machine);
 
-/** The unit itself, and all that have it in their goal state. */
+/** A change to a unit reaches the unit itself, and all that have it in their goal state. */
 function acquainted(
   state: State,
   unit: Unit,
@@ -21,7 +21,7 @@ function acquainted(
 function readersOf(state: State, { relation: id, owner, audience }: Bag): Invalidation {
   const relation = state.get("relation", id);
   const unit = state.get("unit", owner);
-  // What has gone took its bags with it, and has an audience of its own.
+  // What has gone took its bags with it, and its own removal invalidates their readers' views.
   if (!relation) return [];
   if (unit) return acquainted(state, unit, [relation]);
   if (audience) return placementsOf([state.get("unit", audience) ?? [], state.unitsOf(owner)].flat());

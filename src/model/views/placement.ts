@@ -7,7 +7,7 @@ const suffix = "-operator";
 /** No machine has such a name, since a machine's ends in a number. */
 export const operatorOf = (application: string): string => application + suffix;
 
-/** The application, if the placement has the name of an operator. */
+/** Returns the application, if the placement has the name of an operator. */
 export const operatedAt = (placement: string): string | undefined =>
   placement.endsWith(suffix) ? placement.slice(0, -suffix.length) : undefined;
 
@@ -17,7 +17,7 @@ export const operatedApplications = (state: State): readonly Application[] =>
 /** Kubernetes adds 11 characters to a StatefulSet's name, in a label of at most 63. */
 export const maxOperatedName = 52 - suffix.length;
 
-/** Where agents pass operators' connections on to the controller, if they reach that through a tunnel. */
+/** Agents that reach the controller through a tunnel pass operators' connections on from this port. */
 export const relayPort = 17_069;
 
 export const namespaceOf = (state: State): string => state.cluster.name;
@@ -29,7 +29,7 @@ export function nodeAt(state: State, placement: string): Node | undefined {
   return { name: placement, address: `${application}.${namespaceOf(state)}.svc` };
 }
 
-/** Whether an agent may be logged in there. */
+/** Tells whether an agent may be logged in at this placement. */
 export function isOccupiable(state: State, placement: string): boolean {
   const application = operatedAt(placement);
   const holder = application ? state.get("application", application) : state.get("machine", placement);

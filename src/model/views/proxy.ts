@@ -4,7 +4,7 @@ import { rangesOf } from "../../spec/rules.ts";
 import type { State } from "../state/state.ts";
 import type { ProxyView } from "./view.ts";
 
-/** The cluster's proxy, with all that must not go through it. */
+/** Returns the cluster's proxy, with all that must not go through it. */
 export function proxyOf(state: State): ProxyView | undefined {
   const { spec } = state.cluster;
   const { proxy, apiEndpoint = "" } = spec.network;

@@ -93,7 +93,7 @@ export function writeSecrets(
   checkBudget();
 }
 
-/** The units that own or may read a secret. */
+/** Returns the units that own or may read a secret. */
 export function partiesTo(state: State, { owner, grants }: Secret): Unit[] {
   return [owner, ...Object.keys(grants)].flatMap((name) => state.get("unit", name) ?? state.unitsOf(name));
 }

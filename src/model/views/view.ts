@@ -18,41 +18,41 @@ export interface MemberView {
 export interface RelationView {
   readonly endpoint: string;
   readonly life: Life;
-  /** The application on the other side; for peers, this one. */
+  /** This names the application on the other side. Between peers it is the unit's own. */
   readonly application: string;
-  /** The options that it shares, from the stored config. */
+  /** These are the options that the remote application shares, from its stored config. */
   readonly config: Config;
-  /** Goal state: the remote units that are planned, joined or not. */
+  /** The goal state lists the remote units that are planned, whether or not they have joined. */
   readonly goal: Readonly<Record<string, Life>>;
   readonly members: Readonly<Record<string, MemberView>>;
   readonly departed: Readonly<Record<string, { readonly nodeName: string }>>;
   readonly applicationData: Data;
-  /** What the remote application has addressed to this unit alone. */
+  /** The remote application has addressed this data to this unit alone. */
   readonly received: Data;
   readonly ownData: Data;
-  /** Empty unless this unit leads, or the relation is between peers. */
+  /** This is empty unless this unit leads, or the relation is between peers. */
   readonly ownApplicationData: Data;
-  /** What this application has addressed to each remote unit. Empty unless this unit leads. */
+  /** This application has addressed this data to each remote unit. It is empty unless this unit leads. */
   readonly sent: Readonly<Record<string, Data>>;
 }
 
-/** What only a unit of a user's charm is told. */
+/** Only a unit of a user's charm is told this. */
 export interface UserCharmView {
   readonly kind: "sdk" | "juju";
   readonly archive: Blob;
-  /** The names of all its options, whether they are set or not. */
+  /** This names all the charm's options, whether or not they are set. */
   readonly options: readonly string[];
   readonly machine: number;
   readonly principal?: string;
-  /** Its application's units. */
+  /** These are the units of its application. */
   readonly units: Readonly<Record<string, Life>>;
   readonly settings: Data;
-  /** The application's own status, for its leader. */
+  /** Only the leader is told the application's own status. */
   readonly status?: Pick<UnitStatus, "kind" | "message">;
-  /** The oldest that has not ended. */
+  /** This is the unit's oldest action that has not ended. */
   readonly action?: Pick<Action, "id" | "name" | "params" | "state">;
   readonly resolution?: Resolution;
-  /** For a Kubernetes charm. */
+  /** Only a Kubernetes charm has a workload. */
   readonly workload?: WorkloadView;
 }
 
@@ -70,41 +70,41 @@ export interface UnitView {
   readonly charm: string;
   readonly life: Life;
   readonly config: Config;
-  /** Present while this unit leads its application. */
+  /** This is present while the unit leads its application. */
   readonly term?: number;
-  /** It may disrupt its machine. */
+  /** The unit may disrupt its machine. */
   readonly permitted: boolean;
-  /** The certificates that it may ask for, each with a value that changes when it must ask again. */
+  /** The unit may ask for these certificates. Each one's value changes when it must ask again. */
   readonly certificates: Readonly<Record<string, string>>;
   readonly relations: Readonly<Record<string, RelationView>>;
-  /** Those that it may read, by id. */
+  /** These are the secrets that the unit may read, by id. */
   readonly secrets?: Readonly<Record<string, Secret>>;
   readonly guest?: UserCharmView;
-  /** Who may use the cluster's own API. Only the units that serve that API are told. */
+  /** This lists who may use the cluster's own API. Only the units that serve that API are told. */
   readonly users?: AccessList;
 }
 
 export interface ProxyView {
   readonly http?: string;
   readonly https?: string;
-  /** Names and ranges that are reached without it, besides the nodes. */
+  /** These names and ranges are reached without the proxy, as the nodes are. */
   readonly direct: readonly string[];
-  /** Addresses by node name. */
+  /** This gives each node's address by its name. */
   readonly nodes: Readonly<Record<string, string>>;
   /** Some of the cluster's first machines have no address yet. */
   readonly forming: boolean;
 }
 
-/** What every unit on a machine is told alike. */
+/** Every unit on a machine is told this alike. */
 export interface Surroundings {
   readonly cluster: string;
   readonly clusterUuid: string;
   readonly machine: string;
   readonly nodeName: string;
   readonly address: string;
-  /** The cloud's id of a volume for the runtime's data. */
+  /** This is the cloud's id of a volume for the runtime's data. */
   readonly volume?: string;
-  /** Rises with each rotation of credentials. */
+  /** The epoch rises with each rotation of credentials. */
   readonly epoch: number;
   readonly artifacts: Readonly<Record<string, Blob>>;
   readonly images: Readonly<Record<string, Image>>;
@@ -119,7 +119,7 @@ export interface MachineView {
   readonly units: Readonly<Record<string, UnitView>>;
 }
 
-/** Changes to one relation's data. They merge by key, and an empty value deletes the key. */
+/** Changes to one relation's data merge by key, and an empty value deletes the key. */
 export interface RelationWrites {
   readonly unit?: Data;
   readonly application?: Data;
@@ -127,28 +127,28 @@ export interface RelationWrites {
   readonly acknowledged?: readonly string[];
 }
 
-/** All that a unit has to say after a pass, or part of the way through one. It is stored in one transaction. */
+/** A commit holds what a unit has to say after a pass, or during one. It is stored in one transaction. */
 export interface Commit {
   readonly unit: string;
-  /** The term under which it leads; needed for everything but its own data. */
+  /** The unit leads under this term, which it must give to write anything but its own data. */
   readonly term?: number;
   readonly relations?: Readonly<Record<string, RelationWrites>>;
-  /** Changes to the leader settings. */
+  /** These are changes to the leader settings. */
   readonly settings?: Data;
-  /** Each whole, or without `secret` to remove it. */
+  /** Each secret is written whole. An entry without `secret` removes one. */
   readonly secrets?: readonly { readonly id: string; readonly secret?: Secret }[];
   readonly action?: Pick<Action, "id" | "state" | "results" | "message" | "log">;
   readonly status?: UnitStatus;
-  /** What the leader says of its whole application. */
+  /** The leader says this of its whole application. */
   readonly applicationStatus?: Pick<UnitStatus, "kind" | "message">;
   readonly flags?: readonly string[];
   readonly warnings?: readonly string[];
   readonly services?: readonly string[];
   readonly healthy?: boolean;
   readonly wantsPermit?: boolean;
-  /** All the claims and volumes that it has. Without it, those of its last report stand. */
+  /** This lists all the unit's claims and volumes. If it is absent, those of the last report stand. */
   readonly holdings?: readonly Holding[];
-  /** Things that it did, for `events`. */
+  /** The unit did these things, and `events` shows them. */
   readonly events?: readonly string[];
 }
 

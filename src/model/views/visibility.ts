@@ -1,4 +1,4 @@
-/** Who reads what. An agent learns nothing but what `machineView` returns for its machine. */
+/** This file decides who reads what. An agent learns nothing but what `machineView` returns for its machine. */
 
 import { providerTraits } from "../../providers/traits.ts";
 import { baseImage, isPrivate, parseRepository } from "../../spec/operator-images.ts";
@@ -12,14 +12,14 @@ import type { MachineView, MemberView, RelationView, UnitView, UserCharmView, Wo
 
 const nothing: Data = Object.freeze({});
 
-/** This application's end of a relation, and the other. Between peers they are the same. */
+/** Returns this application's end of a relation, and the other. Between peers they are the same. */
 export function endsOf(relation: Relation, application: string): { own: RelationEnd; remote: RelationEnd } {
   const own = relation.ends.find((end) => end.application === application);
   if (!own) throw new Error(`${application} is not in relation ${relation.id}`);
   return { own, remote: relation.ends.find((end) => end !== own) ?? own };
 }
 
-/** The units that `unit` meets over a relation. */
+/** Returns the units that `unit` meets over a relation. */
 export function remoteUnits(state: State, relation: Relation, unit: Unit): Unit[] {
   const { application } = endsOf(relation, unit.application).remote;
   // Two principals meet by sharing a machine. A subordinate meets its own principal, and that one's other subordinates.

@@ -54,7 +54,8 @@ function routeFiles(
   underlay: Underlay,
 ): FileSpec[] {
   const directory = `/etc/keelson/${fabric.name}`;
-  const [ipLines, bridgeLines]: [string[], string[]] = [[], []];
+  const ipLines: string[] = [];
+  const bridgeLines: string[] = [];
   for (const peer of peers) {
     const { route, ip, bridge } = fabric.pathTo(peer);
     if (ip) ipLines.push(...ip);
