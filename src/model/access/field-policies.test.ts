@@ -1,0 +1,208 @@
+import { describe, expect, test } from "vitest";
+import { specSchema } from "../../spec/spec.ts";
+import { eventOf } from "../plan/change-events.ts";
+import { createCluster, planChanges } from "../plan/plan.ts";
+import { Draft, Snapshot } from "../state/state.ts";
+import { accessNeeded } from "./access.ts";
+import { secretsOfSpec, withoutSecrets } from "./secret-settings.ts";
+
+/** Each row has a field, the level that changing it needs, and what else is true of it. */
+const table = `
+  apiVersion                                         admin
+  name                                               admin
+  engine                                             admin      fixed
+  version                                            write
+  provider.type                                      superuser  fixed
+  provider.egress                                    superuser  fixed
+  provider.user                                      superuser
+  provider.identityFile                              superuser
+  provider.configFile                                superuser
+  provider.subnet                                    superuser  fixed
+  provider.cloud                                     superuser
+  provider.externalNetwork                           superuser  fixed
+  provider.fixedNetwork                              superuser  fixed
+  provider.fixedSubnet                               superuser  fixed
+  provider.floatingIps                               superuser  fixed
+  provider.loadBalancer                              superuser  fixed
+  provider.keypair                                   superuser  fixed
+  provider.ssh.user                                  superuser
+  provider.ssh.identityFile                          superuser
+  provider.ssh.configFile                            superuser
+  provider.settings.availability_zone                admin      realigns new-machines
+  provider.settings.rexray_preempt                   admin      realigns
+  provider.settings.allowed_cidrs                    admin      realigns
+  provider.settings.create_timeout                   admin      realigns
+  provider.settings.dns_nameserver                   admin      realigns
+  provider.settings.docker_storage_driver            admin      realigns
+  provider.settings.docker_volume_type               admin      realigns new-machines
+  provider.settings.fixed_subnet_cidr                admin      fixed
+  provider.settings.master_lb_floating_ip_enabled    admin      fixed
+  provider.settings.nodes_affinity_policy            admin      fixed
+  provider.settings.security_groups                  admin      realigns
+  provider.settings.volume_driver                    admin      realigns
+  provider.kubeconfig                                superuser
+  provider.context                                   superuser
+  provider.controllerAddress                         superuser  fixed
+  nodeGroups.*.role                                  admin      fixed
+  nodeGroups.*.count                                 write
+  nodeGroups.*.hosts                                 write
+  nodeGroups.*.labels.*                              write
+  nodeGroups.*.taints                                write
+  nodeGroups.*.maxUnavailable                        write
+  nodeGroups.*.autoRepair                            write
+  nodeGroups.*.autoRepairLosesData                   admin
+  nodeGroups.*.config.*                              admin
+  nodeGroups.*.config.labels                         write
+  nodeGroups.*.config.taints                         write
+  nodeGroups.*.config.gpu                            write
+  nodeGroups.*.config.cloud                          write
+  nodeGroups.*.config.max-pods                       write
+  nodeGroups.*.config.drain-timeout                  write
+  nodeGroups.*.config.kubelet-extra-args             admin      secret
+  nodeGroups.*.flavor                                admin      new-machines
+  nodeGroups.*.image                                 admin      new-machines
+  nodeGroups.*.volumeSize                            admin      new-machines
+  nodeGroups.*.settings.availability_zone            admin      new-machines
+  nodeGroups.*.settings.rexray_preempt               admin
+  network.cni                                        admin
+  network.defaultCni                                 admin
+  network.podCidr                                    admin      fixed
+  network.serviceCidr                                admin      fixed
+  network.dnsDomain                                  admin      fixed
+  network.apiEndpoint                                admin
+  network.proxy.http                                 admin      secret
+  network.proxy.https                                admin      secret
+  network.proxy.noProxy                              admin
+  operators.imageRepository                          admin      secret
+  operators.storage                                  admin
+  operators.storagePools.*.provider                  admin
+  operators.storagePools.*.attributes.*              admin
+  operators.resourceTags.*                           admin
+  applications.*.charm                               write
+  applications.*.to                                  admin
+  applications.*.scale                               write
+  applications.*.options.*                           write      secret
+  applications.*.storagePool                         admin
+  relations                                          write
+`;
+const rows = table
+  .trim()
+  .split("\n")
+  .map((line) => line.trim().split(/\s+/))
+  .map(([field, level, ...traits]) => ({ field, level, traits }));
+
+const base = specSchema.parse({
+  name: "demo",
+  provider: { type: "openstack", externalNetwork: "public" },
+  nodeGroups: { control: { role: "control-plane" }, x: { role: "worker", settings: {} } },
+  network: { proxy: { http: "http://proxy" } },
+  operators: { storagePools: { x: {} }, resourceTags: {} },
+  applications: { x: { charm: "./x" } },
+});
+
+/** A copy of the spec with a value at a path. `undefined` removes what is there. */
+function withValue(spec, path, value) {
+  const copy = structuredClone(spec);
+  const section = path.slice(0, -1).reduce((outer, key) => outer[key], copy);
+  if (value === undefined) delete section[path.at(-1)];
+  else section[path.at(-1)] = value;
+  return copy;
+}
+
+/** A value in which the word is the secret part, if the field has any. */
+function valueFor(field, word) {
+  if (/proxy\.http/.test(field)) return `http://user:${word}@proxy`;
+  if (field.endsWith("imageRepository")) return { repository: `example/${word.length}`, password: word };
+  if (field.endsWith("hosts")) return [word === "before" ? "host" : undefined].filter(Boolean);
+  if (field.endsWith("count")) return word.length;
+  if (field.endsWith("volumeSize")) return `${word.length}Gi`;
+  return word;
+}
+
+function levelOf(before, after) {
+  return accessNeeded({ spec: before, placements: [] }, { spec: after, placements: [] }, []);
+}
+
+function planOf(before, after) {
+  const draft = new Draft(new Snapshot(), 0);
+  createCluster(draft, "uuid", before);
+  const topology = { applications: [], relations: [], artifacts: [] };
+  const changes = planChanges(draft, { spec: after, topology, source: "file" });
+  return { settings: changes.filter(({ kind }) => kind === "setting"), realigns: draft.cluster.unaligned };
+}
+
+describe("changing a field", () => {
+  test.each(rows)("$field needs $level, and is $traits", ({ field, level, traits }) => {
+    const path = field.replaceAll("*", "x").split(".");
+    const before = withValue(base, path, valueFor(field, "before"));
+    const after = withValue(base, path, valueFor(field, "hunter2"));
+    expect(levelOf(before, after).level).toBe(level);
+
+    const isSecret = traits.includes("secret");
+    expect(secretsOfSpec(after).includes("hunter2")).toBe(isSecret);
+    if (isSecret) expect(JSON.stringify(withoutSecrets(after))).not.toContain("hunter2");
+    else expect(withoutSecrets(after)).toEqual(after);
+
+    if (traits.includes("fixed")) {
+      expect(() => planOf(before, after)).toThrow(`${path.join(".")} cannot change`);
+      return;
+    }
+    const { settings, realigns = false } = planOf(before, after);
+    expect(realigns).toBe(traits.includes("realigns"));
+    expect(settings.map(({ name }) => name)).toEqual(field === "relations" ? [] : [path.join(".")]);
+    for (const setting of settings) {
+      expect(setting.detail.endsWith(", for new machines")).toBe(traits.includes("new-machines"));
+      if (isSecret) expect(eventOf(setting)).not.toContain("hunter2");
+      else expect(eventOf(setting)).toContain(setting.detail);
+    }
+  });
+
+  test("the pod network may change, but not to or from none", () => {
+    const none = withValue(base, ["network", "cni"], "none");
+    expect(() => planOf(base, none)).toThrow("network.cni cannot change");
+    expect(() => planOf(none, base)).toThrow("network.cni cannot change");
+  });
+
+  test("another order of hosts is no change", () => {
+    const withHosts = (hosts) => withValue(base, ["nodeGroups", "x", "hosts"], hosts);
+    expect(planOf(withHosts(["a", "b"]), withHosts(["b", "a"])).settings).toEqual([]);
+  });
+});
+
+describe("adding and removing a whole part", () => {
+  const worker = base.nodeGroups.x;
+  const pool = base.operators.storagePools.x;
+  const proxy = { https: "http://user:hunter2@proxy", noProxy: [] };
+  const bare = withValue(base, ["network", "proxy"], undefined);
+
+  test.each([
+    { path: ["nodeGroups", "y"], value: { ...worker, labels: { a: "b" } }, adding: "write", removing: "write" },
+    { path: ["nodeGroups", "y"], value: { ...worker, image: "mine" }, adding: "admin", removing: "write" },
+    { path: ["nodeGroups", "y"], value: { ...worker, config: { gpu: "on" } }, adding: "write", removing: "write" },
+    { path: ["nodeGroups", "y"], value: { ...worker, config: { other: "on" } }, adding: "admin", removing: "write" },
+    { path: ["nodeGroups", "control", "settings"], value: {}, adding: "admin", removing: "admin" },
+    { path: ["applications", "y"], value: { charm: "./y", options: {} }, adding: "admin", removing: "write" },
+    { path: ["operators", "storagePools", "a.b"], value: pool, adding: "admin", removing: "admin" },
+    { path: ["network", "proxy"], value: proxy, adding: "admin", removing: "admin" },
+  ])("$path as $value needs $adding to add and $removing to remove", ({ path, value, adding, removing }) => {
+    const larger = withValue(bare, path, value);
+    expect(levelOf(bare, larger).level).toBe(adding);
+    expect(levelOf(larger, bare).level).toBe(removing);
+    for (const { settings } of [planOf(bare, larger), planOf(larger, bare)])
+      expect(settings.map(eventOf).join()).not.toContain("hunter2");
+  });
+
+  test("a refusal names the field that is new in a group", () => {
+    const larger = withValue(base, ["nodeGroups", "y"], { ...worker, image: "mine" });
+    expect(levelOf(base, larger).what).toBe("Adding nodeGroups.y.image");
+  });
+
+  test("a key with dots in it has its map's policy", () => {
+    const eventsOf = (path, value) => planOf(base, withValue(base, path, value)).settings.map(eventOf);
+    expect(eventsOf(["applications", "x", "options", "a.b"], "c")).toEqual(["add setting applications.x.options.a.b"]);
+    expect(eventsOf(["nodeGroups", "x", "labels", "a.b"], "c")).toEqual(['add setting nodeGroups.x.labels.a.b ("c")']);
+    expect(eventsOf(["operators", "storagePools", "a.b"], pool)).toEqual([
+      `add setting operators.storagePools.a.b (${JSON.stringify(pool)})`,
+    ]);
+  });
+});
