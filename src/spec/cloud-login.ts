@@ -25,5 +25,10 @@ export const cloudLoginSchema = z.object({
 
 export type CloudLogin = z.output<typeof cloudLoginSchema>;
 
+/** The part of a login that no report may contain. */
+export function secretOfLogin({ identity }: CloudLogin): string {
+  return "user" in identity ? identity.user.password : identity.credential.secret;
+}
+
 /** The memo in which a cluster keeps its own. */
 export const cloudLoginMemo = "cloud-login";

@@ -3,6 +3,7 @@ import type * as z from "zod";
 import { formatCidr, parseAddress, parseCidr } from "../basics/cidr.ts";
 import { quote } from "../basics/suggest.ts";
 import { choice, deferred, section, text } from "./fields.ts";
+import { hints, policies } from "./policy.ts";
 
 export const defaultSubnet = "10.0.0.0/24";
 export const itemsOf = (list = ""): string[] =>
@@ -33,44 +34,78 @@ const truth = text((value) =>
   /^(true|false|yes|no|on|off|1|0)$/i.test(value) ? undefined : `${quote(value)} is not true or false.`,
 );
 
-const perGroup = () => ({
-  availability_zone: cloudName.optional().describe("Where servers and their volumes are made."),
-  rexray_preempt: truth.optional().describe("Kept for Magnum's clients. It has no effect."),
+/** A group and the cluster both have these. Only the cluster's bear on what the provider has already made. */
+const shared = (of: "group" | "cluster") => ({
+  availability_zone: cloudName
+    .optional()
+    .describe("Where servers and their volumes are made.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true, realigns: of === "cluster" }),
+  rexray_preempt: truth
+    .optional()
+    .describe("Kept for Magnum's clients. It has no effect.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { realigns: of === "cluster" }),
 });
 
+const perGroup = () => shared("group");
+
 const perCluster = () => ({
-  ...perGroup(),
-  allowed_cidrs: each(isRange, "IPv4 ranges").optional().describe("Who may reach SSH and the API. Default: anyone."),
+  ...shared("cluster"),
+  allowed_cidrs: each(isRange, "IPv4 ranges")
+    .optional()
+    .describe("Who may reach SSH and the API. Default: anyone.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { realigns: true }),
   create_timeout: text((value) =>
     /^[1-9]\d{0,3}$/.test(value) ? undefined : `${quote(value)} is not a number of minutes.`,
   )
     .optional()
-    .describe("The minutes that Heat may take over one change. Default: 60."),
+    .describe("The minutes that Heat may take over one change. Default: 60.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { realigns: true }),
   dns_nameserver: each((item) => parseAddress(item) !== undefined, "IPv4 addresses")
     .optional()
-    .describe("For a new network. Default: the cloud's."),
+    .describe("For a new network. Default: the cloud's.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { realigns: true }),
   docker_storage_driver: choice(["overlay2"], {
     aliases: { overlay: "overlay2" },
     unsupported: ["devicemapper", "btrfs", "zfs", "aufs"],
   })
     .optional()
-    .describe("The only one that Keelson runs."),
-  docker_volume_type: cloudName.optional().describe("The Cinder type of the volumes."),
+    .describe("The only one that Keelson runs.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { realigns: true }),
+  docker_volume_type: cloudName
+    .optional()
+    .describe("The Cinder type of the volumes.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true, realigns: true }),
   fixed_subnet_cidr: text((value) =>
     isRange(value) ? undefined : `${quote(value)} is not an IPv4 range such as ${defaultSubnet}.`,
   )
     .optional()
-    .describe(`The range of a new network. Default: ${defaultSubnet}.`),
+    .describe(`The range of a new network. Default: ${defaultSubnet}.`)
+    .register(policies, { access: "admin", fixed: true, secret: false }),
   master_lb_floating_ip_enabled: truth
     .optional()
-    .describe("Whether the balancer gets a floating IP. Default: as the servers do."),
+    .describe("Whether the balancer gets a floating IP. Default: as the servers do.")
+    .register(policies, { access: "admin", fixed: true, secret: false }),
   nodes_affinity_policy: choice(["soft-anti-affinity", "anti-affinity", "soft-affinity", "affinity"])
     .optional()
-    .describe("Of each server group."),
+    .describe("Of each server group.")
+    .register(policies, { access: "admin", fixed: true, secret: false }),
   security_groups: each((item) => !/\p{Cc}/u.test(item), "names or ids")
     .optional()
-    .describe("Further security groups for every server."),
-  volume_driver: choice(["rexray", "cinder"]).optional().describe("Kept for Magnum's clients. It has no effect."),
+    .describe("Further security groups for every server.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { realigns: true }),
+  volume_driver: choice(["rexray", "cinder"])
+    .optional()
+    .describe("Kept for Magnum's clients. It has no effect.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { realigns: true }),
 });
 
 export const groupSettings = deferred(() => section(perGroup()));

@@ -1,9 +1,9 @@
 import type * as z from "zod";
 import { decodeText } from "../basics/decode.ts";
 import { KeelsonError } from "../basics/errors.ts";
-import { readYaml } from "../basics/yaml/source.ts";
+import { type Path, readYaml } from "../basics/yaml/source.ts";
 import { specProblems } from "./rules.ts";
-import { type Path, type Spec, type SpecProblem, specSchema } from "./spec.ts";
+import { type Spec, type SpecProblem, specSchema } from "./spec.ts";
 
 const maxReported = 50;
 

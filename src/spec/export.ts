@@ -1,17 +1,16 @@
+import { childOf, type Field, isMap, rootField } from "./field-tree.ts";
 import type { Spec } from "./spec.ts";
 
-/** The spec as a file to edit: without a count that its hosts imply, or fields that mean nothing to its engine. */
+/** The spec as a file to edit, without the fields that are implied or that mean nothing to this cluster. */
 export function asFile(spec: Spec): object {
-  if (spec.provider.type === "existing") return { ...spec, nodeGroups: undefined, network: undefined };
-  const { podCidr, apiEndpoint, proxy } = spec.network;
-  const isSwarm = spec.engine === "swarm";
-  const groups = Object.entries(spec.nodeGroups).map(([name, group]) => [
-    name,
-    { ...group, count: group.hosts ? undefined : group.count, taints: isSwarm ? undefined : group.taints },
-  ]);
-  return {
-    ...spec,
-    nodeGroups: Object.fromEntries(groups),
-    network: isSwarm ? { podCidr, apiEndpoint, proxy } : spec.network,
+  const { engine, provider } = spec;
+  const exported = (parent: Field, section: object): object => {
+    const entries = Object.entries(section).flatMap(([key, value]) => {
+      const field = childOf(parent, key);
+      if (field.hints.omitted?.({ engine, provider, section })) return [];
+      return [[key, isMap(value) && !field.policy ? exported(field, value) : value]];
+    });
+    return Object.fromEntries(entries);
   };
+  return exported(rootField(), spec);
 }

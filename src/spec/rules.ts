@@ -3,10 +3,11 @@ import { hostKey } from "../basics/endpoints.ts";
 import { parseTaint } from "../basics/label-syntax.ts";
 import { controllerNames } from "../basics/names.ts";
 import { quote, suggestion } from "../basics/suggest.ts";
-import { maskProblems } from "../model/access/secret-settings.ts";
+import type { Path } from "../basics/yaml/source.ts";
 import { defaultSubnet } from "./cloud-settings.ts";
 import { storageProviders } from "./operators.ts";
-import type { NodeGroup, Path, Spec, SpecProblem } from "./spec.ts";
+import { maskProblems } from "./secrets.ts";
+import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
 
 /** The networks that Keelson runs for this spec; none for `cni: none`. */
 export function networksOf({ network: { cni } }: Spec): string[] {

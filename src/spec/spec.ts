@@ -5,10 +5,13 @@ import { formatTaint, labelKeyProblem, labelValueProblem, parseTaint } from "../
 import { applicationName, clusterName, isDnsName, maxNameLength } from "../basics/names.ts";
 import { parseSize } from "../basics/size.ts";
 import { quote } from "../basics/suggest.ts";
+import type { Path } from "../basics/yaml/source.ts";
 import { cloudName, groupSettings } from "./cloud-settings.ts";
 import { choice, deferred, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { operatorsSchema } from "./operators.ts";
+import { type FieldPolicy, hints, policies, type Surroundings } from "./policy.ts";
 import { providerSchema } from "./provider.ts";
+import { proxySchema } from "./proxy.ts";
 
 function name(pattern: RegExp, rule: string): z.ZodString {
   return text((value) =>
@@ -49,49 +52,77 @@ const size = text((value) =>
     : `${quote(value)} is not a size with a unit, such as 50Gi (powers of 1024) or 50G (of 1000).`,
 );
 
+/** The options of a group's charm that cannot make a machine run anything new. */
+const routineOptions = ["labels", "taints", "gpu", "cloud", "max-pods", "drain-timeout"];
+
+function optionPolicy(option: string): Partial<FieldPolicy> {
+  // Keelson cannot tell which of a program's flags are secret, so it takes them all to be.
+  if (option.endsWith("extra-args")) return { secret: true };
+  return routineOptions.includes(option) ? { access: "write" } : {};
+}
+
+const inSwarm = ({ engine }: Surroundings): boolean => engine === "swarm";
+const inExistingCluster = ({ provider }: Surroundings): boolean => provider.type === "existing";
+
 const nodeGroup = section({
   role: choice(["control-plane", "worker"], {
     aliases: { manager: "control-plane", master: "control-plane" },
-  }).describe("What the group's machines do. Exactly one group is the control plane."),
-  count: integer(0, 5000).optional().describe("How many machines. Default: 1, or as many as there are hosts."),
-  hosts: list(host).optional().describe("With the ssh provider: the group's hosts, each as [user@]host[:port]."),
-  labels: map(text(labelKeyProblem), text(labelValueProblem)).default({}).describe("Labels for each node."),
-  taints: list(taint).default([]).describe("Taints for each node, as key=value:Effect."),
+  })
+    .describe("What the group's machines do. Exactly one group is the control plane.")
+    .register(policies, { access: "admin", fixed: true, secret: false }),
+  count: integer(0, 5000)
+    .optional()
+    .describe("How many machines. Default: 1, or as many as there are hosts.")
+    .register(policies, { access: "write", fixed: false, secret: false })
+    .register(hints, { omitted: ({ section }) => Reflect.get(section, "hosts") !== undefined }),
+  // A host that is new to the cluster needs a superuser besides, since the controller logs in to it with its own keys.
+  hosts: list(host)
+    .optional()
+    .describe("With the ssh provider: the group's hosts, each as [user@]host[:port].")
+    .register(policies, { access: "write", fixed: false, secret: false })
+    .register(hints, { unordered: true }),
+  labels: map(text(labelKeyProblem), text(labelValueProblem))
+    .default({})
+    .describe("Labels for each node.")
+    .register(policies, { access: "write", fixed: false, secret: false }),
+  taints: list(taint)
+    .default([])
+    .describe("Taints for each node, as key=value:Effect.")
+    .register(policies, { access: "write", fixed: false, secret: false })
+    .register(hints, { omitted: inSwarm }),
   maxUnavailable: either(integer(1, 5000), percentage, (input) => String(input).endsWith("%"))
     .default(1)
-    .describe("How many machines, or what percentage, a change may disrupt at once."),
-  autoRepair: flag().default(false).describe("Replace a machine that stays dead."),
+    .describe("How many machines, or what percentage, a change may disrupt at once.")
+    .register(policies, { access: "write", fixed: false, secret: false }),
+  autoRepair: flag()
+    .default(false)
+    .describe("Replace a machine that stays dead.")
+    .register(policies, { access: "write", fixed: false, secret: false }),
   autoRepairLosesData: flag()
     .optional()
-    .describe("Let autoRepair replace a machine that holds volumes, and lose them."),
-  config: map(text(), text()).default({}).describe("Options of the group's charm."),
-  flavor: cloudName.optional().describe("On OpenStack: the flavor of new servers."),
-  image: cloudName.optional().describe("On OpenStack: the image of new servers."),
-  volumeSize: size.optional().describe("On OpenStack: a volume for each new server's images and containers."),
+    .describe("Let autoRepair replace a machine that holds volumes, and lose them.")
+    .register(policies, { access: "admin", fixed: false, secret: false }),
+  config: map(text(), text())
+    .default({})
+    .describe("Options of the group's charm.")
+    .register(policies, { access: "admin", fixed: false, secret: false, forKey: optionPolicy }),
+  flavor: cloudName
+    .optional()
+    .describe("On OpenStack: the flavor of new servers.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true }),
+  image: cloudName
+    .optional()
+    .describe("On OpenStack: the image of new servers.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true }),
+  volumeSize: size
+    .optional()
+    .describe("On OpenStack: a volume for each new server's images and containers.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true }),
   settings: groupSettings.optional(),
 }).transform(({ role, count, ...rest }) => ({ role, count: count ?? rest.hosts?.length ?? 1, ...rest }));
-
-const proxyUrl = text((value) =>
-  /^https?:\/\/[!#-&(-[\]-_a-~]+$/.test(value) && URL.canParse(value)
-    ? undefined
-    : "is not a URL such as http://proxy.example:3128. Percent-encode odd characters in a password.",
-);
-const exemption = text((value) =>
-  /^[\w.*:/-]+$/.test(value) ? undefined : `${quote(value)} is not a name, a .domain, an address or a range.`,
-);
-const commaSeparated = text()
-  .transform((value): unknown => value.split(/[\s,]+/).filter(Boolean))
-  .pipe(list(exemption));
-
-const proxy = deferred(() =>
-  section({
-    http: proxyUrl.optional().describe("The proxy for http:// addresses."),
-    https: proxyUrl.optional().describe("The proxy for https:// addresses."),
-    noProxy: either(list(exemption), commaSeparated, (input) => typeof input === "string")
-      .default([])
-      .describe("What else is reached directly, besides the cluster's own nodes, ranges and domain."),
-  }),
-);
 
 export const networkDefaults = { serviceCidr: "10.96.0.0/16", dnsDomain: "cluster.local" } as const;
 
@@ -103,36 +134,64 @@ const networkName = choice(["bridge", "vxlan"]);
 const network = section({
   cni: either(choice(["bridge", "vxlan", "none"]), list(networkName), Array.isArray)
     .optional()
-    .describe("The pod network, or a list of them. Default: bridge on local machines, and vxlan elsewhere."),
-  defaultCni: networkName.optional().describe("Which of several networks pods use. Default: the first by name."),
-  podCidr: range(24).default("10.244.0.0/16").describe("Pod addresses. Each node takes a /24."),
-  serviceCidr: range(28).default(networkDefaults.serviceCidr).describe("Service addresses."),
+    .describe("The pod network, or a list of them. Default: bridge on local machines, and vxlan elsewhere.")
+    .register(policies, { access: "admin", fixed: (from, to) => from === "none" || to === "none", secret: false })
+    .register(hints, { omitted: inSwarm }),
+  defaultCni: networkName
+    .optional()
+    .describe("Which of several networks pods use. Default: the first by name.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { omitted: inSwarm }),
+  podCidr: range(24)
+    .default("10.244.0.0/16")
+    .describe("Pod addresses. Each node takes a /24.")
+    .register(policies, { access: "admin", fixed: true, secret: false }),
+  serviceCidr: range(28)
+    .default(networkDefaults.serviceCidr)
+    .describe("Service addresses.")
+    .register(policies, { access: "admin", fixed: true, secret: false })
+    .register(hints, { omitted: inSwarm }),
   dnsDomain: text((value) => (isDnsName(value) ? undefined : `${quote(value)} is not a lower-case DNS name.`))
     .default(networkDefaults.dnsDomain)
-    .describe("The cluster's DNS domain."),
+    .describe("The cluster's DNS domain.")
+    .register(policies, { access: "admin", fixed: true, secret: false })
+    .register(hints, { omitted: inSwarm }),
   apiEndpoint: text((value) => (parseEndpoint(value) ? undefined : `${quote(value)} is not a host or host:port.`))
     .optional()
-    .describe("A name or address of yours that leads to the API servers, as host or host:port."),
-  proxy: proxy.optional().describe("An HTTP proxy, through which machines get packages and images."),
+    .describe("A name or address of yours that leads to the API servers, as host or host:port.")
+    .register(policies, { access: "admin", fixed: false, secret: false }),
+  proxy: proxySchema.optional().describe("An HTTP proxy, through which machines get packages and images."),
 });
 
 const applicationKey = name(applicationName, "with a letter first and in every part");
 
 const application = deferred(() =>
   section({
+    // This is only where the file's author keeps the charm. A change of its content is judged apart.
     charm: text((value) =>
       /^(ch|cs):/.test(value) || value === ""
         ? "must be a directory or a .charm file. Keelson does not use Charmhub."
         : undefined,
-    ).describe("The charm's directory or .charm file, from this file's directory."),
-    to: text().optional().describe("The node group that it runs on. Default: the first group of workers."),
+    )
+      .describe("The charm's directory or .charm file, from this file's directory.")
+      .register(policies, { access: "write", fixed: false, secret: false }),
+    to: text()
+      .optional()
+      .describe("The node group that it runs on. Default: the first group of workers.")
+      .register(policies, { access: "admin", fixed: false, secret: false }),
     scale: integer(0, 5000)
       .optional()
-      .describe("How many units, or pods. Default: a unit on each machine of the group, or one pod."),
-    options: map(text(), text()).default({}).describe("Options of the charm."),
+      .describe("How many units, or pods. Default: a unit on each machine of the group, or one pod.")
+      .register(policies, { access: "write", fixed: false, secret: false }),
+    // Keelson cannot tell which of a charm's options are secret, so it takes them all to be.
+    options: map(text(), text())
+      .default({})
+      .describe("Options of the charm.")
+      .register(policies, { access: "write", fixed: false, secret: true }),
     storagePool: text()
       .optional()
-      .describe("For a Kubernetes charm: its operator's pool, in place of operators.storage."),
+      .describe("For a Kubernetes charm: its operator's pool, in place of operators.storage.")
+      .register(policies, { access: "admin", fixed: false, secret: false }),
   }),
 );
 
@@ -143,21 +202,40 @@ const relation = list(
 );
 
 export const specSchema = section({
-  apiVersion: choice(["keelson/v1"]).default("keelson/v1"),
-  name: name(clusterName, "with no hyphen at either end").describe("The cluster's name."),
-  engine: choice(["kubernetes", "swarm"]).default("kubernetes"),
+  apiVersion: choice(["keelson/v1"])
+    .default("keelson/v1")
+    .register(policies, { access: "admin", fixed: false, secret: false }),
+  name: name(clusterName, "with no hyphen at either end")
+    .describe("The cluster's name.")
+    .register(policies, { access: "admin", fixed: false, secret: false }),
+  engine: choice(["kubernetes", "swarm"])
+    .default("kubernetes")
+    .register(policies, { access: "admin", fixed: true, secret: false }),
   version: text((value) =>
     /^v?(0|[1-9]\d*)(\.(0|[1-9]\d*)){1,2}$/.test(value) ? undefined : `${quote(value)} is not like 1.34 or 1.34.3.`,
   )
     .overwrite((value) => value.replace(/^v/, ""))
     .optional()
-    .describe("The Kubernetes version, as 1.34 or 1.34.3."),
+    .describe("The Kubernetes version, as 1.34 or 1.34.3.")
+    .register(policies, { access: "write", fixed: false, secret: false }),
   provider: providerSchema.prefault("local").describe("Where machines come from."),
-  nodeGroups: map(applicationKey, nodeGroup).default({}).describe("Machines of one role and shape, by name."),
-  network: network.prefault({}),
+  nodeGroups: map(applicationKey, nodeGroup)
+    .default({})
+    .describe("Machines of one role and shape, by name.")
+    .register(policies, { add: "write", remove: "write" })
+    .register(hints, { inPlan: "name", omitted: inExistingCluster }),
+  network: network.prefault({}).register(hints, { omitted: inExistingCluster }),
   operators: operatorsSchema.optional().describe("Settings for the operators of Kubernetes charms."),
-  applications: map(applicationKey, application).optional().describe("Charms of your own to run, by name."),
-  relations: list(relation).optional().describe("Pairs of applications, each as app or app:endpoint."),
+  applications: map(applicationKey, application)
+    .optional()
+    .describe("Charms of your own to run, by name.")
+    .register(policies, { add: "admin", remove: "write" })
+    .register(hints, { inPlan: "effects" }),
+  relations: list(relation)
+    .optional()
+    .describe("Pairs of applications, each as app or app:endpoint.")
+    .register(policies, { access: "write", fixed: false, secret: false })
+    .register(hints, { inPlan: "effects" }),
 }).transform(({ network: { cni, ...rest }, operators, applications, relations, ...spec }) => ({
   ...spec,
   network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
@@ -169,8 +247,6 @@ export const specSchema = section({
 /** A cluster file with its defaults filled in. */
 export type Spec = z.output<typeof specSchema>;
 export type NodeGroup = Spec["nodeGroups"][string];
-
-export type Path = readonly (string | number)[];
 
 /** Something wrong in a spec. With `onKey` it is the field's name that is wrong, not its value. */
 export interface SpecProblem {

@@ -12,13 +12,15 @@ import {
   Parser,
   visit,
 } from "yaml";
-import type { Path } from "../../spec/spec.ts";
 import { quote } from "../suggest.ts";
 
 const maxDepth = 64;
 const maxDocuments = 32;
 /** What a file may grow to through aliases: each value counts 64, and each character 1. */
 const maxWeight = 4 * 1024 * 1024;
+
+/** The keys and indexes that lead to a value. */
+export type Path = readonly (string | number)[];
 
 export interface SourceProblem {
   readonly offset: number;

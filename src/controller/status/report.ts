@@ -1,10 +1,10 @@
 import { toYaml } from "../../basics/yaml/to-yaml.ts";
 import { redactor, secretsIn } from "../../model/access/redact.ts";
-import { withoutSecrets } from "../../model/access/secret-settings.ts";
 import type { State } from "../../model/state/state.ts";
 import { explain } from "../../model/status/why.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { asFile } from "../../spec/export.ts";
+import { withoutSecrets } from "../../spec/secrets.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Logins } from "../identity/logins.ts";
 import { type LogNeeds, readLogs } from "../machines/logs.ts";

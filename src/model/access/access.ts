@@ -2,13 +2,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { hostKey } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import { diffSpecs, type SettingChange } from "../../spec/diff.ts";
+import { accessFor, diffSpecs, leavesOf, type SettingChange } from "../../spec/diff.ts";
+import type { Access } from "../../spec/policy.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import type { Change } from "../plan/plan.ts";
 import type { Application } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 
-/** For one cluster. Each includes those before it. */
+/** These are granted for one cluster. Each includes those before it. */
 export const grantLevels = ["read", "write", "admin"] as const;
 export type GrantLevel = (typeof grantLevels)[number];
 export type Level = GrantLevel | "superuser";
@@ -19,7 +20,7 @@ export const reaches = (held: Level | undefined, needed: Level): boolean => rank
 
 export interface Need {
   readonly level: Level;
-  /** Reads as "<what> needs <level>". */
+  /** A refusal says "<what> needs <level>". */
   readonly what: string;
 }
 
@@ -35,35 +36,27 @@ export function demand(held: Level | undefined, { level, what }: Need): void {
 /** Root on a local machine is root on the controller's own. */
 export const rootLevel = (spec: Spec): Level => (spec.provider.type === "local" ? "superuser" : "admin");
 
-/** A writer may change these and nothing else, so a field that is added later is safe until it is listed. */
-const routine = [
-  /^(version|relations)$/,
-  /^nodeGroups\.[^.]+\.(count|labels|taints|maxUnavailable|autoRepair|hosts)(\.|$)/,
-  /^nodeGroups\.[^.]+\.config\.(labels|taints|gpu|cloud|max-pods|drain-timeout)$/,
-  // `charm` is only where the file's author keeps it. Its content is judged apart.
-  /^applications\.[^.]+\.(scale|options|charm)(\.|$)/,
-];
-
-const isGroup = (field: string): boolean => /^nodeGroups\.[^.]+$/.test(field);
-
-function isRoutine({ field, to }: SettingChange): boolean {
-  if (isGroup(field) || /^applications\.[^.]+$/.test(field)) return to === undefined;
-  return routine.some((pattern) => pattern.test(field));
-}
-
 /**
- * What is not routine in a new group of workers. It is compared field by field with an empty group and with each of the
+ * What is not routine in a new group of workers. It is compared leaf by leaf with an empty group and with each of the
  * cluster's, and the closest counts: a writer may have more of a kind of machine that is there already, and no other kind.
  */
-function noveltiesOf(before: Spec, name: string, group: NodeGroup): SettingChange[] {
-  const { role, count, labels, taints, maxUnavailable, autoRepair } = group;
-  const empty = { role, count, labels, taints, maxUnavailable, autoRepair, config: {} };
-  const only = (each: NodeGroup): Spec => ({ ...before, nodeGroups: { [name]: each } });
-  const differences = [...Object.values(before.nodeGroups), empty].map((model) =>
-    diffSpecs(only({ ...model, role: "worker" }), only(group)).filter((setting) => !isRoutine(setting)),
+function noveltiesOf(before: Spec, group: SettingChange): SettingChange[] {
+  const differences = [...Object.values(before.nodeGroups), {}].map((model) =>
+    leavesOf({ ...group, from: { ...model, role: "worker" } }).filter((leaf) => accessFor(leaf) !== "write"),
   );
   const [closest = []] = differences.sort((a, b) => a.length - b.length);
-  return closest.map((setting) => ({ ...setting, from: undefined }));
+  return closest.map((leaf) => ({ ...leaf, from: undefined }));
+}
+
+/** The first difference between two specs that needs this access. */
+function settingThatNeeds(access: Access, before: Spec, after: Spec): SettingChange | undefined {
+  const settings = diffSpecs(before, after).flatMap((setting) => {
+    const { field, from } = setting;
+    const isNewGroup = field.path[0] === "nodeGroups" && field.entryPolicy && from === undefined;
+    // Adding a group is judged as adding an empty one, and then setting what is new in it.
+    return isNewGroup ? [{ ...setting, to: {} }, ...noveltiesOf(before, setting)] : [setting];
+  });
+  return settings.find((setting) => accessFor(setting) === access);
 }
 
 /** All of a cluster that access is judged by. */
@@ -83,8 +76,8 @@ function groupsOf(state: State, { name, group }: Application): string[] {
 
 export function layoutOf(state: State): Layout {
   const userApplications = state.all("application").filter(({ guest, life }) => guest && life === "alive");
-  const placements = userApplications.flatMap((guest) =>
-    groupsOf(state, guest).map((group) => ({ application: guest.name, group })),
+  const placements = userApplications.flatMap((application) =>
+    groupsOf(state, application).map((group) => ({ application: application.name, group })),
   );
   return { spec: state.cluster.spec, placements };
 }
@@ -100,12 +93,8 @@ function addedHost(before: Spec, after: Spec, isCounted: (group: NodeGroup) => b
 function rootAct(before: Layout, after: Layout, changes: readonly Change[]): string | undefined {
   const charm = changes.find(({ kind }) => kind === "charm");
   if (charm) return `Changing the charm of ${charm.name}`;
-  const [setting] = diffSpecs(before.spec, after.spec).flatMap((each) => {
-    if (isRoutine(each)) return [];
-    if (!isGroup(each.field)) return [each];
-    return noveltiesOf(before.spec, each.field.slice("nodeGroups.".length), each.to as NodeGroup);
-  });
-  if (setting) return `${setting.from === undefined ? "Adding" : "Changing"} ${setting.field}`;
+  const setting = settingThatNeeds("admin", before.spec, after.spec);
+  if (setting) return `${setting.from === undefined ? "Adding" : "Changing"} ${setting.field.name}`;
   // A writer controls a charm's options and actions, and so as good as runs what they like wherever it has a unit.
   const placement = after.placements.find((each) => !before.placements.some((old) => isDeepStrictEqual(old, each)));
   if (placement) return `Putting ${placement.application} on the machines of ${placement.group}`;
@@ -115,11 +104,8 @@ function rootAct(before: Layout, after: Layout, changes: readonly Change[]): str
 
 /** The most that a change to a cluster asks of whoever makes it. */
 export function accessNeeded(before: Layout, after: Layout, changes: readonly Change[]): Need {
-  // These are used with the controller's own files and keys.
-  const borrowed = diffSpecs(before.spec, after.spec).find(
-    ({ field }) => field.startsWith("provider.") && !field.startsWith("provider.settings."),
-  );
-  if (borrowed) return { level: "superuser", what: `Changing ${borrowed.field}` };
+  const borrowed = settingThatNeeds("superuser", before.spec, after.spec);
+  if (borrowed) return { level: "superuser", what: `Changing ${borrowed.field.name}` };
   const host = addedHost(before.spec, after.spec, () => true);
   if (host) return { level: "superuser", what: `Logging in to ${hostKey(host)}` };
   const what = rootAct(before, after, changes);

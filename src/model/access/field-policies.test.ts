@@ -1,10 +1,14 @@
 import { describe, expect, test } from "vitest";
+import { accessFor, diffSpecs, fixedPartsOf } from "../../spec/diff.ts";
+import { declaredFields, rootField } from "../../spec/field-tree.ts";
+import { flag, map, section, text } from "../../spec/fields.ts";
+import { policies } from "../../spec/policy.ts";
+import { secretsOfSpec, withoutSecrets } from "../../spec/secrets.ts";
 import { specSchema } from "../../spec/spec.ts";
 import { eventOf } from "../plan/change-events.ts";
 import { createCluster, planChanges } from "../plan/plan.ts";
 import { Draft, Snapshot } from "../state/state.ts";
 import { accessNeeded } from "./access.ts";
-import { secretsOfSpec, withoutSecrets } from "./secret-settings.ts";
 
 /** Each row has a field, the level that changing it needs, and what else is true of it. */
 const table = `
@@ -130,6 +134,42 @@ function planOf(before, after) {
   const changes = planChanges(draft, { spec: after, topology, source: "file" });
   return { settings: changes.filter(({ kind }) => kind === "setting"), realigns: draft.cluster.unaligned };
 }
+
+describe("the schema", () => {
+  const fields = declaredFields(rootField().schema);
+
+  test("declares a policy for every field", () => {
+    expect(fields.filter(({ policy }) => !policy).map(({ name }) => name)).toEqual([]);
+  });
+
+  test("has a row in the table for every field", () => {
+    const names = fields.filter(({ policy }) => policy?.access).map(({ name }) => name);
+    // `provider` alone is short for `provider.type`.
+    expect(["provider", ...rows.map(({ field }) => field)]).toEqual(expect.arrayContaining(names));
+  });
+
+  test("gives a field that several providers share one policy", () => {
+    for (const { name, policy } of fields) expect(policy).toEqual(fields.find((each) => each.name === name).policy);
+  });
+
+  test("is seen to lack a policy wherever one is forgotten", () => {
+    const declared = flag().register(policies, { access: "write", fixed: false, secret: false });
+    const schema = section({ declared, inner: section({ bare: flag() }), pools: map(text(), section({ declared })) });
+    const lacking = declaredFields(schema).filter(({ policy }) => !policy);
+    expect(lacking.map(({ name }) => name)).toEqual(["inner.bare", "pools.*"]);
+  });
+
+  test("treats a value that it does not know as fixed, secret and a superuser's", () => {
+    const after = withValue(base, ["nodeGroups", "x", "novel"], { deep: "hunter2" });
+    const changes = diffSpecs(base, after);
+    expect(changes.map(accessFor)).toEqual(["superuser"]);
+    expect(changes.flatMap(fixedPartsOf)).toEqual(changes);
+    expect(secretsOfSpec(after)).toContain("hunter2");
+    expect(JSON.stringify(withoutSecrets(after))).not.toContain("hunter2");
+    expect(eventOf({ action: "add", kind: "setting", name: "novel", detail: "hunter2" })).toBe("add setting novel");
+    expect(levelOf(base, withValue(base, ["nodeGroups", "y"], after.nodeGroups.x)).level).toBe("superuser");
+  });
+});
 
 describe("changing a field", () => {
   test.each(rows)("$field needs $level, and is $traits", ({ field, level, traits }) => {

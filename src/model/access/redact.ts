@@ -1,10 +1,10 @@
 /** Takes secrets out of text: those that the store knows, and whatever looks like one. */
 
 import { withoutPasswords } from "../../basics/endpoints.ts";
-import { cloudLoginMemo } from "../../spec/cloud-login.ts";
+import { cloudLoginMemo, secretOfLogin } from "../../spec/cloud-login.ts";
+import { mask, secretsOfSpec } from "../../spec/secrets.ts";
 import { formerSecrets } from "../plan/change-events.ts";
 import type { State } from "../state/state.ts";
-import { mask, secretsOfSpec } from "./secret-settings.ts";
 
 /** A shorter value would match ordinary words. Keelson's own secrets are all far longer than the second. */
 const shortest = { users: 4, own: 24 } as const;
@@ -28,14 +28,9 @@ function leavesOf(value: unknown): string[] {
   return [value, ...value.split("\n")];
 }
 
-/** The passwords and secrets among a cloud's credentials, which are JSON. */
 function cloudSecrets(state: State): string[] {
-  const secrets: string[] = [];
-  JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "{}", (key, value) => {
-    if (typeof value === "string" && /(password|secret)$/i.test(key)) secrets.push(value);
-    return value;
-  });
-  return secrets;
+  const login = state.get("memo", cloudLoginMemo);
+  return login ? [secretOfLogin(JSON.parse(login.value))] : [];
 }
 
 /** Keelson cannot tell which of a charm's values are secret, so it takes them all to be. */

@@ -1,6 +1,6 @@
 /** What is kept of a change to a cluster. */
 
-import { isSecretField, secretsOfSpec } from "../access/secret-settings.ts";
+import { mayShowSecret, secretsOfSpec } from "../../spec/secrets.ts";
 import type { Draft, State } from "../state/state.ts";
 import { type Change, describeChange } from "./plan.ts";
 
@@ -32,6 +32,6 @@ export function keepFormerSecrets(draft: Draft): void {
 
 /** A change as the events have it. Every reader sees them, and they are stored in the clear. */
 export function eventOf(change: Change): string {
-  const isSecret = change.kind === "setting" && isSecretField(change.name);
+  const isSecret = change.kind === "setting" && mayShowSecret(change.name);
   return describeChange(isSecret ? { ...change, detail: "" } : change);
 }

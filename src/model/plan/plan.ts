@@ -2,8 +2,8 @@
 
 import { hostKey, withoutPasswords } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import { diffSpecs, type SettingChange } from "../../spec/diff.ts";
-import { isPrivate, parseRepository, type Repository } from "../../spec/operator-images.ts";
+import { diffSpecs, fixedPartsOf, type SettingChange } from "../../spec/diff.ts";
+import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { wasFetched } from "../state/builds.ts";
 import type { Machine } from "../state/entities.ts";
@@ -49,43 +49,23 @@ export interface Intent {
   readonly source: "file" | "command";
 }
 
-const fixedFields = [
-  "engine",
-  "network.podCidr",
-  "network.serviceCidr",
-  "network.dnsDomain",
-  "provider.type",
-  "provider.egress",
-  "provider.controllerAddress",
-  ...["subnet", "externalNetwork", "fixedNetwork", "fixedSubnet", "floatingIps", "loadBalancer", "keypair"].map(
-    (name) => `provider.${name}`,
-  ),
-  ...["fixed_subnet_cidr", "nodes_affinity_policy", "master_lb_floating_ip_enabled"].map(
-    (name) => `provider.settings.${name}`,
-  ),
-];
-const isFixed = (field: string): boolean => fixedFields.includes(field) || /^nodeGroups\.[^.]+\.role$/.test(field);
-const isOfShape = (field: string): boolean =>
-  /\.(flavor|image|volumeSize|availability_zone|docker_volume_type)$/.test(field) &&
-  !/\.(labels|options)\./.test(field);
 const shown = (value: unknown): string => (value === undefined ? "(unset)" : withoutPasswords(JSON.stringify(value)));
-const isGroup = (field: string): boolean => /^nodeGroups\.[^.]+$/.test(field);
 
-function withoutLogin(change: SettingChange): SettingChange {
-  if (change.field !== "operators.imageRepository") return change;
-  const mask = (setting: unknown): string | undefined => {
-    const repository = parseRepository(setting as Repository | undefined);
-    return isPrivate(repository) ? `${repository.repository}, with a login` : repository.repository;
-  };
-  return { ...change, from: mask(change.from), to: mask(change.to) };
+/** The change as a plan may show it, where its field has declared a summary for its values. */
+function summarized(setting: SettingChange): SettingChange {
+  const { summary } = setting.field.hints;
+  return summary ? { ...setting, from: summary(setting.from), to: summary(setting.to) } : setting;
 }
 
-function refuseFixed(settings: readonly SettingChange[]): void {
-  const isControlGroup = (value: unknown): boolean => Reflect.get(Object(value), "role") === "control-plane";
-  const reasons = settings.flatMap(({ field, from, to }) => {
-    if (isGroup(field)) return isControlGroup(from) ? [`${field}: the control plane's group cannot be renamed`] : [];
-    const fixed = isFixed(field) || (field === "network.cni" && (from === "none" || to === "none"));
-    return fixed ? [`${field} cannot change from ${shown(from)} to ${shown(to)} on a running cluster`] : [];
+function refuseFixed(before: Spec, settings: readonly SettingChange[]): void {
+  const controlGroup = `nodeGroups.${controlGroupOf(before)}`;
+  const reasons = settings.flatMap((setting) => {
+    if (setting.field.name === controlGroup) return [`${controlGroup}: the control plane's group cannot be renamed`];
+    return fixedPartsOf(setting)
+      .map(summarized)
+      .map(
+        ({ field, from, to }) => `${field.name} cannot change from ${shown(from)} to ${shown(to)} on a running cluster`,
+      );
   });
   if (reasons.length > 0) {
     throw new KeelsonError(
@@ -99,28 +79,29 @@ function refuseFixed(settings: readonly SettingChange[]): void {
 function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change> {
   const { cluster } = draft;
   const settings = diffSpecs(cluster.spec, spec);
-  refuseFixed(settings);
-  const edited = new Set(source === "file" ? diffSpecs(cluster.applied, cluster.spec).map(({ field }) => field) : []);
-  for (const { field, from, to } of settings.map(withoutLogin)) {
-    // These show as the applications and relations that they add or remove.
-    const showsElsewhere = /^(relations|applications\.[^.]+)$/.test(field);
-    if (showsElsewhere && !edited.has(field)) continue;
+  refuseFixed(cluster.spec, settings);
+  const edits = source === "file" ? diffSpecs(cluster.applied, cluster.spec) : [];
+  const edited = new Set(edits.map(({ field }) => field.name));
+  for (const { field, from, to } of settings.map(summarized)) {
+    const { inPlan, forNewMachines } = field.hints;
+    const undoesEdit = edited.has(field.name);
+    if (inPlan === "effects" && !undoesEdit) continue;
     const action = from === undefined ? "add" : to === undefined ? "remove" : "change";
-    const detail =
-      isGroup(field) || showsElsewhere ? "" : action === "change" ? `${shown(from)} → ${shown(to)}` : shown(from ?? to);
+    const values = action === "change" ? `${shown(from)} → ${shown(to)}` : shown(from ?? to);
+    const detail = inPlan ? "" : values;
     yield {
       action,
       kind: "setting",
-      name: field,
-      detail: isOfShape(field) ? `${detail}, for new machines` : detail,
-      confirm: edited.has(field) ? "undoes a change made by a command" : undefined,
+      name: field.name,
+      detail: forNewMachines ? `${detail}, for new machines` : detail,
+      confirm: undoesEdit ? "undoes a change made by a command" : undefined,
     };
   }
   draft.update("cluster", "", {
     spec,
     applied: source === "file" ? spec : cluster.applied,
     changedAt: settings.length > 0 ? draft.now : cluster.changedAt,
-    unaligned: settings.some(({ field }) => field.startsWith("provider.settings.")) || cluster.unaligned,
+    unaligned: settings.some(({ field }) => field.hints.realigns) || cluster.unaligned,
   });
 }
 
