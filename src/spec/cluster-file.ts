@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { decodeText } from "../basics/decode.ts";
 import { KeelsonError } from "../basics/errors.ts";
-import { type Path, readYaml } from "../basics/yaml/source.ts";
+import { type Path, readYaml, type SourceProblem } from "../basics/yaml/source.ts";
 import { specProblems } from "./rules.ts";
 import { type Spec, type SpecProblem, specSchema } from "./spec.ts";
 
@@ -78,10 +78,14 @@ export function parseSpec(data: unknown, check: SpecCheck): Spec {
 export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecCheck): Spec {
   const source = readYaml(decodeText(bytes, file));
   const checked = source.data === undefined ? { problems: [] } : checkSpec(source.data, check);
-  const problems = [
-    ...source.problems,
-    ...checked.problems.map((problem) => ({ ...problem, offset: source.offsetOf(problem.path, !!problem.onKey) })),
-  ];
+  const placed = checked.problems.map((problem) => ({
+    ...problem,
+    offset: source.offsetOf(problem.path, !!problem.onKey),
+  }));
+  // What the rules say of a value that could not be read is beside the point.
+  const wasRead = ({ offset, path }: SourceProblem): boolean =>
+    !source.problems.some((problem) => problem.offset === offset && problem.path.length === path.length);
+  const problems = [...source.problems, ...placed.filter(wasRead)];
   if (checked.spec && problems.length === 0) return checked.spec;
   const lines = problems
     .sort((a, b) => a.offset - b.offset)
