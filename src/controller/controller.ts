@@ -15,7 +15,7 @@ import { Logins } from "./identity/logins.ts";
 import { Users } from "./identity/users.ts";
 import { AutoRepair } from "./machines/auto-repair.ts";
 import { checkHealth } from "./machines/health-check.ts";
-import { Provisioner } from "./machines/provisioner.ts";
+import { Provisioner } from "./provisioner/provisioner.ts";
 import { OperatorSite } from "./operators/site.ts";
 import type { Services } from "./services.ts";
 import { Signals } from "./signals.ts";

@@ -1,6 +1,6 @@
 /** Plans, permits and the controller's workers, in the situations where they could lose something or never end. */
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
-import { Provisioner } from "../../src/controller/machines/provisioner.ts";
+import { Provisioner } from "../../src/controller/provisioner/provisioner.ts";
 import { explain } from "../../src/model/status/why.ts";
 import { use } from "./mishaps.ts";
 import { cluster, World } from "./world.ts";

@@ -8,7 +8,7 @@ import type { Draft, State } from "../../model/state/state.ts";
 import type { ClusterHandle, Provider } from "../../providers/provider.ts";
 import { leftOnHost } from "../../providers/ssh/hosts/ownership.ts";
 import type { Notifier } from "../../system/concurrency.ts";
-import { addressInterval, recordAddress } from "../agents/addresses.ts";
+import { addressInterval, recordAddress } from "./addresses.ts";
 import type { Agents } from "../agents/agents.ts";
 import { throttle } from "../agents/throttle.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
@@ -16,7 +16,7 @@ import type { Logins } from "../identity/logins.ts";
 import type { OperatorSite } from "../operators/site.ts";
 import type { Signals } from "../signals.ts";
 import type { Statuses } from "../status/statuses.ts";
-import { handleOf } from "./cluster-handle.ts";
+import { handleOf } from "../machines/cluster-handle.ts";
 import { Tasks } from "./tasks.ts";
 
 /** After this many failures in a row, making something has failed for good. Destroying is never given up. */

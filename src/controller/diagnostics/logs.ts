@@ -9,7 +9,7 @@ import { readPodLogs } from "../../operators/logs.ts";
 import type { LogLine, ResultOf } from "../../rpc/methods.ts";
 import { OperatorSite, type SiteNeeds } from "../operators/site.ts";
 import { type Excerpt, newestWithin, type Reading, readJournal } from "./journal.ts";
-import { type RemoteNeeds, spawnOn, succeeded } from "./remote.ts";
+import { type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
 
 /** Machines' journals are read through their provider, and operators' logs through the Kubernetes API. */
 export type LogNeeds = RemoteNeeds & SiteNeeds;
