@@ -1,5 +1,7 @@
 /** The level that each change to a cluster needs, and what is kept of who made it. */
+
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { asSuperuser } from "../../src/controller/edits/request.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { jujuCharm } from "./served.ts";
 import { admins, assembleTeam, call, cluster, local, readers, specOf, superusers, writers } from "./team.ts";
@@ -23,7 +25,7 @@ async function whoMay(method, params) {
 /** Makes a cluster on which the team has the same levels as on its first. */
 async function share(spec, charms) {
   const { clusters, users } = team.controller;
-  await clusters.apply(spec, { actor: "test", confirmed: true, charms });
+  await clusters.apply(spec, { actor: "test", levelOn: asSuperuser, confirmed: true, charms });
   for (const [who, level] of Object.entries({ reader: "read", writer: "write", admin: "admin" }))
     await users.setGrant(`the-${who}`, clusters.find(spec.name).cluster.uuid, level);
 }

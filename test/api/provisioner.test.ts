@@ -1,9 +1,11 @@
 /** `CAASOperatorProvisioner`, over a real WebSocket: Juju's own test vectors, and Juju's own client. */
+
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { connectAndLogin } from "@canonical/jujulib";
 import Provisioner from "@canonical/jujulib/dist/api/facades/caasoperator-provisioner/CAASOperatorProvisionerV1.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { asSuperuser } from "../../src/controller/edits/request.ts";
 import { provisionerMethods } from "../../src/rpc/provisioner-methods.ts";
 import { eventually } from "../support/site.ts";
 import { controllerUuid, jujuCharm, serve } from "./served.ts";
@@ -34,7 +36,7 @@ async function model(applications, operators = {}, more = {}) {
     const entries = Object.fromEntries(names.map((each) => [each, { charm: "/charm" }]));
     return served.controller.clusters.apply(
       { ...spec, applications: entries },
-      { actor: "test", confirmed: true, charms },
+      { actor: "test", levelOn: asSuperuser, confirmed: true, charms },
     );
   };
   await apply(Object.keys(applications));
@@ -85,7 +87,11 @@ test("a private repository's login and the user's tags are passed on, and the pl
   expect(info["image-details"]).toEqual({ ...details, "image-name": `quay.io/team/keelson-operator:${version}` });
   expect(info["charm-storage"]).toMatchObject({ attributes: { "storage-class": "local" }, tags: { team: "blue" } });
   const spec = { ...state.cluster.spec, operators: { imageRepository: { ...details, password: "barley" } } };
-  const { changes } = await served.controller.clusters.apply(spec, { actor: "test", confirmed: true });
+  const { changes } = await served.controller.clusters.apply(spec, {
+    actor: "test",
+    levelOn: asSuperuser,
+    confirmed: true,
+  });
   expect(JSON.stringify(changes)).toContain("quay.io/team, with a login");
   expect(JSON.stringify(changes)).not.toMatch(/sesame|barley/);
 });

@@ -1,10 +1,12 @@
 /** A controller with three clusters and a user of each kind. The stranger is the admin of another cluster. */
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { Blobs } from "../../src/artifacts/blobs.ts";
 import { CharmBlobs } from "../../src/artifacts/charm-blobs.ts";
+import { asSuperuser } from "../../src/controller/edits/request.ts";
 import { versionsOf } from "../../src/rpc/envelope.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { eventually } from "../support/site.ts";
@@ -55,7 +57,7 @@ export async function assembleTeam() {
   const directory = mkdtempSync(join(tmpdir(), "keelson-"));
   giveFiles(deps, directory);
   for (const spec of [specOf(cluster), specOf("theirs"), local])
-    await clusters.apply(spec, { actor: "test", confirmed: true, charms: { app: charm } });
+    await clusters.apply(spec, { actor: "test", levelOn: asSuperuser, confirmed: true, charms: { app: charm } });
   const state = clusters.find(cluster);
   const { uuid } = state.cluster;
   await eventually(() => expect(state.get("machine", "control-0").node).toBeDefined());

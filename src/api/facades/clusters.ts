@@ -1,10 +1,11 @@
 import { KeelsonError } from "../../basics/errors.ts";
-import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
-import { destroy, removeMachine, rotate } from "../../controller/edits/edits.ts";
-import { clientAuthorityOf, issueToUser, serversOf } from "../../controller/identity/signing.ts";
 import { readLogs } from "../../controller/diagnostics/logs.ts";
-import { spawnOn } from "../../controller/machines/remote.ts";
 import { makeReport } from "../../controller/diagnostics/report.ts";
+import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
+import { destroy, removeMachine } from "../../controller/edits/removals.ts";
+import { rotate } from "../../controller/identity/rotation.ts";
+import { clientAuthorityOf, issueToUser, serversOf } from "../../controller/identity/signing.ts";
+import { spawnOn } from "../../controller/machines/remote.ts";
 import { engineOf } from "../../engines/index.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
 import { owner } from "../../model/access/identities.ts";

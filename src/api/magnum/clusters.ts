@@ -1,5 +1,7 @@
 import * as z from "zod";
-import { applyEdit, clearFaults, destroy } from "../../controller/edits/edits.ts";
+import { applyEdit, clearFaults } from "../../controller/edits/edits.ts";
+import { destroy } from "../../controller/edits/removals.ts";
+import { asSuperuser } from "../../controller/edits/request.ts";
 import { engineTraits } from "../../engines/traits.ts";
 import type { Change } from "../../model/plan/plan.ts";
 import type { Draft, State } from "../../model/state/state.ts";
@@ -53,10 +55,14 @@ export async function change(
   edit: (draft: Draft) => Change[],
 ): Promise<Reply> {
   const { uuid } = state.cluster;
-  await controller.clusters.change(uuid, { actor: user.actor, confirmed: true, dryRun: false }, (draft) => {
-    clearFaults(draft);
-    return edit(draft);
-  });
+  await controller.clusters.change(
+    uuid,
+    { actor: user.actor, levelOn: asSuperuser, confirmed: true, dryRun: false },
+    (draft) => {
+      clearFaults(draft);
+      return edit(draft);
+    },
+  );
   return { status: 202, body: { uuid } };
 }
 
@@ -86,7 +92,7 @@ async function create(call: MagnumCall): Promise<Reply> {
   const record = { template: template.uuid, labels: labelsOf(template.labels, fields), groups: {} };
   await controller.clusters.found(
     spec,
-    { actor: user.actor, confirmed: true, dryRun: false },
+    { actor: user.actor, levelOn: asSuperuser, confirmed: true, dryRun: false },
     { uuid, seed: (draft) => draft.put("magnum", "", record) },
   );
   return { status: 202, body: { uuid } };

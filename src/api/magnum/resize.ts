@@ -1,4 +1,5 @@
-import { removeMachine, scale } from "../../controller/edits/edits.ts";
+import { scale } from "../../controller/edits/edits.ts";
+import { removeMachine } from "../../controller/edits/removals.ts";
 import { machinesOf } from "../../model/plan/lifecycle.ts";
 import type { Change } from "../../model/plan/plan.ts";
 import type { Draft } from "../../model/state/state.ts";

@@ -2,14 +2,13 @@ import type { Survey } from "../../model/plan/safety.ts";
 import type { Surveys } from "../../model/plan/situation.ts";
 import type { Machine } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
-import type { Statuses } from "../status/statuses.ts";
 import type { Agents } from "./agents.ts";
 
 /** Asks a cluster's agents how things stand now. Their reports may be half a minute old, which is too old to destroy by. */
 export class Surveyor {
   constructor(
     private readonly agents: Pick<Agents, "surveyLineOf">,
-    private readonly statuses: Pick<Statuses, "awaitAgents">,
+    private readonly statuses: { awaitAgents(state: State): Promise<void> },
   ) {}
 
   async survey(state: State, machines: readonly Machine[] = state.all("machine")): Promise<Surveys> {

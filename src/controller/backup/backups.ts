@@ -19,6 +19,7 @@ import { ByteReader } from "../../system/byte-reader.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Clusters } from "../edits/clusters.ts";
+import { asSuperuser } from "../edits/request.ts";
 import { discardSnapshot, readSnapshot, type Snapshot, type SnapshotNeeds, takeSnapshot } from "./snapshots.ts";
 
 type BackupNeeds = SnapshotNeeds & { readonly deps: Pick<Dependencies, "charms"> };
@@ -94,7 +95,7 @@ async function readApplicationData(reader: ByteReader, blob: Blob): Promise<Appl
   return data;
 }
 
-/** Makes a new cluster, on new machines, that starts from the backup. */
+/** Makes a new cluster, on new machines, that starts from the backup. The caller must be a superuser. */
 export async function restoreBackup(
   services: RestoreNeeds,
   actor: string,
@@ -121,7 +122,7 @@ export async function restoreBackup(
     const { backup } = requireEngine(spec);
     return await services.clusters.found(
       spec,
-      { actor, confirmed: [], dryRun: false, cloud: header.cloud, charms },
+      { actor, levelOn: asSuperuser, confirmed: [], dryRun: false, cloud: header.cloud, charms },
       {
         uuid,
         authorities,

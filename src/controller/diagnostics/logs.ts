@@ -7,9 +7,9 @@ import type { State } from "../../model/state/state.ts";
 import { namespaceOf, operatedAt } from "../../model/views/placement.ts";
 import { readPodLogs } from "../../operators/logs.ts";
 import type { LogLine, ResultOf } from "../../rpc/methods.ts";
+import { type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
 import { OperatorSite, type SiteNeeds } from "../operators/site.ts";
 import { type Excerpt, newestWithin, type Reading, readJournal } from "./journal.ts";
-import { type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
 
 /** Machines' journals are read through their provider, and operators' logs through the Kubernetes API. */
 export type LogNeeds = RemoteNeeds & SiteNeeds;

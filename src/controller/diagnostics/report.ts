@@ -7,8 +7,8 @@ import { asFile } from "../../spec/export.ts";
 import { withoutSecrets } from "../../spec/secrets.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Logins } from "../identity/logins.ts";
-import { type LogNeeds, readLogs } from "./logs.ts";
 import type { Statuses } from "../status/statuses.ts";
+import { type LogNeeds, readLogs } from "./logs.ts";
 
 type ReportNeeds = LogNeeds & {
   readonly deps: Pick<Dependencies, "store" | "identity">;

@@ -1,6 +1,6 @@
 /**
  * Each cluster has a copy of who may use its own API, which its control plane enforces. The users are the record, and
- * the copy is compared with them on every round of the controller, so a crash between the two writes mends itself.
+ * the copy is compared with them on every round of a worker, so a crash between the two writes mends itself.
  */
 import { isDeepStrictEqual } from "node:util";
 import { machinesOf } from "../../model/plan/lifecycle.ts";
@@ -11,9 +11,10 @@ import type { Agents } from "../agents/agents.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
 import type { Signals } from "../signals.ts";
 import type { Statuses } from "../status/statuses.ts";
+import { repeatOnChange, type Worker } from "../supervision/worker.ts";
 import type { Users } from "./users.ts";
 
-interface CopyNeeds {
+export interface CopyNeeds {
   readonly deps: Pick<Dependencies, "store">;
   readonly users: Pick<Users, "ready" | "accessListOf">;
 }
@@ -27,6 +28,8 @@ export type EnforceNeeds = CopyNeeds & {
 
 /** How long a change of access waits for the control plane to take it in. */
 const patience = 10_000;
+/** A change to the users is no change to a cluster, so the worker also looks this often. */
+const copyInterval = 2000;
 
 /** Returns whether the copy had to change. */
 export async function copyAccessList({ deps, users }: CopyNeeds, state: State): Promise<boolean> {
@@ -40,6 +43,11 @@ export async function copyAccessList({ deps, users }: CopyNeeds, state: State): 
     (draft) => draft.exists && draft.put("access", "", { users: users.accessListOf(uuid) }),
   );
 }
+
+export const accessListCopy: Worker<CopyNeeds> = {
+  name: "access-list",
+  run: (cluster, signal) => repeatOnChange(cluster, signal, copyInterval, () => copyAccessList(cluster, cluster.state)),
+};
 
 /** Copies the list and waits for the control plane to work through it. Returns those of its machines that have not. */
 export async function enforceAccessList(services: EnforceNeeds, state: State): Promise<LaggingMachine[]> {

@@ -1,15 +1,23 @@
-/** What the controller does because time has passed: giving up on agents, and renewing credentials. */
+/** Notices agents that are lost or back, and a cluster that has become ready. */
 import { settle } from "../../model/plan/lifecycle.ts";
 import type { Draft } from "../../model/state/state.ts";
 import type { Presence } from "../../model/status/machine-condition.ts";
-import { rotate } from "../edits/edits.ts";
+import { releaseOf } from "../../spec/spec.ts";
+import type { Agents } from "../agents/agents.ts";
+import type { Statuses } from "../status/statuses.ts";
+import { repeatOnChange, type Worker, write } from "../supervision/worker.ts";
 
 /** An agent that is away this long is lost: its leases move, and its machine counts as unavailable. */
-export const lostAfter = 20_000;
+const lostAfter = 20_000;
+const interval = 2000;
 
-type PresenceOf = (machine: string) => Presence;
+interface HealthNeeds {
+  readonly agents: Pick<Agents, "presenceOf">;
+  readonly statuses: Pick<Statuses, "of">;
+}
 
-function trackLost(draft: Draft, presenceOf: PresenceOf): void {
+function trackLost(draft: Draft, presenceOf: (machine: string) => Presence): void {
+  if (!draft.exists || draft.cluster.life !== "alive") return;
   let changed = false;
   for (const { name, node, life, lostAt } of draft.all("machine")) {
     const { connected, since, power } = presenceOf(name);
@@ -22,9 +30,13 @@ function trackLost(draft: Draft, presenceOf: PresenceOf): void {
   if (changed) settle(draft);
 }
 
-export function checkHealth(draft: Draft, presenceOf: PresenceOf): void {
-  if (!draft.exists || draft.cluster.life !== "alive") return;
-  trackLost(draft, presenceOf);
-  if (draft.now >= (draft.cluster.renewAt ?? Number.POSITIVE_INFINITY))
-    rotate(draft, "as two thirds of their life have passed");
-}
+export const healthCheck: Worker<HealthNeeds> = {
+  name: "health-check",
+  run: (cluster, signal) =>
+    repeatOnChange(cluster, signal, interval, async () => {
+      const { uuid, state, agents, statuses } = cluster;
+      await write(cluster, (draft) => trackLost(draft, (name) => agents.presenceOf(uuid, name)));
+      // Making a status records that a version has been reached, which must happen even if nobody asks for one.
+      if (state.exists && state.cluster.readyVersion !== releaseOf(state.cluster.spec)) await statuses.of(state);
+    }),
+};

@@ -1,11 +1,9 @@
-/** Runs one cluster's operator worker, and stands between it and the store. */
-
 import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
 import { provisionerUser } from "../../charms/kubernetes/control-plane/roles.ts";
 import { type Access, Kubernetes } from "../../clients/kubernetes/client.ts";
 import type { Obstacle } from "../../clients/kubernetes/pods.ts";
-import { engineOf } from "../../engines/index.ts";
+import { kindOf, requireEngine } from "../../engines/index.ts";
 import { agentArtifacts } from "../../host/paths.ts";
 import { owner } from "../../model/access/identities.ts";
 import { claimsToErase, recordClaims } from "../../model/plan/charm-claims.ts";
@@ -13,23 +11,22 @@ import { releaseApplication } from "../../model/plan/lifecycle.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { ClaimRecord } from "../../model/status/application-status.ts";
 import { namespaceOf, operatedApplications, operatorOf } from "../../model/views/placement.ts";
-import { ProvisionerFacade } from "../../operators/facade.ts";
 import type { FacadeNeeds } from "../../operators/needs.ts";
 import { type Removal, removeNamespace, removeObjects } from "../../operators/removal.ts";
-import { OperatorWorker, type Site } from "../../operators/worker.ts";
+import type { Site } from "../../operators/worker.ts";
 import { generateKey } from "../../pki/keys.ts";
+import { providerNamed } from "../../providers/provider.ts";
+import { providerTraits } from "../../providers/traits.ts";
 import { pause } from "../../system/clock.ts";
 import type { Agents } from "../agents/agents.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
 import { clientAuthorityOf } from "../identity/signing.ts";
 import { handleOf } from "../machines/cluster-handle.ts";
-import type { Signals } from "../signals.ts";
 import type { Statuses } from "../status/statuses.ts";
 
 export type SiteNeeds = FacadeNeeds & {
   readonly deps: Pick<Dependencies, "store" | "providers" | "http">;
   readonly agents: Pick<Agents, "presenceOf" | "noteOperator">;
-  readonly signals: Pick<Signals, "listen">;
   readonly statuses: Pick<Statuses, "setActivity">;
 };
 
@@ -37,17 +34,18 @@ const day = 86_400_000;
 /** How long `down` waits for an existing cluster before it says what for. */
 const removalPatience = 60_000;
 
+/** Gives one cluster's operator worker its way to Kubernetes, and stands between it and the store. */
 export class OperatorSite implements Site {
   readonly namespace: string;
   private readonly uuid: string;
-  private running?: Promise<void>;
   private login?: { readonly identity: string; readonly until: number };
 
   constructor(
     private readonly services: SiteNeeds,
     private readonly state: State,
   ) {
-    [this.namespace, this.uuid] = [namespaceOf(state), state.cluster.uuid];
+    this.namespace = namespaceOf(state);
+    this.uuid = state.cluster.uuid;
   }
 
   get generation(): string {
@@ -56,46 +54,15 @@ export class OperatorSite implements Site {
 
   get stamp(): string | undefined {
     const { spec } = this.state.cluster;
-    if (engineOf(spec).canOperate?.(this.state) === false) return undefined;
+    if (kindOf(spec).canOperate?.(this.state) === false) return undefined;
     const [build] = Object.values(this.state.get("artifact", agentArtifacts.bundle)?.builds ?? {});
     return spec.operators?.imageRepository ? "" : (build?.sha256 ?? "");
   }
 
-  /** Until `signal` aborts, or the cluster is to go. */
-  run(signal: AbortSignal): Promise<void> {
-    const { services, state } = this;
-    const { clock, http } = services.deps;
-    const worker = new OperatorWorker(new ProvisionerFacade(services, state, controllerActor), this, {
-      clock,
-      ...http,
-    });
-    this.running = services.signals.listen(this.uuid, async (notifier) => {
-      const ending = new AbortController();
-      const working = worker.run(ending.signal);
-      // Juju's watcher tells of lives alone, and an operator also follows these.
-      for (
-        let before: unknown[] = [];
-        !signal.aborted && state.exists && state.cluster.life === "alive";
-        await notifier.wait(signal)
-      ) {
-        const applications = operatedApplications(state);
-        if (applications.length === 0) continue;
-        const parts = applications.flatMap(({ name }) => [state.get("charm", name), this.agreedLosses(name).join()]);
-        const now = [JSON.stringify(state.cluster.spec), this.generation, this.stamp, ...applications, ...parts];
-        if (now.some((each, index) => each !== before[index])) worker.notifier.notify();
-        before = now;
-      }
-      ending.abort();
-      await working;
-    });
-    return this.running;
-  }
-
   /** On Keelson's own clusters the objects go with the machines. */
   async dismantle(signal: AbortSignal): Promise<void> {
-    await this.running;
     const { spec, forced } = this.state.cluster;
-    if (spec.provider.type !== "existing") return;
+    if (providerTraits(spec.provider.type).hasMachines) return;
     await this.evacuate(signal).catch((error: unknown) => {
       if (!forced || signal.aborted) throw error;
     });
@@ -111,9 +78,9 @@ export class OperatorSite implements Site {
       state,
     } = this;
     const handle = handleOf(deps, statuses, state, new AbortController().signal);
-    const provider = deps.providers[handle.spec.provider.type];
+    const provider = providerNamed(deps.providers, handle.spec.provider.type);
     if (provider.kubernetes) return provider.kubernetes(handle);
-    const { application, port } = engineOf(handle.spec).clientAccess(handle.spec, "");
+    const { application, port } = requireEngine(handle.spec).clientAccess(handle.spec, "");
     const [machine] = state
       .unitsOf(application)
       .filter((unit) => state.get("report", unit.name)?.healthy && agents.presenceOf(this.uuid, unit.machine).connected)
@@ -158,14 +125,14 @@ export class OperatorSite implements Site {
     return this.services.deps.store.transact(this.uuid, controllerActor, change);
   }
 
-  /** It is kept in memory alone. */
+  /** The controller's own login to the cluster, which is kept in memory alone. */
   private async identity(): Promise<string> {
     const { pki, clock } = this.services.deps;
     const now = clock.now();
     if (this.login && now < this.login.until) return this.login.identity;
     const { spec } = this.state.cluster;
     const key = generateKey();
-    const subject = { ...engineOf(spec).clientAccess(spec, owner).identity, commonName: provisionerUser };
+    const subject = { ...requireEngine(spec).clientAccess(spec, owner).identity, commonName: provisionerUser };
     const certificate = await pki.sign(clientAuthorityOf(this.state), key.publicKey, subject, now, now + day);
     this.login = { identity: certificate + key.privateKey, until: now + day / 2 };
     return this.login.identity;

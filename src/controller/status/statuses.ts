@@ -1,8 +1,7 @@
-import { engineOf } from "../../engines/index.ts";
+import { kindOf } from "../../engines/index.ts";
 import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
-import type { ClusterStatus } from "../../model/status/status.ts";
-import { type ClusterGlance, glanceAt } from "../../model/status/status.ts";
+import { type ClusterGlance, type ClusterStatus, glanceAt, type WorkerFailure } from "../../model/status/status.ts";
 import { summarize } from "../../model/status/summarize.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { releaseOf } from "../../spec/spec.ts";
@@ -11,19 +10,18 @@ import { sha256 } from "../../system/digest.ts";
 import type { Agents } from "../agents/agents.ts";
 import { throttle } from "../agents/throttle.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
-import type { Signals } from "../signals.ts";
-import { anyCluster } from "../signals.ts";
+import { anyCluster, type Signals } from "../signals.ts";
 
 /** Changes come in bursts, and each look costs a whole summary. */
 const burst = 25;
-const mostBreaths = 20;
+const mostPauses = 20;
 /** Agents retry every two seconds, so this long after a start the controller has heard from all that are well. */
-const reunion = 5000;
+const reconnectionTime = 5000;
 
 /** Once every machine runs the new version, none needs an older one. Returns whether there was any. */
 function dropOldPrograms(draft: Draft): boolean {
   const { spec } = draft.cluster;
-  const { artifacts } = engineOf(spec).expand(spec);
+  const { artifacts } = kindOf(spec).expand(spec);
   const old = draft.entries("artifact").filter(([id, { application }]) => !application && !artifacts.includes(id));
   for (const [id] of old) draft.delete("artifact", id);
   return old.length > 0;
@@ -32,14 +30,15 @@ function dropOldPrograms(draft: Draft): boolean {
 /** How clusters stand, now and as they change. */
 export class Statuses {
   private readonly activities = new Map<string, Map<string, string>>();
-  private readonly reunitedBy: number;
+  private readonly workerFailures = new Map<string, readonly WorkerFailure[]>();
+  private readonly reconnectedBy: number;
 
   constructor(
     private readonly deps: Pick<Dependencies, "store" | "clock">,
     private readonly agents: Agents,
     private readonly signals: Signals,
   ) {
-    this.reunitedBy = deps.clock.now() + reunion;
+    this.reconnectedBy = deps.clock.now() + reconnectionTime;
   }
 
   /** A command may have just started the controller, and must not be told that every agent is silent. */
@@ -52,17 +51,17 @@ export class Statuses {
       !!operatedAt(machine) && !!state.get("report", name) && !this.agents.presenceOf(uuid, machine).current;
     return this.signals.listen(uuid, async (notifier) => {
       while (
-        clock.now() < this.reunitedBy &&
+        clock.now() < this.reconnectedBy &&
         state.exists &&
         state.cluster.readyVersion &&
         (state.all("machine").some(isExpected) || state.all("unit").some(isOperating))
       ) {
-        await notifier.wait(new AbortController().signal, { clock, milliseconds: this.reunitedBy - clock.now() });
+        await notifier.wait(new AbortController().signal, { clock, milliseconds: this.reconnectedBy - clock.now() });
       }
     });
   }
 
-  /** What one of the controller's tasks is doing for a cluster. An empty one ends it. */
+  /** What one of the controller's tasks is doing for a cluster. An empty activity says that it has finished. */
   setActivity(uuid: string, task: string, activity: string): void {
     const tasks = this.activities.get(uuid) ?? new Map<string, string>();
     if ((tasks.get(task) ?? "") === activity) return;
@@ -73,13 +72,24 @@ export class Statuses {
     this.signals.notify(uuid);
   }
 
+  /** Shows that one of a cluster's workers is failing, or with no failure that it has recovered. */
+  setWorkerFailure(uuid: string, worker: string, failure: WorkerFailure | undefined): void {
+    const others = (this.workerFailures.get(uuid) ?? []).filter(({ name }) => name !== worker);
+    const failures = failure ? [...others, failure] : others;
+    if (failures.length > 0) this.workerFailures.set(uuid, failures);
+    else this.workerFailures.delete(uuid);
+    this.signals.notify(uuid);
+  }
+
   look(state: State): ClusterStatus {
     const { uuid, spec } = state.cluster;
-    return summarize(state, {
+    const status = summarize(state, {
       presenceOf: (machine) => this.agents.presenceOf(uuid, machine),
       activity: [...(this.activities.get(uuid)?.values() ?? [])].join("; "),
-      milestones: engineOf(spec).milestones(spec),
+      milestones: kindOf(spec).milestones(spec),
     });
+    const failingWorkers = this.workerFailures.get(uuid);
+    return failingWorkers ? { ...status, failingWorkers } : status;
   }
 
   /** That a version has been reached is stored before anyone is told, so that nothing is written after "ready". */
@@ -118,12 +128,12 @@ export class Statuses {
   /** A large cluster is looked at seldom while its agents work, and soon after they have finished. */
   private async awaitLull(uuid: string, closed: AbortSignal): Promise<void> {
     const { clock, store } = this.deps;
-    let breaths = 0;
+    let pauses = 0;
     do await throttle(clock, store.cluster(uuid), closed, 0.1);
-    while (++breaths < mostBreaths && this.agents.areAtWork(uuid));
+    while (++pauses < mostPauses && this.agents.areAtWork(uuid));
   }
 
-  /** The same for the clusters that `visible` gives. */
+  /** Waits until the overview of the clusters that `visible` gives differs from the one stamped `after`. */
   overview(
     visible: () => readonly State[],
     after: string | undefined,

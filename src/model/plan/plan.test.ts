@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { applySpec, configure, removeMachine, scale } from "../../controller/edits/edits.ts";
+import { applySpec, configure, scale } from "../../controller/edits/edits.ts";
+import { removeMachine } from "../../controller/edits/removals.ts";
 import { checkWithEngine } from "../../engines/index.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { Draft, Snapshot } from "../state/state.ts";

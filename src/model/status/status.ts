@@ -86,6 +86,14 @@ export interface ChecklistItem {
   readonly done: boolean;
 }
 
+/** One of the controller's workers for the cluster has thrown, and has not done its job since. */
+export interface WorkerFailure {
+  readonly name: string;
+  readonly message: string;
+  readonly hint: string;
+  readonly since: string;
+}
+
 export interface ClusterStatus {
   readonly name: string;
   readonly uuid: string;
@@ -99,6 +107,8 @@ export interface ClusterStatus {
   readonly message: string;
   /** The message is of a failure: of the provider, say, or of a cloud's API. Running machines may be well all the same. */
   readonly fault: boolean;
+  /** This is left out while every worker is well. */
+  readonly failingWorkers?: readonly WorkerFailure[];
   /** About the cluster as a whole. Units have their own. */
   readonly warnings: readonly string[];
   readonly nearestExpiry: { readonly unit: string; readonly certificate: string; readonly at: string } | null;

@@ -3,7 +3,7 @@ import { hasOwnTrouble, isHealthy } from "./status.ts";
 
 /** Something that is in the way, with everything that waits on it. */
 export interface Cause {
-  /** The cluster, a machine or a unit. */
+  /** The cluster, one of the controller's workers, a machine or a unit. */
   readonly subject: string;
   readonly state: string;
   readonly message: string;
@@ -32,6 +32,16 @@ export function explain(status: ClusterStatus): Cause[] {
       }
     : undefined;
   if (cluster) roots.push(cluster);
+  for (const { name, message, hint, since } of status.failingWorkers ?? [])
+    roots.push({
+      subject: `the controller's ${name} worker`,
+      state: "error",
+      message,
+      hint,
+      since,
+      detail: [],
+      blocks: [],
+    });
 
   const machines = new Map<string, Node>();
   for (const { name, state, message, hint, since } of status.machines) {

@@ -1,0 +1,73 @@
+import { buildOf } from "../../model/state/builds.ts";
+import type { Architecture } from "../../model/state/entities.ts";
+import type { ClusterHandle, Provider } from "../../providers/provider.ts";
+import { handleOf } from "../machines/cluster-handle.ts";
+import { OperatorSite } from "../operators/site.ts";
+import { operators } from "../operators/worker.ts";
+import { write } from "../supervision/worker.ts";
+import { removeTouched, type Supplies } from "./machine-steps.ts";
+import type { ProvisionedCluster } from "./needs.ts";
+
+/** The provisioner's steps for a cluster as a whole: its network, its programs, and its removal. */
+export class ClusterSteps implements Supplies {
+  gateway?: { address: string; url: string };
+  readonly refreshed = new Set<Architecture>();
+
+  constructor(
+    private readonly cluster: ProvisionedCluster,
+    private readonly provider: Provider,
+    private readonly handle: ClusterHandle,
+  ) {}
+
+  async prepare(): Promise<undefined> {
+    const { uuid, deps, gateways, signals } = this.cluster;
+    const address = await this.provider.prepare(this.handle);
+    this.gateway = { address, url: await deps.gateway.open(address) };
+    gateways.set(uuid, this.gateway.url);
+    signals.notify(uuid);
+  }
+
+  async align(): Promise<undefined> {
+    const { spec } = this.cluster.state.cluster;
+    await this.provider.align?.(this.handle);
+    await write(this.cluster, (draft) => {
+      if (draft.cluster.spec === spec) draft.update("cluster", "", { unaligned: undefined });
+    });
+  }
+
+  /** A program with a version keeps the blob that it has. Keelson's own parts follow the controller. */
+  async fetch(architecture: Architecture): Promise<undefined> {
+    const { artifacts } = this.cluster.deps;
+    const ids = this.cluster.state.entries("artifact").flatMap(([id, artifact]) => {
+      const blob = buildOf(artifact, architecture);
+      return !artifact.application && (!blob || !id.includes("@") || !artifacts.blobs.has(blob)) ? [id] : [];
+    });
+    const blobs = await artifacts.fetch(ids, architecture, {
+      signal: this.handle.signal,
+      report: (activity) => this.handle.report("fetch", activity),
+    });
+    await write(this.cluster, (draft) => {
+      for (const [id, blob] of blobs)
+        draft.update("artifact", id, { builds: { ...draft.get("artifact", id)?.builds, [architecture]: blob } });
+    });
+    this.refreshed.add(architecture);
+  }
+
+  /** This takes a signal of its own, because the handle's has aborted to break off all that was being made. */
+  async dismantle(signal: AbortSignal): Promise<undefined> {
+    const { cluster } = this;
+    const { uuid, state, deps, statuses, gateways } = cluster;
+    const machines = state.all("machine");
+    await cluster.endOf(operators.name);
+    await new OperatorSite(cluster, state).dismantle(signal);
+    gateways.delete(uuid);
+    // Existing clusters may share an address with one another, or with a local one.
+    if (this.gateway && ![...gateways.values()].includes(this.gateway.url))
+      await deps.gateway.close(this.gateway.address);
+    await removeTouched(machines, (touched) =>
+      this.provider.tearDown(handleOf(deps, statuses, state, signal), touched),
+    );
+    await deps.clusterFiles.remove(uuid);
+    await write(cluster, (draft) => draft.deleteEverything());
+  }
+}

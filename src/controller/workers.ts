@@ -1,0 +1,18 @@
+import { specRefresh } from "./edits/spec-refresh.ts";
+import { accessListCopy } from "./identity/access-lists.ts";
+import { certificateRenewal } from "./identity/certificate-renewal.ts";
+import { autoRepair } from "./machines/auto-repair.ts";
+import { healthCheck } from "./machines/health-check.ts";
+import { operators } from "./operators/worker.ts";
+import { provisioner } from "./provisioner/provisioner.ts";
+
+/** The controller runs each of these for each cluster. A new job is one file, and one line here. */
+export const workers = [
+  specRefresh,
+  operators,
+  provisioner,
+  accessListCopy,
+  healthCheck,
+  certificateRenewal,
+  autoRepair,
+] as const;
