@@ -2,9 +2,9 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { formatDuration } from "../../basics/duration.ts";
 import { messageOf } from "../../basics/errors.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
-import { endOf, inWords, killGroup } from "./child.ts";
+import { endOf, inWords, killGroup } from "../unit-runtime/child.ts";
 import type { FromCharm, ToCharm } from "./messages.ts";
-import { followOutput } from "./output.ts";
+import { followOutput } from "../unit-runtime/output.ts";
 import type { UnitRuntime } from "./user-charms.ts";
 
 /** How long a pass may go on without calling its host. */

@@ -6,7 +6,7 @@ import { operatedAt } from "../../model/views/placement.ts";
 import type { Charm, Context } from "../../sdk/charm.ts";
 import { blocked, type Status } from "../../sdk/status.ts";
 import type { TurnResult } from "../driver.ts";
-import type { UnitDirectory } from "./unit-directory.ts";
+import type { UnitDirectory } from "../unit-runtime/unit-directory.ts";
 
 /** A unit may touch only the services that it made. They are recorded first, so that they go when it does. */
 function confined(context: Context, directory: UnitDirectory): Context {

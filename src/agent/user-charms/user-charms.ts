@@ -11,9 +11,9 @@ import { Mutex } from "../../system/concurrency.ts";
 import type { Logger } from "../../system/logger.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
 import { sendable } from "./messages.ts";
-import { UnitLog } from "./output.ts";
+import { UnitLog } from "../unit-runtime/output.ts";
 import { SdkDriver } from "./sdk-driver.ts";
-import { UnitDirectory } from "./unit-directory.ts";
+import { UnitDirectory } from "../unit-runtime/unit-directory.ts";
 
 export interface UserCharmOptions {
   readonly system: System;
