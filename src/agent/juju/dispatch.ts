@@ -8,7 +8,7 @@ import { searchPath } from "../../host/paths.ts";
 import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
 import { endOf, inWords, killGroup } from "../unit-runtime/child.ts";
 import { followOutput, type Output } from "../unit-runtime/output.ts";
-import type { UnitRuntime } from "../user-charms/user-charms.ts";
+import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
 import type { HookContext } from "./hook-context.ts";
 import { uriOf } from "./secret-tools.ts";
 import { nameOf } from "./sequence.ts";
@@ -18,7 +18,7 @@ import { installTools, pythonPathOf, withTools } from "./tool-server.ts";
 const defaultPatience = 30 * 60_000;
 
 export interface Ending extends Output {
-  /** Why it failed, if it did. */
+  /** Why the program failed, if it did. */
   readonly failure?: string;
   readonly code: number;
 }

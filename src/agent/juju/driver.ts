@@ -6,7 +6,7 @@ import type { Commit, UserCharmView } from "../../model/views/view.ts";
 import { backoff } from "../../system/clock.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
-import type { UnitRuntime } from "../user-charms/user-charms.ts";
+import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
 import { dispatch, type Ending } from "./dispatch.ts";
 import { HookContext, type Immediate, type RunningAction } from "./hook-context.ts";
 import { applicationStatusOf, newRecord, type UnitRecord } from "./record.ts";
@@ -65,7 +65,7 @@ export class JujuDriver implements Driver {
     };
   }
 
-  /** A hook that is running ends by its turn's signal. */
+  /** There is nothing to close, because a hook that is running ends by its turn's signal. */
   close(): void {}
 
   private status({ unit, surroundings }: Turn): UnitStatus {

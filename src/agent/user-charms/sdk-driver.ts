@@ -5,12 +5,12 @@ import type { Driver, Turn, TurnResult } from "../driver.ts";
 import { endOf, inWords, killGroup } from "../unit-runtime/child.ts";
 import type { FromCharm, ToCharm } from "./messages.ts";
 import { followOutput } from "../unit-runtime/output.ts";
-import type { UnitRuntime } from "./user-charms.ts";
+import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
 
 /** How long a pass may go on without calling its host. */
 const defaultPatience = 60_000;
 
-/** Keeps a process for one unit, and hands it each pass. One that ends or hangs is replaced at the next. */
+/** Keeps a process for one unit, and hands it each pass. A process that ends or hangs is replaced at the next. */
 export class SdkDriver implements Driver {
   private child?: ChildProcess;
   private onMessage?: (message: FromCharm) => void;

@@ -1,33 +1,17 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Readable } from "node:stream";
 import { messageOf } from "../../basics/errors.ts";
 import { machinePaths } from "../../host/paths.ts";
 import { Services } from "../../host/services/services.ts";
-import type { System } from "../../host/system.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { UserCharmView } from "../../model/views/view.ts";
 import { Mutex } from "../../system/concurrency.ts";
-import type { Logger } from "../../system/logger.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
+import type { UnitRuntime, UserCharmOptions } from "../unit-runtime/unit-runtime.ts";
 import { sendable } from "./messages.ts";
 import { UnitLog } from "../unit-runtime/output.ts";
 import { SdkDriver } from "./sdk-driver.ts";
 import { UnitDirectory } from "../unit-runtime/unit-directory.ts";
-
-export interface UserCharmOptions {
-  readonly system: System;
-  readonly logger: Logger;
-  download(blob: Blob): Promise<Readable>;
-  /** Holds a directory for each unit. */
-  readonly root: string;
-  readonly hookTools: string;
-  readonly jujuHome: string;
-  /** The agent's own bundle, which can also run a charm. */
-  readonly program: string;
-  /** In place of each kind of charm's own limit for hanging. */
-  readonly patience?: number;
-}
 
 export const userCharmPaths: Pick<UserCharmOptions, "root" | "hookTools" | "jujuHome"> = {
   root: machinePaths.userCharms,
@@ -52,14 +36,6 @@ const inProcesses: CharmRuntime = {
       : new (await import("../juju/driver.ts")).JujuDriver(unitRuntime);
   },
 };
-
-/** What a driver has for one unit. */
-export interface UnitRuntime extends UserCharmOptions {
-  readonly directory: UnitDirectory;
-  /** Juju's charms expect one hook at a time on a machine. */
-  readonly hookLock: Mutex;
-  readonly log: UnitLog;
-}
 
 /** The units of users' charms on this machine. */
 export class UserCharms {
