@@ -20,7 +20,7 @@ export interface AgentOptions {
   readonly userCharms?: UserCharms;
   readonly logger: Logger;
   connect(): Promise<RpcClient>;
-  /** From 0 to 1. It spreads the reconnections of many agents. */
+  /** Returns a number from 0 to 1, which spreads the reconnections of many agents. */
   random(): number;
   /** Returns true if this program is being replaced by the controller's version, and so must not act on the view. */
   isOutdated?(surroundings: Surroundings): boolean;
@@ -72,7 +72,7 @@ export class Agent {
       signal.throwIfAborted();
       this.options.logger.info({}, "connected to the controller");
       const system = operatingSystemOf(this.options.system);
-      // It is said again at the next connection, so a failure here can be let pass.
+      // The agent says this again at the next connection, so a failure here can be let pass.
       if (system) client.call("MachineAgent.Describe", { system }).catch(() => undefined);
       const session = new Session(client, this.options.system.clock);
       let isSurveyed = false;

@@ -10,7 +10,7 @@ export type Turn = Pick<PassInputs, "unit" | "surroundings" | "afresh" | "signal
 export interface TurnResult {
   readonly commit: Commit;
   readonly retryIn?: number;
-  /** It has more to do about this view. */
+  /** The charm has more to do about this view. */
   readonly busy?: boolean;
 }
 
@@ -21,7 +21,7 @@ export interface Driver {
   close(): void;
 }
 
-/** For the built-in charms, which run inside the agent. */
+/** Drives a built-in charm, which runs inside the agent. */
 export function builtInDriver(charm: Charm | undefined, machine: Machine, wake: () => void): Driver {
   const watches = new Watches(machine.system, wake);
   const memory = new Map<string, unknown>();

@@ -47,7 +47,7 @@ async function lookup(name: string, server: string): Promise<string[]> {
   return resolver.resolve4(name).catch(() => []);
 }
 
-/** This machine. `download` gets a blob from the controller. */
+/** The `System` of the machine that this program runs on. `download` gets a blob from the controller. */
 export function realSystem(download: (blob: Blob) => Promise<Readable>): System {
   return {
     clock: systemClock,

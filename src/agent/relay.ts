@@ -2,7 +2,7 @@ import { connect, createServer, type Server } from "node:net";
 import { relayPort } from "../model/views/placement.ts";
 import type { Logger } from "../system/logger.ts";
 
-/** Passes operators' connections into this machine's tunnel. TLS runs from end to end, so it learns nothing. */
+/** Passes operators' connections into this machine's tunnel. TLS runs from end to end, so the relay learns nothing. */
 export class Relay {
   private server?: Server;
 
@@ -11,7 +11,7 @@ export class Relay {
     private readonly logger: Logger,
   ) {}
 
-  /** Listens at this address, or with none stops. */
+  /** Listens at this address, or stops listening if there is none. */
   keep(address: string | undefined): void {
     if (!address) this.server?.close();
     this.server = address ? (this.server ?? this.listen(address)) : undefined;

@@ -30,7 +30,7 @@ export class UnitRunner {
   private readonly notifier = new Notifier();
   private readonly driver: Driver;
   private checks = 0;
-  /** How many of those checks a pass has been run to its end for. */
+  /** The number of those checks for which a pass has run to its end. */
   private checked = 0;
   private failures = 0;
   private started?: Seen;
@@ -45,7 +45,7 @@ export class UnitRunner {
     this.driver = makeDriver(() => this.notifier.notify());
   }
 
-  /** Whether its last report was made against the view as it is now. */
+  /** Whether the unit's last report was made against the view as it is now. */
   get isCurrent(): boolean {
     return this.matches(this.finished);
   }

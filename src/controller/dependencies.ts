@@ -32,15 +32,15 @@ export interface Dependencies {
   readonly pki: Pki;
   readonly providers: Providers;
   readonly gateway: Gateway;
-  /** The controller's own. */
+  /** The controller's own identity. */
   readonly identity: {
     readonly uuid: string;
     readonly version: string;
     readonly authority: Authority;
-    /** The URLs at which other machines reach it and its standbys. */
+    /** The URLs at which other machines reach the controller and its standbys. */
     addresses(): readonly string[];
   };
-  /** For the Kubernetes API. */
+  /** The controller reaches the Kubernetes API through this. */
   readonly http: Pick<System, "request" | "stream">;
   readonly artifacts: {
     readonly blobs: Pick<Blobs, "pathOf" | "has">;

@@ -14,7 +14,7 @@ export class ToolError extends Error {
 
 export interface Arguments {
   readonly words: readonly string[];
-  /** By long name. A switch is there only if it is on. */
+  /** The flags are keyed by their long names. A switch is there only if it is on. */
   readonly flags: ReadonlyMap<string, string>;
 }
 

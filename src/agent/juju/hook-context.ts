@@ -32,16 +32,16 @@ export interface Immediate {
 
 /** What one hook or action sees, and the writes that wait for its success. */
 export class HookContext {
-  /** The end of the last error that it logged, which is where ops puts a traceback. */
+  /** The end of the last error that the hook logged, which is where ops puts a traceback. */
   readonly errors: string[] = [];
   readonly unit: UnitView;
   readonly secrets: SecretBook;
   readonly tracked: Map<string, Tracked>;
-  /** As of this hook: a unit is in the list from its `-joined` until its `-departed`. */
+  /** The relations as this hook sees them. A unit is in the list from its `-joined` until its `-departed`. */
   readonly relations: ReadonlyMap<string, SeenRelation>;
   kept: Kept;
   settings: Data;
-  /** Set when a tool has failed only because the controller could not be reached. */
+  /** This is set when a tool has failed only because the controller could not be reached. */
   interruption?: Error;
   private spent = 0;
   private readonly pending = new Map<string, RelationWrites>();
@@ -82,7 +82,7 @@ export class HookContext {
     return text;
   }
 
-  /** `text` is `3` or `db:3`. With none, it is the hook's own. */
+  /** `text` is `3` or `db:3`. With no text, the hook's own relation is meant. */
   relation(text: string | undefined = this.hook?.relation?.id): SeenRelation {
     if (text === undefined) throw new ToolError("no relation id specified", 2);
     const relation = this.relations.get(text.split(":").at(-1) ?? "");
@@ -95,7 +95,7 @@ export class HookContext {
     this.pending.set(id, { ...writes, [bag]: { ...writes?.[bag], ...changes } });
   }
 
-  /** With this hook's own writes on top. */
+  /** Returns the unit's or its application's bag, with this hook's own writes on top. */
   own(id: string, bag: "unit" | "application"): Data {
     const view = this.unit.relations[id];
     return mergeData(
@@ -104,7 +104,7 @@ export class HookContext {
     );
   }
 
-  /** Naming relations at all is what joins them. */
+  /** Gathers the hook's writes. A relation is joined by being named in a commit at all. */
   commit(): Commit {
     const { name: unit, term } = this.unit;
     const names = this.pending.size > 0 || this.hook?.event === "created";

@@ -21,16 +21,16 @@ export interface UnitRecord {
   readonly seen: Seen;
   readonly kept: Kept;
   readonly workload?: Workload;
-  /** With the term in which the unit led when it set this. A record from an older release has none. */
+  /** `term` is the term in which the unit led when it set this. A record from an older release has none. */
   readonly applicationWorkload?: Workload & { readonly term?: number };
-  /** Written before a hook starts and cleared when it has ended well, so that a crash counts as a failure. */
+  /** This is written before a hook starts and cleared when it has ended well, so that a crash counts as a failure. */
   readonly failed?: {
     readonly hook: Hook;
     readonly tries: number;
     readonly at: number;
     readonly detail: readonly string[];
   };
-  /** The serial of the last resolution that it has acted on. */
+  /** The serial of the last resolution that the unit has acted on. */
   readonly resolved: number;
 }
 

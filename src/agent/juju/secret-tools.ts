@@ -30,7 +30,7 @@ function detailsOf({ secrets, now }: HookContext, { flags }: Call, id?: string):
   return { ...(label && { label }), ...(description && { description }) };
 }
 
-/** By id, or else by the owner's label or the one that this reader gave it. */
+/** Finds a secret by its id, or else by the owner's label or the one that this reader gave it. */
 function idOf({ secrets, tracked }: HookContext, uri: string | undefined, label?: string): string {
   const labelled = [...secrets.owned(), ...tracked].find(([, each]) => label !== undefined && each.label === label);
   return uri ? bareId(uri) : (labelled?.[0] ?? "");

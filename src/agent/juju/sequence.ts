@@ -10,7 +10,7 @@ export interface RelationRef {
 }
 
 export interface SeenRelation extends RelationRef {
-  /** The units that have joined, each with its data as of its last `-changed`. One without any is owed that hook. */
+  /** The units that have joined, each with its data as of its last `-changed`. A unit with no data is owed that hook. */
   readonly members: Readonly<Record<string, Data | null>>;
   readonly applicationData: Data;
 }
@@ -20,7 +20,7 @@ export interface Tracked {
   readonly revision: number;
   readonly told: number;
   readonly label?: string;
-  /** As last read. A grant ends with its relation, and the hooks that see that relation out may still read it. */
+  /** The content as it was last read. A grant ends with its relation, and the hooks that see that relation out may still read it. */
   readonly content?: Data;
 }
 
@@ -59,7 +59,7 @@ export const unseen: Seen = { phase: "new", relations: {}, secrets: {} };
 export const nameOf = ({ event, relation }: Hook): string =>
   relation ? `${relation.endpoint}-relation-${event}` : event;
 
-/** As Juju would have it in a unit's data. */
+/** Adds the address keys that Juju puts in every unit's data. */
 export function withAddresses(data: Data, address = data["private-address"] ?? ""): Data {
   return { "private-address": address, "ingress-address": address, "egress-subnets": `${address}/32`, ...data };
 }
@@ -102,7 +102,7 @@ function* owedHooks(seen: Seen, unit: UnitView): Generator<Hook | undefined> {
     return yield { event: seen.phase === "started" ? "stop" : "remove" };
   }
   if (seen.phase === "new") yield { event: "install" };
-  // Before all else, since the files are the new charm's already.
+  // This hook comes before all others, since the files are the new charm's already.
   if (seen.charm !== unit.guest?.archive.sha256) yield { event: "upgrade-charm" };
   for (const [id, { endpoint, application }] of Object.entries(unit.relations))
     if (!seen.relations[id]) yield { event: "created", relation: { id, endpoint, application } };

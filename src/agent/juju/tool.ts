@@ -3,16 +3,16 @@ import { type Arguments, keyValues, ToolError, yamlMap } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";
 
 export interface Call extends Arguments {
-  /** From the caller's directory. `-` is its standard input. */
+  /** Reads a file, relative to the caller's directory. `-` is the caller's standard input. */
   read(path: string): string;
 }
 
 export interface Tool {
-  /** Besides `--format` and `--help`. A name that ends in `=` takes a value. */
+  /** The tool's flags, besides `--format` and `--help`. A name that ends in `=` takes a value. */
   readonly flags?: readonly string[];
-  /** Its default format. One without any prints nothing. */
+  /** The tool's default format. A tool that has none prints nothing. */
   readonly prints?: "smart" | "yaml";
-  /** The agent keeps nothing of what it is given, so that does not count against the hook's allowance. */
+  /** The agent keeps nothing of what this tool is given, so that does not count against the hook's allowance. */
   readonly forgets?: boolean;
   run(context: HookContext, call: Call): unknown;
 }

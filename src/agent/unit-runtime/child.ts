@@ -5,11 +5,11 @@ export function killGroup({ pid }: ChildProcess): void {
   try {
     if (pid) process.kill(-pid, "SIGKILL");
   } catch {
-    // It has ended already.
+    // The group has ended already.
   }
 }
 
-/** Resolves with its exit code, or with what ended it. A daemon that it started may hold its output open for ever. */
+/** Resolves with the child's exit code, or with what ended it. A daemon that it started may hold its output open for ever. */
 export function endOf(child: ChildProcess): Promise<number | string> {
   return new Promise((resolve) => {
     child.on("error", (error) => resolve(error.message));

@@ -8,7 +8,7 @@ import { run } from "../../system/run.ts";
 import { save } from "../real-system.ts";
 
 interface Unpacked {
-  /** Empty while the files are being changed. */
+  /** The digest is empty while the files are being changed. */
   readonly sha256: string;
   readonly paths: readonly string[];
 }

@@ -18,7 +18,7 @@ export function loadCharm(path: string): Charm {
   return charm;
 }
 
-/** Into a file beside it, since the charm may print whatever it likes. */
+/** Writes the charm's metadata to a file beside it, since the charm may print whatever it likes. */
 export function printMeta(path: string): void {
   try {
     writeFileSync(`${path}.json`, JSON.stringify(describeCharm(loadCharm(path))));

@@ -4,14 +4,14 @@ import type { WorkloadView } from "../../model/views/view.ts";
 import type { ContainerSpec, WorkloadSpec } from "../../sdk/workload.ts";
 import { sha256 } from "../../system/digest.ts";
 
-/** On each pod: the digest of all that it was made from. */
+/** This annotation on each pod holds the digest of all that the pod was made from. */
 export const revisionAnnotation = "keelson.io/revision";
 
 export interface WorkloadObjects {
   readonly secret: Manifest;
-  /** Without it no container has a port. */
+  /** There is no Service if no container has a port. */
   readonly service?: Manifest;
-  /** A StatefulSet where there is storage, and else a Deployment. */
+  /** This is a StatefulSet where there is storage, and else a Deployment. */
   readonly set: Manifest;
   readonly selector: Readonly<Record<string, string>>;
   readonly revision: string;

@@ -18,7 +18,7 @@ interface Entry {
   link?: { readonly watcher: ViewWatcher; readonly surveys: SurveyLine; hangUp(): void };
 }
 
-/** What was known of a machine while its agent was away is void once that is back. */
+/** What was known of a machine while its agent was away is void once the agent is back. */
 const nothingKnown = { power: undefined, obstacle: undefined, stuck: undefined, spared: undefined };
 
 /** Which agents are connected, and how far each has got. None of it is stored. */
@@ -68,7 +68,7 @@ export class Agents {
     };
   }
 
-  /** There is one while the machine's agent is connected. */
+  /** A machine has a survey line while its agent is connected. */
   surveyLineOf(uuid: string, machine: string): SurveyLine | undefined {
     return this.entry(uuid, machine).link?.surveys;
   }
@@ -79,7 +79,7 @@ export class Agents {
     return false;
   }
 
-  /** A machine that has just started gets the full time to connect. One that is off has no connection, whatever TCP thinks. */
+  /** A machine that has just started gets the full time to connect. A machine that is off has no connection, whatever TCP thinks. */
   notePower(uuid: string, machine: string, power: Power, justStarted = false): void {
     const entry = this.entry(uuid, machine);
     if (power !== "running") entry.link?.hangUp();
@@ -128,9 +128,9 @@ export class Agents {
     let all = false;
     for (const write of writes) {
       if (write.kind === "password") entries.get(operatorOf(write.id))?.link?.hangUp();
-      const audience = state && !all ? invalidationOf(state, write) : "all";
-      if (audience === "all") all = true;
-      else for (const name of audience) stale.add(name);
+      const invalidated = state && !all ? invalidationOf(state, write) : "all";
+      if (invalidated === "all") all = true;
+      else for (const name of invalidated) stale.add(name);
     }
     for (const name of all ? [...entries.keys()] : stale) {
       const application = operatedAt(name);

@@ -12,9 +12,9 @@ import { type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
 export type SnapshotNeeds = RemoteNeeds & { readonly deps: Pick<Dependencies, "clusterFiles"> };
 
 export interface Snapshot {
-  /** It is among the cluster's files, until the caller removes it. */
+  /** The blob is among the cluster's files, until the caller removes it. */
   readonly blob: Blob;
-  /** Why it may lack the latest writes. */
+  /** Why the snapshot may lack the latest writes. */
   readonly doubt?: string;
 }
 

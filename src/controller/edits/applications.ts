@@ -14,7 +14,7 @@ import { applyEdit, endpointResolverOf } from "./edits.ts";
 export type Charms = Readonly<Record<string, StoredCharm>>;
 type Entry = NonNullable<Spec["applications"]>[string];
 
-/** Gives the spec's applications their charms. One that is given none keeps what it has. */
+/** Gives the spec's applications their charms. An application that is given none keeps what it has. */
 export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: Charms = {}): Change[] {
   const given = Object.entries(charms).filter(([name]) => Object.hasOwn(applications, name));
   return given.flatMap(([name, charm]): Change[] => {
@@ -68,7 +68,7 @@ export function removeRelation(draft: Draft, first: string, second: string): Cha
 }
 
 /**
- * With `force` its units go without their charm's having cleaned up. That also ends a removal that has stuck.
+ * With `force` the application's units go without their charm's having cleaned up. That also ends a removal that has stuck.
  * Once a removal keeps the claims, a second one keeps them too.
  */
 export function removeApplication(draft: Draft, name: string, force: boolean, keepsClaims = false): Change[] {
@@ -90,7 +90,7 @@ export function removeApplication(draft: Draft, name: string, force: boolean, ke
   ];
 }
 
-/** Returns nothing unless it is one of the user's applications. */
+/** Returns nothing unless `name` is one of the user's applications. */
 export function editApplication(draft: Draft, name: string, edit: (entry: Entry) => Entry): Change[] | undefined {
   const { spec } = draft.cluster;
   const entry = new Map(Object.entries(spec.applications ?? {})).get(name);

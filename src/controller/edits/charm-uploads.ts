@@ -3,18 +3,18 @@ import type { StoredCharm } from "../../model/state/entities.ts";
 import { pause } from "../../system/clock.ts";
 import type { Dependencies } from "../dependencies.ts";
 
-type Shelving = Pick<Dependencies, "charms" | "store" | "clock">;
+type UploadNeeds = Pick<Dependencies, "charms" | "store" | "clock">;
 
 const sweepInterval = 10 * 60_000;
 
-async function sweep({ charms, store }: Shelving): Promise<void> {
+async function sweep({ charms, store }: UploadNeeds): Promise<void> {
   await charms.sweep((digest) =>
     store.clusters().some((state) => state.all("charm").some(({ blob }) => blob.sha256 === digest)),
   );
 }
 
 export async function addUpload(
-  deps: Shelving,
+  deps: UploadNeeds,
   uploader: string,
   content: AsyncIterable<Uint8Array>,
 ): Promise<StoredCharm> {
@@ -22,8 +22,8 @@ export async function addUpload(
   return deps.charms.add(content, uploader);
 }
 
-/** Drops unused archives until `signal` aborts. One that cannot be removed now is tried again the next time. */
-export async function sweepUploads(deps: Shelving, signal: AbortSignal): Promise<void> {
+/** Drops unused archives until `signal` aborts. An archive that cannot be removed now is tried again the next time. */
+export async function sweepUploads(deps: UploadNeeds, signal: AbortSignal): Promise<void> {
   for (;;) {
     await pause(deps.clock, sweepInterval, signal);
     if (signal.aborted) return;

@@ -36,7 +36,7 @@ export class Logins {
     return { tag, password: this.deps.keyring.derive("machine", uuid, tag, name) };
   }
 
-  /** All that let this machine in. One that an earlier Keelson made has a password of its number alone. */
+  /** The passwords that let this machine in. A machine that an earlier Keelson made has a password of its number alone. */
   passwordsOf(uuid: string, machine: Machine): string[] {
     const { tag, password } = this.ofMachine(uuid, machine);
     return [password, this.deps.keyring.derive("machine", uuid, tag)];

@@ -8,7 +8,7 @@ import { Limit, Mutex } from "../../system/concurrency.ts";
 const cost = { N: 2 ** 15, r: 8, p: 3 } as const;
 const hashing = new Limit(2);
 
-/** It carries its cost, so that a later one can differ. */
+/** A hash carries its cost, so that later hashes can have another. */
 export interface PasswordHash {
   readonly N: number;
   readonly r: number;

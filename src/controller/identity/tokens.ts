@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { KeelsonError } from "../../basics/errors.ts";
 
-/** A stored format. */
+/** A token as the store keeps it. This format must stay compatible. */
 export interface Token {
   readonly hash: string;
   readonly expires: number;

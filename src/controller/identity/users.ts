@@ -9,11 +9,11 @@ import { hashPassword, matchesHash, PasswordGate, type PasswordHash } from "./pa
 import { Tickets } from "./tickets.ts";
 import { holderOf, newToken, type Token, withoutToken, withToken } from "./tokens.ts";
 
-/** A stored format. */
+/** A user as the store keeps one. This format must stay compatible. */
 export interface User {
   readonly password?: PasswordHash;
   readonly superuser: boolean;
-  /** By the cluster's UUID, so that a later cluster of the same name inherits none. */
+  /** Grants are keyed by the cluster's UUID, so that a later cluster of the same name inherits none. */
   readonly grants: Readonly<Record<string, GrantLevel>>;
   readonly tokens: readonly Token[];
   /** How many users have had this name, if others had it before. */
@@ -28,13 +28,13 @@ export interface Login {
 
 /** A connection or a transfer that a user has open. */
 export interface Session {
-  /** As it is at this moment. With no cluster, it is `superuser` or nothing. */
+  /** Returns the user's level as it is at this moment. With no cluster, that is `superuser` or nothing. */
   levelOn(cluster?: string): Level | undefined;
   leave(): void;
 }
 
 interface OpenSession extends Login {
-  /** The clusters on which it has asked for its level. A change of access to any other is nothing to it. */
+  /** The clusters on which the session has asked for its level. A change of access to any other does not end it. */
   readonly clusters: ReadonlySet<string>;
   end(): void;
 }
@@ -46,7 +46,7 @@ const userName = /^[a-z0-9][a-z0-9.+-]{0,48}[a-z0-9]$/;
 export const dashboardLifetime = 12 * 3_600_000;
 
 export class Users {
-  /** Settles once they have been read from the store. */
+  /** This settles once the users have been read from the store. */
   readonly ready: Promise<void>;
   readonly tickets: Tickets;
   private readonly users = new Map<string, User>([[owner, { superuser: true, grants: {}, tokens: [] }]]);
@@ -60,7 +60,7 @@ export class Users {
     this.ready = deps.store.settings<User>(prefix).then((stored) => {
       for (const [name, user] of stored) this.users.set(name, user);
     });
-    // Each login reports it.
+    // Each login reports a failure to read them.
     this.ready.catch(() => undefined);
   }
 
@@ -75,7 +75,7 @@ export class Users {
     return user;
   }
 
-  /** With no cluster, it is `superuser` or nothing. */
+  /** Returns the user's level on a cluster. With no cluster, that is `superuser` or nothing. */
   levelOf(name: string, cluster = ""): Level | undefined {
     const user = this.users.get(name);
     if (user?.superuser) return "superuser";
@@ -104,7 +104,7 @@ export class Users {
     return matches && this.users.get(name)?.password === user?.password;
   }
 
-  /** Whether this is a token of theirs that has not ended. */
+  /** Whether this is a token of the user's that has not ended. */
   holds(name: string, token: string): boolean {
     const digest = sha256(token);
     const now = this.deps.clock.now();
@@ -150,7 +150,7 @@ export class Users {
     });
   }
 
-  /** It ends every login of theirs. */
+  /** A new password ends every login of the user's. */
   async setPassword(name: string, password: string): Promise<void> {
     const hash = await hashPassword(password);
     await this.writer.run(async () => {
@@ -159,7 +159,7 @@ export class Users {
     });
   }
 
-  /** With no level, it is revoked. Returns whether anything changed. */
+  /** With no level, the grant is revoked. Returns whether anything changed. */
   setGrant(name: string, cluster: string, level: GrantLevel | undefined): Promise<boolean> {
     return this.writer.run(async () => {
       const user = this.changeable(name);

@@ -14,7 +14,7 @@ type Entry = Extract extends AsyncIterable<infer Source> ? Source : never;
 const largestDocument = 4 * 1024 * 1024;
 const mostDocumentBytes = 64 * 1024 * 1024;
 
-/** Each by the bytes that it starts with. The command line unpacks gzip before it sends an archive. */
+/** Each compression is known by the bytes that it starts with. The command line unpacks gzip before it sends an archive. */
 const compressions = [
   { name: "zstd", magic: "28b52ffd" },
   { name: "xz", magic: "fd377a585a00" },

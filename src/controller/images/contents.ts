@@ -1,4 +1,4 @@
-/** Which images an archive holds, in Docker's layout or OCI's, and what it lacks for every runtime to load them. Pure. */
+/** Which images an archive holds, in Docker's layout or OCI's, and what it lacks for every runtime to load them. */
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { fullImageName } from "../../basics/names.ts";
@@ -8,9 +8,9 @@ import { quote } from "../../basics/suggest.ts";
 export type Documents = ReadonlyMap<string, unknown>;
 
 export interface ArchivedImage {
-  /** In full, as `docker.io/library/nginx:latest`. */
+  /** The name is in full, as `docker.io/library/nginx:latest`. */
   readonly name: string;
-  /** As `linux/amd64`. It is empty if the archive does not say. */
+  /** A platform is written as `linux/amd64`. The list is empty if the archive does not say. */
   readonly platforms: readonly string[];
 }
 

@@ -5,7 +5,7 @@ import type { Dependencies } from "../dependencies.ts";
 
 const timeLimit = 1_800_000;
 
-/** For a program that a machine asks for, and that the cache has lost or holds damaged. Any other blob is passed over. */
+/** Fetches a program that a machine asks for, and that the cache has lost or holds damaged. Any other blob is passed over. */
 export async function fetchAgain(artifacts: Dependencies["artifacts"], state: State, { sha256 }: Blob): Promise<void> {
   const progress = { signal: AbortSignal.timeout(timeLimit), report: () => undefined };
   for (const architecture of architecturesOf(state)) {

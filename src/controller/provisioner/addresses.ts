@@ -1,4 +1,4 @@
-/** Following a node to another address. */
+/** Follows a node to another address. */
 import type { Draft } from "../../model/state/state.ts";
 import type { AddressChange } from "../../providers/provider.ts";
 

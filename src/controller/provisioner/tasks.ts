@@ -48,7 +48,7 @@ export class Tasks {
     this.running.set(key, done);
   }
 
-  /** Lets a key that is only resting run at once. With `pardon`, also one that has failed. */
+  /** Lets a key that is only resting run at once. With `pardon`, a key that has failed may run too. */
   wake(key: string, pardon: boolean): void {
     if (pardon || this.held.get(key)?.failures === 0) this.held.delete(key);
   }
