@@ -2,7 +2,7 @@
 
 import { machinesOf } from "../../model/plan/lifecycle.ts";
 import { assess, type Holding } from "../../model/plan/safety.ts";
-import { holdingsOf, isControlPlane, isNodeUp, quorumOf, type Surveys } from "../../model/plan/situation.ts";
+import { holdingsOf, isControlPlane, nodesUpIn, quorumOf, type Surveys } from "../../model/plan/situation.ts";
 import type { Machine } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { Agents } from "../agents/agents.ts";
@@ -76,7 +76,7 @@ class AutoRepair {
     const { uuid, spec } = draft.cluster;
     const { name, group, lostAt = draft.now } = machine;
     const node = machine.node?.name ?? "";
-    const isUp = isNodeUp(draft, surveys, node);
+    const isUp = nodesUpIn(draft, surveys)?.has(node);
     if (isUp !== false) this.downSince.delete(name);
     else if (!this.downSince.has(name)) this.downSince.set(name, draft.now);
     // A controller that has just started knows nothing yet, so it counts from its own start.

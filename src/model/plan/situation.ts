@@ -64,10 +64,11 @@ export function quorumOf(state: State, surveys: Surveys): QuorumMember[] {
   return [...health].map(([node, healthy]) => ({ node, healthy }));
 }
 
-/** Tells whether the engine says that the node is up. It returns nothing if no control plane could tell. */
-export function isNodeUp(state: State, surveys: Surveys, node: string): boolean | undefined {
+/** Returns the nodes that the engine says are up, or nothing if no control plane could tell. */
+export function nodesUpIn(state: State, surveys: Surveys): ReadonlySet<string> | undefined {
   const lists = trusted(state, surveys).flatMap(({ nodes }) => (nodes ? [nodes] : []));
-  return lists.length > 0 ? lists.some((nodes) => nodes[node] === true) : undefined;
+  if (lists.length === 0) return undefined;
+  return new Set(lists.flatMap((nodes) => Object.keys(nodes).filter((node) => nodes[node])));
 }
 
 /** Returns the volumes that a machine's units last reported. */
@@ -106,8 +107,8 @@ export function isListed(state: State, surveys: Surveys, machine: string): boole
 export function ailingIn(state: State, surveys: Surveys): Set<string> {
   const quorum = quorumOf(state, surveys);
   const unhealthy = hasMajority(quorum) ? quorum.filter(({ healthy }) => !healthy).map(({ node }) => node) : [];
-  const lists = trusted(state, surveys).flatMap(({ nodes }) => (nodes ? [nodes] : []));
-  const isDown = (node: string): boolean => lists.length > 0 && !lists.some((nodes) => nodes[node]);
+  const nodesUp = nodesUpIn(state, surveys);
+  const isDown = (node: string): boolean => nodesUp?.has(node) === false;
   const ailing = state
     .all("machine")
     .filter(({ name, node }) => node && (!surveys.has(name) || unhealthy.includes(node.name) || isDown(node.name)));
