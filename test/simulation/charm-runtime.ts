@@ -2,9 +2,9 @@
 
 import { JujuDriver } from "../../src/agent/juju/driver.ts";
 import { callTool } from "../../src/agent/juju/tool-server.ts";
-import { applyWorkload } from "../../src/agent/workload/workload.ts";
 import { guarded, takeTurn } from "../../src/agent/user-charms/sdk-pass.ts";
 import { UserCharms, userCharmPaths } from "../../src/agent/user-charms/user-charms.ts";
+import { applyWorkload } from "../../src/agent/workload/workload.ts";
 import { Machine } from "../../src/host/host.ts";
 import { Watches } from "../../src/host/watches.ts";
 import { silentLogger } from "../../src/system/logger.ts";

@@ -3,9 +3,9 @@ import { formatDuration } from "../../basics/duration.ts";
 import { messageOf } from "../../basics/errors.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
 import { endOf, inWords, killGroup } from "../unit-runtime/child.ts";
-import type { FromCharm, ToCharm } from "./messages.ts";
 import { followOutput } from "../unit-runtime/output.ts";
 import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
+import type { FromCharm, ToCharm } from "./messages.ts";
 
 /** How long a pass may go on without calling its host. */
 const defaultPatience = 60_000;

@@ -8,12 +8,12 @@ import { clip, type PassInputs } from "../../host/pass.ts";
 import type { System } from "../../host/system.ts";
 import { Watches } from "../../host/watches.ts";
 import { download } from "../credentials.ts";
-import { applyWorkload } from "../workload/workload.ts";
 import { realSystem } from "../real-system.ts";
+import { UnitDirectory } from "../unit-runtime/unit-directory.ts";
+import { applyWorkload } from "../workload/workload.ts";
 import { loadCharm } from "./load-charm.ts";
 import { type FromCharm, type Question, sendable, type ToCharm } from "./messages.ts";
 import { guarded, takeTurn } from "./sdk-pass.ts";
-import { UnitDirectory } from "../unit-runtime/unit-directory.ts";
 
 const send = (message: FromCharm): unknown => process.send?.(message);
 

@@ -7,11 +7,11 @@ import type { Blob } from "../../model/state/entities.ts";
 import type { UserCharmView } from "../../model/views/view.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
+import { UnitLog } from "../unit-runtime/output.ts";
+import { UnitDirectory } from "../unit-runtime/unit-directory.ts";
 import type { UnitRuntime, UserCharmOptions } from "../unit-runtime/unit-runtime.ts";
 import { sendable } from "./messages.ts";
-import { UnitLog } from "../unit-runtime/output.ts";
 import { SdkDriver } from "./sdk-driver.ts";
-import { UnitDirectory } from "../unit-runtime/unit-directory.ts";
 
 export const userCharmPaths: Pick<UserCharmOptions, "root" | "hookTools" | "jujuHome"> = {
   root: machinePaths.userCharms,
