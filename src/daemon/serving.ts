@@ -3,7 +3,7 @@ import { randomInt, randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { ApiServer, loopback, type TlsIdentity } from "../api/http/server.ts";
+import { ApiServer, loopback, type TlsIdentity } from "../api/server.ts";
 import { type ArtifactSettings, Artifacts } from "../artifacts/artifacts.ts";
 import { Blobs } from "../artifacts/blobs.ts";
 import { CharmBlobs } from "../artifacts/charm-blobs.ts";

@@ -1,7 +1,7 @@
 /** One of the controllers of a store on PostgreSQL. It stands by until it holds the lock, and again if it loses that. */
 import { existsSync } from "node:fs";
 import { setImmediate as gather } from "node:timers/promises";
-import { loopback } from "../api/http/server.ts";
+import { loopback } from "../api/server.ts";
 import { describeError, KeelsonError } from "../basics/errors.ts";
 import type { Authority } from "../model/state/entities.ts";
 import { providerTraits } from "../providers/traits.ts";

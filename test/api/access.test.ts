@@ -3,8 +3,7 @@ import { once } from "node:events";
 import { request } from "node:https";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { routes } from "../../src/api/http/routes.ts";
-import { routes as magnumRoutes } from "../../src/api/magnum/server.ts";
+import { routes } from "../../src/api/routes/table.ts";
 import { methods } from "../../src/rpc/methods.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { admins, assembleTeam, call, cluster, readers, superusers, writers } from "./team.ts";
@@ -134,6 +133,8 @@ const complaints = {
   "MachineAgent.Sign": "must be a public key",
 };
 
+const none = () => ["none", "none"];
+
 /** Who may, what they are answered when they send no body, and the parts of the path. */
 const paths = {
   "GET /health": [everyone, /^200/],
@@ -145,6 +146,34 @@ const paths = {
   "GET /model/*/blobs/*": [["machine"], /^200/, () => [team.uuid, sha256("keelson-agent")]],
   "PUT /clusters/*/images": [admins, /^400/, () => [cluster]],
   "GET /clusters/*/backup": [admins, /^500 .*can give a snapshot/, () => [cluster]],
+  "GET /dashboard/login": [everyone, /^303/],
+  "GET /dashboard/": [everyone, /^200 <!doctype html>/],
+  "GET /dashboard/*": [everyone, /^404 $/, () => ["none.js"]],
+  "GET /dashboard/assets/*": [everyone, /^404 $/, () => ["none.js"]],
+  "GET /": [everyone, /^200 .*OpenStack Magnum API/],
+  "GET /v1": [everyone, /^200 .*max_version/],
+  "GET /v1/clustertemplates": [superusers, /^200/],
+  "GET /v1/clustertemplates/detail": [superusers, /^200/],
+  "GET /v1/clustertemplates/*": [superusers, /^404 .*none/, none],
+  "POST /v1/clustertemplates": [superusers, /^400/],
+  "PATCH /v1/clustertemplates/*": [superusers, /^404 .*none/, none],
+  "DELETE /v1/clustertemplates/*": [superusers, /^404 .*none/, none],
+  "GET /v1/clusters": [superusers, /^200/],
+  "GET /v1/clusters/detail": [superusers, /^200/],
+  "GET /v1/clusters/*": [superusers, /^404 .*none/, none],
+  "POST /v1/clusters": [superusers, /^400/],
+  "PATCH /v1/clusters/*": [superusers, /^404 .*none/, none],
+  "POST /v1/clusters/*/actions/resize": [superusers, /^404 .*none/, none],
+  "POST /v1/clusters/*/actions/upgrade": [superusers, /^404 .*none/, none],
+  "DELETE /v1/clusters/*": [superusers, /^404 .*none/, none],
+  "GET /v1/clusters/*/nodegroups": [superusers, /^404 .*none/, none],
+  "GET /v1/clusters/*/nodegroups/*": [superusers, /^404 .*none/, none],
+  "POST /v1/clusters/*/nodegroups": [superusers, /^404 .*none/, none],
+  "PATCH /v1/clusters/*/nodegroups/*": [superusers, /^404 .*none/, none],
+  "DELETE /v1/clusters/*/nodegroups/*": [superusers, /^404 .*none/, none],
+  "GET /v1/certificates/*": [superusers, /^404 .*none/, none],
+  "POST /v1/certificates": [superusers, /^400/],
+  "PATCH /v1/certificates/*": [superusers, /^404 .*none/, none],
 };
 
 let team;
@@ -155,7 +184,7 @@ afterAll(() => team.close());
 
 test("every method and route has a row", () => {
   expect(Object.keys(calls).sort()).toEqual(Object.keys(methods).sort());
-  expect(Object.keys(paths).sort()).toEqual(Object.keys(routes).sort());
+  expect(Object.keys(paths).sort()).toEqual(routes.map(({ method, path }) => `${method} ${path}`).sort());
 });
 
 /** An answer that is neither a refusal nor what the method should say comes back as it is, and fails the test. */
@@ -198,12 +227,8 @@ function loginFor(who, path) {
 }
 
 test.each(everyone)("%s may use the routes whose rows say so, and no others", async (who) => {
-  const magnum = magnumRoutes.map(({ method, path }) => [
-    `${method} /v1${path}`,
-    [superusers, /^(200|400|404 .*none)/, () => ["none", "none"]],
-  ]);
   const refusal = who === "stranger" ? /^(401|404 .*cluster \\"ours\\" not found)/ : /^401/;
-  for (const [line, [may, answer, partsOf = () => []]] of [...Object.entries(paths), ...magnum]) {
+  for (const [line, [may, answer, partsOf = () => []]] of Object.entries(paths)) {
     const parts = partsOf();
     const [method, path] = line.replaceAll("*", () => parts.shift()).split(" ");
     const options = { method, ca: team.ca, agent: false, ...loginFor(who, path) };

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import WebSocket from "ws";
-import { ApiServer } from "../../src/api/http/server.ts";
+import { ApiServer } from "../../src/api/server.ts";
 import { Controller } from "../../src/controller/controller.ts";
 import { readJujuMeta } from "../../src/model/charm-meta/juju-metadata.ts";
 import { x509Pki as pki } from "../../src/pki/certificates.ts";

@@ -1,7 +1,8 @@
 /** Magnum's API over the simulated controller. The real client and cloud are in test/openstack. */
 import { Readable } from "node:stream";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { routes, serveMagnum } from "../../src/api/magnum/server.ts";
+import { serveRequest } from "../../src/api/routes/dispatch.ts";
+import { routes } from "../../src/api/routes/table.ts";
 import { SwarmWorld } from "./swarm/world.ts";
 import { cluster, World } from "./world.ts";
 
@@ -29,10 +30,11 @@ async function call(method, url, body, more = {}) {
   });
   const reply = {};
   const response = {
+    once: () => undefined,
     writeHead: (status, headers) => Object.assign(reply, { status, headers }),
     end: (text) => Object.assign(reply, { body: text && JSON.parse(text) }),
   };
-  await world.clock.settle(serveMagnum(world.controller, request, response));
+  await world.clock.settle(serveRequest({ controller: world.controller, request, response }));
   return { ...reply, title: reply.body?.errors?.[0].title };
 }
 
@@ -57,14 +59,16 @@ async function create(more = {}) {
 
 test("no route answers without a login, and only the versions are open", async () => {
   const basic = (text) => ({ authorization: `Basic ${btoa(text)}` });
-  for (const { method, path } of [...routes, { method: "GET", path: "/stats" }]) {
+  const resources = routes.filter(({ path }) => path.startsWith("/v1/"));
+  expect(resources).not.toEqual([]);
+  for (const { method, path } of [...resources, { method: "GET", path: "/v1/stats" }]) {
     for (const login of [
       { "x-auth-token": undefined },
       { "x-auth-token": "notused" },
       basic("admin:"),
       basic("admin:wrong"),
     ])
-      expect(await call(method, `/v1${path}`, {}, login)).toMatchObject({
+      expect(await call(method, path, {}, login)).toMatchObject({
         status: 401,
         body: { error: { code: 401 } },
       });

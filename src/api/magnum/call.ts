@@ -2,11 +2,13 @@
 import type * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import type { Services } from "../../controller/services.ts";
+import { superuser, type User } from "../http/access.ts";
+import type { Access, Route } from "../http/route.ts";
 
 export interface MagnumCall {
   readonly controller: Services;
-  readonly user: { readonly actor: string; readonly name: string };
-  /** As the client reached it, with no `/v1`. */
+  readonly user: User;
+  /** The controller's URL as the client reached it, with no `/v1`. */
   readonly origin: string;
   readonly path: string;
   readonly query: URLSearchParams;
@@ -20,16 +22,17 @@ export interface Reply {
   readonly body?: unknown;
 }
 
-export interface Route {
-  readonly method: string;
-  /** Under `/v1`. Each `*` is one segment, and is passed to the handler. */
-  readonly path: string;
+/** Magnum's templates and its default cloud belong to no one cluster, so no cluster's grant is enough. */
+export const superusers: Access<User> = superuser("Magnum's API");
+
+export interface MagnumRoute extends Omit<Route<User>, "handle"> {
   /** The first microversion that has it. */
   readonly since?: number;
+  /** `segments` are what the stars of the path stand for, decoded. */
   handle(call: MagnumCall, ...segments: string[]): Promise<Reply>;
 }
 
-/** For the statuses that no `ErrorCode` stands for. */
+/** An error whose HTTP status no `ErrorCode` stands for. */
 export class HttpError extends KeelsonError {
   constructor(
     readonly status: number,
@@ -60,7 +63,7 @@ export function linksTo({ origin }: MagnumCall, path: string): object[] {
 export const timeOf = (time: number | undefined): string | null =>
   time === undefined ? null : new Date(time).toISOString().replace("Z", "000+00:00");
 
-/** By uuid, or else by a name that only one has. */
+/** Finds an item by its uuid, or else by a name that only one item has. */
 export function pick<T extends { uuid: string; name: string | null }>(
   kind: string,
   items: readonly T[],

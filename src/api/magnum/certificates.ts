@@ -1,17 +1,18 @@
 import { clientAuthorityOf, issueToUser } from "../../controller/identity/signing.ts";
 import { publicKeyOf } from "../../pki/certificates.ts";
 import { certificateBody } from "./bodies.ts";
-import { invalid, linksTo, type MagnumCall, parseBody, type Route } from "./call.ts";
+import { invalid, linksTo, type MagnumCall, type MagnumRoute, parseBody, superusers } from "./call.ts";
 import { findCluster } from "./clusters.ts";
 
 function view(call: MagnumCall, uuid: string, pem: string): object {
   return { cluster_uuid: uuid, bay_uuid: uuid, pem, links: linksTo(call, `certificates/${uuid}`) };
 }
 
-export const certificateRoutes: readonly Route[] = [
+export const certificateRoutes: readonly MagnumRoute[] = [
   {
     method: "GET",
-    path: "/certificates/*",
+    path: "/v1/certificates/*",
+    access: superusers,
     async handle(call, key) {
       const state = findCluster(call, key);
       const type = call.query.get("ca_cert_type");
@@ -22,7 +23,8 @@ export const certificateRoutes: readonly Route[] = [
   },
   {
     method: "POST",
-    path: "/certificates",
+    path: "/v1/certificates",
+    access: superusers,
     /** The subject is the caller's own, whatever the request asks for. */
     async handle(call) {
       const { cluster_uuid, csr } = parseBody(certificateBody, call.body);
@@ -33,7 +35,8 @@ export const certificateRoutes: readonly Route[] = [
   },
   {
     method: "PATCH",
-    path: "/certificates/*",
+    path: "/v1/certificates/*",
+    access: superusers,
     since: 5,
     /** People ask for this to revoke their users' certificates, so doing less and saying yes would mislead them. */
     async handle(call, key) {

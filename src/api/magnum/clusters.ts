@@ -9,7 +9,16 @@ import type { ClusterStatus } from "../../model/status/status.ts";
 import { integer } from "../../spec/fields.ts";
 import { groupsWithRole, machineCount } from "../../spec/rules.ts";
 import { clusterBody, resizeBody, templateFieldNames, upgradeBody } from "./bodies.ts";
-import { HttpError, invalid, type MagnumCall, parseBody, pick, type Reply, type Route } from "./call.ts";
+import {
+  HttpError,
+  invalid,
+  type MagnumCall,
+  type MagnumRoute,
+  parseBody,
+  pick,
+  type Reply,
+  superusers,
+} from "./call.ts";
 import { applyJsonPatch } from "./json-patch.ts";
 import { pageOf } from "./paging.ts";
 import { resize } from "./resize.ts";
@@ -148,22 +157,30 @@ async function upgrade(call: MagnumCall, key: string): Promise<Reply> {
   });
 }
 
-export const clusterRoutes: readonly Route[] = [
+export const clusterRoutes: readonly MagnumRoute[] = [
   {
     method: "GET",
-    path: "/clusters",
+    path: "/v1/clusters",
+    access: superusers,
     handle: (call) => list(call, async (state) => clusterSummary(call, state, await statusIn(call, state))),
   },
-  { method: "GET", path: "/clusters/detail", handle: (call) => list(call, (state) => detailOf(call, state)) },
   {
     method: "GET",
-    path: "/clusters/*",
+    path: "/v1/clusters/detail",
+    access: superusers,
+    handle: (call) => list(call, (state) => detailOf(call, state)),
+  },
+  {
+    method: "GET",
+    path: "/v1/clusters/*",
+    access: superusers,
     handle: async (call, key) => ({ status: 200, body: await detailOf(call, findCluster(call, key)) }),
   },
-  { method: "POST", path: "/clusters", handle: (call) => templateLock.run(() => create(call)) },
+  { method: "POST", path: "/v1/clusters", access: superusers, handle: (call) => templateLock.run(() => create(call)) },
   {
     method: "PATCH",
-    path: "/clusters/*",
+    path: "/v1/clusters/*",
+    access: superusers,
     async handle(call, key) {
       const state = findCluster(call, key);
       if (/^true$/i.test(call.query.get("rollback") ?? ""))
@@ -180,7 +197,8 @@ export const clusterRoutes: readonly Route[] = [
   },
   {
     method: "POST",
-    path: "/clusters/*/actions/resize",
+    path: "/v1/clusters/*/actions/resize",
+    access: superusers,
     since: 7,
     async handle(call, key) {
       const state = findCluster(call, key);
@@ -190,13 +208,15 @@ export const clusterRoutes: readonly Route[] = [
   },
   {
     method: "POST",
-    path: "/clusters/*/actions/upgrade",
+    path: "/v1/clusters/*/actions/upgrade",
+    access: superusers,
     since: 8,
     handle: (call, key) => templateLock.run(() => upgrade(call, key)),
   },
   {
     method: "DELETE",
-    path: "/clusters/*",
+    path: "/v1/clusters/*",
+    access: superusers,
     async handle(call, key) {
       await change(call, findCluster(call, key), (draft) => destroy(draft, false));
       return { status: 204 };

@@ -5,7 +5,16 @@ import { settingNames } from "../../spec/cloud-settings.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup } from "../../spec/spec.ts";
 import { bounds, nodeGroupBody } from "./bodies.ts";
-import { HttpError, invalid, type MagnumCall, parseBody, pick, type Reply, type Route } from "./call.ts";
+import {
+  HttpError,
+  invalid,
+  type MagnumCall,
+  type MagnumRoute,
+  parseBody,
+  pick,
+  type Reply,
+  superusers,
+} from "./call.ts";
 import { change, findCluster, findGroup, refuseEmpty, statusIn } from "./clusters.ts";
 import { applyJsonPatch } from "./json-patch.ts";
 import { pageOf } from "./paging.ts";
@@ -70,10 +79,11 @@ function groupFrom(state: State, fields: z.output<typeof nodeGroupBody>): NodeGr
   };
 }
 
-export const nodeGroupRoutes: readonly Route[] = [
+export const nodeGroupRoutes: readonly MagnumRoute[] = [
   {
     method: "GET",
-    path: "/clusters/*/nodegroups",
+    path: "/v1/clusters/*/nodegroups",
+    access: superusers,
     since,
     async handle(call, cluster) {
       const groups = (await groupsOf(call, findCluster(call, cluster))).filter(
@@ -84,13 +94,15 @@ export const nodeGroupRoutes: readonly Route[] = [
   },
   {
     method: "GET",
-    path: "/clusters/*/nodegroups/*",
+    path: "/v1/clusters/*/nodegroups/*",
+    access: superusers,
     since,
     handle: (call, cluster, key) => show(call, findCluster(call, cluster), key, 200),
   },
   {
     method: "POST",
-    path: "/clusters/*/nodegroups",
+    path: "/v1/clusters/*/nodegroups",
+    access: superusers,
     since,
     async handle(call, cluster) {
       const state = findCluster(call, cluster);
@@ -112,7 +124,8 @@ export const nodeGroupRoutes: readonly Route[] = [
   },
   {
     method: "PATCH",
-    path: "/clusters/*/nodegroups/*",
+    path: "/v1/clusters/*/nodegroups/*",
+    access: superusers,
     since,
     async handle(call, cluster, key) {
       const state = findCluster(call, cluster);
@@ -128,7 +141,8 @@ export const nodeGroupRoutes: readonly Route[] = [
   },
   {
     method: "DELETE",
-    path: "/clusters/*/nodegroups/*",
+    path: "/v1/clusters/*/nodegroups/*",
+    access: superusers,
     since,
     async handle(call, cluster, key) {
       await change(call, findCluster(call, cluster), (draft) => {

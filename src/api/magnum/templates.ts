@@ -9,7 +9,17 @@ import { cloudUseOf, providerTraits, shapeOf } from "../../providers/traits.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import { clusterBody, type TemplateFields, templateBody, templateFieldNames } from "./bodies.ts";
-import { invalid, linksTo, type MagnumCall, parseBody, pick, type Route, timeOf } from "./call.ts";
+import {
+  invalid,
+  linksTo,
+  type MagnumCall,
+  type MagnumRoute,
+  parseBody,
+  pick,
+  type Reply,
+  superusers,
+  timeOf,
+} from "./call.ts";
 import { applyJsonPatch } from "./json-patch.ts";
 import { pageOf } from "./paging.ts";
 import { specOf } from "./to-spec.ts";
@@ -92,22 +102,24 @@ function refuseInUse({ deps }: Services, { uuid }: Template, doing: string): voi
     );
 }
 
-async function list(call: MagnumCall): ReturnType<Route["handle"]> {
+async function list(call: MagnumCall): Promise<Reply> {
   const templates = (await storedTemplates(call.controller)).map((template) => view(call, template));
   return { status: 200, body: pageOf(call, "clustertemplates", templates) };
 }
 
-export const templateRoutes: readonly Route[] = [
-  { method: "GET", path: "/clustertemplates", handle: list },
-  { method: "GET", path: "/clustertemplates/detail", handle: list },
+export const templateRoutes: readonly MagnumRoute[] = [
+  { method: "GET", path: "/v1/clustertemplates", access: superusers, handle: list },
+  { method: "GET", path: "/v1/clustertemplates/detail", access: superusers, handle: list },
   {
     method: "GET",
-    path: "/clustertemplates/*",
+    path: "/v1/clustertemplates/*",
+    access: superusers,
     handle: async (call, key) => ({ status: 200, body: view(call, await findTemplate(call.controller, key)) }),
   },
   {
     method: "POST",
-    path: "/clustertemplates",
+    path: "/v1/clustertemplates",
+    access: superusers,
     async handle(call) {
       const { store, clock, newUuid } = call.controller.deps;
       const fields = checked(call.body);
@@ -125,7 +137,8 @@ export const templateRoutes: readonly Route[] = [
   },
   {
     method: "PATCH",
-    path: "/clustertemplates/*",
+    path: "/v1/clustertemplates/*",
+    access: superusers,
     handle: (call, key) =>
       templateLock.run(async () => {
         const { store, clock } = call.controller.deps;
@@ -142,7 +155,8 @@ export const templateRoutes: readonly Route[] = [
   },
   {
     method: "DELETE",
-    path: "/clustertemplates/*",
+    path: "/v1/clustertemplates/*",
+    access: superusers,
     handle: ({ controller }, key) =>
       templateLock.run(async () => {
         const template = await findTemplate(controller, key);

@@ -3,16 +3,15 @@ import { createServer, type Server } from "node:https";
 import type { AddressInfo } from "node:net";
 import type { Duplex } from "node:stream";
 import { WebSocketServer } from "ws";
-import { errnoOf, KeelsonError } from "../../basics/errors.ts";
-import type { Gateway } from "../../controller/dependencies.ts";
-import type { Services } from "../../controller/services.ts";
-import { webSocketTransport } from "../../rpc/dial.ts";
-import { maxRequestBytes } from "../../rpc/envelope.ts";
-import type { Daemon } from "../facades/handlers.ts";
-import { isForMagnum, serveMagnum } from "../magnum/server.ts";
-import { Connection } from "../rpc/connection.ts";
-import { isForDashboard, serveDashboard, tokenInCookie } from "./dashboard.ts";
-import { serveRequest } from "./routes.ts";
+import { errnoOf, KeelsonError } from "../basics/errors.ts";
+import type { Gateway } from "../controller/dependencies.ts";
+import type { Services } from "../controller/services.ts";
+import { webSocketTransport } from "../rpc/dial.ts";
+import { maxRequestBytes } from "../rpc/envelope.ts";
+import type { Daemon } from "./facades/handlers.ts";
+import { tokenInCookie } from "./routes/dashboard.ts";
+import { serveRequest } from "./routes/dispatch.ts";
+import { Connection } from "./rpc/connection.ts";
 
 /** A client that sends calls and does not read the replies is cut off here, and starts afresh when it connects again. */
 const mostUnsentBytes = 8 * 1024 * 1024;
@@ -56,16 +55,14 @@ export class ApiServer implements Gateway {
   }
 
   async open(address: string, ownPort?: number): Promise<string> {
-    const [key, port] = ownPort ? [`${address}:${ownPort}`, ownPort] : [address, this.port];
+    const key = ownPort ? `${address}:${ownPort}` : address;
+    const port = ownPort || this.port;
     if (!this.listeners.has(key)) {
       const listener = createServer(
         { ...this.identity, minVersion: "TLSv1.2", requestTimeout: 0, headersTimeout: 30_000 },
         (request, response) => {
-          const serve = isForMagnum(request) ? serveMagnum : serveRequest;
-          if (!this.serving) response.destroy();
-          else if (isForDashboard(request))
-            serveDashboard(this.serving.controller, this.serving.daemon, request, response);
-          else void serve(this.serving.controller, request, response);
+          if (this.serving) void serveRequest({ ...this.serving, request, response });
+          else response.destroy();
         },
       );
       listener.on("upgrade", (request, socket, head) => this.upgrade(request, socket, head));

@@ -1,0 +1,168 @@
+/** Keelson's own routes, which are mostly for what is too large for an RPC message. They take no cookie. */
+import { createReadStream } from "node:fs";
+import type { ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import { type ErrorCode, KeelsonError, messageOf } from "../../basics/errors.ts";
+import { makeBackup, restoreBackup } from "../../controller/backup/backups.ts";
+import type { Dependencies } from "../../controller/dependencies.ts";
+import { addUpload } from "../../controller/edits/charm-uploads.ts";
+import { loadImages } from "../../controller/images/load.ts";
+import { fetchAgain } from "../../controller/machines/fetch-again.ts";
+import type { Blob } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
+import { denied } from "../../model/views/commit.ts";
+import { toFailure } from "../../rpc/envelope.ts";
+import { visibleTo } from "../facades/handlers.ts";
+import {
+  agentThatNeedsBlob,
+  anyone,
+  anyUser,
+  backupTaker,
+  clusterAdmin,
+  modelAdmin,
+  superuser,
+  writerOfAnyCluster,
+} from "../http/access.ts";
+import { tagAndPassword } from "../http/logins.ts";
+import { type Api, type Exchange, queryOf, type Route } from "../http/route.ts";
+import { rememberUpload } from "../juju/uploads.ts";
+import { renderMetrics } from "./metrics.ts";
+
+const statuses: Partial<Record<ErrorCode, number>> = {
+  invalid: 400,
+  unauthorized: 401,
+  "not-found": 404,
+  refused: 409,
+};
+
+interface JsonRoute<Granted> extends Omit<Route<Granted>, "handle"> {
+  /** Returns the JSON to answer with, or nothing if it has answered by itself. */
+  handle(exchange: Exchange, granted: Granted): Promise<unknown>;
+}
+
+function sendJson(response: ServerResponse, status: number, body: unknown): void {
+  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+}
+
+function route<Granted>(declared: JsonRoute<Granted>): Route<Granted> {
+  return {
+    ...declared,
+    async handle(exchange, granted) {
+      const result = await declared.handle(exchange, granted);
+      if (result !== undefined) sendJson(exchange.response, 200, result);
+    },
+  };
+}
+
+const uploadOf = ({ body }: Exchange): AsyncIterable<Uint8Array> => body.take(Number.POSITIVE_INFINITY);
+
+/** Returns the path of a blob's file, which is fetched again if the cache has lost it. */
+async function locateBlob(
+  { artifacts, clusterFiles, charms }: Pick<Dependencies, "artifacts" | "clusterFiles" | "charms">,
+  state: State,
+  blob: Blob,
+): Promise<string> {
+  const stores = [clusterFiles.blobsOf(state.cluster.uuid), artifacts.blobs, charms.blobs];
+  if (!stores.some((blobs) => blobs.has(blob))) await fetchAgain(artifacts, state, blob);
+  const holder = stores.find((blobs) => blobs.has(blob));
+  if (holder) return holder.pathOf(blob.sha256);
+  throw new KeelsonError(
+    "not-found",
+    `the controller's cache has lost ${blob.sha256}`,
+    "Restart the controller to fetch it again.",
+  );
+}
+
+const routes: readonly Route[] = [
+  route({
+    method: "GET",
+    path: "/health",
+    access: anyone,
+    handle: async () => ({ status: "running" }),
+  }),
+  route({
+    method: "GET",
+    path: "/authority",
+    // `keelson login` asks for this before it has a login, and checks it against a fingerprint.
+    access: anyone,
+    handle: async ({ controller }) => ({ certificate: controller.deps.gateway.ca }),
+  }),
+  route({
+    method: "GET",
+    path: "/metrics",
+    access: anyUser,
+    async handle({ controller, response }, user) {
+      const text = await renderMetrics(controller, visibleTo(user));
+      response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end(text);
+    },
+  }),
+  route({
+    method: "PUT",
+    path: "/restore",
+    access: superuser("Making a cluster"),
+    handle: (exchange, user) => restoreBackup(exchange.controller, user.actor, uploadOf(exchange)),
+  }),
+  route({
+    method: "PUT",
+    path: "/charms",
+    // This only stores the archive. Writers need it, since their `up` sends the charms that the cluster has already.
+    access: writerOfAnyCluster,
+    handle: (exchange, user) => addUpload(exchange.controller.deps, user.actor, uploadOf(exchange)),
+  }),
+  route({
+    method: "POST",
+    path: "/model/*/charms",
+    access: modelAdmin("Adding a charm"),
+    async handle(exchange, { user, model }) {
+      const { deps } = exchange.controller;
+      const charm = await addUpload(deps, user.actor, uploadOf(exchange));
+      // The cluster may have been removed during the upload.
+      const state = deps.store.cluster(model);
+      if (!state) throw denied();
+      return { "charm-url": rememberUpload(state, charm) };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/model/*/blobs/*",
+    access: agentThatNeedsBlob,
+    async handle({ controller, response }, { state, blob }) {
+      await pipeline(createReadStream(await locateBlob(controller.deps, state, blob)), response);
+    },
+  }),
+  route({
+    method: "PUT",
+    path: "/clusters/*/images",
+    access: clusterAdmin("Loading images"),
+    handle: (exchange, { user, state }) => loadImages(exchange.controller, state, user.actor, uploadOf(exchange)),
+  }),
+  route({
+    method: "GET",
+    path: "/clusters/*/backup",
+    access: backupTaker,
+    handle({ controller, request, response }, { user, state }) {
+      const snapshot = queryOf(request).get("snapshot") ?? undefined;
+      return makeBackup(controller, state, { actor: user.actor, snapshot }, (content) => pipeline(content, response));
+    },
+  }),
+];
+
+async function fail({ body, response }: Exchange, error: unknown): Promise<void> {
+  const failure = error instanceof KeelsonError ? error : new KeelsonError("failed", messageOf(error));
+  // A client that is still sending would see a broken pipe, and not the reason, so the rest of its upload is read first.
+  // That is not done for a stranger, whose refusal has no hint.
+  if (failure.code !== "unauthorized" || failure.hint) await body.discard();
+  if (response.headersSent) response.destroy();
+  else sendJson(response, statuses[failure.code] ?? 500, toFailure(failure));
+}
+
+export const keelsonApi: Api = {
+  owns: () => true,
+  logins: [tagAndPassword],
+  routes,
+  fallback: {
+    access: anyUser,
+    handle: () => Promise.reject(new KeelsonError("not-found", "no such route")),
+  },
+  fail,
+};
