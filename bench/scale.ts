@@ -8,7 +8,7 @@ import { isMainThread } from "node:worker_threads";
 import { table } from "../src/cli/output/output.ts";
 import type { ClusterStatus } from "../src/model/status/status.ts";
 import type { Credentials } from "../src/rpc/dial.ts";
-import type { ControllerInfo } from "../src/rpc/methods.ts";
+import type { ControllerInfo } from "../src/rpc/session-methods.ts";
 import { directoryOf, hardware, keelsonAt, memoryOf, secondsOf } from "./figures.ts";
 import { runController } from "./scale/controller.ts";
 import type { Tally } from "./scale/fleet.ts";

@@ -4,7 +4,7 @@ import { KeelsonError } from "../src/basics/errors.ts";
 import type { ClusterEvent } from "../src/model/state/entities.ts";
 import type { ClusterGlance, ClusterStatus } from "../src/model/status/status.ts";
 import type { RpcClient } from "../src/rpc/client.ts";
-import type { LogLine } from "../src/rpc/methods.ts";
+import type { LogLine } from "../src/rpc/cluster-methods.ts";
 import { type Follow, pause } from "./link.ts";
 
 const kept = { events: 10_000, lines: 1000 } as const;

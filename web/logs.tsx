@@ -1,6 +1,6 @@
 import { type FormEvent, type ReactNode, useId, useMemo, useState } from "react";
 import type { ClusterStatus } from "../src/model/status/status.ts";
-import type { LogLine } from "../src/rpc/methods.ts";
+import type { LogLine } from "../src/rpc/cluster-methods.ts";
 import { logsOf } from "./feeds.ts";
 import { useFeed } from "./link.ts";
 import { momentOf } from "./moments.ts";

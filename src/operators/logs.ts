@@ -1,7 +1,7 @@
 import { applicationLabel, kinds, selecting } from "../clients/kubernetes/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes } from "../clients/kubernetes/client.ts";
 import type { Pod } from "../clients/kubernetes/objects.ts";
-import type { LogLine } from "../rpc/methods.ts";
+import type { LogLine } from "../rpc/cluster-methods.ts";
 
 /** A container decides how much it prints, and the controller holds each answer whole. */
 const maxBytes = 4 * 1024 * 1024;

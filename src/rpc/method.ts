@@ -11,7 +11,7 @@ export interface Method<A extends Access, Params extends z.ZodType, Result> {
   readonly access: A;
   readonly onModel?: boolean;
   readonly params: Params;
-  /** Carries the type only. */
+  /** This is never set. It only carries the result's type. */
   readonly result?: Result;
 }
 
@@ -34,3 +34,8 @@ export function modelMethod<A extends Level, Shape extends z.ZodRawShape>(
 /** Go and Python send null for what is empty. */
 export const orElse = <T>(schema: z.ZodType<T>, empty: T): z.ZodType<T> =>
   z.preprocess((input) => input ?? empty, schema);
+
+/** The schemas that many methods' parameters share. */
+export const name = z.string().min(1).max(256);
+export const line = z.string().max(4096);
+export const data = z.record(name, z.string());

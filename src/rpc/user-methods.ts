@@ -1,11 +1,11 @@
 import * as z from "zod";
 import { type GrantLevel, grantLevels } from "../model/access/access.ts";
-import { method } from "./method.ts";
+import { method, name } from "./method.ts";
 
 export interface UserSummary {
   readonly name: string;
   readonly superuser: boolean;
-  /** By the cluster's name. */
+  /** The user's level on each cluster, by the cluster's name. */
   readonly access: Readonly<Record<string, GrantLevel>>;
 }
 
@@ -20,7 +20,6 @@ export interface AccessChange {
   readonly lagging: readonly LaggingMachine[];
 }
 
-const name = z.string().min(1).max(256);
 const password = z.string();
 
 export const userMethods = {
@@ -32,7 +31,7 @@ export const userMethods = {
     superuser: z.boolean().default(false),
   }).returns<AccessChange>(),
   "Users.Remove": method("superuser", { user: name }).returns<AccessChange>(),
-  /** One's own needs the `old` one, unless one is a superuser. Another's needs a superuser. */
+  /** Users may set their own password by giving the `old` one. Superusers may set anyone's without it. */
   "Users.SetPassword": method("user", { user: name, password, old: password.default("") }).returns(),
   /** With no level, it revokes. */
   "Users.Grant": method("admin", {
@@ -40,10 +39,10 @@ export const userMethods = {
     user: name,
     level: z.enum(grantLevels).optional(),
   }).returns<AccessChange>(),
-  /** What a client keeps in place of the password. It lasts no longer than a token that this connection logged in with. */
+  /** Returns a token to keep in place of the password. It lasts no longer than a token that this connection logged in with. */
   "Users.Token": method("user", {}).returns<{ token: string }>(),
   /** Ends the token that this connection logged in with, those that were obtained with it, and all their connections. */
   "Users.Logout": method("user", {}).returns(),
-  /** Signs in to the dashboard once, for no longer than a token that this connection logged in with. */
+  /** Returns a ticket that signs in to the dashboard once, for no longer than a token that this connection logged in with. */
   "Users.Ticket": method("user", {}).returns<{ ticket: string }>(),
 } as const;

@@ -8,7 +8,8 @@ import type { Services } from "../../controller/services.ts";
 import type { Level } from "../../model/access/access.ts";
 import type { State } from "../../model/state/state.ts";
 import { denied } from "../../model/views/commit.ts";
-import type { ControllerInfo, MethodName, Methods, ResultOf } from "../../rpc/methods.ts";
+import type { MethodName, Methods, ResultOf } from "../../rpc/methods.ts";
+import type { ControllerInfo } from "../../rpc/session-methods.ts";
 import type { Processes } from "./processes.ts";
 import type { WatcherRegistry } from "./watcher-registry.ts";
 

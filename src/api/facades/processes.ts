@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { ProcessOutput } from "../../rpc/methods.ts";
+import type { ProcessOutput } from "../../rpc/cluster-methods.ts";
 import { Notifier } from "../../system/concurrency.ts";
 
 interface Running {

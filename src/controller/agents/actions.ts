@@ -5,7 +5,7 @@ import { quote, suggestion } from "../../basics/suggest.ts";
 import { type CharmMeta, valuesOf } from "../../model/charm-meta/charm-meta.ts";
 import type { Data } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
-import type { ActionResult } from "../../rpc/methods.ts";
+import type { ActionResult } from "../../rpc/cluster-methods.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Signals } from "../signals.ts";
 

@@ -1,7 +1,7 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { diff, type Patch } from "../../basics/merge-patch.ts";
 import type { MachineView } from "../../model/views/view.ts";
-import type { ViewDelta } from "../../rpc/methods.ts";
+import type { ViewDelta } from "../../rpc/agent-methods.ts";
 import { Notifier } from "../../system/concurrency.ts";
 
 /**

@@ -1,6 +1,6 @@
 /** Reads what `journalctl --output=json` prints. A journal may be gigabytes long, so only a bounded part is ever held. */
 import type { Readable } from "node:stream";
-import type { LogLine } from "../../rpc/methods.ts";
+import type { LogLine } from "../../rpc/cluster-methods.ts";
 
 /** journald cuts a service's lines at 48 KiB, so only a program that writes to it directly makes a longer entry. */
 const longestEntry = 1024 * 1024;

@@ -7,7 +7,7 @@ import { valuesOf } from "../../model/charm-meta/charm-meta.ts";
 import type { Change } from "../../model/plan/plan.ts";
 import type { Data } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
-import type { ApplicationConfig } from "../../rpc/methods.ts";
+import type { ApplicationConfig } from "../../rpc/cluster-methods.ts";
 import { editApplication, withSettings } from "./applications.ts";
 import { configure, scale } from "./edits.ts";
 

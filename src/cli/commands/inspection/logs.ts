@@ -1,4 +1,4 @@
-import type { LogLine } from "../../../rpc/methods.ts";
+import type { LogLine } from "../../../rpc/cluster-methods.ts";
 import { pause, systemClock } from "../../../system/clock.ts";
 import { connectFor } from "../../connect.ts";
 import type { Following } from "../../output/output.ts";

@@ -1,0 +1,113 @@
+/** The methods that the agents of machines and of operator pods call. */
+
+import * as z from "zod";
+import type { Patch } from "../basics/merge-patch.ts";
+import { holdingKinds, mostHoldings } from "../model/plan/safety.ts";
+import { actionStates, statusKinds } from "../model/state/entities.ts";
+import { data, line, method, name } from "./method.ts";
+
+export interface ViewDelta {
+  readonly serial: number;
+  /** Whether the patch is against an empty view. */
+  readonly whole: boolean;
+  readonly patch: Patch;
+  /** Whether the agent should run every unit, changed or not. */
+  readonly recheck: boolean;
+}
+
+const lines = z.array(line).max(200);
+const secret = z.object({
+  owner: name,
+  label: line.optional(),
+  description: line.optional(),
+  revision: z.int().min(1),
+  contents: z.record(name, data),
+  grants: data,
+});
+
+const holdings = z
+  .array(
+    z.object({
+      kind: z.enum(holdingKinds),
+      name: z.string().max(320),
+      node: z.string().max(256),
+      application: name.optional(),
+    }),
+  )
+  .max(mostHoldings);
+const survey = z.object({
+  quorum: z
+    .array(z.object({ node: z.string().max(256), healthy: z.boolean() }))
+    .max(100)
+    .optional(),
+  nodes: z.record(name, z.boolean()).optional(),
+  holdings: holdings.optional(),
+});
+
+export const agentMethods = {
+  /** Waits until the view differs from the one numbered `serial`. Any other number than the last sent gets it whole. */
+  "MachineAgent.Next": method("agent", { serial: z.int() }).returns<ViewDelta>(),
+  /** Says that every unit has run against the view numbered `serial`, except the users' units in `busy`. */
+  "MachineAgent.Idle": method("agent", { serial: z.int(), busy: z.array(name).max(1000).default([]) }).returns(),
+  /** Says which operating system the machine runs. */
+  "MachineAgent.Describe": method("agent", { system: z.object({ name, version: z.string().max(256) }) }).returns(),
+  /** Returns the number of the first view that shows the commit. */
+  "MachineAgent.Commit": method("agent", {
+    unit: name,
+    term: z.int().optional(),
+    relations: z
+      .record(
+        name,
+        z.object({
+          unit: data.optional(),
+          application: data.optional(),
+          addressed: z.record(name, data).optional(),
+          acknowledged: z.array(name).optional(),
+        }),
+      )
+      .optional(),
+    settings: data.optional(),
+    secrets: z.array(z.object({ id: z.string().regex(/^[a-z0-9]{20}$/), secret: secret.optional() })).optional(),
+    action: z
+      .object({
+        id: name,
+        state: z.enum(actionStates),
+        results: z
+          .string()
+          .max(1024 * 1024)
+          .optional(),
+        message: line.optional(),
+        log: lines.optional(),
+      })
+      .optional(),
+    status: z
+      .object({
+        kind: z.enum(statusKinds),
+        message: line,
+        on: name.optional(),
+        hint: line.optional(),
+        detail: lines.optional(),
+        since: z.int().min(0).max(8e15).optional(),
+      })
+      .optional(),
+    applicationStatus: z.object({ kind: z.enum(statusKinds), message: line }).optional(),
+    flags: lines.optional(),
+    warnings: lines.optional(),
+    services: z
+      .array(z.string().regex(/^[a-z][a-z0-9-]{0,99}$/))
+      .max(200)
+      .optional(),
+    healthy: z.boolean().optional(),
+    wantsPermit: z.boolean().optional(),
+    holdings: holdings.optional(),
+    events: lines.optional(),
+  }).returns<{ serial: number }>(),
+  /** Answers the request for a survey that is numbered `serial`, if any is, and waits for the next request. */
+  "MachineAgent.Survey": method("agent", { serial: z.int(), survey: survey.optional() }).returns<{
+    serial: number;
+  }>(),
+  "MachineAgent.Sign": method("agent", { unit: name, profile: name, publicKey: line }).returns<{
+    certificate: string;
+    ca: string;
+  }>(),
+} as const;

@@ -1,0 +1,174 @@
+/** The methods with which the command and the dashboard read and change clusters, their applications and their machines. */
+
+import * as z from "zod";
+import type { Plan } from "../model/plan/plan.ts";
+import type { ClusterEvent, Config } from "../model/state/entities.ts";
+import type { ClusterGlance, ClusterStatus } from "../model/status/status.ts";
+import { cloudLoginSchema } from "../spec/cloud-login.ts";
+import type { Spec } from "../spec/spec.ts";
+import { data, line, method, name } from "./method.ts";
+
+export interface ApplicationConfig {
+  readonly application: string;
+  readonly charm: string;
+  readonly config: Config;
+  readonly options: Readonly<
+    Record<string, { type: string; description: string; default: unknown; settable: boolean }>
+  >;
+}
+
+export interface ActionResult {
+  readonly unit: string;
+  readonly action: string;
+  readonly status: "completed" | "failed";
+  readonly message: string;
+  readonly results: unknown;
+  readonly log: readonly string[];
+}
+
+export interface LogLine {
+  readonly at: string;
+  readonly machine: string;
+  readonly service: string;
+  readonly message: string;
+}
+
+export interface ProcessOutput {
+  /** Both streams are in base64. */
+  readonly stdout: string;
+  readonly stderr: string;
+  /** The exit code is present once the command has ended and all its output has been read. */
+  readonly code?: number;
+}
+
+const cluster = { cluster: name };
+const terms = {
+  /** The changes that the user has agreed to, or `true` for whatever the plan holds. */
+  confirmed: z.union([z.literal(true), z.array(z.string())]).default([]),
+  dryRun: z.boolean().default(false),
+  /** The `stamp` of the plan that was shown. */
+  expect: name.optional(),
+};
+/** For each application, the digest that `PUT /charms` gave for its charm. */
+const charms = z.record(name, z.string().regex(/^[0-9a-f]{64}$/)).default({});
+
+export const clusterMethods = {
+  "Clusters.List": method("user", {}).returns<{ clusters: ClusterStatus[] }>(),
+  /** With `after` it waits, as `Status` does. */
+  "Clusters.Overview": method("user", { after: z.string().optional() }).returns<{
+    stamp: string;
+    clusters: ClusterGlance[];
+  }>(),
+  /** Returns the report's files by name, with no secret in them. */
+  "Clusters.Report": method("read", cluster).returns<{ files: Record<string, string> }>(),
+  /** With `after`, the stamp of an earlier reply, it waits for a difference. Status is null once the cluster has gone. */
+  "Clusters.Status": method("read", { ...cluster, after: z.string().optional() }).returns<{
+    stamp: string;
+    status: ClusterStatus | null;
+  }>(),
+  "Clusters.Events": method("read", {
+    ...cluster,
+    limit: z.int().min(1).max(10_000).default(100),
+    after: z.int().optional(),
+    wait: z.boolean().default(false),
+    /** Leaves out all events but what users did. */
+    users: z.boolean().default(false),
+  }).returns<{ events: ClusterEvent[] }>(),
+  "Clusters.Export": method("read", cluster).returns<{ spec: Spec }>(),
+  "Clusters.Apply": method("user", {
+    spec: z.unknown(),
+    cloud: cloudLoginSchema.optional(),
+    charms,
+    ...terms,
+  }).returns<Plan>(),
+  /** Replaces a cluster's cloud credentials. With no cluster, sets those for clusters that come with none. */
+  "Clusters.SetCloud": method("superuser", { cluster: name.optional(), cloud: cloudLoginSchema }).returns(),
+  "Clusters.Destroy": method("admin", {
+    ...cluster,
+    force: z.boolean().default(false),
+    ...terms,
+  }).returns<Plan>(),
+  "Clusters.Scale": method("write", {
+    ...cluster,
+    group: name,
+    count: z.int().min(0),
+    ...terms,
+  }).returns<Plan>(),
+  "Clusters.RemoveMachine": method("write", {
+    ...cluster,
+    machine: name,
+    force: z.boolean().default(false),
+    replace: z.boolean().default(false),
+    ...terms,
+  }).returns<Plan>(),
+  "Clusters.Rotate": method("write", cluster).returns(),
+  "Clusters.GetConfig": method("read", { ...cluster, application: name }).returns<ApplicationConfig>(),
+  "Clusters.SetConfig": method("write", {
+    ...cluster,
+    application: name,
+    set: data,
+    reset: z.array(name).default([]),
+    ...terms,
+  }).returns<Plan>(),
+  /** Returns all that `kubectl` or `docker` needs but the private key. */
+  "Clusters.Credentials": method("read", { ...cluster, publicKey: line }).returns<{
+    uuid: string;
+    engine: Spec["engine"];
+    ca: string;
+    certificate: string;
+    user: string;
+    namespace?: string;
+    servers: { name: string; url: string }[];
+  }>(),
+
+  /** Both lists are as in the cluster file, and are added to what it has. */
+  "Applications.Deploy": method("write", {
+    ...cluster,
+    applications: z.record(name, z.looseObject({})).default({}),
+    relations: z.array(z.unknown()).default([]),
+    charms,
+    ...terms,
+  }).returns<Plan>(),
+  "Applications.Remove": method("write", {
+    ...cluster,
+    application: name,
+    force: z.boolean().default(false),
+    ...terms,
+  }).returns<Plan>(),
+  "Applications.RemoveRelation": method("write", {
+    ...cluster,
+    first: name,
+    second: name,
+    ...terms,
+  }).returns<Plan>(),
+  "Applications.Resolve": method("write", {
+    ...cluster,
+    unit: name,
+    retry: z.boolean().default(true),
+    ...terms,
+  }).returns<Plan>(),
+  /** Waits until the action has ended. */
+  "Applications.Run": method("write", {
+    ...cluster,
+    unit: name,
+    action: name,
+    params: data.default({}),
+  }).returns<ActionResult>(),
+
+  "Machines.Power": method("write", { ...cluster, machine: name, on: z.boolean() }).returns(),
+  "Machines.Logs": method("read", {
+    ...cluster,
+    target: name.optional(),
+    lines: z.int().min(0).max(100_000).default(100),
+    cursors: z.record(name, line).default({}),
+  }).returns<{ lines: LogLine[]; cursors: Record<string, string>; unreachable: string[] }>(),
+  "Machines.Exec": method("admin", {
+    ...cluster,
+    machine: name,
+    command: z.array(z.string().regex(/^[^\0]*$/)).min(1),
+  }).returns<{ process: number }>(),
+  "Machines.Write": method("user", { process: z.int(), data: z.string(), end: z.boolean().default(false) }).returns<{
+    open: boolean;
+  }>(),
+  "Machines.Read": method("user", { process: z.int() }).returns<ProcessOutput>(),
+} as const;
