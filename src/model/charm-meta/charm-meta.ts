@@ -55,7 +55,7 @@ export type CharmMeta = z.output<typeof charmMetaSchema>;
 export type Field = z.output<typeof fieldSchema>;
 type Scalar = z.output<typeof scalar>;
 
-/** Checks a charm's description, and throws the first thing that is wrong with it. */
+/** Checks a file's data, and throws the first thing that is wrong with it. */
 export function checked<T>(schema: z.ZodType<T>, data: unknown, file: string): T {
   const result = schema.safeParse(data);
   if (result.success) return result.data;

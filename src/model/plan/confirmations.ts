@@ -1,6 +1,6 @@
 /**
- * This is the last step of every plan, whichever command or API made it. It refuses what would lose the quorum, and lists each
- * volume and pod that would be destroyed, for the user to confirm.
+ * This is the last step of every plan, whichever command or API made it. It refuses what would lose the quorum, and
+ * lists each volume and pod that would be destroyed, for the user to confirm.
  */
 
 import { KeelsonError } from "../../basics/errors.ts";
