@@ -25,7 +25,7 @@ export async function runKubeadm(tuned: boolean, busybox: Blob): Promise<[number
   const provider = new LocalProvider(home, cacheDirectory());
   const cluster: ClusterHandle = {
     uuid: randomUUID(),
-    spec: specSchema.parse({ name: "kubeadm" }),
+    spec: specSchema().parse({ name: "kubeadm" }),
     signal: new AbortController().signal,
     machines: () => [],
     recall: () => undefined,

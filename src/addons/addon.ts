@@ -8,6 +8,7 @@ import type { Duty } from "../charms/kubernetes/node/duty.ts";
 import type { HostRequirements } from "../host/requirements.ts";
 import type { CertificateProfile, Config } from "../model/state/entities.ts";
 import type { Charm } from "../sdk/index.ts";
+import type { AddonField } from "../spec/addon-fields.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
 
 /** The cluster that an add-on is asked about. */
@@ -41,6 +42,8 @@ export interface AddonProgram extends ProgramSource {
 export type AddonHostRequirements = Partial<Omit<HostRequirements, "allowsSwap" | "chains" | "rules">>;
 
 export interface Addon<Value = unknown> {
+  /** Its part of the cluster file, which may be a whole section. */
+  readonly field?: AddonField<Value>;
   /** Without this, every cluster has the add-on. */
   isEnabled?(cluster: AddonCluster<Value>): boolean;
   /** Returns what is wrong with the file, beyond what the field's schema shows. */

@@ -1,14 +1,16 @@
 /** A Kubernetes cluster that is not Keelson's. Nothing is built, and only operators run on it. */
 import { isDeepStrictEqual } from "node:util";
+import { addonFieldsIn } from "../spec/addon-fields.ts";
 import { type Spec, type SpecProblem, specSchema } from "../spec/spec.ts";
 import type { ClusterKind } from "./engine.ts";
 
 function check(spec: Spec): SpecProblem[] {
-  const plain = specSchema.parse({ name: spec.name, provider: "existing" });
+  const plain = specSchema().parse({ name: spec.name, provider: "existing" });
   const given = (["engine", "version", "nodeGroups", "network"] as const).filter(
     (field) => !isDeepStrictEqual(spec[field], plain[field]),
   );
-  return given.map((field) => ({
+  const givenForAddons = addonFieldsIn(spec).map(([top]) => top);
+  return [...new Set([...given, ...givenForAddons])].map((field) => ({
     path: [field],
     onKey: true,
     message: `"${field}" has no use with an existing cluster. Remove it.`,

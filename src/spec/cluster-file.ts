@@ -38,7 +38,7 @@ function prune(data: unknown, path: Path): Path {
 /** Checks all that it can: fields that are wrong are set aside, so that the rules still see the rest. */
 export function checkSpec(data: unknown, check: SpecCheck): { spec?: Spec; problems: SpecProblem[] } {
   // Compiling a parser would cost more than the one parse that it is for.
-  let result = specSchema.safeParse(data, { jitless: true });
+  let result = specSchema().safeParse(data, { jitless: true });
   const problems = result.error?.issues.flatMap(problemsOf) ?? [];
   const rest: unknown = structuredClone(data);
   const pruned: Path[] = [];
@@ -46,7 +46,7 @@ export function checkSpec(data: unknown, check: SpecCheck): { spec?: Spec; probl
     for (const { path } of result.error.issues.flatMap(problemsOf)) {
       if (!pruned.some((gone) => gone.length > 0 && isWithin(path, gone))) pruned.push(prune(rest, path));
     }
-    result = specSchema.safeParse(typeof rest === "object" ? { name: "unnamed", ...rest } : rest);
+    result = specSchema().safeParse(typeof rest === "object" ? { name: "unnamed", ...rest } : rest);
   }
   if (!result.data) return { problems };
   const isConsequence = ({ path, given }: SpecProblem): boolean =>

@@ -33,7 +33,7 @@ function narrowed(change: SettingChange): SettingChange[] {
 }
 
 /** A spec leaves these out when they are empty. */
-const emptySections = { applications: {}, operators: {} };
+const emptySections = { addons: {}, applications: {}, operators: {} };
 
 /** The fields in which two specs differ. A section that is in only one of them, such as a group, counts as one field. */
 export function diffSpecs(from: Spec, to: Spec): SettingChange[] {

@@ -71,7 +71,7 @@ function entryOf(map: Field, record: z.ZodRecord, key: string): Field {
 }
 
 /** The cluster file as a whole. */
-export const rootField = (): Field => fieldOf([], specSchema);
+export const rootField = (): Field => fieldOf([], specSchema());
 
 export function childOf(parent: Field, key: string): Field {
   for (const form of formsOf(parent.schema)) {

@@ -3,7 +3,7 @@ import { specSchema } from "./spec.ts";
 
 /** The cluster file's JSON Schema, for editors. */
 export function clusterFileSchema(): object {
-  const schema = z.toJSONSchema(specSchema, {
+  const schema = z.toJSONSchema(specSchema(), {
     io: "input",
     target: "draft-7",
     override: ({ jsonSchema, path }) => {

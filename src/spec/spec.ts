@@ -6,6 +6,7 @@ import { applicationName, clusterName, isDnsName, maxNameLength } from "../basic
 import { parseSize } from "../basics/size.ts";
 import { quote } from "../basics/suggest.ts";
 import type { Path } from "../basics/yaml/source.ts";
+import { type AddonField, addonFields, addonShape, addonsSection } from "./addon-fields.ts";
 import { cloudName, groupSettings } from "./cloud-settings.ts";
 import { choice, deferred, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { operatorsSchema } from "./operators.ts";
@@ -131,7 +132,7 @@ export const defaultNetwork = (provider: string): "bridge" | "vxlan" => (provide
 
 const networkName = choice(["bridge", "vxlan"]);
 
-const network = section({
+const networkFields = {
   cni: either(choice(["bridge", "vxlan", "none"]), list(networkName), Array.isArray)
     .optional()
     .describe("The pod network, or a list of them. Default: bridge on local machines, and vxlan elsewhere.")
@@ -161,7 +162,7 @@ const network = section({
     .describe("A name or address of yours that leads to the API servers, as host or host:port.")
     .register(policies, { access: "admin", fixed: false, secret: false }),
   proxy: proxySchema.optional().describe("An HTTP proxy, through which machines get packages and images."),
-});
+};
 
 const applicationKey = name(applicationName, "with a letter first and in every part");
 
@@ -201,7 +202,7 @@ const relation = list(
   ),
 );
 
-export const specSchema = section({
+const clusterFields = {
   apiVersion: choice(["keelson/v1"])
     .default("keelson/v1")
     .register(policies, { access: "admin", fixed: false, secret: false }),
@@ -224,7 +225,9 @@ export const specSchema = section({
     .describe("Machines of one role and shape, by name.")
     .register(policies, { add: "write", remove: "write" })
     .register(hints, { inPlan: "name", omitted: inExistingCluster }),
-  network: network.prefault({}).register(hints, { omitted: inExistingCluster }),
+};
+
+const charmFields = {
   operators: operatorsSchema.optional().describe("Settings for the operators of Kubernetes charms."),
   applications: map(applicationKey, application)
     .optional()
@@ -236,16 +239,41 @@ export const specSchema = section({
     .describe("Pairs of applications, each as app or app:endpoint.")
     .register(policies, { access: "write", fixed: false, secret: false })
     .register(hints, { inPlan: "effects" }),
-}).transform(({ network: { cni, ...rest }, operators, applications, relations, ...spec }) => ({
-  ...spec,
-  network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
-  ...(Object.keys(operators ?? {}).length > 0 && { operators }),
-  ...(Object.keys(applications ?? {}).length > 0 && { applications }),
-  ...((relations ?? []).length > 0 && { relations }),
-}));
+};
+
+const hasEntries = (value: unknown): boolean => Object.keys(value ?? {}).length > 0;
+
+function schemaWith(added: readonly AddonField[]) {
+  const network = section({ ...networkFields, ...addonShape(added, "network") });
+  return section({
+    ...clusterFields,
+    network: network.prefault({}).register(hints, { omitted: inExistingCluster }),
+    ...addonsSection(added),
+    ...addonShape(added, undefined),
+    ...charmFields,
+  }).transform(({ network: { cni, ...rest }, addons, operators, applications, relations, ...spec }) => ({
+    ...spec,
+    network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
+    ...(hasEntries(addons) && { addons }),
+    ...(hasEntries(operators) && { operators }),
+    ...(hasEntries(applications) && { applications }),
+    ...(hasEntries(relations) && { relations }),
+  }));
+}
+
+type SpecSchema = ReturnType<typeof schemaWith>;
+
+let built: { readonly added: readonly AddonField[]; readonly schema: SpecSchema } | undefined;
+
+/** Returns the schema of the whole file, which includes the add-ons' fields. */
+export function specSchema(): SpecSchema {
+  const added = addonFields();
+  if (built?.added !== added) built = { added, schema: schemaWith(added) };
+  return built.schema;
+}
 
 /** A cluster file with its defaults filled in. */
-export type Spec = z.output<typeof specSchema>;
+export type Spec = z.output<SpecSchema>;
 export type NodeGroup = Spec["nodeGroups"][string];
 
 /** Something wrong in a spec. With `onKey` it is the field's name that is wrong, not its value. */

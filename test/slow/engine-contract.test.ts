@@ -29,7 +29,7 @@ const probes = {
 };
 
 test("no engine is without probes", () => {
-  const { issues } = specSchema.safeParse({ ...specOf("a"), engine: "?" }).error;
+  const { issues } = specSchema().safeParse({ ...specOf("a"), engine: "?" }).error;
   expect(issues[0].message).toContain(`Choose from: ${Object.keys(probes).join(", ")}.`);
 });
 

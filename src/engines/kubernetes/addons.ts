@@ -1,21 +1,23 @@
 /** Folds the list of add-ons into what the engine says about a cluster. */
 import type { Addon, AddonCluster, AddonHostRequirements } from "../../addons/addon.ts";
+import "../../addons/fields.ts";
 import { addons } from "../../addons/index.ts";
 import { type ProgramImage, versionOption } from "../../charms/kubernetes/containerd/images.ts";
 import type { HostRequirements } from "../../host/requirements.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import type { Config } from "../../model/state/entities.ts";
 import type { Milestone } from "../../model/status/summarize.ts";
+import { valueOfField } from "../../spec/addon-fields.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
 import { relate } from "../relate.ts";
 import { controlPlane } from "./charms.ts";
 import { authorities } from "./profiles.ts";
 
-function clusterFor(_addon: Addon, spec: Spec): AddonCluster<unknown> {
+function clusterFor({ field }: Addon, spec: Spec): AddonCluster<unknown> {
   return {
     spec,
-    value: undefined,
+    value: field && valueOfField(spec, field),
     nodeCount: machineCount(Object.entries(spec.nodeGroups)),
     hasExternalNetwork: networksOf(spec).length === 0,
   };

@@ -10,6 +10,7 @@ import { demand } from "../../model/access/access.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import type { Application } from "../../model/state/entities.ts";
 import type { Options } from "../../sdk/options.ts";
+import { addonFieldsIn } from "../../spec/addon-fields.ts";
 import { controlGroupOf, groupsWithRole, machineCount } from "../../spec/rules.ts";
 import { defaultNetwork, type NodeGroup, networkDefaults, type Spec, type SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
@@ -32,10 +33,11 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
   if (spec.version)
     yield { path: ["version"], message: "a swarm runs the Docker that its hosts' packages have. Remove it." };
   const unused = { ...networkDefaults, cni: defaultNetwork(spec.provider.type), defaultCni: undefined };
+  const forKubernetes = "is for Kubernetes, and means nothing to a swarm. Remove it.";
   for (const [field, initial] of Object.entries(unused)) {
-    if (Reflect.get(spec.network, field) !== initial)
-      yield { path: ["network", field], message: "is for Kubernetes, and means nothing to a swarm. Remove it." };
+    if (Reflect.get(spec.network, field) !== initial) yield { path: ["network", field], message: forKubernetes };
   }
+  for (const path of addonFieldsIn(spec)) yield { path, message: forKubernetes };
   for (const [name, { taints }] of Object.entries(spec.nodeGroups)) {
     const message = "a swarm has no taints. Use labels, and constraints on its services.";
     if (taints.length > 0) yield { path: ["nodeGroups", name, "taints"], message };

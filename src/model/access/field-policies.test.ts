@@ -95,7 +95,7 @@ const rows = table
   .map((line) => line.trim().split(/\s+/))
   .map(([field, level, ...traits]) => ({ field, level, traits }));
 
-const base = specSchema.parse({
+const base = specSchema().parse({
   name: "demo",
   provider: { type: "openstack", externalNetwork: "public" },
   nodeGroups: { control: { role: "control-plane" }, x: { role: "worker", settings: {} } },

@@ -1,3 +1,4 @@
+import "../../../addons/fields.ts";
 import { asFile } from "../../../spec/export.ts";
 import { connectFor } from "../../connect.ts";
 import { type Formatted, print } from "../../output/output.ts";

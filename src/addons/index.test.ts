@@ -1,0 +1,25 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+
+const source = join(import.meta.dirname, "..");
+const files = readdirSync(source, { recursive: true, encoding: "utf8" }).filter(
+  (file) => file.endsWith(".ts") && !file.endsWith(".test.ts"),
+);
+const folders = readdirSync(import.meta.dirname, { withFileTypes: true })
+  .filter((entry) => entry.isDirectory())
+  .map(({ name }) => name);
+
+/** Lists the source files outside an add-on's folder whose text matches. */
+function mentions(folder, pattern) {
+  const outside = files.filter((file) => !file.startsWith(`addons/${folder}/`));
+  return outside.filter((file) => pattern.test(readFileSync(join(source, file), "utf8")));
+}
+
+test("CoreDNS is named in its own folder and in the list, and nowhere else", () => {
+  expect(mentions("coredns", /core-?dns/i)).toEqual(["addons/index.ts"]);
+});
+
+test.each(folders)("only the list imports from %s", (folder) => {
+  expect(mentions(folder, new RegExp(`(addons|\\.)/${folder}/`))).toEqual(["addons/index.ts"]);
+});
