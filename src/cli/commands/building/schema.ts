@@ -1,3 +1,4 @@
+import "../../../addons/fields.ts";
 import { clusterFileSchema } from "../../../spec/json-schema.ts";
 import { print } from "../../output/output.ts";
 
