@@ -1,10 +1,10 @@
 /** The steps that every command which changes a cluster shares: show, confirm, commit, wait, and say how it ended. */
-import { createInterface } from "node:readline/promises";
 import { formatDuration } from "../basics/duration.ts";
 import { KeelsonError } from "../basics/errors.ts";
 import { confirmationsOf, type Plan } from "../model/plan/plan.ts";
 import { hasOwnTrouble, inWords } from "../model/status/status.ts";
 import type { Link } from "./connect.ts";
+import { confirm } from "./input/confirm.ts";
 import { type Formatted, note, painterFor, print, printable } from "./output/output.ts";
 import { renderChanges, renderChecklist } from "./output/render.ts";
 import { failure, settled, unitsAbout, type WaitOptions, waitFor } from "./wait.ts";
@@ -13,21 +13,6 @@ export interface ChangeOptions extends Formatted, WaitOptions {
   readonly yes?: boolean;
   /** The user's applications, or units, that the command waits for and answers for. */
   readonly about?: true | readonly string[];
-}
-
-export async function confirm(confirmations: readonly string[], question = "Go ahead?"): Promise<void> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) {
-    throw new KeelsonError(
-      "needs-confirmation",
-      `this needs confirming: ${confirmations.join("; ")}`,
-      "Nothing was changed. Add --yes to go ahead.",
-    );
-  }
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const ended = new Promise<string>((resolve) => terminal.once("close", () => resolve("")));
-  const answer = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => ""), ended]);
-  terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new KeelsonError("refused", "nothing was changed");
 }
 
 /** How often a plan is shown, if each time a pod or volume that it would destroy appears before it is committed. */

@@ -5,6 +5,7 @@ import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { KeelsonError } from "../../basics/errors.ts";
 import { syncDirectory, temporaryFor } from "../../system/files.ts";
+import { confirm } from "../input/confirm.ts";
 import { fileError } from "../input/file.ts";
 import { type Formatted, note, print } from "./output.ts";
 
@@ -36,7 +37,6 @@ export function inspectOutput(file: string): Stats | undefined {
 
 export async function confirmReplacing(files: readonly string[], { yes }: Consent): Promise<void> {
   if (yes || files.length === 0) return;
-  const { confirm } = await import("../confirm-plan.ts");
   await confirm([`replace ${files.join(", ")}`], `Replace ${files.join(", ")}?`);
 }
 

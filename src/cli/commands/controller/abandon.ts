@@ -9,9 +9,9 @@ import { uninstallPath } from "../../../providers/ssh/hosts/ownership.ts";
 import { tryLock } from "../../../system/file-lock.ts";
 import { cacheDirectory, type Home, homeAt, readLogin } from "../../../system/home.ts";
 import { clustersOnDisk } from "../../../system/lost-store.ts";
-import { confirm } from "../../confirm-plan.ts";
 import { connect, connectIfRunning, spawnController } from "../../connect.ts";
 import { forgottenAmong, type LocalCluster, localClustersIn } from "../../forgotten-clusters.ts";
+import { confirm } from "../../input/confirm.ts";
 import type { Consent } from "../../output/file.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
 

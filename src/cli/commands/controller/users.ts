@@ -2,8 +2,8 @@ import { randomBytes, X509Certificate } from "node:crypto";
 import { KeelsonError } from "../../../basics/errors.ts";
 import type { GrantLevel } from "../../../model/access/access.ts";
 import type { AccessChange } from "../../../rpc/user-methods.ts";
-import { confirm } from "../../confirm-plan.ts";
 import { connect, connectFor, hasStore, type Link } from "../../connect.ts";
+import { confirm } from "../../input/confirm.ts";
 import { askPassword } from "../../input/password.ts";
 import { type Formatted, note, print, table } from "../../output/output.ts";
 

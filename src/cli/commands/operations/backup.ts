@@ -5,18 +5,20 @@ import { json } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { plural } from "../../../basics/names.ts";
-import { decryptBackup, encryptBackup, isBackup } from "../../../controller/backup/encryption.ts";
+import { decryptBackup, encryptBackup } from "../../../controller/backup/encryption.ts";
 import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../../model/backup/header.ts";
 import type { Plan } from "../../../model/plan/plan.ts";
 import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
 import { transfer } from "../../../rpc/dial.ts";
 import type { Spec } from "../../../spec/spec.ts";
 import { ByteReader } from "../../../system/byte-reader.ts";
-import { type ChangeOptions, confirm, finish } from "../../confirm-plan.ts";
+import { type ChangeOptions, finish } from "../../confirm-plan.ts";
 import { connect, connectFor } from "../../connect.ts";
 import { readSpec } from "../../input/cluster-file.ts";
+import { confirm } from "../../input/confirm.ts";
 import { readInput } from "../../input/file.ts";
-import { type Consent, destinationOf, inspectOutput, printWritten, writeOutput } from "../../output/file.ts";
+import { backupDestinationOf } from "../../output/backup-destination.ts";
+import { type Consent, printWritten, writeOutput } from "../../output/file.ts";
 import { type Formatted, note, printable } from "../../output/output.ts";
 
 function passphrase(): string {
@@ -50,16 +52,13 @@ function noteOmissions(header: BackupHeader): object {
   return { leftOut, lacks };
 }
 
-/** It replaces nothing but an older backup. */
 export async function backup(
   cluster: string,
   file: string,
   options: Formatted & Consent & { snapshot?: string },
 ): Promise<void> {
   const secret = passphrase();
-  if (file !== "-" && inspectOutput(file)?.size && !(await isBackup(readInput(file))))
-    throw new KeelsonError("refused", `${file} exists and is not a backup`, "Choose another name.");
-  const destination = await destinationOf(file, options);
+  const destination = await backupDestinationOf(file, options);
   const { credentials } = await connectFor(cluster);
   const query = options.snapshot === undefined ? "" : `?${new URLSearchParams({ snapshot: options.snapshot })}`;
   const response = await transfer(credentials, `/clusters/${encodeURIComponent(cluster)}/backup${query}`);
