@@ -9,6 +9,8 @@ export function seeded(seed: number) {
   };
 }
 
+export const chooserOf = (random) => (items) => items[Math.floor(random() * items.length)];
+
 const rates = { crash: 0.02, drop: 0.004, repeat: 0.02, delay: 0.02 };
 
 /** Decides when something goes wrong. There is a budget, so that every run ends in calm. */

@@ -35,7 +35,8 @@ async function direct() {
   const failed = [];
 
   async function work() {
-    const child = fork(bundle, { execArgv: heapFlags });
+    // With a terminal for its input, a step that needs confirming would ask whoever runs this.
+    const child = fork(bundle, { execArgv: heapFlags, stdio: ["ignore", "inherit", "inherit", "ipc"] });
     let answer;
     child.on("message", (message) => answer(message));
     child.on("exit", (code) => answer?.({ failure: `the simulation's process ended with ${code}` }));

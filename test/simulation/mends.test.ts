@@ -3,19 +3,20 @@ import { afterEach, expect, test, vi } from "vitest";
 import { Ledger } from "../../src/charms/kubernetes/control-plane/ledger.ts";
 import { terminated, waiting } from "../../src/sdk/index.ts";
 import { withoutEtcdMend } from "./etcd-mends.ts";
+import { withoutHomeMend } from "./home/mends.ts";
 import { namesOfSteps, simulate } from "./scenario.ts";
 import { volumeBugs } from "./volume-bugs.ts";
 
 afterEach(() => vi.restoreAllMocks());
 
 /** What the first seed that fails says. To be quick, it tries only seeds in which such a step comes early. */
-async function hunt(step, plant) {
+async function hunt({ step, plant, within = 3 }) {
   const plantAfresh = (world) => {
     vi.restoreAllMocks();
     plant(world);
   };
   const seeds = Array.from({ length: 3000 }, (_, index) => index + 1);
-  for (const seed of seeds.filter((each) => step.test(namesOfSteps(each).slice(0, 3).join())).slice(0, 30)) {
+  for (const seed of seeds.filter((each) => step.test(namesOfSteps(each).slice(0, within).join())).slice(0, 30)) {
     const failure = await simulate(seed, plantAfresh).then(
       () => undefined,
       (error) => error.message,
@@ -32,6 +33,34 @@ const withCharm = (name, parts) => (world) => {
 
 const withSurvey = (name, alter) =>
   withCharm(name, ({ survey }) => ({ survey: async (context) => alter(await survey(context)) }));
+
+/** A step in the user's home comes after all of a seed's others, of which there are at least four. */
+const homeBugs = [
+  {
+    name: "a controller that makes a new store in place of a lost one",
+    step: /lose the store/,
+    plant: withoutHomeMend.memoryOfStore,
+    failure: /was left running by a store that has forgotten it/,
+  },
+  {
+    name: "a backup that replaces another unasked",
+    step: /back up over a file/,
+    plant: withoutHomeMend.consent,
+    failure: /a backup was replaced without consent/,
+  },
+  {
+    name: "a backup that takes any file for an older backup",
+    step: /back up over a file/,
+    plant: withoutHomeMend.lookingAtFile,
+    failure: /a file that was no backup was replaced/,
+  },
+  {
+    name: "a backup that is written straight over the old one",
+    step: /back up over a file/,
+    plant: withoutHomeMend.temporaryFile,
+    failure: /neither its old content nor a whole backup/,
+  },
+].map((bug) => ({ ...bug, within: 5 }));
 
 const bugs = [
   {
@@ -70,6 +99,7 @@ const bugs = [
     plant: withSurvey("kubernetes-control-plane", (survey) => ({ ...survey, nodes: {} })),
     failure: /was destroyed and never named/,
   },
+  ...homeBugs,
   { ...volumeBugs.unlistedClaims, name: "an autoRepair that is not told of claims", step: /on local.*kill a node/ },
   { ...volumeBugs.unlistedClaims, step: /replace by force/ },
   { ...volumeBugs.protectedVolume, step: /replace by force/ },
@@ -112,6 +142,6 @@ const bugs = [
 
 test.each(bugs.map((bug) => [bug.name, bug]))(
   "it finds %s",
-  async (_, { step, plant, failure }) => expect(await hunt(step, plant)).toMatch(failure),
+  async (_, bug) => expect(await hunt(bug)).toMatch(bug.failure),
   600_000,
 );

@@ -3,14 +3,13 @@ import assert from "node:assert/strict";
 import { letAddressesChange } from "./addresses.ts";
 import { applicationSteps, assertApplicationsSettled, deploy } from "./application-steps.ts";
 import { assertNothingLeaked, assertNothingLost, assertSilent, outcomeOf } from "./checks.ts";
-import { seeded } from "./faults.ts";
+import { chooserOf, seeded } from "./faults.ts";
+import { homeStepsOf } from "./home/steps.ts";
 import { loseTheQuorumsData, mishaps, use } from "./mishaps.ts";
 import { edits, sized, versions } from "./steps.ts";
 import { cluster, World } from "./world.ts";
 
 const faultsPerStep = 6;
-
-const chooserOf = (random) => (items) => items[Math.floor(random() * items.length)];
 
 function firstSpec(choose) {
   const provider = choose(["local", "local", "local", "ssh"]);
@@ -55,6 +54,7 @@ function stepsOf(seed: number) {
       ? [stepOf(`deploy ${applications.join(" ")}`, (world) => deploy(world, applications))]
       : []),
     ...Array.from({ length: choose([2, 3, 4]) }, () => oneOf(choose(kinds))),
+    ...homeStepsOf(seed),
   ];
   return { steps, last: choose([true, false, false]) && stepOf("lose the quorum's data", loseTheQuorumsData) };
 }

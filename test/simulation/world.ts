@@ -22,7 +22,8 @@ import { charmBlobs } from "./user-charms.ts";
 import { FakeWorkloads, operatorAuthority } from "./workloads.ts";
 
 export const cluster = "sim";
-const url = "https://192.0.2.1:17070";
+export const controllerUrl = "https://192.0.2.1:17070";
+export const storeKey = Buffer.alloc(32);
 
 export class World {
   readonly clock = new WorldClock();
@@ -37,7 +38,7 @@ export class World {
   readonly everLost = new Set();
   /** Artifact ids by their digest. */
   readonly programs = new Map();
-  readonly sqlite;
+  sqlite;
   mtu = 1500;
   certificateLifetime = 365 * 86_400_000;
   charms = builtInCharms;
@@ -125,7 +126,7 @@ export class World {
 
   async startController() {
     const process = new Process(this, () => this.clock.after(300, () => !process.held && this.startController()));
-    const keyring = new Keyring(Buffer.alloc(32));
+    const keyring = new Keyring(storeKey);
     const database = sqliteDatabase(this.sqlite);
     const store = await Store.open(database, keyring, process.clock);
     // The crash after a write comes once it is committed, and before anything in memory knows.
@@ -147,7 +148,7 @@ export class World {
             : `${JSON.stringify({ publicKey, identity, notAfter })}\n`,
       },
       providers: { local: provider, ssh: provider, openstack: provider },
-      gateway: { ca: "", open: async () => url, close: async () => undefined },
+      gateway: { ca: "", open: async () => controllerUrl, close: async () => undefined },
       artifacts: process.guard(this.artifacts, ["fetch"], 200, 5),
       identity: { uuid: "controller", version: "1", authority: operatorAuthority, addresses: () => [] },
       http: { request: process.guard(http, ["request"], 2).request, stream: http.stream },
@@ -161,10 +162,24 @@ export class World {
     controller.run(new AbortController().signal).catch((error) => this.violate(`the controller threw: ${error.stack}`));
   }
 
+  /** The controller stays down until it is resumed. */
+  async stopController() {
+    this.controllerProcess.held = true;
+    this.controllerProcess.kill();
+    await this.clock.advance(1000);
+  }
+
+  /** Starts the controller again, on a database with this content. */
+  async resumeController(database: Buffer) {
+    this.sqlite.close();
+    this.sqlite = new Sqlite(database);
+    await this.clock.settle(this.startController());
+  }
+
   async dial({ tag, password, model }, process?) {
     if (!this.controllerProcess?.alive) throw new KeelsonError("unavailable", "cannot reach the controller");
     const [near, far] = connectionPair(this, [process, this.controllerProcess]);
-    new Connection(this.controller, { uuid: "controller", url }, far, model);
+    new Connection(this.controller, { uuid: "controller", url: controllerUrl }, far, model);
     const client = new RpcClient(near);
     await client.call("Admin.Login", { "auth-tag": tag, credentials: password });
     return client;

@@ -1,5 +1,6 @@
 /** From a seed: a swarm's chain of edits and faults, run once in calm and once among crashes. */
 import assert from "node:assert/strict";
+import { homeStepsOf } from "../home/steps.ts";
 import { forwarding } from "./dockerd.ts";
 import { type Kind, stepsOf } from "./steps.ts";
 import { fatalDamages, SwarmWorld } from "./world.ts";
@@ -125,10 +126,11 @@ export async function simulateSwarm(seed: number, plant?, script?: readonly Kind
   for (const budget of [0, crashesPerStep]) {
     const world = new SwarmWorld(seed);
     world.clock.waitsForIo = false;
+    const steps = [...stepsOf(seed, script), ...(script ? [] : homeStepsOf(seed))];
     const done = [];
     plant?.(world);
     try {
-      results.push(await play(world, seed, stepsOf(seed, script), budget, done));
+      results.push(await play(world, seed, steps, budget, done));
     } catch (error) {
       error.message = `swarm seed ${seed}, ${budget ? "with" : "without"} faults, after ${done.join(", ")}: ${error.message}`;
       throw error;
