@@ -27,7 +27,11 @@ export function magnumSuite(cloud) {
   async function post(path, body) {
     const response = await fetch(`${env.OS_ENDPOINT}/${path}`, {
       method: "POST",
-      headers: { "x-auth-token": env.OS_TOKEN, "content-type": "application/json" },
+      headers: {
+        "x-auth-token": env.OS_TOKEN,
+        "content-type": "application/json",
+        "openstack-api-version": "container-infra latest",
+      },
       body: JSON.stringify(body),
       dispatcher: new Agent({ connect: { ca: readFileSync(env.OS_CACERT) } }),
     });
