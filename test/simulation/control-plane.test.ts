@@ -77,6 +77,8 @@ describe("repair", () => {
     classes.get("local").metadata.annotations = {};
     classes.set("fast", { metadata: { name: "fast", annotations: { [annotation]: "true" } } });
     await up();
+    // The leader also applies its objects again unasked, about once a minute.
+    await world.clock.advance(120_000);
     expect(classes.get("local").metadata.annotations).toEqual({});
     classes.delete("local");
     await up();
