@@ -45,7 +45,10 @@ export interface ClusterKind {
 /** A kind of cluster that Keelson builds on machines. It knows the parts, so that the controller need not. */
 export interface Engine extends ClusterKind {
   hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements;
-  /** A script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact. */
+  /**
+   * Returns a script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact,
+   * and the agent's programs are where a machine has them.
+   */
   preload?(spec: Spec, pathOf: (id: string) => string): string;
 
   /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */

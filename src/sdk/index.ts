@@ -1,4 +1,5 @@
 /** What a charm imports. */
+export type { Image, Layer } from "../artifacts/image-builder.ts";
 export { addressIn, nodeSubnetPrefix, parseCidr, prefixOf, subnetsOf } from "../basics/cidr.ts";
 export { formatDuration, parseDuration } from "../basics/duration.ts";
 export {

@@ -3,6 +3,7 @@ import { plural } from "../../basics/names.ts";
 import { importCommand, preloadScript } from "../../charms/kubernetes/containerd/images.ts";
 import { bindingNames, writersNamespace } from "../../charms/kubernetes/control-plane/roles.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
+import { machinePaths } from "../../host/paths.ts";
 import { commonNameOf, owner } from "../../model/access/identities.ts";
 import { wasFetched } from "../../model/state/builds.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
@@ -37,7 +38,8 @@ export const kubernetesEngine: Engine = {
   check: (spec) => [...problemsOf(spec)],
   expand,
   canOperate,
-  preload: (spec, pathOf) => preloadScript(addonImages(spec), pathOf),
+  preload: (spec, pathOf) =>
+    preloadScript({ node: machinePaths.agentRuntime, agent: machinePaths.agentBundle }, addonImages(spec), pathOf),
   hostRequirements: (spec, role) => withAddonRequirements(hostRequirements(spec, role), spec, role),
   optionsOf,
   fieldBehind,

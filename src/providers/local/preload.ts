@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { requireEngine } from "../../engines/index.ts";
-import { machinePaths, searchPath } from "../../host/paths.ts";
+import { agentArtifacts, machinePaths, searchPath } from "../../host/paths.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { sha256 } from "../../system/digest.ts";
@@ -19,6 +19,9 @@ mount -t proc proc "$root/proc"
 mkdir -p "$root${machinePaths.runtimeData}" "$root${machinePaths.sharedBlobs}"
 mount --bind "$2" "$root${machinePaths.runtimeData}"
 mount --bind -o ro "$3" "$root${machinePaths.sharedBlobs}"
+mkdir -p "$root${dirname(machinePaths.agentBundle)}"
+ln -s "$5" "$root${machinePaths.agentRuntime}"
+ln -s "$6" "$root${machinePaths.agentBundle}"
 mount --bind /dev/null "$root/dev/null"
 exec chroot "$root" /usr/bin/env -i PATH=${searchPath} sh -ec "$4"`;
 
@@ -28,15 +31,19 @@ export async function ensurePreload(
   spec: Spec,
   blobOf: (id: string) => Blob | undefined,
 ): Promise<string | undefined> {
-  const script = requireEngine(spec).preload?.(spec, (id) => `${machinePaths.sharedBlobs}/${blobOf(id)?.sha256}`);
+  const pathOf = (id: string): string => `${machinePaths.sharedBlobs}/${blobOf(id)?.sha256}`;
+  const script = requireEngine(spec).preload?.(spec, pathOf);
   if (!script) return;
+  // The script knows the agent only by its links, so a new agent needs no new preload.
   const path = `${imagePath(cache)}-runtime-${sha256(script).slice(0, 12)}`;
   const build = async (): Promise<void> => {
     if (existsSync(path)) return;
     const work = `${path}.building`;
     await rm(work, { recursive: true, force: true });
     await mkdir(work);
-    await run([...contained, "--net", "sh", "-ec", enter, "sh", imagePath(cache), work, join(cache, "blobs"), script]);
+    const mounts = [imagePath(cache), work, join(cache, "blobs")];
+    const agent = [pathOf(agentArtifacts.runtime), pathOf(agentArtifacts.bundle)];
+    await run([...contained, "--net", "sh", "-ec", enter, "sh", ...mounts, script, ...agent]);
     await run(["sync", "--file-system", work]);
     await rename(work, path);
   };

@@ -7,6 +7,7 @@ import {
   type Config,
   defineCharm,
   type Host,
+  type Image,
   option,
   runtimeData,
 } from "../../../sdk/index.ts";
@@ -15,17 +16,18 @@ import { isContainer } from "../../machine/machine-facts.ts";
 import { importUserImages, stateDirectory } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
 import {
+  type AgentPrograms,
   importCommand,
-  importStaged,
+  importScript,
   listImages,
   type ProgramImage,
   pauseImage,
-  pauseScript,
+  pauseImageFrom,
+  programImageFrom,
   programImageName,
-  programScript,
   versionOption,
 } from "./images.ts";
-import { stageOperatorImages } from "./operator-images.ts";
+import { type OperatorImageNames, operatorImagesFrom } from "./operator-images.ts";
 
 const configPath = "/etc/keelson/containerd/config.toml";
 /** The conventional places, for a network that the user installs. */
@@ -61,24 +63,28 @@ root = "${runtimeData}/containerd"
 `;
 }
 
+async function agentProgramsOf(host: Host): Promise<AgentPrograms> {
+  const [node, agent] = await allDone([host.artifact("node"), host.artifact("keelson-agent")]);
+  return { node, agent };
+}
+
+async function importImages(host: Host, programs: AgentPrograms, images: readonly Image[]): Promise<void> {
+  await host.run(["sh", "-ec", importScript(programs, images)]);
+}
+
 /** Returns the path of the agent that they hold, which has its digest in it. */
 async function keepOperatorImages(
   host: Host,
   present: ReadonlySet<string>,
-  operator: string,
-  base: string,
+  names: OperatorImageNames,
 ): Promise<string> {
-  const [node, agent] = await allDone([host.artifact("node"), host.artifact("keelson-agent")]);
-  const work = `${stateDirectory}/build-operator`;
-  const marker = { path: `${stateDirectory}/operator`, content: node + agent };
-  if (present.has(operator) && present.has(base) && host.read(marker.path) === marker.content) return agent;
-  await host.remove(work);
-  await importStaged(host, work, await stageOperatorImages(host, work, { operator, base, node, agent }), [
-    operator,
-    base,
-  ]);
+  const programs = await agentProgramsOf(host);
+  const marker = { path: `${stateDirectory}/operator`, content: programs.node + programs.agent };
+  const isCurrent = present.has(names.operator) && present.has(names.base) && host.read(marker.path) === marker.content;
+  if (isCurrent) return programs.agent;
+  await importImages(host, programs, await operatorImagesFrom(host, programs, names));
   await host.file(marker);
-  return agent;
+  return programs.agent;
 }
 
 /** Builds those of the pause image and the add-ons' images that the node lacks. */
@@ -88,16 +94,16 @@ async function keepProgramImages(
   images: readonly ProgramImage[],
   config: Config,
 ): Promise<void> {
-  const scripts = present.has(pauseImage) ? [] : [pauseScript(host.locate("catatonit"))];
+  const missing = present.has(pauseImage) ? [] : [pauseImageFrom(host.locate("catatonit"))];
   for (const image of images) {
     const version = String(config[versionOption(image)] ?? "");
     // The option is empty in a cluster that does not have the add-on.
     if (!version) continue;
     const program = await host.artifact(`${image.name}@${version}`);
     if (!present.has(programImageName(image.name, version)))
-      scripts.push(programScript({ ...image, version }, program));
+      missing.push(programImageFrom({ ...image, version }, program));
   }
-  await allDone(scripts.map((script) => host.run(["sh", "-ec", script])));
+  if (missing.length > 0) await importImages(host, await agentProgramsOf(host), missing);
 }
 
 function versionOptions(images: readonly ProgramImage[]): Record<never, never> {
@@ -147,7 +153,7 @@ export const defineContainerd = (images: readonly ProgramImage[]): Charm =>
       const present = await listImages(host);
       await keepProgramImages(host, present, images, config);
       const { "operator-image": operator, "base-image": base } = config;
-      const operatorAgent = operator && (await keepOperatorImages(host, present, operator, base));
+      const operatorAgent = operator && (await keepOperatorImages(host, present, { operator, base }));
       // Before the announcement, so that no pod reaches a new node ahead of its image.
       await importUserImages(context, {
         list: () => listImages(host),

@@ -1,15 +1,12 @@
-import { createReadStream } from "node:fs";
-import { mkdir, mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
 import { hostArchitecture } from "../../../artifacts/catalog.ts";
+import { buildImages } from "../../../artifacts/image-builder.ts";
 import { KeelsonError } from "../../../basics/errors.ts";
-import { stageOperatorImages } from "../../../charms/kubernetes/containerd/operator-images.ts";
+import { operatorImagesFrom } from "../../../charms/kubernetes/containerd/operator-images.ts";
 import { agentArtifacts } from "../../../host/paths.ts";
-import type { FileSpec } from "../../../sdk/host.ts";
 import { baseImage, operatorImage, parseRepository } from "../../../spec/operator-images.ts";
-import { writeAtomically } from "../../../system/files.ts";
 import { run } from "../../../system/run.ts";
 import { version } from "../../../system/version.ts";
 import { connectFor } from "../../connect.ts";
@@ -17,8 +14,6 @@ import { fileError } from "../../input/file.ts";
 import { bundleDirectory } from "../../installation.ts";
 import { type Consent, type Destination, destinationOf, printWritten, writeOutput } from "../../output/file.ts";
 import { type Formatted, note } from "../../output/output.ts";
-
-const file = ({ path, content }: FileSpec): Promise<boolean> => writeAtomically(path, content, 0o644).then(() => true);
 
 async function destinationIn(directory: string, consent: Consent): Promise<Destination> {
   if (directory === "-") return destinationOf(directory, consent);
@@ -40,15 +35,8 @@ export async function exportImages(cluster: string, directory: string, options: 
   const progress = { signal: new AbortController().signal, report: note };
   const blobs = await artifacts.fetch(Object.values(agentArtifacts), hostArchitecture(), progress);
   const pathOf = (id: string): string => artifacts.blobs.pathOf(blobs.get(id)?.sha256 ?? "");
-  const work = await mkdtemp(join(tmpdir(), "keelson-images-"));
-  try {
-    const programs = { node: pathOf(agentArtifacts.runtime), agent: pathOf(agentArtifacts.bundle) };
-    const members = await stageOperatorImages({ run, file }, work, { ...names, ...programs });
-    await run(["tar", "--create", "--file=archive", ...members], { cwd: work });
-    await writeOutput(destination, createReadStream(join(work, "archive")));
-  } finally {
-    await rm(work, { recursive: true, force: true });
-  }
+  const programs = { node: pathOf(agentArtifacts.runtime), agent: pathOf(agentArtifacts.bundle) };
+  await writeOutput(destination, await buildImages(await operatorImagesFrom({ run }, programs, names)));
   const images = Object.values(names);
   await printWritten(
     destination,
