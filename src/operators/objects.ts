@@ -1,5 +1,9 @@
 /** What an operator is made of. */
+
 import { basename, dirname } from "node:path";
+import type { StatefulSet, StatefulSetSpec } from "kubernetes-types/apps/v1.js";
+import type { Container, PodSpec, PodTemplateSpec, Secret } from "kubernetes-types/core/v1.js";
+import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
 import { fullImageName } from "../basics/names.ts";
 import { claimTemplate, kinds, labelsOf, pullSecretOf } from "../clients/kubernetes/application-objects.ts";
 import type { Manifest } from "../clients/kubernetes/objects.ts";
@@ -63,7 +67,7 @@ function dockerConfig(image: ImageDetails): string {
   return JSON.stringify({ auths: { [registry]: { username, password, auth, email, identitytoken, registrytoken } } });
 }
 
-function rulesOf(application: string): object[] {
+function rulesOf(application: string): PolicyRule[] {
   const own = { resourceNames: [application], verbs: ["create", "patch", "delete"] };
   return [
     { apiGroups: [""], resources: ["pods"], verbs: ["get", "list", "watch"] },
@@ -73,12 +77,12 @@ function rulesOf(application: string): object[] {
   ];
 }
 
-function podOf({ application, info }: OperatorPlan): object {
+function podOf({ application, info }: OperatorPlan): PodSpec {
   const name = operatorOf(application);
   const scratch = { state: dirname(machinePaths.userCharms), run: dirname(machinePaths.tunnel), tmp: "/tmp" };
   const mounts = { ...scratch, config: dirname(machinePaths.agentConfig), charm: operatorData };
   const port = operatorPod.healthPort;
-  const container = {
+  const container: Container = {
     name: "operator",
     image: info["image-details"]["image-name"],
     imagePullPolicy: "IfNotPresent",
@@ -110,7 +114,7 @@ function podOf({ application, info }: OperatorPlan): object {
 }
 
 /** The StatefulSet comes last, so that its pod finds all the rest. */
-export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set: Manifest } {
+export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set: Manifest<StatefulSet> } {
   const { application, namespace, info, identity, stamp } = plan;
   const name = operatorOf(application);
   const selector = selectorOf(application);
@@ -130,14 +134,14 @@ export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set:
     [keys.addresses]: info["api-addresses"].join("\n"),
   };
   const data = encoded({ ...read, [keys.cert]: identity.cert, [keys.key]: identity["private-key"], "ca.crt": ca });
-  const pullSecret = {
+  const pullSecret: Manifest<Secret> = {
     ...kinds.secret,
     metadata: { ...metadata, name: pullSecretOf(application) },
     type: "kubernetes.io/dockerconfigjson",
     data: encoded({ ".dockerconfigjson": dockerConfig(info["image-details"]) }),
   };
   const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name };
-  const support = [
+  const support: Manifest[] = [
     { ...kinds.service, metadata, spec: { selector, ports: [{ name: "health", port: operatorPod.healthPort }] } },
     { ...kinds.account, metadata },
     { ...kinds.role, metadata, rules: rulesOf(application) },
@@ -145,14 +149,14 @@ export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set:
     { ...kinds.secret, metadata, type: "Opaque", data },
     ...(isPrivate(info["image-details"]) ? [pullSecret] : []),
   ];
-  const template = {
+  const template: PodTemplateSpec = {
     metadata: { labels, annotations: { ...annotations, [configAnnotation]: sha256(JSON.stringify([read, stamp])) } },
     spec: podOf(plan),
   };
   const volumeClaimTemplates = storage && [
     claimTemplate(storage.storagename, labels, `${storage.size}Mi`, storage.attributes?.["storage-class"]),
   ];
-  const spec = {
+  const spec: StatefulSetSpec = {
     replicas: 1,
     serviceName: name,
     podManagementPolicy: "Parallel",

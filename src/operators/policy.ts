@@ -2,6 +2,7 @@
  * RBAC cannot say what a workload may mount, so an operator that may make one could reach any Secret through it.
  * This admission policy keeps what the operator writes to its own application.
  */
+import type { ValidatingAdmissionPolicySpec, Validation } from "kubernetes-types/admissionregistration/v1.js";
 import { applicationLabel, kinds, labelsOf, pullSecretOf } from "../clients/kubernetes/application-objects.ts";
 import type { Manifest } from "../clients/kubernetes/objects.ts";
 import { operatorOf } from "../model/views/placement.ts";
@@ -11,6 +12,11 @@ export const policyNameOf = (namespace: string, application: string): string => 
 
 const none = (object: string, fields: readonly string[]): string =>
   fields.map((field) => `!has(${object}.${field})`).join(" && ");
+
+/** An object is refused with the message unless it is exempt or passes the test. Those two are CEL expressions. */
+function validation({ isExempt, test, message }: Record<"isExempt" | "test" | "message", string>): Validation {
+  return { expression: `${isExempt} || (${test})`, message };
+}
 
 /** Both names are letters, digits and hyphens, so they are safe inside an expression. */
 export function policyObjects(namespace: string, application: string): Manifest[] {
@@ -27,25 +33,32 @@ export function policyObjects(namespace: string, application: string): Manifest[
     "carry its own label": labelled("object.spec.template.metadata.labels"),
   };
   const validations = [
-    ...Object.entries(ofPods).map(([rule, test]) => [
-      "request.resource.group != 'apps'",
-      test,
-      `a workload must ${rule}`,
-    ]),
-    ["request.resource.resource != 'secrets'", "object.type == 'Opaque'", "its Secret must be Opaque"],
-    [
-      "request.resource.resource != 'services'",
-      `${labelled("object.spec.selector")} && object.spec.type == 'ClusterIP' && ${none("object.spec", ["externalIPs"])}`,
-      "its Service must be a plain one, for its own pods",
-    ],
-  ].map(([isOther, test, message]) => ({ expression: `${isOther} || (${test})`, message }));
+    ...Object.entries(ofPods).map(([rule, test]) =>
+      validation({ isExempt: "request.resource.group != 'apps'", test, message: `a workload must ${rule}` }),
+    ),
+    validation({
+      isExempt: "request.resource.resource != 'secrets'",
+      test: "object.type == 'Opaque'",
+      message: "its Secret must be Opaque",
+    }),
+    validation({
+      isExempt: "request.resource.resource != 'services'",
+      test: `${labelled("object.spec.selector")} && object.spec.type == 'ClusterIP' && ${none("object.spec", ["externalIPs"])}`,
+      message: "its Service must be a plain one, for its own pods",
+    }),
+  ];
   const metadata = { name: policyNameOf(namespace, application), labels: labelsOf(application) };
-  const resources = ["deployments", "statefulsets", "secrets", "services"];
+  const writes = {
+    apiGroups: ["", "apps"],
+    apiVersions: ["*"],
+    operations: ["CREATE", "UPDATE"],
+    resources: ["deployments", "statefulsets", "secrets", "services"],
+  };
   const user = `system:serviceaccount:${namespace}:${operatorOf(application)}`;
-  const spec = {
+  const spec: ValidatingAdmissionPolicySpec = {
     matchConstraints: {
       namespaceSelector: { matchLabels: { "kubernetes.io/metadata.name": namespace } },
-      resourceRules: [{ apiGroups: ["", "apps"], apiVersions: ["*"], operations: ["CREATE", "UPDATE"], resources }],
+      resourceRules: [writes],
     },
     matchConditions: [{ name: "operator", expression: `request.userInfo.username == '${user}'` }],
     validations,

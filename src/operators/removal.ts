@@ -1,6 +1,6 @@
 import { applicationLabel, kinds, selecting } from "../clients/kubernetes/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes, pathOf } from "../clients/kubernetes/client.ts";
-import { annotations, type Claim, type Metadata } from "../clients/kubernetes/objects.ts";
+import { type AnyObject, annotations, type Claim, type Namespace } from "../clients/kubernetes/objects.ts";
 import { whyStillThere, withReason } from "../clients/kubernetes/reasons.ts";
 import { claimName } from "./claims.ts";
 import { policyNameOf } from "./policy.ts";
@@ -45,10 +45,10 @@ export async function removeObjects(api: Kubernetes, removal: Removal): Promise<
     const collection = collectionOf(kind, namespace);
     const isHasty = force && kind === kinds.pod;
     const own = selecting({ [applicationLabel]: application });
-    for (const object of await api.list<{ metadata: Metadata }>(`${collection}?${own}`)) {
+    for (const object of await api.list<AnyObject>(`${collection}?${own}`)) {
       const { name, deletionTimestamp } = object.metadata;
       const claim = kind === kinds.claim ? (object as Claim) : undefined;
-      if (claim?.spec.volumeName && !deletionTimestamp && !removal.claims.includes(claimName(claim))) {
+      if (claim?.spec?.volumeName && !deletionTimestamp && !removal.claims.includes(claimName(claim))) {
         kept.push(claimName(claim));
         continue;
       }
@@ -72,7 +72,7 @@ export async function removeObjects(api: Kubernetes, removal: Removal): Promise<
 /** Deletes the namespace if this cluster made it, and says so for as long as it is on its way out. */
 export async function removeNamespace(api: Kubernetes, name: string, cluster: string): Promise<string | undefined> {
   const path = pathOf({ ...kinds.namespace, metadata: { name } });
-  const namespace = await api.get<{ metadata: Metadata }>(path);
+  const namespace = await api.get<Namespace>(path);
   if (namespace?.metadata.annotations?.[annotations.cluster] !== cluster) return;
   const pending = `the namespace ${name} is still there`;
   if (namespace.metadata.deletionTimestamp)

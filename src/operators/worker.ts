@@ -1,21 +1,23 @@
 /** Keeps an operator for each Kubernetes application. It knows the model only through the provisioner's facade. */
+
 import { randomBytes, X509Certificate } from "node:crypto";
+import type { StatefulSet } from "kubernetes-types/apps/v1.js";
+import type { Secret } from "kubernetes-types/core/v1.js";
 import { describeError, KeelsonError } from "../basics/errors.ts";
 import { applicationLabel, kinds, pullSecretOf } from "../clients/kubernetes/application-objects.ts";
 import { type Access, collectionOf, hasStatus, Kubernetes, pathOf } from "../clients/kubernetes/client.ts";
 import {
   annotations,
-  type Deployment,
   isReady,
   type Manifest,
-  type Metadata,
+  type Namespace,
   type Pod,
+  type Stored,
 } from "../clients/kubernetes/objects.ts";
 import { type Obstacle, obstacleOf } from "../clients/kubernetes/pods.ts";
 import { whyNoPods, whyNotReady } from "../clients/kubernetes/reasons.ts";
 import type { System } from "../host/system.ts";
 import { Watches } from "../host/watches.ts";
-import type { Data } from "../model/state/entities.ts";
 import type { ClaimRecord } from "../model/status/application-status.ts";
 import { operatorOf } from "../model/views/placement.ts";
 import { backdating } from "../pki/certificates.ts";
@@ -168,7 +170,7 @@ export class OperatorWorker {
     const isCurrent =
       pod &&
       !pod.metadata.deletionTimestamp &&
-      pod.metadata.annotations?.[configAnnotation] === applied.spec.template.metadata.annotations?.[configAnnotation];
+      pod.metadata.annotations?.[configAnnotation] === applied.spec?.template.metadata?.annotations?.[configAnnotation];
     const obstacle = isCurrent ? obstacleOf(pod, this.network.clock.now()) : undefined;
     if (obstacle || (pod && (!isCurrent || isReady(pod)))) return obstacle;
     const reason = await (pod ? whyNotReady(api, pod) : whyNoPods(api, { ...applied, kind: set.kind }));
@@ -179,7 +181,7 @@ export class OperatorWorker {
   private async claimNamespace(api: Kubernetes): Promise<void> {
     const metadata = { name: this.site.namespace, annotations: { [annotations.cluster]: this.facade.modelUuid } };
     const manifest = { ...kinds.namespace, metadata };
-    const held = await api.get<{ metadata: Metadata }>(pathOf(manifest));
+    const held = await api.get<Namespace>(pathOf(manifest));
     if (held?.metadata.deletionTimestamp)
       throw new KeelsonError("unavailable", `the namespace ${metadata.name} is being deleted`);
     if (!held) await api.apply(manifest);
@@ -187,7 +189,7 @@ export class OperatorWorker {
 
   private async identityOf(api: Kubernetes, application: string): Promise<Identity> {
     const { namespace, generation } = this.site;
-    const secret = await api.get<{ data?: Data }>(
+    const secret = await api.get<Secret>(
       pathOf({ ...kinds.secret, metadata: { namespace, name: operatorOf(application) } }),
     );
     const stored = identityIn(secret?.data);
@@ -215,10 +217,7 @@ export class OperatorWorker {
   }
 
   /** Claim templates cannot change, so for another the set is made anew. Its claims stay. */
-  private async applySet(
-    api: Kubernetes,
-    set: Manifest,
-  ): Promise<Deployment & { spec: { template: { metadata: Metadata } } }> {
+  private async applySet(api: Kubernetes, set: Manifest<StatefulSet>): Promise<Stored<StatefulSet>> {
     try {
       return await api.apply(set);
     } catch (error) {

@@ -1,7 +1,14 @@
 import { programImageName } from "../../charms/kubernetes/containerd/images.ts";
 import { Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
 import { dropApplied, keepApplied } from "../../clients/kubernetes/manifests.ts";
-import { type Deployment, isReady, type Node, type Pod, podName } from "../../clients/kubernetes/objects.ts";
+import {
+  type DaemonSet,
+  type Deployment,
+  isReady,
+  type Node,
+  type Pod,
+  podName,
+} from "../../clients/kubernetes/objects.ts";
 import { whyNodeNotReady, whyNoPods, whyNotReady, withReason } from "../../clients/kubernetes/reasons.ts";
 import { kubeDns } from "../../interfaces/kube-dns.ts";
 import { active, type Context, defineCharm, option, type Status, waiting } from "../../sdk/index.ts";
@@ -89,7 +96,7 @@ async function checkRelays(context: DnsContext, api: Kubernetes, pods: readonly 
     const relay = relays.find(({ spec }) => spec?.nodeName === node);
     if (relay && !isReady(relay)) return stuckPod(context, api, relay);
     if (relay) continue;
-    const set = await api.get<Deployment>(pathOf(relayDaemonSet));
+    const set = await api.get<DaemonSet>(pathOf(relayDaemonSet));
     const reason = set && (await whyNoPods(api, set));
     return waiting(withReason(`the DNS relay of node ${node}`, reason), {
       on: context.endpoints["dns-provider"],

@@ -1,3 +1,13 @@
+import type {
+  EnvVar,
+  PodSpec,
+  PodTemplateSpec,
+  SecurityContext,
+  ServicePort,
+  Toleration,
+  WeightedPodAffinityTerm,
+} from "kubernetes-types/core/v1.js";
+import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
 import { clusterRoleBinding } from "../../clients/kubernetes/manifests.ts";
 import type { Manifest } from "../../clients/kubernetes/objects.ts";
 import type { Dns } from "../../interfaces/kube-control/terms.ts";
@@ -20,9 +30,9 @@ export interface DnsSettings {
 /** Where each node's relay listens, on the node's own address. */
 export const relayPort = 10253;
 /** A Corefile can name it as `{$NODE_ADDRESS}`. */
-export const nodeAddress = { name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } };
+export const nodeAddress: EnvVar = { name: "NODE_ADDRESS", valueFrom: { fieldRef: { fieldPath: "status.hostIP" } } };
 
-export const containerSecurity = {
+export const containerSecurity: SecurityContext = {
   allowPrivilegeEscalation: false,
   readOnlyRootFilesystem: true,
   capabilities: { drop: ["ALL"] },
@@ -61,14 +71,16 @@ ${targets ? `    forward . ${targets}\n` : ""}    cache 30
 export const corefileAnnotation = "keelson.io/corefile";
 export const corefileDigest = (settings: DnsSettings): string => sha256(corefile(settings));
 
-function podSpec({ image, upstreams }: DnsSettings): object {
-  const away = ["not-ready", "unreachable"].map((state) => ({
-    key: `node.kubernetes.io/${state}`,
-    operator: "Exists",
-    effect: "NoExecute",
-    tolerationSeconds: 30,
-  }));
-  const apart = {
+function podSpec({ image, upstreams }: DnsSettings): PodSpec {
+  const away = ["not-ready", "unreachable"].map(
+    (state): Toleration => ({
+      key: `node.kubernetes.io/${state}`,
+      operator: "Exists",
+      effect: "NoExecute",
+      tolerationSeconds: 30,
+    }),
+  );
+  const apart: WeightedPodAffinityTerm = {
     weight: 100,
     podAffinityTerm: { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: labels } },
   };
@@ -115,8 +127,8 @@ function podSpec({ image, upstreams }: DnsSettings): object {
 function mountRights(): Manifest[] {
   const apiGroup = "rbac.authorization.k8s.io";
   const name = "keelson:coredns-mounts";
-  const common = { apiVersion: `${apiGroup}/v1`, metadata: { name, namespace } };
-  const rule = {
+  const common = { apiVersion: `${apiGroup}/v1`, metadata: { name, namespace } } as const;
+  const rule: PolicyRule = {
     apiGroups: [""],
     resources: ["configmaps"],
     resourceNames: [metadata.name, "kube-root-ca.crt"],
@@ -136,11 +148,11 @@ function mountRights(): Manifest[] {
 /** All but the Deployment. */
 export function supportManifests(settings: DnsSettings): Manifest[] {
   const { address, port } = settings.dns;
-  const rules = [
+  const rules: PolicyRule[] = [
     { apiGroups: [""], resources: ["endpoints", "services", "pods", "namespaces"], verbs: ["list", "watch"] },
     { apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["list", "watch"] },
   ];
-  const ports = [
+  const ports: ServicePort[] = [
     { name: "dns", port, targetPort: 53, protocol: "UDP" },
     { name: "dns-tcp", port, targetPort: 53, protocol: "TCP" },
     { name: "metrics", port: 9153, protocol: "TCP" },
@@ -171,7 +183,7 @@ export function supportManifests(settings: DnsSettings): Manifest[] {
 }
 
 export function deploymentManifest(settings: DnsSettings): Manifest {
-  const template = {
+  const template: PodTemplateSpec = {
     metadata: { labels, annotations: { [corefileAnnotation]: corefileDigest(settings) } },
     spec: podSpec(settings),
   };

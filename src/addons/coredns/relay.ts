@@ -3,17 +3,18 @@
  * second CoreDNS in each host's own network passes questions on to it.
  */
 
-import type { Manifest } from "../../clients/kubernetes/objects.ts";
+import type { Container, PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import type { Manifest, ObjectName } from "../../clients/kubernetes/objects.ts";
 import type { Upstreams } from "../../interfaces/kube-resolvers.ts";
 import { sha256 } from "../../sdk/index.ts";
 import { containerSecurity, corefileAnnotation, namespace, nodeAddress, relayPort } from "./manifests.ts";
 
 const labels = { "k8s-app": "coredns-relay" };
 const metadata = { name: "coredns-relay", namespace, labels };
-const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata };
-export const relayDaemonSet = { apiVersion: "apps/v1", kind: "DaemonSet", metadata };
+const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata } as const;
+export const relayDaemonSet = { apiVersion: "apps/v1", kind: "DaemonSet", metadata } as const;
 
-export const relayObjects: readonly Manifest[] = [relayDaemonSet, configMap];
+export const relayObjects: readonly ObjectName[] = [relayDaemonSet, configMap];
 export const relayPodsPath = `/api/v1/namespaces/${namespace}/pods?labelSelector=k8s-app%3Dcoredns-relay`;
 
 export function relayManifests(image: string, { addresses, podCidr }: Upstreams & { kind: "relayed" }): Manifest[] {
@@ -28,7 +29,7 @@ export function relayManifests(image: string, { addresses, podCidr }: Upstreams 
     forward . ${addresses.join(" ")}
 }
 `;
-  const container = {
+  const container: Container = {
     name: "relay",
     image,
     imagePullPolicy: "Never",
@@ -39,7 +40,7 @@ export function relayManifests(image: string, { addresses, podCidr }: Upstreams 
     securityContext: containerSecurity,
     readinessProbe: { tcpSocket: { port: relayPort }, periodSeconds: 2 },
   };
-  const template = {
+  const template: PodTemplateSpec = {
     metadata: { labels, annotations: { [corefileAnnotation]: sha256(corefile) } },
     spec: {
       hostNetwork: true,

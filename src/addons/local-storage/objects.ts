@@ -1,8 +1,9 @@
 /** The objects of the `local` storage class: a directory on the node that a claim's first pod is placed on. */
 
+import type { ObjectReference, PersistentVolume } from "kubernetes-types/core/v1.js";
 import { applicationOf, kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, type Kubernetes } from "../../clients/kubernetes/client.ts";
-import type { Claim, Metadata } from "../../clients/kubernetes/objects.ts";
+import type { Claim, Manifest, StorageClass, Volume } from "../../clients/kubernetes/objects.ts";
 import type { Holding, Log } from "../../sdk/index.ts";
 import { volumeDirectory } from "./directories.ts";
 import { isVolumeName, type VolumeOwner } from "./orders.ts";
@@ -18,20 +19,6 @@ const classesPath = "/apis/storage.k8s.io/v1/storageclasses";
 const nodeAnnotation = "keelson.io/node";
 const defaultAnnotation = "storageclass.kubernetes.io/is-default-class";
 
-export interface Volume {
-  readonly metadata: Metadata;
-  readonly spec: {
-    readonly persistentVolumeReclaimPolicy: string;
-    readonly claimRef?: Pick<Metadata, "name" | "namespace" | "uid">;
-  };
-  readonly status?: { readonly phase?: string };
-}
-
-export interface StorageClass {
-  readonly metadata: Metadata;
-  readonly reclaimPolicy?: string;
-}
-
 /** A volume of the `local` class, with the claim that it serves, unless that has been deleted. */
 export interface LocalVolume {
   readonly volume: Volume;
@@ -46,14 +33,15 @@ export interface LocalStorage {
 }
 
 export const volumeNameOf = ({ metadata }: Claim): string => `pvc-${metadata.uid}`;
-export const claimName = ({ namespace, name }: Pick<Metadata, "name" | "namespace">): string => `${namespace}/${name}`;
+export const claimName = ({ namespace, name }: Pick<ObjectReference, "name" | "namespace">): string =>
+  `${namespace}/${name}`;
 export const claimPath = ({ metadata }: Claim): string =>
   `${collectionOf(kinds.claim, metadata.namespace)}/${metadata.name}`;
 export const isReleased = ({ status }: Volume): boolean => status?.phase === "Released";
 
 /** Its claim has been deleted, and its data is to go too. */
 export const isDoomed = (volume: Volume): boolean =>
-  isReleased(volume) && volume.spec.persistentVolumeReclaimPolicy === "Delete";
+  isReleased(volume) && volume.spec?.persistentVolumeReclaimPolicy === "Delete";
 
 export const ownerOfClaim = ({ metadata }: Claim, cluster: string): VolumeOwner => ({
   claim: claimName(metadata),
@@ -63,7 +51,7 @@ export const ownerOfClaim = ({ metadata }: Claim, cluster: string): VolumeOwner 
 /** A volume that is retained goes by the claim that it had, or else by its own name. */
 export function ownerOfVolume({ volume, claim }: LocalVolume, cluster: string): VolumeOwner {
   if (claim) return ownerOfClaim(claim, cluster);
-  return { claim: volume.spec.claimRef ? claimName(volume.spec.claimRef) : volume.metadata.name };
+  return { claim: volume.spec?.claimRef ? claimName(volume.spec.claimRef) : volume.metadata.name };
 }
 
 export async function readLocalStorage(api: Kubernetes): Promise<LocalStorage> {
@@ -74,14 +62,14 @@ export async function readLocalStorage(api: Kubernetes): Promise<LocalStorage> {
   const volumes = all.flatMap((volume) => {
     const node = volume.metadata.annotations?.[nodeAnnotation];
     return node && isVolumeName(volume.metadata.name)
-      ? [{ volume, node, claim: byUid.get(volume.spec.claimRef?.uid) }]
+      ? [{ volume, node, claim: byUid.get(volume.spec?.claimRef?.uid) }]
       : [];
   });
   const names = new Set(all.map(({ metadata }) => metadata.name));
   const unserved = claims.filter(
     (claim) =>
       claim.metadata.annotations?.["volume.kubernetes.io/storage-provisioner"] === provisioner &&
-      (claim.spec.volumeName ?? volumeNameOf(claim)) === volumeNameOf(claim) &&
+      (claim.spec?.volumeName ?? volumeNameOf(claim)) === volumeNameOf(claim) &&
       !names.has(volumeNameOf(claim)),
   );
   return { volumes, unserved };
@@ -98,7 +86,7 @@ export async function surveyClaims(api: Kubernetes, cluster: string): Promise<Ho
     });
 }
 
-export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): object {
+export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): Manifest<PersistentVolume> {
   const { name, namespace, uid } = claim.metadata;
   const term = { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] };
   return {
@@ -110,9 +98,9 @@ export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): ob
       finalizers: [provisioner],
     },
     spec: {
-      accessModes: claim.spec.accessModes,
-      capacity: claim.spec.resources.requests,
-      storageClassName: claim.spec.storageClassName,
+      accessModes: claim.spec?.accessModes,
+      capacity: claim.spec?.resources?.requests,
+      storageClassName: claim.spec?.storageClassName,
       claimRef: { ...kinds.claim, name, namespace, uid },
       persistentVolumeReclaimPolicy: reclaimPolicy,
       local: { path: `${volumeDirectory}/${volumeNameOf(claim)}` },
@@ -136,7 +124,7 @@ export async function keepStorageClass(api: Kubernetes, log: Log): Promise<Stora
     provisioner,
     volumeBindingMode: "WaitForFirstConsumer",
     reclaimPolicy: "Delete",
-  });
+  } satisfies StorageClass);
   log.event("made the StorageClass local");
   return classes;
 }

@@ -6,7 +6,14 @@
 import type { DutyNode } from "../../charms/kubernetes/node/duty.ts";
 import { kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes } from "../../clients/kubernetes/client.ts";
-import { type Claim, claimsUsedBy, type Pod, podPath } from "../../clients/kubernetes/objects.ts";
+import {
+  type Claim,
+  claimsUsedBy,
+  type Pod,
+  podPath,
+  type StorageClass,
+  type Volume,
+} from "../../clients/kubernetes/objects.ts";
 import type { Context } from "../../sdk/index.ts";
 import { volumeDirectory } from "./directories.ts";
 import {
@@ -22,9 +29,7 @@ import {
   ownerOfVolume,
   provisioner,
   readLocalStorage,
-  type StorageClass,
   selectedNode,
-  type Volume,
   volumeFor,
   volumeNameOf,
   volumesPath,
@@ -64,7 +69,7 @@ class Provisioner {
   /** The volume is made only once the node has the directory, so that the directory never has to be made again. */
   async tendNewClaim(claim: Claim): Promise<void> {
     const { annotations, deletionTimestamp } = claim.metadata;
-    const { volumeMode, accessModes, dataSourceRef } = claim.spec;
+    const { volumeMode, accessModes = [], dataSourceRef } = claim.spec ?? {};
     const node = annotations?.[selectedNode];
     if (!node || deletionTimestamp) return;
     if (volumeMode === "Block" || dataSourceRef || accessModes.some((mode) => !mode.startsWith("ReadWriteOnce")))
@@ -136,7 +141,7 @@ class Provisioner {
     if (claim && this.mayStartEmpty(claim)) {
       await this.startEmpty(claim);
     } else if (claim) {
-      const annotations = { [selectedNode]: node, [formerPolicy]: volume.spec.persistentVolumeReclaimPolicy };
+      const annotations = { [selectedNode]: node, [formerPolicy]: volume.spec?.persistentVolumeReclaimPolicy };
       await this.api.patch(claimPath(claim), { metadata: { annotations } });
     }
     await this.deleteVolume(volume);
@@ -163,8 +168,8 @@ class Provisioner {
   }
 
   private async createVolume(claim: Claim, node: string): Promise<void> {
-    const ownClass = this.classes.find(({ metadata }) => metadata.name === claim.spec.storageClassName);
-    const wasRetained = claim.spec.volumeName && claim.metadata.annotations?.[formerPolicy] === "Retain";
+    const ownClass = this.classes.find(({ metadata }) => metadata.name === claim.spec?.storageClassName);
+    const wasRetained = claim.spec?.volumeName && claim.metadata.annotations?.[formerPolicy] === "Retain";
     const policy = wasRetained ? "Retain" : (ownClass?.reclaimPolicy ?? "Delete");
     await this.api.create(volumesPath, volumeFor(claim, node, policy)).catch((error: unknown) => {
       if (!hasStatus(error, 409)) throw error;
@@ -194,7 +199,7 @@ export async function provisionVolumes(
   const provisioning = new Provisioner(context, api, classes, disks);
   for (const volume of volumes) await provisioning.tendVolume(volume);
   for (const claim of unserved)
-    await (claim.spec.volumeName ? provisioning.tendLostClaim(claim) : provisioning.tendNewClaim(claim));
+    await (claim.spec?.volumeName ? provisioning.tendLostClaim(claim) : provisioning.tendNewClaim(claim));
   for (const node of nodes) {
     const disk = disks.get(node.nodeName);
     if (disk) node.order(encodeVolumeOrders(disk.orders));

@@ -1,4 +1,5 @@
 /** What a Kubernetes application's objects are called and labelled, for its operator and for the controller. */
+import type { PersistentVolumeClaim } from "kubernetes-types/core/v1.js";
 import type { Metadata } from "./objects.ts";
 
 export const applicationLabel = "keelson.io/application";
@@ -8,12 +9,10 @@ export const labelsOf = (application: string): Record<string, string> => ({
   "app.kubernetes.io/managed-by": "keelson",
 });
 
-export const selecting = (labels: Readonly<Record<string, string>>): string =>
-  `labelSelector=${encodeURIComponent(
-    Object.entries(labels)
-      .map((pair) => pair.join("="))
-      .join(","),
-  )}`;
+export function selecting(labels: Readonly<Record<string, string>>): string {
+  const terms = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+  return `labelSelector=${encodeURIComponent(terms.join(","))}`;
+}
 
 export const pullSecretOf = (application: string): string => `${application}-operator.pull`;
 
@@ -38,7 +37,12 @@ export const kinds = {
 } as const;
 
 /** A claim template of a StatefulSet. */
-export function claimTemplate(name: string, labels: object, size: string, storageClassName?: string): object {
+export function claimTemplate(
+  name: string,
+  labels: Record<string, string>,
+  size: string,
+  storageClassName?: string,
+): PersistentVolumeClaim {
   return {
     metadata: { name, labels },
     spec: { accessModes: ["ReadWriteOnce"], storageClassName, resources: { requests: { storage: size } } },

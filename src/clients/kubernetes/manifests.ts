@@ -1,4 +1,5 @@
 /** How a charm keeps manifests applied from pass to pass. */
+import type { ClusterRoleBinding, Subject } from "kubernetes-types/rbac/v1.js";
 import type { Context } from "../../sdk/index.ts";
 import { Applier, digestOf, type Outcome, type PruneOptions } from "./applier.ts";
 import type { Kubernetes } from "./client.ts";
@@ -50,11 +51,7 @@ export function dropApplied(
   return keepApplied(context, api, set, [], { formerly });
 }
 
-export function clusterRoleBinding(
-  name: string,
-  role: string,
-  subject: { kind: string; name: string; namespace?: string },
-): Manifest {
+export function clusterRoleBinding(name: string, role: string, subject: Subject): Manifest<ClusterRoleBinding> {
   const apiGroup = "rbac.authorization.k8s.io";
   return {
     apiVersion: `${apiGroup}/v1`,

@@ -1,8 +1,16 @@
-/** The parts of Kubernetes' objects that the charms read. */
+/** Kubernetes' own types for its objects, and the small questions that the charms ask of those. */
+import type * as admission from "kubernetes-types/admissionregistration/v1.js";
+import type * as apps from "kubernetes-types/apps/v1.js";
+import type * as core from "kubernetes-types/core/v1.js";
 import type { ObjectMeta } from "kubernetes-types/meta/v1.js";
+import type * as policy from "kubernetes-types/policy/v1.js";
+import type * as rbac from "kubernetes-types/rbac/v1.js";
+import type * as storage from "kubernetes-types/storage/v1.js";
+
+export type Metadata = ObjectMeta & { readonly name: string };
 
 /** An object that the server has given back, and which therefore has a name. */
-export type Stored<T> = T & { readonly metadata: ObjectMeta & { readonly name: string } };
+export type Stored<T> = T & { readonly metadata: Metadata };
 
 export interface ObjectKind {
   readonly apiVersion: string;
@@ -17,100 +25,39 @@ export interface ObjectName extends ObjectKind {
 /** An object of whatever kind, such as one of a user's manifests. */
 export type AnyObject = Stored<ObjectKind>;
 
-export interface Metadata {
-  readonly name: string;
-  readonly namespace?: string;
-  readonly uid?: string;
-  readonly finalizers?: readonly string[];
-  readonly resourceVersion?: string;
-  readonly generation?: number;
-  readonly creationTimestamp?: string;
-  readonly deletionTimestamp?: string;
-  readonly labels?: Readonly<Record<string, string>>;
-  readonly annotations?: Readonly<Record<string, string>>;
-  readonly ownerReferences?: readonly { readonly kind: string; readonly controller?: boolean }[];
-}
+/** The kinds that Keelson writes manifests of. A new one is added here. */
+type WrittenKind =
+  | admission.ValidatingAdmissionPolicy
+  | admission.ValidatingAdmissionPolicyBinding
+  | apps.DaemonSet
+  | apps.Deployment
+  | apps.StatefulSet
+  | core.ConfigMap
+  | core.Namespace
+  | core.Secret
+  | core.Service
+  | core.ServiceAccount
+  | policy.PodDisruptionBudget
+  | rbac.ClusterRole
+  | rbac.ClusterRoleBinding
+  | rbac.Role
+  | rbac.RoleBinding;
 
-export interface Condition {
-  readonly type: string;
-  readonly status: string;
-  readonly reason?: string;
-  readonly message?: string;
-}
+/** An object that Keelson writes. It must name its kind, by which the compiler checks the rest of it. */
+export type Manifest<T = WrittenKind> = T & AnyObject;
 
-export interface NodeTaint {
-  readonly key: string;
-  readonly value?: string;
-  readonly effect: string;
-}
+export type Claim = Stored<core.PersistentVolumeClaim>;
+export type DaemonSet = Stored<apps.DaemonSet>;
+export type Deployment = Stored<apps.Deployment>;
+export type Event = Stored<core.Event>;
+export type Namespace = Stored<core.Namespace>;
+export type Node = Stored<core.Node>;
+export type Pod = Stored<core.Pod>;
+export type StorageClass = Stored<storage.StorageClass>;
+export type Volume = Stored<core.PersistentVolume>;
 
-export interface Node {
-  readonly metadata: Metadata;
-  readonly spec?: {
-    readonly podCIDR?: string;
-    readonly unschedulable?: boolean;
-    readonly taints?: readonly NodeTaint[];
-  };
-  readonly status?: {
-    readonly conditions?: readonly Condition[];
-    readonly nodeInfo?: { readonly kubeletVersion?: string };
-  };
-}
-
-export interface Pod {
-  readonly metadata: Metadata;
-  readonly spec?: {
-    readonly nodeName?: string;
-    readonly volumes?: readonly {
-      readonly emptyDir?: object;
-      readonly persistentVolumeClaim?: { readonly claimName: string };
-    }[];
-  };
-  readonly status?: {
-    readonly phase?: string;
-    readonly conditions?: readonly Condition[];
-    readonly containerStatuses?: readonly {
-      readonly name: string;
-      readonly restartCount?: number;
-      readonly state?: { readonly waiting?: { readonly reason?: string; readonly message?: string } };
-    }[];
-  };
-}
-
-export interface Deployment {
-  readonly metadata: Metadata;
-  readonly status?: Readonly<
-    Partial<Record<"observedGeneration" | "replicas" | "updatedReplicas" | "readyReplicas", number>>
-  > & { readonly conditions?: readonly Condition[] };
-}
-
-export interface Claim {
-  readonly metadata: Metadata;
-  readonly spec: {
-    readonly volumeName?: string;
-    readonly volumeMode?: string;
-    readonly storageClassName?: string;
-    readonly accessModes: readonly string[];
-    readonly resources: { readonly requests: { readonly storage: string } };
-    readonly dataSourceRef?: object;
-  };
-  readonly status?: { readonly phase?: string };
-}
-
-export interface Event {
-  readonly type?: string;
-  readonly involvedObject?: { readonly kind?: string; readonly uid?: string };
-  readonly reason?: string;
-  readonly message?: string;
-  readonly metadata: Metadata;
-}
-
-export interface Manifest {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly metadata: Pick<Metadata, "name" | "namespace" | "labels" | "annotations">;
-  readonly [field: string]: unknown;
-}
+/** The fields that the conditions of every kind share. */
+export type Condition = Pick<core.NodeCondition, "type" | "status" | "reason" | "message">;
 
 export function readiness({ status }: Node | Pod): Condition | undefined {
   return status?.conditions?.find(({ type }) => type === "Ready");
@@ -127,12 +74,12 @@ export const claimsUsedBy = ({ spec }: Pod): string[] =>
 
 /** What Keelson records on a Node. */
 export const annotations = {
-  /** The cluster that made the Node. One that came in a backup names another. */
+  /** This names the cluster that made the Node. One that came in a backup names another. */
   cluster: "keelson.io/cluster",
   labels: "keelson.io/labels",
   taints: "keelson.io/taints",
-  /** Keelson cordoned it, and so may uncordon it. */
+  /** Keelson cordoned the Node, and so may uncordon it. */
   cordoned: "keelson.io/cordoned",
-  /** What it is being drained for, and the pods that were there when that began. */
+  /** This records what the Node is being drained for, and the pods that were there when that began. */
   draining: "keelson.io/draining",
 } as const;

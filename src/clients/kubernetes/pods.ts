@@ -2,7 +2,7 @@ import type { Pod } from "./objects.ts";
 
 export interface Obstacle {
   readonly message: string;
-  /** It will not go by itself. */
+  /** Whether the obstacle will stay until someone acts. */
   readonly stuck: boolean;
 }
 

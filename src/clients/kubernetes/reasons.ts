@@ -2,7 +2,6 @@
 import { hasStatus, type Kubernetes } from "./client.ts";
 import {
   type Condition,
-  type Deployment,
   type Event,
   type Metadata,
   type Node,
@@ -10,6 +9,13 @@ import {
   type Pod,
   readiness,
 } from "./objects.ts";
+
+/** An object of any kind that reports conditions. */
+interface Observed {
+  readonly kind?: string;
+  readonly metadata: Metadata;
+  readonly status?: { readonly conditions?: readonly Condition[] };
+}
 
 const inWords = ({ reason, message }: Pick<Condition, "reason" | "message">): string =>
   [reason, message].filter(Boolean).join(": ");
@@ -39,11 +45,8 @@ async function lastWarning(api: Kubernetes, kind: string, metadata: Metadata): P
   return warning && inWords(warning);
 }
 
-/** Why a Deployment or a StatefulSet lacks pods. A StatefulSet says so only in events. */
-export async function whyNoPods(
-  api: Kubernetes,
-  set: Deployment & { readonly kind?: string },
-): Promise<string | undefined> {
+/** Why a Deployment, a DaemonSet or a StatefulSet lacks pods. A StatefulSet says so only in events. */
+export async function whyNoPods(api: Kubernetes, set: Observed): Promise<string | undefined> {
   const conditions = set.status?.conditions ?? [];
   const failure =
     conditions.find(({ type, status }) => type === "ReplicaFailure" && status === "True") ??
@@ -66,10 +69,7 @@ export async function whyNotReady(api: Kubernetes, pod: Pod): Promise<string | u
 export async function whyStillThere(
   api: Kubernetes,
   { kind }: Pick<ObjectKind, "kind">,
-  {
-    metadata,
-    status,
-  }: { readonly metadata: Metadata; readonly status?: { readonly conditions?: readonly Condition[] } },
+  { metadata, status }: Observed,
 ): Promise<string | undefined> {
   // Each condition of a namespace is something that holds up its deletion.
   const held =

@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { describeError, KeelsonError } from "../../basics/errors.ts";
 import { kinds } from "../../clients/kubernetes/application-objects.ts";
 import { type Access, collectionOf, Kubernetes } from "../../clients/kubernetes/client.ts";
-import { annotations, type Metadata } from "../../clients/kubernetes/objects.ts";
+import { annotations, type Namespace } from "../../clients/kubernetes/objects.ts";
 import { request } from "../../host/http.ts";
 import { providerOf } from "../../spec/provider.ts";
 import type { Spec } from "../../spec/spec.ts";
@@ -96,7 +96,7 @@ export class ExistingProvider implements Provider {
   private async survey(spec: Spec, access: Access): Promise<Finding[]> {
     const api = new Kubernetes({ request, watch: () => undefined }, access);
     const namespace = await api
-      .get<{ metadata: Metadata }>(`${collectionOf(kinds.namespace)}/${spec.name}`)
+      .get<Namespace>(`${collectionOf(kinds.namespace)}/${spec.name}`)
       .catch((error: Error) => {
         throw new Error(`cannot use ${access.server}: ${error.message}`);
       });

@@ -1,10 +1,6 @@
+import type { Lease, LeaseSpec } from "kubernetes-types/coordination/v1.js";
 import type { Kubernetes } from "../../../clients/kubernetes/client.ts";
 import type { Context } from "../../../sdk/index.ts";
-
-interface Lease {
-  readonly holderIdentity?: string;
-  readonly renewTime?: string;
-}
 
 export interface IdleManager {
   readonly name: string;
@@ -12,6 +8,7 @@ export interface IdleManager {
   readonly reason: string;
 }
 
+const leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
 const managers = ["kube-controller-manager", "kube-scheduler"];
 
 /**
@@ -28,12 +25,10 @@ export async function idleManager(
   let idle: IdleManager | undefined;
   for (const name of managers) {
     const key = `lease:${topic}:${name}`;
-    const seen = memory.get(key) as { occasion: string; lease: Lease; renewed: boolean } | undefined;
+    const seen = memory.get(key) as { occasion: string; lease: LeaseSpec; renewed: boolean } | undefined;
     const earlier = seen?.occasion === occasion ? seen : undefined;
     if (earlier?.renewed) continue;
-    const lease =
-      (await api.get<{ spec: Lease }>(`/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/${name}`))?.spec ??
-      {};
+    const lease = (await api.get<Lease>(`${leasesPath}/${name}`))?.spec ?? {};
     const renewed =
       !!earlier && lease.holderIdentity === earlier.lease.holderIdentity && lease.renewTime !== earlier.lease.renewTime;
     memory.set(key, { occasion, lease, renewed });

@@ -1,5 +1,6 @@
 /** What Keelson's own identities may do in Kubernetes. */
 
+import type { ClusterRoleBinding } from "kubernetes-types/rbac/v1.js";
 import { clusterRoleBinding } from "../../../clients/kubernetes/manifests.ts";
 import type { Manifest } from "../../../clients/kubernetes/objects.ts";
 import type { Context } from "../../../sdk/index.ts";
@@ -32,7 +33,7 @@ const nodeReader = "keelson:node-reader";
  * A binding's subjects are replaced in one write, which leaves no moment without access for those who keep it. The
  * owner is among them always, so the list is never empty and is applied over whatever others have added to it.
  */
-function userBinding(name: string, role: string, users: AccessList, level: Level): Manifest {
+function userBinding(name: string, role: string, users: AccessList, level: Level): Manifest<ClusterRoleBinding> {
   const members = Object.entries(users).flatMap(([user, held]) => (including[level].includes(held) ? user : []));
   return {
     apiVersion: `${apiGroup}/v1`,

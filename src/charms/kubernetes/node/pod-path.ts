@@ -1,5 +1,6 @@
 /** A node is active only while a pod on it could reach a Service and resolve a name. */
 
+import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import { type Access, Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
 import { decodeJson } from "../../../interfaces/encoding.ts";
 import type { Dns } from "../../../interfaces/kube-control/terms.ts";
@@ -40,10 +41,6 @@ interface Memory {
 interface Network {
   readonly name?: string;
   readonly plugins?: readonly (Plugin & { readonly ipam?: { readonly ranges?: { subnet: string }[][] } })[];
-}
-
-interface EndpointSlice {
-  readonly endpoints?: readonly { readonly nodeName?: string; readonly conditions?: { readonly ready?: boolean } }[];
 }
 
 /** The nodes that have a ready DNS pod. */

@@ -1,3 +1,4 @@
+import type { Eviction } from "kubernetes-types/policy/v1.js";
 import { kinds } from "../../../../clients/kubernetes/application-objects.ts";
 import { hasStatus, type Kubernetes, KubernetesError } from "../../../../clients/kubernetes/client.ts";
 import {
@@ -53,7 +54,12 @@ export async function drain(api: Kubernetes, node: Node, purpose: string): Promi
     const { name, namespace, uid } = pod.metadata;
     // A StatefulSet's next pod has the same name, and may be on another node by now.
     const deleteOptions = { preconditions: { uid } };
-    const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name, namespace }, deleteOptions };
+    const eviction: Eviction = {
+      apiVersion: "policy/v1",
+      kind: "Eviction",
+      metadata: { name, namespace },
+      deleteOptions,
+    };
     try {
       await api.create(`${podPath(pod)}/eviction`, eviction);
     } catch (error) {

@@ -1,6 +1,7 @@
 /** Which labels and taints a node should have, and the one patch that gives it them. Pure. */
 
-import { annotations, type Node, type NodeTaint } from "../../../../clients/kubernetes/objects.ts";
+import type { Taint as NodeTaint } from "kubernetes-types/core/v1.js";
+import { annotations, type Node } from "../../../../clients/kubernetes/objects.ts";
 import { decodeJson } from "../../../../interfaces/encoding.ts";
 import { type Config, parseTaint, splitItems, type Taint } from "../../../../sdk/index.ts";
 import { labelChanges, labelsFor, recordOf, type WantedLabels } from "../../../machine/labels.ts";
