@@ -14,9 +14,12 @@ import { fromCondaForge, fromReleases } from "./sources.ts";
 
 export interface ArtifactSettings {
   readonly cache: string;
-  /** Keelson's own bundles, as `<name>.cjs`. */
+  /** This directory holds Keelson's own bundles, as `<name>.cjs`. */
   readonly bundles: string;
-  /** Programs that the user supplies, as `<name>-<version>-<architecture>`, or with none for this machine's. */
+  /**
+   * This directory holds the programs that the user supplies, as `<name>-<version>-<architecture>`. A name with no
+   * architecture is for this machine's.
+   */
   readonly supplied?: string;
   readonly micromamba?: string;
   readonly mirror?: string;
@@ -77,7 +80,10 @@ export class Artifacts {
     }
     // Any runtime that another machine left in the cache runs the agent, so an air gap needs no download of this one's.
     const spare = wanted.has("node") ? this.cached(spareRuntime(architecture)) : undefined;
-    if (spare && wanted.delete("node")) found.set("node", spare);
+    if (spare) {
+      wanted.delete("node");
+      found.set("node", spare);
+    }
     const missing = (): Program[] => [...wanted.values()].filter((each) => !this.cached(keyOf(each, architecture)));
     if (wanted.size > 0) {
       const onWait = (): void => progress.report("waiting for another download into the same cache");
@@ -96,7 +102,7 @@ export class Artifacts {
     return found;
   }
 
-  /** Like `fetch`, but it trusts no seal of these programs, and clears the cache of whatever else is damaged. */
+  /** Fetches without trusting the seals of these programs, and clears the cache of whatever else is damaged. */
   async fetchThoroughly(
     ids: readonly string[],
     architecture: Architecture,
@@ -118,7 +124,8 @@ export class Artifacts {
     if (!existsSync(supplied))
       throw new KeelsonError("invalid", `KEELSON_ARTIFACTS names ${supplied}, which does not exist`);
     const path = join(supplied, id.replace("@", "-"));
-    return [`${path}-${architecture}`, ...(isOwn ? [path] : [])].find((each) => existsSync(each));
+    if (existsSync(`${path}-${architecture}`)) return `${path}-${architecture}`;
+    return isOwn && existsSync(path) ? path : undefined;
   }
 
   /** Hashes a file only the first time that it is seen as it is now. */
@@ -131,18 +138,14 @@ export class Artifacts {
   private async obtain(programs: readonly Program[], architecture: Architecture, progress: Progress): Promise<void> {
     const { cache, micromamba, mirror } = this.settings;
     const work = join(cache, "downloads");
-    const keep = async (program: Program, path: string): Promise<void> =>
-      void (await this.remember(keyOf(program, architecture), path));
+    const keep = async (program: Program, path: string): Promise<void> => {
+      await this.remember(keyOf(program, architecture), path);
+    };
     const packaged = programs.filter((program) => micromamba && program.condaPackage);
     if (micromamba && packaged.length > 0)
       await fromCondaForge(micromamba, architecture, packaged, work, progress, keep);
-    await fromReleases(
-      mirror,
-      programs.filter((program) => !packaged.includes(program)),
-      work,
-      progress,
-      keep,
-    );
+    const released = programs.filter((program) => !packaged.includes(program));
+    await fromReleases(mirror, released, work, progress, keep);
   }
 
   private cached(key: string): Blob | undefined {

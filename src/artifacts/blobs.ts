@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Blob } from "../model/state/entities.ts";
 import { sha256OfFile, temporaryFor } from "../system/files.ts";
 
-/** Files kept under the SHA-256 of their content. One is there whole, or not at all. */
+/** Keeps files under the SHA-256 of their content. A file is there whole, or not at all. */
 export class Blobs {
   constructor(readonly directory: string) {}
 
@@ -28,7 +28,7 @@ export class Blobs {
     return rm(this.pathOf(sha256), { force: true });
   }
 
-  /** Called just before a new file is given its name. */
+  /** This is called just before a new file is given its name. */
   protected prepare(_temporary: string, _blob: Blob): void {}
 
   private async add(fill: (temporary: string) => Promise<void>): Promise<Blob> {

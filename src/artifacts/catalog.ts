@@ -5,7 +5,7 @@ import type { Architecture } from "../model/state/entities.ts";
 
 export interface Release {
   readonly url: string;
-  /** The project's published SHA-256: alone in its file, or in a list by file name. */
+  /** The URL of the project's published SHA-256, which is alone in its file or in a list by file name. */
   readonly checksums: string;
   /** The program's path in the download, if that is a tarball. */
   readonly member?: string;
@@ -14,7 +14,7 @@ export interface Release {
 export interface Program {
   readonly name: string;
   readonly version: string;
-  /** The conda-forge package that has it as `bin/<name>`. */
+  /** The conda-forge package that has the program as `bin/<name>`. */
   readonly condaPackage?: string;
   readonly release: Release;
 }
@@ -29,7 +29,7 @@ const kubernetesPackages: Readonly<Record<string, string>> = {
   "kube-controller-manager": "kubernetes-server",
   "kube-scheduler": "kubernetes-server",
   kubelet: "kubernetes-node",
-  // For the benchmark alone.
+  // Only the benchmark uses kubeadm.
   kubeadm: "kubernetes-node",
   "kube-proxy": "kubernetes-node",
   kubectl: "kubernetes-client",

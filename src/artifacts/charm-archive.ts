@@ -11,14 +11,14 @@ import { quote } from "../basics/suggest.ts";
 
 const mebibyte = 1024 * 1024;
 export const charmLimits = { packed: 256 * mebibyte, unpacked: 1024 * mebibyte, entries: 50_000 } as const;
-/** In the archive of a charm written with the SDK: what it says of itself, and its code as one module. */
+/** The archive of a charm that is written with the SDK holds the charm's metadata, and its code as one module. */
 export const sdkFiles = { meta: "keelson.json", code: "keelson.cjs" } as const;
 
 export interface CharmEntry {
   readonly path: string;
   readonly size: number;
   readonly executable: boolean;
-  /** Where it leads, if it is a symbolic link. */
+  /** Where the entry leads, if it is a symbolic link. */
   readonly target?: string;
   open(): Promise<Readable>;
 }
@@ -33,9 +33,10 @@ export const tooLarge = (limit: keyof typeof charmLimits): KeelsonError =>
 
 /** Follows links as the kernel would, since one may lead out through another. */
 function leavesCharm(links: ReadonlyMap<string, string>, path: string): boolean {
-  const done = [] as string[];
+  const done: string[] = [];
   const ahead = path.split("/");
-  for (let hops = 0, part = ahead.shift(); part !== undefined; part = ahead.shift()) {
+  let hops = 0;
+  for (let part = ahead.shift(); part !== undefined; part = ahead.shift()) {
     if (part === ".." && done.pop() === undefined) return true;
     if (["", ".", ".."].includes(part)) continue;
     const target = links.get([...done, part].join("/"));
@@ -47,7 +48,8 @@ function leavesCharm(links: ReadonlyMap<string, string>, path: string): boolean 
 }
 
 export function refuseEscapes(entries: readonly Pick<CharmEntry, "path" | "target">[]): void {
-  const links = new Map(entries.flatMap(({ path, target }) => (target === undefined ? [] : [[path, target] as const])));
+  const links = new Map<string, string>();
+  for (const { path, target } of entries) if (target !== undefined) links.set(path, target);
   const paths = new Set(entries.map(({ path }) => path));
   if (paths.size < entries.length) throw new KeelsonError("invalid", "the charm holds two files of one name");
   for (const { path } of entries) {
@@ -100,7 +102,7 @@ export async function withCharm<T>(archive: string, use: (entries: readonly Char
   }
 }
 
-/** Other files in the directory stay. Hooks are made executable, as Juju makes them. */
+/** Unpacks into a directory whose other files stay. Hooks are made executable, as Juju makes them. */
 export async function unpack(entries: readonly CharmEntry[], directory: string): Promise<void> {
   for (const { path, target, executable, open } of entries) {
     const destination = join(directory, path);

@@ -50,7 +50,7 @@ export class CharmBlobs {
     private readonly quota = defaultQuota,
   ) {}
 
-  /** What is no charm is not kept. With an `uploader`, the archive counts against that user's quota until it is used. */
+  /** Keeps an archive if it is a charm. With an `uploader`, it counts against that user's quota until it is used. */
   async add(content: AsyncIterable<Uint8Array>, uploader?: string): Promise<StoredCharm> {
     const upload: Upload = { uploader: uploader ?? "", size: 0 };
     const temporary = temporaryFor(this.blobs.pathOf("upload"));

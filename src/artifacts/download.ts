@@ -60,8 +60,9 @@ export async function publishedDigest(checksums: string, url: string, signal: Ab
     if (!response.ok) throw refusal(checksums, response.status);
     return response.text();
   });
-  const entries = [...text.matchAll(/^([0-9a-f]{64})(?:[ \t]+\*?(\S+))?[ \t\r]*$/gim)];
-  const digest = entries.find(([, , file]) => (file ? basename(file) === basename(url) : entries.length === 1))?.[1];
+  const lines = text.matchAll(/^([0-9a-f]{64})(?:[ \t]+\*?(\S+))?[ \t\r]*$/gim);
+  const entries = Array.from(lines, ([, digest, file]) => ({ digest, file }));
+  const digest = entries.find(({ file }) => (file ? basename(file) === basename(url) : entries.length === 1))?.digest;
   if (!digest) throw new KeelsonError("failed", `${checksums} has no SHA-256 for ${basename(url)}`);
   return digest.toLowerCase();
 }

@@ -1,14 +1,17 @@
 import type { Dispatcher, RequestInit, Response } from "undici";
 
 export interface Trust {
-  /** PEM, in place of the usual authorities. */
+  /** The authority to trust in place of the usual ones, as PEM. */
   readonly ca?: string;
   readonly verify?: boolean;
 }
 
 const dispatchers = new Map<string, Dispatcher>();
 
-/** `fetch` through `HTTPS_PROXY` and its kin, which Node's own ignores. Loaded late, as most commands call nothing outside. */
+/**
+ * Fetches through `HTTPS_PROXY` and its kin, which Node's own `fetch` ignores. The library is loaded late, since most
+ * commands call nothing outside.
+ */
 export async function fetchOutside(
   url: string,
   init: RequestInit,

@@ -9,7 +9,7 @@ export class ProgramCache extends Blobs {
     return conditionOf(this.pathOf(blob.sha256), blob) === "intact";
   }
 
-  /** Reads it through, and so also finds damage that has left its seal whole. */
+  /** Reads the blob through, and so also finds damage that has left its seal whole. */
   readsTrue(blob: Blob): boolean {
     return conditionOf(this.pathOf(blob.sha256), blob, true) === "intact";
   }

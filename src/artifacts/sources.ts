@@ -66,7 +66,7 @@ export async function fromCondaForge(
   }
   // This also takes the environment off the list in the user's home.
   await run([micromamba, "env", "remove", "--yes", "--root-prefix", root, "--prefix", prefix], { mayFail: true });
-  // Kept until now, so that a fetch that was interrupted finds the packages that it had finished.
+  // The packages stay until now, so that a fetch that was interrupted finds those that it had finished.
   await rm(root, { recursive: true, force: true });
 }
 

@@ -4,7 +4,7 @@ import { collectionOf, type Kubernetes } from "../clients/kubernetes/client.ts";
 import { type Claim, claimsUsedBy, type Pod, podPath } from "../clients/kubernetes/objects.ts";
 import type { ClaimRecord } from "../model/status/application-status.ts";
 
-/** As plans and records name it. */
+/** The name that plans and records give a claim. */
 export const claimName = ({ metadata }: Claim): string => `${metadata.namespace}/${metadata.name}`;
 
 /**

@@ -17,7 +17,7 @@ import { sha256 } from "../system/digest.ts";
 
 export interface Identity extends OperatorCertificate {
   readonly password: string;
-  /** The cluster and the rotation that it was made for. */
+  /** The cluster and the rotation that the identity was made for. */
   readonly generation: string;
 }
 
@@ -26,7 +26,7 @@ export interface OperatorPlan {
   readonly namespace: string;
   readonly info: ProvisioningInfo;
   readonly identity: Identity;
-  /** The pod is replaced when it changes. */
+  /** The pod is replaced when the stamp changes. */
   readonly stamp: string;
 }
 
@@ -35,7 +35,7 @@ export const selectorOf = (application: string): Data => ({
   "operator.juju.is/target": "application",
 });
 
-/** On the pod: the digest of what it reads only at its start. */
+/** This annotation on the pod holds the digest of what the pod reads only at its start. */
 export const configAnnotation = "keelson.io/config";
 
 const keys = {
@@ -81,6 +81,7 @@ function podOf({ application, info }: OperatorPlan): PodSpec {
   const name = operatorOf(application);
   const scratch = { state: dirname(machinePaths.userCharms), run: dirname(machinePaths.tunnel), tmp: "/tmp" };
   const mounts = { ...scratch, config: dirname(machinePaths.agentConfig), charm: operatorData };
+  const emptyVolumes = info["charm-storage"] ? Object.keys(scratch) : [...Object.keys(scratch), "charm"];
   const port = operatorPod.healthPort;
   const container: Container = {
     name: "operator",
@@ -108,7 +109,7 @@ function podOf({ application, info }: OperatorPlan): PodSpec {
     },
     volumes: [
       { name: "config", secret: { secretName: name, defaultMode: 0o440 } },
-      ...[...Object.keys(scratch), ...(info["charm-storage"] ? [] : ["charm"])].map((name) => ({ name, emptyDir: {} })),
+      ...emptyVolumes.map((name) => ({ name, emptyDir: {} })),
     ],
   };
 }
@@ -129,11 +130,11 @@ export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set:
   const labels = { ...labelsOf(application), ...selector };
   const metadata = { name, namespace, labels, annotations };
   const { password, generation, "ca-cert": ca } = identity;
-  const read = {
+  const readAtStart = {
     [keys.login]: JSON.stringify({ url: "", ca, tag: `application-${application}`, password, model, generation }),
     [keys.addresses]: info["api-addresses"].join("\n"),
   };
-  const data = encoded({ ...read, [keys.cert]: identity.cert, [keys.key]: identity["private-key"], "ca.crt": ca });
+  const data = encoded({ ...readAtStart, [keys.cert]: identity.cert, [keys.key]: identity["private-key"], "ca.crt": ca });
   const pullSecret: Manifest<Secret> = {
     ...kinds.secret,
     metadata: { ...metadata, name: pullSecretOf(application) },
@@ -147,10 +148,10 @@ export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set:
     { ...kinds.role, metadata, rules: rulesOf(application) },
     { ...kinds.roleBinding, metadata, roleRef, subjects: [{ kind: "ServiceAccount", name, namespace }] },
     { ...kinds.secret, metadata, type: "Opaque", data },
-    ...(isPrivate(info["image-details"]) ? [pullSecret] : []),
   ];
+  if (isPrivate(info["image-details"])) support.push(pullSecret);
   const template: PodTemplateSpec = {
-    metadata: { labels, annotations: { ...annotations, [configAnnotation]: sha256(JSON.stringify([read, stamp])) } },
+    metadata: { labels, annotations: { ...annotations, [configAnnotation]: sha256(JSON.stringify([readAtStart, stamp])) } },
     spec: podOf(plan),
   };
   const volumeClaimTemplates = storage && [

@@ -23,7 +23,7 @@ const inOrder = [
 export interface Removal {
   readonly namespace: string;
   readonly application: string;
-  /** No pod is waited for. */
+  /** A forced removal waits for no pod. */
   readonly force: boolean;
   /** The claims that the user agreed to erase. Any other stays, unless it never had a volume. */
   readonly claims: readonly string[];
@@ -36,7 +36,7 @@ export interface Remains {
   readonly kept: readonly string[];
 }
 
-/** Deletes what there is of an application. It is done once a call finds nothing pending. */
+/** Deletes what there is of an application. The removal is done once a call finds nothing pending. */
 export async function removeObjects(api: Kubernetes, removal: Removal): Promise<Remains> {
   const { namespace, application, force } = removal;
   const kept: string[] = [];
@@ -60,13 +60,17 @@ export async function removeObjects(api: Kubernetes, removal: Removal): Promise<
         await api.delete(`${collection}/${name}${isHasty ? "?gracePeriodSeconds=0" : ""}`);
     }
   }
-  for (const kind of pending ? [] : [kinds.policyBinding, kinds.policy]) {
+  if (!pending) await removePolicy(api, removal);
+  return { pending, kept };
+}
+
+async function removePolicy(api: Kubernetes, { namespace, application }: Removal): Promise<void> {
+  for (const kind of [kinds.policyBinding, kinds.policy]) {
     await api.delete(`${collectionOf(kind)}/${policyNameOf(namespace, application)}`).catch((error: unknown) => {
       // Whoever may not delete a policy could not have made it either.
       if (!hasStatus(error, 403)) throw error;
     });
   }
-  return { pending, kept };
 }
 
 /** Deletes the namespace if this cluster made it, and says so for as long as it is on its way out. */
@@ -79,8 +83,10 @@ export async function removeNamespace(api: Kubernetes, name: string, cluster: st
     return withReason(pending, await whyStillThere(api, kinds.namespace, namespace));
   // The claims that are left were in no plan, and would go with the namespace. So that becomes the user's own.
   const holdsClaims = (await api.list(collectionOf(kinds.claim, name))).length > 0;
-  await (holdsClaims
-    ? api.patch(path, { metadata: { annotations: { [annotations.cluster]: null } } })
-    : api.delete(path));
-  return holdsClaims ? undefined : pending;
+  if (holdsClaims) {
+    await api.patch(path, { metadata: { annotations: { [annotations.cluster]: null } } });
+    return;
+  }
+  await api.delete(path);
+  return pending;
 }

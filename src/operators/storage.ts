@@ -11,8 +11,10 @@ import type { Spec } from "../spec/spec.ts";
 export function needsStorage({ kind, operatorStorage = false, bases = [], minJujuVersion = "0" }: CharmMeta): boolean {
   if (kind === "sdk") return operatorStorage;
   const [release = "", tag] = minJujuVersion.split("-");
+  const order = compareVersions(release, "2.8.0");
   // A tagged version comes before its release.
-  return bases.length === 0 && compareVersions(release, "2.8.0") < Number(tag !== undefined);
+  const isOlder = order < 0 || (order === 0 && tag !== undefined);
+  return bases.length === 0 && isOlder;
 }
 
 function lookUp({ operators }: Spec, name: string): Pick<CharmStorage, "provider" | "attributes"> | undefined {

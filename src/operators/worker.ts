@@ -35,9 +35,9 @@ import { type Removal, removeObjects } from "./removal.ts";
 /** Where the operators run, and who is told how they fare. */
 export interface Site {
   readonly namespace: string;
-  /** Passwords and certificates are replaced when it changes. */
+  /** Passwords and certificates are replaced when the generation changes. */
   readonly generation: string;
-  /** Pods are replaced when it changes. Without one the nodes are not ready for them. */
+  /** Pods are replaced when the stamp changes. There is none while the nodes are not ready for them. */
   readonly stamp: string | undefined;
   access(): Promise<Access>;
   removalOf(application: string): Removal;
@@ -45,7 +45,7 @@ export interface Site {
   agreedLosses(application: string): readonly string[];
   recordClaims(application: string, claims: Pick<ClaimRecord, "names" | "lost">): Promise<void>;
   note(application: string, obstacle: Obstacle | undefined): void;
-  /** Nothing of it is left but the claims that are `kept`. */
+  /** This is called once nothing of the application is left but the claims that are `kept`. */
   release(application: string, kept: readonly string[]): Promise<void>;
 }
 
@@ -87,11 +87,15 @@ export class OperatorWorker {
     const follow = async (next: () => Promise<unknown>): Promise<void> => {
       while (await next().catch(() => false)) this.notifier.notify();
     };
-    const add = (names: readonly string[]): unknown => names.map((name) => this.applications.add(name));
+    const add = (names: readonly string[]): readonly string[] => {
+      for (const name of names) this.applications.add(name);
+      return names;
+    };
     add(lives.initial);
     void follow(() => lives.next().then(add));
     void follow(() => addresses.next());
-    for (let unfinished = 0; !signal.aborted; ) {
+    let unfinished = 0;
+    while (!signal.aborted) {
       unfinished = (await this.pass(signal)) ? 0 : unfinished + 1;
       const milliseconds = unfinished ? backoff(unfinished, 100, 5000) : driftInterval;
       await this.notifier.wait(signal, { clock: this.network.clock, milliseconds });
@@ -100,9 +104,10 @@ export class OperatorWorker {
     this.watches.close();
   }
 
-  /** Returns whether nothing is left that needs another soon. */
+  /** Returns whether the work is finished, so that no other pass is needed soon. */
   private async pass(signal: AbortSignal): Promise<boolean> {
-    let [connecting, finished]: [Promise<Kubernetes> | undefined, boolean] = [undefined, true];
+    let connecting: Promise<Kubernetes> | undefined;
+    let finished = true;
     for (const name of [...this.applications]) {
       if (signal.aborted) break;
       try {
@@ -113,9 +118,8 @@ export class OperatorWorker {
           continue;
         }
         connecting ??= this.connect();
-        const obstacle = await (found.life === "dead"
-          ? this.remove(await connecting, name)
-          : this.keep(await connecting, name));
+        const api = await connecting;
+        const obstacle = found.life === "dead" ? await this.remove(api, name) : await this.keep(api, name);
         this.site.note(name, obstacle);
         finished &&= !obstacle || obstacle.stuck;
       } catch (error) {
@@ -158,7 +162,7 @@ export class OperatorWorker {
       throw new KeelsonError("refused", `its storage must be of kubernetes, not ${provider}`);
     await this.claimNamespace(api);
     const identity = await this.identityOf(api, application);
-    // Before any pod, so that none has a password that opens nothing.
+    // The password is set before any pod is made, so that none has a password that opens nothing.
     only(await this.facade.setPasswords([{ tag, password: identity.password }]));
     await this.guard(api, application);
     const { support, set } = operatorObjects({ application, namespace, info, identity, stamp });
@@ -177,7 +181,7 @@ export class OperatorWorker {
     return { message: reason ?? "its pod is starting", stuck: false };
   }
 
-  /** One that is the user's own is used as it is, and never removed. */
+  /** A namespace that is the user's own is used as it is, and never removed. */
   private async claimNamespace(api: Kubernetes): Promise<void> {
     const metadata = { name: this.site.namespace, annotations: { [annotations.cluster]: this.facade.modelUuid } };
     const manifest = { ...kinds.namespace, metadata };
@@ -216,7 +220,7 @@ export class OperatorWorker {
     }
   }
 
-  /** Claim templates cannot change, so for another the set is made anew. Its claims stay. */
+  /** Claim templates cannot change, so a set that needs another is made anew. Its claims stay. */
   private async applySet(api: Kubernetes, set: Manifest<StatefulSet>): Promise<Stored<StatefulSet>> {
     try {
       return await api.apply(set);

@@ -4,7 +4,7 @@ import type { Membership, Swarm, SwarmNode } from "./objects.ts";
 
 export class DockerError extends Error {
   constructor(
-    /** 0 when no answer came. */
+    /** The HTTP status is 0 when no answer came. */
     readonly status: number,
     message: string,
   ) {
@@ -28,16 +28,12 @@ export class Docker {
   ) {}
 
   async call<T>(method: "GET" | "POST" | "DELETE", path: string, body?: object, timeout = 10_000): Promise<T> {
-    const response = await this.host.request({
-      ...this.daemon,
-      url: this.daemon.url + path,
-      method,
-      timeout,
-      ...(body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } }),
-    });
+    const content = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+    const response = await this.host.request({ ...this.daemon, url: this.daemon.url + path, method, timeout, ...content });
     const answer = decodeJson(response.body);
     if (response.status >= 200 && response.status < 300) return answer as T;
-    const message = String(Reflect.get(Object(answer), "message") ?? response.body);
+    const failure = answer as { readonly message?: unknown } | null | undefined;
+    const message = String(failure?.message ?? response.body);
     throw new DockerError(response.status, message.replace(/^rpc error: code = \w+ desc = /, "").slice(0, 500));
   }
 

@@ -14,7 +14,7 @@ export interface Membership {
   readonly Error: string;
   /** The address that the node gave the others when it joined. */
   readonly NodeAddr?: string;
-  /** Only a manager has it, and its id is empty while there is no quorum. */
+  /** Only a manager knows the cluster, and its id is empty while there is no quorum. */
   readonly Cluster?: Pick<Swarm, "ID" | "CreatedAt">;
 }
 
@@ -70,7 +70,7 @@ export interface Network {
   readonly Name: string;
   readonly Options: Labels | null;
   readonly IPAM?: { readonly Config: readonly { readonly Subnet?: string; readonly Gateway?: string }[] | null };
-  /** Only a lookup by id lists them. An address is as `172.17.0.2/16`. */
+  /** Only a lookup by id lists the containers. An address looks like `172.17.0.2/16`. */
   readonly Containers?: Readonly<Record<string, { readonly EndpointID: string; readonly IPv4Address: string }>> | null;
 }
 

@@ -25,7 +25,7 @@ export interface Outcome {
 }
 
 interface Member {
-  /** It has the set's label. */
+  /** The manifest already has the set's label. */
   readonly manifest: AnyObject;
   readonly digest: string;
   /** The object as it was before this run. */
@@ -177,7 +177,10 @@ export class Applier {
         const path = await this.discovery.findInAnyVersion(entry);
         const found = path && (await this.api.get<AnyObject>(path));
         if (!found || !this.mayPrune(found)) return;
-        if (holdsData(entry, found) && !erase.includes(nameOf(entry))) return void kept.add(entry);
+        if (holdsData(entry, found) && !erase.includes(nameOf(entry))) {
+          kept.add(entry);
+          return;
+        }
         // The uid spares an object that someone made under this name a moment ago. A Job would leave its pods by default.
         await this.api.delete(path, { preconditions: { uid: found.metadata.uid }, propagationPolicy: "Background" });
       });

@@ -51,7 +51,7 @@ export class Kubernetes {
     return this.discovery.locate(object);
   }
 
-  /** Server-side apply, which stores nothing when nothing differs. */
+  /** This is a server-side apply, which stores nothing when nothing differs. */
   async apply<T>(manifest: AnyObject): Promise<T> {
     return this.applyAt(await this.locate(manifest), manifest);
   }
@@ -70,7 +70,7 @@ export class Kubernetes {
     await this.unlessMissing(this.call("PATCH", path, patch, "application/strategic-merge-patch+json"));
   }
 
-  /** For what is not JSON, such as a log. */
+  /** Reads an answer that is not JSON, such as a log. */
   text(path: string): Promise<string> {
     return this.send("GET", path);
   }

@@ -1,6 +1,6 @@
 export class KubernetesError extends Error {
   constructor(
-    /** It is 0 when no answer came. */
+    /** The HTTP status is 0 when no answer came. */
     readonly status: number,
     message: string,
   ) {

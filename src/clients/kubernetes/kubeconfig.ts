@@ -3,7 +3,7 @@ import type { Access } from "./client.ts";
 
 export const configDirectory = "/etc/keelson/kubernetes";
 export const apiPort = 6443;
-/** On every node: the API server itself on a control plane, and the proxy to them all on a worker. */
+/** On a control plane this address is the API server itself, and on a worker it is the proxy to them all. */
 export const localApiServer = `https://127.0.0.1:${apiPort}`;
 
 /** JSON is YAML in which every string is quoted, so no value can be read as anything but text. */

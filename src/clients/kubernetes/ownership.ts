@@ -4,7 +4,7 @@ import { fieldManager } from "./client.ts";
 import type { AnyObject, ObjectKind } from "./objects.ts";
 import { groupOf } from "./paths.ts";
 
-/** It goes on the object itself and never into a pod template, so marking a workload restarts none of its pods. */
+/** The label goes on the object itself and never into a pod template, so marking a workload restarts no pod. */
 const setLabel = "keelson.io/set";
 /** An object with this is never pruned. One that was there before Keelson applied it gets it, and users may add it. */
 const keepAnnotation = "keelson.io/keep";
@@ -32,7 +32,7 @@ export function withKeepAnnotation(manifest: AnyObject): AnyObject {
 }
 
 /**
- * Whether Keelson made it, and nobody has asked to keep it. Releases that labelled nothing applied their objects under
+ * Whether Keelson made the object, and nobody has asked to keep it. Releases that labelled nothing applied their objects under
  * the same field manager, and so those are adopted.
  */
 export function isKeelsons(object: AnyObject): boolean {

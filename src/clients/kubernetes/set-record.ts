@@ -48,12 +48,12 @@ export class SetRecord {
     return Array.isArray(listed) ? listed.filter(isEntry) : [];
   }
 
-  /** Whether a release that recorded only digests wrote it. The next write replaces those with a list. */
+  /** Whether a release that recorded only digests wrote the record. The next write replaces those with a list. */
   get predatesPruning(): boolean {
     return this.stored?.data?.manifests !== undefined && this.stored.data.objects === undefined;
   }
 
-  /** It fails with 409 if another leader has written since this one read, so that neither drops the other's entries. */
+  /** A write fails with 409 if another leader has written since this one read, so neither drops the other's entries. */
   async write(entries: readonly Entry[]): Promise<void> {
     const name = nameFor(this.set);
     const objects = JSON.stringify(entries);
