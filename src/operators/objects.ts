@@ -134,7 +134,12 @@ export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set:
     [keys.login]: JSON.stringify({ url: "", ca, tag: `application-${application}`, password, model, generation }),
     [keys.addresses]: info["api-addresses"].join("\n"),
   };
-  const data = encoded({ ...readAtStart, [keys.cert]: identity.cert, [keys.key]: identity["private-key"], "ca.crt": ca });
+  const data = encoded({
+    ...readAtStart,
+    [keys.cert]: identity.cert,
+    [keys.key]: identity["private-key"],
+    "ca.crt": ca,
+  });
   const pullSecret: Manifest<Secret> = {
     ...kinds.secret,
     metadata: { ...metadata, name: pullSecretOf(application) },
@@ -151,7 +156,10 @@ export function operatorObjects(plan: OperatorPlan): { support: Manifest[]; set:
   ];
   if (isPrivate(info["image-details"])) support.push(pullSecret);
   const template: PodTemplateSpec = {
-    metadata: { labels, annotations: { ...annotations, [configAnnotation]: sha256(JSON.stringify([readAtStart, stamp])) } },
+    metadata: {
+      labels,
+      annotations: { ...annotations, [configAnnotation]: sha256(JSON.stringify([readAtStart, stamp])) },
+    },
     spec: podOf(plan),
   };
   const volumeClaimTemplates = storage && [

@@ -1,3 +1,5 @@
+import type { Deployment, StatefulSet } from "kubernetes-types/apps/v1.js";
+import type { Container, EnvVarSource, PodSpec, Probe, Secret, Service } from "kubernetes-types/core/v1.js";
 import { claimTemplate, kinds, labelsOf, pullSecretOf } from "../../clients/kubernetes/application-objects.ts";
 import type { Manifest } from "../../clients/kubernetes/objects.ts";
 import type { WorkloadView } from "../../model/views/view.ts";
@@ -8,11 +10,11 @@ import { sha256 } from "../../system/digest.ts";
 export const revisionAnnotation = "keelson.io/revision";
 
 export interface WorkloadObjects {
-  readonly secret: Manifest;
+  readonly secret: Manifest<Secret>;
   /** There is no Service if no container has a port. */
-  readonly service?: Manifest;
+  readonly service?: Manifest<Service>;
   /** This is a StatefulSet where there is storage, and else a Deployment. */
-  readonly set: Manifest;
+  readonly set: Manifest<Deployment | StatefulSet>;
   readonly selector: Readonly<Record<string, string>>;
   readonly revision: string;
   readonly replicas: number;
@@ -20,11 +22,17 @@ export interface WorkloadObjects {
 
 const keyOf = (...parts: string[]): string => sha256(JSON.stringify(parts)).slice(0, 16);
 
-function containerOf(application: string, name: string, spec: ContainerSpec): object {
-  const { image, command, env = {}, files = {}, ports = {}, mounts = {}, readyPath: path } = spec;
+function readinessProbe(port: number, path: string | undefined): Probe {
+  const check = path ? { httpGet: { port, path } } : { tcpSocket: { port } };
+  return { ...check, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 5 };
+}
+
+function containerOf(application: string, name: string, spec: ContainerSpec): Container {
+  const { image, command, env = {}, files = {}, ports = {}, mounts = {}, readyPath } = spec;
   const [port] = Object.values(ports);
-  const probe = path ? { httpGet: { port, path } } : { tcpSocket: { port } };
-  const reference = (key: string): object => ({ secretKeyRef: { name: application, key: keyOf(name, "env", key) } });
+  const reference = (key: string): EnvVarSource => ({
+    secretKeyRef: { name: application, key: keyOf(name, "env", key) },
+  });
   return {
     name,
     image,
@@ -41,7 +49,7 @@ function containerOf(application: string, name: string, spec: ContainerSpec): ob
         subPath: keyOf(name, "files", mountPath),
       })),
     ],
-    readinessProbe: port && { ...probe, periodSeconds: 1, timeoutSeconds: 3, failureThreshold: 5 },
+    readinessProbe: port === undefined ? undefined : readinessProbe(port, readyPath),
   };
 }
 
@@ -57,7 +65,7 @@ export function workloadObjects(application: string, view: WorkloadView, spec: W
       ]),
     ),
   );
-  const pod = {
+  const pod: PodSpec = {
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     imagePullSecrets: view.isPrivate ? [{ name: pullSecretOf(application) }] : undefined,

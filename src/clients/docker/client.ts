@@ -29,7 +29,13 @@ export class Docker {
 
   async call<T>(method: "GET" | "POST" | "DELETE", path: string, body?: object, timeout = 10_000): Promise<T> {
     const content = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-    const response = await this.host.request({ ...this.daemon, url: this.daemon.url + path, method, timeout, ...content });
+    const response = await this.host.request({
+      ...this.daemon,
+      url: this.daemon.url + path,
+      method,
+      timeout,
+      ...content,
+    });
     const answer = decodeJson(response.body);
     if (response.status >= 200 && response.status < 300) return answer as T;
     const failure = answer as { readonly message?: unknown } | null | undefined;
