@@ -2,7 +2,7 @@ import { KeelsonError } from "../basics/errors.ts";
 import type { Database } from "./database.ts";
 import { chunksOf } from "./rows.ts";
 
-const tables = ["settings", "entities", "changes", "events"] as const;
+const tables = ["settings", "entities", "events"] as const;
 
 /** Copies a store into an empty one of the same format, in one transaction. Sealed values stay as they are. */
 export function copyStore(from: Database, to: Database): Promise<void> {

@@ -15,8 +15,6 @@ export interface Tables {
   settings: { name: string; value: string };
   /** `body` is JSON, or sealed JSON for the kinds that hold secrets. */
   entities: { cluster: string; kind: string; id: string; body: string };
-  /** The change feed: who changed what, and never the values. */
-  changes: { revision: number; cluster: string; kind: string; id: string; actor: string; at: number };
   events: {
     id: number;
     cluster: string;

@@ -75,6 +75,11 @@ const migrations: readonly Migration[] = [
       await database.updateTable("events").set({ source: "controller" }).where("actor", "=", "controller").execute();
     },
   },
+  {
+    async change({ schema }) {
+      await schema.dropTable("changes").execute();
+    },
+  },
 ];
 
 /** Each step runs in one transaction with its record, which Kysely's own migrator does not do on SQLite. */

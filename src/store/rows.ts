@@ -1,4 +1,4 @@
-/** How entities, the change feed and events are kept in their tables. */
+/** How entities and events are kept in their tables. */
 import type { Kind } from "../model/state/entities.ts";
 import { type NewEvent, Snapshot, type Write } from "../model/state/state.ts";
 import { DamagedStore, type Database, type Tables } from "./database.ts";
@@ -35,8 +35,6 @@ const atRest: Readonly<Record<Kind, "sealed" | "plain">> = {
 };
 const isPlain = (kind: string): boolean => atRest[kind as Kind] === "plain";
 
-/** The feed is trimmed to this many revisions, every so many. */
-const retention = { revisions: 10_000, every: 500 } as const;
 const rowsPerStatement = 500;
 
 /** What one transaction does to a cluster, and on whose behalf. */
@@ -44,7 +42,6 @@ export interface Batch {
   readonly cluster: string;
   readonly at: number;
   readonly writes: readonly Write[];
-  readonly changes: readonly Pick<Tables["changes"], "kind" | "id" | "actor">[];
   readonly events: readonly (NewEvent & Pick<Tables["events"], "id" | "actor" | "source">)[];
   readonly isGone: boolean;
 }
@@ -89,7 +86,7 @@ export async function loadSnapshots(database: Database, keyring: Keyring): Promi
 /** PostgreSQL's text cannot hold a NUL, and an event may quote anything. */
 const storable = (text: string): string => text.replaceAll("\0", "\uFFFD");
 
-export async function persist(transaction: Database, keyring: Keyring, revision: number, batch: Batch): Promise<void> {
+export async function persist(transaction: Database, keyring: Keyring, batch: Batch): Promise<void> {
   const { cluster, at, writes } = batch;
   const rows = writes.flatMap(({ kind, id, value }) => {
     if (value === undefined) return [];
@@ -120,8 +117,6 @@ export async function persist(transaction: Database, keyring: Keyring, revision:
         .where("id", "in", ids)
         .execute();
   }
-  for (const chunk of chunksOf(batch.changes.map((change) => ({ ...change, revision, cluster, at }))))
-    await transaction.insertInto("changes").values(chunk).execute();
   const events = batch.events.map((event) => ({
     ...event,
     subject: storable(event.subject),
@@ -131,12 +126,4 @@ export async function persist(transaction: Database, keyring: Keyring, revision:
   }));
   for (const chunk of chunksOf(events)) await transaction.insertInto("events").values(chunk).execute();
   if (batch.isGone) await transaction.deleteFrom("events").where("cluster", "=", cluster).execute();
-}
-
-export async function trimChanges(transaction: Database, revision: number): Promise<void> {
-  if (revision % retention.every !== 0) return;
-  await transaction
-    .deleteFrom("changes")
-    .where("revision", "<=", revision - retention.revisions)
-    .execute();
 }

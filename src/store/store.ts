@@ -7,7 +7,7 @@ import type { Database } from "./database.ts";
 import { sourceOf, trimEvents } from "./events.ts";
 import type { Keyring } from "./keyring.ts";
 import { migrate } from "./migrations.ts";
-import { type Batch, loadSnapshots, persist, trimChanges } from "./rows.ts";
+import { type Batch, loadSnapshots, persist } from "./rows.ts";
 
 export interface Committed {
   readonly cluster: string;
@@ -183,7 +183,6 @@ export class Store {
     if (this.queues.get(cluster) === queue) this.queues.delete(cluster);
     const snapshot = this.snapshots.get(cluster) ?? new Snapshot();
     const all = new Draft(snapshot, this.clock.now());
-    const changes: Batch["changes"][number][] = [];
     const events: Batch["events"][number][] = [];
     const finishes: (() => void)[] = [];
     for (const { actor, change, reject } of queue) {
@@ -191,9 +190,7 @@ export class Store {
         const source = sourceOf(all, actor);
         const draft = new Draft(all, all.now);
         finishes.push(change(draft));
-        const writes = draft.writes();
-        all.apply(writes);
-        for (const { kind, id } of writes) changes.push({ kind, id, actor });
+        all.apply(draft.writes());
         for (const event of draft.events)
           events.push({ ...event, actor, source, id: this.lastEvent + events.length + 1 });
       } catch (error) {
@@ -201,15 +198,9 @@ export class Store {
       }
     }
     try {
-      if (changes.length + events.length > 0)
-        await this.commit(snapshot, {
-          cluster,
-          at: all.now,
-          writes: all.writes(),
-          changes,
-          events,
-          isGone: !all.exists,
-        });
+      const writes = all.writes();
+      if (writes.length + events.length > 0)
+        await this.commit(snapshot, { cluster, at: all.now, writes, events, isGone: !all.exists });
       for (const finish of finishes) finish();
     } catch (error) {
       for (const { reject } of queue) reject(error);
@@ -219,9 +210,8 @@ export class Store {
   private async commit(snapshot: Snapshot, batch: Batch): Promise<void> {
     const { cluster, writes } = batch;
     await this.options.beforeWrite?.(cluster, writes);
-    await this.write(async (transaction, revision) => {
-      await persist(transaction, this.keyring, revision, batch);
-      await trimChanges(transaction, revision);
+    await this.write(async (transaction) => {
+      await persist(transaction, this.keyring, batch);
       await trimEvents(transaction, batch.events);
     });
     this.lastEvent += batch.events.length;
@@ -232,7 +222,7 @@ export class Store {
     await this.options.afterWrite?.(writes, this.clusters());
   }
 
-  private async write(body: (transaction: Database, revision: number) => Promise<unknown>): Promise<void> {
+  private async write(body: (transaction: Database) => Promise<unknown>): Promise<void> {
     let inDoubt = false;
     const commit = async (transaction: Database): Promise<number> => {
       const counted = await transaction
@@ -244,7 +234,7 @@ export class Store {
         .executeTakeFirst();
       inDoubt = !counted;
       if (!counted) throw new Error("another controller has taken over");
-      await body(transaction, counted.value);
+      await body(transaction);
       // Should the answer to the commit be lost, it may have happened all the same.
       inDoubt = true;
       return counted.value;

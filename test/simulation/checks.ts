@@ -100,8 +100,12 @@ export async function assertSilent(world) {
   const { spec, applied } = world.state.cluster;
   if (!isDeepStrictEqual(spec, applied)) await world.up(spec);
   const before = activity();
+  const written = [];
+  const unsubscribe = world.controller.deps.store.subscribe(({ writes }) => {
+    for (const { kind, id } of writes) written.push(`${kind} ${id}`);
+  });
   await world.clock.advance(65_000);
   assert.deepEqual(await world.up(spec), [], "a second up had changes");
-  const written = world.sqlite.prepare("select kind, id from changes where revision > ?").all(before.revision);
+  unsubscribe();
   assert.deepEqual(activity(), before, `a settled cluster was not silent, and wrote ${JSON.stringify(written)}`);
 }

@@ -9,8 +9,19 @@ import { FakeClock } from "../../src/testing/fake-clock.ts";
 export const keyring = new Keyring(Buffer.alloc(32, 1));
 export const bag = (value) => ({ relation: "0", owner: "a", data: { value } });
 
+/** Takes a store back to format 3, which had a table of who changed what. */
+async function returnToFormat3(database) {
+  await sql`create table changes (cluster text, kind text, id text, actor text, revision bigint, at bigint)`.execute(
+    database,
+  );
+  await sql`create index changes_revision on changes (revision)`.execute(database);
+  await sql`insert into changes values ('c', 'cluster', '', 'tester', 1, 0)`.execute(database);
+  await sql`delete from migrations where number > 3`.execute(database);
+}
+
 /** Takes a store back to format 2, and adds what that kept in the clear. */
 export async function fillAsFormat2(database) {
+  await returnToFormat3(database);
   await sql`alter table events drop column source`.execute(database);
   await sql`delete from migrations where number > 2`.execute(database);
   const messages = [
@@ -50,7 +61,7 @@ export function storeSuite(fresh) {
     await put("a-secret-token");
     await held.store.transact("c", "tester", (draft) => draft.update("cluster", "", { spec: "a-secret-proxy" }));
     await held.store.setting("key", () => "a-secret-key");
-    for (const table of ["entities", "settings", "changes"])
+    for (const table of ["entities", "settings", "events"])
       expect(JSON.stringify((await sql`select * from ${sql.table(table)}`.execute(held.database)).rows)).not.toContain(
         "a-secret",
       );
@@ -59,26 +70,30 @@ export function storeSuite(fresh) {
     expect(await store.setting("key", () => "another")).toBe("a-secret-key");
   });
 
-  test("changes that arrive together share a transaction, and the feed has who made each, and no values", async () => {
+  test("changes that arrive together share a transaction, and each event has its own actor", async () => {
     const heard = [];
     held.store.subscribe(({ revision, writes }) => heard.push([revision, writes.map(({ id }) => id)]));
-    await Promise.all([put("1", "x", "ann"), put("2", "y", "bob")]);
+    const putAndRecord = (id, actor) =>
+      held.store.transact("c", actor, (draft) => {
+        draft.put("bag", id, bag("1"));
+        draft.record(id, "changed");
+      });
+    await Promise.all([putAndRecord("x", "ann"), putAndRecord("y", "bob")]);
     await put("3", "z");
     expect(heard).toEqual([
       [2, ["x", "y"]],
       [3, ["z"]],
     ]);
-    const rows = await held.database
-      .selectFrom("changes")
-      .selectAll()
-      .where("revision", "=", 2)
-      .orderBy("id")
-      .execute();
-    const common = { revision: 2, cluster: "c", kind: "bag", at: expect.any(Number) };
-    expect(rows).toEqual([
-      { ...common, id: "x", actor: "ann" },
-      { ...common, id: "y", actor: "bob" },
+    expect(await held.store.events("c", 10)).toMatchObject([
+      { subject: "x", actor: "ann" },
+      { subject: "y", actor: "bob" },
     ]);
+  });
+
+  test("changes that arrive together and undo each other are no write", async () => {
+    await put("1");
+    await Promise.all([put("2"), put("1")]);
+    expect(held.store.revision).toBe(2);
   });
 
   test("writing what is there already is no write, and a change that throws leaves nothing and spoils no other", async () => {
@@ -146,6 +161,29 @@ export function storeSuite(fresh) {
     ]);
     expect(store.cluster("c").get("application", "app")).toEqual({ config: { password: "a-secret" } });
     expect(JSON.stringify(await held.database.selectFrom("entities").selectAll().execute())).not.toContain("a-secret");
+  });
+
+  test("the migration to format 4 drops the table of changes, and nothing else", async () => {
+    await put("1");
+    await record("user-ann", "demo", 1);
+    await returnToFormat3(held.database);
+    const store = await open();
+    await expect(sql`select * from changes`.execute(held.database)).rejects.toThrow(/no such table|does not exist/);
+    expect(store.revision).toBe(3);
+    expect(store.cluster("c").get("bag", "b")).toEqual(bag("1"));
+    expect(await store.events("c", 10)).toMatchObject([{ actor: "user-ann", message: "said 1" }]);
+  });
+
+  test("a kind that is not declared plain is sealed", async () => {
+    await held.store.transact("c", "tester", (draft) => draft.put("undeclared", "u", { value: "a-secret" }));
+    expect(JSON.stringify(await held.database.selectFrom("entities").selectAll().execute())).not.toContain("a-secret");
+    expect((await open()).cluster("c").get("undeclared", "u")).toEqual({ value: "a-secret" });
+  });
+
+  test("a row of a sealed kind is not read in the clear", async () => {
+    const row = { cluster: "c", kind: "application", id: "app", body: "{}" };
+    await held.database.insertInto("entities").values(row).execute();
+    await expect(open()).rejects.toThrow("the row c/application/app cannot be read");
   });
 
   test("a migration with the wrong key seals nothing with it", async () => {
