@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { hostKey } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
+import { providerTraits } from "../../providers/traits.ts";
 import { accessFor, diffSpecs, leavesOf, type SettingChange } from "../../spec/diff.ts";
 import type { Access } from "../../spec/policy.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
@@ -33,8 +34,8 @@ export function demand(held: Level | undefined, { level, what }: Need): void {
   );
 }
 
-/** Root on a local machine is root on the controller's own. */
-export const rootLevel = (spec: Spec): Level => (spec.provider.type === "local" ? "superuser" : "admin");
+/** Returns the level needed for what amounts to root on the cluster's machines. */
+export const rootLevel = (spec: Spec): Level => providerTraits(spec.provider.type).rootIsController ? "superuser" : "admin";
 
 /**
  * What is not routine in a new group of workers. It is compared leaf by leaf with an empty group and with each of the
