@@ -8,7 +8,7 @@ import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { wasFetched } from "../state/builds.ts";
 import type { Machine } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
-import { shapeOf } from "../state/server-shape.ts";
+import { shapeOf } from "../../providers/traits.ts";
 import type { Draft } from "../state/state.ts";
 import { addMachine, machinesOf, settle } from "./lifecycle.ts";
 import { relationKey, type Topology } from "./topology.ts";
