@@ -9,12 +9,12 @@ import { generateKey } from "./keys.ts";
 const curve = { name: "ECDSA", namedCurve: "P-256" } as const;
 const signingAlgorithm = { ...curve, hash: "SHA-256" } as const;
 const authorityLifetime = 10 * 365 * 86_400_000;
-/** So that a host whose clock is a little behind accepts a new certificate. */
+/** A certificate starts this early, so that a host whose clock is a little behind accepts it. */
 export const backdating = 10 * 60_000;
 
 x509.cryptoProvider.set(webcrypto as Parameters<typeof x509.cryptoProvider.set>[1]);
 
-/** All that a certificate says, but for its key. It comes from the controller, never from the holder. */
+/** An identity is all that a certificate says but its key. It comes from the controller, never from the holder. */
 export interface Identity {
   readonly commonName: string;
   readonly organization?: string;
@@ -32,7 +32,7 @@ function importPublic(pem: string): Promise<webcrypto.CryptoKey> {
   try {
     key = createPublicKey(pem);
   } catch {
-    // Refused below, like a key of the wrong kind.
+    // It is refused below, like a key of the wrong kind.
   }
   const { namedCurve, modulusLength = 0 } = key?.asymmetricKeyDetails ?? {};
   const isRsa = key?.asymmetricKeyType === "rsa" && modulusLength >= 2048;
@@ -43,13 +43,13 @@ function importPublic(pem: string): Promise<webcrypto.CryptoKey> {
   return webcrypto.subtle.importKey("spki", key.export({ type: "spki", format: "der" }), algorithm, true, ["verify"]);
 }
 
-/** The public key of a signing request, which is all that is taken from one. */
+/** Returns the public key of a signing request, which is all that is taken from one. */
 export async function publicKeyOf(request: string): Promise<string> {
   try {
     const parsed = new x509.Pkcs10CertificateRequest(request);
     if (await parsed.verify()) return parsed.publicKey.toString("pem");
   } catch {
-    // Refused below, like one with a wrong signature.
+    // It is refused below, like a request with a wrong signature.
   }
   throw new KeelsonError("invalid", "that is not a certificate signing request in PEM, signed by its own key");
 }
@@ -64,7 +64,7 @@ function importPrivate(pem: string): Promise<webcrypto.CryptoKey> {
   );
 }
 
-/** As parts and not as a string, so that a comma in a name cannot start another attribute. */
+/** The name is built from parts and not from a string, so that a comma in a name cannot start another attribute. */
 function subjectOf(commonName: string, organization?: string): x509.Name {
   const parts: x509.JsonNameParams = organization ? [{ O: [{ utf8String: organization }] }] : [];
   return new x509.Name([...parts, { CN: [{ utf8String: commonName }] }]);

@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 
-/** Both halves as PEM. */
+/** Both halves are PEM. */
 export interface KeyPair {
   readonly privateKey: string;
   readonly publicKey: string;

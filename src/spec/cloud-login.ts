@@ -3,10 +3,10 @@ import * as z from "zod";
 const text = z.string().min(1).max(4096);
 const named = z.object({ id: text.optional(), name: text.optional() });
 
-/** All that it takes to use an OpenStack cloud. It is stored encrypted, and no machine is given it. */
+/** A login is all that it takes to use an OpenStack cloud. It is stored encrypted, and no machine is given it. */
 export const cloudLoginSchema = z.object({
   authUrl: z.url({ protocol: /^https?$/ }),
-  /** Shaped as Keystone takes them. */
+  /** The credentials have the shape that Keystone takes. */
   identity: z.union([
     z.object({
       user: named.extend({ domain: named.optional(), password: text }),
@@ -18,17 +18,17 @@ export const cloudLoginSchema = z.object({
   ]),
   region: text.optional(),
   interface: z.enum(["public", "internal", "admin"]),
-  /** PEM, to trust in place of the usual authorities. */
+  /** These PEM certificates are trusted in place of the usual authorities. */
   ca: z.string().max(1_000_000).optional(),
   verify: z.boolean(),
 });
 
 export type CloudLogin = z.output<typeof cloudLoginSchema>;
 
-/** The part of a login that no report may contain. */
+/** Returns the part of a login that no report may contain. */
 export function secretOfLogin({ identity }: CloudLogin): string {
   return "user" in identity ? identity.user.password : identity.credential.secret;
 }
 
-/** The memo in which a cluster keeps its own. */
+/** A cluster keeps its login in the memo of this name. */
 export const cloudLoginMemo = "cloud-login";

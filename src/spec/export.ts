@@ -1,7 +1,7 @@
 import { childOf, type Field, isMap, rootField } from "./field-tree.ts";
 import type { Spec } from "./spec.ts";
 
-/** The spec as a file to edit, without the fields that are implied or that mean nothing to this cluster. */
+/** Returns the spec as a file to edit, without the fields that are implied or that mean nothing to this cluster. */
 export function asFile(spec: Spec): object {
   const { engine, provider } = spec;
   const exported = (parent: Field, section: object): object => {

@@ -17,7 +17,7 @@ function expected(what: string): (issue: { input?: unknown }) => string {
   return ({ input }) => (input === undefined ? `is missing. Give ${what}.` : `expected ${what}, not ${shown(input)}.`);
 }
 
-/** Text that `problemOf` accepts. */
+/** Reads text in which `problemOf` finds nothing wrong. */
 export function text(problemOf: (value: string) => string | undefined = () => undefined): z.ZodString {
   return z.string({ error: expected("text") }).superRefine((value, context) => {
     const message = problemOf(value);
@@ -44,11 +44,11 @@ export function flag(): z.ZodType<boolean> {
 
 interface ChoiceOptions<T> {
   readonly aliases?: Readonly<Record<string, T>>;
-  /** Values that the format reserves and this release cannot honour. */
+  /** The format reserves these values, but this release cannot honour them. */
   readonly unsupported?: readonly string[];
 }
 
-/** One of `values`, in any letter case. */
+/** Reads one of `values`, in any letter case. */
 export function choice<const T extends string>(values: readonly T[], options: ChoiceOptions<T> = {}): z.ZodType<T> {
   const aliases = new Map(Object.entries(options.aliases ?? {}));
   const fold = (input: unknown): unknown => {
@@ -65,7 +65,7 @@ export function choice<const T extends string>(values: readonly T[], options: Ch
   return z.preprocess(fold, z.enum(values, { error })).meta({ enum: [...values, ...aliases.keys()] });
 }
 
-/** A map with fixed keys. Its error for unknown keys has one line for each, in their order. */
+/** Reads a map with fixed keys. Its error for unknown keys has one line for each, in their order. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
   const unknownKey = (key: string): string => `unknown field ${quote(key)}. ${suggestion(key, Object.keys(shape))}`;
   const prepare = (input: unknown): unknown => (isBlank(input) ? {} : input);
@@ -76,7 +76,7 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.
   return z.preprocess(prepare, object);
 }
 
-/** A part that most files leave out. Building schemas is the larger part of reading a file, so this waits for its use. */
+/** Builds a part only once a file uses it, since building schemas is the larger part of reading a file. */
 export function deferred<T>(build: () => z.ZodType<T>): z.ZodType<T> {
   // Without the first stage, zod would build it to ask whether it may be absent.
   return z.preprocess((input) => input, z.lazy(build));
@@ -104,7 +104,7 @@ export function either<A, B>(
   return z.preprocess(read, z.union([first, second]));
 }
 
-/** One of several maps, told apart by `type`. The type alone stands for its map with nothing else in it. */
+/** Reads one of several maps, told apart by `type`. The type alone stands for its map with nothing else in it. */
 export function tagged<Tag extends string, Shapes extends Readonly<Record<Tag, z.ZodType>>>(
   tag: z.ZodType<Tag>,
   shapes: Shapes,

@@ -1,7 +1,7 @@
 /** The names of the operator images, by Juju's rules. */
 import { KeelsonError } from "../basics/errors.ts";
 
-/** Under `localhost`, so that a pull could never fetch a stranger's image of the same name. */
+/** The default is under `localhost`, so that a pull could never fetch a stranger's image of the same name. */
 export const defaultRepository = "localhost/keelson";
 
 const loginFields = ["username", "password", "auth", "email", "identitytoken", "registrytoken"] as const;

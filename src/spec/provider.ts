@@ -122,7 +122,7 @@ export function providerOf<T extends ProviderSpec["type"]>(spec: { provider: Pro
   return spec.provider as ProviderOf<T>;
 }
 
-/** How the provider logs in to machines, if it does. */
+/** Returns how the provider logs in to machines, if it does. */
 export function sshLoginOf(provider: ProviderSpec): ProviderOf<"openstack">["ssh"] | undefined {
   return provider.type === "ssh" ? provider : provider.type === "openstack" ? provider.ssh : undefined;
 }

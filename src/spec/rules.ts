@@ -9,7 +9,7 @@ import { storageProviders } from "./operators.ts";
 import { maskProblems } from "./secrets.ts";
 import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
 
-/** The networks that Keelson runs for this spec; none for `cni: none`. */
+/** Returns the networks that Keelson runs for this spec. With `cni: none` there are none. */
 export function networksOf({ network: { cni } }: Spec): string[] {
   return [cni].flat().filter((name) => name !== "none");
 }
@@ -22,7 +22,7 @@ export function machineCount(groups: readonly (readonly [string, NodeGroup])[]):
   return groups.reduce((sum, [, group]) => sum + group.count, 0);
 }
 
-/** What no single field shows, whatever the engine. */
+/** Finds the problems that no single field shows, whatever the engine. */
 export function specProblems(spec: Spec): SpecProblem[] {
   return [
     ...(spec.provider.type === "existing" ? [] : groupProblems(spec)),
@@ -181,7 +181,7 @@ function* networkProblems(spec: Spec): Generator<SpecProblem> {
   }
 }
 
-/** The ranges that the cluster hands out addresses from, by field. Swarm has no range for services. */
+/** Returns the ranges that the cluster hands out addresses from, by field. Swarm has no range for services. */
 export function rangesOf({ engine, network: { podCidr, serviceCidr } }: Spec): [field: string, range: string][] {
   return Object.entries(engine === "swarm" ? { podCidr } : { podCidr, serviceCidr });
 }

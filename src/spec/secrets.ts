@@ -36,12 +36,12 @@ function secretValuesOf(spec: Spec): SecretValue[] {
   return found;
 }
 
-/** The spec for those who may only read. They are told that a secret is set, but not what it is. */
+/** Returns the spec for those who may only read. They are told that a secret is set, but not what it is. */
 export function withoutSecrets(spec: Spec): Spec {
   return replaceSecrets(rootField(), spec, ({ value, secrecy }) => secrecy.hide(value)) as Spec;
 }
 
-/** The texts that `withoutSecrets` leaves out. */
+/** Returns the texts that `withoutSecrets` leaves out. */
 export function secretsOfSpec(spec: Spec): string[] {
   return secretValuesOf(spec)
     .flatMap(({ value, secrecy }) => secrecy.secretsIn(value))

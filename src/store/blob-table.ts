@@ -6,7 +6,7 @@ import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import type { StoreOptions } from "./store.ts";
 
-/** Where a controller keeps files of one kind. */
+/** A controller keeps files of one kind in a blob store. */
 export interface BlobStore {
   pathOf(sha256: string): string;
   has(blob: Pick<Blob, "sha256">): boolean;
@@ -16,7 +16,7 @@ export interface BlobStore {
 const partSize = 2 * 1024 * 1024;
 const kinds = ["artifact", "image", "charm"] as const;
 
-/** Each as `<store>/<digest>`. A blob store is `programs`, `charms`, or a cluster's UUID. */
+/** Names the files in a write as `<store>/<digest>`. A blob store is `programs`, `charms`, or a cluster's UUID. */
 function namesIn(cluster: string, write: Write): string[] {
   if (write.kind === "charm" && write.value) return [`charms/${write.value.blob.sha256}`];
   if (write.kind === "image" && write.value) return [`${cluster}/${write.value.blob.sha256}`];
@@ -42,14 +42,14 @@ export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite
     private readonly blobStoreOf: (name: string) => BlobStore,
   ) {}
 
-  /** So that nothing is stored that names a file which only this controller has. */
+  /** Files are uploaded first, so that no stored entity names one that only this controller has. */
   readonly beforeWrite = (cluster: string, writes: readonly Write[]): Promise<void> =>
     this.upload(writes.flatMap((write) => namesIn(cluster, write)));
 
   readonly afterWrite = async (writes: readonly Write[], clusters: readonly State[]): Promise<void> => {
     if (!writes.some(({ kind, before }) => before && kinds.some((each) => each === kind))) return;
     const unused = this.database.deleteFrom("blobs").where("name", "not in", ["", ...namesUsedBy(clusters)]);
-    // What stays is only in the way, and goes next time.
+    // A file that cannot be deleted only takes up room, and goes next time.
     await unused.execute().catch(() => undefined);
   };
 

@@ -2,16 +2,16 @@ import Sqlite from "better-sqlite3";
 import type { Generated } from "kysely";
 import { Kysely, SqliteDialect, sql } from "kysely";
 
-/** Whose doing an event is. */
+/** This says who caused an event. */
 export type EventSource = "user" | "controller" | "agent";
 
 /** What a database holds is not what was written to it. */
 export class DamagedStore extends Error {}
 
 export interface Tables {
-  /** One row. Every write transaction increments it first, so revision order is commit order, and only under its own term. */
+  /** Every write first increments this one row, and only under its own term. So revision order is commit order. */
   revision: { value: number; term: Generated<number> };
-  /** What belongs to the controller and to no cluster. Values are sealed. */
+  /** Settings belong to the controller and to no cluster. Their values are sealed. */
   settings: { name: string; value: string };
   /** `body` is JSON, or sealed JSON for the kinds that hold secrets. */
   entities: { cluster: string; kind: string; id: string; body: string };
@@ -25,9 +25,9 @@ export interface Tables {
     message: string;
     source: EventSource;
   };
-  /** On PostgreSQL: where each controller can be reached, and when it last said so. */
+  /** On PostgreSQL this says where each controller can be reached, and when it last said so. */
   controllers: { url: string; seen: number };
-  /** On PostgreSQL: the files that the entities name, in sealed parts. A file is whole once it has part 0. */
+  /** On PostgreSQL this holds the files that the entities name, in sealed parts. A file is whole once it has part 0. */
   blobs: { name: string; part: number; bytes: Buffer };
 }
 

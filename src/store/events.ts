@@ -1,10 +1,10 @@
-/** Which events are kept. Each writer has a share of its own, so that none can push out another's record. */
+/** Decides which events are kept. Each writer has a share of its own, so that none can push out another's record. */
 import { sql } from "kysely";
 import type { State } from "../model/state/state.ts";
 import type { Database, EventSource } from "./database.ts";
 
 export const eventLimits = {
-  /** For each user, and for the controller. */
+  /** Each user has this many, and so has the controller. */
   perActor: 10_000,
   perUnit: 1000,
   allUnits: 10_000,

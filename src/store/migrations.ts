@@ -4,12 +4,12 @@ import type { Keyring } from "./keyring.ts";
 import { purgeValues } from "./purge-values.ts";
 
 interface Migration {
-  /** What cannot be done in a transaction. It is done again if the migration is cut off. */
+  /** This does what cannot be done in a transaction. It is done again if the migration is cut off. */
   prepare?(database: Database, keyring: Keyring): Promise<void>;
   change(transaction: Database): Promise<void>;
 }
 
-/** Numbered by position, from 1. A released migration is never edited: add another. */
+/** A migration's position, from 1, is the format that it makes. A released migration is never edited: add another. */
 const migrations: readonly Migration[] = [
   {
     async change(database) {

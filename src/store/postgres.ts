@@ -8,13 +8,13 @@ import type { Database, Tables } from "./database.ts";
 /** The server ends a session that is silent for this long, which frees the locks of a controller that hangs or is cut off. */
 const silence = 10_000;
 const beat = 1000;
-/** "keelson", as a number. */
+/** This is "keelson", as a number. */
 const lockKey = "30229308793057134";
 const int8 = 20;
 const tlsHint =
   "A database on another machine needs TLS, with a certificate for its name. Add ?sslrootcert=/path/to/ca.pem to the URL for a CA of your own, or ?sslmode=disable to do without.";
 
-/** The driver's own reading of the URL, with the `PG` variables and its defaults filled in. It does not connect. */
+/** Reads the URL as the driver does, with the `PG` variables and its defaults filled in. It does not connect. */
 function targetOf(url: string): Pick<pg.Client, "host" | "port" | "database"> {
   if (!/^postgres(ql)?:\/\//.test(url))
     throw new KeelsonError("invalid", "the database must be a URL such as postgres://keelson@db.example/keelson");
@@ -25,7 +25,7 @@ function targetOf(url: string): Pick<pg.Client, "host" | "port" | "database"> {
   }
 }
 
-/** For messages, and so with no password. */
+/** Names the database in messages, and so leaves out the password. */
 export function databaseName(url: string): string {
   const { host, port, database } = targetOf(url);
   return `the database ${database} at ${host}:${port}`;
@@ -59,7 +59,7 @@ export function openPostgres(url: string): Database {
   return new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
 }
 
-/** Also the check that it can be reached. */
+/** Tells whether the database holds a store, and throws if it cannot be reached. */
 export async function holdsStore(database: Database): Promise<boolean> {
   try {
     const { rows } = await sql<{ name: string | null }>`select to_regclass('settings')::text as name`.execute(database);
@@ -74,7 +74,7 @@ export async function holdsStore(database: Database): Promise<boolean> {
 }
 
 export interface LeaderLock {
-  /** Aborts when the lock may have passed to another. */
+  /** This aborts when the lock may have passed to another controller. */
   readonly lost: AbortSignal;
   end(): Promise<void>;
 }

@@ -16,12 +16,12 @@ export interface Committed {
 }
 
 export interface StoreOptions {
-  /** Awaited before each transaction, so that the changes that arrive together share one, and its wait for the disk. */
+  /** The store awaits this before each transaction, so that the changes that arrive together share one, and its wait for the disk. */
   gather?(): Promise<unknown>;
   /** Stores elsewhere what these writes refer to. */
   beforeWrite?(cluster: string, writes: readonly Write[]): Promise<void>;
   afterWrite?(writes: readonly Write[], clusters: readonly State[]): Promise<void>;
-  /** The database is shared. Opening it takes a new term, and this is called when memory may no longer be what it holds. */
+  /** A store with this shares its database, and takes a new term. It calls this when its memory may be out of date. */
   onDeposed?(): void;
 }
 
@@ -79,13 +79,13 @@ export class Store {
     return [...this.snapshots.values()];
   }
 
-  /** The change feed. The listener is called after each commit, in commit order. Returns its removal. */
+  /** Calls the listener after each commit, in commit order, until the function that this returns is called. */
   subscribe(listener: (committed: Committed) => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
 
-  /** A draft that is never committed. */
+  /** Returns a draft that is never committed. */
   dryRun(uuid: string): Draft {
     return new Draft(this.snapshots.get(uuid) ?? new Snapshot(), this.clock.now());
   }
@@ -105,7 +105,7 @@ export class Store {
     });
   }
 
-  /** The first events after `after`, or with no cursor the latest. Oldest first. */
+  /** Returns the first events after `after`, or with no cursor the latest. The oldest comes first. */
   async events(uuid: string, limit: number, after?: number, usersOnly = false): Promise<ClusterEvent[]> {
     const rows = await this.database
       .selectFrom("events")
@@ -119,7 +119,7 @@ export class Store {
     return (rows as ClusterEvent[]).sort((a, b) => a.id - b.id);
   }
 
-  /** A setting of the controller's own, made on first use and kept. */
+  /** Returns a setting of the controller's own, which is made on first use and then kept. */
   setting<T>(name: string, create: () => T | Promise<T>): Promise<T> {
     return this.writer.run(async () => {
       const row = await this.database
@@ -135,7 +135,7 @@ export class Store {
     });
   }
 
-  /** The settings whose names start so, by the rest of their names. */
+  /** Returns the settings whose names start with the prefix, by the rest of their names. */
   async settings<T>(prefix: string): Promise<Map<string, T>> {
     const rows = await this.database.selectFrom("settings").selectAll().execute();
     const found = rows.filter(({ name }) => name.startsWith(prefix));
@@ -144,7 +144,7 @@ export class Store {
     );
   }
 
-  /** With no value, it is removed. */
+  /** Stores a setting, or removes it if the content is undefined. */
   putSetting(name: string, content: unknown): Promise<void> {
     return this.writer.run(() =>
       this.write(async (transaction) => {
@@ -162,7 +162,7 @@ export class Store {
 
   private async load(): Promise<void> {
     const { database } = this;
-    // It waits for a write that is under way, and no later one of the old term can succeed.
+    // Taking a term waits for a write that is under way, and no later write of the old term can succeed.
     if (this.options.onDeposed)
       await database
         .updateTable("revision")

@@ -35,10 +35,11 @@ export function demand(held: Level | undefined, { level, what }: Need): void {
 }
 
 /** Returns the level needed for what amounts to root on the cluster's machines. */
-export const rootLevel = (spec: Spec): Level => providerTraits(spec.provider.type).rootIsController ? "superuser" : "admin";
+export const rootLevel = (spec: Spec): Level =>
+  providerTraits(spec.provider.type).rootIsController ? "superuser" : "admin";
 
 /**
- * What is not routine in a new group of workers. It is compared leaf by leaf with an empty group and with each of the
+ * Finds what is not routine in a new group of workers. It is compared leaf by leaf with an empty group and with each of the
  * cluster's, and the closest counts: a writer may have more of a kind of machine that is there already, and no other kind.
  */
 function noveltiesOf(before: Spec, group: SettingChange): SettingChange[] {
@@ -49,7 +50,7 @@ function noveltiesOf(before: Spec, group: SettingChange): SettingChange[] {
   return closest.map((leaf) => ({ ...leaf, from: undefined }));
 }
 
-/** The first difference between two specs that needs this access. */
+/** Finds the first difference between two specs that needs this access. */
 function settingThatNeeds(access: Access, before: Spec, after: Spec): SettingChange | undefined {
   const settings = diffSpecs(before, after).flatMap((setting) => {
     const { field, from } = setting;
@@ -60,10 +61,10 @@ function settingThatNeeds(access: Access, before: Spec, after: Spec): SettingCha
   return settings.find((setting) => accessFor(setting) === access);
 }
 
-/** All of a cluster that access is judged by. */
+/** A layout is all of a cluster that access is judged by. */
 export interface Layout {
   readonly spec: Spec;
-  /** Each of the user's applications with each group on whose machines it has units, or will once there are any. */
+  /** These pair each user's application with each group on whose machines it has units, or will have. */
   readonly placements: readonly { readonly application: string; readonly group: string }[];
 }
 
@@ -90,7 +91,7 @@ function addedHost(before: Spec, after: Spec, isCounted: (group: NodeGroup) => b
   return hostsOf(Object.values(after.nodeGroups).filter(isCounted)).find((host) => !known.includes(host));
 }
 
-/** What in a change amounts to root on machines, if anything does. */
+/** Describes what in a change amounts to root on machines, if anything does. */
 function rootAct(before: Layout, after: Layout, changes: readonly Change[]): string | undefined {
   const charm = changes.find(({ kind }) => kind === "charm");
   if (charm) return `Changing the charm of ${charm.name}`;
@@ -103,7 +104,7 @@ function rootAct(before: Layout, after: Layout, changes: readonly Change[]): str
   return promoted && `Moving ${hostKey(promoted)} into the control plane`;
 }
 
-/** The most that a change to a cluster asks of whoever makes it. */
+/** Returns the most that a change to a cluster asks of whoever makes it. */
 export function accessNeeded(before: Layout, after: Layout, changes: readonly Change[]): Need {
   const borrowed = settingThatNeeds("superuser", before.spec, after.spec);
   if (borrowed) return { level: "superuser", what: `Changing ${borrowed.field.name}` };

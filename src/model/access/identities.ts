@@ -1,10 +1,10 @@
 /** The names by which a cluster's own API knows the controller's users. */
 import type { GrantLevel } from "./access.ts";
 
-/** Whoever can read the home. The password is derived from the store's key. */
+/** The owner is whoever can read the home. Their password is derived from the store's key. */
 export const owner = "admin";
 
-/** Each user's level, by the common name in their certificates. */
+/** This has each user's level, by the common name in their certificates. */
 export type AccessList = Readonly<Record<string, GrantLevel>>;
 
 /**

@@ -6,7 +6,7 @@ import { mask, secretsOfSpec } from "../../spec/secrets.ts";
 import { formerSecrets } from "../plan/change-events.ts";
 import type { State } from "../state/state.ts";
 
-/** A shorter value would match ordinary words. Keelson's own secrets are all far longer than the second. */
+/** A shorter value would match ordinary words. Keelson's own secrets are all far longer than `own`. */
 const shortest = { users: 4, own: 24 } as const;
 
 const shapes: readonly (readonly [RegExp, string])[] = [
@@ -16,7 +16,7 @@ const shapes: readonly (readonly [RegExp, string])[] = [
   [/(passw(?:or)?d|passphrase|secret|token|api[-_]?key)(\\?"?(?:=|: ?)\\?"|=)[^\s"\\,;&]+/gi, `$1$2${mask}`],
 ];
 
-/** Every string in a value, also where that is JSON in a string, with its lines. */
+/** Returns every string in a value, and each of its lines. A string that holds JSON is taken apart too. */
 function leavesOf(value: unknown): string[] {
   if (typeof value === "object" && value !== null) return Object.values(value).flatMap(leavesOf);
   if (typeof value !== "string") return [];

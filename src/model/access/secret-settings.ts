@@ -4,7 +4,7 @@ import type { Config } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { type Level, reaches } from "./access.ts";
 
-/** An application's options, as someone with this level may see them. A default is the charm's own, and no secret. */
+/** Returns an application's options as someone with this level may see them. A charm's own default is no secret. */
 export function configFor(state: State, application: string, level: Level | undefined): Config {
   const { config } = state.require("application", application);
   if (reaches(level, "write")) return config;

@@ -2,13 +2,13 @@
 
 import { hostKey, withoutPasswords } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
+import { shapeOf } from "../../providers/traits.ts";
 import { diffSpecs, fixedPartsOf, type SettingChange } from "../../spec/diff.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { wasFetched } from "../state/builds.ts";
 import type { Machine } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
-import { shapeOf } from "../../providers/traits.ts";
 import type { Draft } from "../state/state.ts";
 import { addMachine, machinesOf, settle } from "./lifecycle.ts";
 import { relationKey, type Topology } from "./topology.ts";
