@@ -9,7 +9,7 @@ import type { ActionResult } from "../../rpc/cluster-methods.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Signals } from "../signals.ts";
 
-/** For those of Juju's clients, and those whose controller ended before it could remove them. */
+/** This limit is for the actions of Juju's clients, and for those whose controller ended before it could remove them. */
 const abandonedAfter = 86_400_000;
 
 interface Wish {
@@ -57,7 +57,7 @@ interface ActionNeeds {
   readonly signals: Pick<Signals, "listen">;
 }
 
-/** If the caller leaves before it has started, it never does. */
+/** If the caller leaves before the action has started, it never starts. */
 export async function runAction(
   { deps: { store }, signals }: ActionNeeds,
   state: State,

@@ -9,7 +9,7 @@ import { Notifier } from "../../system/concurrency.ts";
  * nothing more, and gets all that it missed as one patch.
  */
 export class ViewWatcher {
-  /** The guests' units that were still at work when the agent last said that it was idle. */
+  /** The units of users' applications that were still at work when the agent last said that it was idle. */
   busy: readonly string[] = [];
   private serial = 0;
   private idleAt = -1;
@@ -58,7 +58,10 @@ export class ViewWatcher {
     if (closed.aborted) throw new KeelsonError("stopped", "watcher has been stopped");
     const { view, patch = {} } = this.compare();
     const delta = { serial: ++this.serial, whole, patch, recheck: this.recheck };
-    [this.sent, this.pending, this.forced, this.recheck] = [view, { view, patch: undefined }, false, false];
+    this.sent = view;
+    this.pending = { view, patch: undefined };
+    this.forced = false;
+    this.recheck = false;
     return delta;
   }
 

@@ -10,7 +10,7 @@ const lineOverhead = 120;
 interface JournalEntry {
   readonly __CURSOR: string;
   readonly __REALTIME_TIMESTAMP: string;
-  /** An array of bytes where it is not plain text. */
+  /** A message that is not plain text comes as an array of bytes. */
   readonly MESSAGE?: string | number[] | null;
   readonly UNIT?: string;
   readonly _SYSTEMD_UNIT?: string;
@@ -54,7 +54,7 @@ export function newestWithin(lines: readonly LogLine[], budget: number): LogLine
 
 export interface Reading {
   readonly machine: string;
-  /** In characters. */
+  /** The most characters to keep. */
   readonly budget: number;
   /** A reader who follows a cursor gets the `oldest` lines, and the rest on later calls. */
   readonly keep: "oldest" | "newest";
@@ -63,9 +63,9 @@ export interface Reading {
 
 export interface Excerpt {
   readonly lines: readonly LogLine[];
-  /** That of the last entry read, wanted or not. */
+  /** The cursor of the last entry read, wanted or not. */
   readonly cursor?: string;
-  /** It stopped before the end of the output. */
+  /** The reading stopped before the end of the output. */
   readonly isCut: boolean;
 }
 

@@ -18,7 +18,7 @@ export type LogNeeds = RemoteNeeds & SiteNeeds;
 const machinesAtOnce = 8;
 /** How long a machine has to print its part. */
 const journalDeadline = 30_000;
-/** In characters. A follower's answers are small, since it asks again; a single look holds what was asked for, within reason. */
+/** Budgets are in characters. A follower's answers are small, since it asks again; a single look holds what was asked for, within reason. */
 const followerBudget = 2 * 1024 * 1024;
 const lookBudget = 16 * 1024 * 1024;
 
@@ -58,7 +58,7 @@ async function readMachine(
   child.stdin.end();
   const doing = `reading the journal of ${machine}`;
   const ended = succeeded(child, doing);
-  // It fails when its output is cut off here, which is no fault.
+  // `journalctl` fails when its output is cut off here, which is no fault.
   ended.catch(() => undefined);
   const cancel = services.deps.clock.after(journalDeadline, () => {
     const late = new KeelsonError("timeout", `${doing} took more than ${formatDuration(journalDeadline)}`);
