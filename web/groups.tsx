@@ -1,5 +1,6 @@
 import { type ReactNode, useState } from "react";
 import type { ClusterStatus } from "../src/model/status/status.ts";
+import { providerTraits } from "../src/providers/traits.ts";
 import { useLink } from "./link.ts";
 import { Listing } from "./listing.tsx";
 import { Message } from "./notices.tsx";
@@ -16,7 +17,7 @@ function Group({ status, name }: { status: ClusterStatus; name: string }): React
   const running = machines.filter(({ state }) => state === "running");
   const mayScale =
     group &&
-    status.provider !== "ssh" &&
+    !providerTraits(status.provider).listsMachines &&
     (user?.superuser || ["write", "admin"].includes(user?.access[status.name] ?? ""));
   return (
     <section className="panel" aria-label={`Group ${name}`}>

@@ -2,6 +2,7 @@ import { formatDuration } from "../basics/duration.ts";
 import { KeelsonError } from "../basics/errors.ts";
 import type { ClusterStatus, UnitSummary } from "../model/status/status.ts";
 import { explain } from "../model/status/why.ts";
+import { providerTraits } from "../providers/traits.ts";
 import { homeAt, readLogin } from "../system/home.ts";
 import { connect, isShared, type Link } from "./connect.ts";
 import { note, printable } from "./output/output.ts";
@@ -60,8 +61,8 @@ export const removed: Goal = {
   isReached: (status) => status === null,
   despiteFaults: true,
   stuck({ name, fault, provider }) {
-    const canLeave = provider === "ssh" || provider === "existing";
-    const force = canLeave ? ` To leave what cannot be reached as it is, run \`keelson down ${name} --force\`.` : "";
+    const { canLeaveUnreachable } = providerTraits(provider);
+    const force = canLeaveUnreachable ? ` To leave what cannot be reached as it is, run \`keelson down ${name} --force\`.` : "";
     return fault ? { after: 10_000, hint: `Keelson keeps trying.${force}` } : undefined;
   },
 };

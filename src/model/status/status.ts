@@ -1,4 +1,5 @@
 /** What `status` prints as JSON. Fields and enum values may be added, and none removed. Times are ISO 8601. */
+import type { Spec } from "../../spec/spec.ts";
 import type { Life, UnitStatus } from "../state/entities.ts";
 
 export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying";
@@ -97,9 +98,9 @@ export interface WorkerFailure {
 export interface ClusterStatus {
   readonly name: string;
   readonly uuid: string;
-  readonly engine: string;
+  readonly engine: Spec["engine"];
   readonly version: string;
-  readonly provider: string;
+  readonly provider: Spec["provider"]["type"];
   readonly state: ClusterCondition;
   /** The cluster itself is ready, however the user's applications stand. */
   readonly platformReady: boolean;

@@ -2,6 +2,7 @@ import { join, resolve } from "node:path";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { toYaml } from "../../../basics/yaml/to-yaml.ts";
 import { jujuVersion } from "../../../model/charm-meta/charm-info.ts";
+import { providerTraits } from "../../../providers/traits.ts";
 import { readIfPresent, writeAtomically } from "../../../system/files.ts";
 import { homeAt } from "../../../system/home.ts";
 import { connectFor } from "../../connect.ts";
@@ -26,7 +27,7 @@ export async function jujuEnv(cluster: string, options: Formatted & { dir?: stri
   if (foreign) throw new KeelsonError("refused", `${foreign} is not Keelson's`, "Choose another --dir.");
   const endpoints = [...new Set([credentials.url, ...addresses])].map((url) => new URL(url).host);
   const model = `admin/${cluster}`;
-  const type = status?.provider === "existing" ? "caas" : "iaas";
+  const type = status && !providerTraits(status.provider).hasMachines ? "caas" : "iaas";
   const files = {
     controllers: {
       uuid,
