@@ -81,9 +81,13 @@ export const logsOf = (
   target: string,
 ): Follow<{ lines: readonly LogLine[]; unreachable: readonly string[] }> =>
   async function* (client) {
-    for (let [all, cursors]: [LogLine[], Record<string, string>] = [[], {}]; ; await pause(2000)) {
+    let lines: LogLine[] = [];
+    let cursors: Record<string, string> = {};
+    while (true) {
       const reply = await client.call("Machines.Logs", { cluster, target, cursors, lines: 200 });
-      [all, cursors] = [[...all, ...reply.lines].slice(-kept.lines), reply.cursors];
-      yield { lines: all, unreachable: reply.unreachable };
+      lines = [...lines, ...reply.lines].slice(-kept.lines);
+      cursors = reply.cursors;
+      yield { lines, unreachable: reply.unreachable };
+      await pause(2000);
     }
   };

@@ -55,7 +55,7 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
           );
         })}
         {applications.map((application) => {
-          const { name, guest } = application;
+          const { name, guest: isUsers } = application;
           const own = tones.get(name) ?? [];
           const { x = 0, y = 0 } = places.get(name) ?? {};
           const tone = worstOf(hasOwnTrouble(application) ? [...own, toneOf(application.status)] : own);
@@ -79,7 +79,7 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
                 </text>
                 <text className="count" x={48} y={42}>
                   {own.length > 0 ? `${active}/${own.length} active` : "no units"}
-                  {guest ? " · yours" : ""}
+                  {isUsers ? " · yours" : ""}
                 </text>
               </g>
             </a>

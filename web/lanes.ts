@@ -10,7 +10,7 @@ export interface Span {
 
 export interface Lane {
   readonly name: string;
-  /** Those of its unit that took longest. */
+  /** The spans of the lane's unit that took longest. */
   readonly spans: readonly Span[];
   readonly end: number;
   readonly isDone: boolean;
@@ -43,7 +43,7 @@ function promisedBy(plan: readonly string[]): Set<string> {
 
 /** A change has settled when no unit is at work and all that it promised has come. */
 function duringChange(events: readonly ClusterEvent[], start: number, plan: readonly string[]): ClusterEvent[] {
-  // Each unit that is at work, with its machine.
+  // This maps each unit that is at work to its machine.
   const atWork = new Map<string, string>();
   const promised = promisedBy(plan);
   const taken: ClusterEvent[] = [];
@@ -55,7 +55,7 @@ function duringChange(events: readonly ClusterEvent[], start: number, plan: read
       // A unit's status comes from its machine's agent.
       promised.delete(actor);
       promised.delete(subject.split("/")[0] ?? "");
-      // One that is blocked has gone as far as it can.
+      // A unit that is blocked has gone as far as it can.
       if (isFinal(message) || message.startsWith("blocked")) atWork.delete(subject);
       else atWork.set(subject, actor);
     } else if (/^(destroyed|left|application removed)\b/.test(message)) {

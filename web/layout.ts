@@ -11,7 +11,7 @@ export interface Layout {
   readonly height: number;
   /** The middle of each box's left side. */
   readonly places: ReadonlyMap<string, Point>;
-  /** For each edge, the same for every column that it touches. */
+  /** Each edge's route has such a point for every column that it touches. */
   readonly routes: readonly (readonly Point[])[];
 }
 
@@ -72,7 +72,7 @@ export function layOut(names: readonly string[], edges: readonly Edge[]): Layout
       top += roomOf(name);
     }
   };
-  // Each moves towards its neighbours, in sweeps to and fro.
+  // Each slot moves towards its neighbours, in sweeps to and fro.
   for (const step of [-1, 1, -1] as const)
     for (const depth of step < 0 ? columns.keys() : [...columns.keys()].reverse()) stack(depth, step);
   const routes = chains.map((chain) => chain.flatMap((name) => places.get(name) ?? []));

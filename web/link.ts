@@ -56,7 +56,7 @@ async function clientOf(socket: WebSocket): Promise<RpcClient> {
   });
 }
 
-/** Lasts as long as one connection does. */
+/** Returns when its one connection has ended. */
 async function attend(socket: WebSocket): Promise<void> {
   const client = await promptly(clientOf(socket), () => socket.close());
   const hangUp = (): void => client.close();
@@ -93,7 +93,7 @@ export function signOut(): void {
   update({ isSigningOut: true });
   void client
     ?.call("Users.Logout", {})
-    // Whether it worked shows in the next login.
+    // Whether the logout worked shows in the next login.
     .catch(() => undefined)
     .then(() => client.close());
 }
@@ -109,7 +109,7 @@ export type Follow<T> = (client: RpcClient) => AsyncGenerator<T>;
 
 const retryInterval = 3000;
 
-/** The latest that `follow` has given. It starts again with each connection and after each error, and keeps what it had meanwhile. */
+/** Returns the latest value that `follow` has given. It starts again with each connection and after each error, and keeps what it had meanwhile. */
 export function useFeed<T>(follow: Follow<T>): { value?: T; error?: string } {
   const { client } = useLink();
   const [feed, setFeed] = useState<{ value?: T; error?: string }>({});

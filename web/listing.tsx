@@ -4,7 +4,7 @@ interface Props<T> {
   readonly noun: string;
   readonly headings: readonly string[];
   readonly items: readonly T[];
-  /** How many are shown at first. */
+  /** This many items are shown at first. */
   readonly page: number;
   textOf(item: T): string;
   row(item: T): ReactNode;

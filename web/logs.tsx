@@ -29,7 +29,7 @@ function Journal({ cluster, target }: { cluster: string; target: string }): Reac
   );
 }
 
-/** One machine, application or unit at a time, since each look is a command run on machines. */
+/** Shows one machine, application or unit at a time, since each look is a command run on machines. */
 export function Logs({ status, target }: { status: ClusterStatus; target: string }): ReactNode {
   const list = useId();
   const [typed, setTyped] = useState("");

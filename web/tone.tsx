@@ -11,11 +11,11 @@ export function toneOf(state: string): Tone {
   return isAway(state) || ["failed", "blocked", "error", "degraded"].includes(state) ? "bad" : "busy";
 }
 
-/** It is `none` where there is nothing to judge, as in a group of no machines. */
+/** The tone is `none` where there is nothing to judge, as in a group of no machines. */
 export const worstOf = (tones: readonly Tone[]): Tone =>
   (["bad", "unknown", "busy", "good"] as const).find((tone) => tones.includes(tone)) ?? "none";
 
-/** So that no state is told by its colour alone. */
+/** Each tone has a sign, so that no state is told by its colour alone. */
 export const signs: Readonly<Record<Tone, string>> = { good: "✓", busy: "…", bad: "✕", unknown: "?", none: "–" };
 
 /** While the controller does not answer, every state is only what it last was. */

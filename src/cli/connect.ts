@@ -82,7 +82,7 @@ async function lendSshAgent({ sshAgent }: Home): Promise<void> {
   if (socket && socket !== readIfPresent(sshAgent)) await writeAtomically(sshAgent, socket).catch(() => undefined);
 }
 
-/** Its controllers are run by others, or stand in for one another, so a command waits for one and starts none. */
+/** A shared home's controllers are run by others, or stand in for one another, so a command waits for one and starts none. */
 export const isShared = (home: Home = homeAt()): boolean => !!(readLogin(home)?.remote ?? readConfig(home).database);
 
 export async function connect(flags: readonly string[] = ["--on-demand"]): Promise<Link> {
@@ -113,7 +113,7 @@ export async function connect(flags: readonly string[] = ["--on-demand"]): Promi
 /** A store that has been lost counts too, so that the controller gets to say so. */
 export const hasStore = (): boolean => existsSync(homeAt().database) || isShared() || hasHadStore(homeAt());
 
-/** For a command about an existing cluster. A home that has never had one is left untouched. */
+/** Connects for a command about an existing cluster. A home that has never had one is left untouched. */
 export function connectFor(cluster: string): Promise<Link> {
   if (!hasStore())
     throw new KeelsonError(

@@ -1,4 +1,4 @@
-/** Local machines that are in this home, and in no cluster of its store's. An older copy of the store leaves such. */
+/** Finds local machines that are in this home but not in its store, as happens when an older copy of the store is put back. */
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { diskFolder } from "../providers/local/traits.ts";
@@ -20,7 +20,7 @@ export function localClustersIn(home: Home): LocalCluster[] {
   });
 }
 
-/** Those that are not among `known`, and were not removed while the store was being asked. */
+/** Returns the clusters that are not among `known`, and were not removed while the store was being asked. */
 export function forgottenAmong(
   home: Home,
   found: readonly LocalCluster[],

@@ -1,5 +1,5 @@
 import { join } from "node:path";
 
-/** `dist/`, where the bundles are. */
+/** The bundles are in `dist/`. */
 export const bundleDirectory: string = __dirname;
 export const cliPath: string = join(bundleDirectory, "../bin/keelson");

@@ -8,7 +8,7 @@ const args = process.argv.slice(2);
 /** `exec` passes its command's code on, so its own failures need one that commands seldom use. */
 const ownFailure = args[0] === "exec" ? 255 : undefined;
 
-/** Read apart from the parser, so that a mistake in the arguments is also told in the format that was asked for. */
+/** The format is read apart from the parser, so that a mistake in the arguments is reported in that format too. */
 function requestedFormat(): Format {
   const own = args.slice(0, args.includes("--") ? args.indexOf("--") : undefined).join("\0");
   return formats.find((format) => new RegExp(`(^|\0)--format[=\0]${format}(\0|$)`).test(own)) ?? "text";

@@ -15,11 +15,11 @@ export interface WaitOptions {
 }
 
 export interface Goal {
-  /** Reads as "<cluster> was not <words>". */
+  /** A failure reads "<cluster> was not <words>". */
   readonly words: string;
   /** Status is null once the cluster has gone. */
   isReached(status: ClusterStatus | null): boolean;
-  /** Go on even while the cluster as a whole has failed. */
+  /** The wait goes on even while the cluster as a whole has failed. */
   readonly despiteFaults?: boolean;
   /** What to tell the user if this status, should it last, means that only they can help. */
   stuck?(status: ClusterStatus): { readonly after: number; readonly hint: string } | undefined;
@@ -38,12 +38,12 @@ export const ready: Goal = {
 /** The units of the user's applications that a command is about: some applications or units by name, or all. */
 export function unitsAbout({ applications }: ClusterStatus, about: true | readonly string[]): UnitSummary[] {
   const isNamed = (name: string): boolean => about === true || about.includes(name);
-  return applications.flatMap(({ name, guest, units }) =>
-    units.filter((unit) => guest && (isNamed(name) || isNamed(unit.name))),
+  return applications.flatMap(({ name, guest: isUsers, units }) =>
+    units.filter((unit) => isUsers && (isNamed(name) || isNamed(unit.name))),
   );
 }
 
-/** The cluster is ready, and these have had their say, whatever that is. */
+/** The goal is that the cluster is ready and the units in question have reported a status, whatever it is. */
 export function settled(about: true | readonly string[]): Goal {
   const isDone = ({ busy, life, status }: UnitSummary): boolean => !busy && (life === "alive" || status === "error");
   return {
@@ -62,12 +62,14 @@ export const removed: Goal = {
   despiteFaults: true,
   stuck({ name, fault, provider }) {
     const { canLeaveUnreachable } = providerTraits(provider);
-    const force = canLeaveUnreachable ? ` To leave what cannot be reached as it is, run \`keelson down ${name} --force\`.` : "";
+    const force = canLeaveUnreachable
+      ? ` To leave what cannot be reached as it is, run \`keelson down ${name} --force\`.`
+      : "";
     return fault ? { after: 10_000, hint: `Keelson keeps trying.${force}` } : undefined;
   },
 };
 
-/** Every status in turn. If the controller crashes it is started again; if it is stopped on purpose, that ends it. */
+/** Yields every status in turn. If the controller crashes it is started again; if it is stopped on purpose, that ends it. */
 export async function* follow(
   first: Link,
   cluster: string,
@@ -108,7 +110,7 @@ export function failure(
   return new KeelsonError(code, causes ? `${headline}:\n${causes}` : headline, code === "timeout" ? hint : "");
 }
 
-/** Warnings from now on, as they are recorded. */
+/** Follows the warnings from now on, as they are recorded. */
 async function relayWarnings({ client }: Link, cluster: string, since: number, progress: Progress): Promise<void> {
   for (let after: number | undefined; ; ) {
     const { events } = await client.call("Clusters.Events", { cluster, after, wait: after !== undefined });

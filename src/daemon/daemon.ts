@@ -44,7 +44,7 @@ async function runAlone(options: DaemonOptions): Promise<void> {
   }
 }
 
-/** Returns when the controller has stopped. Flags that have once worked hold for later starts too. */
+/** Returns when the controller has stopped. Flags that have once worked are kept for later starts. */
 export async function runDaemon(given: DaemonOptions): Promise<void> {
   const { home } = given;
   // With memory to spare, V8 lets the heap grow to four times what is in use before it collects.

@@ -13,7 +13,7 @@ import { readConfig } from "../system/home.ts";
 import { openHomeStore } from "./home-store.ts";
 import { blobStoreOf, type DaemonOptions } from "./serving.ts";
 
-/** As a move that was cut off leaves it: the same sealed settings, at the same revision. */
+/** An interrupted move leaves a copy in the target, with the same sealed settings at the same revision. */
 async function isCopy(source: Database, target: Database): Promise<boolean> {
   const stampOf = async (database: Database): Promise<string> =>
     JSON.stringify([
@@ -48,7 +48,7 @@ export async function moveHome(
       }),
     );
     const clusters = store.clusters().map(({ cluster }) => cluster.name);
-    // Between these two no controller starts, and this can be run again.
+    // Between these two steps no controller starts, and the move can be run again.
     await writeAtomically(home.config, JSON.stringify({ ...readConfig(home), database: url }));
     await rename(home.database, `${home.database}.moved`);
     return { clusters, kept: `${home.database}.moved` };

@@ -31,13 +31,13 @@ export interface DaemonOptions extends ControllerConfig {
   readonly artifacts: ArtifactSettings;
   readonly logger: Logger;
   readonly certificateLifetime: number;
-  /** It was started for a command's sake, so it ends when its last cluster has gone. */
+  /** The controller was started for a command's sake, so it ends when its last cluster has gone. */
   readonly onDemand: boolean;
   readonly providers?: Providers;
-  /** Where the dashboard's files are. */
+  /** The directory of the dashboard's files. */
   readonly dashboard?: string;
   readonly signal: AbortSignal;
-  /** It serves, or stands by. */
+  /** This is called once the controller serves, or stands by. */
   onReady(): void;
 }
 
@@ -51,7 +51,7 @@ export interface Term {
   onServing(url: string, ca: string): Promise<void>;
 }
 
-/** How other machines reach a controller that has `listen`. */
+/** Returns the URL at which other machines reach a controller that has `listen`. */
 export function publicUrlOf({ listen }: ControllerConfig): string | undefined {
   return listen && `https://${listen.replace(/^0\.0\.0\.0:/, `${hostname()}:`)}`;
 }
@@ -61,7 +61,7 @@ export function blobStoreOf({ home, artifacts }: Pick<DaemonOptions, "home" | "a
   return new Blobs(name === "charms" ? home.charms : join(home.clusterDirectory(name), "blobs"));
 }
 
-/** Held in memory only, and made afresh at each start and each day. */
+/** The TLS identity is held in memory only, and is made afresh at each start and each day. */
 async function newIdentity(authority: Authority, publicUrl: string | undefined): Promise<TlsIdentity> {
   const { privateKey, publicKey } = generateKey();
   const names = [...controllerNames, loopback, ...(publicUrl ? [new URL(publicUrl).hostname] : [])];
@@ -72,7 +72,7 @@ async function newIdentity(authority: Authority, publicUrl: string | undefined):
   };
 }
 
-/** Below the range of ephemeral ports, so that no passing connection can be holding it at the next start. */
+/** The port is below the ephemeral range, so that no passing connection can be holding it at the next start. */
 async function choosePort(server: ApiServer): Promise<number> {
   for (let tries = 0; ; tries++) {
     server.port = randomInt(17_100, 30_000);
@@ -100,7 +100,7 @@ async function listen(server: ApiServer, options: DaemonOptions, { store, lost }
   });
 }
 
-/** Returns when it has been told to stop, or has lost its term. */
+/** Returns when the controller has been told to stop, or has lost its term. */
 export async function serve(options: DaemonOptions, term: Term): Promise<void> {
   const { home, logger, certificateLifetime, onDemand } = options;
   const { store, keyring, addresses, lost = new AbortController().signal } = term;

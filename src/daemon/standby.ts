@@ -29,7 +29,7 @@ const isLocal = (url: string): boolean => new URL(url).hostname === loopback;
 const fromDump =
   "Restore the database from its own backup, or give the right one: `keelson controller serve --database URL`.";
 
-class Replica {
+class Standby {
   private urls: string[] = [];
   private readonly blobs: BlobTable;
 
@@ -41,8 +41,8 @@ class Replica {
     this.blobs = new BlobTable(database, keyring, (name) => blobStoreOf(options, name));
   }
 
-  /** Leaves the home's commands a way to the active controller, and fills the cache against the day that it is this one. */
-  async standBy(): Promise<void> {
+  /** Announces this controller, and leaves the home's commands a way to the active one. */
+  async followActive(): Promise<void> {
     const { home } = this.options;
     const row =
       (await holdsStore(this.database)) &&
@@ -61,7 +61,7 @@ class Replica {
     return this.blobs.download("programs");
   }
 
-  /** Taking over would make a new store in it, under which every cluster is forgotten. */
+  /** Taking over an empty database would make a new store in it, under which every cluster is forgotten. */
   async refuseEmptied(name: string): Promise<void> {
     if (hasHadStore(this.options.home) && !(await holdsStore(this.database)))
       throw lostStore(`${name} is empty, and this home has had a store`, fromDump);
@@ -85,7 +85,7 @@ class Replica {
     }
   }
 
-  /** Returns whether it was told to stop. */
+  /** Serves as the active controller. Returns true if it was told to stop, and false if it lost the lock. */
   async lead(leaderLock: LeaderLock): Promise<boolean> {
     const { options, keyring, blobs } = this;
     const deposed = new AbortController();
@@ -116,7 +116,8 @@ class Replica {
   /** Says where this controller is, and learns where the others are. */
   private async enrol(localUrl?: string): Promise<void> {
     const seen = clock.now();
-    for (const url of [publicUrlOf(this.options) ?? [], localUrl ?? []].flat())
+    const ownUrls = [publicUrlOf(this.options), localUrl].filter((url) => url !== undefined);
+    for (const url of ownUrls)
       await this.database
         .insertInto("controllers")
         .values({ url, seen })
@@ -140,17 +141,17 @@ export async function runStandby(options: DaemonOptions, url: string): Promise<v
   const { home, logger, signal } = options;
   const database = openPostgres(url);
   let isReady = false;
-  let said = "";
+  let lastLogged = "";
   const onReady = (): void => {
     if (!isReady) options.onReady();
     isReady = true;
   };
-  const say = (message: string): void => {
-    if (message !== said) logger.info({}, message);
-    said = message;
+  const logOnce = (message: string): void => {
+    if (message !== lastLogged) logger.info({}, message);
+    lastLogged = message;
   };
   try {
-    const replica = new Replica(
+    const standby = new Standby(
       { ...options, onReady },
       database,
       await loadKeyring(home.key, await holdsStore(database)),
@@ -158,23 +159,23 @@ export async function runStandby(options: DaemonOptions, url: string): Promise<v
     for (let stopped = false; !stopped && !signal.aborted; ) {
       let leaderLock: LeaderLock | undefined;
       try {
-        await replica.standBy();
+        await standby.followActive();
         leaderLock = await tryToLead(url, clock);
         if (leaderLock) {
-          await replica.refuseEmptied(databaseName(url));
-          await replica.checkFit();
-          stopped = await replica.lead(leaderLock);
-          said = "";
+          await standby.refuseEmptied(databaseName(url));
+          await standby.checkFit();
+          stopped = await standby.lead(leaderLock);
+          lastLogged = "";
         } else {
-          say("standing by");
+          logOnce("standing by");
           onReady();
-          await replica.fillCache();
+          await standby.fillCache();
         }
       } catch (cause) {
         const error = explainFailure(cause, home, databaseName(url), fromDump);
         if (error instanceof KeelsonError && error.code === "store-lost") throw error;
         if (!isReady && (leaderLock || error instanceof KeelsonError)) throw error;
-        say(`standing by: ${describeError(error)}`);
+        logOnce(`standing by: ${describeError(error)}`);
       } finally {
         await leaderLock?.end();
       }

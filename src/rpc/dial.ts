@@ -12,7 +12,7 @@ import { type Failure, fromFailure, serverName, type Transport } from "./envelop
 export interface Credentials {
   readonly url: string;
   readonly ca: string;
-  /** `user-admin` or `machine-0`. */
+  /** The caller's tag, such as `user-admin` or `machine-0`. */
   readonly tag: string;
   readonly password: string;
   /** The cluster's UUID, for an agent. */
@@ -33,7 +33,7 @@ export function webSocketTransport(socket: WebSocket): Transport {
 
 let trusted: { readonly ca: string; readonly context: SecureContext } | undefined;
 
-/** Making one costs more than a handshake, and an agent may dial many times. */
+/** Making a TLS context costs more than a handshake, and an agent may dial many times. */
 function contextFor(ca: string): SecureContext {
   if (trusted?.ca !== ca) trusted = { ca, context: createSecureContext({ ca }) };
   return trusted.context;
@@ -66,7 +66,7 @@ export async function dial({ url, ca, tag, password, model }: Credentials): Prom
   }
 }
 
-/** For what is too large for a message: downloads with no `body`, and uploads with one. */
+/** Transfers what is too large for a message. It downloads if there is no `body`, and uploads if there is one. */
 export async function transfer(credentials: Credentials, path: string, body?: Readable): Promise<IncomingMessage> {
   const { url, ca, tag, password } = credentials;
   const response = await new Promise<IncomingMessage>((resolve, reject) => {

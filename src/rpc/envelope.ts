@@ -41,7 +41,7 @@ export function toFailure({ code, message, hint }: KeelsonError): Failure {
   return { error: message, "error-code": jujuCodes[code], "error-info": { code, hint } };
 }
 
-/** A failure as an item of a bulk call has it. */
+/** A failure, in the shape that it has as an item of a bulk call. */
 export function toItemError({ code, message }: KeelsonError): { message: string; code: string } {
   return { message, code: jujuCodes[code] ?? "" };
 }

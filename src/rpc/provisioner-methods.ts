@@ -8,11 +8,11 @@ import { method, modelMethod, orElse } from "./method.ts";
 
 export interface ItemError {
   readonly message: string;
-  /** Empty if it has no class. */
+  /** The code is empty if the error has no class. */
   readonly code: string;
 }
 
-/** One for each item of a bulk call, in order. */
+/** A bulk call has one result for each item, in order. */
 export interface Results<T> {
   readonly results: readonly ((T & { readonly error?: undefined }) | { readonly error: ItemError })[];
 }
@@ -26,7 +26,7 @@ export interface HostPort {
 
 export interface CharmStorage {
   readonly storagename: string;
-  /** In MiB. */
+  /** The size is in MiB. */
   readonly size: number;
   readonly provider: string;
   readonly attributes?: Data;
@@ -44,7 +44,7 @@ export interface ProvisioningInfo {
 
 export interface OperatorCertificate {
   readonly "ca-cert": string;
-  /** The leaf, and then the authority. */
+  /** The leaf's certificate comes first, and then the authority's. */
   readonly cert: string;
   readonly "private-key": string;
 }

@@ -140,7 +140,7 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
       level: rootLevel(state.cluster.spec),
       what: "Running a command on a local machine",
     });
-    // Its arguments may be secret.
+    // The command's arguments may be secret.
     await audit(call, state, state.require("machine", machine).name, `ran ${command[0]?.slice(0, 100)}`);
     return { process: call.processes.add(await spawnOn(call.controller, state, machine, command)) };
   },

@@ -17,7 +17,7 @@ import type { WatcherRegistry } from "./watcher-registry.ts";
 export interface Daemon {
   readonly uuid: string;
   readonly url: string;
-  /** Where other machines reach it, if they can. */
+  /** The URL at which other machines reach the controller, if they can. */
   readonly publicUrl?: string;
   /** The directory of the dashboard's files. */
   readonly dashboard?: string;
@@ -26,7 +26,7 @@ export interface Daemon {
   stop(onlyIfIdle: boolean): boolean;
 }
 
-/** What lasts as long as a connection. */
+/** The context of a call, which lasts as long as its connection. */
 export interface Call {
   readonly controller: Services;
   readonly daemon: Daemon;
@@ -41,7 +41,7 @@ export type UserCall = Call &
     readonly model?: string;
     /** The address that the connection came from. */
     readonly source: string;
-    /** As it is at this moment. */
+    /** Returns the user's level as it is at this moment. */
     levelOn(cluster?: string): Level | undefined;
   };
 export type AgentCall = Call & Extract<Caller, { kind: "agent" }> & { readonly watcher: ViewWatcher };
@@ -55,7 +55,7 @@ export type Handlers<Names extends MethodName, C = UserCall> = {
   readonly [M in Names]: (
     params: z.output<Methods[M]["params"]>,
     call: C,
-    /** The envelope's, which names a watcher. */
+    /** The `id` of the envelope, which names a watcher. */
     id: string,
   ) => ResultOf<M> | Promise<ResultOf<M>>;
 };

@@ -100,7 +100,7 @@ export const agentThatNeedsBlob: Access<{ state: State; blob: Blob }> = async ({
   const blob = [
     ...Object.values(surroundings?.images ?? {}).map((image) => image.blob),
     ...Object.values(surroundings?.artifacts ?? {}),
-    ...Object.values(units).flatMap(({ guest }) => guest?.archive ?? []),
+    ...Object.values(units).flatMap((unit) => unit.guest?.archive ?? []),
   ].find(({ sha256 }) => sha256 === digest);
   if (!blob) throw denied();
   return { state, blob };

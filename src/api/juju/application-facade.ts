@@ -118,7 +118,7 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
         Object.values(item[field]).some(Boolean),
       );
       if (lack) throw new KeelsonError("refused", `Keelson does not support ${lack}`);
-      // It is read again, as an upload that nothing uses is kept for an hour only.
+      // The charm is read again, as an upload that nothing uses is kept for an hour only.
       const charm = await call.controller.deps.charms.read(charmAt(modelOf(call), url).blob.sha256);
       return edit(call, (draft) => {
         if (draft.get("application", application))

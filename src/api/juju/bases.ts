@@ -10,7 +10,7 @@ export interface Base {
 /** Juju too leaves both empty where it does not know them. */
 const unknown: Base = { name: "", channel: "" };
 
-/** It is not known until the machine's agent has connected. */
+/** A machine's base is not known until the machine's agent has connected. */
 export function baseOf(machine: Machine | undefined): Base {
   const { system } = machine ?? {};
   return system ? { name: system.name, channel: `${system.version || "latest"}/stable` } : unknown;
@@ -22,7 +22,7 @@ export function baseOfApplication(state: State, application: string): Base {
   return baseOf(machines.find((machine) => machine?.system));
 }
 
-/** As in `debian@12`. */
+/** Spells a base as in `debian@12`. */
 export const spellBase = ({ name, channel }: Base): string => name && `${name}@${channel.split("/")[0]}`;
 
 /** python-libjuju turns the base that `Application.Get` gives into a series, and throws for one that is not Ubuntu's. */

@@ -79,12 +79,12 @@ export function fullStatus(state: State, modelStatus: ModelStatus, patterns: rea
   const applications = modelStatus.applications.filter(
     ({ name, units }) => isWanted(name) || units.some((unit) => isWanted(unit.name)),
   );
-  const seats = new Set(applications.flatMap(({ units }) => units.map(({ machine }) => machine)));
+  const placements = new Set(applications.flatMap(({ units }) => units.map(({ machine }) => machine)));
   const subordinates = new Map<string, JujuUnitStatus[]>();
   for (const unit of modelStatus.applications.flatMap(({ units }) => units))
     if (unit.principal) subordinates.set(unit.principal, [...(subordinates.get(unit.principal) ?? []), unit]);
   const machines = modelStatus.machines
-    .filter(({ name }) => seats.has(name))
+    .filter(({ name }) => placements.has(name))
     .map(({ number, name, node, agent, instance, architecture }) => [
       `${number}`,
       {
@@ -146,7 +146,7 @@ export function fullStatus(state: State, modelStatus: ModelStatus, patterns: rea
   };
 }
 
-/** By search and not by a regular expression, which a pattern of many stars could keep busy. */
+/** This searches, and uses no regular expression, which a pattern of many stars could keep busy. */
 function matchesGlob(name: string, pattern: string): boolean {
   const [first = "", ...rest] = pattern.split("*");
   const last = rest.pop();

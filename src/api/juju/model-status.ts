@@ -21,7 +21,7 @@ export interface JujuUnitStatus extends Unit {
   readonly workload: StatusInfo;
   readonly agent: StatusInfo;
   readonly version: string;
-  /** As `8080/tcp` or `1-9/udp`. */
+  /** Each port is written as `8080/tcp` or `1-9/udp`. */
   readonly ports: readonly string[];
 }
 

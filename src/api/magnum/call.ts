@@ -26,7 +26,7 @@ export interface Reply {
 export const superusers: Access<User> = superuser("Magnum's API");
 
 export interface MagnumRoute extends Omit<Route<User>, "handle"> {
-  /** The first microversion that has it. */
+  /** The first microversion that has the route. */
   readonly since?: number;
   /** `segments` are what the stars of the path stand for, decoded. */
   handle(call: MagnumCall, ...segments: string[]): Promise<Reply>;

@@ -33,7 +33,7 @@ export interface Template extends TemplateFields {
   readonly updatedAt?: number;
 }
 
-/** Held while a template is changed or taken into use, so that none that is in use is changed. */
+/** This lock is held while a template is changed or taken into use, so that none that is in use is changed. */
 export const templateLock = new Mutex();
 
 export async function storedTemplates({ deps }: Services): Promise<Template[]> {
@@ -65,7 +65,7 @@ function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Templat
 
 export const templateIdOf = (state: State): string => state.get("magnum", "")?.template ?? state.cluster.uuid;
 
-/** Those that only describe a cluster are found by uuid alone. */
+/** Templates that only describe a cluster from a file are found by uuid alone. */
 export async function findTemplate(controller: Services, key: string): Promise<Template> {
   const state = controller.deps.store.cluster(key);
   return state ? impliedBy(state) : pick("cluster template", await storedTemplates(controller), key);

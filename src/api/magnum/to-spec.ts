@@ -1,4 +1,4 @@
-/** From a template and a request for a cluster to an ordinary spec. Pure. */
+/** Turns a template and a request for a cluster into an ordinary spec. It does no I/O. */
 
 import { suggestion } from "../../basics/suggest.ts";
 import { checkWithEngine } from "../../engines/index.ts";
@@ -11,7 +11,7 @@ import type { ClusterFields, TemplateFields } from "./bodies.ts";
 import { invalid } from "./call.ts";
 
 export const defaultGroups = { master: "default-master", worker: "default-worker" } as const;
-/** The labels that are no settings. */
+/** These labels are not settings of the cloud. */
 const ownLabels = ["kube_tag", "ssh_user"];
 
 export function refuseUnknown(labels: Data, known: readonly string[]): void {

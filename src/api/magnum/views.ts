@@ -42,7 +42,7 @@ function stackOf(state: State, group: string): StackRecord | undefined {
   return stackRecordOf(memoryOf(state), group) ?? stackRecordOf(memoryOf(state), "");
 }
 
-/** What its stack last reported, or with another provider what the machines did. */
+/** Returns the addresses that the group's stack last reported, or with another provider those of its machines. */
 function addressesOf(state: State, group: string): readonly string[] {
   const machines = state.all("machine").filter((machine) => machine.group === group);
   return stackOf(state, group)?.groups[group]?.addresses ?? machines.flatMap(({ node }) => node?.address ?? []);
@@ -88,12 +88,16 @@ interface Resource {
   readonly [field: string]: unknown;
 }
 
+function healthOf({ state }: ClusterStatus): string {
+  if (state === "ready") return "HEALTHY";
+  return state === "degraded" || state === "failed" ? "UNHEALTHY" : "UNKNOWN";
+}
+
 export function clusterSummary(call: MagnumCall, state: State, status: ClusterStatus): Resource {
   const { uuid, name, spec } = state.cluster;
   const cloud = cloudUseOf(spec);
-  const [masters, workers] = [controlGroupOf(spec), defaultWorkersOf(state) ?? ""].map(
-    (group) => spec.nodeGroups[group],
-  );
+  const masters = spec.nodeGroups[controlGroupOf(spec)];
+  const workers = spec.nodeGroups[defaultWorkersOf(state) ?? ""];
   return {
     uuid,
     name,
@@ -109,12 +113,11 @@ export function clusterSummary(call: MagnumCall, state: State, status: ClusterSt
     create_timeout: Number(cloud?.settings.create_timeout ?? 60),
     status: statusOf(state, status),
     links: linksTo(call, `clusters/${uuid}`),
-    health_status:
-      status.state === "ready" ? "HEALTHY" : ["degraded", "failed"].includes(status.state) ? "UNHEALTHY" : "UNKNOWN",
+    health_status: healthOf(status),
   };
 }
 
-/** As a daemon has told its node. */
+/** Returns the version that a Docker daemon has reported to its node. */
 function dockerVersionOf(state: State): string | undefined {
   const relations = state.relationsOf("docker").filter((relation) => relation.interface === "docker");
   return state

@@ -3,21 +3,30 @@ import type { Services } from "../../controller/services.ts";
 import type { State } from "../../model/state/state.ts";
 import type { ClusterCondition } from "../../model/status/status.ts";
 
-type Sample = readonly [labels: Readonly<Record<string, string>>, value: number];
+type Labels = Readonly<Record<string, string>>;
+
+interface Sample {
+  readonly labels?: Labels;
+  readonly value: number;
+}
 
 const conditions: readonly ClusterCondition[] = ["ready", "converging", "degraded", "failed", "dying"];
 
 function family(name: string, help: string, samples: readonly Sample[]): string {
-  const lines = samples.map(([labels, value]) => {
+  const lines = samples.map(({ labels = {}, value }) => {
     const pairs = Object.entries(labels).map(([key, text]) => `${key}=${JSON.stringify(text)}`);
     return `${name}${pairs.length > 0 ? `{${pairs.join(",")}}` : ""} ${value}\n`;
   });
   return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith("_total") ? "counter" : "gauge"}\n${lines.join("")}`;
 }
 
-function counted(labels: readonly Sample[0][]): Sample[] {
+/** Returns one sample for each distinct set of labels, whose value is how often that set occurs. */
+function counted(occurrences: readonly Labels[]): Sample[] {
   const counts = new Map<string, Sample>();
-  for (const each of labels) counts.set(JSON.stringify(each), [each, (counts.get(JSON.stringify(each))?.[1] ?? 0) + 1]);
+  for (const labels of occurrences) {
+    const key = JSON.stringify(labels);
+    counts.set(key, { labels, value: (counts.get(key)?.value ?? 0) + 1 });
+  }
   return [...counts.values()];
 }
 
@@ -25,12 +34,12 @@ export async function renderMetrics({ deps, agents, statuses }: Services, states
   const clusters = await Promise.all(states.map((state) => statuses.of(state)));
   const { user, system } = process.cpuUsage();
   return [
-    family("keelson_info", "The controller's version.", [[{ version: deps.identity.version }, 1]]),
+    family("keelson_info", "The controller's version.", [{ labels: { version: deps.identity.version }, value: 1 }]),
     family(
       "keelson_cluster_state",
       "1 for the state that a cluster is in.",
       clusters.flatMap(({ name: cluster, state: actual }) =>
-        conditions.map((state): Sample => [{ cluster, state }, Number(state === actual)]),
+        conditions.map((state): Sample => ({ labels: { cluster, state }, value: Number(state === actual) })),
       ),
     ),
     family(
@@ -57,12 +66,12 @@ export async function renderMetrics({ deps, agents, statuses }: Services, states
       "keelson_certificate_expiry_timestamp_seconds",
       "When a cluster's first certificate expires.",
       clusters.flatMap(({ name: cluster, nearestExpiry: expiry }): Sample[] =>
-        expiry ? [[{ cluster }, Date.parse(expiry.at) / 1000]] : [],
+        expiry ? [{ labels: { cluster }, value: Date.parse(expiry.at) / 1000 }] : [],
       ),
     ),
-    family("keelson_agents_connected", "Agents and operators that are connected.", [[{}, agents.connected]]),
-    family("keelson_store_transactions_total", "The store's revision.", [[{}, deps.store.revision]]),
-    family("process_resident_memory_bytes", "The controller's memory.", [[{}, process.memoryUsage.rss()]]),
-    family("process_cpu_seconds_total", "The controller's processor time.", [[{}, (user + system) / 1e6]]),
+    family("keelson_agents_connected", "Agents and operators that are connected.", [{ value: agents.connected }]),
+    family("keelson_store_transactions_total", "The store's revision.", [{ value: deps.store.revision }]),
+    family("process_resident_memory_bytes", "The controller's memory.", [{ value: process.memoryUsage.rss() }]),
+    family("process_cpu_seconds_total", "The controller's processor time.", [{ value: (user + system) / 1e6 }]),
   ].join("");
 }

@@ -118,7 +118,7 @@ export class Connection {
     this.cancelDeadline = this.controller.deps.clock.after(milliseconds, () => this.close());
   }
 
-  /** It takes no more calls, and ends once a change that its user made to their own access has been answered. */
+  /** The connection takes no more calls, and ends once a change that its user made to their own access has been answered. */
   private retire(): void {
     this.call = undefined;
     this.isRetired = true;

@@ -87,7 +87,7 @@ export function methodOf({ type, version: asked, request }: z.output<typeof enve
   return name as MethodName;
 }
 
-/** As far as can be told without its parameters. */
+/** Says whether the caller may use a method, as far as that can be told without the parameters. */
 function isOpenTo(call: UserCall | AgentCall, name: MethodName): boolean {
   const { access, onModel } = methods[name];
   if (access === "anyone" || access === "logged-in") return access === "logged-in";
@@ -115,12 +115,12 @@ function authorize(call: UserCall, name: MethodName, { cluster = "", spec }: Tar
   demand(call.levelOn(requireVisible(call, cluster).cluster.uuid), { level: access, what: "This" });
 }
 
-/** One who is watching a cluster go is told that it has, and not that there is no such thing. */
+/** A user who is watching a cluster's removal is told that it has gone, and not that there is no such thing. */
 function watchesWhatHasGone(call: UserCall, name: MethodName, { cluster = "", after }: Target): boolean {
   return name === "Clusters.Status" && after !== undefined && !findVisible(call, cluster);
 }
 
-/** For any method but `Login`. */
+/** Authorizes and runs any method but `Login`, which the connection handles itself. */
 export function invoke(
   call: UserCall | AgentCall,
   name: MethodName,

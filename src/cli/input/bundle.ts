@@ -6,7 +6,7 @@ import { type Bundle, type BundleApplication, readBundle } from "../../model/cha
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
 
-/** One byte more than the limit, so that a file which is too large shows without being read whole. */
+/** Reads one byte more than the limit, so that a file which is too large shows without being read whole. */
 const startOf = (file: string): Promise<Buffer> => new ByteReader(readInput(file)).bytes(maxFileBytes + 1);
 
 /** As in Juju, the value is the file's very content, with its line ends and any byte order mark. */

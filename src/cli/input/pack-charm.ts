@@ -36,7 +36,7 @@ async function addBundle(zip: ZipFile, directory: string): Promise<void> {
     }).catch((error: Error) => {
       throw new KeelsonError("invalid", error.message.replace(/^Build failed.*\n/, ""));
     });
-    // In a process of its own, since this is the charm's code.
+    // The charm's own code describes it, so that runs in a process of its own.
     const describe = [process.execPath, join(bundleDirectory, "keelson-agent.cjs"), "describe-charm", outfile];
     const { code, stderr } = await run(describe, { mayFail: true, timeout: 30_000 });
     if (code !== 0 || !existsSync(`${outfile}.json`))

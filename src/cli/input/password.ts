@@ -6,7 +6,7 @@ import { ByteReader } from "../../system/byte-reader.ts";
 
 let piped: ByteReader | undefined;
 
-/** From the terminal, unseen, or else the next line of standard input. Never from an argument, which `ps` would show. */
+/** Reads a password unseen from the terminal, or else from standard input. It is never an argument, which `ps` would show. */
 export async function askPassword(question: string): Promise<string> {
   let password: string;
   if (process.stdin.isTTY) {

@@ -15,12 +15,12 @@ export interface Consent {
 
 /** Where a command's output goes, once that is known to be allowed. */
 export interface Destination {
-  /** As the user gave it. `-` is standard output. */
+  /** The path as the user gave it. `-` is standard output. */
   readonly file: string;
   readonly replaces: boolean;
 }
 
-/** Nothing, if there is no such file yet. */
+/** Returns nothing if there is no such file yet. */
 export function inspectOutput(file: string): Stats | undefined {
   let stats: Stats | undefined;
   try {
@@ -40,7 +40,7 @@ export async function confirmReplacing(files: readonly string[], { yes }: Consen
   await confirm([`replace ${files.join(", ")}`], `Replace ${files.join(", ")}?`);
 }
 
-/** For an archive. It is asked before any work is done. An empty file, such as `mktemp` leaves, has nothing to lose. */
+/** Settles where an archive goes before any work is done. An empty file, such as `mktemp` leaves, has nothing to lose. */
 export async function destinationOf(file: string, consent: Consent): Promise<Destination> {
   if (file === "-") {
     if (process.stdout.isTTY)

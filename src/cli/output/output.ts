@@ -36,14 +36,14 @@ export async function print({ format }: Formatted, value: unknown, asText: (pain
   if (text) process.stdout.write(text.endsWith("\n") ? text : `${text}\n`);
 }
 
-/** One of a stream of results: a line of JSON, or a YAML document. */
+/** Prints one of a stream of results, as a line of JSON, or a YAML document. */
 export async function printItem(options: Formatted, value: unknown, asText: (paint: Paint) => string): Promise<void> {
   if (options.format === "json") return void process.stdout.write(`${JSON.stringify(value)}\n`);
   if (options.format === "yaml") process.stdout.write("---\n");
   await print(options, value, asText);
 }
 
-/** For a shell's `eval`. */
+/** Returns lines for a shell's `eval`. */
 export function exportLines(variables: Readonly<Record<string, string>>, unset: readonly string[] = []): string {
   const lines = Object.entries(variables).map(([name, value]) => `export ${name}=${shellWord(value)}`);
   return [...lines, ...(unset.length > 0 ? [`unset ${unset.join(" ")}`] : [])].join("\n");

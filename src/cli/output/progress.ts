@@ -56,7 +56,7 @@ export class Progress {
     }
   }
 
-  /** A line that stays. */
+  /** Prints a line that is not redrawn. */
   line(text: string): void {
     this.live?.draw([]);
     note(text);

@@ -43,7 +43,7 @@ function folded(names: readonly string[]): string {
   return names.length > 4 ? `${names[0]} … ${names.at(-1)}` : names.join(", ");
 }
 
-/** A heading that counts the healthy, and a line for each that is not. */
+/** Renders a heading that counts the healthy items, and a line for each of the others. */
 function section<T extends { name: string }>(
   title: string,
   items: readonly T[],
@@ -147,7 +147,7 @@ function consequences({ blocks }: Cause, depth: number, paint: Paint, now: numbe
   ];
 }
 
-/** Each root cause with its evidence and remedy, and under it all that waits on it. */
+/** Renders each root cause with its evidence and remedy, and under it all that waits on it. */
 export function renderCauses(causes: readonly Cause[], paint: Paint, now: number): string {
   const lines = causes
     .slice(0, mostShown)

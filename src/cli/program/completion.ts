@@ -16,7 +16,7 @@ compdef _keelson keelson
 `,
 } as const;
 
-/** It starts no controller. */
+/** Completion starts no controller. */
 async function namesFor(argument: string, cluster: string | undefined): Promise<string[]> {
   if (!["name", "machine", "group", "application", "first", "second", "unit"].includes(argument)) return [];
   const link = await (await import("../connect.ts")).connectIfRunning();

@@ -10,7 +10,7 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
-/** For a flag that may also be repeated. */
+/** Parses a list with commas, for a flag that may also be repeated. */
 export const commaSeparated = (text: string, earlier: string[] = []): string[] => [
   ...earlier,
   ...text.split(",").map((item) => item.trim()),
@@ -36,14 +36,14 @@ export function bare(parent: Command, usage: string, description: string, exampl
   return parent.command(usage).description(description).addHelpText("after", help);
 }
 
-/** A command with a result. */
+/** Defines a command that has a result. */
 export function command(...definition: Parameters<typeof bare>): Command {
   return bare(...definition).addOption(
     new Option("--format <format>", "how to print the result").choices(formats).default("text"),
   );
 }
 
-/** A command that changes a cluster, and waits for it to settle. */
+/** Defines a command that changes a cluster, and waits for it to settle. */
 export function changing(...definition: Parameters<typeof bare>): Command {
   return command(...definition)
     .option("-y, --yes", "agree to whatever needs confirming")

@@ -42,13 +42,17 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
   };
   const listed: (Blob & { id: string; architecture: Architecture; path: string })[] = [];
   await allDone([
-    track("programs", async (effort) => {
+    track("programs", async (fetchProgress) => {
       for (const architecture of options.arch ?? [hostArchitecture()]) {
-        for (const [id, blob] of await artifacts.fetchThoroughly(kind.expand(spec).artifacts, architecture, effort))
+        for (const [id, blob] of await artifacts.fetchThoroughly(
+          kind.expand(spec).artifacts,
+          architecture,
+          fetchProgress,
+        ))
           listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
       }
     }),
-    track("machines", (effort) => provider.fetch(effort)),
+    track("machines", (fetchProgress) => provider.fetch(fetchProgress)),
   ]).finally(() => progress.stop());
   await provider.preload?.(spec, (id) =>
     listed.find((each) => each.id === id && each.architecture === hostArchitecture()),

@@ -66,7 +66,7 @@ function refuseMistakes({ name, hosts = [] }: Starter): void {
   }
 }
 
-/** It never overwrites. `-` prints the file. */
+/** Writes a cluster file, but never over another. With `-` it prints the file. */
 export async function init(target: string, options: Formatted & Starter): Promise<void> {
   refuseMistakes(options);
   const text = starter(options);

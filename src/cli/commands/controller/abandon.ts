@@ -15,7 +15,7 @@ import { confirm } from "../../input/confirm.ts";
 import type { Consent } from "../../output/file.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
 
-/** Only a controller can tell, by trying. A database that is merely away is an error like any other. */
+/** Only a controller can tell that the store is lost, by trying to open it. A database that is merely away is an error like any other. */
 async function isStoreLost(home: Home): Promise<boolean> {
   const failure = (await connectIfRunning(home)) ? undefined : await spawnController(home, ["--on-demand"]);
   if (failure && failure.code !== "store-lost" && failure.code !== "locked") throw failure;

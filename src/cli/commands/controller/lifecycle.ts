@@ -51,14 +51,14 @@ async function awaitEnd(pid: number): Promise<void> {
   }
 }
 
-/** Returns once its process has gone, or at once if it has reason to stay. */
+/** Returns once the controller's process has gone, or at once if it has reason to stay. */
 export async function stopController({ client }: Link, onlyIfIdle: boolean): Promise<void> {
   if (isShared()) return;
   const { pid } = await client.call("Keelson.Info", {});
   if ((await client.call("Keelson.Stop", { onlyIfIdle })).stopping) await awaitEnd(pid);
 }
 
-/** Never another home's. Returns whether there was one. */
+/** Stops this home's controller, and never another home's. Returns whether there was one. */
 async function stopOwn(): Promise<boolean> {
   if (readLogin(homeAt())?.remote)
     throw new KeelsonError("refused", "this home's controller is on another machine", "Run this command there.");

@@ -34,7 +34,7 @@ async function pinnedAuthority(url: string, fingerprint: string): Promise<string
         resolve,
       ).on("error", reject),
     );
-    // Only the certificate that the fingerprint is of, should more have been sent with it.
+    // Only the certificate that matches the fingerprint is kept, in case more were sent with it.
     ca = new X509Certificate(
       JSON.parse((await new ByteReader(response).bytes(16_384)).toString()).certificate,
     ).toString();

@@ -12,7 +12,7 @@ type WithPassword = Formatted & { passwordStdin?: boolean };
 export const fingerprintOf = (ca: string): string =>
   new X509Certificate(ca).fingerprint256.replaceAll(":", "").toLowerCase();
 
-/** `shown` is set where Keelson made it up. */
+/** `shown` is set where Keelson made the password up. */
 async function newPassword({ passwordStdin }: WithPassword): Promise<{ password: string; shown?: string }> {
   if (passwordStdin) return { password: await askPassword("New password") };
   const password = randomBytes(12).toString("hex");

@@ -88,7 +88,7 @@ export async function backup(
   );
 }
 
-/** The header, with the machines of another file in place of its own. */
+/** Returns the header, with the machines of another file in place of its own. */
 function moved(header: BackupHeader, onto: Spec): BackupHeader {
   const { engine, version, network, applications, relations } = header.spec as Spec;
   if (engine !== onto.engine)
@@ -114,7 +114,7 @@ export async function restore(file: string, options: ChangeOptions & { onto?: st
     const header = onto ? moved(saved, onto) : saved;
     return { header, content: Readable.from(joined(JSON.stringify(header), reader)) };
   };
-  // All of it is checked before anything is started.
+  // The whole backup is checked before anything is started.
   const { header, content } = await open();
   await finished(content.resume());
   const omissions = noteOmissions(header);
