@@ -1,8 +1,10 @@
 /** The steps that every command which changes a cluster shares: show, confirm, commit, wait, and say how it ended. */
 import { formatDuration } from "../basics/duration.ts";
 import { KeelsonError } from "../basics/errors.ts";
+import { engineTraits } from "../engines/traits.ts";
 import { confirmationsOf, type Plan } from "../model/plan/plan.ts";
 import { hasOwnTrouble, inWords } from "../model/status/status.ts";
+import { providerTraits } from "../providers/traits.ts";
 import type { Link } from "./connect.ts";
 import { confirm } from "./input/confirm.ts";
 import { type Formatted, note, painterFor, print, printable } from "./output/output.ts";
@@ -54,11 +56,9 @@ export async function finish(
   const status = options.wait
     ? await waitFor(link, cluster, settled(about), options.timeout)
     : (await link.client.call("Clusters.Status", { cluster })).status;
-  const created = changes.some(({ kind }) => kind === "cluster") && status?.provider !== "existing";
-  const next =
-    status?.engine === "swarm"
-      ? `eval "$(keelson docker-env ${cluster})"`
-      : `keelson kubeconfig ${cluster} > ${cluster}.kubeconfig`;
+  const isBuilt =
+    status && providerTraits(status.provider).hasMachines && changes.some(({ kind }) => kind === "cluster");
+  const next = isBuilt ? `  Next: ${engineTraits(status.engine).connectLine(cluster)}` : "";
   const unwell = options.wait && status ? unitsAbout(status, about).filter((unit) => unit.status !== "active") : [];
   const broken = unwell.filter((unit) => unit.status === "error").map(({ name }) => name);
   if (broken.length > 0) throw failure("failed", `${broken.join(", ")} failed`, status);
@@ -69,6 +69,6 @@ export async function finish(
   for (const each of [...troubled, ...unwell]) note(printable(`! ${each.name}: ${inWords(each.status, each.message)}`));
   await print(options, { name: cluster, state: status?.state, changes, seconds: secondsTaken(), ...extra }, () => {
     if (!options.wait) return `${cluster} is ${status?.state}.  Next: keelson status ${cluster} --watch`;
-    return `${cluster} ${status?.state === "ready" ? "is ready" : "has settled"} in ${timeTaken()}.${created ? `  Next: ${next}` : ""}`;
+    return `${cluster} ${status?.state === "ready" ? "is ready" : "has settled"} in ${timeTaken()}.${next}`;
   });
 }
