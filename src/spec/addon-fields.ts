@@ -4,7 +4,7 @@
  */
 import type * as z from "zod";
 import * as fields from "./fields.ts";
-import { hints, policies } from "./policy.ts";
+import { hints, policies } from "./policy/policy.ts";
 
 const schemaKit = { ...fields, policies, hints };
 

@@ -3,7 +3,7 @@ import type * as z from "zod";
 import { formatCidr, parseAddress, parseCidr } from "../basics/cidr.ts";
 import { quote } from "../basics/suggest.ts";
 import { choice, deferred, section, text } from "./fields.ts";
-import { hints, policies } from "./policy.ts";
+import { hints, policies } from "./policy/policy.ts";
 
 export const defaultSubnet = "10.0.0.0/24";
 export const itemsOf = (list = ""): string[] =>

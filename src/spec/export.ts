@@ -1,4 +1,4 @@
-import { childOf, type Field, isMap, rootField } from "./field-tree.ts";
+import { childOf, type Field, isMap, rootField } from "./policy/field-tree.ts";
 import type { Spec } from "./spec.ts";
 
 /** Returns the spec as a file to edit, without the fields that are implied or that mean nothing to this cluster. */

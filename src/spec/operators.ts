@@ -3,7 +3,7 @@ import { labelKeyProblem } from "../basics/label-syntax.ts";
 import { quote } from "../basics/suggest.ts";
 import { choice, deferred, either, map, section, text } from "./fields.ts";
 import { isPrivate, parseRepository, type Repository } from "./operator-images.ts";
-import { hints, policies, type Secrecy } from "./policy.ts";
+import { hints, policies, type Secrecy } from "./policy/policy.ts";
 
 /** The kinds of storage that a pool or `storage` may name, and whether each has filesystems. */
 export const storageProviders: ReadonlyMap<string, boolean> = new Map([

@@ -6,7 +6,7 @@ import { sshUser } from "../basics/endpoints.ts";
 import { quote } from "../basics/suggest.ts";
 import { cloudName, clusterSettings } from "./cloud-settings.ts";
 import { choice, deferred, flag, section, tagged, text } from "./fields.ts";
-import { policies } from "./policy.ts";
+import { policies } from "./policy/policy.ts";
 
 const local = section({
   type: choice(["local"]).default("local").register(policies, { access: "superuser", fixed: true, secret: false }),

@@ -1,7 +1,7 @@
 /** The cluster file's `network.proxy`. */
 import { quote } from "../basics/suggest.ts";
 import { deferred, either, list, section, text } from "./fields.ts";
-import { policies, type Secrecy } from "./policy.ts";
+import { policies, type Secrecy } from "./policy/policy.ts";
 
 const proxyUrl = text((value) =>
   /^https?:\/\/[!#-&(-[\]-_a-~]+$/.test(value) && URL.canParse(value)

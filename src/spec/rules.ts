@@ -6,7 +6,7 @@ import { quote, suggestion } from "../basics/suggest.ts";
 import type { Path } from "../basics/yaml/source.ts";
 import { defaultSubnet } from "./cloud-settings.ts";
 import { storageProviders } from "./operators.ts";
-import { maskProblems } from "./secrets.ts";
+import { maskProblems } from "./policy/secrets.ts";
 import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
 
 /** Returns the networks that Keelson runs for this spec. With `cni: none` there are none. */

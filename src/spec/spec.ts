@@ -10,7 +10,7 @@ import { type AddonField, addonFields, addonShape, addonsSection } from "./addon
 import { cloudName, groupSettings } from "./cloud-settings.ts";
 import { choice, deferred, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { operatorsSchema } from "./operators.ts";
-import { type FieldPolicy, hints, policies, type Surroundings } from "./policy.ts";
+import { type FieldPolicy, hints, policies, type Surroundings } from "./policy/policy.ts";
 import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
 

@@ -16,11 +16,11 @@ const { checkWithEngine, requireEngine } = await import("../../src/engines/index
 const { addonPrograms } = await import("../../src/engines/programs.ts");
 const { blueprintOf } = await import("../../src/providers/openstack/blueprint.ts");
 const { parseClusterFile } = await import("../../src/spec/cluster-file.ts");
-const { accessFor, diffSpecs } = await import("../../src/spec/diff.ts");
+const { accessFor, diffSpecs } = await import("../../src/spec/policy/diff.ts");
 const { asFile } = await import("../../src/spec/export.ts");
-const { declaredFields, rootField } = await import("../../src/spec/field-tree.ts");
+const { declaredFields, rootField } = await import("../../src/spec/policy/field-tree.ts");
 const { clusterFileSchema } = await import("../../src/spec/json-schema.ts");
-const { secretsOfSpec } = await import("../../src/spec/secrets.ts");
+const { secretsOfSpec } = await import("../../src/spec/policy/secrets.ts");
 const { cluster, World } = await import("./world.ts");
 
 afterAll(() => {

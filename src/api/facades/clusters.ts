@@ -10,7 +10,7 @@ import { engineOf } from "../../engines/index.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
 import { owner } from "../../model/access/identities.ts";
 import type { State } from "../../model/state/state.ts";
-import { withoutSecrets } from "../../spec/secrets.ts";
+import { withoutSecrets } from "../../spec/policy/secrets.ts";
 import { change, charmsOf } from "./changes.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
 import { type OfFacade, visibleTo } from "./handlers.ts";

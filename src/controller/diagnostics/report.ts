@@ -4,7 +4,7 @@ import type { State } from "../../model/state/state.ts";
 import { explain } from "../../model/status/why.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { asFile } from "../../spec/export.ts";
-import { withoutSecrets } from "../../spec/secrets.ts";
+import { withoutSecrets } from "../../spec/policy/secrets.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Logins } from "../identity/logins.ts";
 import type { Statuses } from "../status/statuses.ts";

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { accessFor, diffSpecs, fixedPartsOf } from "../../spec/diff.ts";
-import { declaredFields, rootField } from "../../spec/field-tree.ts";
 import { flag, map, section, text } from "../../spec/fields.ts";
-import { policies } from "../../spec/policy.ts";
-import { secretsOfSpec, withoutSecrets } from "../../spec/secrets.ts";
+import { accessFor, diffSpecs, fixedPartsOf } from "../../spec/policy/diff.ts";
+import { declaredFields, rootField } from "../../spec/policy/field-tree.ts";
+import { policies } from "../../spec/policy/policy.ts";
+import { secretsOfSpec, withoutSecrets } from "../../spec/policy/secrets.ts";
 import { specSchema } from "../../spec/spec.ts";
 import { eventOf } from "../plan/change-events.ts";
 import { createCluster, planChanges } from "../plan/plan.ts";

@@ -2,7 +2,7 @@
 
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import { cloudLoginMemo, secretOfLogin } from "../../spec/cloud-login.ts";
-import { mask, secretsOfSpec } from "../../spec/secrets.ts";
+import { mask, secretsOfSpec } from "../../spec/policy/secrets.ts";
 import { formerSecrets } from "../plan/change-events.ts";
 import type { State } from "../state/state.ts";
 

@@ -1,5 +1,5 @@
-import { fieldAt, policyOf } from "../../spec/field-tree.ts";
-import { mask } from "../../spec/secrets.ts";
+import { fieldAt, policyOf } from "../../spec/policy/field-tree.ts";
+import { mask } from "../../spec/policy/secrets.ts";
 import type { Config } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { type Level, reaches } from "./access.ts";

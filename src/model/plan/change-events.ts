@@ -1,6 +1,6 @@
 /** What is kept of a change to a cluster. */
 
-import { mayShowSecret, secretsOfSpec } from "../../spec/secrets.ts";
+import { mayShowSecret, secretsOfSpec } from "../../spec/policy/secrets.ts";
 import type { Draft, State } from "../state/state.ts";
 import { type Change, describeChange } from "./plan.ts";
 

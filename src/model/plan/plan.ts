@@ -3,7 +3,7 @@
 import { hostKey, withoutPasswords } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
 import { shapeOf } from "../../providers/traits.ts";
-import { diffSpecs, fixedPartsOf, type SettingChange } from "../../spec/diff.ts";
+import { diffSpecs, fixedPartsOf, type SettingChange } from "../../spec/policy/diff.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { wasFetched } from "../state/builds.ts";

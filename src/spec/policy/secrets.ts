@@ -1,7 +1,8 @@
 /** Finds and hides the values of the fields that are declared secret. */
+
+import type { Spec, SpecProblem } from "../spec.ts";
 import { childOf, type Field, fieldsNamed, isMap, policiesWithin, policyOf, rootField } from "./field-tree.ts";
 import type { Secrecy } from "./policy.ts";
-import type { Spec, SpecProblem } from "./spec.ts";
 
 export const mask = "[redacted]";
 

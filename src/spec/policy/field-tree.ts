@@ -1,7 +1,7 @@
 /** Reads the cluster file's schema as a tree of fields, each with what it has declared. */
 import * as z from "zod";
+import { specSchema } from "../spec.ts";
 import { type EntryPolicy, type FieldPolicy, type Hints, hints, policies } from "./policy.ts";
-import { specSchema } from "./spec.ts";
 
 type Schema = z.core.$ZodType;
 

@@ -1,8 +1,8 @@
 /** Compares two specs, and judges each difference by the policies of its fields. */
 import { isDeepStrictEqual } from "node:util";
+import type { Spec } from "../spec.ts";
 import { childOf, type Field, isMap, policiesWithin, policyOf, rootField } from "./field-tree.ts";
 import type { Access } from "./policy.ts";
-import type { Spec } from "./spec.ts";
 
 export interface SettingChange {
   readonly field: Field;
