@@ -1,7 +1,7 @@
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
 import { readIfPresent } from "../src/system/files.ts";
-import { run } from "../src/system/run.ts";
+import { run } from "../src/system/processes/run.ts";
 
 /** Rows for a table: each figure's median and range over the runs that have it. */
 export function spread(runs: readonly ReadonlyMap<string, number>[]): string[][] {

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { table } from "../src/cli/output/output.ts";
 import { writeAtomically } from "../src/system/files.ts";
-import { run } from "../src/system/run.ts";
+import { run } from "../src/system/processes/run.ts";
 import { spread } from "./figures.ts";
 
 interface TestCloud {

@@ -1,6 +1,6 @@
 /** Keelson and kubeadm in turn, on the same machines and programs. Run it with `npm run bench`, and `RUNS=9` for more runs. */
 import { table } from "../src/cli/output/output.ts";
-import { run } from "../src/system/run.ts";
+import { run } from "../src/system/processes/run.ts";
 import { hardware, runCount, spread } from "./figures.ts";
 import { runKeelson } from "./race/keelson.ts";
 import { runKubeadm } from "./race/kubeadm.ts";

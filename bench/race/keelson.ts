@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { addressIn } from "../../src/basics/cidr.ts";
 import type { Blob } from "../../src/model/state/entities.ts";
 import { readIfPresent } from "../../src/system/files.ts";
-import { run } from "../../src/system/run.ts";
+import { run } from "../../src/system/processes/run.ts";
 import { directoryOf, keelsonAt, memoryOf, secondsOf } from "../figures.ts";
 import { crossFinishLine } from "./finish-line.ts";
 

@@ -1,7 +1,7 @@
 /** What a host and kubeadm are given before the clock starts. With no registry here, the images are built from the same programs. */
 import { pauseImage } from "../../src/charms/kubernetes/containerd/images.ts";
 import { machinePaths } from "../../src/host/paths.ts";
-import { shellWord } from "../../src/system/shell.ts";
+import { shellWord } from "../../src/system/processes/shell.ts";
 
 export const versions = { kubernetes: "1.34.3", etcd: "3.4.16", coredns: "1.8.4" } as const;
 const token = "abcdef.0123456789abcdef";

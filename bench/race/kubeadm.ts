@@ -9,7 +9,7 @@ import type { ClusterHandle } from "../../src/providers/provider.ts";
 import { specSchema } from "../../src/spec/spec.ts";
 import { allDone } from "../../src/system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../src/system/home.ts";
-import { shellWord } from "../../src/system/shell.ts";
+import { shellWord } from "../../src/system/processes/shell.ts";
 import { directoryOf } from "../figures.ts";
 import { crossFinishLine } from "./finish-line.ts";
 import { initConfig, joinConfig, prepareScript } from "./kubeadm-host.ts";

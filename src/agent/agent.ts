@@ -1,7 +1,7 @@
 import { messageOf } from "../basics/errors.ts";
 import { Machine } from "../host/host.ts";
 import type { System } from "../host/system.ts";
-import { mostHoldings, type Survey } from "../model/plan/safety.ts";
+import { mostHoldings, type Survey } from "../model/safety.ts";
 import type { Surroundings } from "../model/views/view.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import type { Charm } from "../sdk/charm.ts";

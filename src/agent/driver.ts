@@ -1,7 +1,7 @@
 import type { Machine } from "../host/host.ts";
 import { type PassInputs, runPass, runSurvey } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
-import type { Survey } from "../model/plan/safety.ts";
+import type { Survey } from "../model/safety.ts";
 import type { Commit } from "../model/views/view.ts";
 import type { Charm } from "../sdk/charm.ts";
 

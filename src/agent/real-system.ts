@@ -13,7 +13,7 @@ import type { Blob } from "../model/state/entities.ts";
 import { generateKey } from "../pki/keys.ts";
 import { systemClock } from "../system/clock.ts";
 import { readIfPresent, temporaryFor, writeAtomically } from "../system/files.ts";
-import { run } from "../system/run.ts";
+import { run } from "../system/processes/run.ts";
 import { conditionOf, seal } from "../system/seal.ts";
 
 async function link(path: string, target: string): Promise<void> {

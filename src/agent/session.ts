@@ -1,6 +1,6 @@
 import { KeelsonError } from "../basics/errors.ts";
 import { applyPatch } from "../basics/merge-patch.ts";
-import type { Survey } from "../model/plan/safety.ts";
+import type { Survey } from "../model/safety.ts";
 import type { Commit, MachineView } from "../model/views/view.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { heartbeatInterval } from "../rpc/envelope.ts";

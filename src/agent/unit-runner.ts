@@ -1,5 +1,5 @@
 import { describeError } from "../basics/errors.ts";
-import type { Survey } from "../model/plan/safety.ts";
+import type { Survey } from "../model/safety.ts";
 import { inWords } from "../model/status/status.ts";
 import type { Commit, Surroundings, UnitView } from "../model/views/view.ts";
 import { backoff, type Clock } from "../system/clock.ts";

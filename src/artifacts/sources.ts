@@ -5,7 +5,7 @@ import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { KeelsonError, messageOf } from "../basics/errors.ts";
 import type { Architecture } from "../model/state/entities.ts";
-import { run } from "../system/run.ts";
+import { run } from "../system/processes/run.ts";
 import type { Program } from "./catalog.ts";
 import { download, type Progress, publishedDigest } from "./download.ts";
 

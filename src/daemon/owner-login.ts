@@ -1,6 +1,6 @@
 /** The file by which a home's commands find its controller. */
 import { ownerPasswordOf } from "../controller/identity/logins.ts";
-import { owner } from "../model/access/identities.ts";
+import { owner } from "../model/state/access-list.ts";
 import type { Keyring } from "../store/keyring.ts";
 import { readIfPresent, writeAtomically } from "../system/files.ts";
 import { type ControllerLogin, type Home, readLogin } from "../system/home.ts";

@@ -15,7 +15,7 @@ import { Store } from "../store/store.ts";
 import { systemClock as clock, pause } from "../system/clock.ts";
 import { readLogin } from "../system/home.ts";
 import { hasHadStore, lostStore } from "../system/lost-store.ts";
-import { isAlive } from "../system/process.ts";
+import { isAlive } from "../system/processes/liveness.ts";
 import { explainFailure } from "./home-store.ts";
 import { leaveLogin, markStopped } from "./owner-login.ts";
 import { blobStoreOf, type DaemonOptions, publicUrlOf, serve } from "./serving.ts";

@@ -1,7 +1,7 @@
 /** One run of a charm against one view. */
 
 import { describeError } from "../basics/errors.ts";
-import { type Holding, mostHoldings, type Survey } from "../model/plan/safety.ts";
+import { type Holding, mostHoldings, type Survey } from "../model/safety.ts";
 import type { UnitStatus } from "../model/state/entities.ts";
 import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/views/view.ts";
 import type { Charm, Context, Log } from "../sdk/charm.ts";

@@ -2,7 +2,7 @@ import type { Blob } from "../model/state/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
 import type { CommandResult, Host, HttpRequest, NetworkParts } from "../sdk/host.ts";
 import type { Clock } from "../system/clock.ts";
-import type { RunOptions } from "../system/run.ts";
+import type { RunOptions } from "../system/processes/run.ts";
 import type { Condition } from "../system/seal.ts";
 
 /** The primitives under `Host`. The agent has the real ones and tests have fakes; the logic above them is shared. */

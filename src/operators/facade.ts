@@ -2,11 +2,11 @@
 import { isIPv4 } from "node:net";
 import { KeelsonError, messageOf } from "../basics/errors.ts";
 import { applicationName } from "../basics/names.ts";
-import { type CharmInfo, charmInfo, charmUrlOf } from "../model/charm-meta/charm-info.ts";
+import { denied } from "../model/commits/commit.ts";
 import { machinesOf } from "../model/plan/lifecycle.ts";
 import type { Application, Life } from "../model/state/entities.ts";
 import type { State } from "../model/state/state.ts";
-import { denied } from "../model/views/commit.ts";
+import { type CharmInfo, charmInfo, charmUrlOf } from "../model/views/charm-info.ts";
 import { relayPort } from "../model/views/placement.ts";
 import { generateKey } from "../pki/keys.ts";
 import { providerTraits } from "../providers/traits.ts";

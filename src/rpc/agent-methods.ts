@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import type { Patch } from "../basics/merge-patch.ts";
-import { holdingKinds, mostHoldings } from "../model/plan/safety.ts";
+import { holdingKinds, mostHoldings } from "../model/safety.ts";
 import { actionStates, statusKinds } from "../model/state/entities.ts";
 import { data, line, method, name } from "./method.ts";
 

@@ -1,8 +1,8 @@
 /** Juju's `CAASOperatorProvisioner` facade, version 1, and the watchers that it hands out. */
 
 import * as z from "zod";
-import type { CharmInfo } from "../model/charm-meta/charm-info.ts";
 import type { Data, Life } from "../model/state/entities.ts";
+import type { CharmInfo } from "../model/views/charm-info.ts";
 import type { ImageDetails } from "../spec/operator-images.ts";
 import { method, modelMethod, orElse } from "./method.ts";
 

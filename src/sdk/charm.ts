@@ -1,5 +1,5 @@
-import type { AccessList } from "../model/access/identities.ts";
-import type { Holding, Survey } from "../model/plan/safety.ts";
+import type { Holding, Survey } from "../model/safety.ts";
+import type { AccessList } from "../model/state/access-list.ts";
 import type { Image, Role } from "../model/state/entities.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";

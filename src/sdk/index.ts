@@ -12,12 +12,12 @@ export {
 } from "../basics/label-syntax.ts";
 export { byName, fullImageName, plural } from "../basics/names.ts";
 export { compareVersions, lowestVersion } from "../basics/versions.ts";
-export { assess, type Holding, type QuorumMember, type Survey } from "../model/plan/safety.ts";
+export { assess, type Holding, type QuorumMember, type Survey } from "../model/safety.ts";
 export type { Config, Data } from "../model/state/entities.ts";
 export { allDone, Limit } from "../system/concurrency.ts";
 export { sha256 } from "../system/digest.ts";
 export { memoize } from "../system/memoize.ts";
-export { shellLine, shellWord } from "../system/shell.ts";
+export { shellLine, shellWord } from "../system/processes/shell.ts";
 export { type Charm, type Context, defineCharm, type Endpoint, type EndpointDefinition, type Log } from "./charm.ts";
 export type { Certificate, CommandResult, FileSpec, Host, HttpRequest, HttpResponse, ServiceSpec } from "./host.ts";
 export { runtimeData } from "./host.ts";

@@ -3,7 +3,7 @@ import { Machine } from "../host/host.ts";
 import { type Outcome, type PassInputs, runPass, runSurvey } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
 import { checkWorkload } from "../host/workload-rules.ts";
-import type { Survey } from "../model/plan/safety.ts";
+import type { Survey } from "../model/safety.ts";
 import type { Blob } from "../model/state/entities.ts";
 import type { Commit, MemberView, RelationView, UnitView } from "../model/views/view.ts";
 import type { Charm } from "../sdk/charm.ts";

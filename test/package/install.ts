@@ -1,7 +1,7 @@
 /** Installs the package outside the checkout, in both ways. It needs the registry, so it runs before `scripts/isolated`. */
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { run } from "../../src/system/run.ts";
+import { run } from "../../src/system/processes/run.ts";
 import { installations, root } from "./places.ts";
 
 const within = (cwd) => ({ cwd, timeout: 1_200_000 });

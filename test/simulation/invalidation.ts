@@ -1,5 +1,5 @@
 import { diff } from "../../src/basics/merge-patch.ts";
-import { invalidationOf } from "../../src/model/views/invalidation.ts";
+import { invalidationOf } from "../../src/model/commits/invalidation.ts";
 import { operatedApplications, operatorOf } from "../../src/model/views/placement.ts";
 import { machineView } from "../../src/model/views/visibility.ts";
 

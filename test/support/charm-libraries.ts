@@ -4,7 +4,7 @@ import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { sha256 } from "../../src/system/digest.ts";
 import { cacheDirectory } from "../../src/system/home.ts";
-import { run } from "../../src/system/run.ts";
+import { run } from "../../src/system/processes/run.ts";
 
 const wanted = [
   "ops==3.9.0",

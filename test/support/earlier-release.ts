@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { mkdir, rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cacheDirectory } from "../../src/system/home.ts";
-import { run } from "../../src/system/run.ts";
+import { run } from "../../src/system/processes/run.ts";
 import { repository, succeed } from "./site.ts";
 
 const commit = "3f48932";

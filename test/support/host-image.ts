@@ -8,7 +8,7 @@ import { knownPackages } from "../../src/host/packages/catalog.ts";
 import { ensureImage, imagePath, machineRecipe } from "../../src/providers/local/image.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { cacheDirectory } from "../../src/system/home.ts";
-import { run } from "../../src/system/run.ts";
+import { run } from "../../src/system/processes/run.ts";
 
 const recipe = {
   ...machineRecipe,

@@ -5,7 +5,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { formatDuration } from "../../basics/duration.ts";
 import { searchPath } from "../../host/paths.ts";
-import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
+import { jujuVersion } from "../../model/views/charm-info.ts";
 import { endOf, inWords, killGroup } from "../unit-runtime/child.ts";
 import { followOutput, type Output } from "../unit-runtime/output.ts";
 import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";

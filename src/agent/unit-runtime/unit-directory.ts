@@ -4,7 +4,7 @@ import type { Readable } from "node:stream";
 import type { System } from "../../host/system.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import { Mutex } from "../../system/concurrency.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 import { save } from "../real-system.ts";
 
 interface Unpacked {

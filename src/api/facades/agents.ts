@@ -1,5 +1,5 @@
 import { signForUnit } from "../../controller/identity/signing.ts";
-import { applyCommit, denied } from "../../model/views/commit.ts";
+import { applyCommit, denied } from "../../model/commits/commit.ts";
 import type { AgentCall, Handlers, MethodsFor } from "./handlers.ts";
 
 /** No method takes a cluster or a machine: both come from the login. */

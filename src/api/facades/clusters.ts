@@ -8,7 +8,7 @@ import { clientAuthorityOf, issueToUser, serversOf } from "../../controller/iden
 import { spawnOn } from "../../controller/machines/remote.ts";
 import { engineOf } from "../../engines/index.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
-import { owner } from "../../model/access/identities.ts";
+import { owner } from "../../model/state/access-list.ts";
 import type { State } from "../../model/state/state.ts";
 import { withoutSecrets } from "../../spec/policy/secrets.ts";
 import { change, charmsOf } from "./changes.ts";

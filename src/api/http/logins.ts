@@ -1,6 +1,6 @@
 /** The ways in which a request can say who sent it. Each API lists those that it takes. */
 import { holderOf } from "../../controller/identity/tokens.ts";
-import { owner } from "../../model/access/identities.ts";
+import { owner } from "../../model/state/access-list.ts";
 import type { Exchange, LoginMethod } from "./route.ts";
 
 const sourceOf = ({ request }: Exchange): string => request.socket.remoteAddress ?? "";

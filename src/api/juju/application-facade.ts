@@ -8,11 +8,11 @@ import { deploy, removeApplication, removeRelation } from "../../controller/edit
 import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
 import { endpointResolverOf } from "../../controller/edits/edits.ts";
 import { removeMachine } from "../../controller/edits/removals.ts";
-import { endpointInfo } from "../../model/charm-meta/charm-info.ts";
 import { checked } from "../../model/charm-meta/charm-meta.ts";
 import { type Change, confirmationsOf } from "../../model/plan/plan.ts";
 import type { Data } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
+import { endpointInfo } from "../../model/views/charm-info.ts";
 import { bulk } from "../../operators/facade.ts";
 import { change } from "../facades/changes.ts";
 import { type Handlers, modelOf, type OfFacade, type UserCall } from "../facades/handlers.ts";

@@ -1,5 +1,5 @@
-import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
 import type { State } from "../../model/state/state.ts";
+import { jujuVersion } from "../../model/views/charm-info.ts";
 import { endsOf } from "../../model/views/visibility.ts";
 import { baseOf } from "./bases.ts";
 import {

@@ -1,9 +1,9 @@
 /** The facades with which Juju's clients find a cluster, look at it and run actions. */
 import { enqueue } from "../../controller/agents/actions.ts";
-import { charmInfo, jujuVersion } from "../../model/charm-meta/charm-info.ts";
+import { denied } from "../../model/commits/commit.ts";
 import type { Action } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
-import { denied } from "../../model/views/commit.ts";
+import { charmInfo, jujuVersion } from "../../model/views/charm-info.ts";
 import { bulk } from "../../operators/facade.ts";
 import { type Handlers, modelOf, type OfFacade, serversOf, type UserCall, visibleTo } from "../facades/handlers.ts";
 import { watchAll } from "./all-watcher.ts";

@@ -1,8 +1,9 @@
 /** A cluster in Juju's terms. `FullStatus` and the `AllWatcher` are two spellings of this. */
-import { charmUrlOf } from "../../model/charm-meta/charm-info.ts";
+
 import type { Action, Application, Machine, Relation, Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, isAway, type MachineSummary, type UnitSummary } from "../../model/status/status.ts";
+import { charmUrlOf } from "../../model/views/charm-info.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { providerTraits } from "../../providers/traits.ts";
 import { type Base, baseOf, baseOfApplication } from "./bases.ts";

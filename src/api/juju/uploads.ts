@@ -1,9 +1,9 @@
 /** Juju's clients upload a charm, and then deploy it by the URL that they were given. */
 
 import { KeelsonError } from "../../basics/errors.ts";
-import { charmUrlOf } from "../../model/charm-meta/charm-info.ts";
 import type { StoredCharm } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
+import { charmUrlOf } from "../../model/views/charm-info.ts";
 
 const uploads = new WeakMap<State, readonly StoredCharm[]>();
 const mostRemembered = 100;

@@ -8,9 +8,9 @@ import type { Dependencies } from "../../controller/dependencies.ts";
 import { addUpload } from "../../controller/edits/charm-uploads.ts";
 import { loadImages } from "../../controller/images/load.ts";
 import { fetchAgain } from "../../controller/machines/fetch-again.ts";
+import { denied } from "../../model/commits/commit.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
-import { denied } from "../../model/views/commit.ts";
 import { toFailure } from "../../rpc/envelope.ts";
 import { visibleTo } from "../facades/handlers.ts";
 import {

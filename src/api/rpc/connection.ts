@@ -3,7 +3,7 @@ import type * as z from "zod";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { holderOf } from "../../controller/identity/tokens.ts";
 import type { Services } from "../../controller/services.ts";
-import { jujuVersion } from "../../model/charm-meta/charm-info.ts";
+import { jujuVersion } from "../../model/views/charm-info.ts";
 import { hostPortOf } from "../../operators/facade.ts";
 import { heartbeatInterval, type Reply, type Transport, toFailure } from "../../rpc/envelope.ts";
 import { type Methods, methods } from "../../rpc/methods.ts";

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { demand, reaches } from "../../model/access/access.ts";
-import { denied } from "../../model/views/commit.ts";
+import { denied } from "../../model/commits/commit.ts";
 import { versionsOf } from "../../rpc/envelope.ts";
 import { jujuMethods } from "../../rpc/juju-methods.ts";
 import { type MethodName, methods } from "../../rpc/methods.ts";

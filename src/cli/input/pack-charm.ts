@@ -10,7 +10,7 @@ import { charmLimits, refuseEscapes, sdkFiles, tooLarge } from "../../artifacts/
 import { KeelsonError } from "../../basics/errors.ts";
 import type { StoredCharm } from "../../model/state/entities.ts";
 import { transfer } from "../../rpc/dial.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 import type { Link } from "../connect.ts";
 import { bundleDirectory } from "../installation.ts";
 import { fileError, readInput } from "./file.ts";

@@ -1,7 +1,7 @@
 /** Results go to standard output, and everything else to standard error. */
 
 import { type ErrorCode, KeelsonError, messageOf } from "../../basics/errors.ts";
-import { shellWord } from "../../system/shell.ts";
+import { shellWord } from "../../system/processes/shell.ts";
 
 export const formats = ["text", "json", "yaml"] as const;
 export type Format = (typeof formats)[number];

@@ -1,6 +1,6 @@
 import type { Obstacle } from "../../clients/kubernetes/pods.ts";
+import { invalidationOf } from "../../model/commits/invalidation.ts";
 import type { Power, Presence } from "../../model/status/machine-condition.ts";
-import { invalidationOf } from "../../model/views/invalidation.ts";
 import { isOccupiable, operatedAt, operatorOf } from "../../model/views/placement.ts";
 import { machineView } from "../../model/views/visibility.ts";
 import type { Committed, Store } from "../../store/store.ts";

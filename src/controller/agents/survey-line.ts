@@ -1,5 +1,5 @@
 import { KeelsonError } from "../../basics/errors.ts";
-import type { Survey } from "../../model/plan/safety.ts";
+import type { Survey } from "../../model/safety.ts";
 import type { Clock } from "../../system/clock.ts";
 
 /** Charms finish a survey within about five seconds, even when what they ask does not answer. */

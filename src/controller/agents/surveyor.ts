@@ -1,5 +1,5 @@
-import type { Survey } from "../../model/plan/safety.ts";
 import type { Surveys } from "../../model/plan/situation.ts";
+import type { Survey } from "../../model/safety.ts";
 import type { Machine } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import type { Agents } from "./agents.ts";

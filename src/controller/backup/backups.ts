@@ -10,7 +10,7 @@ import {
 } from "../../model/backup/applications.ts";
 import { type BackupHeader, damagedBackup, lacksOf, longestHeader, parseHeader } from "../../model/backup/header.ts";
 import type { Plan } from "../../model/plan/plan.ts";
-import { isOnDisk } from "../../model/plan/safety.ts";
+import { isOnDisk } from "../../model/safety.ts";
 import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { cloudLoginMemo } from "../../spec/cloud-login.ts";

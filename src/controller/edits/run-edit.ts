@@ -1,6 +1,6 @@
 /** The one way from an edit to the store: check the user's access, survey, confirm, record and commit. */
 import { accessNeeded, demand, layoutOf } from "../../model/access/access.ts";
-import { eventOf, keepFormerSecrets } from "../../model/plan/change-events.ts";
+import { eventOf, keepFormerSecrets } from "../../model/access/change-events.ts";
 import { needsSurvey, review } from "../../model/plan/confirmations.ts";
 import type { Change, Plan } from "../../model/plan/plan.ts";
 import { ailingIn, type Surveys } from "../../model/plan/situation.ts";

@@ -1,6 +1,6 @@
 import { timingSafeEqual } from "node:crypto";
 import { KeelsonError } from "../../basics/errors.ts";
-import { owner } from "../../model/access/identities.ts";
+import { owner } from "../../model/state/access-list.ts";
 import type { Machine } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { isOccupiable, operatorOf } from "../../model/views/placement.ts";

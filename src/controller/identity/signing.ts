@@ -1,10 +1,10 @@
 import { parseEndpoint } from "../../basics/endpoints.ts";
 import { byName } from "../../basics/names.ts";
 import { requireEngine } from "../../engines/index.ts";
-import { commonNameOf, owner } from "../../model/access/identities.ts";
+import { denied, ownUnit } from "../../model/commits/commit.ts";
+import { commonNameOf, owner } from "../../model/state/access-list.ts";
 import type { Authority } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
-import { denied, ownUnit } from "../../model/views/commit.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { copyAccessList, type EnforceNeeds, enforceAccessList } from "./access-lists.ts";
 import type { Users } from "./users.ts";

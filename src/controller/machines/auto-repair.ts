@@ -1,8 +1,8 @@
 /** Replaces the dead machines of the groups that ask for it. */
 
 import { machinesOf } from "../../model/plan/lifecycle.ts";
-import { assess, type Holding } from "../../model/plan/safety.ts";
 import { holdingsOf, isControlPlane, nodesUpIn, quorumOf, type Surveys } from "../../model/plan/situation.ts";
+import { assess, type Holding } from "../../model/safety.ts";
 import type { Machine } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { Agents } from "../agents/agents.ts";

@@ -4,7 +4,7 @@ import { importCommand, preloadScript } from "../../charms/kubernetes/containerd
 import { bindingNames, writersNamespace } from "../../charms/kubernetes/control-plane/roles.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { machinePaths } from "../../host/paths.ts";
-import { commonNameOf, owner } from "../../model/access/identities.ts";
+import { commonNameOf, owner } from "../../model/state/access-list.ts";
 import { wasFetched } from "../../model/state/builds.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";

@@ -5,10 +5,10 @@ import { declaredFields, rootField } from "../../spec/policy/field-tree.ts";
 import { policies } from "../../spec/policy/policy.ts";
 import { secretsOfSpec, withoutSecrets } from "../../spec/policy/secrets.ts";
 import { specSchema } from "../../spec/spec.ts";
-import { eventOf } from "../plan/change-events.ts";
 import { createCluster, planChanges } from "../plan/plan.ts";
 import { Draft, Snapshot } from "../state/state.ts";
 import { accessNeeded } from "./access.ts";
+import { eventOf } from "./change-events.ts";
 
 /** Each row has a field, the level that changing it needs, and what else is true of it. */
 const table = `

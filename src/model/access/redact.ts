@@ -3,8 +3,8 @@
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import { cloudLoginMemo, secretOfLogin } from "../../spec/cloud-login.ts";
 import { mask, secretsOfSpec } from "../../spec/policy/secrets.ts";
-import { formerSecrets } from "../plan/change-events.ts";
 import type { State } from "../state/state.ts";
+import { formerSecrets } from "./change-events.ts";
 
 /** A shorter value would match ordinary words. Keelson's own secrets are all far longer than `own`. */
 const shortest = { users: 4, own: 24 } as const;

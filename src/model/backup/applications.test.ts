@@ -5,10 +5,10 @@ import { applySpec } from "../../controller/edits/edits.ts";
 import { checkWithEngine } from "../../engines/index.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { charmMetaSchema } from "../charm-meta/charm-meta.ts";
+import { applyCommit } from "../commits/commit.ts";
 import { settle } from "../plan/lifecycle.ts";
 import { createCluster } from "../plan/plan.ts";
 import { Draft, Snapshot } from "../state/state.ts";
-import { applyCommit } from "../views/commit.ts";
 import { machineView } from "../views/visibility.ts";
 import { applicationDataOf, applicationDataSchema, restoreApplicationData } from "./applications.ts";
 

@@ -5,7 +5,7 @@
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { cloudLoginSchema } from "../../spec/cloud-login.ts";
-import { holdingKinds } from "../plan/safety.ts";
+import { holdingKinds } from "../safety.ts";
 
 export const longestHeader = 16 * 1024 * 1024;
 

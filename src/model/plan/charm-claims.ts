@@ -1,8 +1,8 @@
 /** The claims of Kubernetes applications. The controller keeps a record of them, so that a plan can name each. */
 import { byName } from "../../basics/names.ts";
+import type { Holding } from "../safety.ts";
 import type { Draft, State } from "../state/state.ts";
 import type { Change } from "./plan.ts";
-import type { Holding } from "./safety.ts";
 
 /** The record stops changing once a removal is under way, so it stays the list that the user confirmed. */
 export function recordClaims(

@@ -5,12 +5,12 @@
 
 import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
+import { assess, type Holding, isOnDisk, type QuorumMember } from "../safety.ts";
 import type { Machine } from "../state/entities.ts";
 import type { Draft } from "../state/state.ts";
 import { withApplicationClaims } from "./charm-claims.ts";
 import { machinesOf, settle } from "./lifecycle.ts";
 import type { Change } from "./plan.ts";
-import { assess, type Holding, isOnDisk, type QuorumMember } from "./safety.ts";
 import { holdingsOf, isListed, quorumOf, type Surveys } from "./situation.ts";
 
 const wording: Readonly<Record<Holding["kind"], { kind: Change["kind"]; confirm: string }>> = {

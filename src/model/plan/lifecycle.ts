@@ -1,11 +1,11 @@
 /** How entities follow one another into and out of a cluster. */
 
 import { byName } from "../../basics/names.ts";
+import { eraseBelongings } from "../commits/user-charm-commit.ts";
+import { hasLostItsStorage } from "../state/application-status.ts";
 import { type Application, bagId, departureId, type Machine, type Unit } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
-import { hasLostItsStorage } from "../status/application-status.ts";
 import { operatedAt, operatorOf } from "../views/placement.ts";
-import { eraseBelongings } from "../views/user-charm-commit.ts";
 import { endsOf } from "../views/visibility.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import { unconfirmedOn } from "./situation.ts";

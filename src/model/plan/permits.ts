@@ -2,10 +2,10 @@
 
 import { byName } from "../../basics/names.ts";
 import type { NodeGroup } from "../../spec/spec.ts";
+import { assess } from "../safety.ts";
 import type { Unit } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
 import type { Draft, State } from "../state/state.ts";
-import { assess } from "./safety.ts";
 
 /** Returns how many of a group's machines may be unavailable at once. */
 export function limitOf(group: NodeGroup | undefined): number {

@@ -1,9 +1,9 @@
 /** Puts together what `assess` needs to know of a cluster, from its store and from its agents' surveys. */
 
 import { engineTraits } from "../../engines/traits.ts";
+import { type Holding, isOnDisk, type QuorumMember, type Survey } from "../safety.ts";
 import type { Machine } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
-import { type Holding, isOnDisk, type QuorumMember, type Survey } from "./safety.ts";
 
 /** Surveys are kept by machine. A machine whose agent did not answer has none. */
 export type Surveys = ReadonlyMap<string, Survey>;

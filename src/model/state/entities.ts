@@ -1,10 +1,10 @@
 /** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
 
 import type { Spec } from "../../spec/spec.ts";
-import type { AccessList } from "../access/identities.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
-import type { Holding } from "../plan/safety.ts";
-import type { ApplicationStatus, ClaimRecord } from "../status/application-status.ts";
+import type { Holding } from "../safety.ts";
+import type { AccessList } from "./access-list.ts";
+import type { ApplicationStatus, ClaimRecord } from "./application-status.ts";
 
 export type Life = "alive" | "dying" | "dead";
 export type Data = Readonly<Record<string, string>>;

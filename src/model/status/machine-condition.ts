@@ -1,8 +1,8 @@
 /** How one machine stands, and what a user can do about it. Each remedy is one that would not be refused. */
 
 import { isVacated } from "../plan/lifecycle.ts";
-import { assess } from "../plan/safety.ts";
 import { isControlPlane, presumedQuorum, unconfirmedOn } from "../plan/situation.ts";
+import { assess } from "../safety.ts";
 import type { Machine } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
 import type { State } from "../state/state.ts";

@@ -1,8 +1,8 @@
 /** What an agent is told, and what it may say back. */
 
 import { applyPatch } from "../../basics/merge-patch.ts";
-import type { AccessList } from "../access/identities.ts";
-import type { Holding } from "../plan/safety.ts";
+import type { Holding } from "../safety.ts";
+import type { AccessList } from "../state/access-list.ts";
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "../state/entities.ts";
 
 /** A remote unit that has joined. Its node name and address are the controller's word, not its own. */

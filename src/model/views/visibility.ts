@@ -2,7 +2,7 @@
 
 import { providerTraits } from "../../providers/traits.ts";
 import { baseImage, isPrivate, parseRepository } from "../../spec/operator-images.ts";
-import { withOwner } from "../access/identities.ts";
+import { withOwner } from "../state/access-list.ts";
 import { buildOf } from "../state/builds.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
 import type { State } from "../state/state.ts";

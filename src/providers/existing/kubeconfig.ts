@@ -8,7 +8,7 @@ import { quote, suggestion } from "../../basics/suggest.ts";
 import { meansFalse, meansTrue, readForeignYaml } from "../../basics/yaml/foreign.ts";
 import type { Access } from "../../clients/kubernetes/client.ts";
 import { checked } from "../../model/charm-meta/charm-meta.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 
 const optional = z.string().nullish();
 const entries = z.array(z.looseObject({ name: optional }).nullable()).nullish();

@@ -2,7 +2,7 @@
 
 import { kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes, type KubernetesError } from "../../clients/kubernetes/client.ts";
-import { shellWord } from "../../system/shell.ts";
+import { shellWord } from "../../system/processes/shell.ts";
 
 const verbs = ["create", "patch", "delete"];
 const resources = ["validatingadmissionpolicies", "validatingadmissionpolicybindings"];

@@ -5,7 +5,7 @@ import { providerOf } from "../../spec/provider.ts";
 import { machineCount, rangesOf } from "../../spec/rules.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { findProgram, readIfPresent } from "../../system/files.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 import { ok, problem } from "../preflight.ts";
 import type { Finding } from "../provider.ts";
 import { forwardingIsOn } from "./firewall.ts";

@@ -3,7 +3,7 @@
 import { writeFile } from "node:fs/promises";
 import { providerOf } from "../../spec/provider.ts";
 import { readIfPresent } from "../../system/files.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 import type { ClusterRef } from "../provider.ts";
 import type { ClusterId } from "./network.ts";
 

@@ -7,7 +7,7 @@ import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { sha256 } from "../../system/digest.ts";
 import { withLock } from "../../system/file-lock.ts";
 import { writeAtomically } from "../../system/files.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 
 export interface Recipe {
   readonly suite: string;

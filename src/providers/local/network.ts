@@ -6,7 +6,7 @@ import { errnoOf, KeelsonError } from "../../basics/errors.ts";
 import { providerOf } from "../../spec/provider.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { readIfPresent } from "../../system/files.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 import type { ClusterRef } from "../provider.ts";
 
 /** All that is made for a cluster is named after its UUID, so that alone is enough to find it and remove it. */

@@ -8,7 +8,7 @@ import type { Blob } from "../../model/state/entities.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { sha256 } from "../../system/digest.ts";
 import { withLock } from "../../system/file-lock.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 import { contained, imagePath } from "./image.ts";
 
 /** The image is only read: all that the script can write to is scratch, or the result. */

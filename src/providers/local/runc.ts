@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { errnoOf, KeelsonError } from "../../basics/errors.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { readIfPresent } from "../../system/files.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 
 /** One cluster's containers. */
 export class Runc {

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { providerOf } from "../../spec/provider.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
-import { run } from "../../system/run.ts";
+import { run } from "../../system/processes/run.ts";
 import type { ClusterHandle } from "../provider.ts";
 import type { Target } from "../ssh/transport/failures.ts";
 import { ownUser } from "./blueprint.ts";

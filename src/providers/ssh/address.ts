@@ -5,7 +5,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import type { HostRequirements } from "../../host/requirements.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
-import { shellLine } from "../../system/shell.ts";
+import { shellLine } from "../../system/processes/shell.ts";
 import type { HostAddress, HostFacts } from "./hosts/facts.ts";
 
 export interface AddressLoss {

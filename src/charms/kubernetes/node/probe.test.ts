@@ -2,7 +2,7 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { run } from "../../../system/run.ts";
+import { run } from "../../../system/processes/run.ts";
 import { probeScript } from "./probe.ts";
 
 const service = createServer((socket) => socket.destroy());

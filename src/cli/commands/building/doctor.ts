@@ -6,7 +6,7 @@ import { isFatal } from "../../../providers/preflight.ts";
 import { providerNamed } from "../../../providers/provider.ts";
 import { providerTraits } from "../../../providers/traits.ts";
 import { homeAt } from "../../../system/home.ts";
-import { shellWord } from "../../../system/shell.ts";
+import { shellWord } from "../../../system/processes/shell.ts";
 import { readSpec } from "../../input/cluster-file.ts";
 import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print } from "../../output/output.ts";

@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { toYaml } from "../../../basics/yaml/to-yaml.ts";
-import { jujuVersion } from "../../../model/charm-meta/charm-info.ts";
+import { jujuVersion } from "../../../model/views/charm-info.ts";
 import { providerTraits } from "../../../providers/traits.ts";
 import { readIfPresent, writeAtomically } from "../../../system/files.ts";
 import { homeAt } from "../../../system/home.ts";

@@ -3,7 +3,7 @@ import { plural } from "../../../basics/names.ts";
 import { pause, systemClock } from "../../../system/clock.ts";
 import { readIfPresent } from "../../../system/files.ts";
 import { type ControllerConfig, homeAt, readConfig, readLogin } from "../../../system/home.ts";
-import { isAlive } from "../../../system/process.ts";
+import { isAlive } from "../../../system/processes/liveness.ts";
 import { connect, connectIfRunning, isShared, type Link, spawnController } from "../../connect.ts";
 import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print } from "../../output/output.ts";

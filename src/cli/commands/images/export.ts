@@ -7,7 +7,7 @@ import { KeelsonError } from "../../../basics/errors.ts";
 import { operatorImagesFrom } from "../../../charms/kubernetes/containerd/operator-images.ts";
 import { agentArtifacts } from "../../../host/paths.ts";
 import { baseImage, operatorImage, parseRepository } from "../../../spec/operator-images.ts";
-import { run } from "../../../system/run.ts";
+import { run } from "../../../system/processes/run.ts";
 import { version } from "../../../system/version.ts";
 import { connectFor } from "../../connect.ts";
 import { fileError } from "../../input/file.ts";

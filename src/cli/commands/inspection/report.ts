@@ -3,7 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { writeAtomically } from "../../../system/files.ts";
-import { run } from "../../../system/run.ts";
+import { run } from "../../../system/processes/run.ts";
 import { connectFor } from "../../connect.ts";
 import { type Consent, destinationOf, printWritten, writeOutput } from "../../output/file.ts";
 import type { Formatted } from "../../output/output.ts";

@@ -3,7 +3,7 @@
 import { parseCidr } from "../../../basics/cidr.ts";
 import { machinePaths } from "../../../host/paths.ts";
 import type { HostRequirements } from "../../../host/requirements.ts";
-import { shellLine } from "../../../system/shell.ts";
+import { shellLine } from "../../../system/processes/shell.ts";
 import type { SshConnection } from "../transport/connection.ts";
 import { addressPath, type Owner, ownDirectories, ownerPath, parseOwner } from "./ownership.ts";
 

@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { requireEngine } from "../../../engines/index.ts";
 import { parseSpec } from "../../../spec/cluster-file.ts";
-import { shellLine } from "../../../system/shell.ts";
+import { shellLine } from "../../../system/processes/shell.ts";
 import { loginFailure } from "../transport/failures.ts";
 import { parseFacts } from "./facts.ts";
 import { addressOf, clashesAmong, problemsOf } from "./fitness.ts";

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { agentService, machinePaths } from "../../../host/paths.ts";
 import type { HostRequirements } from "../../../host/requirements.ts";
 import type { Blob } from "../../../model/state/entities.ts";
-import { shellLine, shellWord } from "../../../system/shell.ts";
+import { shellLine, shellWord } from "../../../system/processes/shell.ts";
 import { agentUnit } from "../../agent-unit.ts";
 import { addressPath, formatOwner, type Owner, ownerPath, uninstallPath } from "./ownership.ts";
 import { beforeDirectory, convertFirstRecord, firstLookScript, notingScript } from "./prior-state.ts";

@@ -3,7 +3,7 @@
  * one that claimed the host. A path with no note is never removed.
  */
 import type { HostRequirements } from "../../../host/requirements.ts";
-import { shellLine } from "../../../system/shell.ts";
+import { shellLine } from "../../../system/processes/shell.ts";
 import { uninstallPath } from "./ownership.ts";
 
 /** The notes are kept beside the owner's file, so that they last until the end of an uninstall. */

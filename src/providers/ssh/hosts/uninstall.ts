@@ -3,7 +3,7 @@
 import { agentService, machinePaths, searchPath } from "../../../host/paths.ts";
 import type { HostRequirements } from "../../../host/requirements.ts";
 import { unitHeading } from "../../../host/services/unit-file.ts";
-import { shellLine, shellWord } from "../../../system/shell.ts";
+import { shellLine, shellWord } from "../../../system/processes/shell.ts";
 import { formatOwner, type Owner, ownDirectories, ownerPath } from "./ownership.ts";
 import { beforeDirectory, convertFirstRecord, foundFunction } from "./prior-state.ts";
 

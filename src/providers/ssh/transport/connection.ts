@@ -10,8 +10,8 @@ import { pipeline } from "node:stream/promises";
 import { formatDuration } from "../../../basics/duration.ts";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { searchPath } from "../../../host/paths.ts";
-import { type RunResult, run } from "../../../system/run.ts";
-import { shellLine } from "../../../system/shell.ts";
+import { type RunResult, run } from "../../../system/processes/run.ts";
+import { shellLine } from "../../../system/processes/shell.ts";
 import { loginFailure, type Target, warnsOfChangedKey } from "./failures.ts";
 
 const loginDeadline = 30_000;

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { buildSync } from "esbuild";
 import { expect, test, vi } from "vitest";
-import { readIfPresent } from "./files.ts";
+import { readIfPresent } from "../files.ts";
 import { run } from "./run.ts";
 
 const pipeline = ["sh", "-c", "sh -c 'echo $$ >&2; exec sleep 600' | cat"];

@@ -1,7 +1,7 @@
 /** How a user's application stands, where that is more than the sum of what its units say. */
 
 import { byName } from "../../basics/names.ts";
-import type { UnitStatus } from "../state/entities.ts";
+import type { UnitStatus } from "./entities.ts";
 
 /** The claims of a Kubernetes application, as the controller last saw them. Each is `namespace/name`. */
 export interface ClaimRecord {

@@ -2,7 +2,7 @@
  * The one answer to "is this safe?". Removal, repair, restart, upgrade and rotation all ask `assess`: the controller
  * when it plans or grants a permit, and the charms again just before they touch a member of the quorum.
  */
-import { plural } from "../../basics/names.ts";
+import { plural } from "../basics/names.ts";
 
 /** A voting member of etcd, or a manager of a swarm. */
 export interface QuorumMember {

@@ -1,5 +1,5 @@
 /** The names by which a cluster's own API knows the controller's users. */
-import type { GrantLevel } from "./access.ts";
+import type { GrantLevel } from "../access/access.ts";
 
 /** The owner is whoever can read the home. Their password is derived from the store's key. */
 export const owner = "admin";

@@ -1,6 +1,6 @@
 /** A child that leads a process group does not hear the terminal's Ctrl-C, so whatever ends this process is passed on. */
 
-import { errnoOf } from "../basics/errors.ts";
+import { errnoOf } from "../../basics/errors.ts";
 
 const endings = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const groups = new Set<number>();

@@ -4,15 +4,15 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
 import { settle } from "../plan/lifecycle.ts";
 import { grantPermits, returnPermit } from "../plan/permits.ts";
-import { type Holding, isOnDisk } from "../plan/safety.ts";
+import { type Holding, isOnDisk } from "../safety.ts";
 import { bytesOf, limitOfBag, refuseGrowth } from "../state/budgets.ts";
 import { bagId, type Data, departureId, type Relation, type Report, type Unit } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
 import { inWords } from "../status/status.ts";
-import { nodeAt } from "./placement.ts";
+import { nodeAt } from "../views/placement.ts";
+import { type Commit, mergeData, type RelationWrites } from "../views/view.ts";
+import { endsOf, relationsOfUnit } from "../views/visibility.ts";
 import { applyUserCharmWrites, requireLeader } from "./user-charm-commit.ts";
-import { type Commit, mergeData, type RelationWrites } from "./view.ts";
-import { endsOf, relationsOfUnit } from "./visibility.ts";
 
 export const denied = (): KeelsonError => new KeelsonError("unauthorized", "permission denied");
 

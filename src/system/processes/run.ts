@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { basename } from "node:path";
-import { errnoOf, KeelsonError } from "../basics/errors.ts";
+import { errnoOf, KeelsonError } from "../../basics/errors.ts";
 import { adoptGroup, signalGroup } from "./process-group.ts";
 
 export interface RunOptions {

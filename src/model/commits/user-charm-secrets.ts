@@ -4,8 +4,8 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../state/budgets.ts";
 import type { Secret, Unit } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
-import type { Commit } from "./view.ts";
-import { endsOf, relationsOfUnit } from "./visibility.ts";
+import type { Commit } from "../views/view.ts";
+import { endsOf, relationsOfUnit } from "../views/visibility.ts";
 
 const maxSecrets = 1000;
 const maxBytes = {

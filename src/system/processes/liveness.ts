@@ -1,5 +1,5 @@
-import { errnoOf } from "../basics/errors.ts";
-import { readIfPresent } from "./files.ts";
+import { errnoOf } from "../../basics/errors.ts";
+import { readIfPresent } from "../files.ts";
 
 /** Where nothing reaps orphans, a process that has ended stays as a zombie. */
 export function isAlive(pid: number): boolean {

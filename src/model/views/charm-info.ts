@@ -1,7 +1,7 @@
 /** A charm as Juju's API describes one. */
 
+import type { CharmMeta, Field } from "../charm-meta/charm-meta.ts";
 import type { Role, StoredCharm } from "../state/entities.ts";
-import type { CharmMeta, Field } from "./charm-meta.ts";
 
 /** Keelson keeps the contract of this Juju version. Juju's clients and charm libraries turn features on by it. */
 export const jujuVersion = "3.6.0";

@@ -5,8 +5,8 @@ import { bytesOf, mebibyte, refuseGrowth } from "../state/budgets.ts";
 import type { Data, Unit } from "../state/entities.ts";
 import type { Draft } from "../state/state.ts";
 import { inWords } from "../status/status.ts";
+import { type Commit, mergeData } from "../views/view.ts";
 import { writeSecrets } from "./user-charm-secrets.ts";
-import { type Commit, mergeData } from "./view.ts";
 
 function leads(draft: Draft, unit: Unit, term: number | undefined): boolean {
   const lease = draft.get("lease", unit.application);

@@ -1,8 +1,8 @@
 /** What is kept of a change to a cluster. */
 
 import { mayShowSecret, secretsOfSpec } from "../../spec/policy/secrets.ts";
+import { type Change, describeChange } from "../plan/plan.ts";
 import type { Draft, State } from "../state/state.ts";
-import { type Change, describeChange } from "./plan.ts";
 
 /** A memo is stored encrypted, and is in no view. */
 const formerSecretsMemo = "former-secrets";

@@ -2,8 +2,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Bag, Cluster, Relation, Unit } from "../state/entities.ts";
 import type { State, Write } from "../state/state.ts";
+import { remoteUnits } from "../views/visibility.ts";
 import { partiesTo } from "./user-charm-secrets.ts";
-import { remoteUnits } from "./visibility.ts";
 
 type Invalidation = readonly string[] | "all";
 
