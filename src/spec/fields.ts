@@ -42,7 +42,7 @@ export function flag(): z.ZodType<boolean> {
   return z.preprocess(convert, z.boolean({ error: expected("true or false") }));
 }
 
-interface ChoiceOptions<T> {
+export interface ChoiceOptions<T> {
   readonly aliases?: Readonly<Record<string, T>>;
   /** The format reserves these values, but this release cannot honour them. */
   readonly unsupported?: readonly string[];
