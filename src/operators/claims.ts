@@ -2,7 +2,7 @@
 import { applicationLabel, kinds, selecting } from "../clients/kubernetes/application-objects.ts";
 import { collectionOf, type Kubernetes } from "../clients/kubernetes/client.ts";
 import { type Claim, claimsUsedBy, type Pod, podPath } from "../clients/kubernetes/objects.ts";
-import type { ClaimRecord } from "../model/state/application-status.ts";
+import type { ClaimRecord } from "../model/state/entities.ts";
 
 /** The name that plans and records give a claim. */
 export const claimName = ({ metadata }: Claim): string => `${metadata.namespace}/${metadata.name}`;

@@ -18,7 +18,7 @@ import { type Obstacle, obstacleOf } from "../clients/kubernetes/pods.ts";
 import { whyNoPods, whyNotReady } from "../clients/kubernetes/reasons.ts";
 import type { System } from "../host/system.ts";
 import { Watches } from "../host/watches.ts";
-import type { ClaimRecord } from "../model/state/application-status.ts";
+import type { ClaimRecord } from "../model/state/entities.ts";
 import { operatorOf } from "../model/views/placement.ts";
 import { backdating } from "../pki/certificates.ts";
 import { policyRefusal } from "../providers/existing/policy-rights.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { type GrantLevel, grantLevels } from "../model/access/access.ts";
+import { type GrantLevel, grantLevels } from "../model/state/access-list.ts";
 import { method, name } from "./method.ts";
 
 export interface UserSummary {

@@ -1,6 +1,7 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
-import type { GrantLevel, Level } from "../../model/access/access.ts";
+import type { Level } from "../../model/access/access.ts";
+import type { GrantLevel } from "../../model/state/access-list.ts";
 import { type AccessList, commonNameOf, owner } from "../../model/state/access-list.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import { sha256 } from "../../system/digest.ts";

@@ -8,7 +8,7 @@ import { agentArtifacts } from "../../host/paths.ts";
 import { claimsToErase, recordClaims } from "../../model/plan/charm-claims.ts";
 import { releaseApplication } from "../../model/plan/lifecycle.ts";
 import { owner } from "../../model/state/access-list.ts";
-import type { ClaimRecord } from "../../model/state/application-status.ts";
+import type { ClaimRecord } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import { namespaceOf, operatedApplications, operatorOf } from "../../model/views/placement.ts";
 import type { FacadeNeeds } from "../../operators/needs.ts";

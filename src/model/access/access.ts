@@ -7,12 +7,10 @@ import { accessFor, diffSpecs, leavesOf, type SettingChange } from "../../spec/p
 import type { Access } from "../../spec/policy/policy.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import type { Change } from "../plan/plan.ts";
+import { type GrantLevel, grantLevels } from "../state/access-list.ts";
 import type { Application } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 
-/** These are granted for one cluster. Each includes those before it. */
-export const grantLevels = ["read", "write", "admin"] as const;
-export type GrantLevel = (typeof grantLevels)[number];
 export type Level = GrantLevel | "superuser";
 
 const rank = (level: Level | undefined): number => [undefined, ...grantLevels, "superuser"].indexOf(level);

@@ -48,14 +48,3 @@ export function applyUserCharmWrites(draft: Draft, unit: Unit, commit: Commit): 
   // Whoever asked for it may have stopped waiting.
   if (action && draft.get("action", action.id)?.unit === unit.name) draft.update("action", action.id, action);
 }
-
-/** For a unit or an application that has gone. */
-export function eraseBelongings(draft: Draft, owner: string): void {
-  for (const [id, secret] of draft.entries("secret")) if (secret.owner === owner) draft.delete("secret", id);
-  for (const { id, unit } of draft.all("action")) if (unit === owner) draft.delete("action", id);
-  draft.delete("settings", owner);
-  draft.delete("applicationStatus", owner);
-  draft.delete("claims", owner);
-  draft.delete("charm", owner);
-  draft.delete("password", owner);
-}

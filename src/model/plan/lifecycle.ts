@@ -1,7 +1,6 @@
 /** How entities follow one another into and out of a cluster. */
 
 import { byName } from "../../basics/names.ts";
-import { eraseBelongings } from "../commits/user-charm-commit.ts";
 import { hasLostItsStorage } from "../state/application-status.ts";
 import { type Application, bagId, departureId, type Machine, type Unit } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
@@ -220,4 +219,15 @@ export function settle(draft: Draft): void {
   retireApplications(draft);
   electLeaders(draft);
   grantPermits(draft);
+}
+
+/** Erases what the store keeps for a unit or an application that has gone. */
+function eraseBelongings(draft: Draft, owner: string): void {
+  for (const [id, secret] of draft.entries("secret")) if (secret.owner === owner) draft.delete("secret", id);
+  for (const { id, unit } of draft.all("action")) if (unit === owner) draft.delete("action", id);
+  draft.delete("settings", owner);
+  draft.delete("applicationStatus", owner);
+  draft.delete("claims", owner);
+  draft.delete("charm", owner);
+  draft.delete("password", owner);
 }

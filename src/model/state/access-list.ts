@@ -1,5 +1,8 @@
 /** The names by which a cluster's own API knows the controller's users. */
-import type { GrantLevel } from "../access/access.ts";
+
+/** A user may be granted one of these on a cluster. Each includes those before it. */
+export const grantLevels = ["read", "write", "admin"] as const;
+export type GrantLevel = (typeof grantLevels)[number];
 
 /** The owner is whoever can read the home. Their password is derived from the store's key. */
 export const owner = "admin";

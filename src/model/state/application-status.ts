@@ -1,25 +1,7 @@
 /** How a user's application stands, where that is more than the sum of what its units say. */
 
 import { byName } from "../../basics/names.ts";
-import type { UnitStatus } from "./entities.ts";
-
-/** The claims of a Kubernetes application, as the controller last saw them. Each is `namespace/name`. */
-export interface ClaimRecord {
-  readonly names: readonly string[];
-  /** The data of these claims has gone. */
-  readonly lost: readonly string[];
-  /** A user has agreed to replace these lost claims with empty ones. */
-  readonly agreed: readonly string[];
-  /** This is when the first of them was found lost. */
-  readonly lostAt?: number;
-}
-
-/** What a charm's leader has said of its whole application. */
-export interface ApplicationStatus {
-  readonly kind: UnitStatus["kind"];
-  readonly message: string;
-  readonly since: number;
-}
+import type { ClaimRecord, UnitStatus } from "./entities.ts";
 
 /** An operator cannot speak for a lost claim, since it may be the one that it needs to run. */
 export function statusOfClaims(cluster: string, unit: string, claims: ClaimRecord | undefined): UnitStatus | undefined {

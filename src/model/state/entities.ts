@@ -4,7 +4,6 @@ import type { Spec } from "../../spec/spec.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "./access-list.ts";
-import type { ApplicationStatus, ClaimRecord } from "./application-status.ts";
 
 export type Life = "alive" | "dying" | "dead";
 export type Data = Readonly<Record<string, string>>;
@@ -206,6 +205,24 @@ export interface UnitStatus {
   readonly detail?: readonly string[];
   /** The charm gives the time at which the wait began, where it knows better than the controller. */
   readonly since?: number;
+}
+
+/** The claims of a Kubernetes application, as the controller last saw them. Each is `namespace/name`. */
+export interface ClaimRecord {
+  readonly names: readonly string[];
+  /** The data of these claims has gone. */
+  readonly lost: readonly string[];
+  /** A user has agreed to replace these lost claims with empty ones. */
+  readonly agreed: readonly string[];
+  /** This is when the first of them was found lost. */
+  readonly lostAt?: number;
+}
+
+/** What a charm's leader has said of its whole application. */
+export interface ApplicationStatus {
+  readonly kind: UnitStatus["kind"];
+  readonly message: string;
+  readonly since: number;
 }
 
 /** A report is what a unit last said of itself. No view holds it, so it wakes no charm. */

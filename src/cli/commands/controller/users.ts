@@ -1,6 +1,6 @@
 import { randomBytes, X509Certificate } from "node:crypto";
 import { KeelsonError } from "../../../basics/errors.ts";
-import type { GrantLevel } from "../../../model/access/access.ts";
+import type { GrantLevel } from "../../../model/state/access-list.ts";
 import type { AccessChange } from "../../../rpc/user-methods.ts";
 import { connect, connectFor, hasStore, type Link } from "../../connect.ts";
 import { confirm } from "../../input/confirm.ts";
