@@ -4,7 +4,6 @@ import { createWriteStream, existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, readlink, rename, rm, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
 import { request, stream } from "../host/http.ts";
 import { missingParts } from "../host/network-state.ts";
 import { machinePaths } from "../host/paths.ts";
@@ -12,7 +11,7 @@ import type { System } from "../host/system.ts";
 import type { Blob } from "../model/state/entities.ts";
 import { generateKey } from "../pki/keys.ts";
 import { systemClock } from "../system/clock.ts";
-import { readIfPresent, temporaryFor, writeAtomically } from "../system/files.ts";
+import { pipeToFile, readIfPresent, temporaryFor, writeAtomically } from "../system/files.ts";
 import { run } from "../system/processes/run.ts";
 import { conditionOf, seal } from "../system/seal.ts";
 
@@ -30,7 +29,7 @@ export async function save(source: Readable, { sha256 }: Blob, path: string): Pr
   const hash = createHash("sha256");
   try {
     source.on("data", (chunk: Buffer) => hash.update(chunk));
-    await pipeline(source, createWriteStream(temporary, { mode: 0o700, flush: true }));
+    await pipeToFile(source, createWriteStream(temporary, { mode: 0o700, flush: true }));
     if (hash.digest("hex") !== sha256) {
       const name = path.split("/").pop();
       throw new Error(`the controller's copy of ${name} is damaged; run \`keelson fetch\` on its machine`);

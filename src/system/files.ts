@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from "node:crypto";
-import { accessSync, constants, createReadStream, readFileSync } from "node:fs";
+import { accessSync, constants, createReadStream, readFileSync, type WriteStream } from "node:fs";
 import { mkdir, open, rename, rm } from "node:fs/promises";
 import { basename, delimiter, dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
 import { errnoOf } from "../basics/errors.ts";
 
 export function readIfPresent(path: string): string | undefined {
@@ -43,6 +44,23 @@ export async function writeAtomically(path: string, content: string | Uint8Array
   } catch (error) {
     await rm(temporary, { force: true });
     throw error;
+  }
+}
+
+/**
+ * Ends only once the file is closed. A pipeline may fail before its stream has made the file, which would then appear
+ * after the caller had cleaned up.
+ */
+export async function pipeToFile(
+  content: Iterable<unknown> | AsyncIterable<unknown>,
+  file: WriteStream,
+): Promise<void> {
+  const closed = new Promise<void>((resolve) => file.once("close", resolve));
+  try {
+    await pipeline(content, file);
+  } finally {
+    file.destroy();
+    await closed;
   }
 }
 

@@ -1,7 +1,7 @@
-import { lstatSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import fs, { lstatSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { destinationOf, writeOutput } from "./file.ts";
 
 let directory;
@@ -10,7 +10,10 @@ beforeEach(() => {
   directory = mkdtempSync(join(tmpdir(), "keelson-output-"));
   file = join(directory, "archive");
 });
-afterEach(() => rmSync(directory, { recursive: true }));
+afterEach(() => {
+  vi.restoreAllMocks();
+  rmSync(directory, { recursive: true });
+});
 
 test("a file with something in it is replaced only with consent", async () => {
   writeFileSync(file, "");
@@ -28,6 +31,20 @@ test("content that breaks off leaves the old file, and nothing beside it", async
   };
   await expect(writeOutput(await destinationOf(file, { yes: true }), broken())).rejects.toThrow("broke off");
   expect([readFileSync(file, "utf8"), readdirSync(directory)]).toEqual(["old", ["archive"]]);
+});
+
+test("content that breaks off before a slow disk has made the temporary file leaves nothing", async () => {
+  const { open } = fs;
+  const opened = new Promise((resolve) => {
+    vi.spyOn(fs, "open").mockImplementationOnce((path, flags, mode, callback) => {
+      const finish = (error, descriptor) => resolve(callback(error, descriptor));
+      setTimeout(() => open(path, flags, mode, finish), 100);
+    });
+  });
+  const broken = { [Symbol.asyncIterator]: () => ({ next: () => Promise.reject(new Error("broke off")) }) };
+  await expect(writeOutput(await destinationOf(file, {}), broken)).rejects.toThrow("broke off");
+  await opened;
+  expect(readdirSync(directory)).toEqual([]);
 });
 
 test("a file that appears meanwhile is not replaced", async () => {

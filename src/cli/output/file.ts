@@ -4,7 +4,7 @@ import { rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { KeelsonError } from "../../basics/errors.ts";
-import { syncDirectory, temporaryFor } from "../../system/files.ts";
+import { pipeToFile, syncDirectory, temporaryFor } from "../../system/files.ts";
 import { confirm } from "../input/confirm.ts";
 import { fileError } from "../input/file.ts";
 import { type Formatted, note, print } from "./output.ts";
@@ -71,7 +71,7 @@ async function writeToFile({ file, replaces }: Destination, content: Content, mo
   };
   for (const signal of signals) process.once(signal, interrupt);
   try {
-    await pipeline(content, createWriteStream(temporary, { flags: "wx", mode, flush: true }));
+    await pipeToFile(content, createWriteStream(temporary, { flags: "wx", mode, flush: true }));
     if (!replaces && existsSync(target)) throw new KeelsonError("invalid", `cannot write ${file}: it exists already`);
     await rename(temporary, target);
     await syncDirectory(dirname(target));
