@@ -4,10 +4,10 @@ import { mkdir, rm, symlink } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
 import yauzl from "yauzl";
 import { KeelsonError, messageOf } from "../basics/errors.ts";
 import { quote } from "../basics/suggest.ts";
+import { pipeToFile } from "../system/files.ts";
 
 const mebibyte = 1024 * 1024;
 export const charmLimits = { packed: 256 * mebibyte, unpacked: 1024 * mebibyte, entries: 50_000 } as const;
@@ -109,7 +109,7 @@ export async function unpack(entries: readonly CharmEntry[], directory: string):
     await mkdir(dirname(destination), { recursive: true });
     await rm(destination, { recursive: true, force: true });
     const mode = executable || /^(dispatch|(hooks|actions)\/[^/.]+)$/.test(path) ? 0o755 : 0o644;
-    if (target === undefined) await pipeline(await open(), createWriteStream(destination, { mode }));
+    if (target === undefined) await pipeToFile(await open(), createWriteStream(destination, { mode }));
     else await symlink(target, destination);
   }
 }

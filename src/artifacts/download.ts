@@ -1,10 +1,9 @@
 import { createWriteStream } from "node:fs";
 import { mkdir, rm, stat } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { pipeline } from "node:stream/promises";
 import { errnoOf, KeelsonError, messageOf } from "../basics/errors.ts";
 import { backoff, pause, systemClock } from "../system/clock.ts";
-import { sha256OfFile } from "../system/files.ts";
+import { pipeToFile, sha256OfFile } from "../system/files.ts";
 import { fetchOutside } from "./http.ts";
 
 const attempts = 4;
@@ -92,7 +91,7 @@ async function resume(url: string, path: string, progress: Progress, onProgress:
         yield chunk;
       }
     };
-    await pipeline(response.body, count, createWriteStream(path, { flags: resumed ? "a" : "w" }));
+    await pipeToFile(count(response.body), createWriteStream(path, { flags: resumed ? "a" : "w" }));
   } finally {
     clearTimeout(timer);
   }
