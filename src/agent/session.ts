@@ -3,8 +3,11 @@ import { applyPatch } from "../basics/merge-patch.ts";
 import type { Survey } from "../model/safety.ts";
 import type { Commit, MachineView } from "../model/views/view.ts";
 import type { RpcClient } from "../rpc/client.ts";
-import { heartbeatInterval } from "../rpc/envelope.ts";
+import { heartbeatInterval, lostAfter } from "../rpc/envelope.ts";
 import { type Clock, pause } from "../system/clock.ts";
+
+/** A leader stops this long before its lease can move, so that a pass which it has begun has time to end. */
+const leaseMargin = 5000;
 
 /** One connection to the controller, and the view that it has delivered. */
 export class Session {
@@ -12,12 +15,20 @@ export class Session {
   serial = 0;
   private lastIdle = "";
   private waiters: (() => void)[] = [];
+  /** The controller is known to have had this connection at this time. */
+  private confirmedAt: number;
 
   constructor(
     readonly client: RpcClient,
     private readonly clock: Clock,
   ) {
     client.closed.addEventListener("abort", () => this.release());
+    this.confirmedAt = clock.now();
+  }
+
+  /** A connection can die in silence, and the controller then gives the leases in its last view to other units. */
+  get mayHaveLostLeases(): boolean {
+    return this.clock.now() - this.confirmedAt >= lostAfter - leaseMargin;
   }
 
   /** Follows the view until the connection ends, and then throws. */
@@ -68,7 +79,13 @@ export class Session {
     while (!client.closed.aborted) {
       await pause(clock, heartbeatInterval, client.closed);
       const cancel = clock.after(4 * heartbeatInterval, () => client.close());
-      await client.call("Pinger.Ping", {}).catch(() => client.close());
+      const sentAt = clock.now();
+      try {
+        await client.call("Pinger.Ping", {});
+        this.confirmedAt = sentAt;
+      } catch {
+        client.close();
+      }
       cancel();
     }
   }

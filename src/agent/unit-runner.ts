@@ -10,6 +10,7 @@ import type { Session } from "./session.ts";
 
 /** How often a charm runs with no change to prompt it, to repair drift. */
 export const driftInterval = 30_000;
+const leaseRecheckInterval = 1000;
 
 export interface RunnerContext {
   readonly clock: Clock;
@@ -134,6 +135,8 @@ export class UnitRunner {
     const session = this.context.session();
     const seen = this.look();
     if (!session || !seen) return;
+    // The store refuses a former leader's writes, but nothing would refuse what it does to Kubernetes or to a swarm.
+    if (seen.unit.term !== undefined && session.mayHaveLostLeases) return leaseRecheckInterval;
     this.started = seen;
     let outcome: TurnResult | undefined;
     try {

@@ -6,6 +6,9 @@ export const maxRequestBytes = 4 * 1024 * 1024;
 export const serverName = "keelson-controller";
 export const heartbeatInterval = 5000;
 
+/** An agent that is away this long is lost: its leases move, and its machine counts as unavailable. */
+export const lostAfter = 20_000;
+
 export interface Request {
   readonly "request-id": number;
   readonly type: string;

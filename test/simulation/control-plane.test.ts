@@ -1,4 +1,5 @@
 /** What the control plane and the DNS charm keep in Kubernetes, played through the real controller, agents and charms. */
+import { once } from "node:events";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { cluster, World } from "./world.ts";
 
@@ -25,6 +26,49 @@ beforeEach(() => {
 afterEach(() => {
   world.close();
   expect(world.violations).toEqual([]);
+});
+
+describe("a leader that may have been replaced", () => {
+  test("leaves Kubernetes alone before its lease can move, and goes on once it is connected again", async () => {
+    const dial = world.dial.bind(world);
+    let leadersClient;
+    world.dial = async (login, process) => {
+      const client = await dial(login, process);
+      if (login.tag === "machine-0") leadersClient = client;
+      return client;
+    };
+    await up();
+    const call = leadersClient.call.bind(leadersClient);
+    let isUnanswered = false;
+    leadersClient.call = (method, params) => {
+      if (method !== "Pinger.Ping") return call(method, params);
+      isUnanswered = true;
+      return once(leadersClient.closed, "abort");
+    };
+    while (!isUnanswered) await world.clock.advance(100);
+
+    // The last ping that was answered is now 16 s old, and a lease can move after 20 s.
+    await world.clock.advance(11_000);
+    world.kubernetes.deleteNode("workers-0");
+    await world.clock.advance(3000);
+    expect(leadersClient.closed.aborted).toBe(false);
+    expect(world.kubernetes.nodes.has("workers-0")).toBe(false);
+
+    await world.clock.advance(30_000);
+    await world.ready();
+    expect(world.kubernetes.nodes.has("workers-0")).toBe(true);
+  });
+
+  test("leaves no Node behind: one that it made too late is removed, and one that has a kubelet is not", async () => {
+    await up();
+    const { annotations } = world.kubernetes.nodes.get("workers-0").metadata;
+    const status = { nodeInfo: { kubeletVersion: "v1.34.3" } };
+    world.kubernetes.putNode({ metadata: { name: "workers-7", annotations } });
+    world.kubernetes.putNode({ metadata: { name: "registered", annotations }, status });
+    world.kubernetes.putNode({ metadata: { name: "users-own" } });
+    await up();
+    expect([...world.kubernetes.nodes.keys()].sort()).toEqual(["control-0", "registered", "users-own", "workers-0"]);
+  });
 });
 
 describe("repair", () => {

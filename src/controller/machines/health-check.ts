@@ -2,13 +2,12 @@
 import { settle } from "../../model/plan/lifecycle.ts";
 import type { Draft } from "../../model/state/state.ts";
 import type { Presence } from "../../model/status/machine-condition.ts";
+import { lostAfter } from "../../rpc/envelope.ts";
 import { releaseOf } from "../../spec/spec.ts";
 import type { Agents } from "../agents/agents.ts";
 import type { Statuses } from "../status/statuses.ts";
 import { repeatOnChange, type Worker, write } from "../supervision/worker.ts";
 
-/** An agent that is away this long is lost: its leases move, and its machine counts as unavailable. */
-const lostAfter = 20_000;
 const interval = 2000;
 
 interface HealthNeeds {

@@ -34,12 +34,20 @@ async function cleanUpDepartures(
   }
 }
 
-/** A restored cluster has the Nodes of machines that no longer exist, under names that new ones will take. */
-async function currentNodes({ cluster }: ControlPlaneContext, api: Kubernetes): Promise<Map<string, Node>> {
+/**
+ * Returns the Nodes, after removing two kinds that no machine stands behind. A restored cluster has those of its old
+ * machines, under names that new ones will take. And a leader that was paused or cut off may have made a departed
+ * machine's Node again. No kubelet has registered that one, so nothing runs on it.
+ */
+async function currentNodes(context: ControlPlaneContext, api: Kubernetes): Promise<Map<string, Node>> {
+  const { uuid } = context.cluster;
+  const names = new Set(rosterOf(context).map(({ nodeName }) => nodeName));
+  const isStray = ({ metadata, status }: Node): boolean =>
+    !names.has(metadata.name) && !status?.nodeInfo?.kubeletVersion;
   const nodes = new Map<string, Node>();
   for (const node of await api.list<Node>("/api/v1/nodes")) {
     const maker = node.metadata.annotations?.[annotations.cluster];
-    if (maker && maker !== cluster.uuid) await forgetNode(api, node.metadata.name);
+    if (maker && (maker !== uuid || isStray(node))) await forgetNode(api, node.metadata.name);
     else nodes.set(node.metadata.name, node);
   }
   return nodes;
