@@ -110,6 +110,13 @@ export async function connect(flags: readonly string[] = ["--on-demand"]): Promi
   }
 }
 
+/** The controller will not end with its last cluster, even if an earlier command started it for its own sake. */
+export async function connectToStay(flags: readonly string[] = []): Promise<Link> {
+  const link = await connect(flags);
+  if (!isShared()) await link.client.call("Keelson.Stay", {});
+  return link;
+}
+
 /** A store that has been lost counts too, so that the controller gets to say so. */
 export const hasStore = (): boolean => existsSync(homeAt().database) || isShared() || hasHadStore(homeAt());
 

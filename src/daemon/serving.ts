@@ -102,7 +102,8 @@ async function listen(server: ApiServer, options: DaemonOptions, { store, lost }
 
 /** Returns when the controller has been told to stop, or has lost its term. */
 export async function serve(options: DaemonOptions, term: Term): Promise<void> {
-  const { home, logger, certificateLifetime, onDemand } = options;
+  const { home, logger, certificateLifetime } = options;
+  let { onDemand } = options;
   const { store, keyring, addresses, lost = new AbortController().signal } = term;
   const uuid = await store.setting("uuid", () => randomUUID());
   const authority = await store.setting("authority", () =>
@@ -155,6 +156,9 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
         agents: controller.agents.connected,
         memoryBytes: process.memoryUsage.rss(),
       }),
+      stay() {
+        onDemand = false;
+      },
       stop(onlyIfIdle) {
         const isShared = publicUrl || controller.users.all().length > 1;
         if (onlyIfIdle && (!onDemand || isShared || store.clusters().length > 0 || server.users > 1)) return false;

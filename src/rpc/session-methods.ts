@@ -41,5 +41,6 @@ export const sessionMethods = {
   "Pinger.Ping": method("logged-in", {}).returns(),
 
   "Keelson.Info": method("user", {}).returns<ControllerInfo>(),
+  "Keelson.Stay": method("superuser", {}).returns(),
   "Keelson.Stop": method("superuser", { onlyIfIdle: z.boolean().default(false) }).returns<{ stopping: boolean }>(),
 } as const;

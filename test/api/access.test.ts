@@ -19,6 +19,7 @@ const calls = {
   "Admin.Login": [everyone],
   "Pinger.Ping": [[...agents, ...users]],
   "Keelson.Info": [users],
+  "Keelson.Stay": [superusers],
   "Keelson.Stop": [superusers],
   "Clusters.List": [users],
   "Clusters.Overview": [users],

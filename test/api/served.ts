@@ -67,7 +67,7 @@ export async function serve(version) {
     clusterFiles: { remove: nothing },
   });
   const url = await server.open("127.0.0.1");
-  server.serve(controller, { uuid: controllerUuid, url, dashboard, info: () => ({}), stop: () => false });
+  server.serve(controller, { uuid: controllerUuid, url, dashboard, info: () => ({}), stay() {}, stop: () => false });
   const stopping = new AbortController();
   const running = controller.run(stopping.signal);
 

@@ -28,6 +28,10 @@ async function audit(
 
 export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machines">> = {
   "Keelson.Info": (_, { daemon }) => daemon.info(),
+  "Keelson.Stay"(_, { daemon }) {
+    daemon.stay();
+    return {};
+  },
   "Keelson.Stop": ({ onlyIfIdle }, { daemon }) => ({ stopping: daemon.stop(onlyIfIdle) }),
 
   async "Clusters.List"(_, call) {

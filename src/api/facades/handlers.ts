@@ -22,6 +22,8 @@ export interface Daemon {
   /** The directory of the dashboard's files. */
   readonly dashboard?: string;
   info(): ControllerInfo;
+  /** Keeps a controller that was started for one command from ending with its last cluster. */
+  stay(): void;
   /** Returns whether it is going to stop. */
   stop(onlyIfIdle: boolean): boolean;
 }

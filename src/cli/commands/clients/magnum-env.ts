@@ -1,11 +1,11 @@
 import { writeAtomically } from "../../../system/files.ts";
 import { homeAt } from "../../../system/home.ts";
-import { connect } from "../../connect.ts";
+import { connectToStay } from "../../connect.ts";
 import { exportLines, type Formatted, print } from "../../output/output.ts";
 
 /** The controller is started to stay, since `openstack` cannot start it. */
 export async function magnumEnv(options: Formatted): Promise<void> {
-  const { credentials } = await connect([]);
+  const { credentials } = await connectToStay();
   const { authority } = homeAt();
   await writeAtomically(authority, credentials.ca, 0o644);
   const variables = {

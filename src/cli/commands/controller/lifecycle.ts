@@ -4,7 +4,7 @@ import { pause, systemClock } from "../../../system/clock.ts";
 import { readIfPresent } from "../../../system/files.ts";
 import { type ControllerConfig, homeAt, readConfig, readLogin } from "../../../system/home.ts";
 import { isAlive } from "../../../system/processes/liveness.ts";
-import { connect, connectIfRunning, isShared, type Link, spawnController } from "../../connect.ts";
+import { connectIfRunning, connectToStay, isShared, type Link, spawnController } from "../../connect.ts";
 import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print } from "../../output/output.ts";
 
@@ -37,7 +37,7 @@ export async function start(options: Formatted & ControllerConfig): Promise<void
   const flags = options.listen === undefined ? [] : [`--listen=${options.listen}`];
   const failure = isShared() && !ownProcess() && (await spawnController(home, flags));
   if (failure) throw failure;
-  await describe(options, await connect(flags));
+  await describe(options, await connectToStay(flags));
 }
 
 export async function status(options: Formatted): Promise<void> {

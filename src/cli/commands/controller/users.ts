@@ -2,7 +2,7 @@ import { randomBytes, X509Certificate } from "node:crypto";
 import { KeelsonError } from "../../../basics/errors.ts";
 import type { GrantLevel } from "../../../model/state/access-list.ts";
 import type { AccessChange } from "../../../rpc/user-methods.ts";
-import { connect, connectFor, hasStore, type Link } from "../../connect.ts";
+import { connect, connectFor, connectToStay, hasStore, type Link } from "../../connect.ts";
 import { confirm } from "../../input/confirm.ts";
 import { askPassword } from "../../input/password.ts";
 import { type Formatted, note, print, table } from "../../output/output.ts";
@@ -33,7 +33,7 @@ function noteLagging({ lagging }: AccessChange): void {
 
 export async function add(user: string, options: WithPassword & { superuser?: boolean }): Promise<void> {
   const { password, shown } = await newPassword(options);
-  const { client, credentials } = await connect([]);
+  const { client, credentials } = await connectToStay();
   noteLagging(await client.call("Users.Add", { user, password, superuser: options.superuser }));
   const [address] = (await client.call("Keelson.Info", {})).addresses;
   const url = address ?? credentials.url;

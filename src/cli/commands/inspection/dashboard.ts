@@ -1,11 +1,11 @@
 import { spawn } from "node:child_process";
 import { writeAtomically } from "../../../system/files.ts";
 import { homeAt } from "../../../system/home.ts";
-import { connect } from "../../connect.ts";
+import { connectToStay } from "../../connect.ts";
 import { type Formatted, isTerminal, note, print } from "../../output/output.ts";
 
 export async function dashboard(options: Formatted & { open: boolean }): Promise<void> {
-  const { client, credentials } = await connect([]);
+  const { client, credentials } = await connectToStay();
   const url = `${credentials.url}/dashboard/login?ticket=${(await client.call("Users.Ticket", {})).ticket}`;
   const { authority } = homeAt();
   await writeAtomically(authority, credentials.ca, 0o644);
