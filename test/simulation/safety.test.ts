@@ -128,7 +128,8 @@ describe("the quorum", () => {
     await world.call("Machines.Power", { cluster, machine: "control-1", on: false });
     await world.clock.advance(240_000);
     expect((await causeOf("control-1")).message).toContain("autoRepair leaves it");
-    expect([...world.machines.keys()].filter((name) => name.startsWith("control"))).toHaveLength(3);
+    const controlPlanes = [...world.machines.keys()].filter((name) => name.startsWith("control"));
+    expect(controlPlanes.sort()).toEqual(["control-0", "control-1", "control-2"]);
   });
 });
 
