@@ -133,8 +133,11 @@ export const mishaps = {
 
   async "flush a firewall"(world, choose) {
     const machine = anyMachine(world, choose);
+    const { tables } = machine.network;
+    const before = [...tables];
     machine.flushFirewall();
-    await waitUntil(world, "the firewall was not put back", () => machine.network.reachesServices);
+    // Each table is put back by the next pass of its own charm.
+    await waitUntil(world, "the firewall was not put back", () => before.every((table) => tables.has(table)));
   },
 
   async "drop a node's pod traffic"(world, choose) {
