@@ -138,6 +138,8 @@ export const mishaps = {
     machine.flushFirewall();
     // Each table is put back by the next pass of its own charm.
     await waitUntil(world, "the firewall was not put back", () => before.every((table) => tables.has(table)));
+    // That pass has yet to record its event, and a write that came later would count against the silence.
+    await world.clock.advance(5000);
   },
 
   async "drop a node's pod traffic"(world, choose) {
