@@ -77,6 +77,9 @@ const results = await Promise.all([
     },
     format: "cjs",
     outExtension: { ".js": ".cjs" },
+    // Every machine parses the agent as it starts.
+    minifyWhitespace: true,
+    lineLimit: 200,
     define: withoutAddons,
   }),
 ]);

@@ -1,5 +1,6 @@
 /** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
 
+import type { ServerShape } from "../../providers/provider-traits.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
 import type { Holding } from "../safety.ts";
@@ -54,16 +55,6 @@ export interface Cluster {
   readonly fault?: Fault;
 }
 
-/** What a cloud's server is made with. */
-export interface Shape {
-  readonly flavor: string;
-  readonly image: string;
-  /** In GiB. */
-  readonly volumeSize?: number;
-  readonly volumeType?: string;
-  readonly zone?: string;
-}
-
 /** A machine, as its provider has made it. */
 export interface Node {
   readonly name: string;
@@ -90,7 +81,7 @@ export interface Machine {
   /** A machine that the user supplies is this entry of its group's `hosts`. */
   readonly host?: string;
   /** The machine has the shape that its group had when it was made. A later change to the group leaves it as it is. */
-  readonly shape?: Shape;
+  readonly shape?: ServerShape;
   /** This is set once, before its agent is installed. */
   readonly architecture?: Architecture;
   /** These are `ID` and `VERSION_ID` of its os-release file, as its agent last read them. */

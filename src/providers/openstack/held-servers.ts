@@ -4,7 +4,8 @@
  */
 import * as z from "zod";
 import { byName } from "../../basics/names.ts";
-import type { Machine, Shape } from "../../model/state/entities.ts";
+import type { Machine } from "../../model/state/entities.ts";
+import type { ServerShape } from "../provider-traits.ts";
 
 export type Server = Pick<Machine, "name" | "group" | "shape"> & {
   /** When the machine that it was made for was added. Older stacks do not say. */
@@ -29,7 +30,7 @@ export function serversIn(
       const parameter = referenceSchema.safeParse(properties[property]).data?.get_param;
       return String((parameter ? parameters[parameter] : properties[property]) ?? "");
     };
-    const shape: Shape = {
+    const shape: ServerShape = {
       flavor: read("flavor"),
       image: read("image"),
       volumeSize: Number(read("volume_size")) || undefined,

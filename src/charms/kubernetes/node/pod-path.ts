@@ -6,13 +6,15 @@ import { decodeJson } from "../../../interfaces/encoding.ts";
 import type { Dns } from "../../../interfaces/kube-control/terms.ts";
 import { active, addressIn, type Context, type Status, waiting } from "../../../sdk/index.ts";
 import { networkName, type Plugin } from "../networks/cni.ts";
-import { type ProbeFailure, probe, type Targets, unwire } from "./probe.ts";
+import { type ProbeFailure, probe, type Targets, unwire, wire } from "./probe.ts";
 import { renewProxyRules } from "./services.ts";
 
 /** A little less than the time between two routine passes, so that each of those proves it and a burst of others does not. */
 const proofLifetime = 25_000;
 /** A path that has failed this long is broken. Until then, the network's own unit may be about to mend it. */
 const brokenAfter = 35_000;
+/** The DNS pods of a new cluster are ready within this time, and one probe then proves the whole path. */
+const firstDnsWithin = 5000;
 const kubeletPort = 10250;
 const dnsSlices =
   "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices?labelSelector=kubernetes.io%2Fservice-name%3Dkube-dns";
@@ -33,6 +35,7 @@ export interface PathInputs {
 }
 
 interface Memory {
+  readonly createdAt: number;
   proof?: { readonly of: string; readonly at: number };
   /** Since when the path has failed short of DNS, and what has been tried about that. */
   trouble?: { readonly since: number; hasRewired: boolean; hasRestartedProxy: boolean };
@@ -93,7 +96,7 @@ export async function podPathStatus(context: PathContext, inputs: PathInputs): P
   const subnet = bridge?.ipam?.ranges?.[0]?.[0]?.subnet;
   // Another's plug-in may ask Kubernetes about the pod that it is to wire, and there is none.
   if (network?.name !== networkName || !bridge || !subnet) return active();
-  const memory = (context.memory.get("pod path") ?? {}) as Memory;
+  const memory = (context.memory.get("pod path") ?? { createdAt: host.now() }) as Memory;
   context.memory.set("pod path", memory);
 
   const api = new Kubernetes(host, inputs.access);
@@ -103,6 +106,11 @@ export async function podPathStatus(context: PathContext, inputs: PathInputs): P
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;
     return waiting("the API server", { on, detail: [error.message], retryIn: 1000 });
+  }
+  if (servers.length === 0 && host.now() - memory.createdAt < firstDnsWithin) {
+    await wire(host, bridge);
+    api.watch(dnsSlices);
+    return waiting("a DNS pod to be ready", { on, retryIn: firstDnsWithin });
   }
   const targets: Targets = {
     gateway: `${addressIn(subnet, 1)}:${kubeletPort}`,

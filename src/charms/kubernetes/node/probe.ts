@@ -62,7 +62,7 @@ firstFailure().then((failure) => failure && console.log(JSON.stringify(failure))
 export const unwire = (host: Host): Promise<void> => host.remove(wiredPath);
 
 /** It takes one of the node's pod addresses, and lasts until the machine stops. */
-async function wire(host: Host, bridge: Plugin): Promise<void> {
+export async function wire(host: Host, bridge: Plugin): Promise<void> {
   const content = JSON.stringify(bridge);
   if (host.read(wiredPath) === content) return;
   // Its link goes with the old namespace, so the plug-in has only the address to give back.

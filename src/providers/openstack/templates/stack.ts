@@ -2,8 +2,9 @@
  * A stack's own template. Each machine is a resource of its own name, and not a member of a ResourceGroup: Heat then
  * removes exactly the one that is left out, and a new flavor or image touches none that exists.
  */
-import type { Shape } from "../../../model/state/entities.ts";
+
 import type { Spec } from "../../../spec/spec.ts";
+import type { ServerShape } from "../../provider-traits.ts";
 import { addressOutputs, type Parameters } from "../template-definition.ts";
 import {
   attr,
@@ -24,7 +25,7 @@ export interface StackServer {
   /** Its name in Nova, and so its host name. */
   readonly name: string;
   readonly role: "master" | "worker";
-  readonly shape: Shape;
+  readonly shape: ServerShape;
   /** When its machine was added, which tells that from another of the same name. */
   readonly createdAt?: number;
 }

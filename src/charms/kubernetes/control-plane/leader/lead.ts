@@ -39,9 +39,8 @@ async function cleanUpDepartures(
  * machines, under names that new ones will take. And a leader that was paused or cut off may have made a departed
  * machine's Node again. No kubelet has registered that one, so nothing runs on it.
  */
-async function currentNodes(context: ControlPlaneContext, api: Kubernetes): Promise<Map<string, Node>> {
-  const { uuid } = context.cluster;
-  const names = new Set(rosterOf(context).map(({ nodeName }) => nodeName));
+async function currentNodes(api: Kubernetes, uuid: string, roster: readonly RosterEntry[]): Promise<Map<string, Node>> {
+  const names = new Set(roster.map(({ nodeName }) => nodeName));
   const isStray = ({ metadata, status }: Node): boolean =>
     !names.has(metadata.name) && !status?.nodeInfo?.kubeletVersion;
   const nodes = new Map<string, Node>();
@@ -93,8 +92,9 @@ function statusFor(errors: readonly NodeLabelError[]): Status | undefined {
 async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise<Status | undefined> {
   const { endpoints, log } = context;
   api.watch("/api/v1/nodes");
-  const nodes = await currentNodes(context, api);
-  const roster = rosterOf(context).filter(({ life }) => life !== "dead");
+  const everyone = rosterOf(context);
+  const nodes = await currentNodes(api, context.cluster.uuid, everyone);
+  const roster = everyone.filter(({ life }) => life !== "dead");
   const errors: NodeLabelError[] = [];
   const draining: string[] = [];
   for (const entry of roster) {
