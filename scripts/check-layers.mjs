@@ -10,6 +10,7 @@ import ts from "typescript";
  */
 const layers = [
   ["basics"],
+  ["releases"],
   ["spec"],
   ["traits"],
   ["model"],
@@ -31,22 +32,33 @@ const layers = [
   ["cli"],
 ];
 
-const pure = ["basics/", "spec/", "model/", "node:util", "zod", "yaml", "fastest-levenshtein", "@exodus/bytes/"];
+const pure = [
+  "basics/",
+  "releases/",
+  "spec/",
+  "model/",
+  "node:util",
+  "zod",
+  "yaml",
+  "fastest-levenshtein",
+  "@exodus/bytes/",
+];
 const sdk = ["sdk/index.ts", "interfaces/"];
 
 /**
- * These folders may import only what starts with one of their prefixes. The lowest four do no I/O, and charms have
+ * These folders may import only what starts with one of their prefixes. The lowest five do no I/O, and charms have
  * only what any charm's author has.
  * @type {Record<string, string[]>}
  */
 const confined = {
   basics: pure,
+  releases: pure,
   spec: pure,
   traits: pure,
   model: pure,
   interfaces: sdk,
   clients: [...sdk, "clients/", "node:crypto", "kubernetes-types/"],
-  charms: [...sdk, "clients/", "charms/", "node:crypto", "kubernetes-types/"],
+  charms: [...sdk, "releases/", "clients/", "charms/", "node:crypto", "kubernetes-types/"],
 };
 
 /** A charm runs each of these as a program of its own, so they are not confined as the charm is. */
