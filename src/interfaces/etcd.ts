@@ -11,12 +11,16 @@ export interface EtcdProvider {
   readonly lastSnapshot: string | undefined;
   /** Tells the client where etcd listens. With no URL, an earlier announcement is taken back. */
   announce(url: string | undefined): void;
+  /** Tells the client which version the member is running. */
+  reportVersion(version: string): void;
   snapshotTaken(label: string): void;
 }
 
 export interface EtcdRequirer {
   readonly name: string;
   readonly url: string | undefined;
+  /** The member's version. It is unknown while the member runs as Keelson's first release started it. */
+  readonly version: string | undefined;
   /** Asks for a snapshot, and says whether it has been taken. */
   snapshot(label: string): boolean;
 }
@@ -30,6 +34,7 @@ const provider: EndpointDefinition<EtcdProvider> = {
     snapshotWanted: membersOf(endpoint)[0]?.data.snapshot,
     lastSnapshot: endpoint.relations[0]?.ownData.snapshot,
     announce: (url) => publishAll(endpoint, { connection_string: url }),
+    reportVersion: (version) => publishAll(endpoint, { version }),
     snapshotTaken: (label) => publishAll(endpoint, { snapshot: label }),
   }),
 };
@@ -41,6 +46,7 @@ const requirer: EndpointDefinition<EtcdRequirer> = {
   bind: (endpoint) => ({
     name: endpoint.name,
     url: membersOf(endpoint)[0]?.data.connection_string,
+    version: membersOf(endpoint)[0]?.data.version,
     snapshot(label) {
       publishAll(endpoint, { snapshot: label });
       return membersOf(endpoint)[0]?.data.snapshot === label;
