@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { cacheDirectory } from "../../src/system/home.ts";
+import { toolCache } from "../support/tool-cache.ts";
 
-export const root = join(cacheDirectory(), "package-test");
+export const root = join(toolCache, "package-test");
 export const installations = { tarball: join(root, "tarball"), git: join(root, "git") };

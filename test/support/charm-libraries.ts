@@ -3,8 +3,8 @@ import { existsSync } from "node:fs";
 import { rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { sha256 } from "../../src/system/digest.ts";
-import { cacheDirectory } from "../../src/system/home.ts";
 import { run } from "../../src/system/processes/run.ts";
+import { toolCache } from "./tool-cache.ts";
 
 const wanted = [
   "ops==3.9.0",
@@ -14,7 +14,7 @@ const wanted = [
   // charms.reactive imports pkg_resources, which later ones lack.
   "setuptools==80.9.0",
 ];
-const environment = join(cacheDirectory(), `charm-libraries-${sha256(wanted.join()).slice(0, 8)}`);
+const environment = join(toolCache, `charm-libraries-${sha256(wanted.join()).slice(0, 8)}`);
 
 /** What a built charm has as its `venv/`. */
 export const libraries = join(environment, "packages");
@@ -34,7 +34,7 @@ export async function prepareCharmLibraries() {
   await writeFile(join(environment, "complete"), "");
 }
 
-const client = join(cacheDirectory(), "libjuju-3.6.1.3");
+const client = join(toolCache, "libjuju-3.6.1.3");
 
 /** It has python-libjuju. */
 export const libjujuPython = join(client, "bin/python");

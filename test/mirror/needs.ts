@@ -1,0 +1,37 @@
+/** Which of upstream's components a command needs the mirror to have, each as `<component>@<version>`. */
+import { parseCLI } from "vitest/node";
+import { etcdPatches, pinnedNode, releases } from "../../src/releases/releases.ts";
+
+const idsOf = (components) => Object.entries(components).map(([name, version]) => `${name}@${version}`);
+
+/** The tests take Kubernetes from packages wherever those have it. */
+export function componentsOf({ upstream, packages }) {
+  const { kubernetes, ...others } = upstream;
+  return idsOf(packages ? others : upstream);
+}
+
+const previous = componentsOf(releases.at(-2));
+const builtReleases = releases.filter(({ packages }) => !packages).flatMap(componentsOf);
+const newestPackaged = componentsOf(releases.findLast(({ packages }) => packages));
+const everyEtcd = Object.values(etcdPatches).map((version) => `etcd@${version}`);
+
+/** Every other file needs only the newest release, which is all that CI builds. */
+const beyondTheNewest = {
+  "test/slow/interruptions.test.ts": previous,
+  "test/slow/minor-upgrade.test.ts": previous,
+  "test/slow/older-releases.test.ts": builtReleases,
+  "test/slow/upgrade.test.ts": [...everyEtcd, ...newestPackaged, ...builtReleases],
+};
+
+function filesRunBy(command) {
+  if (command[0] !== "vitest") return [];
+  const { filter, options } = parseCLI([...command]);
+  if (![options.project ?? "slow"].flat().includes("slow")) return [];
+  const isNamed = (file) => filter.length === 0 || filter.some((part) => file.includes(part));
+  return Object.keys(beyondTheNewest).filter(isNamed);
+}
+
+export function needsOf(command) {
+  const more = filesRunBy(command).flatMap((file) => beyondTheNewest[file]);
+  return [...new Set([`node@${pinnedNode}`, ...componentsOf(releases.at(-1)), ...more])];
+}
