@@ -178,6 +178,9 @@ describe("Kubernetes", () => {
 
 describe("Swarm", () => {
   const swarm = new Swarm(site, specOf(["alpha", "beta", "gamma"], ["10.77.0.13"], { engine: "swarm" }));
+  beforeAll(() => {
+    lan.offer = "swarm";
+  });
   beforeEach(() => onTestFailed(explainFailure));
 
   test("a worker that the file lists by its old address is followed, once SSH is told what `why` says", async () => {

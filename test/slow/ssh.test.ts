@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { Cluster } from "../support/cluster.ts";
+import { packageDirectory } from "../support/host-image.ts";
 import { processesOf } from "../support/host-traces.ts";
 import { gateway, Lan, newKey, proxyUrl } from "../support/hosts.ts";
 import { eventually, repository, Site, start, succeed } from "../support/site.ts";
@@ -53,13 +54,16 @@ describe("preflight", () => {
       .ended;
     expect(direct.stderr).toContain("Connection refused");
     expect(await a.sh("command -v containerd dockerd haproxy nft || ip route show default")).toBe("");
+    const offered = readFileSync(join(packageDirectory(lan.offer), "Packages"), "utf8");
+    expect(offered).toMatch(/^Package: nftables$/m);
+    expect(offered).not.toMatch(/^Package: (containerd|runc|containernetworking-plugins|catatonit)$/m);
   });
 
   test("init writes a file that doctor passes", async () => {
     const file = parse(await site.run("init", "-", "--hosts", "Alpha,beta,gamma"));
     expect(file.nodeGroups).toMatchObject({ control: { hosts: ["Alpha"] }, workers: { hosts: ["beta", "gamma"] } });
     expect(await site.run("doctor", site.write("init.yaml", { ...file, provider }))).toContain(
-      `✔ gamma: Debian GNU/Linux 12 (bookworm) on ${process.arch === "x64" ? "amd64" : process.arch}, gamma at ${c.address}`,
+      `✔ gamma: Debian GNU/Linux 13 (trixie) on ${process.arch === "x64" ? "amd64" : process.arch}, gamma at ${c.address}`,
     );
   });
 
@@ -247,7 +251,8 @@ describe("Swarm, on the same hosts, behind a proxy", () => {
 
   test("gets its packages through the proxy, and serves across hosts", async () => {
     // One host has Docker already, running and idle, as its package leaves it.
-    await b.sh("apt-get install --yes --no-install-recommends docker.io");
+    lan.offer = "swarm";
+    await b.sh("apt-get update; apt-get install --yes --no-install-recommends docker.io docker-cli");
     await eventually(() => b.sh("docker info"));
     untouched = await traces();
     lan.proxyOnly = true;

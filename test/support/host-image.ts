@@ -4,24 +4,37 @@
  */
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { knownPackages } from "../../src/host/packages/catalog.ts";
-import { ensureImage, imagePath, machineRecipe } from "../../src/providers/local/image.ts";
+import { ensureImage, imagePath } from "../../src/providers/local/image.ts";
+import { machineRecipe, unfitForContainers } from "../../src/providers/local/recipe.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { cacheDirectory } from "../../src/system/home.ts";
 import { run } from "../../src/system/processes/run.ts";
 
+/** As on a stock server, /tmp is a tmpfs. */
 const recipe = {
   ...machineRecipe,
-  packages: ["systemd", "systemd-sysv", "dbus", "libstdc++6", "iproute2", "openssh-server", "sudo"],
+  packages: ["systemd", "systemd-sysv", "dbus", "libstdc++6", "iproute2", "procps", "kmod", "openssh-server", "sudo"],
+  masked: unfitForContainers,
   disabled: [],
 };
-const offered = [...knownPackages.keys()].filter((name) => name !== "docker-cli");
+
+const tools = ["conntrack", "e2fsprogs", "haproxy", "iproute2", "iptables", "nftables", "procps"];
+/** What the repository offers to each kind of host. Kubernetes gets its runtime from the controller, so it is offered none. */
+const offers = {
+  kubernetes: tools,
+  swarm: [...tools, "docker.io", "docker-cli"],
+  firewalls: ["firewalld", "ufw", "iptables", "nftables"],
+  firstRelease: [...tools, "containerd", "runc", "containernetworking-plugins", "catatonit"],
+};
 
 export const hostImage = imagePath(cacheDirectory(), recipe);
-export const packageDirectory = `${hostImage}-packages-${sha256(offered.join()).slice(0, 8)}`;
+
+export function packageDirectory(offer) {
+  return `${hostImage}-packages-${sha256(offers[offer].join()).slice(0, 8)}`;
+}
 
 /** This machine's apt, with the image's sources and its list of what is installed. */
-async function download(work) {
+async function download(work, names) {
   for (const name of ["lists/partial", "archives/partial"]) mkdirSync(join(work, name), { recursive: true });
   const settings = {
     "Dir::State::status": join(hostImage, "var/lib/dpkg/status"),
@@ -36,18 +49,12 @@ async function download(work) {
   };
   const apt = ["apt-get", "-qq", ...Object.entries(settings).flatMap(([name, value]) => ["-o", `${name}=${value}`])];
   await run([...apt, "update"], { timeout: 600_000 });
-  await run([...apt, "install", "--download-only", "--yes", "--no-install-recommends", ...offered], {
+  await run([...apt, "install", "--reinstall", "--download-only", "--yes", "--no-install-recommends", ...names], {
     timeout: 1_800_000,
   });
 }
 
-export async function prepareHostImage(report) {
-  await ensureImage(cacheDirectory(), { signal: new AbortController().signal, report }, recipe);
-  if (existsSync(packageDirectory)) return;
-  report("downloading the test hosts' packages");
-  const work = `${packageDirectory}.partial`;
-  await download(work);
-  const archives = join(work, "archives");
+async function publish(archives, directory) {
   const entries = [];
   for (const found of readdirSync(archives).filter((name) => name.endsWith(".deb"))) {
     const name = found.replace(/[^\w.-]/g, "-");
@@ -57,6 +64,17 @@ export async function prepareHostImage(report) {
     entries.push(`${stdout}Filename: ./${name}\nSize: ${statSync(path).size}\nSHA256: ${sha256(readFileSync(path))}\n`);
   }
   writeFileSync(join(archives, "Packages"), entries.join("\n"));
-  renameSync(archives, packageDirectory);
-  rmSync(work, { recursive: true });
+  renameSync(archives, directory);
+}
+
+export async function prepareHostImage(report) {
+  await ensureImage(cacheDirectory(), { signal: new AbortController().signal, report }, recipe);
+  const work = `${hostImage}-packages.partial`;
+  for (const [offer, names] of Object.entries(offers)) {
+    if (existsSync(packageDirectory(offer))) continue;
+    report("downloading the test hosts' packages");
+    await download(work, names);
+    await publish(join(work, "archives"), packageDirectory(offer));
+  }
+  rmSync(work, { recursive: true, force: true });
 }

@@ -151,7 +151,7 @@ export class TestHost {
         grep -vE '^/(var/(lib|log)/(apt|dpkg|systemd|journal|ucf|sudo|haproxy|alternatives)|run/(systemd|log|sudo|sshd|haproxy|adduser|docker/|containerd/)|etc/(alternatives|networks|rc.\.d|ssl|ca-certificates|(passwd|shadow|group|gshadow)-))' || true
       echo "# units"; systemctl list-units --plain --no-legend --state=active,failed --type=service,socket | cut -d' ' -f1
       echo "# enabled"; ls /etc/systemd/system /etc/systemd/system/*.wants; ls /run/systemd/system
-      echo "# processes"; cat /proc/[0-9]*/comm 2>/dev/null | grep -vxE 'sshd|sh|cat|grep|sort|sudo' | sort -u
+      echo "# processes"; cat /proc/[0-9]*/comm 2>/dev/null | grep -vxE 'sshd|sshd-session|sshd-auth|sh|cat|grep|sort|sudo' | sort -u
       echo "# mounts"; findmnt --raw --noheadings --output TARGET | sort
       echo "# network"; ls /sys/class/net; ip route; cat /proc/sys/net/ipv4/ip_forward
       echo "# cgroups"; find /sys/fs/cgroup -maxdepth 2 -name 'kubepods*' -o -name docker`);
@@ -182,6 +182,8 @@ export class Lan {
   readonly proxied = [];
   /** With this set, packages are served only through the proxy. */
   proxyOnly = false;
+  /** Which packages the repository has, by the names in `host-image.ts`. */
+  offer = "kubernetes";
   private servers = [];
 
   constructor(readonly mtu = 1500) {}
@@ -199,7 +201,7 @@ export class Lan {
       chain output { type filter hook output priority -150; ip daddr @hidden tcp dport 22 reject; }
     }`);
     const serve = (request, response) => {
-      const path = join(packageDirectory, basename(request.url));
+      const path = join(packageDirectory(this.offer), basename(request.url));
       if (existsSync(path)) createReadStream(path).pipe(response);
       else response.writeHead(404).end();
     };

@@ -1,16 +1,16 @@
 /** A machine's directory: its overlay's layers, and the files that must be there when it boots. */
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { chmod, mkdir, rm, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { agentService, machinePaths } from "../../host/paths.ts";
-import { writeAtomically } from "../../system/files.ts";
+import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { agentUnit } from "../agent-unit.ts";
 import type { AgentInstall } from "../provider.ts";
+import { machineRecipe, type Recipe, unrecordedRecipe } from "./recipe.ts";
 import { plainDirectories } from "./runtime-config.ts";
 
 export interface DiskContents {
-  readonly image: string;
   readonly hostname: string;
   readonly address: string;
   readonly resolvConf: string;
@@ -22,15 +22,29 @@ async function relink(target: string, path: string): Promise<void> {
   await symlink(target, path);
 }
 
+/**
+ * A machine keeps the image that it was made from, since its own files make sense only on top of that one. If the cache
+ * has lost the image, `imageFrom` is asked for it by the machine's recipe, whichever one new machines get by then.
+ */
+export async function attachImage(directory: string, imageFrom: (recipe: Recipe) => Promise<string>): Promise<void> {
+  const lower = join(directory, "lower");
+  if (existsSync(lower)) return;
+  const record = join(directory, "recipe.json");
+  const hasHadImage = lstatSync(lower, { throwIfNoEntry: false }) !== undefined;
+  const recorded = readIfPresent(record);
+  const assumed = hasHadImage ? unrecordedRecipe : machineRecipe;
+  const recipe = recorded ? (JSON.parse(recorded) as Recipe) : assumed;
+  await writeAtomically(record, JSON.stringify(recipe));
+  await relink(await imageFrom(recipe), lower);
+}
+
 /** The machine must be off, since the layers of a mounted overlay must not be touched. */
 export async function prepareDisk(
   directory: string,
-  { image, hostname, address, resolvConf, agent }: DiskContents,
+  { hostname, address, resolvConf, agent }: DiskContents,
 ): Promise<void> {
   for (const name of ["upper", "work", "root", ...Object.keys(plainDirectories)])
     await mkdir(join(directory, name), { recursive: true });
-  // A machine keeps the image that it was made from, whichever a later release builds.
-  if (!existsSync(join(directory, "lower"))) await relink(image, join(directory, "lower"));
 
   const upper = join(directory, "upper");
   const place = async (path: string): Promise<string> => {

@@ -1,82 +1,16 @@
 import { existsSync } from "node:fs";
-import { chmod, mkdir, readdir, rename, rm, symlink } from "node:fs/promises";
+import { chmod, mkdir, readdir, rename, rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { hostArchitecture } from "../../artifacts/catalog.ts";
+import { debianArchive } from "../../artifacts/debian-archive.ts";
 import type { Progress } from "../../artifacts/download.ts";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
+import { searchPath } from "../../host/paths.ts";
 import { sha256 } from "../../system/digest.ts";
 import { withLock } from "../../system/file-lock.ts";
 import { writeAtomically } from "../../system/files.ts";
 import { run } from "../../system/processes/run.ts";
-
-export interface Recipe {
-  readonly suite: string;
-  readonly packages: readonly string[];
-  readonly masked: readonly string[];
-  /** Links under `/etc/systemd/system` to remove. */
-  readonly disabled: readonly string[];
-  readonly files: Readonly<Record<string, string>>;
-}
-
-/** What a machine's disk starts as. Changing any of it makes a new image. */
-export const machineRecipe: Recipe = {
-  suite: "bookworm",
-  packages: [
-    "systemd",
-    "systemd-sysv",
-    "dbus",
-    "ca-certificates",
-    "libstdc++6",
-    "procps",
-    "iproute2",
-    "nftables",
-    "iptables",
-    "conntrack",
-    "containerd",
-    "runc",
-    "containernetworking-plugins",
-    "catatonit",
-    "haproxy",
-    "docker.io",
-    // Juju's charms take this package for granted.
-    "python3",
-  ],
-  /** These would act on the kernel and the devices of the machine outside, or have no use in a container. */
-  masked: [
-    ...["sysctl", "binfmt", "modules-load", "udevd", "udev-trigger", "timesyncd", "random-seed", "pstore"].map(
-      (name) => `systemd-${name}.service`,
-    ),
-    ...["firstboot", "logind", "remount-fs", "repart"].map((name) => `systemd-${name}.service`),
-    "systemd-udevd-control.socket",
-    "systemd-udevd-kernel.socket",
-    "systemd-journald-audit.socket",
-    "proc-sys-fs-binfmt_misc.automount",
-    "proc-sys-fs-binfmt_misc.mount",
-    "dev-hugepages.mount",
-    "sys-fs-fuse-connections.mount",
-    "sys-kernel-debug.mount",
-    "sys-kernel-tracing.mount",
-    "sys-kernel-config.mount",
-    "getty.target",
-    "console-getty.service",
-    "timers.target",
-    "ldconfig.service",
-    "kmod-static-nodes.service",
-    "e2scrub_reap.service",
-  ],
-  /** Charms start these with their own configuration. */
-  disabled: [
-    ...["containerd", "haproxy", "docker"].map((name) => `multi-user.target.wants/${name}.service`),
-    "sockets.target.wants/docker.socket",
-  ],
-  files: {
-    "etc/systemd/system.conf.d/keelson.conf": "[Manager]\nDefaultTimeoutStopSec=10s\n",
-    "etc/systemd/journald.conf.d/keelson.conf": "[Journal]\nReadKMsg=no\nAudit=no\nSystemMaxUse=128M\n",
-    "etc/machine-id": "",
-    "etc/hostname": "",
-    "etc/resolv.conf": "",
-  },
-};
+import { machineRecipe, type Recipe } from "./recipe.ts";
 
 export function imagePath(cache: string, recipe = machineRecipe): string {
   return join(
@@ -98,32 +32,73 @@ export const contained = [
   "--mount-proc",
 ] as const;
 
+const { url, securityUrl, keyring } = debianArchive;
+
+const sourcesOf = ({ suite }: Recipe): string => `deb ${url} ${suite} main
+deb ${url} ${suite}-updates main
+deb ${securityUrl} ${suite}-security main
+`;
+
+/** The work directory is shown as /mnt, since debootstrap cannot take a path with white space. */
+const enter = 'umask 022; mount --bind "$1" /mnt; shift';
+
+/**
+ * Makes the smallest system that has apt. Every suite's script is a link to `sid`, which an old debootstrap has too. From
+ * Debian 13 on a package holds the links into /usr, and an old debootstrap fails if it has made them first.
+ */
+function baseSystem({ suite }: Recipe): string[] {
+  const layout = suite === "bookworm" ? "--merged-usr" : "--no-merged-usr";
+  const flags = ["--variant=minbase", `--arch=${hostArchitecture()}`, "--keyring=/mnt/keyring.gpg", layout];
+  return ["debootstrap", ...flags, "--cache-dir=/mnt/packages", suite, "/mnt/root", url, "sid"];
+}
+
+/** debootstrap reads only one archive, so the image's own apt installs the rest, with the security updates. */
+const installation = `root=/mnt/root
+rm -f $root/etc/unsupported-skip-usrmerge-conversion $root/etc/apt/sources.list.d/*
+cp /etc/hosts $root/etc/hosts
+cp /mnt/sources.list $root/etc/apt/sources.list
+printf '#!/bin/sh\\nexit 101\\n' >$root/usr/sbin/policy-rc.d
+chmod 755 $root/usr/sbin/policy-rc.d
+mount -t proc proc $root/proc
+mount --bind /mnt/packages $root/var/cache/apt/archives
+unset TMPDIR
+export PATH=${searchPath} LC_ALL=C DEBIAN_FRONTEND=noninteractive
+apt() { chroot $root apt-get --quiet --yes -o Acquire::Retries=3 -o Acquire::Languages=none -o Dpkg::Use-Pty=0 "$@"; }
+apt update --error-on=any
+apt upgrade --with-new-pkgs --no-install-recommends -o Dpkg::Options::=--force-unsafe-io "$@"
+rm -f $root/etc/hosts $root/usr/sbin/policy-rc.d $root/var/lib/apt/lists/*_* $root/var/cache/apt/*.bin`;
+
+/** What a line from debootstrap or apt says is being done, if it is about a package. */
+export function stepOf(line: string): string | undefined {
+  const [, fetched] = /^(?:I: Retrieving|Get:\d+ \S+ \S+ \S+) ([a-z][\w+.-]*) (?:\d|all|amd64|arm64)/.exec(line) ?? [];
+  if (fetched) return `retrieving ${fetched}`;
+  const [, step, name] =
+    /^(?:I: )?(Extracting|Unpacking|Configuring|Setting up) ([a-z][\w+.-]*?)(?::\w+)?(?: \(|\.\.\.$)/.exec(line) ?? [];
+  return step && `${step.toLowerCase()} ${name}`;
+}
+
 async function bootstrap(recipe: Recipe, work: string, progress: Progress): Promise<void> {
   const onLine = (line: string): void => {
-    const [, step, name] =
-      /^I: (Retrieving|Extracting|Unpacking|Configuring) ([a-z][\w+.-]*?)(?: \d|\.\.\.$)/.exec(line) ?? [];
-    if (step) progress.report(`building the machine image, which takes about a minute: ${step.toLowerCase()} ${name}`);
+    const step = stepOf(line);
+    if (step) progress.report(`building the machine image, which takes about a minute: ${step}`);
   };
-  const flags = [
-    "--variant=minbase",
-    "--force-check-gpg",
-    "--cache-dir=/mnt/packages",
-    `--include=${recipe.packages.join(",")}`,
-  ];
-  // debootstrap cannot take a path with white space, and the controller's umask is not the one for a root file system.
-  const script = 'umask 022; mount --bind "$1" /mnt; shift; exec debootstrap "$@"';
-  try {
-    await run([...contained, "sh", "-ec", script, "sh", work, ...flags, recipe.suite, "/mnt/root"], {
+  const runInWork = (script: string, args: readonly string[]): Promise<unknown> =>
+    run([...contained, "sh", "-ec", `${enter}\n${script}`, "sh", work, ...args], {
       onLine,
       signal: progress.signal,
       timeout: 3_600_000,
     });
+  await writeFile(join(work, "keyring.gpg"), keyring);
+  await writeFile(join(work, "sources.list"), sourcesOf(recipe));
+  try {
+    await runInWork('exec "$@"', baseSystem(recipe));
+    await runInWork(installation, recipe.packages);
   } catch (error) {
     progress.signal.throwIfAborted();
     throw new KeelsonError(
       "failed",
       `could not build the machine image: ${messageOf(error)}`,
-      "It needs Debian's archive, its keyring (debian-archive-keyring), and 1 GB in KEELSON_CACHE.",
+      `It needs ${url}, directly or through \`http_proxy\`, and 1 GB in KEELSON_CACHE.`,
     );
   }
 }

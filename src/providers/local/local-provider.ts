@@ -15,7 +15,7 @@ import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
 import type { AgentInstall, ClusterHandle, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
 import { checkMachine } from "./checks.ts";
-import { prepareDisk } from "./disk.ts";
+import { attachImage, prepareDisk } from "./disk.ts";
 import { closeFirewall, openFirewall } from "./firewall.ts";
 import { ensureImage, imagePath } from "./image.ts";
 import {
@@ -32,6 +32,7 @@ import {
   withNetworkLock,
 } from "./network.ts";
 import { copyPreload, ensurePreload } from "./preload.ts";
+import type { Recipe } from "./recipe.ts";
 import { Runc, sweepCgroups } from "./runc.ts";
 import { runtimeConfig } from "./runtime-config.ts";
 import { diskFolder } from "./traits.ts";
@@ -92,7 +93,7 @@ export class LocalProvider implements Provider {
   }
 
   async start(
-    cluster: ClusterRef,
+    cluster: ClusterHandle,
     { name: machine }: Named,
     agent: AgentInstall,
   ): Promise<{ hostname: string; address: string }> {
@@ -112,10 +113,10 @@ export class LocalProvider implements Provider {
     const runtime = join(directory, "runtime");
     const preload = !existsSync(runtime) && agent.blobOf && (await this.preload(cluster.spec, agent.blobOf));
     if (preload) await copyPreload(preload, runtime);
+    await attachImage(directory, (recipe) => this.imageFrom(recipe, cluster));
     await prepareDisk(directory, {
       ...result,
       agent,
-      image: imagePath(this.cache),
       resolvConf: await resolvConfFor(cluster),
     });
     await writeAtomically(
@@ -165,6 +166,12 @@ export class LocalProvider implements Provider {
       });
     }
     await rm(this.path(cluster), { recursive: true, force: true });
+  }
+
+  private async imageFrom(recipe: Recipe, cluster: ClusterHandle): Promise<string> {
+    const report = (activity: string): void => cluster.report("image", activity);
+    await ensureImage(this.cache, { signal: cluster.signal, report }, recipe).finally(() => report(""));
+    return imagePath(this.cache, recipe);
   }
 
   private path({ uuid }: ClusterId, ...parts: string[]): string {
