@@ -14,7 +14,8 @@ const wanted = [
   // charms.reactive imports pkg_resources, which later ones lack.
   "setuptools==80.9.0",
 ];
-const environment = join(toolCache, `charm-libraries-${sha256(wanted.join()).slice(0, 8)}`);
+const python = "3.13";
+const environment = join(toolCache, `charm-libraries-${sha256(python + wanted.join()).slice(0, 8)}`);
 
 /** What a built charm has as its `venv/`. */
 export const libraries = join(environment, "packages");
@@ -25,11 +26,15 @@ export async function prepareCharmLibraries() {
   await rm(environment, { recursive: true, force: true });
   await run(["/usr/bin/python3", "-m", "venv", environment]);
   const pip = [join(environment, "bin/pip"), "install", "--quiet"];
-  // The machines have Debian 12's Python, whatever is here. Packages that come only as source are pure Python.
+  // The machines have Debian 13's Python, whatever is here. Packages that come only as source are pure Python.
   await run([pip[0], "wheel", "--use-pep517", "--quiet", "--wheel-dir", join(environment, "wheels"), ...wanted], {
     timeout: 600_000,
   });
-  const forMachines = ["--python-version=3.11", "--only-binary=:all:", `--find-links=${join(environment, "wheels")}`];
+  const forMachines = [
+    `--python-version=${python}`,
+    "--only-binary=:all:",
+    `--find-links=${join(environment, "wheels")}`,
+  ];
   await run([...pip, ...forMachines, "--no-compile", `--target=${libraries}`, ...wanted], { timeout: 600_000 });
   await writeFile(join(environment, "complete"), "");
 }
