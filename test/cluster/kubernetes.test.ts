@@ -10,6 +10,7 @@ import { dial } from "../../src/rpc/dial.ts";
 import { Cluster } from "../support/cluster.ts";
 import { hostTraces, processesOf } from "../support/host-traces.ts";
 import { busyboxArchive } from "../support/oci-archive.ts";
+import { defaultVersions } from "../support/releases.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 
 const example = join(repository, "examples/kubernetes.yaml");
@@ -40,14 +41,14 @@ test("up ends with every node Ready, and says what comes next", async () => {
   );
   expect(await demo.readyNodes()).toEqual(machines);
   const { metadata, spec, status } = await demo.get("node", "control-0");
-  expect(status.nodeInfo.kubeletVersion).toBe("v1.34.3");
+  expect(status.nodeInfo.kubeletVersion).toBe(`v${defaultVersions.kubernetes}`);
   expect(metadata.labels).toMatchObject({ "node-role.kubernetes.io/control-plane": "", "juju-application": "control" });
   expect(spec.taints).toEqual([{ key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" }]);
 });
 
 test("status, list, why and export describe it", async () => {
   const status = await demo.status();
-  expect(status).toMatchObject({ name: "demo", state: "ready", version: "1.34.3" });
+  expect(status).toMatchObject({ name: "demo", state: "ready", version: defaultVersions.kubernetes });
   expect(status.machines[1]).toMatchObject({
     name: "workers-0",
     nodeGroup: "workers",

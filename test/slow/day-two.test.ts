@@ -1,81 +1,24 @@
-/** One cluster goes through scaling, removal, rotation and an upgrade, while its Service is polled. */
+/** One cluster goes through scaling, removal and rotation, while its Service is polled. */
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
-import { Cluster, serverPodSpec, serviceOf } from "../support/cluster.ts";
+import { Cluster } from "../support/cluster.ts";
+import { budgetOf, startPolledService } from "../support/polled-service.ts";
+import { defaultVersions, previousRelease } from "../support/releases.ts";
 import { eventually, Site } from "../support/site.ts";
 import { servedCertificate } from "../support/tls.ts";
 
 const site = new Site();
-const shop = new Cluster(site, specOf("shop", { version: "1.33" }));
-let poller;
-
-/** Asks twenty times a second, each time on a new connection, and prints a line for each answer. */
-const pollingScript = `
-  process.stdin.resume().on("end", () => process.exit());
-  const ask = () => require("http").get(process.argv[1], { agent: false, timeout: 10000 }, (response) => console.log(response.resume().statusCode))
-    .on("timeout", function () { this.destroy(new Error("timeout")); })
-    .on("error", (error) => console.log(new Date().toISOString(), error.message))
-    .on("close", () => setTimeout(ask, 50));
-  ask();`;
-
-const answers = () => poller.output.stdout.split("\n").slice(0, -1);
-
-async function expectStillAnswering() {
-  const count = answers().length;
-  await eventually(() => expect(answers().length).toBeGreaterThan(count + 5));
-  expect(answers().filter((answer) => answer !== "200")).toEqual([]);
-}
-
-const budgetOf = (app, minAvailable) => ({
-  apiVersion: "policy/v1",
-  kind: "PodDisruptionBudget",
-  metadata: { name: app },
-  spec: { minAvailable, selector: { matchLabels: { app } } },
-});
+const shop = new Cluster(site, specOf("shop"));
+let web;
 
 beforeAll(async () => {
   await shop.up();
-  await shop.loadImage();
-  const labels = { app: "web" };
-  const spec = serverPodSpec({
-    topologySpreadConstraints: [
-      {
-        maxSkew: 1,
-        topologyKey: "kubernetes.io/hostname",
-        whenUnsatisfiable: "ScheduleAnyway",
-        labelSelector: { matchLabels: labels },
-      },
-    ],
-  });
-  // As any Service needs: a pod goes on answering until every node has heard that it is leaving.
-  spec.containers[0].lifecycle = { preStop: { exec: { command: ["sleep", "8"] } } };
-  const deployment = {
-    apiVersion: "apps/v1",
-    kind: "Deployment",
-    metadata: { name: "web" },
-    spec: { replicas: 2, selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
-  };
-  await shop.apply(deployment, serviceOf("web"), budgetOf("web", 1));
-  await shop.kubectl("rollout", "status", "deployment/web", "--timeout=180s");
-  const url = `http://${(await shop.get("service", "web")).spec.clusterIP}`;
-  await eventually(() =>
-    shop.on(
-      "control-0",
-      "/opt/keelson/agent/node",
-      "-e",
-      "fetch(process.argv[1], { signal: AbortSignal.timeout(2000) })",
-      url,
-    ),
-  );
-  poller = site.start(["exec", "shop", "control-0", "--", "/opt/keelson/agent/node", "-e", pollingScript, url], {
-    input: null,
-  });
+  web = await startPolledService(shop);
 });
 
 afterAll(async () => {
-  poller?.child.stdin.end();
-  await poller?.ended;
+  await web?.stop();
   await site.close();
 });
 
@@ -86,7 +29,7 @@ test("scaling out restarts nothing, and the new node has the loaded image", asyn
   expect(await shop.starts()).toMatchObject(started);
   await shop.runPod("newcomer", "workers-2");
   await shop.kubectl("delete", "pod", "newcomer");
-  await expectStillAnswering();
+  await web.expectStillAnswering();
 });
 
 test("a removed worker's Node is gone and its tokens are refused, with no API server restarted", async () => {
@@ -108,7 +51,7 @@ test("a removed worker's Node is gone and its tokens are refused, with no API se
       expect((await shop.kubectlAs(token, "get", "--raw=/api")).stderr).toContain("Unauthorized");
   }, 30_000);
   expect(await shop.startsOn("control-0")).toEqual(started);
-  await expectStillAnswering();
+  await web.expectStillAnswering();
 });
 
 test("rotate replaces every certificate and token, and the ports serve the new ones", async () => {
@@ -135,48 +78,15 @@ test("rotate replaces every certificate and token, and the ports serve the new o
     async () => expect((await shop.kubectlAs(token, "get", "--raw=/api")).stderr).toContain("Unauthorized"),
     30_000,
   );
-  await expectStillAnswering();
+  await web.expectStillAnswering();
 });
 
-test("leaving the version out does not upgrade, and a downgrade is refused", async () => {
-  shop.spec.version = undefined;
-  expect((await site.json("plan", shop.file)).changes).toEqual([]);
-  shop.spec.version = "1.32";
-  expect(await site.try("up", shop.file)).toMatchObject({
+test("a downgrade is refused", async () => {
+  const older = site.write("older.yaml", { ...shop.spec, version: previousRelease.minor });
+  expect(await site.try("up", older)).toMatchObject({
     code: 2,
-    stderr: expect.stringContaining("cannot be downgraded from 1.33.4"),
+    stderr: expect.stringContaining(`cannot be downgraded from ${defaultVersions.kubernetes}`),
   });
-});
-
-test("an upgrade's plan lists the pods that its drains would destroy, and needs confirming", async () => {
-  const labels = { app: "cache" };
-  const template = { metadata: { labels }, spec: serverPodSpec({ volumes: [{ name: "scratch", emptyDir: {} }] }) };
-  const spec = { replicas: 1, selector: { matchLabels: labels }, template };
-  await shop.apply({ apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "cache" }, spec });
-  await shop.runPod("loner", (await shop.readyNodes()).at(-1));
-  await shop.kubectl("rollout", "status", "deployment/cache", "--timeout=180s");
-
-  shop.spec.version = "1.34";
-  const { changes } = await site.json("plan", shop.file);
-  expect(changes.filter(({ kind }) => kind === "pod")).toMatchObject([
-    { name: expect.stringMatching(/^default\/cache-/), confirm: expect.stringContaining("scratch data") },
-    { name: "default/loner", confirm: expect.stringContaining("nothing will make it again") },
-  ]);
-  expect(await site.try("up", shop.file)).toMatchObject({ code: 2, stderr: expect.stringContaining("default/loner") });
-  expect((await shop.status()).version).toBe("1.33.4");
-  expect((await shop.get("pod", "loner")).status.phase).toBe("Running");
-});
-
-test("an upgrade takes a snapshot, and then rolls through every node", async () => {
-  shop.spec.version = "1.34";
-  await shop.up("--yes");
-  const { items } = await shop.get("nodes");
-  expect(items.map(({ status, spec }) => [status.nodeInfo.kubeletVersion, spec.unschedulable])).toEqual(
-    Array(3).fill(["v1.34.3", undefined]),
-  );
-  expect(JSON.parse(await shop.kubectl("get", "--raw=/version")).gitVersion).toBe("v1.34.3");
-  expect(await shop.on("control-0", "ls", "/var/lib/etcd/snapshots")).toMatch(/before-1\.34\.3\.db$/);
-  await expectStillAnswering();
 });
 
 test("a node group comes and goes through the file", async () => {
@@ -188,7 +98,7 @@ test("a node group comes and goes through the file", async () => {
   await shop.up("--yes");
   expect(await shop.readyNodes()).toHaveLength(3);
   expect((await shop.status()).applications.map(({ name }) => name)).not.toContain("batch");
-  await expectStillAnswering();
+  await web.expectStillAnswering();
 });
 
 test("a budget that blocks a drain is named at the deadline, and --force finishes the removal", async () => {

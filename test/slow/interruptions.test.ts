@@ -5,10 +5,11 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
 import { hostTraces } from "../support/host-traces.ts";
+import { newestRelease, previousRelease } from "../support/releases.ts";
 import { eventually, Site } from "../support/site.ts";
 
 const site = new Site();
-const crash = new Cluster(site, specOf("crash", { workers: 1, version: "1.33" }));
+const crash = new Cluster(site, specOf("crash", { workers: 1, version: previousRelease.minor }));
 let before;
 
 /** Kills the controller as soon as there is such an event. The next command starts it again. */
@@ -62,14 +63,14 @@ test("scale, with the command still waiting", async () => {
 });
 
 test("an upgrade", async () => {
-  crash.spec.version = "1.34";
+  crash.spec.version = newestRelease.minor;
   await site.run("up", crash.file, "--no-wait");
   await killAfter(/restarting kube-apiserver/);
   await killAfter(/the drain of/);
   await crash.up();
   const { items } = await crash.get("nodes");
   expect(items.map(({ status, spec }) => [status.nodeInfo.kubeletVersion, spec.unschedulable])).toEqual(
-    Array(2).fill(["v1.34.3", undefined]),
+    Array(2).fill([`v${newestRelease.upstream.kubernetes}`, undefined]),
   );
 });
 

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
 import { hostTraces } from "../support/host-traces.ts";
+import { defaultVersions } from "../support/releases.ts";
 import { eventually, Site, start, succeed } from "../support/site.ts";
 
 const east = new Site();
@@ -98,8 +99,8 @@ test("a second cluster in the same home, with no network, is ready once its node
   await bare.up();
   uuids.push((await bare.status()).uuid);
   expect((await bare.get("nodes")).items.map(({ status }) => status.nodeInfo.kubeletVersion)).toEqual([
-    "v1.34.3",
-    "v1.34.3",
+    `v${defaultVersions.kubernetes}`,
+    `v${defaultVersions.kubernetes}`,
   ]);
   expect(await bare.readyNodes()).toEqual([]);
   expect(await bare.on("workers-0", "ls", "/opt/cni/bin")).toContain("loopback");

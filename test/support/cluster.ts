@@ -44,6 +44,11 @@ export class Cluster extends AnyCluster {
     return (await succeed([...this.kubectlCommand, ...args])).trim();
   }
 
+  /** Starts a kubectl that goes on until it is ended. */
+  startKubectl(...args) {
+    return start([...this.kubectlCommand, ...args]);
+  }
+
   async get(...args) {
     return JSON.parse(await this.kubectl("get", ...args, "--output=json"));
   }
