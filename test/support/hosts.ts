@@ -20,7 +20,7 @@ import { runtimeConfig } from "../../src/providers/local/runtime-config.ts";
 import { hostImage, packageDirectory } from "./host-image.ts";
 import { eventually, start, succeed } from "./site.ts";
 
-const bridge = "testlan";
+export const bridge = "testlan";
 export const gateway = "10.77.0.1";
 export const proxyUrl = `http://${gateway}:3128`;
 const batch = (lines, ...prefix) => succeed([...prefix, "ip", "-batch", "-"], { input: `${lines.join("\n")}\n` });
@@ -226,8 +226,9 @@ export class Lan {
   }
 
   /** It gets an alias in the SSH configuration. One behind a jump host cannot be reached from here on port 22. */
-  async add(name, { behind = undefined } = {}) {
-    const host = await this.boot(name, 10 + this.hosts.size, "ops", readFileSync(`${this.identityFile}.pub`, "utf8"));
+  async add(name, { behind = undefined, Kind = TestHost } = {}) {
+    const authorizedKey = readFileSync(`${this.identityFile}.pub`, "utf8");
+    const host = await this.boot(name, 10 + this.hosts.size, "ops", authorizedKey, Kind);
     writeFileSync(this.knownHosts, `${host.address} ${host.hostKey}`, { flag: "a" });
     writeFileSync(
       this.configFile,
@@ -238,8 +239,8 @@ export class Lan {
     return host;
   }
 
-  async boot(name, number, user, authorizedKey) {
-    const host = new TestHost(this, name, number);
+  async boot(name, number, user, authorizedKey, Kind = TestHost) {
+    const host = new Kind(this, name, number);
     this.hosts.set(host.id, host);
     await host.create(user, authorizedKey);
     await host.powerOn();
