@@ -17,6 +17,7 @@ export default defineConfig({
           testTimeout: 120_000,
           hookTimeout: 60_000,
           isolate: false,
+          env: { KEELSON_SOURCE: "upstream" },
           server,
         },
       },

@@ -2,7 +2,7 @@
  * What an add-on declares. The Kubernetes engine folds the list in index.ts. The agent loads that list too, for the
  * charms and duties, so an add-on imports only types from the schema, the model and the artifacts.
  */
-import type { ProgramSource } from "../artifacts/catalog.ts";
+import type { ImageSource, ProgramSource } from "../artifacts/catalog.ts";
 import type { ProgramImage } from "../charms/kubernetes/containerd/images.ts";
 import type { Duty } from "../charms/kubernetes/node/duty.ts";
 import type { HostRequirements } from "../host/requirements.ts";
@@ -52,6 +52,8 @@ export interface Addon<Value = unknown> {
   readonly programs?: readonly AddonProgram[];
   /** Every node builds these, each from the program of the same name and version. */
   readonly images?: readonly ProgramImage[];
+  /** These say where the controller gets the artifacts `<name>-image@<version>`. */
+  readonly imageSources?: readonly ImageSource[];
 
   /** The preflight, a cloud's firewall and the uninstall script all follow from this. */
   hostRequirements?(cluster: AddonCluster<Value>, role: NodeGroup["role"]): AddonHostRequirements;

@@ -16,8 +16,9 @@ function mentions(folder, pattern) {
   return outside.filter((file) => pattern.test(readFileSync(join(source, file), "utf8")));
 }
 
-test("CoreDNS is named in its own folder and in the list, and nowhere else", () => {
-  expect(mentions("coredns", /core-?dns/i)).toEqual(["addons/index.ts"]);
+test("CoreDNS is named in its own folder, in the list and in the table of releases, and nowhere else", () => {
+  const named = mentions("coredns", /core-?dns/i);
+  expect(named.filter((file) => !file.startsWith("releases/"))).toEqual(["addons/index.ts"]);
 });
 
 test.each(folders)("only the list imports from %s", (folder) => {

@@ -31,6 +31,8 @@ function fetch(
     {
       cache: join(directory, "cache"),
       bundles: directory,
+      probeUrl: `http://127.0.0.1:${server.address().port}/probe`,
+      runtime: process,
       mirror: `http://127.0.0.1:${server.address().port}/`,
       ...settings,
     },
@@ -182,7 +184,9 @@ test("a cache that was filled elsewhere, for another architecture, serves with n
   expect(await fetch(["kubelet@1.34.3", "node"], { on, supplied })).toEqual(expected);
   execFileSync("mv", [join(directory, "cache"), join(directory, "carried")]);
   requests.length = 0;
-  expect(await fetch(["kubelet@1.34.3", "node"], { on, cache: join(directory, "carried") })).toEqual(expected);
+  expect(await fetch(["kubelet@1.34.3", "node"], { on, supplied, cache: join(directory, "carried") })).toEqual(
+    expected,
+  );
   expect(requests).toEqual([]);
 });
 

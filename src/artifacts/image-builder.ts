@@ -1,12 +1,11 @@
 /** Builds container images from files of this machine. The same files always make the same bytes. */
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
 import { posix } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { type Pack, pack } from "tar-stream";
+import type { Architecture } from "../model/state/entities.ts";
 import { sha256 } from "../system/digest.ts";
 import { hostArchitecture } from "./catalog.ts";
+import { addFile, type Bytes, mtime, tarOf } from "./tar.ts";
 
 export interface Layer {
   /** The file of this machine that goes to each absolute path in the image. Anyone may read it and run it there. */
@@ -33,21 +32,7 @@ interface MeasuredLayer {
   readonly size: number;
 }
 
-type Bytes = AsyncIterable<Uint8Array>;
-
 const nobody = "65534:65534";
-const mtime = new Date(0);
-/** Programs are up to 100 MiB large, and each chunk has a cost of its own. */
-const chunkSize = 1024 * 1024;
-
-function tarOf(fill: (archive: Pack) => Promise<void>): Bytes {
-  const archive = pack();
-  fill(archive).then(
-    () => archive.finalize(),
-    (error: Error) => archive.destroy(error),
-  );
-  return archive as Bytes;
-}
 
 function parentsOf(path: string): string[] {
   const parent = posix.dirname(path);
@@ -61,11 +46,8 @@ function layerArchive({ files, scratchDirectories = [] }: Layer): Bytes {
       const mode = scratchDirectories.includes(path) ? 0o1777 : 0o755;
       archive.entry({ name: `${path.slice(1)}/`, type: "directory", mode, mtime });
     }
-    for (const [path, source] of Object.entries(files).sort(([a], [b]) => (a < b ? -1 : 1))) {
-      const { size } = await stat(source);
-      const content = createReadStream(source, { highWaterMark: chunkSize });
-      await pipeline(content, archive.entry({ name: path.slice(1), size, mode: 0o555, mtime }));
-    }
+    for (const [path, source] of Object.entries(files).sort(([a], [b]) => (a < b ? -1 : 1)))
+      await addFile(archive, path.slice(1), source, 0o555);
   });
 }
 
@@ -80,9 +62,9 @@ async function measure(layer: Layer): Promise<MeasuredLayer> {
   return { layer, digest: hash.digest("hex"), size };
 }
 
-function configOf({ config }: Image, digests: readonly string[]): string {
+function configOf({ config }: Image, digests: readonly string[], architecture: Architecture): string {
   return JSON.stringify({
-    architecture: hostArchitecture(),
+    architecture,
     os: "linux",
     config: { ...config, User: nobody },
     rootfs: { type: "layers", diff_ids: digests.map((digest) => `sha256:${digest}`) },
@@ -90,7 +72,7 @@ function configOf({ config }: Image, digests: readonly string[]): string {
 }
 
 /** Returns one archive of all the images, in the format of `docker save`. A layer that they share is in it once. */
-export async function buildImages(images: readonly Image[]): Promise<Bytes> {
+export async function buildImages(images: readonly Image[], architecture = hostArchitecture()): Promise<Bytes> {
   const layers = new Map<string, MeasuredLayer>();
   const documents = new Map<string, string>();
   const manifest = [];
@@ -102,7 +84,7 @@ export async function buildImages(images: readonly Image[]): Promise<Bytes> {
       layers.set(key, measured);
       digests.push(measured.digest);
     }
-    const config = configOf(image, digests);
+    const config = configOf(image, digests, architecture);
     const configName = `${sha256(config)}.json`;
     documents.set(configName, config);
     manifest.push({ Config: configName, RepoTags: [image.name], Layers: digests.map((digest) => `${digest}.tar`) });

@@ -5,6 +5,7 @@ import type { System } from "../host/system.ts";
 import type { Architecture, Authority, Blob } from "../model/state/entities.ts";
 import type { Pki } from "../pki/certificates.ts";
 import type { Providers } from "../providers/index.ts";
+import type { SourceChoice } from "../releases/components.ts";
 import type { CloudLogin } from "../spec/cloud-login.ts";
 import type { Spec } from "../spec/spec.ts";
 import type { Keyring } from "../store/keyring.ts";
@@ -44,6 +45,8 @@ export interface Dependencies {
   readonly http: Pick<System, "request" | "stream">;
   readonly artifacts: {
     readonly blobs: Pick<Blobs, "pathOf" | "has">;
+    /** This may ask the network, so it is called outside any transaction. */
+    source(): Promise<SourceChoice>;
     fetch(ids: readonly string[], architecture: Architecture, progress: Progress): Promise<Map<string, Blob>>;
   };
   /** A cluster's own files, which are not for a cache that homes share. */

@@ -1,5 +1,8 @@
 import { addons } from "../addons/index.ts";
-import type { ProgramSource } from "../artifacts/catalog.ts";
+import type { AddonSources } from "../artifacts/catalog.ts";
 
-/** Where the add-ons' programs come from. Whoever fetches an engine's artifacts gives this to `Artifacts`. */
-export const addonPrograms: readonly ProgramSource[] = addons.flatMap(({ programs = [] }) => programs);
+/** Where the add-ons' programs and images come from. Whoever fetches an engine's artifacts gives this to `Artifacts`. */
+export const addonPrograms: AddonSources = {
+  programs: addons.flatMap(({ programs = [] }) => programs),
+  images: addons.flatMap(({ imageSources = [] }) => imageSources),
+};

@@ -9,3 +9,11 @@ export type Components = Readonly<Record<ComponentName, string>>;
 
 /** Programs come from their projects' own downloads, or from packages where a network reaches only those. */
 export type Source = "upstream" | "packages";
+
+export interface SourceChoice {
+  readonly source: Source;
+  /** This is a clause that can follow "because". */
+  readonly reason: string;
+  /** This tells the user how to get upstream's releases. It is empty where those are chosen. */
+  readonly hint: string;
+}

@@ -86,6 +86,7 @@ export class World {
 
   artifacts = {
     blobs: { has: () => true },
+    source: async () => ({ source: "upstream", reason: "KEELSON_SOURCE is upstream", hint: "" }),
     fetch: async (ids) => {
       for (const id of ids) this.programs.set(sha256(id), id);
       return new Map(ids.map((id) => [id, { sha256: sha256(id), size: 1 }]));

@@ -1,22 +1,25 @@
 /** The cluster's DNS. */
+import type { ProgramSource } from "../../artifacts/catalog.ts";
+import { corednsImage } from "../../releases/images.ts";
 import { addressIn } from "../../sdk/index.ts";
 import { defineAddon } from "../addon.ts";
 import { corednsCharm } from "./charm.ts";
 
 const version = "1.8.4";
 
+const program: ProgramSource = {
+  name: "coredns",
+  condaPackage: "coredns",
+  release(wanted, architecture) {
+    const url = `https://github.com/coredns/coredns/releases/download/v${wanted}/coredns_${wanted}_linux_${architecture}.tgz`;
+    return { url, checksums: `${url}.sha256`, member: "coredns" };
+  },
+};
+
 export const coredns = defineAddon({
-  programs: [
-    {
-      name: "coredns",
-      version,
-      condaPackage: "coredns",
-      release(wanted, architecture) {
-        const url = `https://github.com/coredns/coredns/releases/download/v${wanted}/coredns_${wanted}_linux_${architecture}.tgz`;
-        return { url, checksums: `${url}.sha256`, member: "coredns" };
-      },
-    },
-  ],
+  programs: [{ ...program, version }],
+
+  imageSources: [{ name: "coredns", reference: corednsImage, program }],
 
   images: [{ name: "coredns", version, title: "CoreDNS" }],
 

@@ -16,16 +16,14 @@ const marks = { ok: ["green", "✔"], warning: ["yellow", "!"], error: ["red", "
 export async function doctor(file: string | undefined, options: Formatted): Promise<number> {
   const spec = file === undefined ? undefined : await readSpec(file);
   const settings = settingsFromEnvironment(bundleDirectory);
-  const source = settings.mirror
-    ? "KEELSON_MIRROR"
-    : settings.micromamba
-      ? "conda-forge, through micromamba"
-      : "their projects' release downloads";
+  const artifacts = new Artifacts(settings);
+  const { source, reason, hint } = await artifacts.source({ afresh: true });
+  const origin = source === "upstream" ? "their projects' own downloads" : "conda-forge and Debian, which are older";
   const providerName = spec?.provider.type ?? "local";
   const provider = providerNamed(createProviders(homeAt(), settings.cache), providerName);
   const checks = [
     ...(await provider.check(spec && { spec, cloud: cloudLoginFor(spec) })),
-    ...new Artifacts(settings).blobs.damaged().map((path) => ({
+    ...artifacts.blobs.damaged().map((path) => ({
       check: "cache",
       result: "error" as const,
       message: `${path} is damaged`,
@@ -34,8 +32,8 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
     {
       check: "downloads",
       result: "ok",
-      message: `programs that ${settings.cache} lacks will come from ${source}`,
-      hint: "",
+      message: `programs that ${settings.cache} lacks will come from ${origin}, because ${reason}`,
+      hint,
     } as const,
   ];
   const allWell = providerTraits(providerName).fitVerdict;

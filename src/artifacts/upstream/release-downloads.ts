@@ -1,0 +1,70 @@
+/** Gets programs from their projects' own downloads. */
+import { createReadStream } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join, posix } from "node:path";
+import { pipeline } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { extract } from "tar-stream";
+import { KeelsonError, messageOf } from "../../basics/errors.ts";
+import type { Release } from "../catalog.ts";
+import type { Delivery } from "../delivery.ts";
+import { download, publishedDigest } from "../download.ts";
+import { type Bytes, chunkSize } from "../tar.ts";
+import { throughMirror } from "./mirror.ts";
+
+export interface Released {
+  readonly id: string;
+  readonly release: Release;
+}
+
+/** No name in the tarball becomes a path here, since each program goes straight into the cache. */
+async function unpack(
+  path: string,
+  url: string,
+  programs: readonly Released[],
+  { keep, progress }: Delivery,
+): Promise<void> {
+  const wanted = new Map(programs.map(({ id, release }) => [release.member, id]));
+  const entries = extract();
+  // A failure anywhere in the pipeline ends the loop below.
+  pipeline(createReadStream(path, { highWaterMark: chunkSize }), createGunzip({ chunkSize }), entries, () => undefined);
+  try {
+    for await (const entry of entries) {
+      progress.signal.throwIfAborted();
+      const member = posix.normalize(entry.header.name);
+      const id = entry.header.type === "file" ? wanted.get(member) : undefined;
+      if (!id) {
+        entry.resume();
+        continue;
+      }
+      progress.report(`storing ${id.replace("@", " ")}`);
+      await keep(id, entry as Bytes);
+      wanted.delete(member);
+      if (wanted.size === 0) return;
+    }
+  } catch (error) {
+    progress.signal.throwIfAborted();
+    if (error instanceof KeelsonError) throw error;
+    throw new KeelsonError("failed", `could not unpack ${url}: ${messageOf(error)}`);
+  }
+  throw new KeelsonError("failed", `${url} does not hold ${[...wanted.keys()].join(", ")}`);
+}
+
+export async function fromReleases(
+  mirror: string | undefined,
+  programs: readonly Released[],
+  delivery: Delivery,
+): Promise<void> {
+  const { work, progress, keep } = delivery;
+  const downloads = new Map(programs.map((program) => [program.release.url, program]));
+  for (const { id, release } of downloads.values()) {
+    const url = throughMirror(mirror, release.url);
+    const sha256 = await publishedDigest(throughMirror(mirror, release.checksums), url, progress.signal);
+    const path = join(work, `${sha256}.part`);
+    await download({ url, sha256, title: posix.basename(url) }, path, progress);
+    const inside = programs.filter((program) => program.release.url === release.url);
+    if (release.member) await unpack(path, url, inside, delivery);
+    else await keep(id, path);
+    await rm(path);
+  }
+}
