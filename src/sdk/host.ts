@@ -81,6 +81,8 @@ export interface ServiceSpec {
    * These files are read at each start, if they exist. A change to one restarts nothing unless it is also in `files`.
    */
   readonly environmentFiles?: readonly string[];
+  /** The words in this environment variable are added to the command, as they are at each start. */
+  readonly argumentsFrom?: string;
   /** Further lines of the unit's `[Service]` section. */
   readonly settings?: Readonly<Record<string, string>>;
   /**

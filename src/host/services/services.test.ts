@@ -50,6 +50,20 @@ test("a running service's files are not touched until there is a permit", async 
   expect([service().starts, service().files.get("/etc/web")]).toEqual([2, "two"]);
 });
 
+test("a unit that others could read is closed to them, with no restart", async () => {
+  const path = "/etc/systemd/system/web.service";
+  expect(harness.system.modeOf(path)).toBe(0o600);
+  await harness.system.write(path, harness.system.read(path), 0o644);
+  expect(await harness.pass()).toMatchObject({ status: { kind: "active" }, healthy: true });
+  expect([harness.system.modeOf(path), service().starts]).toEqual([0o600, 1]);
+});
+
+test("only the variable that a service names is expanded in its command", () => {
+  const spec = { name: "a", description: "", command: ["/a", "$B"] };
+  expect(renderUnit({ ...spec, argumentsFrom: "MORE" })).toContain('\nExecStart=/a "$$B" $MORE\n');
+  expect(() => renderUnit({ ...spec, argumentsFrom: "A\nUser=b" })).toThrow("is not the name of");
+});
+
 test("a reload needs no permit and is no restart", async () => {
   await harness.pass({ config: { routes: "b" } });
   expect(service()).toMatchObject({ starts: 1, reloads: 1 });

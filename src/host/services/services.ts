@@ -24,6 +24,9 @@ export function differs(system: System, { path, content, mode = 0o644 }: FileSpe
   return system.read(path) !== content || system.modeOf(path) !== mode;
 }
 
+/** Only root may read a unit. That is no part of a service's inputs, so putting it right restarts nothing. */
+const unitMode = 0o600;
+
 function wentBack(name: string, complaint: readonly string[]): NotReady {
   const hint = `Correct the setting, or undo it. To try it again as it is, delete ${trialPath(name)} on the machine.`;
   const message = `${name} did not come up with its new settings, and is back on the last that worked`;
@@ -98,7 +101,10 @@ export class Services {
       reload: digestOf(reloadFiles, spec.reload?.stamp ?? ""),
     };
     const recorded = this.recordOf(name);
-    const edited = (list: readonly FileSpec[]): FileSpec[] => list.filter((file) => differs(this.system, file));
+    const withMode = (file: FileSpec): FileSpec => (file.path === unitPath(name) ? { ...file, mode: unitMode } : file);
+    const edited = (list: readonly FileSpec[]): FileSpec[] =>
+      list.map(withMode).filter((file) => differs(this.system, file));
+    await this.closeUnit(name);
 
     if (recorded?.start !== wanted.start || edited(files).length > 0) {
       const state = recorded && (await this.systemd.state(name));
@@ -132,6 +138,14 @@ export class Services {
     }
     await fallback.tidy();
     await this.system.link(wantsPath(name), unitPath(name));
+  }
+
+  private async closeUnit(name: string): Promise<void> {
+    const path = unitPath(name);
+    const content = this.system.read(path);
+    if (content === undefined || this.system.modeOf(path) === unitMode) return;
+    await this.system.write(path, content, unitMode);
+    await this.systemd.rereadUnits();
   }
 
   private recordOf(name: string): Inputs | undefined {

@@ -26,6 +26,7 @@ function checked(text: string, pattern: RegExp, kind: string): string {
 
 const unitName = (name: string): string => `${checked(name, /^\w([\w:.@-]|\\x[\da-f]{2})*$/, "a service")}.service`;
 const settingName = (key: string): string => checked(key, /^[A-Za-z][A-Za-z0-9-]*$/, "a systemd setting");
+const wordsOf = (variable: string): string => `$${checked(variable, /^[A-Za-z_]\w*$/, "an environment variable")}`;
 
 /** Whether a unit's text has this program as its service's. */
 export function startsProgram(unit: string, program: string): boolean {
@@ -36,7 +37,7 @@ export function startsProgram(unit: string, program: string): boolean {
 export const unitHeading = "# Written by Keelson, which undoes edits.";
 
 export function renderUnit(spec: ServiceSpec): string {
-  const { type = "exec", reload } = spec;
+  const { type = "exec", reload, argumentsFrom } = spec;
   const units = (names: readonly string[] = []): string[] => names.map(unitName);
   const after = ["network-online.target", ...units(spec.after), ...units(spec.requires)];
   return [
@@ -52,7 +53,7 @@ export function renderUnit(spec: ServiceSpec): string {
     `Type=${type}`,
     ...(spec.environmentFiles ?? []).map((path) => `EnvironmentFile=-${plain(path)}`),
     ...(spec.prepare ?? []).map((command) => `ExecStartPre=-${commandLine(command)}`),
-    `ExecStart=${commandLine(spec.command)}`,
+    `ExecStart=${commandLine(spec.command)}${argumentsFrom === undefined ? "" : ` ${wordsOf(argumentsFrom)}`}`,
     ...(reload
       ? [`ExecReload=${reload.command === "SIGUSR2" ? "/bin/kill -USR2 $MAINPID" : commandLine(reload.command)}`]
       : []),
