@@ -161,6 +161,9 @@ describe("errors say where, and what to do", () => {
       [`${base}network: {podCidr: 10.244.0.0/23}`, "2 subnets of /24, and 3 nodes"],
       [`${base}network: {serviceCidr: 127.0.0.0/16}`, "loopback"],
       [`${base}network: {apiEndpoint: "https://a"}`, "not a host"],
+      [`${base}network: {nodePortAddresses: [primary]}`, "0.0.0.0/0 for every address"],
+      [`${base}network: {nodePortAddresses: [192.0.2.7/24]}`, "Did you mean 192.0.2.0/24?"],
+      [`${base}network: {nodePortAddresses: [127.0.0.1/32]}`, "is on loopback"],
     ].map((row) => row.reverse()),
   )("%s", (message, content) => {
     expect(problems(content)).toEqual([expect.stringMatching(/^cluster\.yaml:\d+:\d+ {2}/)]);

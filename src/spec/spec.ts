@@ -31,6 +31,13 @@ function range(longest: number): z.ZodString {
   });
 }
 
+const nodePortRange = text((value) => {
+  const cidr = parseCidr(value);
+  if (!cidr) return `${quote(value)} is not an IPv4 range such as 192.0.2.0/24, or 0.0.0.0/0 for every address.`;
+  if (formatCidr(cidr) !== value) return `${value} does not start its range. Did you mean ${formatCidr(cidr)}?`;
+  return value.startsWith("127.") ? `${value} is on loopback, where no NodePort can answer. Remove it.` : undefined;
+});
+
 const taint = text((value) => {
   const parsed = parseTaint(value);
   return typeof parsed === "string" ? parsed : undefined;
@@ -161,6 +168,11 @@ const networkFields = {
     .optional()
     .describe("A name or address of yours that leads to the API servers, as host or host:port.")
     .register(policies, { access: "admin", fixed: false, secret: false }),
+  nodePortAddresses: list(nodePortRange)
+    .optional()
+    .describe("NodePorts answer on a node's addresses in these ranges. Default: only on the node's own address.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { unordered: true, omitted: inSwarm }),
   proxy: proxySchema.optional().describe("An HTTP proxy, through which machines get packages and images."),
 };
 

@@ -6,6 +6,7 @@ const fields: ReadonlyMap<string, string> = new Map([
   ["cidr", "network.podCidr"],
   ["service-cidr", "network.serviceCidr"],
   ["default-cni", "network.defaultCni"],
+  ["node-port-addresses", "network.nodePortAddresses"],
   ["external-network", "network.cni"],
   ["operator-image", "operators.imageRepository"],
   ["base-image", "operators.imageRepository"],

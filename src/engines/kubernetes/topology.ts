@@ -36,7 +36,7 @@ export const optionsOf = ({ role }: NodeGroup): Options =>
 const pluginsOf = (spec: Spec): Charm[] => networkCharms.filter(({ name }) => networksOf(spec).includes(name));
 
 function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applications"] {
-  const { podCidr, serviceCidr, defaultCni = "" } = spec.network;
+  const { podCidr, serviceCidr, defaultCni = "", nodePortAddresses } = spec.network;
   const control = controlGroupOf(spec);
   const network = { "external-network": networksOf(spec).length === 0 };
   const node = {
@@ -45,6 +45,7 @@ function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applicatio
     "pod-cidr": podCidr,
     "service-cidr": serviceCidr,
     "default-cni": defaultCni,
+    ...(nodePortAddresses && { "node-port-addresses": nodePortAddresses.toSorted().join(" ") }),
     ...addonDutyConfig(spec),
   };
   const controlSettings = { dedicated: machineCount(groupsWithRole(spec, "worker")) > 0 };

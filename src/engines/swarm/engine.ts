@@ -32,7 +32,12 @@ function usesTls(spec: Spec): boolean {
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
   if (spec.version)
     yield { path: ["version"], message: "a swarm runs the Docker that its hosts' packages have. Remove it." };
-  const unused = { ...networkDefaults, cni: defaultNetwork(spec.provider.type), defaultCni: undefined };
+  const unused = {
+    ...networkDefaults,
+    cni: defaultNetwork(spec.provider.type),
+    defaultCni: undefined,
+    nodePortAddresses: undefined,
+  };
   const forKubernetes = "is for Kubernetes, and means nothing to a swarm. Remove it.";
   for (const [field, initial] of Object.entries(unused)) {
     if (Reflect.get(spec.network, field) !== initial) yield { path: ["network", field], message: forKubernetes };

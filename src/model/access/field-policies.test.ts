@@ -74,6 +74,7 @@ const table = `
   network.serviceCidr                                admin      fixed
   network.dnsDomain                                  admin      fixed
   network.apiEndpoint                                admin
+  network.nodePortAddresses                          admin
   network.proxy.http                                 admin      secret
   network.proxy.https                                admin      secret
   network.proxy.noProxy                              admin

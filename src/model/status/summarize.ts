@@ -149,10 +149,14 @@ function withUserApplications(userApplications: readonly ApplicationSummary[]): 
 }
 
 /** A line of the file that gives up some safety is shown for as long as it stands. */
-function warningsOf({ nodeGroups }: Spec): string[] {
-  return Object.entries(nodeGroups)
+function warningsOf({ nodeGroups, network }: Spec): string[] {
+  const warnings = Object.entries(nodeGroups)
     .filter(([, group]) => group.autoRepair && group.autoRepairLosesData)
     .map(([name]) => `autoRepair may destroy the volumes on machines of ${name}, as autoRepairLosesData allows`);
+  const ranges = network.nodePortAddresses?.join(", ");
+  if (ranges)
+    warnings.push(`NodePorts answer on the nodes' addresses in ${ranges}, as network.nodePortAddresses allows`);
+  return warnings;
 }
 
 function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
