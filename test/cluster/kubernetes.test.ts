@@ -8,9 +8,11 @@ import { applyPatch } from "../../src/basics/merge-patch.ts";
 import { generateKey } from "../../src/pki/keys.ts";
 import { dial } from "../../src/rpc/dial.ts";
 import { Cluster } from "../support/cluster.ts";
+import { expectHardened } from "../support/hardening.ts";
 import { hostTraces, processesOf } from "../support/host-traces.ts";
 import { busyboxArchive } from "../support/oci-archive.ts";
 import { defaultVersions } from "../support/releases.ts";
+import { signedIdentity } from "../support/signing-request.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 
 const example = join(repository, "examples/kubernetes.yaml");
@@ -143,6 +145,51 @@ test("each worker authenticates with tokens of its own, which do no more than th
   expect((await demo.kubectlAs("not-a-token", "get", "nodes")).stderr).toMatch(/logged in|Unauthorized/);
 });
 
+test("its units, settings and pods are hardened", async () => {
+  await expectHardened(demo, machines);
+});
+
+test("a watch that names no resource version lists a quiet kind, and then reports a change", async () => {
+  // The write to another kind leaves the cache of namespaces behind etcd's newest revision.
+  await demo.kubectl("create", "configmap", "elsewhere");
+  const events = async () => {
+    const lines = await demo.kubectl("get", "--raw=/api/v1/namespaces?watch=1&timeoutSeconds=5");
+    return lines.split("\n").map((line) => JSON.parse(line));
+  };
+  const label = () => demo.kubectl("label", "--overwrite", "namespace", "default", `at=${Date.now()}`);
+  const listed = await events();
+  expect(listed.map(({ type }) => type)).not.toContain("ERROR");
+  expect(listed).toContainEqual(
+    expect.objectContaining({
+      object: expect.objectContaining({ metadata: expect.objectContaining({ name: "default" }) }),
+    }),
+  );
+  await eventually(async () => {
+    const [seen] = await Promise.all([events(), label().then(label)]);
+    expect(seen.map(({ type }) => type)).toContain("MODIFIED");
+  });
+});
+
+test("an approved signing request gives a certificate that logs in to the API server, and to nothing else", async () => {
+  const [control, worker] = (await demo.status()).machines.map(({ address }) => address);
+  const ann = await signedIdentity(demo, { name: "ann", subject: "O=testers, CN=ann", expirationSeconds: 3600 });
+  const minutesLeft = (Date.parse(new X509Certificate(ann.cert).validTo) - Date.now()) / 60_000;
+  expect(minutesLeft).toBeGreaterThan(55);
+  expect(minutesLeft).toBeLessThanOrEqual(60);
+  expect(await ann.whoAmI(control)).toMatchObject({ username: "ann", groups: ["testers", "system:authenticated"] });
+  expect((await ann.get(`https://${control}:6443/api/v1/secrets`)).status).toBe(403);
+  // The kubelet would answer 403 to a user whom it knew.
+  expect((await ann.get(`https://${worker}:10250/pods`)).status).toBe(401);
+
+  const signerName = "kubernetes.io/kube-apiserver-client-kubelet";
+  const node = await signedIdentity(demo, {
+    name: "spare",
+    subject: "O=system:nodes, CN=system:node:spare",
+    signerName,
+  });
+  expect(await node.whoAmI(control)).toMatchObject({ username: "system:node:spare" });
+});
+
 test("a worker's agent cannot read, write or become another", async () => {
   const others = await Promise.all(["kubelet", "kube-proxy", "client"].map((name) => demo.tokenOf("workers-1", name)));
   const own = await demo.tokenOf("workers-0", "kubelet");
@@ -210,6 +257,7 @@ test("no secret is in logs, status, events, arguments or the database's plain te
     JSON.parse(await file("control-0", "kubernetes/encryption.yaml")).resources[0].providers[0].secretbox.keys[0]
       .secret,
     keyLine(await file("control-0", "kubernetes/service-account.key")),
+    keyLine(await file("control-0", "kubernetes/signer.pem")),
     keyLine(await file("control-0", "pki/control/admin.pem")),
   ];
   const stored = readdirSync(site.home).filter((name) => /^(store\.db|controller\.log)/.test(name));

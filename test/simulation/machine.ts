@@ -19,6 +19,7 @@ const healthPorts = {
 
 const hashOf = memoize(sha256);
 const backendsIn = memoize((config) => [...config.matchAll(/^ {2}server ([\d.]+)/gm)].map(([, address]) => address));
+const checkTokenIn = memoize((config) => /Bearer ([\w-]+)/.exec(config)?.[1] ?? "");
 
 export class SimulatedMachine {
   system: FakeSystem;
@@ -122,9 +123,16 @@ export class SimulatedMachine {
     const config = this.runs("keelson-api-proxy")
       ? this.system.systemd.running("keelson-api-proxy").files.get("/etc/keelson/kubernetes/haproxy.cfg")
       : "";
-    return backendsIn(config)
-      .map((address) => this.world.machineAt(address))
-      .filter((machine) => machine?.servesApi());
+    const backends = backendsIn(config).map((address) => this.world.machineAt(address));
+    const ready = backends.filter((machine) => machine?.passesCheck(checkTokenIn(config)));
+    // While none passes the proxy's check, it tries the first.
+    return ready.length > 0 ? ready : backends.slice(0, 1).filter((machine) => machine?.servesApi());
+  }
+
+  passesCheck(token) {
+    if (!this.servesApi()) return false;
+    if (token) return this.accepts(token);
+    return !this.system.systemd.running("kube-apiserver").command.includes("--anonymous-auth=false");
   }
 
   kubeletIsHeard() {

@@ -1,3 +1,4 @@
+import { readinessPort } from "../../charms/kubernetes/control-plane/services.ts";
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { machinePaths } from "../../host/paths.ts";
@@ -19,6 +20,7 @@ const controlPorts: readonly Port[] = [
   { number: 10257, protocol: "tcp" },
   { number: 10259, protocol: "tcp" },
   { number: 10260, protocol: "tcp" },
+  { number: readinessPort, protocol: "tcp" },
 ];
 
 const nodePorts: readonly Port[] = [

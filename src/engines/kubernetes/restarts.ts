@@ -14,8 +14,11 @@ export const restartRules: readonly RestartRule[] = [
     drains: ({ nodeGroups }) => machineCount(Object.entries(nodeGroups)) > 1,
   },
   { setting: groupOption("api-extra-args"), services: ["kube-apiserver"] },
+  { setting: groupOption("controller-manager-extra-args"), services: ["kube-controller-manager"] },
+  { setting: groupOption("signer-serial"), services: ["kube-apiserver", "kube-controller-manager"] },
   { setting: ({ network }) => network.apiEndpoint, role: "control-plane", services: ["kube-apiserver"] },
   { setting: groupOption("kubelet-extra-args"), services: ["kubelet"] },
   { setting: groupOption("max-pods"), services: ["kubelet"] },
+  { setting: ({ network }) => network.nodePortAddresses?.toSorted() ?? [], services: ["kube-proxy"] },
   { setting: ({ network }) => network.proxy, services: ["containerd"] },
 ];

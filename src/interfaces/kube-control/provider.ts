@@ -12,6 +12,7 @@ export class Worker implements OrderRecipient {
   readonly nodeName: string;
   readonly address: string;
   readonly life: Member["life"];
+  readonly isLost: boolean;
   readonly application: string;
   /** Its application's `labels`, `taints` and `cloud`, from the stored config. */
   readonly config: Config;
@@ -28,6 +29,7 @@ export class Worker implements OrderRecipient {
     this.nodeName = member.nodeName;
     this.address = member.address;
     this.life = member.life;
+    this.isLost = !!member.lost;
     this.application = relation.application;
     this.config = relation.config;
     this.gpu = isTrue(member.data.gpu);
@@ -44,6 +46,11 @@ export class Worker implements OrderRecipient {
   /** A worker may be its own node, by the controller's record, and nothing else. */
   get requestIsAllowed(): boolean {
     return this.request?.user === nodeUser(this.nodeName) && this.request.group === nodeGroup;
+  }
+
+  /** It runs with tokens, and yet its proxy checks the API servers with none, as that of an earlier Keelson does. */
+  get checksAnonymously(): boolean {
+    return this.serialInUse >= 0 && !isTrue(this.member.data["checks-with-token"]);
   }
 
   get answered(): boolean {

@@ -33,6 +33,11 @@ export class KubeControlRequirer implements DrainChannel, OrderChannel {
     for (const relation of this.endpoint.relations) relation.publish(encodeResolvers(seen, relation.ownData));
   }
 
+  /** Lets the API servers refuse anonymous requests. */
+  reportCheckWithToken(): void {
+    publishAll(this.endpoint, { "checks-with-token": encodeBoolean(true) });
+  }
+
   /** Lets the control plane revoke the set before this one. */
   reportInUse({ serial }: Tokens): void {
     publishAll(this.endpoint, { "token-serial": `${serial}` });

@@ -3,6 +3,7 @@ import { apiPort, configDirectory, localApiServer } from "../../../clients/kuber
 import { encodeBoolean } from "../../../interfaces/encoding.ts";
 import { encodeResolvers } from "../../../interfaces/kube-resolvers.ts";
 import type { OrderChannel } from "../../../interfaces/node-orders.ts";
+import { firstEtcd } from "../../../releases/etcd-facts.ts";
 import {
   active,
   allDone,
@@ -22,11 +23,13 @@ import { hasGpu } from "../../machine/machine-facts.ts";
 import { type Duty, optionsOfDuties } from "../node/duty.ts";
 import { runNode } from "../node/node.ts";
 import { resolversOf } from "../node/resolvers.ts";
+import { mayRefuseAnonymous } from "./anonymous.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
 import { serveClients } from "./leader/clients.ts";
 import { lead } from "./leader/lead.ts";
 import { allocateSubnets, publishRoutes, rosterOf } from "./leader/roster.ts";
 import { idleManager } from "./leases.ts";
+import { openingsIn } from "./openings.ts";
 import { runApiServer, runManagers } from "./services.ts";
 import { surveyCluster } from "./survey.ts";
 import { reviseGrants, tokenHashes } from "./tokens.ts";
@@ -55,11 +58,13 @@ async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: st
   let isBatching = false;
   if (unit.leader) {
     if (!ledger.keys) ledger.createKeys();
+    ledger.keepSigner(config["signer-serial"], host.now());
     const roster = rosterOf(context);
     allocateSubnets(context, roster);
     isBatching = publishRoutes(context, roster);
     reviseGrants(ledger, endpoints["kube-control"].workers, cluster.epoch);
     await serveClients(context);
+    for (const opening of openingsIn(config["api-extra-args"])) context.log.warn(opening);
   }
   const hashes = tokenHashes(ledger.relation.ownApplicationData);
   await host.file(hashes);
@@ -71,8 +76,8 @@ async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: st
 async function serveApi(context: ControlPlaneContext, hashesPath: string, early: boolean): Promise<void> {
   const { config, endpoints, host } = context;
   const { peers: ledger, etcd, "dns-provider": dnsProvider } = endpoints;
-  const { keys } = ledger;
-  if (!keys) throw new NotReady(waiting("the cluster's keys", { on: ledger }));
+  const { keys, signer } = ledger;
+  if (!keys || !signer) throw new NotReady(waiting("the cluster's keys", { on: ledger }));
   if (!dnsProvider.dns) throw new NotReady(waiting("the DNS settings", { on: dnsProvider }));
   if (!etcd.url) throw new NotReady(waiting("etcd", { on: etcd }));
   const { version } = config;
@@ -81,16 +86,24 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
     await host.artifact(`kube-apiserver@${version}`);
     if (!etcd.snapshot(`before-${version}`)) throw new NotReady(waiting("a snapshot of etcd", { on: etcd }));
   }
+  const refusesAnonymous = mayRefuseAnonymous(context);
   const url = `https://${host.address}:${apiPort}`;
   // Workers get no credentials until it is ready, and meanwhile can start their balancers.
   if (ledger.peers.length === 0) endpoints["kube-control"].sendApiEndpoint(url);
   await context.flush();
-  const settings = {
+  const inputs = {
+    version,
+    keys,
+    signer,
+    etcdUrl: etcd.url,
+    etcdVersion: etcd.version ?? firstEtcd,
+    hashesPath,
+    refusesAnonymous,
     serviceCidr: config["service-cidr"],
     dnsDomain: dnsProvider.dns.domain,
     extraArgs: config["api-extra-args"],
   };
-  await runApiServer(host, { version, keys, etcdUrl: etcd.url, hashesPath, ...settings }, early);
+  await runApiServer(host, inputs, early);
   if (early) return;
   ledger.relation.publish({ "api-version": version });
   endpoints["kube-control"].sendApiEndpoint(url);
@@ -140,12 +153,18 @@ function slowest({ endpoints }: ControlPlaneContext, key: string, own: string): 
 }
 
 async function manage(context: ControlPlaneContext, version: string): Promise<void> {
-  const { cluster, endpoints, host } = context;
-  const { relation } = endpoints.peers;
+  const { cluster, config, endpoints, host } = context;
+  const { relation, signer } = endpoints.peers;
+  if (!signer) throw new NotReady(waiting("the cluster's keys", { on: endpoints.peers }));
   // A control plane that is new has nothing older for a worker to outrun.
   if (!relation.ownData["manager-version"]) endpoints["kube-control"].sendVersion(version);
   await context.flush();
-  await runManagers(host, version, cluster.name);
+  await runManagers(host, {
+    version,
+    cluster: cluster.name,
+    signer,
+    extraArgs: config["controller-manager-extra-args"],
+  });
   relation.publish({ "manager-version": version });
   endpoints["kube-control"].sendVersion(version);
 }
@@ -198,6 +217,8 @@ async function serveRest(
     managerVersion,
     cluster.epoch,
     config["api-extra-args"],
+    config["controller-manager-extra-args"],
+    config["signer-serial"],
     peers.length,
   ]);
   const [controllers, node] = await allDone([

@@ -15,6 +15,17 @@ import { Ledger } from "./ledger.ts";
 export const controlPlaneOptions = {
   ...nodeOptions,
   "api-extra-args": option.string("Further API server flags, as flag=value items.", "", extraArgsProblem),
+  "controller-manager-extra-args": option.string(
+    "Further controller manager flags, as flag=value items.",
+    "",
+    extraArgsProblem,
+  ),
+  "signer-serial": option.int(
+    "A new number ends every certificate that a CertificateSigningRequest has given.",
+    1,
+    1,
+    1_000_000,
+  ),
   clients: option.string(
     "The charms that get API credentials over kube-control, as application=group items.",
     "",

@@ -4,6 +4,7 @@ import { type DrainAnswer, decodeDrainAnswer } from "../../../interfaces/drain.t
 import { type Departure, departuresOf } from "../../../interfaces/kube-control/provider.ts";
 import type { Tokens } from "../../../interfaces/kube-control/terms.ts";
 import { type Data, type Member, memoize, type Relation } from "../../../sdk/index.ts";
+import { createSigner, type Signer } from "./signer.ts";
 
 export interface ClusterKeys {
   /** Signs service account tokens. */
@@ -12,8 +13,14 @@ export interface ClusterKeys {
   readonly encryption: string;
 }
 
-/** The ledger's keys that a backup must hold, or the restored Secrets could not be read. */
-export const keptInBackup = ["service-account-key", "encryption-key"] as const;
+/** The ledger's keys that a backup must hold, or the restored Secrets, tokens and signed certificates would be useless. */
+export const keptInBackup = [
+  "service-account-key",
+  "encryption-key",
+  "signer-key",
+  "signer-certificate",
+  "signer-serial",
+] as const;
 
 /** One worker's tokens. The retiring ones stay valid until the worker has changed over. */
 export interface Grant {
@@ -72,6 +79,22 @@ export class Ledger {
     this.relation.publishApplication({
       "service-account-key": privateKey.export({ type: "sec1", format: "pem" }).toString(),
       "encryption-key": randomBytes(32).toString("base64"),
+    });
+  }
+
+  get signer(): Signer | undefined {
+    const { "signer-key": key, "signer-certificate": certificate } = this.relation.ownApplicationData;
+    return key && certificate ? { key, certificate } : undefined;
+  }
+
+  /** Makes a signer if there is none with this serial. What an earlier one has signed is then no longer accepted. */
+  keepSigner(serial: number, now: number): void {
+    if (this.signer && this.relation.ownApplicationData["signer-serial"] === `${serial}`) return;
+    const { key, certificate } = createSigner(now);
+    this.relation.publishApplication({
+      "signer-key": key,
+      "signer-certificate": certificate,
+      "signer-serial": `${serial}`,
     });
   }
 

@@ -5,9 +5,13 @@ import {
   kubeconfigFile,
   localApiServer,
 } from "../../../clients/kubernetes/kubeconfig.ts";
-import { allDone, type Host } from "../../../sdk/index.ts";
-import { extraListItems, withExtraArgs } from "../../machine/options.ts";
+import { etcdAnswersProgressRequests } from "../../../releases/etcd-facts.ts";
+import { gatesThatNeedEtcdProgress, strongCiphers, systemOomScore } from "../../../releases/kubernetes-facts.ts";
+import { allDone, type FileSpec, type Host } from "../../../sdk/index.ts";
+import { extraFlagNames, extraListItems, withExtraArgs } from "../../machine/options.ts";
+import { admissionFile, admissionPlugins } from "./admission.ts";
 import type { ClusterKeys } from "./ledger.ts";
+import type { Signer } from "./signer.ts";
 
 /** The names that the API server gives in its client certificates. */
 export const apiServerUser = "kube-apiserver";
@@ -15,12 +19,19 @@ export const frontProxyUser = "front-proxy-client";
 export const tokenWebhookArtifact = "keelson-token-webhook";
 
 const webhookPort = 10260;
+/** A balancer that has no credentials asks here whether the API server is ready. */
+export const readinessPort = 10261;
 const serviceAccountKeyPath = `${configDirectory}/service-account.key`;
+/** When memory runs out, the kernel ends any pod before these services. systemd passes over it where that is refused. */
+const oomProtection = { OOMScoreAdjust: `${systemOomScore}` };
 
 export interface ApiServerInputs {
   readonly version: string;
   readonly keys: ClusterKeys;
+  readonly signer: Signer;
   readonly etcdUrl: string;
+  readonly etcdVersion: string;
+  readonly refusesAnonymous: boolean;
   readonly hashesPath: string;
   readonly serviceCidr: string;
   readonly dnsDomain: string;
@@ -33,10 +44,16 @@ const flags = (values: Readonly<Record<string, string | number | boolean>>): str
 /** A user's value adds to these lists. In place of Keelson's it would turn off a guard, or void every pod's token. */
 const listFlags = ["enable-admission-plugins", "feature-gates", "service-account-key-file"];
 
-/** Whoever may set a Service's `externalIPs` can take others' traffic. The server refuses a plug-in that is both on and off. */
-function admissionPlugins(extraArgs: string): string {
-  const disabled = extraListItems(extraArgs, "disable-admission-plugins");
-  return ["NodeRestriction", "DenyServiceExternalIPs"].filter((name) => !disabled.includes(name)).join();
+function featureGates({ version, etcdVersion }: ApiServerInputs): string[] {
+  const unusable = etcdAnswersProgressRequests(etcdVersion) ? [] : gatesThatNeedEtcdProgress(version);
+  return unusable.length > 0 ? flags({ "feature-gates": unusable.map((gate) => `${gate}=false`).join() }) : [];
+}
+
+/** The server refuses this flag beside an authentication file that says whom to let in anonymously. */
+function anonymousAccess(host: Host, { refusesAnonymous, extraArgs }: ApiServerInputs): string[] {
+  const files = extraListItems(extraArgs, "authentication-config");
+  const isUpToUser = files.some((path) => /(^|[{,])\s*["']?anonymous["']?\s*:/m.test(host.read(path) ?? ""));
+  return refusesAnonymous && !isUpToUser ? flags({ "anonymous-auth": false }) : [];
 }
 
 /** The first issuer signs, so a user's takes the place of this one. It is still accepted, since running pods' tokens name it. */
@@ -69,6 +86,14 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       },
     ],
   });
+  const admission = admissionFile();
+  // The kubelets and the token webhook trust the cluster's CA alone, so what the signer signs does not open them.
+  const clientAuthorities = {
+    path: `${configDirectory}/client-ca.pem`,
+    content: serving.ca + inputs.signer.certificate,
+    mode: 0o600,
+  };
+  const serviceAccountKey = { path: serviceAccountKeyPath, content: inputs.keys.serviceAccount, mode: 0o600 };
   const [node, webhookProgram, apiServer] = await allDone([
     host.artifact("node"),
     host.artifact(tokenWebhookArtifact),
@@ -88,8 +113,12 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
         loopback.path,
         loopback.caPath,
         apiServerUser,
+        `${readinessPort}`,
+        `${localApiServer}/readyz`,
+        client.path,
       ],
-      certificates: [loopback],
+      certificates: [loopback, client],
+      settings: oomProtection,
       health: { url: webhookAccess.server, tls: client },
     });
   const ownFlags = [
@@ -98,19 +127,23 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       "secure-port": apiPort,
       "tls-cert-file": serving.path,
       "tls-private-key-file": serving.path,
-      "client-ca-file": serving.caPath,
+      "tls-cipher-suites": strongCiphers.join(),
+      "client-ca-file": clientAuthorities.path,
       "etcd-servers": inputs.etcdUrl,
       "etcd-cafile": etcd.caPath,
       "etcd-certfile": etcd.path,
       "etcd-keyfile": etcd.path,
       "authorization-mode": "Node,RBAC",
-      "enable-admission-plugins": admissionPlugins(inputs.extraArgs),
+      "enable-admission-plugins": admissionPlugins(inputs.extraArgs).join(),
+      "admission-control-config-file": admission.path,
       "authentication-token-webhook-config-file": webhook.path,
       "authentication-token-webhook-version": "v1",
       "authentication-token-webhook-cache-ttl": "5s",
       "encryption-provider-config": encryption.path,
       "service-account-key-file": serviceAccountKeyPath,
       "service-account-signing-key-file": serviceAccountKeyPath,
+      // Otherwise a pod's token, which claims to last an hour, would work for a year.
+      "service-account-extend-token-expiration": false,
       "service-cluster-ip-range": inputs.serviceCidr,
       "kubelet-certificate-authority": client.caPath,
       "kubelet-client-certificate": client.path,
@@ -128,8 +161,8 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       // Without this a restart waits a minute for watches to end.
       "shutdown-watch-termination-grace-period": "1s",
     }),
-    // Its estimate waits for news of progress that etcd 3.4.16 never sends, and logs a failure every second.
-    ...(inputs.version.startsWith("1.34.") ? ["--feature-gates=SizeBasedListCostEstimate=false"] : []),
+    ...anonymousAccess(host, inputs),
+    ...featureGates(inputs),
   ];
   const runServer = (): Promise<void> =>
     host.service({
@@ -137,12 +170,12 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       description: "Kubernetes API server",
       command: [apiServer, ...withExtraArgs(ownFlags, inputs.extraArgs, listFlags), ...ownIssuer(inputs)],
       after: ["etcd", "keelson-token-webhook"],
-      files: [webhook, encryption, { path: serviceAccountKeyPath, content: inputs.keys.serviceAccount, mode: 0o600 }],
-      credentials: [webhook.path, encryption.path, serviceAccountKeyPath],
+      files: [webhook, encryption, serviceAccountKey, clientAuthorities, admission],
+      credentials: [webhook.path, encryption.path, serviceAccountKey.path, clientAuthorities.path],
       certificates: [serving, client, etcd, frontProxy],
       downgradable: true,
       startTimeout: 120_000,
-      settings: { LimitNOFILE: "65536", TimeoutStopSec: "15" },
+      settings: { LimitNOFILE: "65536", TimeoutStopSec: "15", ...oomProtection },
       health: early
         ? { url: `${localApiServer}/readyz/informer-sync`, tls: admin }
         : { url: `${localApiServer}/readyz`, tls: client },
@@ -151,12 +184,18 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
   await (early ? allDone([runWebhook(), runServer()]) : runWebhook().finally(runServer));
 }
 
+interface Manager {
+  readonly name: string;
+  readonly port: number;
+  readonly ownFlags?: Parameters<typeof flags>[0];
+  readonly credentials?: readonly FileSpec[];
+  readonly extraArgs?: string;
+}
+
 async function runManager(
   host: Host,
-  name: string,
-  port: number,
   version: string,
-  more: Parameters<typeof flags>[0],
+  { name, port, ownFlags = {}, credentials = [], extraArgs = "" }: Manager,
 ): Promise<void> {
   const [client, loopback] = await allDone([host.certificate(name), host.certificate("loopback")]);
   const kubeconfig = kubeconfigFile(name, { server: localApiServer, ...client });
@@ -169,32 +208,62 @@ async function runManager(
     "tls-private-key-file": loopback.path,
     profiling: false,
   };
+  const files = [kubeconfig, ...credentials];
   await host.service({
     name,
     description: `Kubernetes ${name.slice("kube-".length).replace("-", " ")}`,
-    command: [await host.artifact(`${name}@${version}`), ...flags({ ...common, ...more })],
+    command: [
+      await host.artifact(`${name}@${version}`),
+      ...withExtraArgs(flags({ ...common, ...ownFlags }), extraArgs),
+    ],
     after: ["kube-apiserver"],
-    files: [kubeconfig],
-    credentials: [kubeconfig.path],
+    files,
+    credentials: files.map(({ path }) => path),
+    settings: oomProtection,
     downgradable: true,
     certificates: [loopback],
     health: { url: `https://127.0.0.1:${port}/healthz`, tls: { ca: loopback.ca } },
   });
 }
 
+export interface ManagerInputs {
+  readonly version: string;
+  readonly cluster: string;
+  readonly signer: Signer;
+  /** These are for the controller manager. */
+  readonly extraArgs: string;
+}
+
 /** The controller manager and the scheduler. */
-export async function runManagers(host: Host, version: string, cluster: string): Promise<void> {
+export async function runManagers(host: Host, { version, cluster, signer, extraArgs }: ManagerInputs): Promise<void> {
   const { caPath } = await host.certificate("kube-controller-manager");
+  const signerFile = { path: `${configDirectory}/signer.pem`, content: signer.certificate + signer.key, mode: 0o600 };
+  // The controller manager refuses an authority for every signer name beside one for a single name.
+  const signing = !extraFlagNames(extraArgs).has("cluster-signing-cert-file") && {
+    "cluster-signing-kube-apiserver-client-cert-file": signerFile.path,
+    "cluster-signing-kube-apiserver-client-key-file": signerFile.path,
+    "cluster-signing-kubelet-client-cert-file": signerFile.path,
+    "cluster-signing-kubelet-client-key-file": signerFile.path,
+  };
   await allDone([
-    runManager(host, "kube-controller-manager", 10257, version, {
-      "cluster-name": cluster,
-      "root-ca-file": caPath,
-      "service-account-private-key-file": serviceAccountKeyPath,
-      "use-service-account-credentials": true,
-      // At the default rate its controllers take five seconds to start.
-      "kube-api-qps": 500,
-      "kube-api-burst": 1000,
+    runManager(host, version, {
+      name: "kube-controller-manager",
+      port: 10257,
+      ownFlags: {
+        "cluster-name": cluster,
+        "root-ca-file": caPath,
+        "service-account-private-key-file": serviceAccountKeyPath,
+        "use-service-account-credentials": true,
+        // This is upstream's number. A lower one would delete finished pods, and their logs, that nobody has named.
+        "terminated-pod-gc-threshold": 12_500,
+        // At the default rate its controllers take five seconds to start.
+        "kube-api-qps": 500,
+        "kube-api-burst": 1000,
+        ...signing,
+      },
+      credentials: [signerFile],
+      extraArgs,
     }),
-    runManager(host, "kube-scheduler", 10259, version, {}),
+    runManager(host, version, { name: "kube-scheduler", port: 10259 }),
   ]);
 }

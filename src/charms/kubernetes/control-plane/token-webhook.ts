@@ -1,16 +1,18 @@
 /**
  * The service that checks workers' tokens for the API server on its machine. It is a program of its own, and reads a
  * file of hashes, so that tokens come and go with no restart and keep working with the agent stopped.
+ * It also tells balancers whether that API server is ready, which the server tells only those who have credentials.
  */
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
-import type { IncomingMessage, ServerResponse } from "node:http";
-import { createServer } from "node:https";
+import { createServer as createPlainServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, get } from "node:https";
 import { json } from "node:stream/consumers";
 import type { TLSSocket } from "node:tls";
 import type { TokenIdentity } from "./tokens.ts";
 
-const [port, hashesPath = "", identityPath = "", caPath = "", caller] = process.argv.slice(2);
+const [port, hashesPath = "", identityPath = "", caPath = "", caller, readinessPort, readyUrl = "", clientPath = ""] =
+  process.argv.slice(2);
 let loaded = { stamp: "", identities: new Map<string, TokenIdentity>() };
 
 function identities(): Map<string, TokenIdentity> {
@@ -34,8 +36,9 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
 }
 
 const identity = readFileSync(identityPath);
+const ca = readFileSync(caPath);
 createServer(
-  { key: identity, cert: identity, ca: readFileSync(caPath), requestCert: true, rejectUnauthorized: true },
+  { key: identity, cert: identity, ca, requestCert: true, rejectUnauthorized: true },
   (request, response) => {
     // Only the kind of error is logged: a parser's message could quote the token.
     answer(request, response).catch((error: Error) => {
@@ -44,3 +47,32 @@ createServer(
     });
   },
 ).listen(Number(port), "127.0.0.1");
+
+const client = readFileSync(clientPath);
+let readiness: Promise<boolean> | undefined;
+
+/** However many ask, the API server is asked at most twice a second. */
+function isReady(): Promise<boolean> {
+  readiness ??= new Promise<boolean>((resolve) => {
+    const options = { key: client, cert: client, ca, signal: AbortSignal.timeout(3000) };
+    get(readyUrl, options, (response) => resolve(response.resume().statusCode === 200)).on("error", () =>
+      resolve(false),
+    );
+  }).finally(() =>
+    setTimeout(() => {
+      readiness = undefined;
+    }, 500),
+  );
+  return readiness;
+}
+
+const readinessServer = createPlainServer(async (request, response) => {
+  if (request.url !== "/readyz") response.writeHead(404).end();
+  else if (await isReady()) response.end("ok");
+  else response.writeHead(503).end("not ready");
+});
+// Tokens must be checked whatever happens on this port, even if it is flooded or another program has it.
+readinessServer.maxConnections = 200;
+readinessServer.setTimeout(10_000);
+readinessServer.on("error", (error) => console.error(`cannot tell balancers of readiness: ${error.message}`));
+readinessServer.listen(Number(readinessPort), "0.0.0.0");

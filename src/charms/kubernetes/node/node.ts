@@ -25,7 +25,6 @@ export interface NodeContext extends Pick<Context, "afresh" | "cluster" | "holds
 }
 
 export interface NodePlan extends Omit<NodeInputs, "runtime"> {
-  readonly isMaster: boolean;
   readonly client: Access;
   readonly leader: Leader & OrderChannel;
   readonly duties: readonly Duty[];
@@ -46,7 +45,7 @@ async function putNetworkInForce({ host, config, endpoints: { cni } }: NodeConte
     );
   }
   const name = chosen.file.endsWith(".conflist") ? "in-force.conflist" : "in-force.conf";
-  await host.file({ path: `${runtime.cniDirectory}/${name}`, content });
+  await host.file({ path: `${runtime.cniDirectory}/${name}`, content, mode: 0o600 });
   for (const other of host.list(runtime.cniDirectory))
     if (other !== name) await host.remove(`${runtime.cniDirectory}/${other}`);
   cni.markConfigured(chosen);
@@ -99,7 +98,7 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   });
   await context.flush();
   const version = notYet ? running : plan.version;
-  const obstacle = await attempt(() => runNodeServices(host, config, { ...plan, runtime, version }));
+  const obstacle = await attempt(() => runNodeServices(context, { ...plan, runtime, version }));
   if ((obstacle || notYet) && host.read(versionFile) !== undefined) await tendMeanwhile(host, version);
   if (obstacle) throw obstacle;
   if (!plan.hasRoles) return waiting("the API server", { on: plan.leader });

@@ -20,6 +20,7 @@ export const nodeSettings = {
   version: option.string("The Kubernetes version."),
   "pod-cidr": option.string("The range of pod addresses."),
   "service-cidr": option.string("The range of service addresses."),
+  "node-port-addresses": option.string("The ranges of a node's addresses on which NodePorts answer."),
   "default-cni": option.string("The network in force, where several are related."),
   "external-network": option.boolean("The user brings the pod network."),
 };

@@ -1,15 +1,29 @@
 import type { Access } from "../../../clients/kubernetes/client.ts";
-import { configFile, kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
+import { configDirectory, configFile, kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import type { Runtime } from "../../../interfaces/container-runtime.ts";
 import type { Dns } from "../../../interfaces/kube-control/terms.ts";
-import { allDone, attempt, type ConfigOf, compareVersions, type Host } from "../../../sdk/index.ts";
+import { proxyModeOf, refusesCgroupV1, strongCiphers } from "../../../releases/kubernetes-facts.ts";
+import {
+  allDone,
+  attempt,
+  type ConfigOf,
+  type Context,
+  type Host,
+  type ServiceSpec,
+  splitItems,
+} from "../../../sdk/index.ts";
 import { isContainer, upstreamResolvConf } from "../../machine/machine-facts.ts";
 import { withExtraArgs } from "../../machine/options.ts";
+import { keepingNodeName } from "./node-name.ts";
 import type { nodeOptions, nodeSettings } from "./options.ts";
+import { reservationFor } from "./reservation.ts";
 
 export type NodeConfig = ConfigOf<typeof nodeOptions & typeof nodeSettings>;
 
+type ServicesContext = Pick<Context, "host" | "log"> & { readonly config: NodeConfig };
+
 export interface NodeInputs {
+  readonly isMaster: boolean;
   readonly version: string;
   readonly dns: Dns;
   readonly runtime: Runtime;
@@ -19,9 +33,8 @@ export interface NodeInputs {
   readonly hasRoles: boolean;
 }
 
-/** The disk and swap are the outer machine's, and a collected image might not be there to pull again. */
+/** The disk is the outer machine's, and a collected image might not be there to pull again. */
 const sharedMachine = {
-  failSwapOn: false,
   imageGCHighThresholdPercent: 100,
   evictionHard: {
     "memory.available": "100Mi",
@@ -38,16 +51,19 @@ const kernelNeeds = {
 };
 
 const proxyHealth = { url: "http://127.0.0.1:10256/livez" };
-const proxyMode = (version: string): string => (compareVersions(version, "1.31") >= 0 ? "nftables" : "iptables");
+const kubeletFile = "kubelet.yaml";
 
 async function kubelet(
-  host: Host,
-  config: NodeConfig,
-  { version, dns, runtime, kubelet: access }: NodeInputs,
+  context: ServicesContext,
+  { isMaster, version, dns, runtime, kubelet: access }: NodeInputs,
 ): Promise<void> {
+  const { config, host } = context;
+  const extraArgs = config["kubelet-extra-args"];
+  const present = host.read(`${configDirectory}/${kubeletFile}`);
+  const kubeReserved = await reservationFor(context, { isMaster, extraArgs, access, settings: present });
   const serving = await host.certificate("kubelet");
   const kubeconfig = kubeconfigFile("kubelet", access);
-  const settings = configFile("kubelet.yaml", {
+  const settings = configFile(kubeletFile, {
     apiVersion: "kubelet.config.k8s.io/v1beta1",
     kind: "KubeletConfiguration",
     authentication: {
@@ -58,24 +74,27 @@ async function kubelet(
     authorization: { mode: "Webhook" },
     tlsCertFile: serving.path,
     tlsPrivateKeyFile: serving.path,
+    tlsCipherSuites: strongCiphers,
     containerRuntimeEndpoint: runtime.socket,
     cgroupDriver: runtime.cgroupDriver,
     clusterDNS: [dns.address],
     clusterDomain: dns.domain,
     resolvConf: upstreamResolvConf(host),
     maxPods: config["max-pods"],
+    kubeReserved,
+    // Threads count too, so this leaves room for any ordinary workload, and still stops a fork bomb.
+    podPidsLimit: 16_384,
+    seccompDefault: true,
+    // A host may turn swap on at any boot, as Fedora's zram does. On cgroup v2 pods are given none of it.
+    failSwapOn: false,
+    ...(refusesCgroupV1(version) ? { failCgroupV1: false } : {}),
     ...(isContainer(host) ? sharedMachine : {}),
   });
-  const flags = [
-    `--config=${settings.path}`,
-    `--kubeconfig=${kubeconfig.path}`,
-    `--hostname-override=${host.nodeName}`,
-    `--node-ip=${host.address}`,
-  ];
-  await host.service({
+  const flags = [`--config=${settings.path}`, `--kubeconfig=${kubeconfig.path}`, `--node-ip=${host.address}`];
+  const service: ServiceSpec = {
     name: "kubelet",
     description: "Kubernetes node agent",
-    command: [await host.artifact(`kubelet@${version}`), ...withExtraArgs(flags, config["kubelet-extra-args"])],
+    command: [await host.artifact(`kubelet@${version}`), ...withExtraArgs(flags, extraArgs)],
     prepare: [
       ...(isContainer(host) ? [] : [["/sbin/modprobe", "br_netfilter"]]),
       ["/sbin/sysctl", "--quiet", "net.ipv4.ip_forward=1", "net.bridge.bridge-nf-call-iptables=1"],
@@ -89,11 +108,13 @@ async function kubelet(
     // It answers its health check before it has tried all its settings, and then exits on a bad one.
     settlingTime: 5000,
     health: { url: "http://127.0.0.1:10248/healthz" },
-  });
+  };
+  await host.service(keepingNodeName(host.nodeName, service));
 }
 
 async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: access }: NodeInputs): Promise<void> {
   const kubeconfig = kubeconfigFile("kube-proxy", access);
+  const nodePortAddresses = splitItems(config["node-port-addresses"]);
   const settings = configFile("kube-proxy.yaml", {
     apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
     kind: "KubeProxyConfiguration",
@@ -101,7 +122,8 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     hostnameOverride: host.nodeName,
     bindAddress: host.address,
     clusterCIDR: config["pod-cidr"],
-    mode: proxyMode(version),
+    mode: proxyModeOf(version),
+    ...(nodePortAddresses.length > 0 ? { nodePortAddresses } : {}),
     // Its changes are incremental, so a pod that has turned ready need not wait the usual second.
     nftables: { minSyncPeriod: "100ms" },
     // The size of the connection table belongs to the outer machine.
@@ -118,9 +140,10 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
   });
 }
 
-export async function runNodeServices(host: Host, config: NodeConfig, inputs: NodeInputs): Promise<void> {
+export async function runNodeServices(context: ServicesContext, inputs: NodeInputs): Promise<void> {
+  const { config, host } = context;
   await host.package("nftables", "iptables", "conntrack", "procps");
-  await allDone([kubelet(host, config, inputs), inputs.hasRoles && kubeProxy(host, config, inputs)]);
+  await allDone([kubelet(context, inputs), inputs.hasRoles && kubeProxy(host, config, inputs)]);
   await host.need(kernelNeeds);
 }
 
@@ -134,7 +157,7 @@ export async function renewProxyRules(host: Host): Promise<void> {
 export function keepProxyRules(host: Host, version: string): Promise<void> {
   const chains = ["nat-prerouting", "nat-postrouting"];
   const rules =
-    proxyMode(version) === "nftables"
+    proxyModeOf(version) === "nftables"
       ? { nftables: [{ table: "ip kube-proxy", chains }] }
       : { iptables: [{ table: "nat", chain: "PREROUTING", rules: ["-j KUBE-SERVICES"] }] };
   return host.keep({

@@ -1,7 +1,15 @@
 import { apiPort, configDirectory } from "../../../clients/kubernetes/kubeconfig.ts";
 import type { Host } from "../../../sdk/index.ts";
 
-function haproxyConfig(endpoints: readonly string[], caPath: string): string {
+export interface ApiProxyInputs {
+  readonly endpoints: readonly string[];
+  readonly caPath: string;
+  /** An API server says whether it is ready only to those who have credentials. A new worker has none yet. */
+  readonly token: string | undefined;
+}
+
+function haproxyConfig({ endpoints, caPath, token }: ApiProxyInputs): string {
+  const credentials = token ? ` hdr Authorization "Bearer ${token}"` : "";
   const urls = endpoints.map((url) => new URL(url));
   const servers = urls.map(({ hostname, port }) => `  server ${hostname} ${hostname}:${port || 443}`);
   return `global
@@ -22,7 +30,8 @@ defaults
 listen kube-apiserver
   bind 127.0.0.1:${apiPort}
   balance leastconn
-  option httpchk GET /readyz
+  option httpchk
+  http-check send meth GET uri /readyz${credentials}
   default-server check check-ssl verify required ca-file ${caPath} inter 2s downinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
 ${servers.join("\n")}
   # While none is ready, one that is starting can already serve a kubelet.
@@ -30,8 +39,8 @@ ${servers.join("\n")}
 `;
 }
 
-/** A worker's own balancer over the API servers. When they change it reloads, and the kubelet never knows. */
-export async function runApiProxy(host: Host, endpoints: readonly string[], caPath: string): Promise<void> {
+/** A worker's own balancer over the API servers. When they or its token change it reloads, and the kubelet never knows. */
+export async function runApiProxy(host: Host, inputs: ApiProxyInputs): Promise<void> {
   await host.package("haproxy");
   const path = `${configDirectory}/haproxy.cfg`;
   await host.service({
@@ -39,7 +48,7 @@ export async function runApiProxy(host: Host, endpoints: readonly string[], caPa
     description: "Balancer over the Kubernetes API servers",
     type: "notify",
     command: ["/usr/sbin/haproxy", "-Ws", "-f", path],
-    reload: { command: "SIGUSR2", files: [{ path, content: haproxyConfig(endpoints, caPath) }] },
+    reload: { command: "SIGUSR2", files: [{ path, content: haproxyConfig(inputs), mode: 0o600 }] },
     settings: { KillMode: "mixed", SuccessExitStatus: "143" },
   });
 }

@@ -32,8 +32,11 @@ export const defineWorker = (duties: readonly Duty[]): Charm =>
       const refusal = control.refusal();
       if (refusal) return blocked(`the control plane refused its request: ${refusal}`);
       const servers = control.apiEndpoints();
-      if (servers.length > 0) await runApiProxy(host, servers, caPath);
       const tokens = control.credentials();
+      if (servers.length > 0) {
+        await runApiProxy(host, { endpoints: servers, caPath, token: tokens?.client });
+        control.reportCheckWithToken();
+      }
       const dns = control.dns();
       // In a rotation the new tokens are awaited, so that one restart takes them and the new certificate.
       if (!tokens || tokens.epoch < cluster.epoch) return waiting("credentials", { on: control });
