@@ -14,7 +14,7 @@ import { allDone, Mutex } from "../../system/concurrency.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
 import type { AgentInstall, ClusterHandle, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
-import { checkMachine } from "./checks.ts";
+import { checkMachine } from "./checks/checks.ts";
 import { attachImage, prepareDisk } from "./disk.ts";
 import { closeFirewall, openFirewall } from "./firewall.ts";
 import { ensureImage, imagePath } from "./image.ts";

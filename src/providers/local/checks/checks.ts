@@ -1,16 +1,16 @@
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
-import { overlaps } from "../../basics/cidr.ts";
-import { providerOf } from "../../spec/provider.ts";
-import { machineCount, rangesOf } from "../../spec/rules.ts";
-import type { Spec } from "../../spec/spec.ts";
-import { findProgram, readIfPresent } from "../../system/files.ts";
-import { run } from "../../system/processes/run.ts";
-import { ok, problem } from "../preflight.ts";
-import type { Finding } from "../provider.ts";
-import { forwardingIsOn } from "./firewall.ts";
-import { imagePath } from "./image.ts";
-import { hostNumbers, linkPrefix, routedRanges } from "./network.ts";
+import { overlaps } from "../../../basics/cidr.ts";
+import { providerOf } from "../../../spec/provider.ts";
+import { machineCount, rangesOf } from "../../../spec/rules.ts";
+import type { Spec } from "../../../spec/spec.ts";
+import { findProgram, readIfPresent } from "../../../system/files.ts";
+import { run } from "../../../system/processes/run.ts";
+import { ok, problem } from "../../preflight.ts";
+import type { Finding } from "../../provider.ts";
+import { forwardingIsOn } from "../firewall.ts";
+import { imagePath } from "../image.ts";
+import { hostNumbers, linkPrefix, routedRanges } from "../network.ts";
 
 const packages = {
   runc: "runc",
