@@ -2,7 +2,6 @@
 apiVersion: keelson/v1
 name: demo
 engine: kubernetes
-version: 1.34
 provider: local
 nodeGroups:
   control:

@@ -49,10 +49,12 @@ export const timeTaken = (): string => (performance.now() < 950 ? "under 1 s" : 
 export async function finish(
   link: Link,
   options: ChangeOptions,
-  { cluster, changes }: Plan,
+  { cluster, changes, warnings = [] }: Plan,
   extra: object = {},
 ): Promise<void> {
   const { about = [] } = options;
+  // A wait shows them itself, among the other warnings that the cluster records.
+  if (!options.wait) for (const warning of warnings) note(printable(`! ${cluster}: ${warning}`));
   const status = options.wait
     ? await waitFor(link, cluster, settled(about), options.timeout)
     : (await link.client.call("Clusters.Status", { cluster })).status;

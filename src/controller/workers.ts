@@ -5,6 +5,7 @@ import { autoRepair } from "./machines/auto-repair.ts";
 import { healthCheck } from "./machines/health-check.ts";
 import { operators } from "./operators/worker.ts";
 import { provisioner } from "./provisioner/provisioner.ts";
+import { upgrades } from "./upgrades/worker.ts";
 
 /** The controller runs each of these for each cluster. A new job is one file, and one line here. */
 export const workers = [
@@ -15,4 +16,5 @@ export const workers = [
   healthCheck,
   certificateRenewal,
   autoRepair,
+  upgrades,
 ] as const;

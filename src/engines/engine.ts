@@ -2,10 +2,11 @@ import type { HostRequirements } from "../host/requirements.ts";
 import type { Level } from "../model/access/access.ts";
 import type { Topology } from "../model/plan/topology.ts";
 import type { ResolvedEndpoint } from "../model/plan/user-applications.ts";
-import type { Data } from "../model/state/entities.ts";
+import type { ComponentRecord, Data } from "../model/state/entities.ts";
 import type { Draft, State } from "../model/state/state.ts";
 import type { Milestone } from "../model/status/summarize.ts";
 import type { Identity } from "../pki/certificates.ts";
+import type { Components, SourceChoice } from "../releases/components.ts";
 import type { Options } from "../sdk/options.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
 import type { RestartRule } from "./restarts.ts";
@@ -21,15 +22,30 @@ export interface ClientAccess {
   readonly namespace?: string;
 }
 
+/** Chooses the versions of a cluster's components, and tells how far its machines have got with a step. */
+export interface Versioning {
+  /** With no version, this gives the newest release that the source has. */
+  forNew(version: string | undefined, choice: SourceChoice): Components;
+  /** `etcd` is the version that made the backup's snapshot, if the backup says. */
+  forRestore(version: string, etcd: string | undefined, choice: SourceChoice): Components;
+  warningForNew(asked: string | undefined, given: Components, choice: SourceChoice, now: number): string | undefined;
+  /** Returns the record with the steps that `up` would take. It refuses a version that the cluster cannot reach. */
+  revise(state: State, record: ComponentRecord, version: string | undefined, choice: SourceChoice): ComponentRecord;
+  /** Tells whether every member of the cluster's store has saved the snapshot with this label. */
+  hasSnapshot(state: State, label: string): boolean;
+  /** Tells whether every machine has said that it has made this step. */
+  hasTaken(state: State, from: Components, to: Components): boolean;
+}
+
 /** What it takes to check and plan a cluster, whether Keelson builds it or not. */
 export interface ClusterKind {
   /** The certificate authorities that each cluster gets. */
   readonly authorities: readonly string[];
   check(spec: Spec): SpecProblem[];
-  /** The exact version to run, if it has one. Refuses one that the running cluster cannot reach in one step. */
-  resolveVersion(wanted: string | undefined, running?: State): string | undefined;
+  /** A kind of cluster has this only if Keelson supplies its programs. Each such cluster then has a record. */
+  readonly versioning?: Versioning;
   /** `hasOperators` says that some of the user's applications run in pods. */
-  expand(spec: Spec, hasOperators?: boolean): Topology;
+  expand(spec: Spec, record: ComponentRecord | undefined, hasOperators?: boolean): Topology;
   /** The endpoints of its own applications that users' charms may relate to. */
   publicEndpoints?(spec: Spec): ResolvedEndpoint[];
   /** Whether the nodes have all that an operator pod needs. */

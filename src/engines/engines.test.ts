@@ -2,6 +2,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { portsInUse } from "../host/requirements.ts";
+import { releases } from "../releases/releases.ts";
 import { parseSpec } from "../spec/cluster-file.ts";
 import { builtInCharms } from "./charms.ts";
 import { checkWithEngine, requireEngine } from "./index.ts";
@@ -20,7 +21,7 @@ describe.each(["kubernetes", "swarm"])("%s", (name) => {
           checkWithEngine,
         );
         const engine = requireEngine(spec);
-        check(engine, spec, engine.expand({ ...spec, version: engine.resolveVersion(undefined) }));
+        check(engine, spec, engine.expand(spec, { running: releases.at(-1).upstream, ahead: [], snapshot: "label" }));
       }),
       { seed: 1, numRuns: 25 },
     );

@@ -20,7 +20,6 @@ function check(spec: Spec): SpecProblem[] {
 export const existingCluster: ClusterKind = {
   authorities: [],
   check,
-  resolveVersion: () => undefined,
   expand: () => ({ applications: [], relations: [], artifacts: [] }),
   milestones: () => [],
   optionsOf: () => ({}),

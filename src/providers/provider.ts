@@ -3,6 +3,7 @@ import type { Progress } from "../artifacts/download.ts";
 import type { Access } from "../clients/kubernetes/client.ts";
 import type { Architecture, Blob, Cluster, Machine, Node } from "../model/state/entities.ts";
 import type { Power } from "../model/status/machine-condition.ts";
+import type { Components } from "../releases/components.ts";
 import type { Credentials } from "../rpc/dial.ts";
 import type { CloudLogin } from "../spec/cloud-login.ts";
 import type { Spec } from "../spec/spec.ts";
@@ -25,6 +26,8 @@ export type MachineRef = Pick<Machine, "name" | "group" | "host" | "node">;
 export interface ClusterHandle extends ClusterRef {
   /** Aborts when the work in hand is no longer wanted. */
   readonly signal: AbortSignal;
+  /** The machines of a Kubernetes cluster run these. */
+  readonly components?: Components;
   machines(): readonly Machine[];
   recall(key: string): string | undefined;
   remember(key: string, value: string | undefined): Promise<void>;

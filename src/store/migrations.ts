@@ -2,11 +2,12 @@ import { KeelsonError } from "../basics/errors.ts";
 import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { purgeValues } from "./purge-values.ts";
+import { recordComponents } from "./record-components.ts";
 
 interface Migration {
   /** This does what cannot be done in a transaction. It is done again if the migration is cut off. */
   prepare?(database: Database, keyring: Keyring): Promise<void>;
-  change(transaction: Database): Promise<void>;
+  change(transaction: Database, keyring: Keyring): Promise<void>;
 }
 
 /** A migration's position, from 1, is the format that it makes. A released migration is never edited: add another. */
@@ -80,6 +81,7 @@ const migrations: readonly Migration[] = [
       await schema.dropTable("changes").execute();
     },
   },
+  { change: recordComponents },
 ];
 
 /** Each step runs in one transaction with its record, which Kysely's own migrator does not do on SQLite. */
@@ -106,7 +108,7 @@ export async function migrate(
     if (index < done) continue;
     await step.prepare?.(database, keyring);
     await database.transaction().execute(async (transaction) => {
-      await step.change(transaction);
+      await step.change(transaction, keyring);
       await transaction
         .withTables<{ migrations: { number: number } }>()
         .insertInto("migrations")

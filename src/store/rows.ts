@@ -61,7 +61,7 @@ function entityOf({ cluster, kind, id, body }: Tables["entities"], keyring: Keyr
 }
 
 /** If nothing opens, it is the key that is wrong. Otherwise a row that does not open is damaged. */
-async function checkKey(database: Database, keyring: Keyring): Promise<void> {
+export async function checkKey(database: Database, keyring: Keyring): Promise<void> {
   const settings = await database.selectFrom("settings").selectAll().execute();
   const clusters = await database.selectFrom("entities").selectAll().where("kind", "=", "cluster").execute();
   const sealed = [...settings, ...clusters.map(({ cluster, body }) => ({ name: `${cluster}/cluster/`, value: body }))];

@@ -62,6 +62,7 @@ export async function serve(version) {
     gateway: { ca: authority.certificate, open: async (address) => `https://${address}:1`, close: nothing },
     artifacts: {
       blobs: { has: () => true },
+      source: async () => ({ source: "upstream", reason: "KEELSON_SOURCE is upstream", hint: "" }),
       fetch: async (ids) => new Map(ids.map((id) => [id, { sha256: sha256(id), size: 1 }])),
     },
     clusterFiles: { remove: nothing },

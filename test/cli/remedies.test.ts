@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { createProgram } from "../../src/cli/program/program.ts";
 import { checkWithEngine, kindOf, settableOptions } from "../../src/engines/index.ts";
+import { releases } from "../../src/releases/releases.ts";
 import { parseSpec } from "../../src/spec/cluster-file.ts";
 import { repository } from "../support/site.ts";
 
@@ -41,7 +42,7 @@ test.each(["kubernetes", "swarm"])("an option that %s works out leads only to a 
   const schema = JSON.parse(readFileSync(join(repository, "schema/cluster.schema.json"), "utf8"));
   const spec = parseSpec({ name: "demo", engine, nodeGroups: { control: { role: "control-plane" } } }, checkWithEngine);
   const fields = kindOf(spec)
-    .expand(spec, true)
+    .expand(spec, { running: releases.at(-1).upstream, ahead: [] }, true)
     .applications.flatMap(({ name, config }) =>
       Object.keys(config)
         .filter((option) => !settableOptions(spec, name).includes(option))

@@ -1,7 +1,8 @@
 import * as z from "zod";
-import { applyEdit, clearFaults } from "../../controller/edits/edits.ts";
+import { clearFaults, parseEdit } from "../../controller/edits/edits.ts";
 import { destroy } from "../../controller/edits/removals.ts";
 import { asSuperuser } from "../../controller/edits/request.ts";
+import { applySpecAndVersions, sourceFor } from "../../controller/edits/versions.ts";
 import { engineTraits } from "../../engines/traits.ts";
 import type { Change } from "../../model/plan/plan.ts";
 import type { Draft, State } from "../../model/state/state.ts";
@@ -145,6 +146,7 @@ async function upgrade(call: MagnumCall, key: string): Promise<Reply> {
   const record = state.get("magnum", "");
   if (!version) throw invalid("That template has no label kube_tag, so it names no version.");
   if (record?.template) refuseOtherDifferences(await findTemplate(call.controller, record.template), template);
+  const choice = await sourceFor(call.controller.deps.artifacts, state.cluster.spec);
   return change(call, state, (draft) => {
     const { spec } = draft.cluster;
     const labels = { ...clusterLabels(draft), kube_tag: template.labels.kube_tag ?? version };
@@ -153,7 +155,8 @@ async function upgrade(call: MagnumCall, key: string): Promise<Reply> {
       name,
       { ...group, maxUnavailable: max_batch_size ?? group.maxUnavailable },
     ]);
-    return applyEdit(draft, { ...spec, version, nodeGroups: { ...spec.nodeGroups, ...Object.fromEntries(workers) } });
+    const nodeGroups = { ...spec.nodeGroups, ...Object.fromEntries(workers) };
+    return applySpecAndVersions(draft, parseEdit(draft, { ...spec, version, nodeGroups }), "command", choice);
   });
 }
 

@@ -41,6 +41,11 @@ export class Progress {
     for (const { label } of items) this.told.add(label);
     if (this.status && !this.live) for (const { label } of items) this.line(`✔ ${label} (${this.elapsed()})`);
     this.status = status;
+    const step = status.upgrade?.stage === "moving" ? status.upgrade.message : undefined;
+    if (step && !this.told.has(step)) {
+      this.told.add(step);
+      this.line(printable(step));
+    }
     this.report(status.message);
   }
 

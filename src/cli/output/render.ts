@@ -12,6 +12,7 @@ import {
   type MachineSummary,
   speaksForItself,
   type UnitSummary,
+  type UpgradeSummary,
   warningsIn,
 } from "../../model/status/status.ts";
 import type { Cause } from "../../model/status/why.ts";
@@ -60,8 +61,14 @@ function section<T extends { name: string }>(
   return [head + names, ...items.filter((item) => all || !isWell(item)).flatMap(line)];
 }
 
+const renderWarning = (message: string, paint: Paint): string => `${paint("yellow", "warning:")} ${printable(message)}`;
+
 export const renderWarnings = (status: ClusterStatus, paint: Paint): string[] =>
-  warningsIn(status).map(({ message }) => `${paint("yellow", "warning:")} ${printable(message)}`);
+  warningsIn(status).map(({ message }) => renderWarning(message, paint));
+
+function upgradeLines({ message, remaining }: UpgradeSummary, paint: Paint): string[] {
+  return [`  ${printable(message)}`, ...remaining.map((step) => paint("dim", `  then ${printable(step)}`))];
+}
 
 /** Healthy things fold into one line, so that faults stand out. */
 export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, now: number): string {
@@ -89,6 +96,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
   return [
     `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${engineIn(status)} on ${status.provider}`)}`,
     ...(status.message ? [`  ${printable(status.message)}`] : []),
+    ...(status.upgrade ? upgradeLines(status.upgrade, paint) : []),
     ...(groups.length > 0 ? ["", "Machines"] : []),
     ...groups.flatMap((group) =>
       section(
@@ -171,8 +179,10 @@ export function renderChanges(changes: readonly Change[], paint: Paint): string 
   return changes.map(line).join("\n");
 }
 
-export function renderPlan({ cluster, changes }: Plan, paint: Paint): string {
-  return changes.length === 0
-    ? `${cluster} has no changes.`
-    : `${cluster} has ${plural(changes.length, "change")}:\n${renderChanges(changes, paint)}`;
+export function renderPlan({ cluster, changes, warnings = [] }: Plan, paint: Paint): string {
+  const body =
+    changes.length === 0
+      ? `${cluster} has no changes.`
+      : `${cluster} has ${plural(changes.length, "change")}:\n${renderChanges(changes, paint)}`;
+  return [body, ...warnings.map((warning) => renderWarning(warning, paint))].join("\n");
 }

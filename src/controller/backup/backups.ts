@@ -37,10 +37,12 @@ function volumesOf(state: State): BackupHeader["leftOut"] {
 
 /** All of the store's part is read at one moment, and the files afterwards. */
 function contentOf({ deps }: BackupNeeds, state: State, snapshot: Snapshot): AsyncIterable<Uint8Array> {
-  const { uuid, spec } = state.cluster;
+  const { uuid, spec, components } = state.cluster;
   const applicationData = JSON.stringify(applicationDataOf(state));
   const header: BackupHeader = {
-    spec,
+    // An upgrade that has not reached Kubernetes yet is no part of the backup.
+    spec: { ...spec, version: components?.running.kubernetes },
+    components: components?.running,
     authorities: Object.fromEntries(state.entries("authority")),
     secrets: requireEngine(spec).backup.secrets(state),
     cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
@@ -105,7 +107,8 @@ export async function restoreBackup(
   const reader = new ByteReader(content);
   const header = parseHeader(await reader.line(longestHeader));
   const { authorities, secrets, snapshot, images } = header;
-  const spec = parseSpec(header.spec, checkWithEngine);
+  // The version is judged when the components are chosen, as a backup may hold one that is no longer offered.
+  const spec = parseSpec(header.spec, (parsed) => checkWithEngine({ ...parsed, version: undefined }));
   services.clusters.refuseTaken(spec.name);
   const uuid = newUuid();
   try {
@@ -119,13 +122,14 @@ export async function restoreBackup(
       if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
     }
     const applicationData = header.applicationData && (await readApplicationData(reader, header.applicationData));
-    const { backup } = requireEngine(spec);
+    const { backup, versioning } = requireEngine(spec);
     return await services.clusters.found(
       spec,
       { actor, levelOn: asSuperuser, confirmed: [], dryRun: false, cloud: header.cloud, charms },
       {
         uuid,
         authorities,
+        components: (choice) => versioning?.forRestore(spec.version ?? "", header.components?.etcd, choice),
         seed(draft) {
           // This renumbers the relations, so it comes before the engine writes to any.
           if (applicationData) restoreApplicationData(draft, applicationData);

@@ -6,6 +6,7 @@ import { applyCommit } from "../../model/commits/commit.ts";
 import { createCluster } from "../../model/plan/plan.ts";
 import { Draft, Snapshot } from "../../model/state/state.ts";
 import { machineView } from "../../model/views/visibility.ts";
+import { findRelease } from "../../releases/minors.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { deploy, editApplication, removeApplication, removeRelation } from "./applications.ts";
 import { applySpec, scale } from "./edits.ts";
@@ -46,7 +47,7 @@ function reset() {
   state = new Snapshot();
   const nodeGroups = { control: { role: "control-plane" }, workers: { role: "worker", count: 2 } };
   const spec = parseSpec({ name: "test", version: "1.34.3", nodeGroups }, checkWithEngine);
-  edit((draft) => [createCluster(draft, "uuid", spec), applySpec(draft, spec, "file")]);
+  edit((draft) => [createCluster(draft, "uuid", spec, findRelease("1.34").upstream), applySpec(draft, spec, "file")]);
   for (const name of Object.keys(metas)) add(name);
 }
 beforeEach(reset);

@@ -7,6 +7,7 @@ import type { Authority } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import { refuseUnfit } from "../../providers/preflight.ts";
 import { type Proposal, providerNamed } from "../../providers/provider.ts";
+import type { Components, SourceChoice } from "../../releases/components.ts";
 import type { CloudLogin } from "../../spec/cloud-login.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import type { Spec } from "../../spec/spec.ts";
@@ -19,11 +20,14 @@ import { defaultCloudSetting, fallbackCloud, isOnCloud, keepCloud } from "./clou
 import { applySpec, clearFaults } from "./edits.ts";
 import type { Request } from "./request.ts";
 import { type Edit, permitted, runEdit } from "./run-edit.ts";
+import { applySpecAndVersions, sourceFor } from "./versions.ts";
 
 /** What a cluster starts with, besides its spec. */
 export interface Inheritance {
   readonly uuid: string;
   readonly authorities?: Readonly<Record<string, Authority>>;
+  /** Without this, the cluster gets the components that any new one would. */
+  components?(choice: SourceChoice): Components | undefined;
   seed(draft: Draft): void;
 }
 
@@ -73,9 +77,10 @@ export class Clusters {
       if (!reaches(request.levelOn(), "superuser")) request = { ...request, cloud: undefined };
       if (!existing) return this.create(spec, request);
       const { uuid } = existing.cluster;
+      const choice = await sourceFor(this.deps.artifacts, spec);
       const edit = (draft: Draft): Change[] => {
         clearFaults(draft);
-        return [...adoptCharms(draft, spec, request.charms), ...applySpec(draft, spec, "file")];
+        return [...adoptCharms(draft, spec, request.charms), ...applySpecAndVersions(draft, spec, "file", choice)];
       };
       // A change that is refused anyway is not worth checking the machines for.
       permitted(this.deps.store.dryRun(uuid), request, edit);
@@ -146,9 +151,12 @@ export class Clusters {
   private async create(wanted: Spec, request: Request, inheritance?: Inheritance): Promise<Plan> {
     const { pki, clock, newUuid } = this.deps;
     const kind = kindOf(wanted);
+    const choice = await sourceFor(this.deps.artifacts, wanted);
+    const running = choice && (inheritance?.components?.(choice) ?? kind.versioning?.forNew(wanted.version, choice));
+    const warning = running && kind.versioning?.warningForNew(wanted.version, running, choice, clock.now());
     const cloud = request.dryRun ? undefined : (request.cloud ?? (await fallbackCloud(this.deps, wanted)));
     const recordWarnings = await this.preflight({ spec: wanted, dryRun: request.dryRun, cloud });
-    const spec = { ...wanted, version: kind.resolveVersion(wanted.version) };
+    const spec = { ...wanted, version: running?.kubernetes };
     const uuid = inheritance?.uuid ?? newUuid();
     const authorities = new Map<string, Authority>();
     for (const name of request.dryRun ? [] : kind.authorities) {
@@ -160,12 +168,13 @@ export class Clusters {
     }
     return this.change(uuid, request, (draft) => {
       const changes = [
-        createCluster(draft, uuid, spec),
+        createCluster(draft, uuid, spec, running),
         ...adoptCharms(draft, spec, request.charms),
         ...applySpec(draft, spec, "file"),
       ];
       for (const [name, authority] of authorities) draft.put("authority", name, authority);
       recordWarnings(draft);
+      if (warning) draft.record(spec.name, warning, "warning");
       keepCloud(draft, cloud);
       inheritance?.seed(draft);
       return changes;

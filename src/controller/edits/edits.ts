@@ -9,18 +9,24 @@ import { restartsBetween } from "../../engines/restarts.ts";
 import { type Change, type Intent, planChanges } from "../../model/plan/plan.ts";
 import { EndpointResolver } from "../../model/plan/user-applications.ts";
 import type { Draft, State } from "../../model/state/state.ts";
+import type { Components } from "../../releases/components.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
 
 export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =>
   new EndpointResolver(state, spec, kindOf(spec).publicEndpoints?.(spec) ?? []);
 
-export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]): Change[] {
-  const kind = kindOf(wanted);
-  const spec = { ...wanted, version: kind.resolveVersion(wanted.version, draft) };
+/**
+ * This moves no version: the topology follows the cluster's record of its components. With `goal`, the restarts
+ * include those on the way to these components.
+ */
+export function applySpec(draft: Draft, spec: Spec, source: Intent["source"], goal?: Components): Change[] {
+  const kind = kindOf(spec);
+  const { components: record } = draft.cluster;
   const userApplications = endpointResolverOf(draft, spec).expand();
   const own = kind.expand(
     spec,
+    record,
     userApplications.applications.some(({ operated }) => operated),
   );
   const topology = {
@@ -28,7 +34,8 @@ export function applySpec(draft: Draft, wanted: Spec, source: Intent["source"]):
     relations: [...own.relations, ...userApplications.relations],
     artifacts: own.artifacts,
   };
-  const restarts = restartsBetween(kind.restartRules, draft.cluster.spec, spec);
+  const before = { spec: draft.cluster.spec, components: record?.running };
+  const restarts = restartsBetween(kind.restartRules, before, { spec, components: goal ?? record?.running });
   return [...planChanges(draft, { spec, topology, source }), ...restarts];
 }
 

@@ -53,8 +53,9 @@ export async function runEdit(
       if (!surveys && needsSurvey(edits)) throw new SurveyNeeded();
       const changes = surveys ? [...edits, ...review(draft, edits, surveys)] : edits;
       const plan = confirmedPlan(draft.cluster.name, changes, request);
+      const warnings = draft.events.filter(({ level }) => level === "warning").map(({ message }) => message);
       recordChanges(draft, changes);
-      return plan;
+      return warnings.length > 0 ? { ...plan, warnings } : plan;
     };
     return request.dryRun ? run(store.dryRun(uuid)) : store.transact(uuid, request.actor, run);
   };

@@ -18,6 +18,9 @@ export function handleOf(
     get spec() {
       return state.cluster.spec;
     },
+    get components() {
+      return state.cluster.components?.running;
+    },
     machines: () => state.all("machine"),
     recall: (key) => state.get("memo", key)?.value,
     remember: (key, value) =>

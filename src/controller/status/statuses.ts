@@ -1,8 +1,8 @@
 import { kindOf } from "../../engines/index.ts";
 import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts";
-import type { Draft, State } from "../../model/state/state.ts";
+import type { State } from "../../model/state/state.ts";
 import { type ClusterGlance, type ClusterStatus, glanceAt, type WorkerFailure } from "../../model/status/status.ts";
-import { summarize } from "../../model/status/summarize.ts";
+import { isReadyAsItIs, type Observations, summarize } from "../../model/status/summarize.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { releaseOf } from "../../spec/spec.ts";
 import { pause } from "../../system/clock.ts";
@@ -17,15 +17,6 @@ const burst = 25;
 const mostPauses = 20;
 /** Agents retry every two seconds, so this long after a start the controller has heard from all that are well. */
 const reconnectionTime = 5000;
-
-/** Once every machine runs the new version, none needs an older one. Returns whether there was any. */
-function dropOldPrograms(draft: Draft): boolean {
-  const { spec } = draft.cluster;
-  const { artifacts } = kindOf(spec).expand(spec);
-  const old = draft.entries("artifact").filter(([id, { application }]) => !application && !artifacts.includes(id));
-  for (const [id] of old) draft.delete("artifact", id);
-  return old.length > 0;
-}
 
 /** How clusters stand, now and as they change. */
 export class Statuses {
@@ -81,13 +72,23 @@ export class Statuses {
     this.signals.notify(uuid);
   }
 
-  look(state: State): ClusterStatus {
-    const { uuid, spec } = state.cluster;
-    const status = summarize(state, {
+  private observe({ cluster: { uuid, spec } }: State): Observations {
+    return {
+      now: this.deps.clock.now(),
       presenceOf: (machine) => this.agents.presenceOf(uuid, machine),
       activity: [...(this.activities.get(uuid)?.values() ?? [])].join("; "),
       milestones: kindOf(spec).milestones(spec),
-    });
+    };
+  }
+
+  /** Tells whether the cluster would be ready if no step of an upgrade were left. */
+  isReadyAsItIs(state: State): boolean {
+    return isReadyAsItIs(state, this.observe(state));
+  }
+
+  look(state: State): ClusterStatus {
+    const { uuid } = state.cluster;
+    const status = summarize(state, this.observe(state));
     const failingWorkers = this.workerFailures.get(uuid);
     return failingWorkers ? { ...status, failingWorkers } : status;
   }
@@ -97,13 +98,11 @@ export class Statuses {
     const { uuid, name, spec, readyVersion } = state.cluster;
     const status = this.look(state);
     if (!status.platformReady || readyVersion === releaseOf(spec)) return status;
-    const hasPruned = await this.deps.store.transact(uuid, controllerActor, (draft) => {
-      if (!draft.update("cluster", "", { readyVersion: releaseOf(spec) })) return false;
-      draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");
-      // A further upgrade may have been stored since this status was made.
-      return releaseOf(draft.cluster.spec) === releaseOf(spec) && dropOldPrograms(draft);
+    await this.deps.store.transact(uuid, controllerActor, (draft) => {
+      if (draft.update("cluster", "", { readyVersion: releaseOf(spec) }))
+        draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");
     });
-    return hasPruned && state.exists ? this.look(state) : status;
+    return status;
   }
 
   /** Waits until the status differs from the one stamped `after`. */

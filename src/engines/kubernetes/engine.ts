@@ -5,7 +5,6 @@ import { bindingNames, writersNamespace } from "../../charms/kubernetes/control-
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { machinePaths } from "../../host/paths.ts";
 import { commonNameOf, owner } from "../../model/state/access-list.ts";
-import { wasFetched } from "../../model/state/builds.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
@@ -17,7 +16,8 @@ import { hostRequirements } from "./host-requirements.ts";
 import { authorities } from "./profiles.ts";
 import { restartRules } from "./restarts.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
-import { resolveVersion, versionProblem } from "./versions.ts";
+import { kubernetesVersioning } from "./versioning.ts";
+import { versionProblem } from "./versions.ts";
 
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
   const message = spec.version && versionProblem(spec.version);
@@ -36,6 +36,7 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
 export const kubernetesEngine: Engine = {
   authorities: Object.values(authorities),
   check: (spec) => [...problemsOf(spec)],
+  versioning: kubernetesVersioning,
   expand,
   canOperate,
   preload: (spec, pathOf) =>
@@ -46,14 +47,6 @@ export const kubernetesEngine: Engine = {
   restartRules,
   imageImport: { application: "containerd", command: [...importCommand, "-"] },
   backup: kubernetesBackup,
-
-  resolveVersion(wanted, running) {
-    if (!running) return resolveVersion(wanted);
-    const { spec, readyVersion: settled } = running.cluster;
-    // No machine can be running a version that was never fetched.
-    const reached = wasFetched(running.get("artifact", `kube-apiserver@${spec.version}`)) ? spec.version : settled;
-    return resolveVersion(wanted, { reached, settled });
-  },
 
   publicEndpoints: (spec) => [
     {

@@ -1,14 +1,16 @@
 import { machineCount } from "../../spec/rules.ts";
-import { groupOption, type RestartRule } from "../restarts.ts";
+import { groupOption, type RestartRule, versionOf } from "../restarts.ts";
 
 export const restartRules: readonly RestartRule[] = [
+  { setting: versionOf("containerd", "runc", "cni", "pause"), services: ["containerd"] },
+  { setting: versionOf("etcd"), role: "control-plane", services: ["etcd"] },
   {
-    setting: ({ version }) => version,
+    setting: versionOf("kubernetes"),
     role: "control-plane",
     services: ["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
   },
   {
-    setting: ({ version }) => version,
+    setting: versionOf("kubernetes"),
     services: ["kubelet", "kube-proxy"],
     // The pods of a cluster's only node would have nowhere to go.
     drains: ({ nodeGroups }) => machineCount(Object.entries(nodeGroups)) > 1,

@@ -5,7 +5,9 @@ import { nodeOptions } from "../../charms/kubernetes/node/options.ts";
 import { agentArtifacts, artifactPath } from "../../host/paths.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import { buildOf } from "../../model/state/builds.ts";
+import type { ComponentRecord } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
+import { etcdPrograms } from "../../releases/etcd-facts.ts";
 import type { Charm } from "../../sdk/charm.ts";
 import type { Options } from "../../sdk/options.ts";
 import { baseImage, operatorImage } from "../../spec/operator-images.ts";
@@ -17,7 +19,6 @@ import { type CharmEndpoint, relate } from "../relate.ts";
 import { addonApplications, addonArtifacts, addonDutyConfig, addonImageConfig, addonRelations } from "./addons.ts";
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
-import { etcdVersion } from "./versions.ts";
 
 const kubernetesPrograms = [
   "kube-apiserver",
@@ -35,13 +36,14 @@ export const optionsOf = ({ role }: NodeGroup): Options =>
 
 const pluginsOf = (spec: Spec): Charm[] => networkCharms.filter(({ name }) => networksOf(spec).includes(name));
 
-function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applications"] {
+function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boolean): Topology["applications"] {
+  const { running, snapshot } = record;
   const { podCidr, serviceCidr, defaultCni = "", nodePortAddresses } = spec.network;
   const control = controlGroupOf(spec);
   const network = { "external-network": networksOf(spec).length === 0 };
   const node = {
     ...network,
-    version: spec.version ?? "",
+    version: running.kubernetes,
     "pod-cidr": podCidr,
     "service-cidr": serviceCidr,
     "default-cni": defaultCni,
@@ -57,7 +59,12 @@ function applicationsOf(spec: Spec, hasOperators: boolean): Topology["applicatio
     certificates: {},
   });
   return [
-    { ...builtIn(etcd), group: control, config: { version: etcdVersion }, certificates: etcdProfiles },
+    {
+      ...builtIn(etcd),
+      group: control,
+      config: { version: running.etcd, ...(snapshot && { snapshot }) },
+      certificates: etcdProfiles,
+    },
     ...Object.entries(spec.nodeGroups).map(([name, group]) => {
       const config = { ...configOf(spec, group, optionsOf(group)), ...node };
       return name === control
@@ -116,16 +123,17 @@ export function canOperate(state: State): boolean {
   });
 }
 
-export function expand(spec: Spec, hasOperators = false): Topology {
+export function expand(spec: Spec, record: ComponentRecord | undefined, hasOperators = false): Topology {
+  if (!record) throw new Error(`${spec.name} has no record of its components`);
+  const { running } = record;
   return {
-    applications: applicationsOf(spec, hasOperators),
+    applications: applicationsOf(spec, record, hasOperators),
     relations: relationsOf(spec),
     artifacts: [
       ...Object.values(agentArtifacts),
       tokenWebhookArtifact,
-      ...kubernetesPrograms.map((name) => `${name}@${spec.version}`),
-      `etcd@${etcdVersion}`,
-      `etcdctl@${etcdVersion}`,
+      ...kubernetesPrograms.map((name) => `${name}@${running.kubernetes}`),
+      ...etcdPrograms(running.etcd).map((name) => `${name}@${running.etcd}`),
       ...addonArtifacts(spec),
     ],
   };

@@ -107,7 +107,6 @@ const restartRules: readonly RestartRule[] = [
 export const swarmEngine: Engine = {
   authorities: [authority],
   check: (spec) => [...problemsOf(spec)],
-  resolveVersion: () => undefined,
   expand,
   hostRequirements,
   optionsOf,

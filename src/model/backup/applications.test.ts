@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { deploy, removeApplication } from "../../controller/edits/applications.ts";
 import { applySpec } from "../../controller/edits/edits.ts";
 import { checkWithEngine } from "../../engines/index.ts";
+import { findRelease } from "../../releases/minors.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { charmMetaSchema } from "../charm-meta/charm-meta.ts";
 import { applyCommit } from "../commits/commit.ts";
@@ -32,7 +33,7 @@ function planned(workers, first = 0) {
   const draft = new Draft(new Snapshot(), 0);
   const nodeGroups = { control: { role: "control-plane" }, workers: { role: "worker", count: workers } };
   const spec = parseSpec({ name: "test", version: "1.34.3", nodeGroups }, checkWithEngine);
-  createCluster(draft, "uuid", spec);
+  createCluster(draft, "uuid", spec, findRelease("1.34").upstream);
   const sequences = { relation: first, "unit:db": first, "unit:web": first, "unit:probe": first };
   draft.update("cluster", "", { sequences });
   applySpec(draft, spec, "file");

@@ -4,6 +4,7 @@
  */
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
+import { componentNames } from "../../releases/components.ts";
 import { cloudLoginSchema } from "../../spec/cloud-login.ts";
 import { holdingKinds } from "../safety.ts";
 
@@ -25,6 +26,8 @@ const headerSchema = z.object({
   leftOut: z.array(z.object({ kind: z.enum(holdingKinds), name: z.string(), node: z.string() })).optional(),
   /** This says why its snapshot may be older than the backup itself. */
   doubt: z.string().optional(),
+  /** These are the highest versions that any machine may have run. A backup without them was made on etcd 3.4. */
+  components: z.record(z.enum(componentNames), z.string()).optional(),
 });
 
 export type BackupHeader = z.output<typeof headerSchema>;

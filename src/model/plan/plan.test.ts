@@ -1,8 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { applySpec, configure, scale } from "../../controller/edits/edits.ts";
+import { configure, scale } from "../../controller/edits/edits.ts";
 import { removeMachine } from "../../controller/edits/removals.ts";
+import { applySpecAndVersions } from "../../controller/edits/versions.ts";
 import { checkWithEngine } from "../../engines/index.ts";
+import { findRelease } from "../../releases/minors.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { applyCommit } from "../commits/commit.ts";
 import { invalidationOf } from "../commits/invalidation.ts";
@@ -30,7 +32,7 @@ class Model {
   lastWrites = [];
 
   constructor(spec = specOf()) {
-    this.edit((draft) => createCluster(draft, "uuid", { ...spec, version: "1.34.3" }));
+    this.edit((draft) => createCluster(draft, "uuid", { ...spec, version: "1.34.3" }, findRelease("1.34").upstream));
     this.up(spec);
   }
 
@@ -43,7 +45,7 @@ class Model {
   }
 
   up(spec) {
-    const changes = this.edit((draft) => applySpec(draft, spec, "file"));
+    const changes = this.edit((draft) => applySpecAndVersions(draft, spec, "file", { source: "upstream" }));
     const writes = this.lastWrites;
     this.edit((draft) => {
       for (const { name, number } of draft.all("machine"))

@@ -3,6 +3,7 @@
 import { hostKey, withoutPasswords } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
 import { shapeOf } from "../../providers/traits.ts";
+import type { Components } from "../../releases/components.ts";
 import { diffSpecs, fixedPartsOf, type SettingChange } from "../../spec/policy/diff.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
@@ -15,7 +16,7 @@ import { relationKey, type Topology } from "./topology.ts";
 
 export interface Change {
   readonly action: "add" | "change" | "remove";
-  /** A `restart` is named after its node group. */
+  /** A `restart` is named after its node group, and an `upgrade` after the part of the cluster that it moves. */
   readonly kind:
     | "cluster"
     | "setting"
@@ -23,6 +24,7 @@ export interface Change {
     | "application"
     | "charm"
     | "relation"
+    | "upgrade"
     | "restart"
     | "volume"
     | "pod";
@@ -39,6 +41,8 @@ export interface Plan {
   readonly changes: readonly Change[];
   /** A digest of the changes. Given back as `expect`, it has any other plan refused. */
   readonly stamp?: string;
+  /** These do not stop the plan. The field is left out if there are none. */
+  readonly warnings?: readonly string[];
 }
 
 export interface Intent {
@@ -202,10 +206,11 @@ function* planRelations(draft: Draft, { relations }: Topology): Generator<Change
   }
 }
 
-export function createCluster(draft: Draft, uuid: string, spec: Spec): Change {
+export function createCluster(draft: Draft, uuid: string, spec: Spec, running?: Components): Change {
   const { name } = spec;
   const fresh = { life: "alive", createdAt: draft.now, sequences: {}, epoch: 0 } as const;
-  draft.put("cluster", "", { uuid, name, spec, applied: spec, ...fresh });
+  const components = running && { running, ahead: [] };
+  draft.put("cluster", "", { uuid, name, spec, applied: spec, components, ...fresh });
   return {
     action: "add",
     kind: "cluster",

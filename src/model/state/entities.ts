@@ -1,6 +1,7 @@
 /** What the store keeps for a cluster. These shapes are a stored format: changing one needs a migration. */
 
 import type { ServerShape } from "../../providers/provider-traits.ts";
+import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
 import type { Holding } from "../safety.ts";
@@ -27,6 +28,20 @@ export interface Fault {
   readonly permanent: boolean;
 }
 
+/** The record says which versions a cluster runs. Its charms are told these, and never the table's. */
+export interface ComponentRecord {
+  /** The machines run these, or are moving to them while `previous` is set. */
+  readonly running: Components;
+  /** While a step is under way, this holds what the cluster ran before it. */
+  readonly previous?: Components;
+  /** This holds the components after each step that `up` has shown and that has not begun. */
+  readonly ahead: readonly Components[];
+  /** The step that is next, or under way, is behind the snapshot with this label. */
+  readonly snapshot?: string;
+  /** The programs of the steps ahead could not be fetched. */
+  readonly fault?: Fault;
+}
+
 export interface Cluster {
   readonly uuid: string;
   readonly name: string;
@@ -40,6 +55,8 @@ export interface Cluster {
   readonly sequences: Readonly<Record<string, number>>;
   /** The cluster was last ready at this version. While the spec has another, an upgrade is under way. */
   readonly readyVersion?: string;
+  /** Only a Kubernetes cluster that Keelson builds has components. */
+  readonly components?: ComponentRecord;
   /** The epoch rises with each rotation of certificates and tokens. */
   readonly epoch: number;
   /** By this time the first certificate of this epoch will have used two thirds of its life. */

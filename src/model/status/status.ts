@@ -1,4 +1,5 @@
 /** What `status` prints as JSON. Fields and enum values may be added, and none removed. Times are ISO 8601. */
+import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { Life, UnitStatus } from "../state/entities.ts";
 
@@ -95,11 +96,27 @@ export interface WorkerFailure {
   readonly since: string;
 }
 
+export interface UpgradeSummary {
+  /** The step that is under way, or else the next. */
+  readonly step: string;
+  /** A step is `waiting` for its programs or for the cluster to be ready, and has `failed` if a download has. */
+  readonly stage: "waiting" | "snapshot" | "moving" | "failed";
+  readonly message: string;
+  readonly hint: string;
+  /** These steps come after it. */
+  readonly remaining: readonly string[];
+}
+
 export interface ClusterStatus {
   readonly name: string;
   readonly uuid: string;
   readonly engine: Spec["engine"];
+  /** During an upgrade, this is the version that the cluster is on its way to. */
   readonly version: string;
+  /** The machines run these, or are moving to them in the present step. Swarms and existing clusters have none. */
+  readonly components?: Components;
+  /** This is left out unless an upgrade is under way. */
+  readonly upgrade?: UpgradeSummary;
   readonly provider: Spec["provider"]["type"];
   readonly state: ClusterCondition;
   /** The cluster itself is ready, however the user's applications stand. */

@@ -1,17 +1,20 @@
 import { byName, plural } from "../../basics/names.ts";
 import { providerTraits } from "../../providers/traits.ts";
+import { endOfLifeWarning } from "../../releases/end-of-life.ts";
 import { releaseOf, type Spec } from "../../spec/spec.ts";
 import { unavailableIn } from "../plan/permits.ts";
 import { relationKey } from "../plan/topology.ts";
 import { statusOfClaims, worstOf } from "../state/application-status.ts";
 import { architecturesOf, isFetchedFor } from "../state/builds.ts";
-import type { Machine, Unit, UnitStatus } from "../state/entities.ts";
+import { isUpgrading, wantedOf } from "../state/components.ts";
+import type { Cluster, Machine, Unit, UnitStatus } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { operatedAt } from "../views/placement.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
 import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
+import { summarizeUpgrade } from "./upgrade.ts";
 
 /** A line of the checklist is done while all units of these applications are active, on machines that are there. */
 export interface Milestone {
@@ -20,6 +23,7 @@ export interface Milestone {
 }
 
 export interface Observations {
+  readonly now: number;
   presenceOf(machine: string): Presence;
   readonly activity: string;
   readonly milestones: readonly Milestone[];
@@ -135,9 +139,16 @@ function conditionOf(
     state.all("departure").length > 0;
   const allRunning = machines.every((machine) => machine.state === "running");
   if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
-  const changing = unfinished || rolling || readyVersion !== releaseOf(spec);
+  const changing = unfinished || rolling || isUpgrading(state.cluster) || readyVersion !== releaseOf(spec);
   const machineAway = machines.some((machine) => isAway(machine.state));
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
+}
+
+/** A cluster that is ready between two steps of an upgrade has not arrived yet. */
+function withUpgrade(cluster: Cluster, condition: ClusterCondition): ClusterCondition {
+  if (condition === "dying" || !isUpgrading(cluster)) return condition;
+  if (cluster.components?.fault) return "failed";
+  return condition === "ready" ? "converging" : condition;
 }
 
 /** Once the cluster itself is ready, the user applications decide. They can degrade it, and never fail it. */
@@ -159,6 +170,12 @@ function warningsOf({ nodeGroups, network }: Spec): string[] {
   return warnings;
 }
 
+/** A cluster that is on its way to a newer release needs no reminder of the one that it leaves. */
+function releaseWarnings({ name, components }: Cluster, now: number): string[] {
+  const warning = components && endOfLifeWarning(name, wantedOf(components).kubernetes, now);
+  return warning ? [warning] : [];
+}
+
 function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
   let nearest: { unit: string; certificate: string; at: number } | undefined;
   for (const [unit, { profiles }] of state.entries("expiry")) {
@@ -168,8 +185,14 @@ function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
   return nearest ? { ...nearest, at: iso(nearest.at) } : null;
 }
 
-export function summarize(state: State, seen: Observations): ClusterStatus {
-  const { name, uuid, spec, fault } = state.cluster;
+interface Parts {
+  readonly machines: readonly MachineSummary[];
+  readonly applications: readonly ApplicationSummary[];
+  /** This is how the cluster itself stands, with no regard to the steps of an upgrade that are left. */
+  readonly condition: ClusterCondition;
+}
+
+function summarizeParts(state: State, seen: Observations): Parts {
   const unavailable = new Map<string, string[]>();
   const inTheWay = (machine: string): string[] => {
     const { group } = state.require("machine", machine);
@@ -194,17 +217,22 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
         .sort((a, b) => byName(a.name, b.name)),
     }))
     .map((application) => withStatus(state, application));
+  const own = applications.filter(({ guest }) => !guest);
+  return { machines, applications, condition: conditionOf(state, machines, own, seen) };
+}
+
+export const isReadyAsItIs = (state: State, seen: Observations): boolean =>
+  summarizeParts(state, seen).condition === "ready";
+
+export function summarize(state: State, seen: Observations): ClusterStatus {
+  const { name, uuid, spec, fault, components } = state.cluster;
+  const { machines, applications, condition } = summarizeParts(state, seen);
   const away = new Set(machines.filter((machine) => isAway(machine.state)).map((machine) => machine.name));
   const works = (unit: UnitSummary): boolean => isHealthy(unit) && !away.has(unit.machine);
   const isDone = (names: readonly string[]): boolean =>
     applications.every((application) => !names.includes(application.name) || application.units.every(works));
   const userApplications = applications.filter(({ guest }) => guest);
-  const platform = conditionOf(
-    state,
-    machines,
-    applications.filter(({ guest }) => !guest),
-    seen,
-  );
+  const platform = withUpgrade(state.cluster, condition);
   const machinesRun = {
     label: plural(machines.length, "machine"),
     done: machines.every((machine) => machine.state === "running"),
@@ -214,12 +242,14 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     uuid,
     engine: spec.engine,
     version: spec.version ?? "",
+    components: components?.running,
+    upgrade: summarizeUpgrade(state.cluster),
     provider: spec.provider.type,
     state: platform === "ready" ? withUserApplications(userApplications) : platform,
     platformReady: platform === "ready",
     message: fault?.message ?? seen.activity,
     fault: fault !== undefined,
-    warnings: warningsOf(spec),
+    warnings: [...releaseWarnings(state.cluster, seen.now), ...warningsOf(spec)],
     nearestExpiry: nearestExpiry(state),
     checklist: [
       ...(providerTraits(spec.provider.type).hasMachines ? [machinesRun] : []),

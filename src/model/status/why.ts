@@ -1,4 +1,4 @@
-import type { ClusterStatus, UnitSummary } from "./status.ts";
+import type { ClusterStatus, UnitSummary, UpgradeSummary } from "./status.ts";
 import { hasOwnTrouble, isHealthy } from "./status.ts";
 
 /** Something that is in the way, with everything that waits on it. */
@@ -17,6 +17,11 @@ type Node = Cause & { blocks: Cause[] };
 
 const severity = (state: string): number => (["failed", "blocked"].includes(state) ? 0 : state === "error" ? 1 : 2);
 
+function causeOfUpgrade(subject: string, { stage, message, hint, remaining }: UpgradeSummary): Cause {
+  const state = stage === "failed" || stage === "waiting" ? stage : "upgrading";
+  return { subject, state, message, hint, since: null, detail: remaining.map((step) => `then ${step}`), blocks: [] };
+}
+
 /** Follows each wait to its root. The worst causes come first. */
 export function explain(status: ClusterStatus): Cause[] {
   const roots: Cause[] = [];
@@ -32,6 +37,7 @@ export function explain(status: ClusterStatus): Cause[] {
       }
     : undefined;
   if (cluster) roots.push(cluster);
+  if (status.upgrade) roots.push(causeOfUpgrade(status.name, status.upgrade));
   for (const { name, message, hint, since } of status.failingWorkers ?? [])
     roots.push({
       subject: `the controller's ${name} worker`,

@@ -17,8 +17,9 @@ import { Progress } from "../../output/progress.ts";
 export async function fetch(file: string, options: Formatted & { arch?: Architecture[] }): Promise<void> {
   const wanted = await readSpec(file);
   const kind = kindOf(wanted);
-  const spec = { ...wanted, version: kind.resolveVersion(wanted.version) };
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonPrograms);
+  const running = kind.versioning?.forNew(wanted.version, await artifacts.source());
+  const spec = { ...wanted, version: running?.kubernetes };
   const provider = providerNamed(createProviders(homeAt(), cacheDirectory()), spec.provider.type);
   refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
 
@@ -45,7 +46,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
     track("programs", async (fetchProgress) => {
       for (const architecture of options.arch ?? [hostArchitecture()]) {
         for (const [id, blob] of await artifacts.fetchThoroughly(
-          kind.expand(spec).artifacts,
+          kind.expand(spec, running && { running, ahead: [] }).artifacts,
           architecture,
           fetchProgress,
         ))

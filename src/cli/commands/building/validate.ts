@@ -1,5 +1,4 @@
 import { plural } from "../../../basics/names.ts";
-import { kindOf } from "../../../engines/index.ts";
 import { machineCount } from "../../../spec/rules.ts";
 import { readSpec } from "../../input/cluster-file.ts";
 import { type Formatted, print } from "../../output/output.ts";
@@ -7,12 +6,10 @@ import { engineIn } from "../../output/render.ts";
 
 export async function validate(file: string, options: Formatted): Promise<void> {
   const spec = await readSpec(file);
-  const version = kindOf(spec).resolveVersion(spec.version);
   const machines = plural(machineCount(Object.entries(spec.nodeGroups)), "machine");
   await print(
     options,
     spec,
-    () =>
-      `${file} is valid: ${spec.name}, ${engineIn({ engine: spec.engine, version })} on ${machines} (${spec.provider.type}).`,
+    () => `${file} is valid: ${spec.name}, ${engineIn(spec)} on ${machines} (${spec.provider.type}).`,
   );
 }
