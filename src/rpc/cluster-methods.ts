@@ -4,6 +4,7 @@ import * as z from "zod";
 import type { Plan } from "../model/plan/plan.ts";
 import type { ClusterEvent, Config } from "../model/state/entities.ts";
 import type { ClusterGlance, ClusterStatus } from "../model/status/status.ts";
+import type { ClusterVersions, Offer } from "../releases/offer.ts";
 import { cloudLoginSchema } from "../spec/cloud-login.ts";
 import type { Spec } from "../spec/spec.ts";
 import { data, line, method, name } from "./method.ts";
@@ -75,6 +76,9 @@ export const clusterMethods = {
     users: z.boolean().default(false),
   }).returns<{ events: ClusterEvent[] }>(),
   "Clusters.Export": method("read", cluster).returns<{ spec: Spec }>(),
+  /** Lists the releases that a cluster can have from this controller. */
+  "Clusters.Releases": method("user", {}).returns<Offer>(),
+  "Clusters.Versions": method("read", cluster).returns<ClusterVersions>(),
   "Clusters.Apply": method("user", {
     spec: z.unknown(),
     cloud: cloudLoginSchema.optional(),

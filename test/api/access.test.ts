@@ -27,6 +27,8 @@ const calls = {
   "Clusters.Status": [readers, { after: "" }],
   "Clusters.Events": [readers],
   "Clusters.Export": [readers],
+  "Clusters.Releases": [users],
+  "Clusters.Versions": [readers],
   "Clusters.Apply": [writers, { spec: { name: cluster } }],
   "Clusters.SetCloud": [superusers],
   "Clusters.Destroy": [admins],

@@ -6,10 +6,12 @@ import { destroy, removeMachine } from "../../controller/edits/removals.ts";
 import { rotate } from "../../controller/identity/rotation.ts";
 import { clientAuthorityOf, issueToUser, serversOf } from "../../controller/identity/signing.ts";
 import { spawnOn } from "../../controller/machines/remote.ts";
+import { versionsOf } from "../../controller/upgrades/options.ts";
 import { engineOf } from "../../engines/index.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
 import { owner } from "../../model/state/access-list.ts";
 import type { State } from "../../model/state/state.ts";
+import { offerFrom } from "../../releases/offer.ts";
 import { withoutSecrets } from "../../spec/policy/secrets.ts";
 import { change, charmsOf } from "./changes.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
@@ -60,6 +62,10 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     const { uuid, spec } = controller.clusters.require(cluster).cluster;
     return { spec: reaches(levelOn(uuid), "write") ? spec : withoutSecrets(spec) };
   },
+  "Clusters.Releases": async (_, { controller: { deps } }) =>
+    offerFrom(await deps.artifacts.source(), deps.clock.now()),
+  "Clusters.Versions": ({ cluster }, { controller }) =>
+    versionsOf(controller.deps, controller.clusters.require(cluster)),
   "Clusters.Apply": async ({ spec, charms, ...request }, call) =>
     call.controller.clusters.apply(spec, {
       ...request,

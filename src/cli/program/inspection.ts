@@ -5,6 +5,7 @@ import { lazily } from "./lazily.ts";
 const code = {
   list: () => import("../commands/inspection/list.ts"),
   status: () => import("../commands/inspection/status.ts"),
+  versions: () => import("../commands/inspection/versions.ts"),
   events: () => import("../commands/inspection/events.ts"),
   logs: () => import("../commands/inspection/logs.ts"),
   report: () => import("../commands/inspection/report.ts"),
@@ -25,6 +26,10 @@ export function addInspection(program: Command): void {
   command(program, "why <name>", "show what a cluster is waiting for, from the root cause", [
     "keelson why demo",
   ]).action(lazily(code.status, "why"));
+  command(program, "versions [name]", "list the releases, or show what a cluster runs and could move to", [
+    "keelson versions",
+    "keelson versions demo",
+  ]).action(lazily(code.versions, "versions"));
   following(program, "events <name>", "show what has happened to a cluster", ["keelson events demo --follow"])
     .option("--users", "show only what users did")
     .action(lazily(code.events, "events"));
