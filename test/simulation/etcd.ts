@@ -3,6 +3,15 @@
  * and a history of the writes that were acknowledged. No member that serves may lack one of those.
  */
 import type { EtcdMember } from "../../src/charms/kubernetes/etcd/client.ts";
+import {
+  dropsFormerMembers,
+  harmOfStart,
+  hasCommand,
+  hasV2Request,
+  minorOf,
+  refusalOfData,
+  unknownFlag,
+} from "./etcd-versions.ts";
 import { parseUrl } from "./memoize.ts";
 
 const memberDirectory = "/var/lib/etcd/data/member";
@@ -17,7 +26,20 @@ interface Cluster {
   readonly id: string;
   members: EtcdMember[];
   log: number[];
+  /** The index of the raft log, which also counts the entries that change nothing. */
+  index: number;
+  /** The index of the last request to the v2 store. */
+  lastV2Request: number;
+  /** The minor of the cluster's version, and since when all members have run a later one. */
+  minor: number;
+  outgrownAt?: number;
 }
+
+const emptyCluster = (id, members, minor): Cluster => ({ id, members, log: [], index: 0, lastV2Request: 0, minor });
+/** The leader looks at the members' versions this often, and each member at its storage's. */
+const versionInterval = 4000;
+/** Here one request that changes nothing stands for this many. */
+const emptyEntries = 100;
 
 /** A member's data. The file on the machine's disk holds its index in `disks`. */
 interface Disk {
@@ -26,12 +48,25 @@ interface Disk {
   /** How much of the cluster's log it has. */
   length: number;
   damaged?: boolean;
+  /** Its hash is not that of the others. */
+  differs?: boolean;
+  /** The last version that ran on it, the cluster's minor as it knows it, and when it came to know that. */
+  version?: string;
+  clusterMinor: number;
+  toldAt?: number;
+  /** The index of its last raft snapshot. */
+  snapshotAt: number;
+  hasV2Keys?: boolean;
+  /** Its v3 store lists members that its v2 store does not, as after a restore by 3.4. */
+  hasFormerMembers?: boolean;
 }
 
 export class FakeEtcd {
   /** The writes that a client was told had succeeded. */
   acknowledged: number[] = [];
-  private cluster: Cluster = { id: "", members: [], log: [] };
+  /** While this is set, every snapshot fails its check. */
+  spoilsSnapshots = false;
+  private cluster: Cluster = emptyCluster("", [], 0);
   private token?: string;
   private readonly disks: Disk[] = [];
   /** By machine: the data that its process has open, which outlasts the files. */
@@ -85,6 +120,11 @@ export class FakeEtcd {
     this.behindKeelsonsBack(machine, true, () => Object.assign(this.diskOf(machine) ?? {}, { damaged: true }));
   }
 
+  /** Changes a member's data as no client could. `changes` may set `differs`, `hasV2Keys` or `hasFormerMembers`. */
+  alter(machine, changes) {
+    Object.assign(this.diskOf(machine), changes);
+  }
+
   /** Drops the traffic between this member and the others. Clients still reach it. */
   partition(machine) {
     this.write(machine);
@@ -111,6 +151,7 @@ export class FakeEtcd {
     cluster.log.push(++this.lastWrite);
     this.acknowledged.push(this.lastWrite);
     for (const disk of [...disks, this.processOn(machine)]) disk.length = cluster.log.length;
+    this.advance(cluster);
     return true;
   }
 
@@ -125,7 +166,10 @@ export class FakeEtcd {
   onStart(machine) {
     const { crashing } = machine.system.systemd;
     this.opened.delete(machine);
-    const failure = this.diskOf(machine) ? undefined : this.startEmpty(machine);
+    const version = machine.versionOf("etcd");
+    const failure =
+      unknownFlag(version, machine.system.systemd.services.get("etcd").command.split(" ")) ??
+      (this.diskOf(machine) ? this.startOnData(machine, version) : this.startEmpty(machine, version));
     const disk = this.diskOf(machine);
     const isRemoved = disk && !disk.cluster.members.some(({ ID }) => ID === disk.ID);
     const reason = failure ?? (disk.damaged ? "walpb: crc mismatch" : isRemoved && "the member has been removed");
@@ -147,19 +191,32 @@ export class FakeEtcd {
     const line = command.join(" ");
     if (command[0] === "mv" && command.at(-1).startsWith("/var/lib/etcd/")) {
       const [from, to] = command.slice(-2);
-      for (const [path, content] of [...files].filter(([path]) => path.startsWith(`${from}/`))) {
+      for (const [path, content] of [...files].filter(([path]) => `${path}/`.startsWith(`${from}/`))) {
         files.delete(path);
         files.set(to + path.slice(from.length), content);
       }
+    }
+    const tool = /\/etcd(ctl|utl)$/.test(command[0]) && this.programBehind(machine, command[0]);
+    if (tool === undefined) return { code: 127, stderr: `${command[0]}: not found` };
+    if (tool && !hasCommand(tool, line)) return { code: 1, stderr: `unknown command for ${tool}` };
+    if (line.includes("check v2store")) {
+      if (this.diskOf(machine)?.hasV2Keys) return { code: 1, stderr: "Error: detected custom content in v2store" };
+      if (hasV2Request(this.diskOf(machine)))
+        return { code: 1, stderr: "Error: detected custom v2 content in WAL records" };
+    }
+    if (line.includes("snapshot status")) {
+      if (this.spoilsSnapshots) return { code: 1, stderr: "snapshot file integrity check failed" };
+      return { stdout: JSON.stringify({ revision: this.lastWrite }) };
     }
     if (line.includes("snapshot save")) {
       if (!this.processOn(machine)) return { code: 1, stderr: "connection refused" };
       files.set(command.at(-1), "snapshot");
     }
     if (line.includes("snapshot restore"))
-      this.found(machine, flag("initial-cluster-token"), `${flag("data-dir")}/member/wal/0.wal`);
-    if (flag("data-dir") === "/var/lib/etcd/trial")
-      return { code: systemd.crashing.has("etcd") && !this.failing.has(machine) ? 1 : 124 };
+      this.found(machine, tool.split("@")[1], flag("initial-cluster-token"), `${flag("data-dir")}/member/wal/0.wal`);
+    if (flag("data-dir") !== "/var/lib/etcd/trial") return;
+    const hasBadSetting = [...systemd.badSettings.keys()].some((text) => line.includes(text));
+    return { code: hasBadSetting || (systemd.crashing.has("etcd") && !this.failing.has(machine)) ? 1 : 124 };
   }
 
   /** A request from one machine to the port on which another's member replicates. */
@@ -177,13 +234,65 @@ export class FakeEtcd {
       status: 200,
       body: JSON.stringify({ header: { cluster_id: cluster.id, member_id: disk.ID }, ...more }),
     });
-    if (path.endsWith("/status")) return reply();
+    if (path === "/version") return reply(this.versionsOf(disk));
+    if (path.endsWith("/status")) return reply({ raftIndex: `${cluster.index}` });
     if (self.isLearner) return refuse("rpc not supported for learner");
     if (path.endsWith("/list")) return reply({ members: cluster.members });
+    if (path.endsWith("/deleterange") && this.serves(machine)) cluster.index += emptyEntries;
     // The API server writes all the time. Here each request that needs a quorum stands for that.
     if (!this.write(machine)) return { status: 503, body: JSON.stringify({ message: "etcdserver: no leader" }) };
     if (!path.startsWith("/v3/cluster/")) return reply();
     return this.changeMembers(cluster, path.split("/").pop(), JSON.parse(body)) ?? reply({ members: cluster.members });
+  }
+
+  /** Adds an entry to the raft log. The members that get it take their raft snapshots, and learn the cluster's version. */
+  private advance(cluster: Cluster) {
+    const now = this.world.clock.now();
+    const machines = cluster.members
+      .filter((member) => this.isUp(member, cluster, cluster.members.length > 1))
+      .map((member) => this.machineOf(member));
+    const lowest = Math.min(...machines.map((machine) => minorOf(this.processOn(machine).version)));
+    const isOutgrown = machines.length === cluster.members.length && lowest > cluster.minor;
+    cluster.outgrownAt = isOutgrown ? (cluster.outgrownAt ?? now) : undefined;
+    if (now - cluster.outgrownAt >= versionInterval) cluster.minor = lowest;
+    cluster.index++;
+    // Keelson's first release asked for `/health`, which 3.4 answers with a request to the v2 store.
+    if (lowest === 4) cluster.lastV2Request = cluster.index;
+    for (const machine of machines) {
+      const disk = this.processOn(machine);
+      if (disk.clusterMinor !== cluster.minor) Object.assign(disk, { clusterMinor: cluster.minor, toldAt: now });
+      if (cluster.index - disk.snapshotAt <= 10_000) continue;
+      disk.snapshotAt = cluster.index;
+      const name = `0000000000000002-${cluster.index.toString(16).padStart(16, "0")}.snap`;
+      if (this.diskOf(machine)) machine.system.files.set(`${memberDirectory}/snap/${name}`, "");
+    }
+  }
+
+  private versionsOf({ version, clusterMinor, toldAt }: Disk) {
+    const isMigrating = this.world.clock.now() - toldAt < versionInterval;
+    const storage = minorOf(version) < 6 ? undefined : `3.${clusterMinor - Number(isMigrating)}.0`;
+    return { etcdserver: version, etcdcluster: `3.${clusterMinor}.0`, storage };
+  }
+
+  /** The artifact that a program is, or that a wrapper runs. */
+  private programBehind({ system }, path) {
+    const wrapped = /^exec (\S+)/m.exec(system.read(path) ?? "")?.[1];
+    return this.world.programs.get(system.read(wrapped ?? path));
+  }
+
+  /** Returns why it exits, if it does. */
+  private startOnData(machine, version) {
+    const disk = this.diskOf(machine);
+    const harm = harmOfStart(version, disk);
+    if (harm) this.world.violate(`${harm}, on ${machine.name}`);
+    const refusal = refusalOfData(version, disk);
+    if (refusal) return refusal;
+    const peers = [...this.world.machines.values()].map((other) => this.processOn(other));
+    const isChecked = /initial-?corrupt-?check/i.test(machine.system.systemd.services.get("etcd").command);
+    if (isChecked && peers.some((peer) => peer?.cluster === disk.cluster && peer.differs !== disk.differs))
+      return `${disk.ID} found data inconsistency with peers`;
+    disk.version = version;
+    if (dropsFormerMembers(version)) disk.hasFormerMembers = false;
   }
 
   private changeMembers(cluster, verb, message) {
@@ -210,30 +319,35 @@ export class FakeEtcd {
   }
 
   /** Returns why it exits, if it does. */
-  private startEmpty(machine) {
+  private startEmpty(machine, version) {
     const unit = machine.system.systemd.services.get("etcd").files.get("/etc/systemd/system/etcd.service");
     const environment = `${machine.system.read(bootstrapPath) ?? ""}\n${unit}`;
     const variable = (name) => new RegExp(`ETCD_INITIAL_${name}=(\\S+)`).exec(environment)?.[1];
-    if (variable("CLUSTER_STATE") !== "existing") return void this.found(machine, variable("CLUSTER_TOKEN"), walPath);
+    if (variable("CLUSTER_STATE") !== "existing")
+      return void this.found(machine, version, variable("CLUSTER_TOKEN"), walPath);
 
     const urls = (variable("CLUSTER") ?? "").split(",").map((entry) => entry.split("=")[1]);
     const peers = urls.filter(Boolean).map((url) => this.world.machineAt(new URL(url).hostname));
     const peer = peers.find((each) => each !== machine && this.answerPeer(machine, each).status === 200);
     if (!peer) return "cannot fetch cluster info from peer urls";
-    const { cluster } = this.processOn(peer);
+    const { cluster, snapshotAt, hasV2Keys } = this.processOn(peer);
+    if (minorOf(version) < cluster.minor) return "incompatible with current running cluster";
     const listed = cluster.members.map(({ peerURLs }) => peerURLs[0]);
     if (listed.sort().join() !== urls.sort().join()) return "error validating peerURLs: member count is unequal";
     const member = cluster.members.find((each) => addressOf(each) === machine.address);
     if (member.name && !member.isLearner)
       this.world.violate(`${machine.name} came back as the same etcd member, without its data`);
     member.name = machine.name;
-    this.keep(machine, walPath, { cluster, ID: member.ID, length: 0 });
+    // A peer that has taken a raft snapshot sends its present state, and otherwise its whole log.
+    const disk = { cluster, ID: member.ID, length: 0, version, clusterMinor: cluster.minor, hasV2Keys };
+    this.keep(machine, walPath, { ...disk, snapshotAt: snapshotAt > 0 ? cluster.index : 0 });
+    return this.startOnData(machine, version);
   }
 
-  private found(machine, token, path) {
+  private found(machine, version, token, path) {
     const ID = `founder at ${machine.address}`;
     const members = [{ ID, name: machine.name, peerURLs: [`https://${machine.address}:2380`] }];
-    const cluster = { id: `${token} ${ID}`, members, log: [] };
+    const cluster = emptyCluster(`${token} ${ID}`, members, minorOf(version));
     // Another token is another of Keelson's clusters, as after `down`. Until a write has been made, nothing can be lost.
     const isAnother = token !== undefined && token !== this.token;
     if (isAnother || this.acknowledged.length === 0) {
@@ -241,7 +355,7 @@ export class FakeEtcd {
       this.token = token;
       this.acknowledged = [];
     } else this.world.violate(`${machine.name} founded a second etcd`);
-    this.keep(machine, path, { cluster, ID, length: 0 });
+    this.keep(machine, path, { cluster, ID, length: 0, version, clusterMinor: cluster.minor, snapshotAt: 0 });
   }
 
   private keep(machine, path, disk: Disk) {

@@ -1,9 +1,9 @@
 /** etcd's alarms. While one is raised, the whole cluster refuses writes. */
 import { blocked, type Certificate, maintenance, type Status, waiting } from "../../../sdk/index.ts";
 import { type Alarm, Etcd, EtcdError, loopback } from "./client.ts";
-import { etcdDirectory, memberDirectory } from "./data.ts";
 import type { EtcdContext } from "./definition.ts";
 import type { Quorum } from "./quorum.ts";
+import { giveUpCorruptData } from "./remedies.ts";
 import { localUrl } from "./service.ts";
 
 const defaultQuota = 2 * 2 ** 30;
@@ -73,8 +73,7 @@ async function makeRoom(context: EtcdContext, tls: Certificate, quorum: Quorum, 
 
 function corruption({ listed }: Quorum, { memberID }: Alarm): Status {
   const node = listed.find(({ ID }) => ID === memberID)?.name ?? "one of its members";
-  const giveUp = `systemctl stop etcd && mv ${memberDirectory} ${etcdDirectory}/corrupt`;
-  const hint = `Run \`${giveUp}\` there, and then \`etcdctl alarm disarm\` on another control plane. That member then joins afresh.`;
+  const hint = `Run \`${giveUpCorruptData}\` there, and then \`etcdctl alarm disarm\` on another control plane. That member then joins afresh.`;
   return blocked(`etcd has found that the data on ${node} differs from the others' (alarm CORRUPT)`, {
     hint,
     retryIn: 3000,

@@ -11,12 +11,13 @@ import {
 import { attendToAlarms } from "./alarms.ts";
 import { hasData, isSealed, seal } from "./data.ts";
 import { type EtcdContext, endpoints, options } from "./definition.ts";
-import { changedAddress, lostQuorum, partition, split } from "./diagnosis.ts";
+import { changedAddress, inconsistency, lostQuorum, partition, split } from "./diagnosis.ts";
 import { assureSafe, changingMembers, found, hasOtherVoters, join, leave, removeDeparted } from "./membership.ts";
 import { hasDiverged, lookAtQuorum } from "./quorum.ts";
 import { isDamaged, noteIntact, recover } from "./recovery.ts";
 import { localUrl, runEtcd } from "./service.ts";
 import { takeSnapshot } from "./snapshots.ts";
+import { assureCanStep, finishStep, prepareStep } from "./steps.ts";
 
 /** The leader records the founder once, so that no later unit can start a second, empty cluster. */
 function founderOf(context: EtcdContext): string | undefined {
@@ -31,12 +32,26 @@ function founderOf(context: EtcdContext): string | undefined {
   return founder;
 }
 
+async function saveWantedSnapshots({ config, endpoints, host, log }: EtcdContext): Promise<void> {
+  const { relation } = endpoints.cluster;
+  if (config.snapshot && config.snapshot !== relation.ownData.snapshot) {
+    log.event(`saved a snapshot as ${await takeSnapshot(host, config.snapshot)}`);
+    relation.publish({ snapshot: config.snapshot });
+  }
+  const label = endpoints.db.snapshotWanted;
+  if (label && label !== endpoints.db.lastSnapshot) {
+    log.event(`saved a snapshot as ${await takeSnapshot(host, label)}`);
+    endpoints.db.snapshotTaken(label);
+  }
+}
+
 async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
-  const { endpoints, host, log } = context;
+  const { config, endpoints, host } = context;
   if (!hasData(host)) return recover(context, tls, "lost");
   const beforeRestart = async (): Promise<void> => assureSafe(context, "restart", await lookAtQuorum(context, tls));
-  const obstacle = await attempt(() => runEtcd(context, tls, true, beforeRestart));
-  if (obstacle && (await isDamaged(context, obstacle, tls)))
+  const unprepared = await attempt(() => prepareStep(context, tls));
+  const obstacle = unprepared ?? (await attempt(() => runEtcd(context, tls, true, beforeRestart)));
+  if (obstacle && !unprepared && (await isDamaged(context, obstacle, tls)))
     return recover(context, tls, "damaged", obstacle.status.detail);
 
   const quorum = await lookAtQuorum(context, tls);
@@ -48,21 +63,24 @@ async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
   if (obstacle && !own?.serves) {
     // A member that has started with no quorum answers nothing at all.
     const isRunning = obstacle.status.kind === "waiting";
-    const cause = lostQuorum(context, quorum) ?? (isRunning ? await partition(context, tls, quorum) : undefined);
+    const cause =
+      inconsistency(context, obstacle.status) ??
+      lostQuorum(context, quorum) ??
+      (isRunning ? await partition(context, tls, quorum) : undefined);
     // Only the words change, so a member that waits for a permit to restart goes on asking for it.
     obstacle.status = cause ?? (own && (await attendToAlarms(context, tls, quorum))) ?? obstacle.status;
     throw obstacle;
   }
   const alarm = await attendToAlarms(context, tls, quorum);
+  // A member that serves on its former version is sound, and must not be given a permit out of turn.
+  if (unprepared) unprepared.status = { ...unprepared.status, healthy: true };
   if (obstacle) throw obstacle.soonerThan(alarm?.retryIn);
 
+  endpoints.db.reportVersion(config.version);
   endpoints.db.announce(localUrl);
-  const label = endpoints.db.snapshotWanted;
-  if (label && label !== endpoints.db.lastSnapshot) {
-    log.event(`saved a snapshot as ${await takeSnapshot(host, label)}`);
-    endpoints.db.snapshotTaken(label);
-  }
-  return alarm ?? active();
+  await saveWantedSnapshots(context);
+  const unfinished = await finishStep(context, tls);
+  return alarm ?? unfinished ?? active();
 }
 
 /** Founds the cluster or joins it, and then serves. */
@@ -73,6 +91,7 @@ async function enter(context: EtcdContext, tls: Certificate, founder: string | u
   const founds = founder === unit.name && !hasOtherVoters(context);
   const hasFounded = isSealed(context) || isTrue(relation.ownApplicationData.founded);
   if (founds && hasFounded && !hasData(host)) return recover(context, tls, "lost");
+  assureCanStep(context);
 
   const obstacle = await attempt(() =>
     founds ? found(context, tls) : changingMembers(context, "accept this member", () => join(context, tls)),

@@ -1,4 +1,5 @@
 import { decodeJson } from "../../../interfaces/encoding.ts";
+import type { EtcdVersions } from "../../../releases/etcd-facts.ts";
 import type { Certificate, Host, HttpRequest } from "../../../sdk/index.ts";
 
 export const clientUrl = (address: string): string => `https://${address}:2379`;
@@ -23,6 +24,7 @@ interface Header {
 export interface MemberStatus {
   readonly header?: Header;
   readonly dbSize?: string;
+  readonly raftIndex?: string;
   /** etcd lists the alarms that are raised here, and also says when there is no leader. */
   readonly errors?: readonly string[];
 }
@@ -102,6 +104,15 @@ export class Etcd {
     return this.call("maintenance/status", {});
   }
 
+  versions(): Promise<EtcdVersions> {
+    return this.ask("version", {});
+  }
+
+  /** Deletes a key that nobody writes. That adds an entry to the log, changes no revision, and needs no room. */
+  async addEmptyEntry(): Promise<void> {
+    await this.call("kv/deleterange", { key: btoa("/keelson/nothing") });
+  }
+
   async alarms(): Promise<Alarm[]> {
     return (await this.call<{ alarms?: Alarm[] }>("maintenance/alarm", { action: "GET" })).alarms ?? [];
   }
@@ -120,16 +131,15 @@ export class Etcd {
     await this.call("maintenance/defragment", {}, 600_000);
   }
 
-  private async call<T>(path: string, message: object, timeout = 8000): Promise<T> {
+  private call<T>(path: string, message: object, timeout = 8000): Promise<T> {
+    return this.ask(`v3/${path}`, { method: "POST", body: JSON.stringify(message), timeout });
+  }
+
+  private async ask<T>(path: string, request: Omit<HttpRequest, "url">): Promise<T> {
     let reason = "no member with a quorum behind it answers";
     for (const address of this.addresses) {
-      const { status, body } = await this.host.request({
-        url: `${clientUrl(address)}/v3/${path}`,
-        method: "POST",
-        body: JSON.stringify(message),
-        tls: this.tls,
-        timeout,
-      });
+      const url = `${clientUrl(address)}/${path}`;
+      const { status, body } = await this.host.request({ ...request, url, tls: this.tls });
       if (status === 200) return JSON.parse(body) as T;
       reason = (decodeJson(body) as { message?: string } | undefined)?.message ?? body;
     }

@@ -13,6 +13,8 @@ import type { EtcdContext } from "./definition.ts";
 export const etcdDirectory = "/var/lib/etcd";
 export const dataDirectory = `${etcdDirectory}/data`;
 export const memberDirectory = `${dataDirectory}/member`;
+/** This file in the member's directory is Keelson's. */
+export const versionNote = "version.json";
 /** etcd ignores this file once it has data, so a change to it does not restart the service. */
 export const bootstrapPath = "/etc/keelson/etcd/bootstrap.env";
 
@@ -63,7 +65,7 @@ export function joinedAddress(host: Host): string | undefined {
 
 /** Moves whatever is left of the data to where etcd does not look. etcd must have been stopped. */
 export async function setAside({ host, log }: EtcdContext, damage: Damage): Promise<void> {
-  if (host.list(memberDirectory).length === 0) return;
+  if (host.list(memberDirectory).every((name) => name === versionNote)) return;
   const path = `${etcdDirectory}/${damage}-${stampOf(host.now())}`;
   await host.run(["mv", "--no-target-directory", "--backup=numbered", memberDirectory, path]);
   log.event(`moved what there was of etcd's data to ${path}, where it stays until you delete it`);

@@ -6,19 +6,11 @@ import { type Damage, etcdDirectory, joinedAddress, memberDirectory } from "./da
 import type { EtcdContext } from "./definition.ts";
 import { hasOtherVoters } from "./membership.ts";
 import { membershipsOf, type Quorum, strangersTo } from "./quorum.ts";
+import { giveUpCorruptData, rebuild, restoreBackup } from "./remedies.ts";
 import { databasePath, newestSnapshot } from "./snapshots.ts";
 
 const retryIn = 3000;
 const inWords = (names: readonly string[]): string => new Intl.ListFormat("en-GB").format(names);
-
-/** The commands that save etcd as it is, or one of its snapshots, and make the cluster anew from that. */
-function rebuild({ cluster: { name } }: EtcdContext, snapshot?: string): string {
-  const backup = `keelson backup ${name} ${name}.backup${snapshot ? ` --snapshot ${snapshot}` : ""}`;
-  return `set KEELSON_PASSPHRASE and run \`${backup}\`, \`keelson down ${name}\` and \`keelson restore ${name}.backup\``;
-}
-
-const restoreBackup = ({ cluster }: EtcdContext): string =>
-  `run \`keelson down ${cluster.name}\`, and \`keelson restore\` with your newest backup`;
 
 export const describeDamage = ({ host }: EtcdContext, damage: Damage): string =>
   ({
@@ -102,6 +94,18 @@ export function split(context: EtcdContext, { probes }: Quorum): Status | undefi
   const giveUp = `keelson exec ${cluster.name} ${context.unit.machine} -- mv ${memberDirectory} ${etcdDirectory}/diverged`;
   const hint = `This member follows the others once most of them are healthy. To make it follow now, run \`${giveUp}\`.`;
   return blocked(`etcd has split: ${host.nodeName} is in a cluster without ${inWords(strangers)}`, { hint, retryIn });
+}
+
+/**
+ * Gives a status if etcd exits because its data differs from another member's. A sound member does that too when the
+ * other is the corrupt one, so neither's data is given up unasked. `failure` is what starting the service threw.
+ */
+export function inconsistency({ host }: EtcdContext, failure: Status): Status | undefined {
+  if (!failure.detail?.some((line) => line.includes("found data inconsistency with peers"))) return;
+  const compare = "`etcdctl endpoint hashkv --cluster --rev=N` on another control plane, with a recent revision for N";
+  const hint = `Compare the other members with ${compare}. If they agree, run \`${giveUpCorruptData}\` on ${host.nodeName}, which then joins afresh.`;
+  const message = `etcd does not start on ${host.nodeName}, since its data differs from another member's`;
+  return blocked(message, { hint, detail: failure.detail, retryIn });
 }
 
 /** Gives a status if the machine has lost the address that it joined with, by which the other members know it. */

@@ -8,6 +8,7 @@ import { type EtcdContext, restoreKey } from "./definition.ts";
 import { lookAtQuorum, type Quorum } from "./quorum.ts";
 import { localUrl, runEtcd } from "./service.ts";
 import { restoreSnapshot } from "./snapshots.ts";
+import { awaitOthersPrepared } from "./steps.ts";
 
 /** etcd refuses a change of membership for a few seconds after the last, and while a learner catches up. */
 export async function changingMembers(context: EtcdContext, what: string, step: () => Promise<void>): Promise<void> {
@@ -54,7 +55,7 @@ export async function withdraw(context: EtcdContext, tls: Certificate, quorum: Q
 }
 
 export async function found(context: EtcdContext, tls: Certificate): Promise<void> {
-  const { endpoints, host } = context;
+  const { config, endpoints, host } = context;
   let isFirstTry = false;
   if (!hasData(host) && endpoints.cluster.relation.ownApplicationData[restoreKey]) {
     await restoreSnapshot(context);
@@ -62,6 +63,7 @@ export async function found(context: EtcdContext, tls: Certificate): Promise<voi
     isFirstTry = true;
   } else if (!hasData(host)) isFirstTry = await bootstrap(context, [ownEntry(host)], "new");
   // A first member is elected before the API server has got as far as asking, so the two start together.
+  endpoints.db.reportVersion(config.version);
   endpoints.db.announce(isFirstTry ? localUrl : undefined);
   await context.flush();
   await runEtcd(context, tls, true);
@@ -95,6 +97,8 @@ export async function join(context: EtcdContext, tls: Certificate): Promise<void
   // An identity that has been used is never taken up again without its data, nor is data under a new identity.
   if (!known || (known.name && !hasData(host))) {
     awaitTurnToJoin(context);
+    // It joins on the wanted version, which must be able to read the log that the others send it.
+    awaitOthersPrepared(context);
     await withdraw(context, tls, quorum);
     await host.removeService("etcd");
     await setAside(context, "lost");

@@ -2,11 +2,11 @@
 import { attempt, type Certificate, type NotReady, type Status, waiting } from "../../../sdk/index.ts";
 import { type Damage, hasData, setAside, timesDamagedSince } from "./data.ts";
 import type { EtcdContext } from "./definition.ts";
-import { describeDamage, lostQuorum, noOtherCopy } from "./diagnosis.ts";
+import { describeDamage, inconsistency, lostQuorum, noOtherCopy } from "./diagnosis.ts";
 import { changingMembers, hasOtherVoters, withdraw } from "./membership.ts";
 import { lookAtQuorum } from "./quorum.ts";
 import { runsWithoutData } from "./service.ts";
-import { takeSnapshot } from "./snapshots.ts";
+import { rescueSnapshot } from "./snapshots.ts";
 
 const trialKey = "trial";
 const trialHolds = 600_000;
@@ -21,7 +21,7 @@ interface Trial {
 /** Whether the data is why the service keeps crashing. `obstacle` is what starting it threw. */
 export async function isDamaged(context: EtcdContext, obstacle: NotReady, tls: Certificate): Promise<boolean> {
   const { host, memory } = context;
-  if (obstacle.status.kind !== "blocked" || !hasData(host)) return false;
+  if (obstacle.status.kind !== "blocked" || !hasData(host) || inconsistency(context, obstacle.status)) return false;
   if (timesDamagedSince(host, host.now() - 3_600_000) >= mostDamagedInAnHour) return false;
   const { probes } = await lookAtQuorum(context, tls);
   if (probes.some(({ address }) => address === host.address)) return false;
@@ -64,7 +64,7 @@ export async function recover(
   // A process whose files were deleted under it still has them open. It may be the last copy, or a needed vote.
   const stillRuns = quorum.probes.some(({ address }) => address === host.address);
   const isAlone = !hasOtherVoters(context);
-  if (stillRuns && isAlone) log.event(`saved what etcd still had open as ${await takeSnapshot(host, "rescued")}`);
+  if (stillRuns && isAlone) log.event(`saved what etcd still had open as ${await rescueSnapshot(host)}`);
   if (damage === "lost" && (isAlone || !stillRuns)) await host.removeService("etcd");
   if (isAlone) return noOtherCopy(context, damage, detail);
 

@@ -1,9 +1,12 @@
+import { etcdEnvironment, etcdFlags, hasEtcdutl } from "../../../releases/etcd-facts.ts";
 import type { Certificate } from "../../../sdk/index.ts";
 import { clientUrl, healthCheck, loopback, peerUrl } from "./client.ts";
 import { bootstrapPath, dataDirectory, etcdDirectory } from "./data.ts";
+import { dataVersionOf, noteVersion } from "./data-version.ts";
 import type { EtcdContext } from "./definition.ts";
 
 export const etcdctlPath = "/opt/keelson/bin/etcdctl";
+export const etcdutlPath = "/opt/keelson/bin/etcdutl";
 export const localUrl = clientUrl(loopback);
 
 const trialSeconds = 5;
@@ -19,15 +22,17 @@ async function commandFor({ config, host }: EtcdContext, directory: string): Pro
     `--advertise-client-urls=${clientUrl(host.address)}`,
     `--listen-peer-urls=${peerUrl(host.address)}`,
     `--initial-advertise-peer-urls=${peerUrl(host.address)}`,
-    "--snapshot-count=10000",
-    // With a pre-vote, a member that returns does not force an election.
-    "--pre-vote",
-    "--logger=zap",
+    ...etcdFlags(config.version),
   ];
 }
 
-/** etcd 3.4 starts on arm64 only when told so, and ignores the variable elsewhere. */
-const anyArchitecture = "ETCD_UNSUPPORTED_ARCH=arm64";
+async function installTools({ config: { version }, host }: EtcdContext, tls: Certificate): Promise<void> {
+  const install = (path: string, command: string): Promise<boolean> =>
+    host.file({ path, content: `#!/bin/sh\nexec ${command} "$@"\n`, mode: 0o755 });
+  const access = `--endpoints=${localUrl} --cacert=${tls.caPath} --cert=${tls.path} --key=${tls.path}`;
+  await install(etcdctlPath, `${await host.artifact(`etcdctl@${version}`)} ${access}`);
+  if (hasEtcdutl(version)) await install(etcdutlPath, await host.artifact(`etcdutl@${version}`));
+}
 
 /** A learner answers no health check, so until it votes it only has to run. */
 export async function runEtcd(
@@ -37,15 +42,16 @@ export async function runEtcd(
   beforeRestart?: () => Promise<void>,
 ): Promise<void> {
   const { config, host } = context;
-  const etcdctl = await host.artifact(`etcdctl@${config.version}`);
-  const access = `--endpoints=${localUrl} --cacert=${tls.caPath} --cert=${tls.path} --key=${tls.path}`;
-  await host.file({ path: etcdctlPath, content: `#!/bin/sh\nexec ${etcdctl} ${access} "$@"\n`, mode: 0o755 });
+  const data = dataVersionOf(context);
+  await noteVersion(host, data?.version === config.version ? data : { version: config.version });
+  await installTools(context, tls);
   const tlsFlags = ["", "peer-"].flatMap((kind) => [
     `--${kind}cert-file=${tls.path}`,
     `--${kind}key-file=${tls.path}`,
     `--${kind}trusted-ca-file=${tls.caPath}`,
     `--${kind}client-cert-auth`,
   ]);
+  // It is not `downgradable`, so it never goes back to a unit that starts another etcd.
   // etcd reads its certificate again for each connection, so the service need not restart for a renewal.
   await host.service({
     name: "etcd",
@@ -54,8 +60,9 @@ export async function runEtcd(
     environmentFiles: [bootstrapPath],
     settings: {
       // The bootstrap file overrides this state. Should that file be lost, etcd's own default would be to found.
-      Environment: `${anyArchitecture} ETCD_INITIAL_CLUSTER_STATE=existing`,
+      Environment: [...etcdEnvironment(config.version), "ETCD_INITIAL_CLUSTER_STATE=existing"].join(" "),
       LimitNOFILE: "65536",
+      OOMScoreAdjust: "-999",
     },
     health: voting ? healthCheck(loopback, tls) : undefined,
     beforeRestart,
@@ -68,13 +75,13 @@ export async function runEtcd(
  * The trial signs its own certificates, so that no member and no API server takes it for the real one.
  */
 export async function runsWithoutData(context: EtcdContext): Promise<boolean> {
-  const { host } = context;
+  const { config, host } = context;
   const directory = `${etcdDirectory}/trial`;
   const command = [...(await commandFor(context, directory)), "--auto-tls", "--peer-auto-tls"];
   await host.run(["systemctl", "stop", "etcd.service"]);
   try {
     await host.remove(directory);
-    const trial = ["env", anyArchitecture, "timeout", `${trialSeconds}`, ...command];
+    const trial = ["env", ...etcdEnvironment(config.version), "timeout", `${trialSeconds}`, ...command];
     return (await host.run(trial, { mayFail: true, timeout: 60_000 })).code === outlived;
   } finally {
     await host.remove(directory);

@@ -1,12 +1,14 @@
 /** The snapshots that a control plane keeps on its own disk, and the start of a new cluster from one. */
-import type { Host } from "../../../sdk/index.ts";
+import { type Host, NotReady, waiting } from "../../../sdk/index.ts";
 import { peerUrl } from "./client.ts";
 import { dataDirectory, etcdDirectory, memberDirectory, ownEntry, stampOf } from "./data.ts";
+import { noteVersion } from "./data-version.ts";
 import { type EtcdContext, snapshotArtifact } from "./definition.ts";
-import { etcdctlPath } from "./service.ts";
+import { etcdctlPath, etcdutlPath } from "./service.ts";
 
 const snapshotDirectory = `${etcdDirectory}/snapshots`;
-const snapshotsKept = 3;
+/** One upgrade may have several steps, each behind a snapshot, and the first must outlast the rest. */
+const snapshotsKept = 8;
 const backupSuffix = "-backup.db";
 const slowDisk = { timeout: 1_800_000 };
 
@@ -20,12 +22,40 @@ const snapshotsOf = (host: Host): string[] =>
 
 export const newestSnapshot = (host: Host): string | undefined => snapshotsOf(host).at(-1);
 
-export async function takeSnapshot(host: Host, label: string): Promise<string> {
-  const path = `${snapshotDirectory}/${stampOf(host.now())}-${label.replace(/[^\w.-]/g, "_")}.db`;
+const suffixOf = (label: string): string => `-${label.replace(/[^\w.-]/g, "_")}.db`;
+const pathFor = (host: Host, label: string): string => `${snapshotDirectory}/${stampOf(host.now())}${suffixOf(label)}`;
+
+async function save(host: Host, path: string): Promise<void> {
   await host.run(["mkdir", "--parents", "--mode=700", snapshotDirectory]);
   await host.run([etcdctlPath, "snapshot", "save", path], slowDisk);
-  const own = snapshotsOf(host).filter((each) => !each.endsWith(backupSuffix));
-  for (const old of own.slice(0, -snapshotsKept)) await host.remove(old);
+}
+
+/** What a running process still has open may be the last copy, so it is kept whatever state it is in. */
+export async function rescueSnapshot(host: Host): Promise<string> {
+  const path = pathFor(host, "rescued");
+  await save(host, path);
+  return path;
+}
+
+/** A snapshot gets its name only once it has been read through. It replaces any other that has its label. */
+export async function takeSnapshot(host: Host, label: string): Promise<string> {
+  const unchecked = `${snapshotDirectory}/unchecked`;
+  const checker = host.read(etcdutlPath) === undefined ? etcdctlPath : etcdutlPath;
+  try {
+    await save(host, unchecked);
+    await host.run([checker, "snapshot", "status", unchecked], slowDisk);
+  } catch (error) {
+    await host.remove(unchecked);
+    const hint = `It needs room for a copy of etcd's database in ${snapshotDirectory}.`;
+    const detail = [error instanceof Error ? error.message : String(error)];
+    throw new NotReady(waiting(`a sound snapshot of etcd, ${label}`, { hint, detail, healthy: true, retryIn: 5000 }));
+  }
+  const path = pathFor(host, label);
+  await host.run(["mv", "--no-target-directory", unchecked, path]);
+  await host.run(["sync", snapshotDirectory]);
+  const earlier = snapshotsOf(host).filter((each) => each !== path && !each.endsWith(backupSuffix));
+  const kept = earlier.filter((each) => !each.endsWith(suffixOf(label))).slice(1 - snapshotsKept);
+  for (const old of earlier) if (!kept.includes(old)) await host.remove(old);
   return path;
 }
 
@@ -43,7 +73,8 @@ export const databaseCommand = [
   [
     ...inScratch,
     `cp ${databasePath} "$work/db"`,
-    `${etcdctlPath} snapshot status "$work/db" >&2`,
+    `if [ -e ${etcdutlPath} ]; then tool=${etcdutlPath}; else tool=${etcdctlPath}; fi`,
+    `$tool snapshot status "$work/db" >&2`,
     `cat "$work/db"`,
     `env printf "$(sha256sum < "$work/db" | cut -c-64 | sed 's/../\\\\x&/g')"`,
   ].join("; "),
@@ -66,15 +97,23 @@ export const backupCommand = [
   ].join("; "),
 ];
 
-/** Gives the backup's data to a founder that has none yet. The data appears whole or not at all. */
+/**
+ * Gives the backup's data to a founder that has none yet. The data appears whole or not at all, with none of the former
+ * members in it.
+ *
+ * A client may have seen revisions that came after the snapshot. So the revision becomes the time in milliseconds, which
+ * is also above all that an earlier restore gave out, and the ones below it count as compacted. Such a client lists afresh.
+ */
 export async function restoreSnapshot({ cluster, config, host }: EtcdContext): Promise<void> {
-  const etcdctl = await host.artifact(`etcdctl@${config.version}`);
+  const etcdutl = await host.artifact(`etcdutl@${config.version}`);
   const snapshot = await host.artifact(snapshotArtifact);
   const work = `${etcdDirectory}/restoring`;
   await host.remove(work);
+  const { stdout } = await host.run([etcdutl, "snapshot", "status", "--write-out=json", snapshot], slowDisk);
+  const { revision } = JSON.parse(stdout) as { revision: number };
   await host.run(
     [
-      etcdctl,
+      etcdutl,
       "snapshot",
       "restore",
       snapshot,
@@ -83,9 +122,12 @@ export async function restoreSnapshot({ cluster, config, host }: EtcdContext): P
       `--initial-cluster=${ownEntry(host)}`,
       `--initial-advertise-peer-urls=${peerUrl(host.address)}`,
       `--initial-cluster-token=${cluster.uuid}`,
+      `--bump-revision=${Math.max(1, Math.floor(host.now()) - revision)}`,
+      "--mark-compacted",
     ],
     slowDisk,
   );
+  await noteVersion(host, { version: config.version }, `${work}/member`);
   await host.remove(memberDirectory);
   await host.run(["mkdir", "--parents", "--mode=700", dataDirectory]);
   await host.run(["mv", "--no-target-directory", `${work}/member`, memberDirectory]);
