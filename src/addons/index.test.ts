@@ -16,9 +16,12 @@ function mentions(folder, pattern) {
   return outside.filter((file) => pattern.test(readFileSync(join(source, file), "utf8")));
 }
 
-test("CoreDNS is named in its own folder, in the list and in the table of releases, and nowhere else", () => {
+test("CoreDNS is named in its own folder, in the list, in the table of releases and in its migration, and nowhere else", () => {
   const named = mentions("coredns", /core-?dns/i);
-  expect(named.filter((file) => !file.startsWith("releases/"))).toEqual(["addons/index.ts"]);
+  expect(named.filter((file) => !file.startsWith("releases/"))).toEqual([
+    "addons/index.ts",
+    "store/record-components.ts",
+  ]);
 });
 
 test.each(folders)("only the list imports from %s", (folder) => {

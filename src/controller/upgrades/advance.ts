@@ -28,9 +28,9 @@ export function nextMove(state: State, { isReady, isFetched }: Readiness): Move 
   const { versioning } = requireEngine(spec);
   if (!record || !versioning) return;
   const { previous, running, ahead, snapshot } = record;
-  if (isFetched && isCorrection(record)) return "begin";
-  if (!isReady) return;
-  if (previous) return versioning.hasTaken(state, previous, running) ? "finish" : undefined;
+  const corrects = isCorrection(record);
+  if (!isReady && !corrects) return;
+  if (previous && !corrects) return versioning.hasTaken(state, previous, running) ? "finish" : undefined;
   const [next] = ahead;
   if (!next || !isFetched) return;
   if (snapshot !== snapshotLabel(running, next)) return "snapshot";
@@ -40,7 +40,7 @@ export function nextMove(state: State, { isReady, isFetched }: Readiness): Move 
 function recordAfter(move: Move, record: ComponentRecord): ComponentRecord {
   const { previous, running, ahead, snapshot } = record;
   const [next = running, ...rest] = ahead;
-  if (move === "snapshot") return { running, ahead, snapshot: snapshotLabel(running, next) };
+  if (move === "snapshot") return { previous, running, ahead, snapshot: snapshotLabel(running, next) };
   if (move === "begin") return { previous: previous ?? running, running: next, ahead: rest, snapshot };
   return { running, ahead, fault: record.fault };
 }

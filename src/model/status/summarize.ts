@@ -1,6 +1,8 @@
 import { byName, plural } from "../../basics/names.ts";
+import { compareVersions } from "../../basics/versions.ts";
 import { providerTraits } from "../../providers/traits.ts";
 import { endOfLifeWarning } from "../../releases/end-of-life.ts";
+import { etcdFloor } from "../../releases/releases.ts";
 import { releaseOf, type Spec } from "../../spec/spec.ts";
 import { unavailableIn } from "../plan/permits.ts";
 import { relationKey } from "../plan/topology.ts";
@@ -172,8 +174,15 @@ function warningsOf({ nodeGroups, network }: Spec): string[] {
 
 /** A cluster that is on its way to a newer release needs no reminder of the one that it leaves. */
 function releaseWarnings({ name, components }: Cluster, now: number): string[] {
-  const warning = components && endOfLifeWarning(name, wantedOf(components).kubernetes, now);
-  return warning ? [warning] : [];
+  if (!components) return [];
+  const { kubernetes, etcd } = wantedOf(components);
+  const endOfLife = endOfLifeWarning(name, kubernetes, now);
+  const warnings = endOfLife ? [endOfLife] : [];
+  if (compareVersions(etcd, etcdFloor) < 0)
+    warnings.push(
+      `etcd ${etcd} can lose writes. \`keelson up\` with the cluster's file shows the move to a newer one, and makes it.`,
+    );
+  return warnings;
 }
 
 function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
