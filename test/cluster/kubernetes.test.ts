@@ -11,6 +11,7 @@ import { Cluster } from "../support/cluster.ts";
 import { expectHardened } from "../support/hardening.ts";
 import { hostTraces, processesOf } from "../support/host-traces.ts";
 import { busyboxArchive } from "../support/oci-archive.ts";
+import { expectPlainWatchWorks } from "../support/plain-watch.ts";
 import { defaultVersions } from "../support/releases.ts";
 import { signedIdentity } from "../support/signing-request.ts";
 import { eventually, repository, Site } from "../support/site.ts";
@@ -150,24 +151,7 @@ test("its units, settings and pods are hardened", async () => {
 });
 
 test("a watch that names no resource version lists a quiet kind, and then reports a change", async () => {
-  // The write to another kind leaves the cache of namespaces behind etcd's newest revision.
-  await demo.kubectl("create", "configmap", "elsewhere");
-  const events = async () => {
-    const lines = await demo.kubectl("get", "--raw=/api/v1/namespaces?watch=1&timeoutSeconds=5");
-    return lines.split("\n").map((line) => JSON.parse(line));
-  };
-  const label = () => demo.kubectl("label", "--overwrite", "namespace", "default", `at=${Date.now()}`);
-  const listed = await events();
-  expect(listed.map(({ type }) => type)).not.toContain("ERROR");
-  expect(listed).toContainEqual(
-    expect.objectContaining({
-      object: expect.objectContaining({ metadata: expect.objectContaining({ name: "default" }) }),
-    }),
-  );
-  await eventually(async () => {
-    const [seen] = await Promise.all([events(), label().then(label)]);
-    expect(seen.map(({ type }) => type)).toContain("MODIFIED");
-  });
+  await expectPlainWatchWorks(demo);
 });
 
 test("an approved signing request gives a certificate that logs in to the API server, and to nothing else", async () => {

@@ -7,6 +7,9 @@ import { specOf } from "../support/any-cluster.ts";
 import { claimedWorkload } from "../support/claimed-workload.ts";
 import { Cluster, serviceOf } from "../support/cluster.ts";
 import { earlierProgram } from "../support/earlier-release.ts";
+import { expectHardened } from "../support/hardening.ts";
+import { expectPlainWatchWorks } from "../support/plain-watch.ts";
+import { signedIdentity } from "../support/signing-request.ts";
 import { eventually, repository, Site, succeed } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 
@@ -41,6 +44,12 @@ async function admitColleague() {
 const asColleague = (...args) => cluster.kubectl(`--kubeconfig=${join(colleague.directory, "kubeconfig")}`, ...args);
 const agentOf = (each) => each.on("workers-0", "readlink", "-f", "/opt/keelson/agent/agent.cjs");
 const keptByCharm = async () => (await site.json("run", cluster.name, "keeper/leader", "show")).results;
+
+async function expectSigningWorks(name) {
+  const [{ address }] = (await cluster.status()).machines;
+  const identity = await signedIdentity(cluster, { name, subject: `CN=${name}` });
+  expect(await identity.whoAmI(address)).toMatchObject({ username: name });
+}
 
 /** A machine's first process starts again if the machine does, and its id is made with its disk. */
 async function machinesOf(each) {
@@ -113,6 +122,12 @@ test("the clusters' own files plan nothing, and no machine or workload is replac
   await swarm.expectOverlayWorks("web", ["control-0", "workers-0"]);
 });
 
+test("the cluster is hardened as a new one is, serves a plain watch, and signs requests", async () => {
+  await expectHardened(cluster, ["control-0", "workers-0"]);
+  await expectPlainWatchWorks(cluster);
+  await expectSigningWorks("carol");
+});
+
 test("the events are kept, and no option's value is left in them or anywhere in the store's files", async () => {
   expect(await cluster.events()).toContain("elder: change setting applications.keeper.options.password");
   for (const name of readdirSync(site.home).filter((each) => each.startsWith("store.db")))
@@ -133,5 +148,6 @@ test("its backup restores, and says what it lacks", async () => {
   await cluster.connect();
   expect(atob((await cluster.get("secret", "password")).data.value)).toBe("hunter2");
   expect(await keptByCharm()).toMatchObject({ option });
+  await expectSigningWorks("dave");
   await eventually(async () => expect((await cluster.get("pvc", "web")).status.phase).toBe("Lost"), 60_000);
 });

@@ -88,7 +88,7 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
   }
   const refusesAnonymous = mayRefuseAnonymous(context);
   const url = `https://${host.address}:${apiPort}`;
-  // Workers get no credentials until it is ready, and meanwhile can start their balancers.
+  // The first workers get their credentials just before it is ready, and can then start at once.
   if (ledger.peers.length === 0) endpoints["kube-control"].sendApiEndpoint(url);
   await context.flush();
   const inputs = {

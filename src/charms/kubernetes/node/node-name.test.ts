@@ -11,6 +11,6 @@ test.each([
 ])("the kubelet's flag, on a host that %s", async (_, nodeName, flag) => {
   const directory = mkdtempSync(join(tmpdir(), "keelson-node-name-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
-  await run(["/bin/sh", "-c", nodeNameScript, "sh", nodeName, join(directory, "env")]);
-  expect(readFileSync(join(directory, "env"), "utf8")).toBe(`KUBELET_NODE_NAME=${flag}\n`);
+  await run(["/bin/sh", "-c", nodeNameScript, "sh", nodeName, join(directory, "run/env")]);
+  expect(readFileSync(join(directory, "run/env"), "utf8")).toBe(`KUBELET_NODE_NAME=${flag}\n`);
 });

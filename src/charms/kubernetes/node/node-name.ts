@@ -2,10 +2,14 @@
 import type { ServiceSpec } from "../../../sdk/index.ts";
 
 const variable = "KUBELET_NODE_NAME";
-const path = "/run/keelson-kubelet.env";
+const path = "/run/keelson/kubelet.env";
 
 /** It is given the node's name and the file to write. The kubelet, too, puts the host's name in lower case. */
-export const nodeNameScript = `if [ "$(uname -n | tr A-Z a-z)" = "$1" ]; then flag=; else flag=--hostname-override=$1; fi; echo "${variable}=$flag" >"$2"`;
+export const nodeNameScript = [
+  'if [ "$(uname -n | tr A-Z a-z)" = "$1" ]; then flag=; else flag=--hostname-override=$1; fi',
+  'mkdir -p "$(dirname "$2")"',
+  `echo "${variable}=$flag" >"$2"`,
+].join("; ");
 
 /**
  * The kubelet goes by the host's name, and is told another only if the host has been renamed. That is settled each

@@ -4,12 +4,11 @@ import type { Host } from "../../../sdk/index.ts";
 export interface ApiProxyInputs {
   readonly endpoints: readonly string[];
   readonly caPath: string;
-  /** An API server says whether it is ready only to those who have credentials. A new worker has none yet. */
-  readonly token: string | undefined;
+  /** An API server says whether it is ready only to those who have credentials. */
+  readonly token: string;
 }
 
 function haproxyConfig({ endpoints, caPath, token }: ApiProxyInputs): string {
-  const credentials = token ? ` hdr Authorization "Bearer ${token}"` : "";
   const urls = endpoints.map((url) => new URL(url));
   const servers = urls.map(({ hostname, port }) => `  server ${hostname} ${hostname}:${port || 443}`);
   return `global
@@ -31,7 +30,7 @@ listen kube-apiserver
   bind 127.0.0.1:${apiPort}
   balance leastconn
   option httpchk
-  http-check send meth GET uri /readyz${credentials}
+  http-check send meth GET uri /readyz hdr Authorization "Bearer ${token}"
   default-server check check-ssl verify required ca-file ${caPath} inter 2s downinter 500ms fall 3 rise 1 on-marked-down shutdown-sessions
 ${servers.join("\n")}
   # While none is ready, one that is starting can already serve a kubelet.
@@ -41,7 +40,6 @@ ${servers.join("\n")}
 
 /** A worker's own balancer over the API servers. When they or its token change it reloads, and the kubelet never knows. */
 export async function runApiProxy(host: Host, inputs: ApiProxyInputs): Promise<void> {
-  await host.package("haproxy");
   const path = `${configDirectory}/haproxy.cfg`;
   await host.service({
     name: "keelson-api-proxy",

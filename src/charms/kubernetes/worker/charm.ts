@@ -33,8 +33,10 @@ export const defineWorker = (duties: readonly Duty[]): Charm =>
       if (refusal) return blocked(`the control plane refused its request: ${refusal}`);
       const servers = control.apiEndpoints();
       const tokens = control.credentials();
-      if (servers.length > 0) {
-        await runApiProxy(host, { endpoints: servers, caPath, token: tokens?.client });
+      await host.package("haproxy");
+      // HAProxy may miss a reload that comes as it starts, so it is not started ahead of its token.
+      if (tokens && servers.length > 0) {
+        await runApiProxy(host, { endpoints: servers, caPath, token: tokens.client });
         control.reportCheckWithToken();
       }
       const dns = control.dns();
