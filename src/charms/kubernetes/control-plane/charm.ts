@@ -72,7 +72,6 @@ async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: st
   return { hashesPath: hashes.path, isBatching };
 }
 
-/** An upgrade starts with a snapshot. */
 async function serveApi(context: ControlPlaneContext, hashesPath: string, early: boolean): Promise<void> {
   const { config, endpoints, host } = context;
   const { peers: ledger, etcd, "dns-provider": dnsProvider } = endpoints;
@@ -81,11 +80,6 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
   if (!dnsProvider.dns) throw new NotReady(waiting("the DNS settings", { on: dnsProvider }));
   if (!etcd.url) throw new NotReady(waiting("etcd", { on: etcd }));
   const { version } = config;
-  const running = ledger.relation.ownData["api-version"] ?? version;
-  if (running !== version) {
-    await host.artifact(`kube-apiserver@${version}`);
-    if (!etcd.snapshot(`before-${version}`)) throw new NotReady(waiting("a snapshot of etcd", { on: etcd }));
-  }
   const refusesAnonymous = mayRefuseAnonymous(context);
   const url = `https://${host.address}:${apiPort}`;
   // The first workers get their credentials just before it is ready, and can then start at once.
