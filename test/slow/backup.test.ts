@@ -4,6 +4,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { claimedWorkload } from "../support/claimed-workload.ts";
 import { Cluster, serverPodSpec } from "../support/cluster.ts";
+import { signedIdentity } from "../support/signing-request.ts";
 import { eventually, repository, Site, succeed } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 
@@ -143,6 +144,7 @@ describe("Kubernetes", () => {
   const spec = specOf("saved", { network: { cni: "vxlan", dnsDomain: "saved.internal" } });
   const restored = new Cluster(fresh, spec);
   let backup;
+  let ann;
 
   beforeAll(async () => {
     const original = new Cluster(lost, spec);
@@ -161,6 +163,7 @@ describe("Kubernetes", () => {
     await original.kubectl("create", "secret", "generic", "password", "--from-literal=value=hunter2");
     for (const name of ["web", "ledger"])
       await original.kubectl("rollout", "status", `deployment/${name}`, "--timeout=180s");
+    ann = await signedIdentity(original, { name: "ann", subject: "CN=ann" });
     backup = readFileSync((await lost.json("backup", "saved", `${lost.directory}/saved.backup`)).file);
     expect(await lost.try("restore", "saved.backup")).toMatchObject({
       code: 2,
@@ -203,6 +206,11 @@ describe("Kubernetes", () => {
     });
     expect(await restored.expectNetworkWorks("restored")).toBe(1450);
     expect((await fresh.json("plan", restored.file)).changes).toEqual([]);
+  });
+
+  test("a certificate that the lost cluster signed still logs in", async () => {
+    const [{ address }] = (await restored.status()).machines;
+    expect(await ann.whoAmI(address)).toMatchObject({ username: "ann" });
   });
 
   test("a claim that the backup left out is Lost, and no pod starts on it", async () => {
