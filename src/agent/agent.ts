@@ -29,6 +29,8 @@ export interface AgentOptions {
 
 /** A machine's agent: one connection out to the controller, and a runner for each unit in its view. */
 export class Agent {
+  /** This is the connection, whether or not the agent may act on its view. */
+  private connection?: Session;
   private session?: Session;
   private readonly runners = new Map<string, { runner: UnitRunner; stop: AbortController; done: Promise<void> }>();
   private readonly machine: Machine;
@@ -64,6 +66,20 @@ export class Agent {
     await Promise.all([...this.runners.values()].map(({ done }) => done));
   }
 
+  /** An outdated agent runs no charm, so each built-in unit says why in its charm's place. */
+  reportFailedUpdate(reason: string): void {
+    const message = `the agent cannot be updated: ${reason}`.slice(0, 2000);
+    const hint = "Workloads carry on. Mend that on the machine, and the agent tries again within a minute.";
+    this.options.logger.error({}, message);
+    const { connection } = this;
+    for (const { name, guest } of Object.values(connection?.view.units ?? {})) {
+      if (guest) continue;
+      this.runners.get(name)?.runner.forgetLastReport();
+      // The next try says this again, so a failure here can be let pass.
+      connection?.commit({ unit: name, status: { kind: "blocked", message, hint } }).catch(() => undefined);
+    }
+  }
+
   private async follow(signal: AbortSignal, onView: () => void): Promise<void> {
     const client = await this.options.connect();
     const close = (): void => client.close();
@@ -75,6 +91,7 @@ export class Agent {
       // The agent says this again at the next connection, so a failure here can be let pass.
       if (system) client.call("MachineAgent.Describe", { system }).catch(() => undefined);
       const session = new Session(client, this.options.system.clock);
+      this.connection = session;
       let isSurveyed = false;
       await session.follow((recheck) => {
         onView();
@@ -86,6 +103,7 @@ export class Agent {
         isSurveyed ||= this.session !== undefined;
       });
     } finally {
+      this.connection = undefined;
       this.session = undefined;
       signal.removeEventListener("abort", close);
       close();

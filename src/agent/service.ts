@@ -1,7 +1,8 @@
 /** The agent, on a real machine. systemd starts it, keeps its output in the journal, and starts it again whenever it ends. */
 
-import { messageOf } from "../basics/errors.ts";
+import { realpathSync } from "node:fs";
 import { builtInCharms } from "../engines/charms.ts";
+import { machinePaths } from "../host/paths.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { dial } from "../rpc/dial.ts";
 import type { Logger } from "../system/logger.ts";
@@ -9,7 +10,7 @@ import { Agent } from "./agent.ts";
 import { configured, credentials, download } from "./credentials.ts";
 import { realSystem } from "./real-system.ts";
 import { Relay } from "./relay.ts";
-import { followController } from "./self-update.ts";
+import { SelfUpdate } from "./self-update.ts";
 import { UserCharms, userCharmPaths } from "./user-charms/user-charms.ts";
 
 /** The journal takes a line's priority from its first characters. */
@@ -32,15 +33,20 @@ async function connect(): Promise<RpcClient> {
   return client;
 }
 
-const isOutdated = followController(system, (error) => {
-  if (error) logger.error({}, `could not update the agent: ${messageOf(error)}`);
-  else logger.info({}, "restarting as the controller's version");
-  process.exit(error ? 1 : 0);
+const selfUpdate = new SelfUpdate({
+  system,
+  running: { runtime: realpathSync(machinePaths.agentRuntime), bundle: realpathSync(machinePaths.agentBundle) },
+  runtimeFlags: process.execArgv,
+  restart() {
+    logger.info({}, "restarting as the controller's version");
+    process.exit(0);
+  },
+  onFailure: (reason) => agent.reportFailedUpdate(reason),
 });
 
 const relay = new Relay(() => credentials().url, logger);
 
-const agent = new Agent({
+const agent: Agent = new Agent({
   system,
   charms: builtInCharms,
   userCharms: new UserCharms({
@@ -51,7 +57,7 @@ const agent = new Agent({
     program: process.argv[1] ?? "",
   }),
   logger,
-  isOutdated,
+  isOutdated: (surroundings) => selfUpdate.follow(surroundings),
   onSurroundings: ({ address, relays }) => relay.keep(relays ? address : undefined),
   connect,
   random: Math.random,

@@ -56,6 +56,11 @@ export class UnitRunner {
     if (!this.matches(this.started)) this.notifier.notify();
   }
 
+  /** Another has reported for this unit, so the next pass must report even if it has nothing new to say. */
+  forgetLastReport(): void {
+    this.lastSent = undefined;
+  }
+
   async run(signal: AbortSignal): Promise<void> {
     const { clock } = this.context;
     while (!signal.aborted) {

@@ -7,6 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { addonPrograms } from "../engines/programs.ts";
+import { pinnedNode } from "../releases/releases.ts";
 import { sha256 } from "../system/digest.ts";
 import { Artifacts } from "./artifacts.ts";
 import { hostArchitecture } from "./catalog.ts";
@@ -176,17 +177,21 @@ test("a cache that was filled elsewhere, for another architecture, serves with n
   const on = architecture === "amd64" ? "arm64" : "amd64";
   const path = kubeletPath.replace(architecture, on);
   const supplied = join(directory, "supplied");
-  Object.assign(files, { [path]: "theirs", [`${path}.sha256`]: sha256("theirs") });
+  const stem = `node-v${pinnedNode}-linux-${on === "amd64" ? "x64" : on}`;
+  const runtime = tarball({ [`${stem}/bin/node`]: "their runtime" });
+  files = {
+    [path]: "theirs",
+    [`${path}.sha256`]: sha256("theirs"),
+    [`/nodejs.org/dist/v${pinnedNode}/${stem}.tar.gz`]: runtime,
+    [`/nodejs.org/dist/v${pinnedNode}/SHASUMS256.txt`]: sha256(runtime),
+  };
   mkdirSync(supplied);
-  writeFileSync(join(supplied, `node-${on}`), "their runtime");
   writeFileSync(join(supplied, "kubelet-1.34.3"), "for this machine");
   const expected = ["theirs", "their runtime"].map(sha256);
   expect(await fetch(["kubelet@1.34.3", "node"], { on, supplied })).toEqual(expected);
   execFileSync("mv", [join(directory, "cache"), join(directory, "carried")]);
   requests.length = 0;
-  expect(await fetch(["kubelet@1.34.3", "node"], { on, supplied, cache: join(directory, "carried") })).toEqual(
-    expected,
-  );
+  expect(await fetch(["kubelet@1.34.3", "node"], { on, cache: join(directory, "carried") })).toEqual(expected);
   expect(requests).toEqual([]);
 });
 

@@ -104,13 +104,21 @@ export class Artifacts {
     return chooseSource(circumstances, afresh);
   }
 
-  /** An id is `<name>@<version>`, `node`, or the bare name of one of Keelson's own bundles. */
-  async fetch(ids: readonly string[], architecture: Architecture, progress: Progress): Promise<Map<string, Blob>> {
+  /**
+   * An id is `<name>@<version>`, `node`, or the bare name of one of Keelson's own bundles. `current` is the Node.js that
+   * a cluster already has.
+   */
+  async fetch(
+    ids: readonly string[],
+    architecture: Architecture,
+    progress: Progress,
+    current?: Blob,
+  ): Promise<Map<string, Blob>> {
     const { cache } = this.settings;
     await mkdir(cache, { recursive: true, mode: 0o700 });
     let choice: Promise<SourceChoice> | undefined;
     const source = (): Promise<SourceChoice> => (choice ??= this.source());
-    const standIn = ids.includes("node") ? await this.standInRuntime(architecture, source) : undefined;
+    const standIn = ids.includes("node") ? await this.standInRuntime(architecture, source, current) : undefined;
     const exactId = (id: string): string => (id === "node" ? pinnedRuntime : id);
     const wanted = ids.filter((id) => !(id === "node" && standIn)).map(exactId);
     const missing = (): string[] => wanted.filter((id) => !this.holds(id, architecture));
@@ -148,12 +156,14 @@ export class Artifacts {
   private async standInRuntime(
     architecture: Architecture,
     source: () => Promise<SourceChoice>,
+    current: Blob | undefined,
   ): Promise<Blob | undefined> {
     const supplied = this.suppliedFile("node", architecture);
     if (supplied) return this.adopt(supplied);
     if (this.holds(pinnedRuntime, architecture)) return;
     const choice = await source();
     if (choice.source === "upstream") return;
+    if (current) return current;
     const { runtime } = this.settings;
     const problem = architecture === hostArchitecture() ? portabilityProblem(runtime) : `is not for ${architecture}`;
     // A cache that is carried to another machine brings the runtime along, under this key.

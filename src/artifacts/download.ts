@@ -165,12 +165,15 @@ export async function download(file: RemoteFile, path: string, progress: Progres
   const leftOver = (await sizeOf(path)) > 0;
   await persist(url, progress.signal, (onProgress) => resume(file, path, progress, onProgress));
   const actual = await sha256OfFile(path);
-  if (actual === sha256) return;
+  const size = await sizeOf(path);
+  if (actual === sha256 && size === (file.size ?? size)) return;
   await rm(path);
   if (leftOver) return download(file, path, progress);
   throw new KeelsonError(
     "failed",
-    `${url} has SHA-256 ${actual}, but its project publishes ${sha256}`,
+    actual === sha256
+      ? `${url} has ${size} bytes, but should have ${file.size}`
+      : `${url} has SHA-256 ${actual}, but its project publishes ${sha256}`,
     "It was not kept. Check the mirror or proxy in between.",
   );
 }

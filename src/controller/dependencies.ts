@@ -47,7 +47,13 @@ export interface Dependencies {
     readonly blobs: Pick<Blobs, "pathOf" | "has">;
     /** This may ask the network, so it is called outside any transaction. */
     source(): Promise<SourceChoice>;
-    fetch(ids: readonly string[], architecture: Architecture, progress: Progress): Promise<Map<string, Blob>>;
+    /** `runtime` is the Node.js that the cluster has, which it keeps where packages are the source. */
+    fetch(
+      ids: readonly string[],
+      architecture: Architecture,
+      progress: Progress,
+      runtime?: Blob,
+    ): Promise<Map<string, Blob>>;
   };
   /** A cluster's own files, which are not for a cache that homes share. */
   readonly clusterFiles: { blobsOf(uuid: string): Blobs; remove(uuid: string): Promise<void> };

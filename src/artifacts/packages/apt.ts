@@ -1,5 +1,6 @@
 /** The host's apt, with lists and keys of its own. It needs no root, and changes nothing of the host's. */
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Architecture } from "../../model/state/entities.ts";
 import { run } from "../../system/processes/run.ts";
@@ -18,7 +19,7 @@ export interface AptSettings {
 
 /**
  * The host's own configuration is read first, for its proxy. This then takes out its hooks, and whatever would let an
- * unsigned package through. apt's sandbox user could not enter the cache.
+ * unsigned package through. apt's sandbox user could not enter the private directory.
  */
 const configuration = `#clear APT::Update;
 #clear APT::Default-Release;
@@ -34,15 +35,7 @@ Acquire::Languages "none";
 
 export type Apt = (words: readonly string[], limits: { signal?: AbortSignal; timeout: number }) => Promise<unknown>;
 
-/**
- * Sets apt up in a directory, where it also puts the packages that it downloads. Without an architecture it reads only
- * the archive's signed table of contents.
- */
-export async function aptIn(
-  directory: string,
-  { aptGet, archive }: AptSettings,
-  architecture?: Architecture,
-): Promise<Apt> {
+async function aptIn(directory: string, { aptGet, archive }: AptSettings, architecture?: Architecture): Promise<Apt> {
   const at = (name: string): string => join(directory, name);
   for (const name of ["lists/partial", "keys", "empty"]) await mkdir(at(name), { recursive: true });
   const entry = architecture ? `deb [arch=${architecture} target=Packages]` : "deb [target=Translations]";
@@ -54,7 +47,6 @@ export async function aptIn(
   await writeFile(at("keys/debian.gpg"), archive.keyring);
   await writeFile(at("apt.conf"), configuration);
   await writeFile(at("status"), "");
-  // Paths go on the command line, where they need no quoting.
   const options = {
     "Dir::State": directory,
     "Dir::State::Lists": at("lists"),
@@ -77,4 +69,21 @@ export async function aptIn(
     ...Object.entries(options).flatMap(([name, value]) => ["-o", `${name}=${value}`]),
   ];
   return (words, limits) => run([aptGet, ...words, ...flags], { cwd: directory, env: { LC_ALL: "C" }, ...limits });
+}
+
+/**
+ * Lends apt a directory, where it also puts the packages that it downloads. That is not in the cache, as apt cannot bear
+ * every character in a path. Without an architecture it reads only the archive's signed table of contents.
+ */
+export async function withApt(
+  settings: AptSettings,
+  architecture: Architecture | undefined,
+  task: (apt: Apt, directory: string) => Promise<unknown>,
+): Promise<void> {
+  const directory = await mkdtemp(join(tmpdir(), "keelson-apt-"));
+  try {
+    await task(await aptIn(directory, settings, architecture), directory);
+  } finally {
+    await rm(directory, { recursive: true, force: true });
+  }
 }

@@ -1,12 +1,11 @@
 /** Gets programs out of Debian's packages. apt checks each package against the archive's signed index. */
-import { lstat, mkdtemp, readdir, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { lstat, mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { run } from "../../system/processes/run.ts";
 import type { DebianPackage } from "../catalog.ts";
 import type { Delivery } from "../delivery.ts";
-import { type AptSettings, aptIn } from "./apt.ts";
+import { type AptSettings, withApt } from "./apt.ts";
 
 export interface Packaged {
   readonly id: string;
@@ -20,15 +19,11 @@ export function projectVersionOf(debianVersion: string): string {
 }
 
 export async function debianAnswers(settings: AptSettings): Promise<boolean> {
-  const directory = await mkdtemp(join(tmpdir(), "keelson-apt-"));
   try {
-    const apt = await aptIn(directory, settings);
-    await apt(["update", "-o", "Acquire::Retries=0"], { timeout: 15_000 });
+    await withApt(settings, undefined, (apt) => apt(["update", "-o", "Acquire::Retries=0"], { timeout: 15_000 }));
     return true;
   } catch {
     return false;
-  } finally {
-    await rm(directory, { recursive: true, force: true });
   }
 }
 
@@ -65,11 +60,12 @@ export async function fromDebian(
   const { architecture, work, progress } = delivery;
   const names = [...new Set(programs.map(({ debianPackage }) => debianPackage.name))];
   const what = `${names.join(", ")} for ${architecture} from Debian`;
-  const directory = join(work, "debian");
-  await rm(directory, { recursive: true, force: true });
-  try {
-    progress.report(`downloading ${what}`);
-    const apt = await aptIn(directory, settings, architecture);
+  const unpacked = join(work, "debian");
+  const clear = (): Promise<void> => rm(unpacked, { recursive: true, force: true });
+  progress.report(`downloading ${what}`);
+  await mkdir(work, { recursive: true });
+  await clear();
+  await withApt(settings, architecture, async (apt, directory) => {
     const limits = { signal: progress.signal, timeout: 3_600_000 };
     try {
       await apt(["update"], limits);
@@ -84,9 +80,7 @@ export async function fromDebian(
     }
     for (const file of (await readdir(directory)).filter((each) => each.endsWith(".deb"))) {
       const inside = programs.filter(({ debianPackage }) => file.startsWith(`${debianPackage.name}_`));
-      await unpack(join(directory, file), join(directory, `${file}.unpacked`), inside, delivery);
+      await unpack(join(directory, file), unpacked, inside, delivery).finally(clear);
     }
-  } finally {
-    await rm(directory, { recursive: true, force: true });
-  }
+  });
 }

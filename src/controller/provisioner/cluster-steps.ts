@@ -1,5 +1,8 @@
+import type { Progress } from "../../artifacts/download.ts";
+import { messageOf } from "../../basics/errors.ts";
+import { agentArtifacts } from "../../host/paths.ts";
 import { buildOf } from "../../model/state/builds.ts";
-import type { Architecture } from "../../model/state/entities.ts";
+import type { Architecture, Blob } from "../../model/state/entities.ts";
 import type { ClusterHandle, Provider } from "../../providers/provider.ts";
 import { handleOf } from "../machines/cluster-handle.ts";
 import { OperatorSite } from "../operators/site.ts";
@@ -42,15 +45,33 @@ export class ClusterSteps implements Supplies {
       const blob = buildOf(artifact, architecture);
       return !artifact.application && (!blob || !id.includes("@") || !artifacts.blobs.has(blob)) ? [id] : [];
     });
-    const blobs = await artifacts.fetch(ids, architecture, {
+    const progress: Progress = {
       signal: this.handle.signal,
       report: (activity) => this.handle.report("fetch", activity),
-    });
+    };
+    const runtime = buildOf(this.cluster.state.get("artifact", agentArtifacts.runtime), architecture);
+    const hasRuntime = runtime !== undefined && artifacts.blobs.has(runtime);
+    const needed = hasRuntime ? ids.filter((id) => id !== agentArtifacts.runtime) : ids;
+    const blobs = await artifacts.fetch(needed, architecture, progress);
+    if (hasRuntime) blobs.set(agentArtifacts.runtime, await this.renewRuntime(runtime, architecture, progress));
     await write(this.cluster, (draft) => {
       for (const [id, blob] of blobs)
         draft.update("artifact", id, { builds: { ...draft.get("artifact", id)?.builds, [architecture]: blob } });
     });
     this.refreshed.add(architecture);
+  }
+
+  /** A cluster goes on with the Node.js that it has if the pinned one cannot be had. */
+  private async renewRuntime(current: Blob, architecture: Architecture, progress: Progress): Promise<Blob> {
+    const { uuid, deps } = this.cluster;
+    try {
+      const blobs = await deps.artifacts.fetch([agentArtifacts.runtime], architecture, progress, current);
+      return blobs.get(agentArtifacts.runtime) ?? current;
+    } catch (error) {
+      progress.signal.throwIfAborted();
+      deps.logger.warn({ cluster: uuid }, `the machines keep the Node.js that they have: ${messageOf(error)}`);
+      return current;
+    }
   }
 
   /** This takes a signal of its own, because the handle's has aborted to break off all that was being made. */
