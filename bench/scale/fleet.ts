@@ -5,6 +5,7 @@ import type { RpcClient } from "../../src/rpc/client.ts";
 import { type Credentials, dial } from "../../src/rpc/dial.ts";
 import { systemClock } from "../../src/system/clock.ts";
 import { silentLogger } from "../../src/system/logger.ts";
+import { FakeContainerd } from "../../src/testing/fake-containerd.ts";
 import { FakeSystem } from "../../src/testing/fake-system.ts";
 import { addressOf } from "./addresses.ts";
 import { InstantKubernetes } from "./kubernetes.ts";
@@ -26,7 +27,7 @@ export class Fleet {
     const system = new FakeSystem(systemClock);
     const address = addressOf(credentials);
     const tally = { messages: 0, largest: 0, starts: 0, writes: 0 };
-    const images = new Set<string>();
+    const containerd = new FakeContainerd();
     this.machines.set(name, { system, tally });
     system.generateKey = generateKey;
     system.systemd.onChange = (service) => {
@@ -37,12 +38,12 @@ export class Fleet {
       request: (request) => this.kubernetes.answer(request),
       stream: (request, onData) => this.kubernetes.watch(request, onData),
       lookup: () => ["10.96.0.1"],
-      run([program, verb, third = ""]) {
-        for (const [, image = ""] of third.matchAll(/images label (\S+)/g)) images.add(image);
-        if (program === "ctr") return { stdout: [...images].join("\n") };
+      run(command) {
+        const [, verb, third] = command;
         if (verb === "-json")
           return { stdout: JSON.stringify([{ ifname: "eth0", mtu: 1500, addr_info: [{ local: address }] }]) };
         if (third === "route") return { stdout: system.read("/etc/keelson/bridge/subnets") };
+        return containerd.run(command);
       },
     };
     const connect = async (): Promise<RpcClient> => this.counting(await dial(credentials), tally);

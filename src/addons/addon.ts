@@ -3,10 +3,11 @@
  * charms and duties, so an add-on imports only types from the schema, the model and the artifacts.
  */
 import type { ImageSource, ProgramSource } from "../artifacts/catalog.ts";
-import type { ProgramImage } from "../charms/kubernetes/containerd/images.ts";
+import type { ImageFamily } from "../charms/kubernetes/containerd/images.ts";
 import type { Duty } from "../charms/kubernetes/node/duty.ts";
 import type { HostRequirements } from "../host/requirements.ts";
 import type { CertificateProfile, Config } from "../model/state/entities.ts";
+import type { Components } from "../releases/components.ts";
 import type { Charm } from "../sdk/index.ts";
 import type { AddonField } from "../spec/addon-fields.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
@@ -24,7 +25,7 @@ export interface AddonCluster<Value> {
 /** It has its charm's name, and a unit on each control plane. */
 export interface AddonApplication<Value> {
   readonly charm: Charm;
-  config(cluster: AddonCluster<Value>): Config;
+  config(cluster: AddonCluster<Value>, components: Components): Config;
   /** For each option that follows from the cluster file, this names the field, so that `config` can point to it. */
   readonly fieldsBehind?: Readonly<Record<string, string>>;
   /** What its units may ask the cluster's authority for, by the name that `host.certificate` takes. */
@@ -36,6 +37,12 @@ export interface AddonApplication<Value> {
 /** A program that the controller fetches, and that charms get with `host.artifact("<name>@<version>")`. */
 export interface AddonProgram extends ProgramSource {
   readonly version: string;
+}
+
+/** The controller fetches this image, and every node imports and pins it, so its pods need no registry. */
+export interface AddonImage extends ImageSource, ImageFamily {
+  /** Returns the version from the cluster's record, or a constant of the add-on's own. */
+  version(components: Components): string;
 }
 
 /** Its ports, and what it leaves on a host. Each list is added to the engine's own. */
@@ -50,10 +57,7 @@ export interface Addon<Value = unknown> {
   check?(cluster: AddonCluster<Value>): SpecProblem[];
 
   readonly programs?: readonly AddonProgram[];
-  /** Every node builds these, each from the program of the same name and version. */
-  readonly images?: readonly ProgramImage[];
-  /** These say where the controller gets the artifacts `<name>-image@<version>`. */
-  readonly imageSources?: readonly ImageSource[];
+  readonly images?: readonly AddonImage[];
 
   /** The preflight, a cloud's firewall and the uninstall script all follow from this. */
   hostRequirements?(cluster: AddonCluster<Value>, role: NodeGroup["role"]): AddonHostRequirements;

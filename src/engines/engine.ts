@@ -61,11 +61,8 @@ export interface ClusterKind {
 /** A kind of cluster that Keelson builds on machines. It knows the parts, so that the controller need not. */
 export interface Engine extends ClusterKind {
   hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements;
-  /**
-   * Returns a script that fills a runtime's data with what every node would build for itself. `pathOf` finds an artifact,
-   * and the agent's programs are where a machine has them.
-   */
-  preload?(spec: Spec, pathOf: (id: string) => string): string;
+  /** Returns a script that fills a runtime's data with what every node would import. `pathOf` finds an artifact. */
+  preload?(spec: Spec, components: Components, pathOf: (id: string) => string): string;
 
   /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */
   clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;

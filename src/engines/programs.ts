@@ -4,5 +4,5 @@ import type { AddonSources } from "../artifacts/catalog.ts";
 /** Where the add-ons' programs and images come from. Whoever fetches an engine's artifacts gives this to `Artifacts`. */
 export const addonPrograms: AddonSources = {
   programs: addons.flatMap(({ programs = [] }) => programs),
-  images: addons.flatMap(({ imageSources = [] }) => imageSources),
+  images: addons.flatMap(({ images = [] }) => images),
 };

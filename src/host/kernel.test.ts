@@ -77,3 +77,12 @@ test("a chain that has only its hook, and a route that has gone while another ca
     "the route to 10.0.2.0/24",
   ]);
 });
+
+test("a chain that lacks one of its rules is missing, though it holds another", async () => {
+  const run = async () => ({ code: 0, stdout: 'table ip t {\n\tchain c {\n\t\taccept comment "one"\n\t}\n}\n' });
+  const missing = (rules) => missingParts(run, { nftables: [{ table: "ip t", chains: ["c"], rules }] });
+  expect([await missing(["one"]), await missing(["one", "two"])]).toEqual([
+    [],
+    ["the rules of the nftables chain ip t c"],
+  ]);
+});

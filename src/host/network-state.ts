@@ -7,9 +7,10 @@ type Run = System["run"];
 type Part<K extends keyof NetworkParts> = NonNullable<NetworkParts[K]>;
 
 /** Only the chain is listed, since a whole table grows with the cluster's Services. nft 1.0.6 lists one in each run. */
-async function missingChain(run: Run, table: string, chain: string): Promise<string[]> {
+async function missingChain(run: Run, table: string, chain: string, rules: readonly string[] = []): Promise<string[]> {
   const { stdout } = await run(["nft", "list", "chain", ...table.split(" "), chain], { mayFail: true });
-  return /^\t\t(?!type |comment )\S/m.test(stdout) ? [] : [`the rules of the nftables chain ${table} ${chain}`];
+  const isWhole = /^\t\t(?!type |comment )\S/m.test(stdout) && rules.every((rule) => stdout.includes(rule));
+  return isWhole ? [] : [`the rules of the nftables chain ${table} ${chain}`];
 }
 
 async function missingRules(run: Run, { table, chain, rules }: Part<"iptables">[number]): Promise<string[]> {
@@ -50,7 +51,7 @@ async function missingWay(run: Run, address: string): Promise<string[]> {
 export async function missingParts(run: Run, parts: NetworkParts): Promise<string[]> {
   const { nftables = [], iptables = [], links = [], routes, routable = [] } = parts;
   const found = await Promise.all([
-    ...nftables.flatMap(({ table, chains }) => chains.map((chain) => missingChain(run, table, chain))),
+    ...nftables.flatMap(({ table, chains, rules }) => chains.map((chain) => missingChain(run, table, chain, rules))),
     ...iptables.map((table) => missingRules(run, table)),
     missingLinks(run, links),
     routes?.destinations.length ? missingRoutes(run, routes) : [],

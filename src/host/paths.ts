@@ -11,6 +11,7 @@ export const machinePaths = {
   agentBundle: "/opt/keelson/agent/agent.cjs",
   /** This directory is on the `PATH` of `keelson exec`. */
   programs: "/opt/keelson/bin",
+  cniPrograms: "/opt/keelson/cni",
   /** The controller's cache, where a provider can show it to the machine. */
   sharedBlobs: "/var/lib/keelson/shared",
   runtimeData,

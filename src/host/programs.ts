@@ -65,7 +65,9 @@ export class Programs {
       const previous = trial?.cameUpAt === undefined ? (trial?.previous ?? []) : [];
       return [system.read(`${machinePaths.units}/${name}.service`) ?? "", ...previous.map(({ content }) => content)];
     });
-    const wrappers = system.list(machinePaths.programs).map((name) => system.read(`${machinePaths.programs}/${name}`));
-    return [...units, ...wrappers.map((text) => text ?? "")];
+    const wrappers = [machinePaths.programs, machinePaths.cniPrograms].flatMap((directory) =>
+      system.list(directory).map((name) => system.read(`${directory}/${name}`) ?? ""),
+    );
+    return [...units, ...wrappers];
   }
 }

@@ -10,6 +10,8 @@ export interface Runtime {
   readonly cniDirectory: string;
   /** Which agent is in its operator image, if it has one. */
   readonly operatorAgent?: string;
+  /** It has moved to these versions. A node that has yet to leave its host's packages gives none. */
+  readonly versions?: string;
 }
 
 const provider: EndpointDefinition<{ readonly name: string; readonly runtime: Runtime | undefined }> = {
@@ -29,12 +31,13 @@ const requirer: EndpointDefinition<{ announce(runtime: Runtime): void }> = {
   role: "requirer",
   scope: "container",
   bind: (endpoint) => ({
-    announce: ({ socket, cgroupDriver, cniDirectory, operatorAgent }) =>
+    announce: ({ socket, cgroupDriver, cniDirectory, operatorAgent, versions }) =>
       publishAll(endpoint, {
         socket,
         "cgroup-driver": cgroupDriver,
         "cni-directory": cniDirectory,
         "operator-agent": operatorAgent,
+        versions,
       }),
   }),
 };

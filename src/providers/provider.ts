@@ -75,7 +75,7 @@ export interface Provider {
   /** Fills the cache with what `prepare` needs. */
   fetch(progress: Progress): Promise<void>;
   /** Adds to the cache what it can make from the cluster's artifacts. */
-  preload?(spec: Spec, blobOf: (id: string) => Blob | undefined): Promise<unknown>;
+  preload?(spec: Spec, components: Components | undefined, blobOf: (id: string) => Blob | undefined): Promise<unknown>;
   /** Makes what the cluster's machines share. Returns the address at which the controller must listen for them. */
   prepare(cluster: ClusterHandle): Promise<string>;
   /** Applies a change of the provider's settings to what it has already made. */

@@ -4,6 +4,10 @@ import type { Components } from "./components.ts";
 
 export type RuntimeVersions = Pick<Components, "containerd" | "runc" | "cni" | "pause">;
 
+/** A node publishes this once it has moved, and the controller waits for it. */
+export const encodeVersions = ({ containerd, runc, cni, pause }: RuntimeVersions): string =>
+  `${containerd} ${runc} ${cni} ${pause}`;
+
 const isAtLeast = (version: string, floor: string): boolean => compareVersions(version, floor) >= 0;
 
 /** Keelson's own networks call these plug-ins. */
@@ -32,3 +36,21 @@ export function runtimeArtifacts(versions: RuntimeVersions, hasExternalNetwork: 
     `pause-image@${versions.pause}`,
   ];
 }
+
+/** Returns the newest format of configuration that a containerd reads. It warns about any older one. */
+export function configFormat(containerd: string): 2 | 3 | 4 {
+  if (isAtLeast(containerd, "2.3")) return 4;
+  return isAtLeast(containerd, "2.0") ? 3 : 2;
+}
+
+/** containerd migrates its records only upwards, so it must never go back to an earlier minor. */
+export function wouldDowngrade(running: string, wanted: string): boolean {
+  const minorOf = (version: string): string => version.split(".").slice(0, 2).join(".");
+  return compareVersions(minorOf(wanted), minorOf(running)) < 0;
+}
+
+/** Before 1.9, portmap's nftables rules also took the packets that a node only forwards. */
+export const portmapCanUseNftables = (cni: string): boolean => isAtLeast(cni, "1.9.0");
+
+/** A machine gets these if it joins a cluster whose other nodes still run their hosts' own packages. */
+export const besideHostPackages = { containerd: "1.7.24", runc: "1.1.15", cni: "1.1.1" } as const;

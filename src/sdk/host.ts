@@ -101,8 +101,12 @@ export interface KernelNeeds {
 }
 
 export interface NetworkParts {
-  /** Each of these chains holds a rule. A table is named as `ip kube-proxy`. */
-  readonly nftables?: readonly { readonly table: string; readonly chains: readonly string[] }[];
+  /** Each of these chains holds a rule, and every text in `rules`. A table is named as `ip kube-proxy`. */
+  readonly nftables?: readonly {
+    readonly table: string;
+    readonly chains: readonly string[];
+    readonly rules?: readonly string[];
+  }[];
   /** Each of these texts is in the rules of the table, or of one chain of it, as `iptables -S` prints them. */
   readonly iptables?: readonly { readonly table: string; readonly chain?: string; readonly rules: readonly string[] }[];
   /** Each is up, and is a port of `master` and has `address` where those are given. */

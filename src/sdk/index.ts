@@ -19,7 +19,16 @@ export { sha256 } from "../system/digest.ts";
 export { memoize } from "../system/memoize.ts";
 export { shellLine, shellWord } from "../system/processes/shell.ts";
 export { type Charm, type Context, defineCharm, type Endpoint, type EndpointDefinition, type Log } from "./charm.ts";
-export type { Certificate, CommandResult, FileSpec, Host, HttpRequest, HttpResponse, ServiceSpec } from "./host.ts";
+export type {
+  Certificate,
+  CommandResult,
+  FileSpec,
+  Host,
+  HttpRequest,
+  HttpResponse,
+  NetworkParts,
+  ServiceSpec,
+} from "./host.ts";
 export { runtimeData } from "./host.ts";
 export { type ConfigOf, option } from "./options.ts";
 export type { Member, Relation } from "./relation.ts";

@@ -105,7 +105,7 @@ test("its program can be fetched, and its application's name is taken", () => {
 });
 
 describe("in a cluster", () => {
-  const image = "localhost/keelson/beacon:2.0.1";
+  const image = "beacon.example/beacon:v2.0.1";
   let world;
 
   const apply = (addons) => world.change("Clusters.Apply", { spec: { name: cluster, nodeGroups, addons } });
@@ -126,7 +126,7 @@ describe("in a cluster", () => {
     await apply({ beacon: {} });
     const unfinished = ({ checklist }) => checklist.filter(({ done }) => !done).map(({ label }) => label);
     await world.until((status) => unfinished(status).join() === "beacon");
-    expect(onEachNode(({ images }) => images.has(image))).toEqual([true, true]);
+    expect(onEachNode(({ containerd }) => containerd.pinned.has(image))).toEqual([true, true]);
     expect(greetings()).toEqual(["ahoy", "ahoy"]);
 
     await world.clock.advance(60_000);
@@ -146,7 +146,7 @@ describe("in a cluster", () => {
     const { applications } = await world.ready();
     expect(applications.map(({ name }) => name)).not.toContain("beacon");
     expect([...world.programs.values()]).not.toContain("beacon@2.0.1");
-    expect(onEachNode(({ images }) => images.has(image))).toEqual([false, false]);
+    expect(onEachNode(({ containerd }) => containerd.pinned.has(image))).toEqual([false, false]);
     expect(greetings()).toEqual([undefined, undefined]);
   });
 
@@ -158,11 +158,12 @@ describe("in a cluster", () => {
 
     await apply({ beacon: {} });
     expect(hasBeacon(await world.ready())).toBe(true);
-    expect(onEachNode(({ images }) => images.has(image))).toEqual([true, true]);
+    expect(onEachNode(({ containerd }) => containerd.pinned.has(image))).toEqual([true, true]);
     expect(greetings()).toEqual(["ahoy", "ahoy"]);
 
     await apply(undefined);
     expect(hasBeacon(await world.ready())).toBe(false);
+    expect(onEachNode(({ containerd }) => containerd.pinned.has(image))).toEqual([false, false]);
     expect(greetings()).toEqual([undefined, undefined]);
   });
 });

@@ -2,6 +2,7 @@
 import { Agent } from "../../src/agent/agent.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { silentLogger } from "../../src/system/logger.ts";
+import { FakeContainerd } from "../../src/testing/fake-containerd.ts";
 import { FakeSystem } from "../../src/testing/fake-system.ts";
 import { simulatedUserCharms } from "./charm-runtime.ts";
 import { MachineNetwork } from "./machine-network.ts";
@@ -27,7 +28,7 @@ export class SimulatedMachine {
   agent?: Process;
   readonly network: MachineNetwork;
   private isSilenced = false;
-  private images = new Set();
+  readonly containerd = new FakeContainerd();
 
   constructor(
     private readonly world,
@@ -187,13 +188,8 @@ export class SimulatedMachine {
   }
 
   private run(command) {
-    const line = command.join(" ");
     this.world.kubernetes.storage.run(this, command);
-    const answer = this.network.run(command);
-    if (answer) return answer;
-    for (const [, name] of line.matchAll(/images label (\S+)/g)) this.images.add(name);
-    if (line.includes("images list")) return { stdout: [...this.images].join("\n") };
-    return this.world.etcd.run(this, command);
+    return this.network.run(command) ?? this.containerd.run(command) ?? this.world.etcd.run(this, command);
   }
 
   private request({ url, method = "GET", headers, body }) {

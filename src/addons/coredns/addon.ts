@@ -5,8 +5,7 @@ import { addressIn } from "../../sdk/index.ts";
 import { defineAddon } from "../addon.ts";
 import { corednsCharm } from "./charm.ts";
 
-const version = "1.8.4";
-
+/** Where there are only packages, the controller builds the image from this. */
 const program: ProgramSource = {
   name: "coredns",
   condaPackage: "coredns",
@@ -17,18 +16,22 @@ const program: ProgramSource = {
 };
 
 export const coredns = defineAddon({
-  programs: [{ ...program, version }],
-
-  imageSources: [{ name: "coredns", reference: corednsImage, program }],
-
-  images: [{ name: "coredns", version, title: "CoreDNS" }],
+  images: [
+    {
+      name: "coredns",
+      title: "CoreDNS",
+      reference: corednsImage,
+      version: (components) => components.coredns,
+      program,
+    },
+  ],
 
   applications: [
     {
       charm: corednsCharm,
-      config: ({ spec, nodeCount, hasExternalNetwork }) => ({
+      config: ({ spec, nodeCount, hasExternalNetwork }, components) => ({
         "external-network": hasExternalNetwork,
-        version,
+        version: components.coredns,
         address: addressIn(spec.network.serviceCidr, 10),
         domain: spec.network.dnsDomain,
         replicas: Math.min(2, nodeCount),

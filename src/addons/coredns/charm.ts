@@ -1,4 +1,3 @@
-import { programImageName } from "../../charms/kubernetes/containerd/images.ts";
 import { Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
 import { dropApplied, keepApplied } from "../../clients/kubernetes/manifests.ts";
 import {
@@ -11,12 +10,14 @@ import {
 } from "../../clients/kubernetes/objects.ts";
 import { whyNodeNotReady, whyNoPods, whyNotReady, withReason } from "../../clients/kubernetes/reasons.ts";
 import { kubeDns } from "../../interfaces/kube-dns.ts";
+import { corednsImage } from "../../releases/images.ts";
 import { active, type Context, defineCharm, option, type Status, waiting } from "../../sdk/index.ts";
 import {
   corefileAnnotation,
   corefileDigest,
   type DnsSettings,
   deploymentManifest,
+  imageAnnotation,
   namespace,
   podSelector,
   supportManifests,
@@ -120,7 +121,8 @@ async function check(context: DnsContext, api: Kubernetes, settings: DnsSettings
   const digest = corefileDigest(settings);
   const isOutdated =
     unit.leader && pods.some(({ metadata }) => (metadata.annotations?.[corefileAnnotation] ?? digest) !== digest);
-  if (isOutdated || pods.length < config.replicas) return missingPods(context, api);
+  const hasOldImage = pods.some(({ metadata }) => metadata.annotations?.[imageAnnotation] !== settings.image);
+  if (isOutdated || hasOldImage || pods.length < config.replicas) return missingPods(context, api);
   const relays = upstreams.kind === "relayed" ? await checkRelays(context, api, pods) : undefined;
   if (relays) return relays;
   const name = `kubernetes.default.svc.${dns.domain}`;
@@ -143,7 +145,7 @@ export const corednsCharm = defineCharm({
     const { apiServer, upstreams } = control;
     if (!apiServer || !upstreams) return waiting("the API server", { on: control });
     const api = new Kubernetes(host, { server: apiServer, ca, identity });
-    const settings = { dns, upstreams, replicas: config.replicas, image: programImageName("coredns", config.version) };
+    const settings = { dns, upstreams, replicas: config.replicas, image: corednsImage(config.version) };
     try {
       return (unit.leader && (await deploy(context, api, settings))) || (await check(context, api, settings));
     } catch (error) {

@@ -1,5 +1,6 @@
 import type {
   EnvVar,
+  PodSecurityContext,
   PodSpec,
   PodTemplateSpec,
   SecurityContext,
@@ -35,8 +36,18 @@ export const nodeAddress: EnvVar = { name: "NODE_ADDRESS", valueFrom: { fieldRef
 export const containerSecurity: SecurityContext = {
   allowPrivilegeEscalation: false,
   readOnlyRootFilesystem: true,
-  capabilities: { drop: ["ALL"] },
+  // Upstream's program has this as a file capability, and the kernel does not start it where that cannot be granted.
+  capabilities: { drop: ["ALL"], add: ["NET_BIND_SERVICE"] },
 };
+
+/**
+ * Upstream's image gives its user by name, which the kubelet cannot check. Two relays can share a port only if they
+ * have the same user, so it is the same in every version.
+ */
+export const podUser: PodSecurityContext = { runAsNonRoot: true, runAsUser: 65_534, runAsGroup: 65_534 };
+
+/** A pod stops only once its successor is ready. */
+export const surge = { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } as const;
 
 /** CoreDNS does not start if it is told to forward to nothing, so then the line is left out. */
 function forwardTargets(upstreams: Upstreams): string | undefined {
@@ -69,6 +80,8 @@ ${targets ? `    forward . ${targets}\n` : ""}    cache 30
 
 /** On each pod: the digest of the Corefile that it started with. */
 export const corefileAnnotation = "keelson.io/corefile";
+/** On each pod: the image that it was given, whatever an admission webhook has made of that. */
+export const imageAnnotation = "keelson.io/image";
 export const corefileDigest = (settings: DnsSettings): string => sha256(corefile(settings));
 
 function podSpec({ image, upstreams }: DnsSettings): PodSpec {
@@ -94,7 +107,7 @@ function podSpec({ image, upstreams }: DnsSettings): PodSpec {
       ...away,
     ],
     affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
-    securityContext: { runAsNonRoot: true, sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "53" }] },
+    securityContext: { ...podUser, sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "53" }] },
     volumes: [{ name: "config", configMap: { name: metadata.name } }],
     containers: [
       {
@@ -184,13 +197,16 @@ export function supportManifests(settings: DnsSettings): Manifest[] {
 
 export function deploymentManifest(settings: DnsSettings): Manifest {
   const template: PodTemplateSpec = {
-    metadata: { labels, annotations: { [corefileAnnotation]: corefileDigest(settings) } },
+    metadata: {
+      labels,
+      annotations: { [corefileAnnotation]: corefileDigest(settings), [imageAnnotation]: settings.image },
+    },
     spec: podSpec(settings),
   };
   return {
     apiVersion: "apps/v1",
     kind: "Deployment",
     metadata,
-    spec: { replicas: settings.replicas, selector: { matchLabels: labels }, template },
+    spec: { replicas: settings.replicas, selector: { matchLabels: labels }, strategy: surge, template },
   };
 }

@@ -7,7 +7,15 @@ import type { Container, PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import type { Manifest, ObjectName } from "../../clients/kubernetes/objects.ts";
 import type { Upstreams } from "../../interfaces/kube-resolvers.ts";
 import { sha256 } from "../../sdk/index.ts";
-import { containerSecurity, corefileAnnotation, namespace, nodeAddress, relayPort } from "./manifests.ts";
+import {
+  containerSecurity,
+  corefileAnnotation,
+  namespace,
+  nodeAddress,
+  podUser,
+  relayPort,
+  surge,
+} from "./manifests.ts";
 
 const labels = { "k8s-app": "coredns-relay" };
 const metadata = { name: "coredns-relay", namespace, labels };
@@ -47,13 +55,17 @@ export function relayManifests(image: string, { addresses, podCidr }: Upstreams 
       automountServiceAccountToken: false,
       priorityClassName: "system-node-critical",
       tolerations: [{ operator: "Exists" }],
-      securityContext: { runAsNonRoot: true },
+      securityContext: podUser,
       volumes: [{ name: "config", configMap: { name: metadata.name } }],
       containers: [container],
     },
   };
   return [
     { ...configMap, data: { Corefile: corefile } },
-    { ...relayDaemonSet, spec: { selector: { matchLabels: labels }, template } },
+    // While two relays share the port, the old one may answer the new one's probe, so that is given time to start.
+    {
+      ...relayDaemonSet,
+      spec: { selector: { matchLabels: labels }, updateStrategy: surge, minReadySeconds: 5, template },
+    },
   ];
 }

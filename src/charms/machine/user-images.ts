@@ -8,12 +8,15 @@ export interface ImageStore {
   importCommand(archive: string): string[];
 }
 
-/** Imports each archive once, and again if its images have been collected. A later archive wins a shared name. */
+/**
+ * Imports each archive once, and again if its images have been removed. A later archive wins a shared name. Returns
+ * the images that the runtime then has, unless the cluster has no archives.
+ */
 export async function importUserImages(
   { cluster, host, log }: Pick<Context, "cluster" | "host" | "log">,
   store: ImageStore,
-): Promise<void> {
-  const present = cluster.images.length > 0 ? await store.list() : new Set();
+): Promise<ReadonlySet<string>> {
+  let present: ReadonlySet<string> = cluster.images.length > 0 ? await store.list() : new Set();
   const markers = cluster.images.map(({ artifact, order }) => `${order}-${artifact.replace("@", "-")}.imported`);
   const overwritten = new Set<string>();
   for (const [index, { artifact, names }] of cluster.images.entries()) {
@@ -22,8 +25,8 @@ export async function importUserImages(
     if (imported?.every((name) => present.has(name) && !overwritten.has(name))) continue;
     const archive = await host.artifact(artifact);
     await host.run(store.importCommand(archive), { timeout: 1_800_000 });
-    const now = await store.list();
-    await host.file({ path, content: names.filter((name) => now.has(name)).join("\n") });
+    present = await store.list();
+    await host.file({ path, content: names.filter((name) => present.has(name)).join("\n") });
     await host.remove(archive);
     for (const name of names) overwritten.add(name);
     log.event(`imported ${names.join(", ")}`);
@@ -31,4 +34,5 @@ export async function importUserImages(
   for (const name of host.list(stateDirectory)) {
     if (name.endsWith(".imported") && !markers.includes(name)) await host.remove(`${stateDirectory}/${name}`);
   }
+  return present;
 }

@@ -30,9 +30,9 @@ export function applySpec(draft: Draft, spec: Spec, source: Intent["source"], go
     userApplications.applications.some(({ operated }) => operated),
   );
   const topology = {
+    ...own,
     applications: [...own.applications, ...userApplications.applications],
     relations: [...own.relations, ...userApplications.relations],
-    artifacts: own.artifacts,
   };
   const before = { spec: draft.cluster.spec, components: record?.running };
   const restarts = restartsBetween(kind.restartRules, before, { spec, components: goal ?? record?.running });

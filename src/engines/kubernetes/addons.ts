@@ -2,11 +2,12 @@
 import type { Addon, AddonCluster, AddonHostRequirements } from "../../addons/addon.ts";
 import "../../addons/fields.ts";
 import { addons } from "../../addons/index.ts";
-import { type ProgramImage, versionOption } from "../../charms/kubernetes/containerd/images.ts";
+import { type SuppliedImage, suppliedImage, versionOption } from "../../charms/kubernetes/containerd/images.ts";
 import type { HostRequirements } from "../../host/requirements.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import type { Config } from "../../model/state/entities.ts";
 import type { Milestone } from "../../model/status/summarize.ts";
+import type { Components } from "../../releases/components.ts";
 import { valueOfField } from "../../spec/addon-fields.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
@@ -35,7 +36,7 @@ export function addonProblems(spec: Spec): SpecProblem[] {
   return gather(spec, (addon, cluster) => addon.check?.(cluster) ?? []);
 }
 
-export function addonApplications(spec: Spec): Topology["applications"] {
+export function addonApplications(spec: Spec, components: Components): Topology["applications"] {
   return gather(spec, ({ applications = [] }, cluster) =>
     applications.map((application) => ({
       name: application.charm.name,
@@ -47,7 +48,7 @@ export function addonApplications(spec: Spec): Topology["applications"] {
         ]),
       ),
       group: controlGroupOf(spec),
-      config: application.config(cluster),
+      config: application.config(cluster, components),
     })),
   );
 }
@@ -69,13 +70,14 @@ export function addonArtifacts(spec: Spec): string[] {
   return gather(spec, ({ programs = [] }) => programs.map(({ name, version }) => `${name}@${version}`));
 }
 
-export function addonImages(spec: Spec): ProgramImage[] {
-  return gather(spec, ({ images = [] }) => images);
+export function addonImages(spec: Spec, components: Components): SuppliedImage[] {
+  return gather(spec, ({ images = [] }) => images.map((image) => suppliedImage(image, image.version(components))));
 }
 
-/** The runtime's options that have each node build the add-ons' images. */
-export function addonImageConfig(spec: Spec): Config {
-  return Object.fromEntries(addonImages(spec).map((image) => [versionOption(image), image.version]));
+/** The runtime's options that have each node import the add-ons' images. */
+export function addonImageConfig(spec: Spec, components: Components): Config {
+  const all = gather(spec, ({ images = [] }) => images);
+  return Object.fromEntries(all.map((image) => [versionOption(image), image.version(components)]));
 }
 
 /** The node charms' options for the add-ons' duties. A duty must also hear that its add-on is turned off. */

@@ -1,20 +1,20 @@
 import { countSubnets, nodeSubnetPrefix } from "../../basics/cidr.ts";
 import { plural } from "../../basics/names.ts";
-import { importCommand, preloadScript } from "../../charms/kubernetes/containerd/images.ts";
+import { importCommand } from "../../charms/kubernetes/containerd/images.ts";
 import { bindingNames, writersNamespace } from "../../charms/kubernetes/control-plane/roles.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
-import { machinePaths } from "../../host/paths.ts";
 import { commonNameOf, owner } from "../../model/state/access-list.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
-import { addonImages, addonMilestones, addonProblems, withAddonRequirements } from "./addons.ts";
+import { addonMilestones, addonProblems, withAddonRequirements } from "./addons.ts";
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
 import { authorities } from "./profiles.ts";
 import { restartRules } from "./restarts.ts";
+import { preload } from "./runtime.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { kubernetesVersioning } from "./versioning.ts";
 import { versionProblem } from "./versions.ts";
@@ -39,8 +39,7 @@ export const kubernetesEngine: Engine = {
   versioning: kubernetesVersioning,
   expand,
   canOperate,
-  preload: (spec, pathOf) =>
-    preloadScript({ node: machinePaths.agentRuntime, agent: machinePaths.agentBundle }, addonImages(spec), pathOf),
+  preload,
   hostRequirements: (spec, role) => withAddonRequirements(hostRequirements(spec, role), spec, role),
   optionsOf,
   fieldBehind,

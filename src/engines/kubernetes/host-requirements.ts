@@ -1,3 +1,4 @@
+import { externalPluginDirectory, removeCopies } from "../../charms/kubernetes/containerd/external-plugins.ts";
 import { readinessPort } from "../../charms/kubernetes/control-plane/services.ts";
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
@@ -49,6 +50,7 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
     scratch: [
       machinePaths.jujuHome,
       "/run/containerd",
+      "/run/nri",
       "/var/log/pods",
       "/var/log/containers",
       "/var/lib/cni",
@@ -58,9 +60,9 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
       "/opt/cni",
       "/opt/containerd",
     ],
-    shared: ["/run/netns"],
+    shared: ["/run/netns", externalPluginDirectory],
     links: ["cni0", "keelson-vxlan"],
-    tables: ["ip kube-proxy", "ip6 kube-proxy", "ip keelson-bridge", "ip keelson-vxlan"],
+    tables: ["ip kube-proxy", "ip6 kube-proxy", "ip keelson-bridge", "ip keelson-vxlan", "ip cni_hostport"],
     routeProtocols: [200, 201, 202],
     chains: "KUBE-|CNI-",
     sysctls: [
@@ -82,6 +84,7 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
       "unmount_under /run/netns/cni-; rm -f /run/netns/cni-*",
       `unmount_under ${probeDirectory}/`,
       "for path in /run/containerd/*/k8s.io /run/containerd/io.containerd.grpc.v1.cri; do erase $path; done",
+      removeCopies,
       "systemctl stop kubepods.slice 2>/dev/null || true",
       "find /sys/fs/cgroup/kubepods /sys/fs/cgroup/*/kubepods -depth -type d -delete 2>/dev/null || true",
     ],

@@ -16,9 +16,10 @@ import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { version } from "../../system/version.ts";
 import { configOf } from "../group-config.ts";
 import { type CharmEndpoint, relate } from "../relate.ts";
-import { addonApplications, addonArtifacts, addonDutyConfig, addonImageConfig, addonRelations } from "./addons.ts";
+import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations } from "./addons.ts";
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
+import { keepsHostPackages, runtimeConfig, suppliedArtifacts } from "./runtime.ts";
 
 const kubernetesPrograms = [
   "kube-apiserver",
@@ -77,8 +78,8 @@ function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boole
           }
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),
-    ...addonApplications(spec),
-    { ...builtIn(containerd), config: { ...network, ...images, ...addonImageConfig(spec) } },
+    ...addonApplications(spec, running),
+    { ...builtIn(containerd), config: { ...network, ...images, ...runtimeConfig(spec, running) } },
     ...pluginsOf(spec).map((plugin) => ({
       ...builtIn(plugin),
       config: { cidr: podCidr, "service-cidr": serviceCidr },
@@ -126,6 +127,7 @@ export function canOperate(state: State): boolean {
 export function expand(spec: Spec, record: ComponentRecord | undefined, hasOperators = false): Topology {
   if (!record) throw new Error(`${spec.name} has no record of its components`);
   const { running } = record;
+  const runtime = suppliedArtifacts(spec, running);
   return {
     applications: applicationsOf(spec, record, hasOperators),
     relations: relationsOf(spec),
@@ -134,7 +136,9 @@ export function expand(spec: Spec, record: ComponentRecord | undefined, hasOpera
       tokenWebhookArtifact,
       ...kubernetesPrograms.map((name) => `${name}@${running.kubernetes}`),
       ...etcdPrograms(running.etcd).map((name) => `${name}@${running.etcd}`),
+      ...(keepsHostPackages(running) ? [] : runtime),
       ...addonArtifacts(spec),
     ],
+    ...(keepsHostPackages(running) && { artifactsForNewMachines: runtime }),
   };
 }

@@ -1,6 +1,7 @@
 import type { Data } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import type { Components } from "../../releases/components.ts";
+import { encodeVersions } from "../../releases/containerd-facts.ts";
 import { partMoved } from "../../releases/steps.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { Versioning } from "../engine.ts";
@@ -16,7 +17,7 @@ function allPublish(state: State, application: string, values: Data): boolean {
 function hasTaken(state: State, from: Components, to: Components): boolean {
   switch (partMoved(from, to)) {
     case "runtime":
-      return allPublish(state, "containerd", { versions: `${to.containerd} ${to.runc} ${to.cni} ${to.pause}` });
+      return allPublish(state, "containerd", { versions: encodeVersions(to) });
     case "etcd":
       return allPublish(state, "etcd", { version: to.etcd });
     case "kubernetes":

@@ -15,16 +15,7 @@ const program = (name: string): string[] => ["/usr/bin", "/usr/sbin", "/bin", "/
 
 export const knownPackages: ReadonlyMap<string, KnownPackage> = new Map(
   Object.entries({
-    catatonit: {
-      files: ["/usr/bin/catatonit", "/usr/libexec/catatonit/catatonit", "/usr/libexec/podman/catatonit"],
-      dnf: "catatonit",
-    },
     conntrack: { files: program("conntrack"), dnf: "conntrack-tools" },
-    containerd: { files: ["/usr/bin/containerd"], dnf: "/usr/bin/containerd", units: ["containerd.service"] },
-    "containernetworking-plugins": {
-      files: ["/usr/lib/cni/bridge", "/usr/libexec/cni/bridge"],
-      dnf: "containernetworking-plugins",
-    },
     "docker-cli": { files: ["/usr/bin/docker"], dnf: "docker-ce-cli" },
     "docker.io": {
       files: program("dockerd"),
@@ -37,6 +28,5 @@ export const knownPackages: ReadonlyMap<string, KnownPackage> = new Map(
     iptables: { files: program("iptables-save"), dnf: "iptables" },
     nftables: { files: program("nft"), dnf: "nftables" },
     procps: { files: program("sysctl"), dnf: "procps-ng" },
-    runc: { files: program("runc"), dnf: "/usr/bin/runc" },
   }),
 );

@@ -7,12 +7,12 @@ const charm = defineCharm({
   options: {},
   endpoints: {},
   async reconcile({ host }) {
-    await host.package("haproxy", "conntrack", "runc");
+    await host.package("haproxy", "conntrack", "procps");
     return active();
   },
 });
 
-/** A machine that has runc and lacks the other two. */
+/** A machine that has procps and lacks the other two. */
 function machineWith(manager, answer = () => undefined) {
   const harness = new Harness(charm);
   const commands = [];

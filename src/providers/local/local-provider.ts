@@ -9,6 +9,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { machinePaths } from "../../host/paths.ts";
 import type { Architecture, Blob } from "../../model/state/entities.ts";
 import type { Power } from "../../model/status/machine-condition.ts";
+import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
@@ -62,8 +63,12 @@ export class LocalProvider implements Provider {
     return ensureImage(this.cache, progress);
   }
 
-  preload(spec: Spec, blobOf: (id: string) => Blob | undefined): Promise<string | undefined> {
-    return this.preloading.run(() => ensurePreload(this.cache, spec, blobOf));
+  preload(
+    spec: Spec,
+    components: Components | undefined,
+    blobOf: (id: string) => Blob | undefined,
+  ): Promise<string | undefined> {
+    return this.preloading.run(() => ensurePreload(this.cache, spec, components, blobOf));
   }
 
   async prepare(cluster: ClusterHandle): Promise<string> {
@@ -111,7 +116,8 @@ export class LocalProvider implements Provider {
 
     if (existsSync(join(directory, "config.json"))) await this.stop(cluster, { name: machine });
     const runtime = join(directory, "runtime");
-    const preload = !existsSync(runtime) && agent.blobOf && (await this.preload(cluster.spec, agent.blobOf));
+    const preload =
+      !existsSync(runtime) && agent.blobOf && (await this.preload(cluster.spec, cluster.components, agent.blobOf));
     if (preload) await copyPreload(preload, runtime);
     await attachImage(directory, (recipe) => this.imageFrom(recipe, cluster));
     await prepareDisk(directory, {

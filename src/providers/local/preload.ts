@@ -3,8 +3,9 @@ import { existsSync } from "node:fs";
 import { copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { requireEngine } from "../../engines/index.ts";
-import { agentArtifacts, machinePaths, searchPath } from "../../host/paths.ts";
+import { machinePaths, searchPath } from "../../host/paths.ts";
 import type { Blob } from "../../model/state/entities.ts";
+import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { sha256 } from "../../system/digest.ts";
 import { withLock } from "../../system/file-lock.ts";
@@ -19,22 +20,20 @@ mount -t proc proc "$root/proc"
 mkdir -p "$root${machinePaths.runtimeData}" "$root${machinePaths.sharedBlobs}"
 mount --bind "$2" "$root${machinePaths.runtimeData}"
 mount --bind -o ro "$3" "$root${machinePaths.sharedBlobs}"
-mkdir -p "$root${dirname(machinePaths.agentBundle)}"
-ln -s "$5" "$root${machinePaths.agentRuntime}"
-ln -s "$6" "$root${machinePaths.agentBundle}"
 mount --bind /dev/null "$root/dev/null"
 exec chroot "$root" /usr/bin/env -i PATH=${searchPath} sh -ec "$4"`;
 
-/** Returns nothing if there is none to be had. Machines then build their images, as all others do. */
+/** Returns nothing if there is none to be had. Machines then import their images, as all others do. */
 export async function ensurePreload(
   cache: string,
   spec: Spec,
+  components: Components | undefined,
   blobOf: (id: string) => Blob | undefined,
 ): Promise<string | undefined> {
   const pathOf = (id: string): string => `${machinePaths.sharedBlobs}/${blobOf(id)?.sha256}`;
-  const script = requireEngine(spec).preload?.(spec, pathOf);
+  const script = components && requireEngine(spec).preload?.(spec, components, pathOf);
   if (!script) return;
-  // The script knows the agent only by its links, so a new agent needs no new preload.
+  // The script names each program by its digest, so a runtime gets only the data that it has written itself.
   const path = `${imagePath(cache)}-runtime-${sha256(script).slice(0, 12)}`;
   const build = async (): Promise<void> => {
     if (existsSync(path)) return;
@@ -42,8 +41,7 @@ export async function ensurePreload(
     await rm(work, { recursive: true, force: true });
     await mkdir(work);
     const mounts = [imagePath(cache), work, join(cache, "blobs")];
-    const agent = [pathOf(agentArtifacts.runtime), pathOf(agentArtifacts.bundle)];
-    await run([...contained, "--net", "sh", "-ec", enter, "sh", ...mounts, script, ...agent]);
+    await run([...contained, "--net", "sh", "-ec", enter, "sh", ...mounts, script]);
     await run(["sync", "--file-system", work]);
     await rename(work, path);
   };

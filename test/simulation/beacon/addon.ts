@@ -46,7 +46,14 @@ export const beacon = defineAddon({
       },
     },
   ],
-  images: [{ name: "beacon", version, title: "Beacon" }],
+  images: [
+    {
+      name: "beacon",
+      title: "Beacon",
+      reference: (wanted) => `beacon.example/beacon:v${wanted}`,
+      version: () => version,
+    },
+  ],
 
   hostRequirements: ({ value }) => ({
     ports: [{ number: value.port, protocol: "udp", openTo: "nodes" }],

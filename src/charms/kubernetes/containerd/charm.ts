@@ -1,169 +1,173 @@
 import { containerRuntime } from "../../../interfaces/container-runtime.ts";
 import { pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
-import {
-  active,
-  allDone,
-  type Charm,
-  type Config,
-  defineCharm,
-  type Host,
-  type Image,
-  option,
-  runtimeData,
-} from "../../../sdk/index.ts";
+import { encodeVersions, type RuntimeVersions } from "../../../releases/containerd-facts.ts";
+import { active, allDone, type Charm, type Config, type Context, defineCharm, option } from "../../../sdk/index.ts";
 import { keepAgentPrograms } from "../../machine/agent-programs.ts";
 import { isContainer } from "../../machine/machine-facts.ts";
-import { importUserImages, stateDirectory } from "../../machine/user-images.ts";
+import { importUserImages } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
+import { configPath, configText } from "./config.ts";
+import { externalPluginDirectory, keepExternalPlugins } from "./external-plugins.ts";
 import {
-  type AgentPrograms,
+  dropSavedImages,
+  type ImageFamily,
   importCommand,
-  importScript,
+  importMissing,
+  keepSavedImages,
   listImages,
-  type ProgramImage,
-  pauseImage,
-  pauseImageFrom,
-  programImageFrom,
-  programImageName,
+  listPinned,
+  pause,
+  pin,
+  type SuppliedImage,
+  suppliedImage,
+  unpin,
   versionOption,
 } from "./images.ts";
-import { type OperatorImageNames, operatorImagesFrom } from "./operator-images.ts";
+import { chooseInstallation, hostInstallation, type Installation, runsHostPackages } from "./installation.ts";
+import { keepOperatorImages } from "./operator-images.ts";
 
-const configPath = "/etc/keelson/containerd/config.toml";
-/** The conventional places, for a network that the user installs. */
-const externalNetwork = { programs: "/opt/cni/bin", configs: pluginDirectory };
+const options = {
+  version: option.string("The containerd version."),
+  "runc-version": option.string("The runc version."),
+  "cni-version": option.string("The version of the CNI plug-ins."),
+  "pause-version": option.string("The version of the pause image."),
+  "keeps-host-packages": option.boolean("A node that runs its host's own containerd goes on with that."),
+  "external-network": option.boolean("The user brings the pod network."),
+  "operator-image": option.string("The operators' image, while every node must have it."),
+  "base-image": option.string("The image that that is built on."),
+};
+const endpoints = { node: containerRuntime.requirer };
+type RuntimeContext = Context<typeof options, typeof endpoints>;
 
-function configText(cgroupDriver: string, inContainer: boolean, network: typeof externalNetwork): string {
-  return `version = 2
-root = "${runtimeData}/containerd"
-
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "${pauseImage}"
-  # Inside a container it may neither lower an OOM score nor load a profile.
-  restrict_oom_score_adj = ${inContainer}
-  disable_apparmor = ${inContainer}
-
-[plugins."io.containerd.grpc.v1.cri".cni]
-  bin_dir = "${network.programs}"
-  conf_dir = "${network.configs}"
-
-[plugins."io.containerd.grpc.v1.cri".registry]
-  config_path = "/etc/containerd/certs.d"
-
-[plugins."io.containerd.grpc.v1.cri".containerd]
-  snapshotter = "overlayfs"
-  default_runtime_name = "runc"
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-  runtime_type = "io.containerd.runc.v2"
-  privileged_without_host_devices = ${inContainer}
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-  SystemdCgroup = ${cgroupDriver === "systemd"}
-`;
+function versionsOf({ config }: RuntimeContext): RuntimeVersions {
+  return {
+    containerd: config.version,
+    runc: config["runc-version"],
+    cni: config["cni-version"],
+    pause: config["pause-version"],
+  };
 }
 
-async function agentProgramsOf(host: Host): Promise<AgentPrograms> {
-  const [node, agent] = await allDone([host.artifact("node"), host.artifact("keelson-agent")]);
-  return { node, agent };
-}
-
-async function importImages(host: Host, programs: AgentPrograms, images: readonly Image[]): Promise<void> {
-  await host.run(["sh", "-ec", importScript(programs, images)]);
-}
-
-/** Returns the path of the agent that they hold, which has its digest in it. */
-async function keepOperatorImages(
-  host: Host,
-  present: ReadonlySet<string>,
-  names: OperatorImageNames,
-): Promise<string> {
-  const programs = await agentProgramsOf(host);
-  const marker = { path: `${stateDirectory}/operator`, content: programs.node + programs.agent };
-  const isCurrent = present.has(names.operator) && present.has(names.base) && host.read(marker.path) === marker.content;
-  if (isCurrent) return programs.agent;
-  await importImages(host, programs, await operatorImagesFrom(host, programs, names));
-  await host.file(marker);
-  return programs.agent;
-}
-
-/** Builds those of the pause image and the add-ons' images that the node lacks. */
-async function keepProgramImages(
-  host: Host,
-  present: ReadonlySet<string>,
-  images: readonly ProgramImage[],
-  config: Config,
-): Promise<void> {
-  const missing = present.has(pauseImage) ? [] : [pauseImageFrom(host.locate("catatonit"))];
-  for (const image of images) {
-    const version = String(config[versionOption(image)] ?? "");
+function imagesOf(config: Config, families: readonly ImageFamily[]): SuppliedImage[] {
+  return [pause, ...families].flatMap((family) => {
+    const version = String(config[versionOption(family)] ?? "");
     // The option is empty in a cluster that does not have the add-on.
-    if (!version) continue;
-    const program = await host.artifact(`${image.name}@${version}`);
-    if (!present.has(programImageName(image.name, version)))
-      missing.push(programImageFrom({ ...image, version }, program));
-  }
-  if (missing.length > 0) await importImages(host, await agentProgramsOf(host), missing);
+    return version ? [suppliedImage(family, version)] : [];
+  });
 }
 
-function versionOptions(images: readonly ProgramImage[]): Record<never, never> {
+const cgroupDriverOf = ({ host }: RuntimeContext): string =>
+  host.read("/sys/fs/cgroup/cgroup.controllers") === undefined ? "cgroupfs" : "systemd";
+
+const networkConfigsOf = ({ config }: RuntimeContext): string =>
+  config["external-network"] ? pluginDirectory : "/etc/keelson/cni";
+
+async function runContainerd(
+  context: RuntimeContext,
+  installation: Installation,
+  imagesFirst: readonly SuppliedImage[],
+): Promise<void> {
+  const { config, host } = context;
+  const content = configText({
+    format: installation.format,
+    programs: installation.programs,
+    pauseImage: pause.reference(config["pause-version"]),
+    cgroupDriver: cgroupDriverOf(context),
+    inContainer: isContainer(host),
+    network: {
+      programs: config["external-network"] ? externalPluginDirectory : installation.cniDirectory,
+      configs: networkConfigsOf(context),
+    },
+  });
+  await host.service({
+    name: "containerd",
+    description: "containerd, the container runtime",
+    type: "notify",
+    command: [installation.containerd, `--config=${configPath}`],
+    files: [{ path: configPath, content }, ...installation.wrappers],
+    proxied: true,
+    requires: await mountVolume(context),
+    // Pods carry on while it restarts.
+    settings: {
+      Delegate: "yes",
+      KillMode: "process",
+      TasksMax: "infinity",
+      LimitNOFILE: "1048576",
+      ...installation.settings,
+    },
+    // A pod that came before a new pause image would have it pulled. The restart may be what mends a failure here.
+    beforeRestart: () =>
+      listPinned(host)
+        .then((pinned) => importMissing(host, imagesFirst, pinned))
+        .catch(() => undefined),
+  });
+}
+
+/** Imports the users' archives, and returns the names of those of their images that are for this node's architecture. */
+async function keepUserImages(context: RuntimeContext, pinned: ReadonlySet<string>): Promise<string[]> {
+  const { cluster, host } = context;
+  const present = await importUserImages(context, {
+    list: () => listImages(host),
+    importCommand: (archive) => [...importCommand, archive],
+  });
+  const names = new Set(cluster.images.flatMap((image) => image.names).filter((name) => present.has(name)));
+  for (const name of names) if (!pinned.has(name)) await pin(host, name);
+  return [...names];
+}
+
+/** Imports and pins all that the node must have, and leaves to the kubelet what it no longer must. */
+async function keepImages(
+  context: RuntimeContext,
+  images: readonly SuppliedImage[],
+): Promise<{ operatorAgent?: string }> {
+  const { config, host } = context;
+  const pinned = await listPinned(host);
+  await importMissing(host, images, pinned);
+  const { "operator-image": operator, "base-image": base } = config;
+  const operatorAgent = operator && (await keepOperatorImages(host, pinned, { operator, base }));
+  const loaded = await keepUserImages(context, pinned);
+  const wanted = [...images.map(({ reference }) => reference), operator, base, ...loaded];
+  for (const name of pinned) if (!wanted.includes(name)) await unpin(host, name);
+  return { operatorAgent };
+}
+
+function versionOptions(families: readonly ImageFamily[]): Record<never, never> {
   return Object.fromEntries(
-    images.map((image) => [
-      versionOption(image),
-      option.string(`The version of the ${image.title} image that every node is given.`),
+    families.map((family) => [
+      versionOption(family),
+      option.string(`The version of the ${family.title} image that every node is given.`),
     ]),
   );
 }
 
-/** `images` are those that any add-on may need. */
-export const defineContainerd = (images: readonly ProgramImage[]): Charm =>
+/** `families` are the images that any add-on may need. */
+export const defineContainerd = (families: readonly ImageFamily[]): Charm =>
   defineCharm({
     name: "containerd",
-    options: {
-      ...versionOptions(images),
-      "external-network": option.boolean("The user brings the pod network."),
-      "operator-image": option.string("The operators' image, while every node must have it."),
-      "base-image": option.string("The image that that is built on."),
-    },
-    endpoints: { node: containerRuntime.requirer },
+    options: { ...versionOptions(families), ...options },
+    endpoints,
 
     async reconcile(context) {
-      const { config, endpoints, host } = context;
-      await host.package("containerd", "runc", "containernetworking-plugins", "catatonit");
-      const programs = host.locate("containernetworking-plugins").replace(/\/bridge$/, "");
-      const ownNetwork = { programs, configs: "/etc/keelson/cni" };
-      const network = config["external-network"] ? externalNetwork : ownNetwork;
-      if (config["external-network"] && !host.list(network.programs).includes("loopback")) {
-        await host.run(["mkdir", "--parents", network.programs]);
-        await host.run(["cp", "--recursive", "--no-clobber", `${ownNetwork.programs}/.`, network.programs]);
-      }
-      const cgroupDriver = host.read("/sys/fs/cgroup/cgroup.controllers") === undefined ? "cgroupfs" : "systemd";
-      await host.service({
-        name: "containerd",
-        description: "containerd, the container runtime",
-        type: "notify",
-        command: ["/usr/bin/containerd", `--config=${configPath}`],
-        files: [{ path: configPath, content: configText(cgroupDriver, isContainer(host), network) }],
-        proxied: true,
-        requires: await mountVolume(context),
-        // Pods carry on while it restarts.
-        settings: { Delegate: "yes", KillMode: "process", TasksMax: "infinity", LimitNOFILE: "1048576" },
-      });
-
-      const present = await listImages(host);
-      await keepProgramImages(host, present, images, config);
-      const { "operator-image": operator, "base-image": base } = config;
-      const operatorAgent = operator && (await keepOperatorImages(host, present, { operator, base }));
-      // Before the announcement, so that no pod reaches a new node ahead of its image.
-      await importUserImages(context, {
-        list: () => listImages(host),
-        importCommand: (archive) => [...importCommand, archive],
-      });
-      endpoints.node.announce({
+      const { config, host } = context;
+      const images = imagesOf(config, families);
+      const isKept = config["keeps-host-packages"] && runsHostPackages(host);
+      const supplied = isKept ? [] : images;
+      const [installation] = await allDone([
+        isKept ? hostInstallation(host) : chooseInstallation(context, versionsOf(context)),
+        allDone(supplied.map(({ artifact }) => host.artifact(artifact))),
+      ]);
+      await runContainerd(context, installation, supplied);
+      if (config["external-network"] && installation.programs)
+        await keepExternalPlugins(context, config["cni-version"]);
+      await (isKept ? keepSavedImages(host, images) : dropSavedImages(host));
+      // This comes before the announcement, so that no pod reaches a new node ahead of its image.
+      const { operatorAgent } = await keepImages(context, images);
+      context.endpoints.node.announce({
         socket: "unix:///run/containerd/containerd.sock",
-        cgroupDriver,
-        cniDirectory: network.configs,
+        cgroupDriver: cgroupDriverOf(context),
+        cniDirectory: networkConfigsOf(context),
         operatorAgent,
+        versions: isKept ? undefined : encodeVersions(versionsOf(context)),
       });
       await keepAgentPrograms(host);
       return active();

@@ -1,6 +1,13 @@
 /** The base image, of Node.js and a shell with this machine's own libraries, and the operator's, which adds the agent. */
-import type { Host, Image, Layer } from "../../../sdk/index.ts";
-import type { AgentPrograms } from "./images.ts";
+import { allDone, type Host, type Image, type Layer, shellLine } from "../../../sdk/index.ts";
+import { stateDirectory } from "../../machine/user-images.ts";
+import { importCommand, pin } from "./images.ts";
+
+/** These are the paths of Node.js and of the agent's bundle, which is also the image builder. */
+interface AgentPrograms {
+  readonly node: string;
+  readonly agent: string;
+}
 
 export interface OperatorImageNames {
   readonly operator: string;
@@ -39,4 +46,21 @@ export async function operatorImagesFrom(
       config: { Env, Entrypoint: ["node", "--max-semi-space-size=1", agentPath, "operate"] },
     },
   ];
+}
+
+/** Builds them unless the node has them as they should be. Returns the path of their agent, which has its digest in it. */
+export async function keepOperatorImages(
+  host: Host,
+  pinned: ReadonlySet<string>,
+  names: OperatorImageNames,
+): Promise<string> {
+  const [node, agent] = await allDone([host.artifact("node"), host.artifact("keelson-agent")]);
+  const marker = { path: `${stateDirectory}/operator`, content: node + agent };
+  if (pinned.has(names.operator) && pinned.has(names.base) && host.read(marker.path) === marker.content) return agent;
+  const images = await operatorImagesFrom(host, { node, agent }, names);
+  const build = shellLine([node, agent, "build-images", JSON.stringify(images)]);
+  await host.run(["sh", "-ec", `${build} | ${shellLine(importCommand)} -`]);
+  for (const { name } of images) await pin(host, name);
+  await host.file(marker);
+  return agent;
 }

@@ -1,8 +1,8 @@
 /** The plug-ins wire a pod once, as it starts. This puts back what they made, from the runtime's record of each call. */
 
 import { decodeJson } from "../../../interfaces/encoding.ts";
-import { addressIn, type Host, prefixOf } from "../../../sdk/index.ts";
-import { addressDirectory, callPlugin, networkName, podBridge, portMapper, type Sandbox } from "./cni.ts";
+import { addressIn, type Host, type NetworkParts, prefixOf } from "../../../sdk/index.ts";
+import { addressDirectory, callPlugin, networkName, type PortMapper, podBridge, type Sandbox } from "./cni.ts";
 
 const resultDirectory = "/var/lib/cni/results";
 const links = "/sys/class/net";
@@ -77,17 +77,34 @@ async function keepBridge(host: Host, pods: readonly Attachment[], subnet: strin
   });
 }
 
-async function keepHostPorts(host: Host, pods: readonly Attachment[]): Promise<void> {
-  await host.package("iptables");
-  await host.keep({
-    what: "the pods' hostPort rules",
+function hostPortRules({ backend }: PortMapper, pods: readonly Attachment[]): NetworkParts {
+  const ids = pods.map(({ id }) => id);
+  if (backend === "nftables") {
+    const table = "ip cni_hostport";
+    return {
+      nftables: [
+        { table, chains: ["prerouting"] },
+        { table, chains: ["hostports"], rules: ids },
+      ],
+    };
+  }
+  return {
     iptables: [
       { table: "nat", chain: "PREROUTING", rules: ["-j CNI-HOSTPORT-DNAT"] },
-      { table: "nat", chain: "CNI-HOSTPORT-DNAT", rules: pods.map(({ id }) => id) },
+      { table: "nat", chain: "CNI-HOSTPORT-DNAT", rules: ids },
     ],
+  };
+}
+
+function keepHostPorts(host: Host, pods: readonly Attachment[], portMapper: PortMapper): Promise<void> {
+  return host.keep({
+    what: "the pods' hostPort rules",
+    ...hostPortRules(portMapper, pods),
     async restore() {
       for (const pod of pods) {
         const plugin = { ...portMapper, runtimeConfig: { portMappings: pod.portMappings }, prevResult: pod.result };
+        // With nftables, the plug-in would add a second copy of each rule that is still there.
+        if (portMapper.backend === "nftables") await callPlugin(host, "DEL", plugin, pod);
         await callPlugin(host, "ADD", plugin, pod);
         // Rules for a pod that has just ended would take the port from the next one.
         if (!isLive(host, pod)) await callPlugin(host, "DEL", plugin, pod);
@@ -96,9 +113,12 @@ async function keepHostPorts(host: Host, pods: readonly Attachment[]): Promise<v
   });
 }
 
-export async function keepAttachments(host: Host, subnet: string, mtu: number): Promise<void> {
+export async function keepAttachments(host: Host, subnet: string, mtu: number, portMapper: PortMapper): Promise<void> {
   const pods = attachmentsOn(host);
   if (pods.length > 0) await keepBridge(host, pods, subnet, mtu);
   const published = pods.filter(({ portMappings }) => portMappings.length > 0);
-  if (published.length > 0) await keepHostPorts(host, published);
+  if (published.length > 0) {
+    await host.package("iptables");
+    await keepHostPorts(host, published, portMapper);
+  }
 }

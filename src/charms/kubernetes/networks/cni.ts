@@ -8,10 +8,23 @@ export const podBridge = "cni0";
 export const addressDirectory = `/run/keelson/ipam/${networkName}`;
 const cniVersion = "1.0.0";
 
-export const portMapper = { type: "portmap", capabilities: { portMappings: true } } as const;
+/** The plug-ins that the controller supplies are here. */
+export const cniDirectory = "/opt/keelson/cni";
+
+/** A node that still runs its host's own packages has the plug-ins here. */
+export const hostCniDirectory = (host: Host): string =>
+  host.list("/usr/lib/cni").includes("bridge") ? "/usr/lib/cni" : "/usr/libexec/cni";
+
+export const pluginsOn = (host: Host): string =>
+  host.list(cniDirectory).length > 0 ? cniDirectory : hostCniDirectory(host);
+
+export interface PortMapper extends Plugin {
+  /** Without this, it writes its rules with iptables. */
+  readonly backend?: "nftables";
+}
 
 /** Both networks give the same name and bridge, so they share one record of addresses and pods survive a change. */
-export function conflist(subnet: string, mtu: number): string {
+export function conflist(subnet: string, mtu: number, portMapper: PortMapper): string {
   const ipam = { type: "host-local", ranges: [[{ subnet }]], dataDir: "/run/keelson/ipam" };
   const plugins = [
     { type: "bridge", bridge: podBridge, isDefaultGateway: true, hairpinMode: true, mtu, ipam },
@@ -37,8 +50,7 @@ export async function callPlugin(
   plugin: Plugin,
   { id, namespace }: Sandbox,
 ): Promise<CommandResult> {
-  await host.package("containernetworking-plugins");
-  const directory = host.locate("containernetworking-plugins").replace(/\/bridge$/, "");
+  const directory = pluginsOn(host);
   const environment = [
     `CNI_COMMAND=${verb}`,
     `CNI_CONTAINERID=${id}`,

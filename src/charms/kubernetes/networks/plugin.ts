@@ -17,6 +17,8 @@ import {
 import { type Underlay, underlayOf } from "../../machine/machine-facts.ts";
 import { keepAttachments } from "./attachments.ts";
 import { conflist } from "./cni.ts";
+import { portMapperFor } from "./port-mapper.ts";
+import { keepRouteWatch, removeRouteWatch } from "./route-watch.ts";
 
 export interface Fabric {
   readonly name: string;
@@ -99,6 +101,7 @@ function routeFiles(
 async function withdraw(host: Host, fabric: Fabric): Promise<void> {
   const directory = `/etc/keelson/${fabric.name}`;
   if (host.list(directory).length === 0) return;
+  await removeRouteWatch(host, fabric.name);
   await host.removeService(`keelson-${fabric.name}`);
   const steps = [
     ["ip", "route", "flush", "proto", `${fabric.protocol}`],
@@ -111,20 +114,24 @@ async function withdraw(host: Host, fabric: Fabric): Promise<void> {
 
 export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endpoints> {
   const file = `10-${fabric.name}.conflist`;
+  const path = `${pluginDirectory}/${file}`;
   return defineCharm({
     name: fabric.name,
     options,
     endpoints,
 
-    async reconcile({ config, endpoints: { cni, "pod-network": network }, host }) {
+    async reconcile(context) {
+      const { config, host } = context;
+      const { cni, "pod-network": network } = context.endpoints;
       const own = network.routes.find(({ nodeName }) => nodeName === host.nodeName);
       if (!own) return waiting("a pod subnet", { on: network });
       if (own.address !== host.address) return waiting("the routes to have its new address", { on: network });
       await host.package("iproute2", "nftables");
       const underlay = await underlayOf(host);
       const mtu = underlay.mtu - fabric.overhead;
-      const content = conflist(own.subnet, mtu);
-      await host.file({ path: `${pluginDirectory}/${file}`, content });
+      const portMapper = await portMapperFor(context, host.read(path));
+      const content = conflist(own.subnet, mtu, portMapper);
+      await host.file({ path, content, mode: 0o600 });
       cni.announce({ cidr: config.cidr, file, content });
       if (cni.inForce === undefined) return waiting("the node to choose its network", { on: cni });
       if (!cni.inForce) {
@@ -141,6 +148,7 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
         command,
         reload: { command, files: routeFiles(fabric, config, own, peers, underlay), stamp: cni.kubeconfigHash },
       });
+      await keepRouteWatch(host, fabric.name, [serviceProtocol, fabric.protocol], underlay);
       const restore = (): Promise<unknown> => host.run(command);
       await host.keep({
         what: "the routes to pods and Services",
@@ -154,13 +162,13 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
         nftables: [{ table: `ip keelson-${fabric.name}`, chains: ["postrouting"] }],
         restore,
       });
-      await keepAttachments(host, own.subnet, mtu);
+      await keepAttachments(host, own.subnet, mtu, portMapper);
       return active();
     },
 
     async remove({ host }) {
       await withdraw(host, fabric);
-      await host.remove(`${pluginDirectory}/${file}`);
+      await host.remove(path);
       return terminated();
     },
   });

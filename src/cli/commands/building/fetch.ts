@@ -55,7 +55,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
     }),
     track("machines", (fetchProgress) => provider.fetch(fetchProgress)),
   ]).finally(() => progress.stop());
-  await provider.preload?.(spec, (id) =>
+  await provider.preload?.(spec, running, (id) =>
     listed.find((each) => each.id === id && each.architecture === hostArchitecture()),
   );
   await print(

@@ -1,0 +1,93 @@
+/** containerd's configuration file, in each of its formats. */
+import { runtimeData } from "../../../sdk/index.ts";
+
+export const configPath = "/etc/keelson/containerd/config.toml";
+
+export interface Settings {
+  readonly format: 2 | 3 | 4;
+  readonly pauseImage: string;
+  readonly cgroupDriver: string;
+  readonly inContainer: boolean;
+  /** These are the directories of the CNI plug-ins and of their configuration. */
+  readonly network: { readonly programs: string; readonly configs: string };
+  /** Without these paths, containerd runs the shim and the runc that the host has. */
+  readonly programs?: { readonly shim: string; readonly runc: string };
+}
+
+const registries = "/etc/containerd/certs.d";
+/** This plug-in would put the host's /opt/containerd ahead of all other programs and libraries. */
+const withoutOpt = 'disabled_plugins = ["io.containerd.internal.v1.opt"]\n';
+
+export const configHeading = (format: Settings["format"]): string =>
+  `version = ${format}\nroot = "${runtimeData}/containerd"\n`;
+
+function containerLimits({ inContainer }: Settings): string {
+  return `  # Inside a container it may neither lower an OOM score nor load a profile.
+  restrict_oom_score_adj = ${inContainer}
+  disable_apparmor = ${inContainer}`;
+}
+
+function runcTables(plugin: string, { programs, inContainer, cgroupDriver }: Settings): string {
+  const shim = programs ? `  runtime_path = "${programs.shim}"\n` : "";
+  const runc = programs ? `  BinaryName = "${programs.runc}"\n` : "";
+  return `[${plugin}.containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+${shim}  privileged_without_host_devices = ${inContainer}
+
+[${plugin}.containerd.runtimes.runc.options]
+${runc}  SystemdCgroup = ${cgroupDriver === "systemd"}`;
+}
+
+/** In containerd 1, one plug-in serves the kubelet. */
+function singlePlugin(settings: Settings): string {
+  const cri = 'plugins."io.containerd.grpc.v1.cri"';
+  return `[${cri}]
+  sandbox_image = "${settings.pauseImage}"
+${containerLimits(settings)}
+
+[${cri}.cni]
+  bin_dir = "${settings.network.programs}"
+  conf_dir = "${settings.network.configs}"
+
+[${cri}.registry]
+  config_path = "${registries}"
+
+[${cri}.containerd]
+  snapshotter = "overlayfs"
+  default_runtime_name = "runc"
+
+${runcTables(cri, settings)}
+`;
+}
+
+/** In containerd 2, one plug-in has the images and another has the pods. */
+function splitPlugins(settings: Settings): string {
+  const images = 'plugins."io.containerd.cri.v1.images"';
+  const runtime = 'plugins."io.containerd.cri.v1.runtime"';
+  return `[${images}]
+  snapshotter = "overlayfs"
+
+[${images}.pinned_images]
+  sandbox = "${settings.pauseImage}"
+
+[${images}.registry]
+  config_path = "${registries}"
+
+[${runtime}]
+${containerLimits(settings)}
+
+[${runtime}.cni]
+  bin_dirs = ["${settings.network.programs}"]
+  conf_dir = "${settings.network.configs}"
+
+[${runtime}.containerd]
+  default_runtime_name = "runc"
+
+${runcTables(runtime, settings)}
+`;
+}
+
+export function configText(settings: Settings): string {
+  const plugins = settings.format === 2 ? singlePlugin(settings) : splitPlugins(settings);
+  return `${configHeading(settings.format)}${settings.programs ? withoutOpt : ""}\n${plugins}`;
+}
