@@ -2,6 +2,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster, serviceOf } from "../support/cluster.ts";
+import { expectHardened } from "../support/hardening.ts";
+import { expectPlainWatchWorks } from "../support/plain-watch.ts";
 import { ask, authorityOf, signedIdentity } from "../support/signing-request.ts";
 import { eventually, Site } from "../support/site.ts";
 
@@ -27,6 +29,11 @@ beforeAll(async () => {
   ann = await signedIdentity(fort, { name: "ann", subject: "CN=ann" });
 });
 afterAll(() => site.close());
+
+test("the newest release is hardened, and serves a plain watch", async () => {
+  await expectHardened(fort, ["control-0", "workers-0"]);
+  await expectPlainWatchWorks(fort);
+});
 
 test("a host that is renamed while its agent is stopped stays the same node", async () => {
   const renewedAt = async () => (await fort.get("lease", "workers-0", "--namespace=kube-node-lease")).spec.renewTime;
