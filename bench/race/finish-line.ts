@@ -1,13 +1,14 @@
 /** The end point that every contender runs to: three nodes are Ready, and a pod has resolved a name. */
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pauseImage } from "../../src/charms/kubernetes/containerd/images.ts";
 import { Kubernetes } from "../../src/clients/kubernetes/client.ts";
 import { isReady, type Node } from "../../src/clients/kubernetes/objects.ts";
 import { request } from "../../src/host/http.ts";
 import { machinePaths } from "../../src/host/paths.ts";
 import type { Blob } from "../../src/model/state/entities.ts";
 import { readKubeconfig } from "../../src/providers/existing/kubeconfig.ts";
+import { pauseImage } from "../../src/releases/images.ts";
+import { versions } from "../versions.ts";
 
 const pods = "/api/v1/namespaces/default/pods";
 
@@ -28,7 +29,7 @@ function probe(busybox: Blob): object {
     "until busybox timeout 0.3 busybox nslookup -type=a kubernetes.default.svc.cluster.local; do busybox sleep 0.05; done; echo resolved";
   const container = {
     name: "probe",
-    image: pauseImage,
+    image: pauseImage(versions.pause),
     imagePullPolicy: "Never",
     command: ["/bin/busybox", "sh", "-c", script],
     volumeMounts: [{ name: "busybox", mountPath: "/bin/busybox" }],

@@ -1,26 +1,29 @@
-/** What a host and kubeadm are given before the clock starts. With no registry here, the images are built from the same programs. */
-import { pauseImage } from "../../src/charms/kubernetes/containerd/images.ts";
+/** What a host and kubeadm are given before the clock starts. The images hold the same programs as Keelson runs. */
+import { hostArchitecture } from "../../src/artifacts/catalog.ts";
 import { machinePaths } from "../../src/host/paths.ts";
+import { pauseImage } from "../../src/releases/images.ts";
 import { shellWord } from "../../src/system/processes/shell.ts";
+import { versions } from "../versions.ts";
 
-export const versions = { kubernetes: "1.34.3", etcd: "3.4.16", coredns: "1.8.4" } as const;
 const token = "abcdef.0123456789abcdef";
-const repository = "localhost/kubeadm";
 
 const write = (path: string, content: string): string =>
   `mkdir -p "$(dirname ${path})"; printf %s ${shellWord(content)} >${path}`;
 
-const containerd = `version = 2
+const containerd = `version = 3
 root = "${machinePaths.runtimeData}/containerd"
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "${pauseImage}"
+[plugins."io.containerd.cri.v1.images".pinned_images]
+  sandbox = "${pauseImage(versions.pause)}"
+[plugins."io.containerd.cri.v1.runtime"]
   restrict_oom_score_adj = true
   disable_apparmor = true
-  cni.bin_dir = "/usr/lib/cni"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
   runtime_type = "io.containerd.runc.v2"
   privileged_without_host_devices = true
 `;
+
+/** The machine image has a containerd for Docker, whose service is made to run Keelson's. */
+const containerdService = "[Service]\nExecStart=\nExecStart=/usr/local/bin/containerd\n";
 
 /** As kubeadm's own package has it, but for the time to restart: with that one's 10 s, kubeadm would only be slower. */
 const kubelet = `[Service]
@@ -32,17 +35,20 @@ RestartSec=1
 WantedBy=multi-user.target
 `;
 
-/** The one that kubeadm writes is too new for this CoreDNS, so the image has its own. */
-const corefile = ".:53 {\n errors\n health\n ready\n kubernetes cluster.local in-addr.arpa ip6.arpa\n cache 30\n}\n";
-
-/** `image NAME:TAG ENTRYPOINT FILE...`, with the libraries of those files. */
+/** `image NAME:TAG FILE...` imports an image of those files and their libraries. */
 const imageFunction = `image() {
-  name=$1 entry=$2; shift 2; work=$(mktemp -d); cd "$work"
-  tar -chf layer.tar --mode=a+rX "$@" /lib64/ld-linux-x86-64.so.2 $(ldd "$@" 2>/dev/null | grep -o '=> /[^ ]*' | cut -c4- | sort -u) 2>/dev/null
-  printf '{"architecture":"amd64","os":"linux","config":{"Env":["PATH=/usr/local/bin:/usr/sbin"],"Entrypoint":%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' "$entry" "$(sha256sum <layer.tar | cut -c-64)" >config.json
-  printf '[{"Config":"config.json","RepoTags":["${repository}/%s"],"Layers":["layer.tar"]}]' "$name" >manifest.json
+  name=$1; shift; work=$(mktemp -d); cd "$work"
+  tar -chf layer.tar --mode=a+rX "$@" $(ldd "$@" 2>/dev/null | grep -o '/[^ ]* (' | cut -d' ' -f1 | sort -u) 2>/dev/null
+  printf '{"architecture":"${hostArchitecture()}","os":"linux","config":{"Env":["PATH=/usr/local/bin:/usr/sbin"]},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' "$(sha256sum <layer.tar | cut -c-64)" >config.json
+  printf '[{"Config":"config.json","RepoTags":["registry.k8s.io/%s"],"Layers":["layer.tar"]}]' "$name" >manifest.json
   tar -c manifest.json config.json layer.tar | ctr -n k8s.io images import - >/dev/null; cd /; rm -r "$work"
 }`;
+
+/** Returns the line that puts a program where its users look for it. */
+function install(name: string, path: string): string {
+  if (name.startsWith("cni-")) return `mkdir -p /opt/cni/bin; ln -s ${path} /opt/cni/bin/${name.slice("cni-".length)}`;
+  return `ln -s ${path} /usr/local/bin/${name}`;
+}
 
 /** `programs` holds paths by name, and `addresses` those of all three hosts, this one being number `index`. */
 export function prepareScript(
@@ -61,34 +67,29 @@ export function prepareScript(
   const tag = `v${versions.kubernetes}`;
   const controlImages = [
     ...["kube-apiserver", "kube-controller-manager", "kube-scheduler"].map(
-      (name) => `image ${name}:${tag} null /usr/local/bin/${name}`,
+      (name) => `image ${name}:${tag} /usr/local/bin/${name}`,
     ),
-    `image etcd:${versions.etcd} null /usr/local/bin/etcd`,
+    `image etcd:${versions.etcd} /usr/local/bin/etcd`,
   ];
-  const probePatch = { httpGet: { path: "/health" } };
-  const etcdPatch = {
-    spec: {
-      containers: [{ name: "etcd", livenessProbe: probePatch, readinessProbe: probePatch, startupProbe: probePatch }],
-    },
-  };
+  const artifacts = Object.entries(programs);
+  const images = artifacts.filter(([name]) => name.endsWith("-image"));
+  const executables = artifacts.filter((artifact) => !images.includes(artifact));
   return [
     "systemctl disable --now keelson-agent",
-    ...Object.entries(programs).map(([name, path]) => `ln -s ${path} /usr/local/bin/${name}`),
+    ...executables.map(([name, path]) => install(name, path)),
+    write("/etc/systemd/system/containerd.service.d/program.conf", containerdService),
     write("/etc/containerd/config.toml", containerd),
     write("/etc/systemd/system/kubelet.service", kubelet),
     write(
       "/etc/cni/net.d/10-bridge.conflist",
       JSON.stringify({ cniVersion: "1.0.0", name: "bench", plugins: [bridge] }),
     ),
-    write("/usr/local/Corefile", corefile),
-    write("/patches/etcd.json", JSON.stringify(etcdPatch)),
     "sysctl -q net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1",
     ...addresses.flatMap((address, other) => (other === index ? [] : `ip route add ${subnet(other)} via ${address}`)),
-    "systemctl enable kubelet; systemctl start containerd",
+    "systemctl daemon-reload; systemctl enable kubelet; systemctl start containerd",
     imageFunction,
-    `image kube-proxy:${tag} null /usr/local/bin/kube-proxy /usr/sbin/nft`,
-    `image coredns:${versions.coredns} '["/bin/sh","-c","exec coredns -conf /usr/local/Corefile"]' /usr/local/bin/coredns /bin/sh /usr/local/Corefile`,
-    `ctr -n k8s.io images tag ${pauseImage} ${repository}/pause:3.10.1`,
+    `image kube-proxy:${tag} /usr/local/bin/kube-proxy /usr/sbin/nft`,
+    ...images.map(([, path]) => `ctr -n k8s.io images import ${path} >/dev/null`),
     ...(index === 0 ? controlImages : []),
     "sync",
   ].join("\n");
@@ -115,21 +116,20 @@ export function initConfig(advertiseAddress: string, tuned: boolean): string {
       nodeRegistration: { ...nodeRegistration, taints: [] },
       localAPIEndpoint: { advertiseAddress },
       bootstrapTokens: [{ token }],
-      patches: { directory: "/patches" },
     },
     {
       apiVersion,
       kind: "ClusterConfiguration",
       kubernetesVersion: `v${versions.kubernetes}`,
-      imageRepository: repository,
       etcd: { local: { imageTag: versions.etcd } },
-      dns: { imageTag: versions.coredns },
+      dns: { imageTag: `v${versions.coredns}` },
       ...(tuned && tuning),
     },
     {
       apiVersion: "kubelet.config.k8s.io/v1beta1",
       kind: "KubeletConfiguration",
       cgroupDriver: "cgroupfs",
+      failCgroupV1: false,
       failSwapOn: false,
       imageGCHighThresholdPercent: 100,
       evictionHard: disk,

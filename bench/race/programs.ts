@@ -2,18 +2,21 @@ import { Artifacts, settingsFromEnvironment } from "../../src/artifacts/artifact
 import { hostArchitecture } from "../../src/artifacts/catalog.ts";
 import { addonPrograms } from "../../src/engines/programs.ts";
 import type { Blob } from "../../src/model/state/entities.ts";
-import { versions } from "./kubeadm-host.ts";
+import { runtimeArtifacts } from "../../src/releases/containerd-facts.ts";
+import { imageArtifact } from "../../src/releases/images.ts";
+import { versions } from "../versions.ts";
 
 const kubernetes = ["kubeadm", "kubelet", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 export const artifacts = new Artifacts(settingsFromEnvironment("dist"), addonPrograms);
 
-/** From Keelson's own cache, so that both run the very same files. */
+/** These come from Keelson's own cache, so that both contenders run the very same files. */
 export function fetchPrograms(): Promise<Map<string, Blob>> {
   const ids = [
     ...kubernetes.map((name) => `${name}@${versions.kubernetes}`),
     `etcd@${versions.etcd}`,
-    `coredns@${versions.coredns}`,
+    ...runtimeArtifacts(versions, false),
+    imageArtifact("coredns", versions.coredns),
   ];
   return artifacts.fetch(ids, hostArchitecture(), { signal: new AbortController().signal, report: () => undefined });
 }

@@ -1,9 +1,11 @@
 /** As little of etcd and the Kubernetes API as the charms need. Everything in it succeeds at once. */
 import { applyPatch } from "../../src/basics/merge-patch.ts";
 import type { HttpRequest, HttpResponse } from "../../src/sdk/host.ts";
+import { versions } from "../versions.ts";
 
 const ok = (value: unknown = {}): HttpResponse => ({ status: 200, body: JSON.stringify(value) });
 const missing: HttpResponse = { status: 404, body: "{}" };
+const kubeletVersion = `v${versions.kubernetes}`;
 const conditions = [{ type: "Ready", status: "True" }];
 
 export class InstantKubernetes {
@@ -16,7 +18,7 @@ export class InstantKubernetes {
   onStart(name: string, address: string, service: string): void {
     if (service === "etcd") this.founder = { name, address };
     if (service === "kubelet")
-      this.patchNode(name, { metadata: { name }, status: { conditions, nodeInfo: { kubeletVersion: "v1.34.3" } } });
+      this.patchNode(name, { metadata: { name }, status: { conditions, nodeInfo: { kubeletVersion } } });
   }
 
   watch({ url }: HttpRequest, onData: () => void): () => void {

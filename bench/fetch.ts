@@ -1,4 +1,0 @@
-/** Puts kubeadm in the cache, ahead of the network namespace. */
-import { fetchPrograms } from "./race/programs.ts";
-
-await fetchPrograms();
