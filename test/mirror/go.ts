@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { hostArchitecture } from "../../src/artifacts/catalog.ts";
 import { run } from "../../src/system/processes/run.ts";
+import { succeed } from "../support/site.ts";
 import { makeOnce } from "./make-once.ts";
 import { mirrorDirectory } from "./places.ts";
 
@@ -46,7 +47,9 @@ async function findGo() {
 
 async function go(directory, args, env = {}) {
   // The compiler is quicker when it collects its garbage less often.
-  await run([await findGo(), ...args], { cwd: directory, env: { ...environment, GOGC: "200", ...env }, timeout: 0 });
+  const settings = { ...process.env, ...environment, GOGC: "200", ...env };
+  // Unlike `run`, this keeps the build in its caller's session, and so at that session's priority.
+  await succeed([await findGo(), ...args], { cwd: directory, env: settings });
 }
 
 /** Kubernetes names the modules of its own tree at v0.0.0. Each is published by itself, as v0.<minor>.<patch>. */
