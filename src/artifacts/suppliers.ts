@@ -21,7 +21,7 @@ const notPackaged = (what: string): KeelsonError =>
   new KeelsonError(
     "failed",
     `KEELSON_SOURCE is packages, and no package has ${what}`,
-    "Unset KEELSON_SOURCE to get it from its project, or supply it in KEELSON_ARTIFACTS.",
+    "Set KEELSON_SOURCE=upstream to get it from its project, or supply it in KEELSON_ARTIFACTS.",
   );
 
 /**

@@ -43,7 +43,12 @@ function recentObstacle(path: string, now: number): string | undefined {
 export async function chooseSource(circumstances: Circumstances, afresh = false): Promise<SourceChoice> {
   const { cache, source, mirror, site, clock, heldRelease, probe, packagesAnswer } = circumstances;
   if (source === "upstream") return upstream("KEELSON_SOURCE is upstream");
-  if (source) return { source, reason: "KEELSON_SOURCE is packages", hint: `Unset KEELSON_SOURCE. ${restart}` };
+  if (source)
+    return {
+      source,
+      reason: "KEELSON_SOURCE is packages",
+      hint: `Set KEELSON_SOURCE=upstream for newer releases. ${restart}`,
+    };
   if (mirror) return upstream("KEELSON_MIRROR is set");
   const held = heldRelease("upstream");
   if (held) return upstream(`all of upstream's Kubernetes ${held} is here already`);
