@@ -41,6 +41,7 @@ export function addBuilding(program: Command): void {
     "keelson fetch cluster.yaml --arch amd64,arm64",
   ])
     .option("--arch <architectures>", "the hosts' architectures, if not this machine's", architectureList)
+    .option("--upgrade", "also fetch the versions of etcd that an older cluster passes through")
     .action(lazily(code.fetch, "fetch"));
   command(program, "plan <file>", "show what `up` would change", [
     "keelson plan cluster.yaml",

@@ -7,6 +7,9 @@ import type { Architecture, Blob } from "../../../model/state/entities.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
 import { providerNamed } from "../../../providers/provider.ts";
+import type { Components } from "../../../releases/components.ts";
+import { etcdPrograms, firstEtcd } from "../../../releases/etcd-facts.ts";
+import { stepsBetween } from "../../../releases/steps.ts";
 import { allDone } from "../../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
 import { readSpec } from "../../input/cluster-file.ts";
@@ -14,12 +17,23 @@ import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print } from "../../output/output.ts";
 import { Progress } from "../../output/progress.ts";
 
-export async function fetch(file: string, options: Formatted & { arch?: Architecture[] }): Promise<void> {
+/** The cluster to be upgraded may be on another network, so this is for one that has the oldest etcd. */
+function etcdOnTheWayTo(wanted: Components): string[] {
+  const steps = stepsBetween({ ...wanted, etcd: firstEtcd }, wanted);
+  return steps.flatMap(({ etcd }) => etcdPrograms(etcd).map((name) => `${name}@${etcd}`));
+}
+
+export async function fetch(
+  file: string,
+  options: Formatted & { arch?: Architecture[]; upgrade?: boolean },
+): Promise<void> {
   const wanted = await readSpec(file);
   const kind = kindOf(wanted);
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonPrograms);
   const running = kind.versioning?.forNew(wanted.version, await artifacts.source());
   const spec = { ...wanted, version: running?.kubernetes };
+  const ids = new Set(kind.expand(spec, running && { running, ahead: [] }).artifacts);
+  if (running && options.upgrade) for (const id of etcdOnTheWayTo(running)) ids.add(id);
   const provider = providerNamed(createProviders(homeAt(), cacheDirectory()), spec.provider.type);
   refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
 
@@ -45,11 +59,7 @@ export async function fetch(file: string, options: Formatted & { arch?: Architec
   await allDone([
     track("programs", async (fetchProgress) => {
       for (const architecture of options.arch ?? [hostArchitecture()]) {
-        for (const [id, blob] of await artifacts.fetchThoroughly(
-          kind.expand(spec, running && { running, ahead: [] }).artifacts,
-          architecture,
-          fetchProgress,
-        ))
+        for (const [id, blob] of await artifacts.fetchThoroughly([...ids], architecture, fetchProgress))
           listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
       }
     }),
