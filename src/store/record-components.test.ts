@@ -39,7 +39,7 @@ test.each([
     "1.34.3",
     "1.33.4",
     { builds: { amd64: blob } },
-    { running: at("1.34.3"), previous: at("1.33.4"), ahead: [] },
+    { running: at("1.34.3"), previous: at("1.33.4"), ahead: [], snapshot: "before-1.34.3" },
   ],
   ["an upgrade with nothing fetched", "1.34.3", "1.33.4", {}, { running: at("1.33.4"), ahead: [at("1.34.3")] }],
   ["a swarm", undefined, "packaged", undefined, undefined],

@@ -16,7 +16,8 @@ function recordOf(version: string, readyVersion: string | undefined, isFetched: 
   const wanted = { kubernetes: version, ...common };
   if (!readyVersion || readyVersion === version) return { running: wanted, ahead: [] };
   const ready = { kubernetes: readyVersion, ...common };
-  return isFetched ? { running: wanted, previous: ready, ahead: [] } : { running: ready, ahead: [wanted] };
+  if (!isFetched) return { running: ready, ahead: [wanted] };
+  return { running: wanted, previous: ready, ahead: [], snapshot: `before-${version}` };
 }
 
 export async function recordComponents(transaction: Database, keyring: Keyring): Promise<void> {

@@ -108,8 +108,9 @@ test("each host gets the builds for its architecture, and no others are fetched"
   expect([...fetched]).toEqual(["arm64"]);
   await world.up(specOf({ workers: ["b"] }));
   const kubeletOn = (name) => world.machines.get(name).system.systemd.running("kubelet").command;
-  expect(kubeletOn("control-0")).toContain(sha256("kubelet@1.34.3arm64").slice(0, 16));
-  expect(kubeletOn("workers-0")).toContain(sha256("kubelet@1.34.3amd64").slice(0, 16));
+  const { version } = world.state.cluster.spec;
+  expect(kubeletOn("control-0")).toContain(sha256(`kubelet@${version}arm64`).slice(0, 16));
+  expect(kubeletOn("workers-0")).toContain(sha256(`kubelet@${version}amd64`).slice(0, 16));
 });
 
 test("the runtime starts with every node kept from the proxy; a new node restarts nothing, and a new proxy does", async () => {

@@ -2,10 +2,12 @@
  * The edits that a user makes to a Kubernetes cluster. Each takes the world and a way to choose among items. What it
  * chooses depends on the seed and the spec alone, so a calm run and a stormy one do the same.
  */
+
 import { ailingIn } from "../../src/model/plan/situation.ts";
+import { releases } from "../../src/releases/releases.ts";
 import { cluster } from "./world.ts";
 
-export const versions = ["1.32", "1.33", "1.34"];
+export const versions = releases.slice(-3).map(({ minor }) => minor);
 
 export const machinesIn = ({ state }, group) =>
   state

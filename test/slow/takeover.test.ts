@@ -9,11 +9,12 @@ import { Cluster, serviceOf } from "../support/cluster.ts";
 import { earlierProgram } from "../support/earlier-release.ts";
 import { expectHardened } from "../support/hardening.ts";
 import { expectPlainWatchWorks } from "../support/plain-watch.ts";
+import { fromPackages, newestPackaged } from "../support/releases.ts";
 import { signedIdentity } from "../support/signing-request.ts";
 import { eventually, repository, Site, succeed } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 
-const site = new Site({ KEELSON_PASSPHRASE: "correct horse" });
+const site = new Site({ ...fromPackages, KEELSON_PASSPHRASE: "correct horse" });
 const currentProgram = site.program;
 const applications = { keeper: { charm: join(repository, "test/charms/keeper"), to: "workers" } };
 const cluster = new Cluster(site, specOf("elder", { workers: 1, applications }));
@@ -108,13 +109,15 @@ afterAll(async () => {
   await succeed(["rm", "-r", colleague.directory]);
 });
 
-test("the clusters' own files plan nothing, and no machine or workload is replaced or restarted", async () => {
-  cluster.spec.applications.keeper.options = { password: option };
-  for (const each of [cluster, swarm]) {
-    expect((await site.json("up", each.file, "--timeout", "4m")).changes).toEqual([]);
-    expect((await each.status()).state).toBe("ready");
-  }
-  expect(await agentOf(cluster)).not.toBe(earlierAgent);
+test("the clusters are ready at the versions that they had, and no machine or workload is replaced or restarted", async () => {
+  expect((await site.json("up", swarm.file, "--timeout", "4m")).changes).toEqual([]);
+  expect((await swarm.status()).state).toBe("ready");
+  // An `up` would move versions. This command changes nothing, and waits as `up` does.
+  await eventually(async () => expect(await agentOf(cluster)).not.toBe(earlierAgent), 240_000);
+  expect((await site.json("scale", cluster.name, "workers", "1", "--timeout", "6m")).changes).toEqual([]);
+  const { state, components, upgrade } = await cluster.status();
+  expect({ state, upgrade }).toEqual({ state: "ready", upgrade: undefined });
+  expect(components).toMatchObject({ kubernetes: "1.34.3", etcd: "3.4.16", coredns: "1.8.4", containerd: "host" });
   expect(await observe()).toEqual(before);
   await eventually(async () =>
     expect(await cluster.inPod("deployment/web", "wget", "-qO-", "http://web")).toMatch(/^web-/),
@@ -127,6 +130,20 @@ test("the cluster is hardened as a new one is, serves a plain watch, and signs r
   await expectPlainWatchWorks(cluster);
   await expectSigningWorks("carol");
 });
+
+test("the cluster's own file plans only the move to the source's components, which restarts no workload", async () => {
+  cluster.spec.applications.keeper.options = { password: option };
+  const { changes } = await site.json("up", cluster.file, "--timeout", "8m");
+  expect(changes.map(({ kind, name }) => `${kind} ${name}`)).toEqual([
+    "upgrade container runtime",
+    "upgrade etcd",
+    "restart control",
+    "restart workers",
+  ]);
+  expect(await cluster.status()).toMatchObject({ state: "ready", components: newestPackaged });
+  expect(await observe()).toEqual(before);
+  expect((await site.json("up", cluster.file)).changes).toEqual([]);
+}, 600_000);
 
 test("the events are kept, and no option's value is left in them or anywhere in the store's files", async () => {
   expect(await cluster.events()).toContain("elder: change setting applications.keeper.options.password");
@@ -146,6 +163,7 @@ test("its backup restores, and says what it lacks", async () => {
   const { code, stderr } = await site.try("restore", "elder.backup", "--timeout", "4m");
   expect([code, stderr]).toEqual([0, expect.stringContaining("secrets, leader settings and peer data of keeper")]);
   await cluster.connect();
+  expect((await cluster.status()).components).toEqual(newestPackaged);
   expect(atob((await cluster.get("secret", "password")).data.value)).toBe("hunter2");
   expect(await keptByCharm()).toMatchObject({ option });
   await expectSigningWorks("dave");

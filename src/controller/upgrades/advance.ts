@@ -1,6 +1,6 @@
 /** Decides what an upgrade does next, and makes that change to the record. Each change is one transaction. */
 import { requireEngine } from "../../engines/index.ts";
-import type { ComponentRecord } from "../../model/state/entities.ts";
+import type { Cluster, ComponentRecord } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import { minorOf } from "../../releases/minors.ts";
 import { partMoved, snapshotLabel } from "../../releases/steps.ts";
@@ -9,11 +9,11 @@ import { applySpec } from "../edits/edits.ts";
 
 export type Move = "snapshot" | "begin" | "finish";
 
-/** A patch of Kubernetes that does not work can be left for a later one, though the cluster is not ready at it. */
-function isCorrection({ previous, running, ahead: [next] }: ComponentRecord): boolean {
-  if (!previous || !next) return false;
-  const movesKubernetes = partMoved(previous, running) === "kubernetes" && partMoved(running, next) === "kubernetes";
-  return movesKubernetes && minorOf(running.kubernetes) === minorOf(next.kubernetes);
+/** A patch of Kubernetes at which the cluster has never been ready can be left for a later one all the same. */
+function isCorrection({ readyVersion }: Cluster, { previous, running, ahead: [next] }: ComponentRecord): boolean {
+  const isUnproven = previous ? partMoved(previous, running) === "kubernetes" : readyVersion === undefined;
+  if (!isUnproven || !next) return false;
+  return partMoved(running, next) === "kubernetes" && minorOf(running.kubernetes) === minorOf(next.kubernetes);
 }
 
 export interface Readiness {
@@ -28,7 +28,7 @@ export function nextMove(state: State, { isReady, isFetched }: Readiness): Move 
   const { versioning } = requireEngine(spec);
   if (!record || !versioning) return;
   const { previous, running, ahead, snapshot } = record;
-  const corrects = isCorrection(record);
+  const corrects = isCorrection(state.cluster, record);
   if (!isReady && !corrects) return;
   if (previous && !corrects) return versioning.hasTaken(state, previous, running) ? "finish" : undefined;
   const [next] = ahead;
@@ -48,9 +48,10 @@ function recordAfter(move: Move, record: ComponentRecord): ComponentRecord {
 /** Once every machine runs the new version, none needs an older one. */
 function dropOldPrograms(draft: Draft): void {
   const { spec, components } = draft.cluster;
-  const { artifacts } = requireEngine(spec).expand(spec, components);
+  const { artifacts, artifactsForNewMachines = [] } = requireEngine(spec).expand(spec, components);
+  const needed = [...artifacts, ...artifactsForNewMachines];
   for (const [id, { application }] of draft.entries("artifact"))
-    if (!application && !artifacts.includes(id)) draft.delete("artifact", id);
+    if (!application && !needed.includes(id)) draft.delete("artifact", id);
 }
 
 export function makeMove(draft: Draft, record: ComponentRecord, move: Move): void {
