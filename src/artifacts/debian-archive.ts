@@ -1,4 +1,4 @@
-import { debianKeyring } from "./debian-keyring.ts";
+import { debianKeyring } from "./packages/debian-keyring.ts";
 
 /** Debian 13, from which come the local machines' image and some of the programs that packages give. */
 export const debianArchive = {
