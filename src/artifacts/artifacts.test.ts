@@ -203,3 +203,13 @@ test("a cached program that has been cut short is fetched again", async () => {
   expect(await fetch(["kubelet@1.34.3"])).toEqual([sha256(kubelet)]);
   expect(downloads()).toHaveLength(2);
 });
+
+test.each(["", "{", "null", '{"sha256": "../index", "size": 1}'])(
+  "an index entry of %j is fetched again",
+  async (entry) => {
+    await fetch(["kubelet@1.34.3"]);
+    writeFileSync(join(directory, `cache/index/kubelet-1.34.3-${architecture}`), entry);
+    expect(await fetch(["kubelet@1.34.3"])).toEqual([sha256(kubelet)]);
+    expect(downloads()).toHaveLength(2);
+  },
+);

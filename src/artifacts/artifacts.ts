@@ -1,6 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { z } from "zod";
 import { errnoOf, KeelsonError } from "../basics/errors.ts";
 import type { Architecture, Blob } from "../model/state/entities.ts";
 import type { Components, Source, SourceChoice } from "../releases/components.ts";
@@ -9,8 +10,9 @@ import { pinnedNode, releases } from "../releases/releases.ts";
 import { systemClock } from "../system/clock.ts";
 import { sha256 } from "../system/digest.ts";
 import { withLock } from "../system/file-lock.ts";
-import { findProgram, readIfPresent, writeAtomically } from "../system/files.ts";
+import { findProgram, writeAtomically } from "../system/files.ts";
 import { cacheDirectory } from "../system/home.ts";
+import { readNote } from "./cache-note.ts";
 import { type AddonSources, hostArchitecture, imageOf, isImage, type Program, parseId, programOf } from "./catalog.ts";
 import { portabilityProblem, type Runtime } from "./choice/own-runtime.ts";
 import { probe } from "./choice/probe.ts";
@@ -42,6 +44,9 @@ export function settingsFromEnvironment(bundles: string): ArtifactSettings {
   const { KEELSON_ARTIFACTS: supplied, KEELSON_MIRROR: mirror, KEELSON_SOURCE: source } = process.env;
   if (mirror && !(/^https?:\/\/./.test(mirror) && URL.canParse(mirror)))
     throw new KeelsonError("invalid", "KEELSON_MIRROR must be an http:// or https:// URL");
+  // Errors name the URL that failed, and every user of a cluster can read them.
+  if (mirror && (new URL(mirror).username || new URL(mirror).password || /[?#]/.test(mirror)))
+    throw new KeelsonError("invalid", "KEELSON_MIRROR must have no user name, password, query or fragment");
   if (source && source !== "upstream" && source !== "packages")
     throw new KeelsonError("invalid", "KEELSON_SOURCE must be upstream or packages");
   const aptGet = findProgram("apt-get");
@@ -57,6 +62,8 @@ export function settingsFromEnvironment(bundles: string): ArtifactSettings {
     runtime: process,
   };
 }
+
+const indexEntry = z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), size: z.int() });
 
 const pinnedRuntime = `node@${pinnedNode}`;
 const architectures = ["amd64", "arm64"] as const;
@@ -248,8 +255,7 @@ export class Artifacts {
   }
 
   private cached(key: string): Blob | undefined {
-    const entry = readIfPresent(join(this.settings.cache, "index", key));
-    const blob = entry ? (JSON.parse(entry) as Blob) : undefined;
+    const blob = readNote(join(this.settings.cache, "index", key), indexEntry);
     return blob && this.blobs.has(blob) ? blob : undefined;
   }
 

@@ -133,6 +133,8 @@ describe("the probe", () => {
 test.each([
   ["KEELSON_SOURCE", "conda", "KEELSON_SOURCE must be upstream or packages"],
   ["KEELSON_MIRROR", "mirror.example", "KEELSON_MIRROR must be an http:// or https:// URL"],
+  ["KEELSON_MIRROR", "https://me:secret@mirror.example", "KEELSON_MIRROR must have no user name, password"],
+  ["KEELSON_MIRROR", "https://mirror.example/?key=secret", "KEELSON_MIRROR must have no user name, password"],
   ["KEELSON_MIRROR", "http://[", "KEELSON_MIRROR must be an http:// or https:// URL"],
 ])("%s=%s is refused", (name, value, message) => {
   vi.stubEnv(name, value);

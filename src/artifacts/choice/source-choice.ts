@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { Source, SourceChoice } from "../../releases/components.ts";
 import type { Clock } from "../../system/clock.ts";
-import { readIfPresent, writeAtomically } from "../../system/files.ts";
+import { writeAtomically } from "../../system/files.ts";
+import { readNote } from "../cache-note.ts";
 
 export interface Circumstances {
   readonly cache: string;
@@ -30,13 +31,8 @@ const restart = "A controller that is running sees such a change after `keelson 
 const upstream = (reason: string): SourceChoice => ({ source: "upstream", reason, hint: "" });
 
 function recentObstacle(path: string, now: number): string | undefined {
-  try {
-    const { obstacle, at } = findingSchema.parse(JSON.parse(readIfPresent(path) ?? ""));
-    return at <= now && now - at < findingLifetime ? obstacle : undefined;
-  } catch {
-    // Without a finding that can be read, the site is asked again.
-    return undefined;
-  }
+  const finding = readNote(path, findingSchema);
+  return finding && finding.at <= now && now - finding.at < findingLifetime ? finding.obstacle : undefined;
 }
 
 /** With `afresh`, no earlier finding counts. */
