@@ -30,6 +30,14 @@ test.each([
   expect([readFileSync(path, "utf8"), await system.install(blob, path)]).toEqual([program, "intact"]);
 });
 
+test("a program is root's alone until it is asked for as public", async () => {
+  expect(statSync(path).mode & 0o777).toBe(0o700);
+  expect(await system.install(blob, path, { isPublic: true })).toBe("intact");
+  const { mode, ino } = statSync(path);
+  await system.install(blob, path, { isPublic: true });
+  expect([mode & 0o777, statSync(path).ino, readFileSync(path, "utf8")]).toEqual([0o755, ino, program]);
+});
+
 test("a sound program that has no seal is kept, and given one", async () => {
   const { ino, mtimeMs } = statSync(path);
   utimesSync(path, new Date(), new Date());

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { Resolver } from "node:dns/promises";
-import { createWriteStream, existsSync, readdirSync, statSync } from "node:fs";
-import { mkdir, readlink, rename, rm, symlink } from "node:fs/promises";
+import { createReadStream, createWriteStream, existsSync, lstatSync, readdirSync, statSync } from "node:fs";
+import { chmod, mkdir, readlink, rename, rm, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { request, stream } from "../host/http.ts";
@@ -23,7 +23,7 @@ async function link(path: string, target: string): Promise<void> {
   await rename(temporary, path);
 }
 
-export async function save(source: Readable, { sha256 }: Blob, path: string): Promise<void> {
+export async function save(source: Readable, { sha256 }: Blob, path: string, mode = 0o700): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const temporary = temporaryFor(path);
   const hash = createHash("sha256");
@@ -34,11 +34,17 @@ export async function save(source: Readable, { sha256 }: Blob, path: string): Pr
       const name = path.split("/").pop();
       throw new Error(`the controller's copy of ${name} is damaged; run \`keelson fetch\` on its machine`);
     }
+    await chmod(temporary, mode);
     await rename(temporary, path);
   } finally {
     await rm(temporary, { force: true });
   }
 }
+
+const publicMode = 0o755;
+
+/** A link leads into the controller's cache, which other users may have no way into. */
+const isPublicFile = (path: string): boolean => (lstatSync(path).mode & 0o777) === publicMode;
 
 async function lookup(name: string, server: string): Promise<string[]> {
   const resolver = new Resolver({ timeout: 300, tries: 2 });
@@ -56,15 +62,22 @@ export function realSystem(download: (blob: Blob) => Promise<Readable>): System 
       const stats = statSync(path, { throwIfNoEntry: false });
       return stats && stats.mode & 0o7777;
     },
+    ownerOf: (path) => statSync(path, { throwIfNoEntry: false })?.uid,
     write: writeAtomically,
     remove: (path) => rm(path, { recursive: true, force: true }),
-    async install(blob, path, { thorough } = {}) {
+    async install(blob, path, { thorough, isPublic } = {}) {
       const found = conditionOf(path, blob, thorough);
-      if (found === "intact") return found;
+      if (found === "intact" && (!isPublic || isPublicFile(path))) return found;
       const shared = join(machinePaths.sharedBlobs, blob.sha256);
-      if (conditionOf(shared, blob, thorough) === "intact") await link(path, shared);
+      const isShared = conditionOf(shared, blob, thorough) === "intact";
+      if (isShared && !isPublic) await link(path, shared);
       else {
-        await save(await download(blob), blob, path);
+        await save(
+          isShared ? createReadStream(shared) : await download(blob),
+          blob,
+          path,
+          isPublic ? publicMode : 0o700,
+        );
         seal(path, blob);
       }
       return found;

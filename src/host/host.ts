@@ -1,5 +1,5 @@
 import type { Surroundings, UnitView } from "../model/views/view.ts";
-import type { Certificate, Host } from "../sdk/host.ts";
+import type { Certificate, Host, User } from "../sdk/host.ts";
 import { maintenance, NotReady } from "../sdk/status.ts";
 import { sha256 } from "../system/digest.ts";
 import { Kernel } from "./kernel.ts";
@@ -10,6 +10,7 @@ import { proxyEnvironment, withProxy } from "./proxy.ts";
 import { differs, Services } from "./services/services.ts";
 import type { Supervision } from "./services/supervision.ts";
 import type { System } from "./system.ts";
+import { ensureUser } from "./users.ts";
 import type { Watches } from "./watches.ts";
 
 /** What all the units on a machine share. */
@@ -41,6 +42,7 @@ export interface HostInputs extends Supervision {
 async function ensureCertificate(
   { machine: { system }, unit, sign, event }: HostInputs,
   profile: string,
+  owner: User | undefined,
 ): Promise<Certificate> {
   const stamp = unit.certificates[profile];
   if (stamp === undefined) throw new Error(`${unit.application} has no certificate profile "${profile}"`);
@@ -52,13 +54,16 @@ async function ensureCertificate(
   const sealed = (body: string, ca: string): string => `${heading}# ${sha256(body + ca)}\n${body}`;
   const held = system.read(path) ?? "";
   const heldCa = system.read(caPath) ?? "";
-  if (held === sealed(held.replace(/^(#.*\n){2}/, ""), heldCa)) return { path, caPath, identity: held, ca: heldCa };
+  if (held === sealed(held.replace(/^(#.*\n){2}/, ""), heldCa)) {
+    if (owner && system.ownerOf(path) !== owner.id) await system.write(path, held, 0o600, owner.id);
+    return { path, caPath, identity: held, ca: heldCa };
+  }
 
   const key = system.generateKey();
   const { certificate, ca } = await sign(profile, key.publicKey);
   const identity = sealed(certificate + key.privateKey, ca);
   if (heldCa !== ca) await system.write(caPath, ca, 0o644);
-  await system.write(path, identity, 0o600);
+  await system.write(path, identity, 0o600, owner?.id);
   if (held)
     event(held.startsWith(heading) ? `put back ${path}, which had been changed` : `renewed the ${profile} certificate`);
   return { path, caPath, identity, ca };
@@ -100,6 +105,7 @@ export function createHost(inputs: HostInputs): Host {
 
     removeService: (name) => machine.services.remove(name),
     restart: (name) => machine.services.restart(name),
+    user: (user) => ensureUser(system, user, inputs),
     need: (needs) => machine.kernel.need(needs, inputs),
     keep: (fixture) => machine.kernel.keep(fixture, inputs),
 
@@ -114,16 +120,16 @@ export function createHost(inputs: HostInputs): Host {
       await machine.services.ensure(await withProxy(host, spec, surroundings.proxy), inputs);
     },
 
-    async artifact(id) {
+    async artifact(id, options) {
       const image = Object.values(surroundings.images).find(({ blob }) => imageArtifact(blob.sha256) === id);
       const blob = image?.blob ?? surroundings.artifacts[id];
       if (!blob) throw new NotReady(maintenance(`the controller is fetching ${id.replace("@", " ")}`));
       await machine.programs.prune(unlisted.splice(0));
-      return machine.programs.ensure(id, blob, inputs);
+      return machine.programs.ensure(id, blob, inputs, options?.isPublic);
     },
 
-    certificate(profile) {
-      const certificate = certificates.get(profile) ?? ensureCertificate(inputs, profile);
+    certificate(profile, options) {
+      const certificate = certificates.get(profile) ?? ensureCertificate(inputs, profile, options?.owner);
       certificates.set(profile, certificate);
       return certificate;
     },

@@ -15,10 +15,10 @@ export class Programs {
   constructor(private readonly system: System) {}
 
   /** Installs a program unless it is there intact, and returns its path. */
-  async ensure(id: string, blob: Blob, pass: Pick<Supervision, "event">): Promise<string> {
+  async ensure(id: string, blob: Blob, pass: Pick<Supervision, "event">, isPublic = false): Promise<string> {
     const path = artifactPath(id, blob);
     const suspect = this.suspects.get(path);
-    const found = await this.system.install(blob, path, { thorough: suspect && !suspect.isCleared });
+    const found = await this.system.install(blob, path, { thorough: suspect && !suspect.isCleared, isPublic });
     if (suspect) suspect.isCleared = true;
     if (found === "damaged") pass.event(`put back ${path}, which was damaged`);
     if (found === "missing" && this.installed.has(path)) pass.event(`put back ${path}, which had been removed`);

@@ -1,5 +1,6 @@
 /** What differs between the versions of etcd, and which of them can follow which. */
 import { compareVersions } from "../basics/versions.ts";
+import { strongCiphers } from "./kubernetes-facts.ts";
 
 const isAtLeast = (version: string, lowest: string): boolean => compareVersions(version, lowest) >= 0;
 const minorNumber = (version: string): number => Number(version.split(".")[1]);
@@ -22,16 +23,6 @@ export function etcdAnswersProgressRequests(version: string): boolean {
 /** A member replaces the part of its log that it has applied with a snapshot after this many entries. */
 export const entriesPerRaftSnapshot = 10_000;
 
-/** These have forward secrecy and authenticated encryption. TLS 1.3 has no others, and etcd 3.4 knows only these names. */
-const cipherSuites = [
-  "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",
-  "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
-  "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305",
-  "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
-  "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384",
-  "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305",
-];
-
 /**
  * The flags that every member has. Progress notifications keep the API server's caches of quiet kinds current, and the
  * initial check keeps a member whose data differs from the others' from serving it.
@@ -44,7 +35,7 @@ export function etcdFlags(version: string): string[] {
   const laterDefaults = isAtLeast(version, "3.5") ? [] : ["--pre-vote", "--logger=zap"];
   return [
     `--snapshot-count=${entriesPerRaftSnapshot}`,
-    `--cipher-suites=${cipherSuites.join(",")}`,
+    `--cipher-suites=${strongCiphers.join(",")}`,
     ...renamed,
     ...laterDefaults,
   ];

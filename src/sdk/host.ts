@@ -44,10 +44,17 @@ export interface Certificate {
   readonly ca: string;
 }
 
+export interface User {
+  readonly name: string;
+  readonly id: number;
+}
+
 export interface ServiceSpec {
   readonly name: string;
   readonly description: string;
   readonly command: readonly string[];
+  /** The name of the user that it runs as, which is root by default. */
+  readonly user?: string;
   /** The type is `exec` by default. A `oneshot` service sets something up, at each boot. */
   readonly type?: "exec" | "notify" | "oneshot";
   /** The service restarts when any of these files changes. */
@@ -73,7 +80,7 @@ export interface ServiceSpec {
   readonly after?: readonly string[];
   /** The service starts after these units too, and never without them. */
   readonly requires?: readonly string[];
-  /** Commands to run before each start. They may fail. */
+  /** Commands for root to run before each start. They may fail. */
   readonly prepare?: readonly (readonly string[])[];
   /** The service reaches the outside, so it is given the cluster's proxy. */
   readonly proxied?: boolean;
@@ -151,14 +158,16 @@ export interface Host {
   /** Throws `NotReady` until this unit may disrupt the machine. `purpose` reads as "its turn to <purpose>". */
   permit(purpose: string): void;
 
-  /** The path of a file that the controller supplies, such as `kubelet@1.34.3`. */
-  artifact(id: string): Promise<string>;
+  /** The path of a file that the controller supplies, such as `kubelet@1.34.3`. Only root can use it unless it `isPublic`. */
+  artifact(id: string, options?: { readonly isPublic?: boolean }): Promise<string>;
   /** Installs the packages that are missing. They are given by their Debian names. */
   package(...names: string[]): Promise<void>;
   /** Where one of the packages that the built-in charms use has its chief file, which differs by distribution. */
   locate(name: string): string;
-  /** A certificate from one of the application's profiles, for a key that never leaves this machine. */
-  certificate(profile: string): Promise<Certificate>;
+  /** A certificate from one of the application's profiles, for a key that never leaves this machine. Only root and the `owner` can read the key. */
+  certificate(profile: string, options?: { readonly owner?: User }): Promise<Certificate>;
+  /** Adds a system user unless there is one of that name, with this id unless it is taken. Returns the user as it is. */
+  user(user: User): Promise<User>;
 
   /** Throws unless it exits 0, or `mayFail` is set. No shell is involved. */
   run(

@@ -28,12 +28,18 @@ export async function syncDirectory(path: string): Promise<void> {
 }
 
 /** After a crash or a power cut the file holds its old content or its new, never part of either. */
-export async function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): Promise<void> {
+export async function writeAtomically(
+  path: string,
+  content: string | Uint8Array,
+  mode = 0o600,
+  owner?: number,
+): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const temporary = temporaryFor(path);
   try {
     const file = await open(temporary, "wx", mode);
     try {
+      if (owner !== undefined) await file.chown(owner, -1);
       await file.chmod(mode);
       await file.writeFile(content);
       await file.datasync();

@@ -1,5 +1,5 @@
 import { knownPackages } from "../host/packages/catalog.ts";
-import type { System } from "../host/system.ts";
+import type { InstallOptions, System } from "../host/system.ts";
 import type { Blob } from "../model/state/entities.ts";
 import type { KeyPair } from "../pki/keys.ts";
 import type { CommandResult, HttpRequest, HttpResponse, NetworkParts } from "../sdk/host.ts";
@@ -21,11 +21,14 @@ export interface Outside {
 export class FakeSystem implements System {
   readonly files = new Map<string, string>();
   readonly links = new Map<string, string>();
+  /** The ids of the users who have been added, by name. */
+  readonly users = new Map<string, number>();
   readonly systemd = new FakeSystemd(() => new Map(this.files));
   /** Every change to the disk, for asserting that there was none. */
   writes = 0;
   outside: Outside = {};
   private readonly modes = new Map<string, number>();
+  private readonly owners = new Map<string, number>();
   private keys = 0;
 
   /** It starts with every package that the built-in charms use. */
@@ -52,7 +55,12 @@ export class FakeSystem implements System {
     return this.files.has(path) ? (this.modes.get(path) ?? 0o644) : undefined;
   }
 
-  async write(path: string, content: string, mode: number): Promise<void> {
+  ownerOf(path: string): number | undefined {
+    return this.files.has(path) ? (this.owners.get(path) ?? 0) : undefined;
+  }
+
+  async write(path: string, content: string, mode: number, owner = 0): Promise<void> {
+    this.owners.set(path, owner);
     this.files.set(path, content);
     this.modes.set(path, mode);
     this.writes++;
@@ -70,10 +78,11 @@ export class FakeSystem implements System {
     this.links.set(path, target);
   }
 
-  async install({ sha256 }: Blob, path: string): Promise<Condition> {
+  async install({ sha256 }: Blob, path: string, { isPublic }: InstallOptions = {}): Promise<Condition> {
     const held = this.files.get(path);
+    const mode = isPublic ? 0o755 : 0o700;
+    if (held !== sha256 || (isPublic && this.modeOf(path) !== mode)) await this.write(path, sha256, mode);
     if (held === sha256) return "intact";
-    await this.write(path, sha256, 0o700);
     return held === undefined ? "missing" : "damaged";
   }
 
@@ -90,10 +99,25 @@ export class FakeSystem implements System {
     const [program] = command;
     if (program === "systemctl" || program === "journalctl") return this.systemd.run(command);
     const installed = program === "dpkg-query" ? "installed" : "";
-    const result = { code: 0, stdout: installed, stderr: "", ...this.outside.run?.(command, options.env) };
+    const result = {
+      code: 0,
+      stdout: installed,
+      stderr: "",
+      ...this.manageUsers(command),
+      ...this.outside.run?.(command, options.env),
+    };
     if (result.code !== 0 && !options.mayFail)
       throw new Error(`${program} exited with ${result.code}: ${result.stderr}`);
     return result;
+  }
+
+  private manageUsers([program, option, argument = ""]: readonly string[]): Partial<CommandResult> | undefined {
+    if (program === "systemd-sysusers") {
+      const [, name = "", id] = argument.split(" ");
+      this.users.set(name, Number(id));
+    }
+    if (program !== "id" || option !== "--user") return;
+    return this.users.has(argument) ? { stdout: `${this.users.get(argument)}\n` } : { code: 1, stderr: "no such user" };
   }
 
   async request(request: HttpRequest): Promise<HttpResponse> {

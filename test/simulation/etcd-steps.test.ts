@@ -236,6 +236,16 @@ describe("the snapshots before steps", () => {
     expect(snapshotsOn(machine)).toEqual(labels.slice(1).map((label) => `${label}.db`));
   });
 
+  test("are taken again for a step that was called off", async () => {
+    const [{ system }] = await start(1, "3.7.4");
+    await snapshot("before-1.38.0");
+    const first = system.list("/var/lib/etcd/snapshots");
+    options.snapshot = "";
+    await untilPublished("snapshot", undefined);
+    await snapshot("before-1.38.0");
+    expect(system.list("/var/lib/etcd/snapshots")).toEqual([expect.not.stringContaining(first[0])]);
+  });
+
   test("count only once they have passed their check", async () => {
     const [machine] = await start(1, "3.7.4");
     world.etcd.spoilsSnapshots = true;

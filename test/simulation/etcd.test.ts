@@ -138,6 +138,23 @@ test("with two of three wiped, nothing starts empty, and the copy that is left i
 });
 
 describe("the only member", () => {
+  test("gets its user back, and its key if root has taken that", async () => {
+    const [machine] = await start(1);
+    const { system } = machine;
+    const key = "/etc/keelson/pki/etcd/member.pem";
+    const held = system.read(key);
+    system.users.clear();
+    await system.write(key, held, 0o600);
+    world.etcd.onStart(machine);
+    expect(machine.runs("etcd")).toBe(false);
+    await world.until(({ state }) => state === "ready" && world.etcd.serves(machine), 90_000);
+    expect([system.read(key), system.modeOf(key), system.ownerOf(key)]).toEqual([
+      held,
+      0o600,
+      system.users.get("etcd"),
+    ]);
+  });
+
   test("stays down with its data gone, names the newest snapshot, and starts once the data is back", async () => {
     const [machine] = await start(1);
     const { files } = machine.system;

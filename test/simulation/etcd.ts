@@ -168,6 +168,7 @@ export class FakeEtcd {
     this.opened.delete(machine);
     const version = machine.versionOf("etcd");
     const failure =
+      this.lackOfAccess(machine) ??
       unknownFlag(version, machine.system.systemd.services.get("etcd").command.split(" ")) ??
       (this.diskOf(machine) ? this.startOnData(machine, version) : this.startEmpty(machine, version));
     const disk = this.diskOf(machine);
@@ -278,6 +279,17 @@ export class FakeEtcd {
   private programBehind({ system }, path) {
     const wrapped = /^exec (\S+)/m.exec(system.read(path) ?? "")?.[1];
     return this.world.programs.get(system.read(wrapped ?? path));
+  }
+
+  /** Says what the service's user cannot have, if anything. */
+  private lackOfAccess({ system }) {
+    const { command, files } = system.systemd.services.get("etcd");
+    const user = /^User=(.*)$/m.exec(files.get("/etc/systemd/system/etcd.service"))?.[1];
+    if (!user) return;
+    if (!system.users.has(user)) return "Failed to determine user credentials";
+    if (system.modeOf(command.split(" ")[0]) !== 0o755) return "Failed to execute: Permission denied";
+    const key = /--key-file=(\S+)/.exec(command)[1];
+    if (system.ownerOf(key) !== system.users.get(user)) return `open ${key}: permission denied`;
   }
 
   /** Returns why it exits, if it does. */

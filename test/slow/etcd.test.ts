@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { cutOff, etcdUnitOn, heal, memberIdOf, spoil } from "../support/etcd.ts";
+import { cutOff, etcdUnitOn, expectEtcdConfined, heal, memberIdOf, spoil } from "../support/etcd.ts";
 import { eventually, Site } from "../support/site.ts";
 
 const site = new Site({ KEELSON_PASSPHRASE: "correct horse" });
@@ -49,6 +49,18 @@ describe("three control planes", () => {
     await untilReady(trio);
     expect(await trio.etcdMembers(machine)).toEqual(machines);
   }
+
+  test("each member runs as its own user, and serves a renewed certificate with no restart", async () => {
+    const served = async (machine) => {
+      const script = "openssl s_client -connect 127.0.0.1:2379 </dev/null 2>/dev/null | openssl x509 -noout -serial";
+      return [await trio.on(machine, "sh", "-c", script), (await trio.startsOn(machine)).etcd];
+    };
+    const [serial, start] = await served("control-1");
+    await trio.keelson("rotate");
+    const [renewed, sameStart] = await served("control-1");
+    expect([renewed === serial, sameStart]).toEqual([false, start]);
+    for (const machine of machines) await expectEtcdConfined(trio, machine);
+  });
 
   test("a member that is cut off says why, and no other can be forced out meanwhile", async () => {
     await cutOff(trio, "control-0");
@@ -99,7 +111,7 @@ describe("three control planes", () => {
     await harm(trio, machine, spoil[part]);
     await startAgent(trio, machine);
     await expectRejoined(machine, formerId);
-    expect(await trio.on(machine, "sh", "-c", "ls /var/lib/etcd/damaged-*")).toBe("snap\nwal");
+    expect(await trio.on(machine, "sh", "-c", "ls /var/lib/etcd/damaged-*")).toBe("snap\nversion.json\nwal");
   });
 
   test("at its quota etcd names the alarm, can be backed up, and takes writes again once there is room", async () => {

@@ -1,4 +1,5 @@
-/** Faults for the etcd members of a real cluster. Each is made inside one of the test's own machines. */
+/** Checks and faults for the etcd members of a real cluster. Each is made inside one of the test's own machines. */
+import { expect } from "vitest";
 
 const member = "/var/lib/etcd/data/member";
 const overwrite = (file, skip) => `dd if=/dev/urandom of=${file} bs=4096 seek=${skip} count=4 conv=notrunc status=none`;
@@ -21,6 +22,23 @@ export const heal = (cluster, machine) => cluster.on(machine, "nft", "add table 
 /** In hexadecimal, as JSON would round it. */
 export async function memberIdOf(cluster, machine) {
   return (await cluster.on(machine, "etcdctl", "endpoint", "status")).split(", ")[1];
+}
+
+/** The member runs this version, and the cluster has followed. */
+export async function expectEtcdOn(cluster, machine, version) {
+  const [{ Status }] = JSON.parse(await cluster.on(machine, "etcdctl", "endpoint", "status", "--write-out=json"));
+  const [, minor] = version.split(".");
+  expect([Status.version, Status.storageVersion]).toEqual([version, minor >= 6 ? `3.${minor}.0` : undefined]);
+}
+
+/** etcd runs as its own user, who alone has its data, and who cannot read the API server's keys. */
+export async function expectEtcdConfined(cluster, machine) {
+  const script = `as_etcd() { setpriv --reuid=etcd --regid=etcd --clear-groups "$@"; }
+    ps -o user= -p "$(systemctl show --value --property=MainPID etcd)"
+    stat -c '%a %U:%G' /var/lib/etcd/data
+    as_etcd find /etc/keelson /var/lib/etcd -type f -readable -exec grep -l 'PRIVATE KEY' {} + 2>/dev/null | grep -v ^/var/lib/etcd/data/`;
+  const lines = (await cluster.on(machine, "sh", "-c", script)).split("\n");
+  expect(lines).toEqual(["etcd", "700 etcd:etcd", "/etc/keelson/pki/etcd/member.pem"]);
 }
 
 export async function etcdUnitOn(cluster, machine) {

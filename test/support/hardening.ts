@@ -1,5 +1,6 @@
 /** Checks a real cluster against the table in docs/security.md, from its files, its processes and its answers. */
 import { expect } from "vitest";
+import { expectEtcdConfined } from "./etcd.ts";
 import { ask, authorityOf } from "./signing-request.ts";
 import { eventually } from "./site.ts";
 
@@ -45,6 +46,8 @@ async function expectHardenedControlPlane(cluster, machine, address) {
   expect(server["enable-admission-plugins"]).toBe("NodeRestriction,DenyServiceExternalIPs,EventRateLimit");
   expectStrong(server["tls-cipher-suites"].split(","));
   expect(await flagsOf(cluster, machine, "kube-controller-manager")).toHaveProperty("terminated-pod-gc-threshold");
+  expectStrong((await flagsOf(cluster, machine, "etcd"))["cipher-suites"].split(","));
+  await expectEtcdConfined(cluster, machine);
   for (const service of ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"]) {
     const unit = await cluster.on(machine, "cat", `/etc/systemd/system/${service}.service`);
     expect.soft(unit, service).toContain("\nOOMScoreAdjust=-999\n");

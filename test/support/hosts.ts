@@ -152,6 +152,7 @@ export class TestHost {
       echo "# units"; systemctl list-units --plain --no-legend --state=active,failed --type=service,socket | cut -d' ' -f1
       echo "# enabled"; ls /etc/systemd/system /etc/systemd/system/*.wants; ls /run/systemd/system
       echo "# processes"; cat /proc/[0-9]*/comm 2>/dev/null | grep -vxE 'sshd|sshd-session|sshd-auth|sh|cat|grep|sort|sudo' | sort -u
+      echo "# users"; grep -h ^etcd: /etc/passwd /etc/group || true
       echo "# mounts"; findmnt --raw --noheadings --output TARGET | sort
       echo "# network"; ls /sys/class/net; ip route; cat /proc/sys/net/ipv4/ip_forward
       echo "# cgroups"; find /sys/fs/cgroup -maxdepth 2 -name 'kubepods*' -o -name docker`);

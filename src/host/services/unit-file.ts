@@ -37,7 +37,7 @@ export function startsProgram(unit: string, program: string): boolean {
 export const unitHeading = "# Written by Keelson, which undoes edits.";
 
 export function renderUnit(spec: ServiceSpec): string {
-  const { type = "exec", reload, argumentsFrom } = spec;
+  const { type = "exec", reload, argumentsFrom, user } = spec;
   const units = (names: readonly string[] = []): string[] => names.map(unitName);
   const after = ["network-online.target", ...units(spec.after), ...units(spec.requires)];
   return [
@@ -52,7 +52,9 @@ export function renderUnit(spec: ServiceSpec): string {
     "[Service]",
     `Type=${type}`,
     ...(spec.environmentFiles ?? []).map((path) => `EnvironmentFile=-${plain(path)}`),
-    ...(spec.prepare ?? []).map((command) => `ExecStartPre=-${commandLine(command)}`),
+    ...(user === undefined ? [] : [`User=${plain(user)}`]),
+    // With a plus sign, a command runs as root whoever the service runs as.
+    ...(spec.prepare ?? []).map((command) => `ExecStartPre=-${user === undefined ? "" : "+"}${commandLine(command)}`),
     `ExecStart=${commandLine(spec.command)}${argumentsFrom === undefined ? "" : ` ${wordsOf(argumentsFrom)}`}`,
     ...(reload
       ? [`ExecReload=${reload.command === "SIGUSR2" ? "/bin/kill -USR2 $MAINPID" : commandLine(reload.command)}`]

@@ -18,6 +18,7 @@ import { isDamaged, noteIntact, recover } from "./recovery.ts";
 import { localUrl, runEtcd } from "./service.ts";
 import { takeSnapshot } from "./snapshots.ts";
 import { assureCanStep, finishStep, prepareStep } from "./steps.ts";
+import { memberCertificate } from "./user.ts";
 
 /** The leader records the founder once, so that no later unit can start a second, empty cluster. */
 function founderOf(context: EtcdContext): string | undefined {
@@ -32,17 +33,12 @@ function founderOf(context: EtcdContext): string | undefined {
   return founder;
 }
 
-async function saveWantedSnapshots({ config, endpoints, host, log }: EtcdContext): Promise<void> {
+async function saveWantedSnapshot({ config, endpoints, host, log }: EtcdContext): Promise<void> {
   const { relation } = endpoints.cluster;
-  if (config.snapshot && config.snapshot !== relation.ownData.snapshot) {
+  if (config.snapshot && config.snapshot !== relation.ownData.snapshot)
     log.event(`saved a snapshot as ${await takeSnapshot(host, config.snapshot)}`);
-    relation.publish({ snapshot: config.snapshot });
-  }
-  const label = endpoints.db.snapshotWanted;
-  if (label && label !== endpoints.db.lastSnapshot) {
-    log.event(`saved a snapshot as ${await takeSnapshot(host, label)}`);
-    endpoints.db.snapshotTaken(label);
-  }
+  // With no label the last one is taken back, so that a step that is called off and planned again gets a new snapshot.
+  relation.publish({ snapshot: config.snapshot });
 }
 
 async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
@@ -78,7 +74,7 @@ async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
 
   endpoints.db.reportVersion(config.version);
   endpoints.db.announce(localUrl);
-  await saveWantedSnapshots(context);
+  await saveWantedSnapshot(context);
   const unfinished = await finishStep(context, tls);
   return alarm ?? unfinished ?? active();
 }
@@ -115,7 +111,7 @@ export const etcd = defineCharm({
 
   async reconcile(context) {
     const { endpoints, host, unit } = context;
-    const tls = await host.certificate("member");
+    const tls = await memberCertificate(host);
     const founder = founderOf(context);
     const voting = isTrue(endpoints.cluster.relation.ownData.voting);
     // Dead members go first, since this unit's own service may be waiting for a turn that only their removal frees.
@@ -135,7 +131,7 @@ export const etcd = defineCharm({
   async remove(context) {
     const { endpoints, host } = context;
     if (endpoints.db.inUse) return waiting("the API server to stop", { on: endpoints.db });
-    const tls = await host.certificate("member");
+    const tls = await memberCertificate(host);
     await changingMembers(context, "let this member go", () => leave(context, tls));
     endpoints.cluster.relation.publish({ voting: undefined });
     await host.removeService("etcd");
@@ -143,7 +139,7 @@ export const etcd = defineCharm({
   },
 
   async survey(context) {
-    const { voters } = await lookAtQuorum(context, await context.host.certificate("member"));
+    const { voters } = await lookAtQuorum(context, await memberCertificate(context.host));
     return { quorum: voters };
   },
 });

@@ -6,6 +6,8 @@
  * nothing only until the first start. After that it is sealed: it says to join a cluster and names nobody to ask, and
  * etcd exits. That holds with no agent running.
  */
+import { decodeJson } from "../../../interfaces/encoding.ts";
+import { firstEtcd } from "../../../releases/etcd-facts.ts";
 import type { Host } from "../../../sdk/index.ts";
 import { peerUrl } from "./client.ts";
 import type { EtcdContext } from "./definition.ts";
@@ -14,7 +16,7 @@ export const etcdDirectory = "/var/lib/etcd";
 export const dataDirectory = `${etcdDirectory}/data`;
 export const memberDirectory = `${dataDirectory}/member`;
 /** This file in the member's directory is Keelson's. */
-export const versionNote = "version.json";
+const versionNote = "version.json";
 /** etcd ignores this file once it has data, so a change to it does not restart the service. */
 export const bootstrapPath = "/etc/keelson/etcd/bootstrap.env";
 
@@ -27,6 +29,25 @@ export const stampOf = (time: number): string => new Date(time).toISOString().re
 /** etcd itself decides by the write-ahead log whether it has data. */
 export const hasData = (host: Host): boolean =>
   host.list(`${memberDirectory}/wal`).some((name) => name.endsWith(".wal"));
+
+/** Which etcd the data is for. The note lies among the data, so the two are moved, lost and put back together. */
+export interface DataVersion {
+  /** The newest version that may have been started on the data. It is noted before that start. */
+  readonly version: string;
+  /** The index that the log had reached when the member was found to run it, and the cluster to have followed. */
+  readonly settledAt?: number;
+}
+
+/** A member with no data has no version. */
+export function dataVersionOf({ endpoints, host }: EtcdContext): DataVersion | undefined {
+  if (!hasData(host)) return;
+  const noted = decodeJson(host.read(`${memberDirectory}/${versionNote}`)) as DataVersion | undefined;
+  return noted?.version ? noted : { version: endpoints.cluster.relation.ownData.version ?? firstEtcd, settledAt: 0 };
+}
+
+export async function noteVersion(host: Host, note: DataVersion, directory = memberDirectory): Promise<void> {
+  await host.file({ path: `${directory}/${versionNote}`, content: `${JSON.stringify(note)}\n`, mode: 0o600 });
+}
 
 export const ownEntry = (host: Host): string => `${host.nodeName}=${peerUrl(host.address)}`;
 

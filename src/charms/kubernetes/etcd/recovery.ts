@@ -27,7 +27,7 @@ export async function isDamaged(context: EtcdContext, obstacle: NotReady, tls: C
   if (probes.some(({ address }) => address === host.address)) return false;
   const last = memory.get(trialKey) as Trial | undefined;
   if (last && host.now() - last.at < trialHolds && (last.isDamaged || !context.afresh)) return last.isDamaged;
-  const trial = { at: host.now(), isDamaged: await runsWithoutData(context) };
+  const trial = { at: host.now(), isDamaged: await runsWithoutData(context, tls) };
   memory.set(trialKey, trial);
   return trial.isDamaged;
 }

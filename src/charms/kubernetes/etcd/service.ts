@@ -1,9 +1,10 @@
 import { etcdEnvironment, etcdFlags, hasEtcdutl } from "../../../releases/etcd-facts.ts";
+import { systemOomScore } from "../../../releases/kubernetes-facts.ts";
 import type { Certificate } from "../../../sdk/index.ts";
 import { clientUrl, healthCheck, loopback, peerUrl } from "./client.ts";
-import { bootstrapPath, dataDirectory, etcdDirectory } from "./data.ts";
-import { dataVersionOf, noteVersion } from "./data-version.ts";
+import { bootstrapPath, dataDirectory, dataVersionOf, etcdDirectory, noteVersion } from "./data.ts";
 import type { EtcdContext } from "./definition.ts";
+import { asEtcdUser, etcdUser, handOver } from "./user.ts";
 
 export const etcdctlPath = "/opt/keelson/bin/etcdctl";
 export const etcdutlPath = "/opt/keelson/bin/etcdutl";
@@ -13,9 +14,11 @@ const trialSeconds = 5;
 /** What `timeout` exits with when it had to end its command. */
 const outlived = 124;
 
-async function commandFor({ config, host }: EtcdContext, directory: string): Promise<string[]> {
+const programOf = ({ config, host }: EtcdContext): Promise<string> =>
+  host.artifact(`etcd@${config.version}`, { isPublic: true });
+
+function flagsFor({ config, host }: EtcdContext, directory: string): string[] {
   return [
-    await host.artifact(`etcd@${config.version}`),
     `--name=${host.nodeName}`,
     `--data-dir=${directory}`,
     `--listen-client-urls=${localUrl},${clientUrl(host.address)}`,
@@ -45,6 +48,7 @@ export async function runEtcd(
   const data = dataVersionOf(context);
   await noteVersion(host, data?.version === config.version ? data : { version: config.version });
   await installTools(context, tls);
+  const program = await programOf(context);
   const tlsFlags = ["", "peer-"].flatMap((kind) => [
     `--${kind}cert-file=${tls.path}`,
     `--${kind}key-file=${tls.path}`,
@@ -56,13 +60,17 @@ export async function runEtcd(
   await host.service({
     name: "etcd",
     description: "etcd, the store of Kubernetes",
-    command: [...(await commandFor(context, dataDirectory)), ...tlsFlags],
+    user: etcdUser.name,
+    prepare: handOver(dataDirectory, [program, tls.path]),
+    command: [program, ...flagsFor(context, dataDirectory), ...tlsFlags],
     environmentFiles: [bootstrapPath],
     settings: {
       // The bootstrap file overrides this state. Should that file be lost, etcd's own default would be to found.
       Environment: [...etcdEnvironment(config.version), "ETCD_INITIAL_CLUSTER_STATE=existing"].join(" "),
       LimitNOFILE: "65536",
-      OOMScoreAdjust: "-999",
+      OOMScoreAdjust: `${systemOomScore}`,
+      NoNewPrivileges: "yes",
+      UMask: "0077",
     },
     health: voting ? healthCheck(loopback, tls) : undefined,
     beforeRestart,
@@ -70,18 +78,22 @@ export async function runEtcd(
 }
 
 /**
- * Tries the program of a service that keeps crashing, on the same ports and disk but with no data. If it runs, the data
- * is the cause. etcd has no check of its files, and fails on bad ones with many different messages and panics.
+ * Tries the program of a service that keeps crashing, as the same user, on the same ports and disk, but with no data.
+ * If it runs, the data is the cause. etcd has no check of its files, and fails on bad ones with many different messages and panics.
  * The trial signs its own certificates, so that no member and no API server takes it for the real one.
  */
-export async function runsWithoutData(context: EtcdContext): Promise<boolean> {
+export async function runsWithoutData(context: EtcdContext, tls: Certificate): Promise<boolean> {
   const { config, host } = context;
   const directory = `${etcdDirectory}/trial`;
-  const command = [...(await commandFor(context, directory)), "--auto-tls", "--peer-auto-tls"];
+  const program = await programOf(context);
+  const command = [program, ...flagsFor(context, directory), "--auto-tls", "--peer-auto-tls"];
+  for (const path of [tls.path, tls.caPath])
+    if ((await host.run([...asEtcdUser, "test", "-r", path], { mayFail: true })).code !== 0) return false;
   await host.run(["systemctl", "stop", "etcd.service"]);
   try {
     await host.remove(directory);
-    const trial = ["env", ...etcdEnvironment(config.version), "timeout", `${trialSeconds}`, ...command];
+    for (const step of handOver(directory, [program])) await host.run(step, { mayFail: true });
+    const trial = [...asEtcdUser, "env", ...etcdEnvironment(config.version), "timeout", `${trialSeconds}`, ...command];
     return (await host.run(trial, { mayFail: true, timeout: 60_000 })).code === outlived;
   } finally {
     await host.remove(directory);

@@ -1,8 +1,7 @@
 /** The snapshots that a control plane keeps on its own disk, and the start of a new cluster from one. */
 import { type Host, NotReady, waiting } from "../../../sdk/index.ts";
 import { peerUrl } from "./client.ts";
-import { dataDirectory, etcdDirectory, memberDirectory, ownEntry, stampOf } from "./data.ts";
-import { noteVersion } from "./data-version.ts";
+import { dataDirectory, etcdDirectory, memberDirectory, noteVersion, ownEntry, stampOf } from "./data.ts";
 import { type EtcdContext, snapshotArtifact } from "./definition.ts";
 import { etcdctlPath, etcdutlPath } from "./service.ts";
 

@@ -9,7 +9,7 @@ import {
 } from "../../../releases/etcd-facts.ts";
 import { allDone, blocked, type Certificate, NotReady, type Status, waiting } from "../../../sdk/index.ts";
 import { Etcd, EtcdError, loopback } from "./client.ts";
-import { type DataVersion, dataVersionOf, noteVersion } from "./data-version.ts";
+import { type DataVersion, dataVersionOf, noteVersion } from "./data.ts";
 import type { EtcdContext } from "./definition.ts";
 import { lookAtQuorum } from "./quorum.ts";
 import { leaveV2Store } from "./v2-store.ts";

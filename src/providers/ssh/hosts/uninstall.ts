@@ -3,6 +3,7 @@
 import { agentService, machinePaths, searchPath } from "../../../host/paths.ts";
 import type { HostRequirements } from "../../../host/requirements.ts";
 import { unitHeading } from "../../../host/services/unit-file.ts";
+import { userComment } from "../../../host/users.ts";
 import { shellLine, shellWord } from "../../../system/processes/shell.ts";
 import { formatOwner, type Owner, ownDirectories, ownerPath } from "./ownership.ts";
 import { beforeDirectory, convertFirstRecord, foundFunction } from "./prior-state.ts";
@@ -90,6 +91,7 @@ ${convertFirstRecord}
   for unit in $units; do rm -f "${machinePaths.units}/$unit"; done
   systemctl daemon-reload
   [ -z "$units" ] || systemctl reset-failed $units 2>/dev/null || true
+  for user in $(comment=${shellWord(userComment)} awk -F: '$5 == ENVIRON["comment"] { print $1 }' /etc/passwd); do userdel "$user" || true; done
   for unit in $(cat $before/enabled); do systemctl enable --quiet "$unit"; done
   for unit in $(cat $before/active); do systemctl start "$unit" || true; done
 }
