@@ -5,7 +5,6 @@ import { eventually } from "./site.ts";
 
 /** Asks twenty times a second, each time on a new connection, and prints a line for each answer. */
 const pollingScript = `
-  process.stdin.resume().on("end", () => process.exit());
   const ask = () => require("http").get(process.argv[1], { agent: false, timeout: 10000 }, (response) => console.log(response.resume().statusCode))
     .on("timeout", function () { this.destroy(new Error("timeout")); })
     .on("error", (error) => console.log(new Date().toISOString(), error.message))
@@ -44,25 +43,25 @@ async function deployWeb(cluster: Cluster) {
   await cluster.kubectl("rollout", "status", "deployment/web", "--timeout=180s");
 }
 
-/** Deploys the Service `web`, and starts to poll it. */
+/** Deploys the Service `web`, and starts to poll it. The poller is a service, so that it outlasts a controller. */
 export async function startPolledService(cluster: Cluster) {
   await deployWeb(cluster);
   const url = `http://${(await cluster.get("service", "web")).spec.clusterIP}`;
   const node = ["/opt/keelson/agent/node", "-e"];
   const askOnce = "fetch(process.argv[1], { signal: AbortSignal.timeout(2000) })";
   await eventually(() => cluster.on("control-0", ...node, askOnce, url));
-  const command = ["exec", cluster.name, "control-0", "--", ...node, pollingScript, url];
-  const poller = cluster.site.start(command, { input: null });
-  const answers = () => poller.output.stdout.split("\n").slice(0, -1);
+  const output = "/run/poller.out";
+  const asService = ["systemd-run", "--unit=poller", `--property=StandardOutput=file:${output}`];
+  await cluster.on("control-0", ...asService, ...node, pollingScript, url);
+  const answers = async () => (await cluster.on("control-0", "cat", output)).split("\n").slice(0, -1);
   return {
     async expectStillAnswering() {
-      const count = answers().length;
-      await eventually(() => expect(answers().length).toBeGreaterThan(count + 5));
-      expect(answers().filter((answer) => answer !== "200")).toEqual([]);
+      const count = (await answers()).length;
+      await eventually(async () => expect((await answers()).length).toBeGreaterThan(count + 5));
+      expect((await answers()).filter((answer) => answer !== "200")).toEqual([]);
     },
     async stop() {
-      poller.child.stdin.end();
-      await poller.ended;
+      await cluster.site.try("exec", cluster.name, "control-0", "--", "systemctl", "stop", "poller");
     },
   };
 }
