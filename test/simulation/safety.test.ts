@@ -58,7 +58,7 @@ describe("a plan lists what it destroys", () => {
     const spec = specOf({}, { version: "1.34" });
     expect((await plan("Clusters.Apply", { spec })).filter(({ kind }) => kind === "restart")[1]).toMatchObject({
       name: "workers",
-      detail: "kubelet, kube-proxy, on each machine in turn, with a drain",
+      detail: "containerd, kubelet, kube-proxy, on each machine in turn, with a drain",
     });
     await expect(world.call("Clusters.Apply", { spec })).rejects.toMatchObject({
       code: "needs-confirmation",

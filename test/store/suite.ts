@@ -53,7 +53,7 @@ export function storeSuite(fresh) {
   beforeEach(async () => {
     held.connect = await fresh();
     await open();
-    await held.store.transact("c", "tester", (draft) => draft.put("cluster", "", { name: "demo" }));
+    await held.store.transact("c", "tester", (draft) => draft.put("cluster", "", { name: "demo", spec: {} }));
   });
   afterEach(() => Promise.all(opened.splice(0).map((database) => database.destroy())));
 

@@ -12,7 +12,7 @@ applications:
           - client
     charm: etcd
     config:
-      version: 3.4.16
+      version: 3.7.4
     group: control
     life: alive
     name: etcd
@@ -101,7 +101,7 @@ applications:
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
-      version: 1.34.3
+      version: 1.37.2
     group: control
     life: alive
     name: control
@@ -123,7 +123,7 @@ applications:
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
-      version: 1.34.3
+      version: 1.37.2
     group: workers
     life: alive
     name: workers
@@ -140,15 +140,19 @@ applications:
       domain: cluster.local
       external-network: false
       replicas: 2
-      version: 1.8.4
+      version: 1.14.6
     group: control
     life: alive
     name: coredns
   - certificates: {}
     charm: containerd
     config:
-      coredns-version: 1.8.4
+      cni-version: 1.9.1
+      coredns-version: 1.14.6
       external-network: false
+      pause-version: 3.10.2
+      runc-version: 1.5.3
+      version: 2.4.2
     life: alive
     name: containerd
   - certificates: {}
@@ -162,18 +166,28 @@ artifacts:
   - node
   - keelson-agent
   - keelson-token-webhook
-  - kube-apiserver@1.34.3
-  - kube-controller-manager@1.34.3
-  - kube-scheduler@1.34.3
-  - kubelet@1.34.3
-  - kube-proxy@1.34.3
-  - kubectl@1.34.3
-  - etcd@3.4.16
-  - etcdctl@3.4.16
-  - coredns@1.8.4
+  - kube-apiserver@1.37.2
+  - kube-controller-manager@1.37.2
+  - kube-scheduler@1.37.2
+  - kubelet@1.37.2
+  - kube-proxy@1.37.2
+  - kubectl@1.37.2
+  - etcd@3.7.4
+  - etcdctl@3.7.4
+  - etcdutl@3.7.4
+  - containerd@2.4.2
+  - containerd-shim-runc-v2@2.4.2
+  - ctr@2.4.2
+  - runc@1.5.3
+  - cni-bridge@1.9.1
+  - cni-host-local@1.9.1
+  - cni-loopback@1.9.1
+  - cni-portmap@1.9.1
+  - pause-image@3.10.2
+  - coredns-image@1.14.6
 plan:
   - action: add
-    detail: kubernetes 1.34.3 on openstack
+    detail: kubernetes 1.37.2 on openstack
     kind: cluster
     name: sim
   - action: add
@@ -444,7 +458,7 @@ spec:
       allowed_cidrs: 192.0.2.0/24
     ssh: {}
     type: openstack
-  version: 1.34.3
+  version: 1.37.2
 units:
   - application: etcd
     life: alive
