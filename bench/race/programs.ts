@@ -1,6 +1,6 @@
 import { Artifacts, settingsFromEnvironment } from "../../src/artifacts/artifacts.ts";
 import { hostArchitecture } from "../../src/artifacts/catalog.ts";
-import { addonPrograms } from "../../src/engines/programs.ts";
+import { addonSources } from "../../src/engines/programs.ts";
 import type { Blob } from "../../src/model/state/entities.ts";
 import { runtimeArtifacts } from "../../src/releases/containerd-facts.ts";
 import { imageArtifact } from "../../src/releases/images.ts";
@@ -8,7 +8,7 @@ import { versions } from "../versions.ts";
 
 const kubernetes = ["kubeadm", "kubelet", "kube-proxy", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
-export const artifacts = new Artifacts(settingsFromEnvironment("dist"), addonPrograms);
+export const artifacts = new Artifacts(settingsFromEnvironment("dist"), addonSources);
 
 /** These come from Keelson's own cache, so that both contenders run the very same files. */
 export function fetchPrograms(): Promise<Map<string, Blob>> {

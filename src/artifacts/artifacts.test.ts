@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { addonPrograms } from "../engines/programs.ts";
+import { addonSources } from "../engines/programs.ts";
 import { pinnedNode } from "../releases/releases.ts";
 import { sha256 } from "../system/digest.ts";
 import { Artifacts } from "./artifacts.ts";
@@ -37,7 +37,7 @@ function fetch(
       mirror: `http://127.0.0.1:${server.address().port}/`,
       ...settings,
     },
-    addonPrograms,
+    addonSources,
   );
   return artifacts
     .fetch(ids, on, { signal, report })

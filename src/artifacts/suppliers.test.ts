@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { DownloadSite, membersOf, otherArchitecture, ownArchitecture } from "../../test/support/download-site.ts";
-import { addonPrograms } from "../engines/programs.ts";
+import { addonSources } from "../engines/programs.ts";
 import { runtimeArtifacts } from "../releases/containerd-facts.ts";
 import { imageArtifact } from "../releases/images.ts";
 import { releases } from "../releases/releases.ts";
@@ -82,7 +82,7 @@ test.each(releases)("each source has what the table says of $minor", ({ upstream
       imageArtifact("coredns", components.coredns),
       ...runtimeArtifacts(components, true),
     ].map((id) =>
-      isImage(id) ? imageOf(id, "amd64", addonPrograms).build?.program : programOf(id, "amd64", addonPrograms),
+      isImage(id) ? imageOf(id, "amd64", addonSources).build?.program : programOf(id, "amd64", addonSources),
     );
   for (const program of placesOf(upstream).filter(Boolean))
     expect(program).toMatchObject({ release: expect.anything() });

@@ -9,7 +9,7 @@ import { Blobs } from "../artifacts/blobs.ts";
 import { CharmBlobs } from "../artifacts/charm-blobs.ts";
 import { controllerNames } from "../basics/names.ts";
 import { Controller } from "../controller/controller.ts";
-import { addonPrograms } from "../engines/programs.ts";
+import { addonSources } from "../engines/programs.ts";
 import { request, stream } from "../host/http.ts";
 import type { Authority } from "../model/state/entities.ts";
 import { x509Pki as pki } from "../pki/certificates.ts";
@@ -124,7 +124,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     ambientCloud: cloudLoginFor,
     identity: { uuid, version, authority, addresses },
     http: { request: (spec) => request(spec), stream },
-    artifacts: new Artifacts(options.artifacts, addonPrograms),
+    artifacts: new Artifacts(options.artifacts, addonSources),
     charms: new CharmBlobs(blobStoreOf(options, "charms")),
     clusterFiles: {
       blobsOf: (cluster) => blobStoreOf(options, cluster),

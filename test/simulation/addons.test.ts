@@ -13,7 +13,7 @@ vi.doMock(list, () => ({ addons: [...addons, beacon] }));
 
 const { programOf } = await import("../../src/artifacts/catalog.ts");
 const { checkWithEngine, requireEngine } = await import("../../src/engines/index.ts");
-const { addonPrograms } = await import("../../src/engines/programs.ts");
+const { addonSources } = await import("../../src/engines/programs.ts");
 const { blueprintOf } = await import("../../src/providers/openstack/blueprint.ts");
 const { parseClusterFile } = await import("../../src/spec/cluster-file.ts");
 const { accessFor, diffSpecs } = await import("../../src/spec/policy/diff.ts");
@@ -100,7 +100,7 @@ test("its port is let in by the security group of a cluster on OpenStack", () =>
 });
 
 test("its program can be fetched, and its application's name is taken", () => {
-  expect(programOf("beacon@2.0.1", "arm64", addonPrograms).release.url).toBe("https://beacon.example/2.0.1/arm64");
+  expect(programOf("beacon@2.0.1", "arm64", addonSources).release.url).toBe("https://beacon.example/2.0.1/arm64");
   expect(() => parse("", { ...nodeGroups, beacon: { role: "worker" } })).toThrow("is a built-in application");
 });
 

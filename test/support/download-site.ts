@@ -8,7 +8,7 @@ import { extract } from "tar-stream";
 import { onTestFinished } from "vitest";
 import { Artifacts } from "../../src/artifacts/artifacts.ts";
 import { hostArchitecture } from "../../src/artifacts/catalog.ts";
-import { addonPrograms } from "../../src/engines/programs.ts";
+import { addonSources } from "../../src/engines/programs.ts";
 
 export const ownArchitecture = hostArchitecture();
 export const otherArchitecture = ownArchitecture === "amd64" ? "arm64" : "amd64";
@@ -65,7 +65,7 @@ export class DownloadSite {
   artifacts(settings = {}) {
     const runtime = { execPath: join(this.directory, "own-node"), platform: "linux", config: { variables: {} } };
     const defaults = { cache: this.cache, bundles: this.directory, mirror: this.url, probeUrl: `${this.url}/probe` };
-    return new Artifacts({ ...defaults, runtime, ...settings }, addonPrograms);
+    return new Artifacts({ ...defaults, runtime, ...settings }, addonSources);
   }
 
   /** Returns the content of each artifact. */

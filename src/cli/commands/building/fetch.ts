@@ -2,7 +2,7 @@ import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts
 import { hostArchitecture } from "../../../artifacts/catalog.ts";
 import type { Progress as FetchProgress } from "../../../artifacts/download.ts";
 import { kindOf } from "../../../engines/index.ts";
-import { addonPrograms } from "../../../engines/programs.ts";
+import { addonSources } from "../../../engines/programs.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
@@ -29,7 +29,7 @@ export async function fetch(
 ): Promise<void> {
   const wanted = await readSpec(file);
   const kind = kindOf(wanted);
-  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonPrograms);
+  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonSources);
   const running = kind.versioning?.forNew(wanted.version, await artifacts.source());
   const spec = { ...wanted, version: running?.kubernetes };
   const ids = new Set(kind.expand(spec, running && { running, ahead: [] }).artifacts);
