@@ -7,20 +7,30 @@ import type { Architecture, Blob } from "../../../model/state/entities.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
 import { providerNamed } from "../../../providers/provider.ts";
-import type { Components } from "../../../releases/components.ts";
+import type { Components, SourceChoice } from "../../../releases/components.ts";
 import { etcdPrograms, firstEtcd } from "../../../releases/etcd-facts.ts";
+import { librariesOf } from "../../../releases/library-facts.ts";
+import { newestMinorFrom } from "../../../releases/minors.ts";
 import { stepsBetween } from "../../../releases/steps.ts";
 import { allDone } from "../../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
 import { readSpec } from "../../input/cluster-file.ts";
 import { bundleDirectory } from "../../installation.ts";
-import { type Formatted, print } from "../../output/output.ts";
+import { type Formatted, print, printable } from "../../output/output.ts";
 import { Progress } from "../../output/progress.ts";
 
 /** The cluster to be upgraded may be on another network, so this is for one that has the oldest etcd. */
 function etcdOnTheWayTo(wanted: Components): string[] {
   const steps = stepsBetween({ ...wanted, etcd: firstEtcd }, wanted);
   return steps.flatMap(({ etcd }) => etcdPrograms(etcd).map((name) => `${name}@${etcd}`));
+}
+
+function packagesNotice({ reason, hint }: SourceChoice, components: Components): string {
+  return [
+    `The programs are from packages, because ${reason}.`,
+    `That gives Kubernetes ${components.kubernetes}, where upstream has ${newestMinorFrom("upstream")}, and older versions of all else.`,
+    `Machines need glibc ${librariesOf(components).glibc} or later. ${hint}`,
+  ].join("\n");
 }
 
 export async function fetch(
@@ -30,7 +40,8 @@ export async function fetch(
   const wanted = await readSpec(file);
   const kind = kindOf(wanted);
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonSources);
-  const running = kind.versioning?.forNew(wanted.version, await artifacts.source());
+  const source = kind.versioning && (await artifacts.source({ afresh: true }));
+  const running = source && kind.versioning.forNew(wanted.version, source);
   const spec = { ...wanted, version: running?.kubernetes };
   const ids = new Set(kind.expand(spec, running && { running, ahead: [] }).artifacts);
   if (running && options.upgrade) for (const id of etcdOnTheWayTo(running)) ids.add(id);
@@ -68,9 +79,9 @@ export async function fetch(
   await provider.preload?.(spec, running, (id) =>
     listed.find((each) => each.id === id && each.architecture === hostArchitecture()),
   );
-  await print(
-    options,
-    { cache: cacheDirectory(), artifacts: listed },
-    () => `${cacheDirectory()} has all that ${spec.name} needs.`,
+  const lines = [`${cacheDirectory()} has all that ${spec.name} needs.`];
+  if (running && source.source === "packages") lines.push(printable(packagesNotice(source, running)));
+  await print(options, { cache: cacheDirectory(), source, components: running, artifacts: listed }, () =>
+    lines.join("\n"),
   );
 }
