@@ -7,7 +7,8 @@ const nodesWith = (lists) => lists.map((addresses) => ({ addresses }));
 const choose = (controlPlanes, workers) => chooseUpstreams(nodesWith(controlPlanes), nodesWith(workers), podCidr);
 
 test.each([
-  [[["10.0.0.1"]], [["10.0.0.2", "127.0.0.1"]], { kind: "inherited" }],
+  [[["10.0.0.1"]], [["10.0.0.2", "169.254.53.53"]], { kind: "inherited" }],
+  [[["127.0.0.1", "10.0.0.1"]], [["10.0.0.2"]], { kind: "listed", addresses: ["10.0.0.1"] }],
   [[["10.0.0.1"]], [["127.0.0.1"], ["10.0.0.2"]], { kind: "listed", addresses: ["10.0.0.1"] }],
   [[[]], [["10.0.0.2"]], { kind: "listed", addresses: ["10.0.0.2"] }],
   [[["127.0.0.1"]], [["127.0.0.1"]], { kind: "relayed", addresses: ["127.0.0.1"], podCidr }],
@@ -21,6 +22,7 @@ test("a pod is never told to ask its own loopback, and has somewhere to ask when
   const property = fc.property(nodes, nodes, (controlPlanes, workers) => {
     const upstreams = choose(controlPlanes, workers);
     expect(upstreams.kind === "none").toBe([...controlPlanes, ...workers].flat().length === 0);
+    if (upstreams.kind === "inherited") expect([...controlPlanes, ...workers].flat().some(isLoopback)).toBe(false);
     if (upstreams.kind === "listed")
       expect([upstreams.addresses.some(isLoopback), upstreams.addresses.length > 15]).toEqual([false, false]);
   });

@@ -3,9 +3,9 @@ import { type Data, parseCidr } from "../sdk/index.ts";
 import { decodeJson } from "./encoding.ts";
 
 export type Upstreams =
-  /** Every node has resolvers that a pod can reach, so each pod uses those that its node had when the pod was made. */
+  /** Every node has only resolvers that a pod can reach, so each pod uses those that its node had when the pod was made. */
   | { readonly kind: "inherited"; readonly changedAt?: number }
-  /** Only some nodes have, so every pod uses these. */
+  /** Only some can be reached, so every pod uses these. */
   | { readonly kind: "listed"; readonly addresses: readonly string[] }
   /** The only resolvers are at these loopback addresses, so each node passes on its pods' questions. */
   | { readonly kind: "relayed"; readonly addresses: readonly string[]; readonly podCidr: string }
@@ -58,7 +58,8 @@ export function chooseUpstreams(
   podCidr: string,
 ): Upstreams {
   const nodes = [...controlPlanes, ...workers];
-  if (nodes.every((node) => reachable(node).length > 0)) {
+  // A pod inherits the whole list, and a loopback address in that would lead the DNS server back to itself.
+  if (nodes.every(({ addresses }) => addresses.length > 0 && !addresses.some(isLoopback))) {
     const changedAt = Math.max(0, ...nodes.map((node) => node.changedAt ?? 0));
     return { kind: "inherited", changedAt: changedAt || undefined };
   }

@@ -72,7 +72,7 @@ function corefile({ dns, upstreams }: DnsSettings): string {
         fallthrough in-addr.arpa ip6.arpa
     }
     prometheus :9153
-${targets ? `    forward . ${targets}\n` : ""}    cache 30
+${targets ? `    forward . ${targets}\n    loop\n` : ""}    cache 30
     loadbalance
 }
 `;
