@@ -46,7 +46,7 @@ export interface AddonImage extends ImageSource, ImageFamily {
 }
 
 /** Its ports, and what it leaves on a host. Each list is added to the engine's own. */
-export type AddonHostRequirements = Partial<Omit<HostRequirements, "allowsSwap" | "chains" | "rules">>;
+export type AddonHostRequirements = Partial<Omit<HostRequirements, "kernel" | "allowsSwap" | "chains" | "rules">>;
 
 export interface Addon<Value = unknown> {
   /** Its part of the cluster file, which may be a whole section. */

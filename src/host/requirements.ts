@@ -7,9 +7,32 @@ export interface Port {
   readonly isSpare?: boolean;
 }
 
+export interface KernelRequirements {
+  /** Each must be built in or loadable. */
+  readonly modules: readonly string[];
+  readonly oldest?: string;
+  /** This is the oldest version of the `nft` program that will do. */
+  readonly oldestNft?: string;
+}
+
+/** Containers and their networks need these under either engine. */
+export const containerModules = [
+  "overlay",
+  "bridge",
+  "veth",
+  "br_netfilter",
+  "nf_conntrack",
+  "nf_nat",
+  "nf_tables",
+  "xt_comment",
+  "xt_conntrack",
+] as const;
+
 /** What an engine needs of a host, and all that it leaves there outside Keelson's own directories and units. */
 export interface HostRequirements {
   readonly ports: readonly Port[];
+  readonly kernel: KernelRequirements;
+  /** Where this is false, a host that swaps to a disk gets a warning. */
   readonly allowsSwap: boolean;
   /** Services of Keelson's whose names a host may already use. */
   readonly services: readonly string[];

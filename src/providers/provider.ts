@@ -47,6 +47,8 @@ export interface Proposal {
   readonly spec: Spec;
   /** Only a plan is wanted, so no other machine is contacted. */
   readonly dryRun?: boolean;
+  /** A machine that joins a Kubernetes cluster will run these. */
+  readonly components?: Components;
   readonly cloud?: CloudLogin;
   /** The cluster as it stands, if it exists. */
   readonly standing?: {
@@ -54,6 +56,11 @@ export interface Proposal {
     recall(key: string): string | undefined;
     readonly machines: readonly (MachineRef & Pick<Machine, "life"> & { readonly connected: boolean })[];
   };
+}
+
+export interface CheckOptions {
+  /** The user has asked for a check, so it may take its time, and may advise on what does not stand in the way. */
+  readonly thorough?: boolean;
 }
 
 /** What a machine needs to run its agent. */
@@ -70,8 +77,8 @@ export interface AgentInstall {
  * about one machine fails as `unavailable` if that cannot be reached, and as `refused` if only the user can mend it.
  */
 export interface Provider {
-  /** Checks that the provider can work here, and changes nothing. With a proposal, it also checks that such a cluster could be made. */
-  check(proposal?: Proposal): Promise<Finding[]>;
+  /** Checks that the provider can work here, and leaves nothing changed. With a proposal, it also checks that such a cluster could be made. */
+  check(proposal?: Proposal, options?: CheckOptions): Promise<Finding[]>;
   /** Fills the cache with what `prepare` needs. */
   fetch(progress: Progress): Promise<void>;
   /** Adds to the cache what it can make from the cluster's artifacts. */

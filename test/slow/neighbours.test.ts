@@ -57,21 +57,6 @@ test("a pod range that overlaps this machine's network is refused before anythin
   expect(await hostTraces(east)).toEqual(before);
 });
 
-test("doctor spots a firewall that drops forwarded traffic", async () => {
-  await succeed([
-    "nft",
-    "add table inet strict; add chain inet strict transit { type filter hook forward priority 0; policy drop; }",
-  ]);
-  const { checks } = await east.json("doctor").finally(() => succeed(["nft", "delete table inet strict"]));
-  expect(checks).toContainEqual(
-    expect.objectContaining({
-      check: "firewall",
-      result: "warning",
-      message: expect.stringContaining("strict transit"),
-    }),
-  );
-});
-
 test("two homes run clusters of the same name at once, each of one untainted node", async () => {
   await Promise.all([open.up(), closed.up()]);
   for (const cluster of [open, closed]) {

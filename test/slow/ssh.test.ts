@@ -122,7 +122,6 @@ describe("preflight", () => {
   test("every problem on every host comes in one report, each with its remedy", async () => {
     const id = await b.sh("cat /etc/machine-id");
     await a.sh("echo 'ops ALL=(ALL) ALL' > /etc/sudoers.d/ops");
-    a.setSwap(true);
     await b.sh(`printf '#!/bin/sh\\nexec /bin/date --date=-1hour "$@"\\n' > /usr/local/bin/date; chmod +x /usr/local/bin/date
       systemd-run --unit=squatter systemd-socket-activate --listen=10250 true; mkdir -p /var/lib/kubelet/pods`);
     await c.sh(`hostname BETA; cp /etc/machine-id /dev/shm/id; echo ${id} > /etc/machine-id
@@ -130,14 +129,12 @@ describe("preflight", () => {
     await eventually(() => b.sh("ss -Hltn | grep 10250"));
     const lines = await refusal(specOf(["Alpha"], ["beta", "gamma", "10.77.0.99"]));
     await a.sh("echo 'ops ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/ops");
-    a.setSwap(false);
     await b.sh("rm -r /usr/local/bin/date /var/lib/kubelet; systemctl stop squatter");
     await c.sh(
       "hostname gamma; cat /dev/shm/id > /etc/machine-id; rm /etc/ssh/sshd_config.d/strict.conf; systemctl restart ssh",
     );
     expect(lines).toEqual([
       "Alpha: sudo wants a password. Give the user `ALL=(ALL) NOPASSWD: ALL` in /etc/sudoers.d, or log in as root.",
-      "Alpha: swap is on (/dev/sda3). Turn it off with `swapoff -a` and remove it from /etc/fstab.",
       expect.stringMatching(/^beta: its clock is 60 min behind this machine's. Keep both on time/),
       "beta: port 10250/tcp is taken by systemd-socket-. Stop what has it.",
       expect.stringMatching(/^beta: \/var\/lib\/kubelet is not empty. Move/),
@@ -146,6 +143,22 @@ describe("preflight", () => {
       expect.stringMatching(/^gamma: it has the same host name as beta \(beta\). Give each its own/),
       expect.stringMatching(/^gamma: it has the same machine id as beta/),
     ]);
+  });
+
+  test("swap is only warned of, and a kernel whose index lacks a module is refused by the real modprobe", async () => {
+    const file = site.write("kernel.yaml", specOf(["Alpha"], [], { engine: "swarm" }));
+    // The host gets an empty index, and is not shown what the shared kernel has loaded.
+    await a.sh("mkdir -p /lib/modules/$(uname -r); depmod 2>/dev/null; mount -t tmpfs empty /sys/module");
+    const lacking = await site.try("doctor", file).finally(() => a.sh("umount /sys/module; rm -r /lib/modules/*"));
+    expect(lacking).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/Alpha: the kernel lacks .*vxlan.*apt-get install --reinstall linux-image-/),
+    });
+    a.setSwap(true);
+    const swapping = await site
+      .try("doctor", site.write("swap.yaml", specOf(["Alpha"], [])))
+      .finally(() => a.setSwap(false));
+    expect(swapping).toMatchObject({ code: 0, stdout: expect.stringContaining("! Alpha: swap is on (/dev/sda3)") });
   });
 
   test("none of that changed a host", async () => {

@@ -3,7 +3,8 @@ import type { AnyCluster } from "./any-cluster.ts";
 
 export const outsideAddress = "192.0.2.77";
 
-const script = `
+/** It takes the address to listen on as its argument. */
+export const resolverProgram = `
   const socket = require("dgram").createSocket("udp4");
   socket.on("message", (query, from) => {
     const question = query.subarray(12, query.indexOf(0, 12) + 5);
@@ -15,7 +16,15 @@ const script = `
 
 /** Starts it at one of the machine's addresses, and makes that the machine's only resolver. */
 export async function startResolver(cluster: AnyCluster, machine, address) {
-  await cluster.on(machine, "systemd-run", "--unit=outside-dns", "/opt/keelson/agent/node", "-e", script, address);
+  await cluster.on(
+    machine,
+    "systemd-run",
+    "--unit=outside-dns",
+    "/opt/keelson/agent/node",
+    "-e",
+    resolverProgram,
+    address,
+  );
   await cluster.on(machine, "sh", "-c", `echo nameserver ${address} > /etc/resolv.conf`);
 }
 

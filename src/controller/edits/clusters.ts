@@ -84,7 +84,9 @@ export class Clusters {
       };
       // A change that is refused anyway is not worth checking the machines for.
       permitted(this.deps.store.dryRun(uuid), request, edit);
-      const recordWarnings = await this.preflight({ ...request, spec, standing: this.standingOf(existing) });
+      const components = existing.cluster.components?.running;
+      const standing = this.standingOf(existing);
+      const recordWarnings = await this.preflight({ ...request, spec, components, standing });
       return this.change(uuid, request, (draft) => {
         recordWarnings(draft);
         keepCloud(draft, request.cloud);
@@ -155,7 +157,7 @@ export class Clusters {
     const running = choice && (inheritance?.components?.(choice) ?? kind.versioning?.forNew(wanted.version, choice));
     const warning = running && kind.versioning?.warningForNew(wanted.version, running, choice, clock.now());
     const cloud = request.dryRun ? undefined : (request.cloud ?? (await fallbackCloud(this.deps, wanted)));
-    const recordWarnings = await this.preflight({ spec: wanted, dryRun: request.dryRun, cloud });
+    const recordWarnings = await this.preflight({ spec: wanted, components: running, dryRun: request.dryRun, cloud });
     const spec = { ...wanted, version: running?.kubernetes };
     const uuid = inheritance?.uuid ?? newUuid();
     const authorities = new Map<string, Authority>();

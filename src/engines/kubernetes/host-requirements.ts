@@ -4,14 +4,17 @@ import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { machinePaths } from "../../host/paths.ts";
 import {
+  containerModules,
   forwardingSysctls,
   type HostRequirements,
+  type KernelRequirements,
   killContainers,
   killLeftovers,
   type Port,
   packagedRuntimes,
 } from "../../host/requirements.ts";
 import { pluginDirectory } from "../../interfaces/kubernetes-cni.ts";
+import { proxyModeOf } from "../../releases/kubernetes-facts.ts";
 import { networksOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 
@@ -31,6 +34,13 @@ const nodePorts: readonly Port[] = [
   { number: 10256, protocol: "tcp" },
 ];
 
+/** In its nftables mode, kube-proxy refuses to run with an older kernel or `nft` than these. */
+function kernelFor(spec: Spec): KernelRequirements {
+  const modules = [...containerModules, ...(networksOf(spec).includes("vxlan") ? ["vxlan"] : [])];
+  if (spec.version && proxyModeOf(spec.version) === "iptables") return { modules };
+  return { modules, oldest: "5.13", oldestNft: "1.0.1" };
+}
+
 export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements {
   const isControl = role === "control-plane";
   const controlServices = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
@@ -43,6 +53,7 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
       // A network of the user's own is likely to use VXLAN too.
       { number: 4789, protocol: "udp", openTo: "nodes", isSpare: !networksOf(spec).includes("vxlan") },
     ],
+    kernel: kernelFor(spec),
     allowsSwap: false,
     services: ["containerd", "kubelet", "kube-proxy", ...(isControl ? controlServices : [])],
     displaces: packagedRuntimes,

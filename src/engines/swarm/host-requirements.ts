@@ -3,6 +3,7 @@ import { dropInDirectory, dropInPath } from "../../charms/swarm/docker/start-hoo
 import { apiPort, swarmPort } from "../../clients/docker/objects.ts";
 import { machinePaths } from "../../host/paths.ts";
 import {
+  containerModules,
   forwardingSysctls,
   type HostRequirements,
   killContainers,
@@ -27,6 +28,7 @@ const nodePorts: readonly Port[] = [
 export function hostRequirements(_: Spec, role: NodeGroup["role"]): HostRequirements {
   return {
     ports: role === "control-plane" ? [...managerPorts, ...nodePorts] : nodePorts,
+    kernel: { modules: [...containerModules, "vxlan", "xt_addrtype", "ip_vs"] },
     allowsSwap: true,
     services: ["docker"],
     displaces: packagedRuntimes,

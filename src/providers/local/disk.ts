@@ -8,6 +8,7 @@ import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import { agentUnit } from "../agent-unit.ts";
 import type { AgentInstall } from "../provider.ts";
 import { machineRecipe, type Recipe, unrecordedRecipe } from "./recipe.ts";
+import { resolvConfHeading } from "./resolvers.ts";
 import { plainDirectories } from "./runtime-config.ts";
 
 export interface DiskContents {
@@ -61,9 +62,13 @@ export async function prepareDisk(
   if (!existsSync(join(upper, "etc/machine-id"))) {
     await write("/etc/hostname", `${hostname}\n`);
     await write("/etc/hosts", `127.0.0.1 localhost\n::1 localhost\n${address} ${hostname}\n`);
-    await write("/etc/resolv.conf", resolvConf);
     await write("/etc/machine-id", `${randomUUID().replaceAll("-", "")}\n`);
   }
+  const resolvers = join(upper, "etc/resolv.conf");
+  // The machine may have made it a link, which leads somewhere else when it is followed from here.
+  const isLink = lstatSync(resolvers, { throwIfNoEntry: false })?.isFile() === false;
+  const present = isLink ? undefined : (readIfPresent(resolvers) ?? "");
+  if (present === "" || present?.startsWith(resolvConfHeading)) await write("/etc/resolv.conf", resolvConf);
   const unit = `${machinePaths.units}/${agentService}.service`;
   await write(unit, agentUnit);
   await write(machinePaths.agentConfig, JSON.stringify(agent.credentials), 0o600);

@@ -10,17 +10,27 @@ import { machinePaths } from "../../host/paths.ts";
 import type { Architecture, Blob } from "../../model/state/entities.ts";
 import type { Power } from "../../model/status/machine-condition.ts";
 import type { Components } from "../../releases/components.ts";
+import { providerOf } from "../../spec/provider.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
-import type { AgentInstall, ClusterHandle, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
+import { run } from "../../system/processes/run.ts";
+import type {
+  AgentInstall,
+  CheckOptions,
+  ClusterHandle,
+  ClusterRef,
+  Finding,
+  MachineRef,
+  Proposal,
+  Provider,
+} from "../provider.ts";
 import { checkMachine } from "./checks/checks.ts";
 import { attachImage, prepareDisk } from "./disk.ts";
-import { closeFirewall, openFirewall } from "./firewall.ts";
+import { bridgeFilterIsLoaded, closeFirewall, openFirewall } from "./firewall.ts";
 import { ensureImage, imagePath } from "./image.ts";
 import {
-  bridgeOf,
   type ClusterId,
   chooseSubnet,
   connect,
@@ -28,12 +38,12 @@ import {
   deleteBridge,
   disconnect,
   hostNumbers,
-  resolvConfFor,
   routedRanges,
   withNetworkLock,
 } from "./network.ts";
 import { copyPreload, ensurePreload } from "./preload.ts";
 import type { Recipe } from "./recipe.ts";
+import { hostResolvers, isLinkLocal, isLoopback, resolvConfOf } from "./resolvers.ts";
 import { Runc, sweepCgroups } from "./runc.ts";
 import { runtimeConfig } from "./runtime-config.ts";
 import { diskFolder } from "./traits.ts";
@@ -41,6 +51,16 @@ import { diskFolder } from "./traits.ts";
 type Named = Pick<MachineRef, "name">;
 
 const containerOf = ({ uuid }: ClusterId, machine: string): string => `keelson-${uuid.slice(0, 8)}-${machine}`;
+
+const resolversOf = async ({ spec }: ClusterRef): Promise<string[]> =>
+  providerOf(spec, "local").egress ? hostResolvers() : [];
+
+/** Machines cannot load a module, and nothing else loads this one after a reboot. */
+async function loadBridgeFilter(cluster: ClusterHandle): Promise<void> {
+  if (bridgeFilterIsLoaded()) return;
+  await run(["modprobe", "br_netfilter"]);
+  await cluster.record("loaded the kernel module br_netfilter, which Services need");
+}
 
 /**
  * Machines as containers with systemd inside. Everything that it makes is named after the cluster's UUID, and a
@@ -55,8 +75,8 @@ export class LocalProvider implements Provider {
     private readonly cache: string,
   ) {}
 
-  async check(proposal?: Proposal): Promise<Finding[]> {
-    return proposal?.standing ? [] : checkMachine(this.home.directory, this.cache, proposal?.spec);
+  check(proposal?: Proposal, options?: CheckOptions): Promise<Finding[]> {
+    return checkMachine({ home: this.home.directory, cache: this.cache }, proposal, options);
   }
 
   fetch(progress: Progress): Promise<void> {
@@ -73,6 +93,7 @@ export class LocalProvider implements Provider {
 
   async prepare(cluster: ClusterHandle): Promise<string> {
     await this.fetch({ signal: cluster.signal, report: (activity) => cluster.report("prepare", activity) });
+    await loadBridgeFilter(cluster);
     return withNetworkLock(async () => {
       let subnet = readIfPresent(this.path(cluster, "subnet"));
       if (!subnet) {
@@ -83,7 +104,7 @@ export class LocalProvider implements Provider {
         await writeAtomically(this.path(cluster, "subnet"), subnet);
       }
       await createBridge(cluster, subnet);
-      if (await openFirewall(cluster, bridgeOf(cluster), subnet)) {
+      if (await openFirewall(cluster, subnet, await resolversOf(cluster))) {
         await cluster.record(
           "turned on IP forwarding for the machines' NAT; it is turned off again when the last cluster is down",
           "warning",
@@ -120,10 +141,14 @@ export class LocalProvider implements Provider {
       !existsSync(runtime) && agent.blobOf && (await this.preload(cluster.spec, cluster.components, agent.blobOf));
     if (preload) await copyPreload(preload, runtime);
     await attachImage(directory, (recipe) => this.imageFrom(recipe, cluster));
+    const resolvers = await resolversOf(cluster);
+    // These need rules of their own, and this machine may have had other resolvers when the cluster was prepared.
+    if (resolvers.some((address) => isLoopback(address) || isLinkLocal(address)))
+      await withNetworkLock(() => openFirewall(cluster, subnet, resolvers));
     await prepareDisk(directory, {
       ...result,
       agent,
-      resolvConf: await resolvConfFor(cluster),
+      resolvConf: resolvConfOf(resolvers, subnet),
     });
     await writeAtomically(
       join(directory, "config.json"),

@@ -3,9 +3,7 @@
 import { createServer } from "node:net";
 import { addressIn, overlaps, parseCidr, subnetsOf } from "../../basics/cidr.ts";
 import { errnoOf, KeelsonError } from "../../basics/errors.ts";
-import { providerOf } from "../../spec/provider.ts";
 import { pause, systemClock } from "../../system/clock.ts";
-import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/processes/run.ts";
 import type { ClusterRef } from "../provider.ts";
 
@@ -18,11 +16,11 @@ export const linkPrefix = "ksn";
 export const hostNumbers = { first: 2, last: 254 } as const;
 
 export const bridgeOf = ({ uuid }: ClusterId): string => `${linkPrefix}${uuid.slice(0, 8)}`;
-const linkOf = (cluster: ClusterId, host: number): string => `${bridgeOf(cluster)}-${host}`;
+export const linkOf = (cluster: ClusterId, host: number): string => `${bridgeOf(cluster)}-${host}`;
 /** The MAC address follows from the IP address, so that neighbours' caches are still right after a machine restarts. */
 const macOf = (address: string): string =>
   ["02", "4b", ...address.split(".").map((part) => Number(part).toString(16).padStart(2, "0"))].join(":");
-const batch = (lines: readonly string[], ...prefix: string[]): Promise<unknown> =>
+export const batch = (lines: readonly string[], ...prefix: string[]): Promise<unknown> =>
   run([...prefix, "ip", "-batch", "-"], { input: `${lines.join("\n")}\n` });
 
 /** Homes share the network namespace, and an abstract socket is the one lock with that scope. It dies with its holder. */
@@ -47,8 +45,7 @@ export async function routedRanges(): Promise<{ range: string; device: string }[
 }
 
 /** The search starts at a place of the cluster's own, so that homes seldom choose a range that another will want back after a reboot. */
-export function chooseSubnet({ uuid, spec }: ClusterRef, routed: readonly string[]): string {
-  const taken = [...routed, spec.network.podCidr, spec.network.serviceCidr];
+export function freeSubnet({ uuid }: ClusterId, taken: readonly string[]): string {
   for (const pool of pools) {
     const free = [...subnetsOf(pool, 24)].filter((subnet) => !taken.some((range) => overlaps(range, subnet)));
     const chosen = free[Number.parseInt(uuid.slice(0, 8), 16) % free.length];
@@ -57,12 +54,17 @@ export function chooseSubnet({ uuid, spec }: ClusterRef, routed: readonly string
   throw new KeelsonError("failed", `no /24 is free for the machines in ${pools.join(", ")}`);
 }
 
+export function chooseSubnet(cluster: ClusterRef, routed: readonly string[]): string {
+  const { podCidr, serviceCidr } = cluster.spec.network;
+  return freeSubnet(cluster, [...routed, podCidr, serviceCidr]);
+}
+
 async function linkNames(): Promise<string[]> {
   const { stdout } = await run(["ip", "-json", "link", "show"]);
   return (JSON.parse(stdout) as { ifname: string }[]).map(({ ifname }) => ifname);
 }
 
-export async function createBridge(cluster: ClusterRef, subnet: string): Promise<void> {
+export async function createBridge(cluster: ClusterId, subnet: string): Promise<void> {
   const bridge = bridgeOf(cluster);
   const gateway = addressIn(subnet, 1);
   const rival = (await routedRanges()).find(
@@ -98,7 +100,7 @@ export const deleteBridge = (cluster: ClusterId): Promise<void> =>
   deleteLinks((name) => name.startsWith(bridgeOf(cluster)));
 
 /** Gives the network namespace of process `pid` its `eth0`. Even with no egress it needs a default route, for service addresses. */
-export async function connect(cluster: ClusterRef, subnet: string, host: number, pid: number): Promise<void> {
+export async function connect(cluster: ClusterId, subnet: string, host: number, pid: number): Promise<void> {
   const link = linkOf(cluster, host);
   const address = addressIn(subnet, host);
   await batch([
@@ -112,18 +114,4 @@ export async function connect(cluster: ClusterRef, subnet: string, host: number,
     `route add default via ${addressIn(subnet, 1)}`,
   ];
   await batch(inside, "nsenter", `--target=${pid}`, "--net");
-}
-
-/** This machine's resolvers, as far as a machine behind its NAT can use them. */
-export async function resolvConfFor({ spec }: ClusterRef): Promise<string> {
-  for (const path of providerOf(spec, "local").egress ? ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"] : []) {
-    const usable: string[] = [];
-    for (const [, server = ""] of readIfPresent(path)?.matchAll(/^nameserver\s+(?!127\.|169\.254\.)([\d.]+)\s*$/gm) ??
-      []) {
-      if ((await run(["ip", "route", "get", server], { mayFail: true })).code === 0)
-        usable.push(`nameserver ${server}\n`);
-    }
-    if (usable.length > 0) return usable.slice(0, 3).join("");
-  }
-  return "";
 }

@@ -95,7 +95,7 @@ export function runtimeConfig(id: string, hostname: string, blobs: string): obje
     ],
     linux: {
       namespaces: ["pid", "ipc", "uts", "mount", "cgroup", "network"].map((type) => ({ type })),
-      // Relative, so that the machine stays within the limits of whoever started the controller.
+      // It is relative, so the machine is inside the controller's cgroup on cgroup v1, and beside that on v2.
       cgroupsPath: id,
       rootfsPropagation: "rprivate",
       // Docker grants the console to each of its containers, and cannot grant what the machine lacks.

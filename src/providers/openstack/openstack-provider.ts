@@ -56,13 +56,13 @@ export class OpenStackProvider implements Provider {
     const server = await this.make(cluster, machine);
     const sshTarget = await this.sshTargetOf(cluster, machine, server);
     await this.awaitBoot(cluster, machine, sshTarget);
-    return (await this.hosts.admit(sshTarget, cluster.spec, `${server.address}/32`)).architecture;
+    return (await this.hosts.admit(sshTarget, cluster, `${server.address}/32`)).architecture;
   }
 
   async start(cluster: ClusterHandle, machine: MachineRef, agent: AgentInstall): Promise<MadeMachine> {
     const server = (await this.serverOf(cluster, machine)) ?? (await this.make(cluster, machine));
     const sshTarget = await this.sshTargetOf(cluster, machine, server);
-    const { hostname, address } = await this.hosts.admit(sshTarget, cluster.spec, `${server.address}/32`);
+    const { hostname, address } = await this.hosts.admit(sshTarget, cluster, `${server.address}/32`);
     await this.hosts.install(sshTarget, agent);
     const balancer = stackRecordOf(cluster, "")?.shared?.balancer.flatMap((each) => each || []) ?? [];
     return {

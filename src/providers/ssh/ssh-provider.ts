@@ -7,7 +7,16 @@ import type { Architecture } from "../../model/state/entities.ts";
 import type { Power } from "../../model/status/machine-condition.ts";
 import { providerOf } from "../../spec/provider.ts";
 import type { Home } from "../../system/home.ts";
-import type { AddressChange, AgentInstall, ClusterRef, Finding, MachineRef, Proposal, Provider } from "../provider.ts";
+import type {
+  AddressChange,
+  AgentInstall,
+  ClusterHandle,
+  ClusterRef,
+  Finding,
+  MachineRef,
+  Proposal,
+  Provider,
+} from "../provider.ts";
 import { isFollowed, redirection, strandedBy } from "./address.ts";
 import { SshHosts, type SshTarget, sshTargetAt } from "./hosts/hosts.ts";
 import type { Owner } from "./hosts/ownership.ts";
@@ -46,12 +55,12 @@ export class SshProvider implements Provider {
     return "127.0.0.1";
   }
 
-  async architectureOf(cluster: ClusterRef, machine: MachineRef): Promise<Architecture> {
+  async architectureOf(cluster: ClusterHandle, machine: MachineRef): Promise<Architecture> {
     return (await this.admit(cluster, machine)).architecture;
   }
 
   async start(
-    cluster: ClusterRef,
+    cluster: ClusterHandle,
     machine: MachineRef,
     agent: AgentInstall,
   ): Promise<{ hostname: string; address: string }> {
@@ -109,7 +118,7 @@ export class SshProvider implements Provider {
     this.hosts.disconnect(uuid);
   }
 
-  private admit(cluster: ClusterRef, machine: MachineRef): ReturnType<SshHosts["admit"]> {
-    return this.hosts.admit(sshTargetOf(cluster, machine), cluster.spec, providerOf(cluster.spec, "ssh").subnet);
+  private admit(cluster: ClusterHandle, machine: MachineRef): ReturnType<SshHosts["admit"]> {
+    return this.hosts.admit(sshTargetOf(cluster, machine), cluster, providerOf(cluster.spec, "ssh").subnet);
   }
 }

@@ -10,6 +10,7 @@ import { isFatal, ok, problem } from "../preflight.ts";
 import type { Finding, MachineRef, Proposal } from "../provider.ts";
 import { isFollowed, redirection, strandedBy, successorOf } from "./address.ts";
 import { type HostFacts, inspect } from "./hosts/facts.ts";
+import { firewallOf, firewallWarning, type HostFirewall } from "./hosts/firewall.ts";
 import { architectureOf, clashesAmong, type Identity, identityOf, problemsOf } from "./hosts/fitness.ts";
 import type { SshHosts } from "./hosts/hosts.ts";
 import type { Owner } from "./hosts/ownership.ts";
@@ -72,17 +73,17 @@ interface Surveyor {
 
 async function surveyHost(
   { hosts, isOwn }: Surveyor,
-  spec: Spec,
+  { spec, components }: Proposal,
   { role }: NodeGroup,
   host: string,
-): Promise<{ findings: Finding[]; identity?: Identity; machine?: string }> {
+): Promise<{ findings: Finding[]; identity?: Identity; machine?: string; firewall?: HostFirewall }> {
   const { subnet } = providerOf(spec, "ssh");
   const requirements = requireEngine(spec).hostRequirements(spec, role);
   try {
     return await hosts.visit(targetOf(spec, host), async (connection) => {
       const facts = await inspect(connection, requirements);
       const own = facts.owner && isOwn(facts.owner) ? facts.owner : undefined;
-      const problems = [...problemsOf(facts, { spec, requirements, subnet, isOwn: !!own })];
+      const problems = [...problemsOf(facts, { spec, requirements, components, subnet, isOwn: !!own })];
       if (own) problems.push(...addressProblems(facts, spec, role, requirements));
       const findings = problems.map((finding) => about(host, finding));
       // The port is never used: the connection closes next.
@@ -90,7 +91,12 @@ async function surveyHost(
       const identity = identityOf(host, facts, subnet);
       const summary = `${facts.system} on ${architectureOf(facts)}, ${identity.name} at ${identity.address}`;
       const fit = about(host, ok("host", `${summary}${own ? `, already ${own.machine}` : ""}`));
-      return { findings: findings.some(isFatal) ? findings : [fit, ...findings], identity, machine: own?.machine };
+      return {
+        findings: findings.some(isFatal) ? findings : [fit, ...findings],
+        identity,
+        machine: own?.machine,
+        firewall: own ? undefined : firewallOf(facts, requirements),
+      };
     });
   } catch (error) {
     return { findings: [failureOf(host, "login", error)] };
@@ -98,7 +104,8 @@ async function surveyHost(
 }
 
 /** A host that is a node already stands in the way of a change only if Keelson is refused there. */
-export async function survey(surveyor: Surveyor, { spec, standing }: Proposal): Promise<Finding[]> {
+export async function survey(surveyor: Surveyor, proposal: Proposal): Promise<Finding[]> {
+  const { spec, standing } = proposal;
   const nodes = new Map(standing?.machines.filter(({ node }) => node).map((each) => [hostKey(each.host ?? ""), each]));
   const entries = Object.values(spec.nodeGroups).flatMap((group) =>
     (group.hosts ?? []).map((host) => ({ group, host })),
@@ -112,11 +119,11 @@ export async function survey(surveyor: Surveyor, { spec, standing }: Proposal): 
 
   const results = await Promise.all(
     entries.map(async ({ group, host }) => {
-      const { findings, identity, machine } = await surveyHost(surveyor, spec, group, host);
+      const { findings, identity, machine, firewall } = await surveyHost(surveyor, proposal, group, host);
       const node = nodes.get(hostKey(host))?.node;
       if (!node) {
         const former = standing?.machines.find((each) => each.name === machine && each.node && each.life === "alive");
-        return { findings: former ? [relisted(host, former)] : findings, identity };
+        return { findings: former ? [relisted(host, former)] : findings, identity, firewall };
       }
       const soften = (finding: Finding): Finding =>
         isFatal(finding) && !["login", "sudo", "tunnel"].includes(finding.check)
@@ -127,9 +134,12 @@ export async function survey(surveyor: Surveyor, { spec, standing }: Proposal): 
       return { findings: others.map(soften), identity: { ...identity, host, ...node } };
     }),
   );
-  const clashes = clashesAmong(
-    results.flatMap(({ identity }) => identity ?? []),
-    spec,
-  );
-  return [...results.flatMap(({ findings }) => findings), ...[...clashes].map((each) => about(each.host ?? "", each))];
+  const identities = results.flatMap(({ identity }) => identity ?? []);
+  const warnings = results.flatMap(({ identity, firewall }) => {
+    if (!identity || !firewall) return [];
+    const peers = identities.flatMap(({ host, address }) => (host !== identity.host && address ? [address] : []));
+    return [about(identity.host, firewallWarning(firewall, peers, spec))];
+  });
+  const clashes = [...clashesAmong(identities, spec)].map((each) => about(each.host ?? "", each));
+  return [...results.flatMap(({ findings }) => findings), ...warnings, ...clashes];
 }

@@ -1,10 +1,14 @@
 import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
 import { plural } from "../../../basics/names.ts";
+import { kindOf } from "../../../engines/index.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
 import { isFatal } from "../../../providers/preflight.ts";
 import { providerNamed } from "../../../providers/provider.ts";
 import { providerTraits } from "../../../providers/traits.ts";
+import type { Components, Source } from "../../../releases/components.ts";
+import { findRelease, newestMinorFrom } from "../../../releases/minors.ts";
+import type { Spec } from "../../../spec/spec.ts";
 import { homeAt } from "../../../system/home.ts";
 import { shellWord } from "../../../system/processes/shell.ts";
 import { readSpec } from "../../input/cluster-file.ts";
@@ -12,6 +16,10 @@ import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print } from "../../output/output.ts";
 
 const marks = { ok: ["green", "✔"], warning: ["yellow", "!"], error: ["red", "✘"], invalid: ["red", "✘"] } as const;
+
+function componentsFor(spec: Spec, source: Source): Components | undefined {
+  return kindOf(spec).versioning && findRelease(spec.version ?? newestMinorFrom(source))?.[source];
+}
 
 export async function doctor(file: string | undefined, options: Formatted): Promise<number> {
   const spec = file === undefined ? undefined : await readSpec(file);
@@ -21,8 +29,9 @@ export async function doctor(file: string | undefined, options: Formatted): Prom
   const origin = source === "upstream" ? "their projects' own downloads" : "conda-forge and Debian, which are older";
   const providerName = spec?.provider.type ?? "local";
   const provider = providerNamed(createProviders(homeAt(), settings.cache), providerName);
+  const proposal = spec && { spec, cloud: cloudLoginFor(spec), components: componentsFor(spec, source) };
   const checks = [
-    ...(await provider.check(spec && { spec, cloud: cloudLoginFor(spec) })),
+    ...(await provider.check(proposal, { thorough: true })),
     ...artifacts.blobs.damaged().map((path) => ({
       check: "cache",
       result: "error" as const,

@@ -1,16 +1,25 @@
 import { existsSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { overlaps } from "../../../basics/cidr.ts";
+import { messageOf } from "../../../basics/errors.ts";
+import { requireEngine } from "../../../engines/index.ts";
+import { containerModules } from "../../../host/requirements.ts";
 import { providerOf } from "../../../spec/provider.ts";
 import { machineCount, rangesOf } from "../../../spec/rules.ts";
 import type { Spec } from "../../../spec/spec.ts";
 import { findProgram, readIfPresent } from "../../../system/files.ts";
 import { run } from "../../../system/processes/run.ts";
-import { ok, problem } from "../../preflight.ts";
-import type { Finding } from "../../provider.ts";
-import { forwardingIsOn } from "../firewall.ts";
+import { type Family, familyOf, installHint } from "../../distribution.ts";
+import { kernelInspection, kernelProblems, parseKernel } from "../../kernel.ts";
+import { isFatal, ok, problem } from "../../preflight.ts";
+import type { CheckOptions, Finding, Proposal } from "../../provider.ts";
+import { bridgeFilterIsLoaded, forwardingIsOn } from "../firewall.ts";
 import { imagePath } from "../image.ts";
 import { hostNumbers, linkPrefix, routedRanges } from "../network.ts";
+import { hostResolvers } from "../resolvers.ts";
+import { firewallVerdict } from "./firewall-verdict.ts";
+import { hostFilters } from "./host-firewalls.ts";
+import { blockedPaths } from "./packet-probe.ts";
 
 const packages = {
   runc: "runc",
@@ -20,7 +29,8 @@ const packages = {
   unshare: "util-linux",
   tar: "tar",
 };
-const imagePackages = { debootstrap: "debootstrap", setpriv: "util-linux" };
+const imagePackages = { debootstrap: "debootstrap", wget: "wget", setpriv: "util-linux" };
+const inotifyInstances = 512;
 /** These file systems cannot be an overlay's upper layer. They are keyed by the type that `statfs` gives. */
 const unfitFileSystems = new Map([
   [0x794c7630, "overlayfs"],
@@ -28,11 +38,21 @@ const unfitFileSystems = new Map([
   [0x65735546, "FUSE"],
 ]);
 
-function checkPrograms(cache: string): Finding {
-  const needed = Object.entries(existsSync(imagePath(cache)) ? packages : { ...packages, ...imagePackages });
+function checkRoot(isRoot: boolean): Finding {
+  const message = "local machines need root, to make containers, mounts and a bridge";
+  return isRoot ? ok("root", "running as root") : problem("root", "error", message, "Run this again with sudo.");
+}
+
+function checkPrograms(cache: string, family: Family | undefined): Finding {
+  // Where there is sqv, as on Debian 13, debootstrap is new enough to check signatures with that.
+  const forImage = findProgram("sqv") ? imagePackages : { ...imagePackages, gpgv: "gpgv" };
+  const needed = Object.entries(existsSync(imagePath(cache)) ? packages : { ...packages, ...forImage });
   const missing = needed.filter(([program]) => !findProgram(program));
   if (missing.length === 0) return ok("programs", `found ${needed.map(([program]) => program).join(", ")}`);
-  const hint = `Install with \`apt-get install ${[...new Set(missing.map(([, name]) => name))].join(" ")}\`, or as your distribution does.`;
+  const hint = installHint(
+    family,
+    missing.map(([, name]) => name),
+  );
   return problem("programs", "error", `local machines need ${missing.map(([program]) => program).join(", ")}`, hint);
 }
 
@@ -65,45 +85,47 @@ function checkCgroups(): Finding {
   );
 }
 
-function checkBridgeFilter(): Finding {
-  return readIfPresent("/proc/sys/net/bridge/bridge-nf-call-iptables") === undefined
-    ? problem(
-        "kernel",
-        "error",
-        "the kernel's bridge filter is not loaded, and Services need it",
-        "Run `modprobe br_netfilter`.",
-      )
-    : ok("kernel", "the bridge filter is loaded");
+/** Machines share this machine's kernel. */
+async function checkKernel(family: Family | undefined, spec?: Spec): Promise<Finding[]> {
+  const needs = spec
+    ? requireEngine(spec).hostRequirements(spec, "control-plane").kernel
+    : { modules: containerModules };
+  const facts = parseKernel((await run(["sh", "-c", kernelInspection(needs.modules)])).stdout);
+  const problems = [...kernelProblems(facts, needs, family)];
+  return problems.length > 0 ? problems : [ok("kernel", `Linux ${facts.release} has the modules that machines need`)];
 }
 
-async function checkFirewall(): Promise<Finding> {
-  const [nft, legacy] = await Promise.all([
-    run(["nft", "--json", "list", "chains"], { mayFail: true }),
-    // Asking loads the old tables into a namespace that lacks them.
-    readIfPresent("/proc/net/ip_tables_names")?.includes("filter")
-      ? run(["iptables-legacy", "--list-rules"], { mayFail: true })
-      : undefined,
-  ]);
-  type Listing = {
-    nftables: { chain?: { family: string; table: string; name: string; hook?: string; policy?: string } }[];
-  };
-  const chains = nft.code === 0 ? (JSON.parse(nft.stdout) as Listing).nftables.flatMap(({ chain }) => chain ?? []) : [];
-  const dropping = [
-    ...chains
-      .filter(
-        ({ family, hook = "", policy }) => family !== "ip6" && ["forward", "input"].includes(hook) && policy === "drop",
-      )
-      .map(({ table, name }) => `${table} ${name}`),
-    ...[...(legacy?.stdout.matchAll(/^-P (FORWARD|INPUT) DROP/gm) ?? [])].map(([, name]) => `iptables ${name}`),
-  ];
-  if (dropping.length === 0) return ok("firewall", "no chain drops forwarded or incoming traffic by default");
-  const hint = `Accept traffic from and to the interfaces ${linkPrefix}* there, as with \`iptables -I FORWARD -i ${linkPrefix}+ -j ACCEPT\` and the same with -o.`;
-  return problem(
-    "firewall",
-    "warning",
-    `the firewall drops traffic by default in ${dropping.join(", ")}, which may cut machines off`,
-    hint,
-  );
+/** Every machine's root is this machine's, so all of them and their pods draw on one allowance. */
+export function checkInotify(limit: number): Finding {
+  if (limit >= inotifyInstances) return ok("inotify", `${limit} inotify instances are allowed`);
+  const file = "/etc/sysctl.d/60-keelson.conf";
+  const command = `echo fs.inotify.max_user_instances=${inotifyInstances} >>${file} && sysctl -p ${file}`;
+  const message = `all machines share ${limit} inotify instances, so pods may fail with "too many open files"`;
+  return problem("inotify", "warning", message, `As root, run \`${command}\`.`);
+}
+
+async function checkResolvers(): Promise<Finding> {
+  const resolvers = await hostResolvers();
+  if (resolvers.length > 0) return ok("dns", `machines will look names up at ${resolvers.join(", ")}`);
+  const message = "this machine has no IPv4 resolver that machines can reach, so they will resolve no outside name";
+  return problem("dns", "warning", message, "Give it one, or set `provider.egress: false` if the cluster needs none.");
+}
+
+const hasEgress = (spec?: Spec): boolean => !spec || providerOf(spec, "local").egress;
+
+/** With no rule that could drop a packet, only a thorough check takes the time to send one. */
+async function checkFirewall(proposal: Proposal | undefined, thorough: boolean): Promise<Finding[]> {
+  const filters = await hostFilters();
+  if (!thorough && filters.length === 0) return [];
+  // Until the bridge filter is loaded, only packets to the outside meet the rules that those between machines will.
+  const triesOutward = hasEgress(proposal?.spec) || !bridgeFilterIsLoaded();
+  try {
+    const blocked = (await blockedPaths()).filter((path) => path !== "outward" || triesOutward);
+    return [firewallVerdict(blocked, filters, proposal?.standing !== undefined)];
+  } catch (error) {
+    const message = `could not make a bridge and a network namespace: ${messageOf(error)}`;
+    return [problem("network", "error", message, "Run Keelson outside a container, or in a privileged one.")];
+  }
 }
 
 async function* checkSpec(spec: Spec): AsyncGenerator<Finding> {
@@ -126,25 +148,36 @@ async function* checkSpec(spec: Spec): AsyncGenerator<Finding> {
     yield ok("forwarding", "IP forwarding is off: `up` turns it on, and the last `down` turns it off again");
 }
 
-export async function checkMachine(home: string, cache: string, spec?: Spec): Promise<Finding[]> {
+/** Filling the cache and showing a plan must not touch the network's set-up, even for a moment. */
+export function sendsPackets(proposal: Proposal | undefined, thorough: boolean): boolean {
+  return thorough || (proposal !== undefined && !proposal.dryRun);
+}
+
+export async function checkMachine(
+  { home, cache }: { readonly home: string; readonly cache: string },
+  proposal?: Proposal,
+  { thorough = false }: CheckOptions = {},
+): Promise<Finding[]> {
   if (process.platform !== "linux")
     return [problem("system", "error", "local machines need Linux", "Use a Linux machine or VM.")];
   const isRoot = process.getuid?.() === 0;
+  const mayProbe = isRoot && sendsPackets(proposal, thorough);
+  // Of all this, only the firewall is likely to change under a cluster, as it does at a reboot.
+  if (proposal?.standing) return mayProbe ? checkFirewall(proposal, thorough) : [];
+
+  const spec = proposal?.spec;
+  const family = familyOf(readIfPresent("/etc/os-release") ?? "");
   const findings = [
-    isRoot
-      ? ok("root", "running as root")
-      : problem(
-          "root",
-          "error",
-          "local machines need root, to make containers, mounts and a bridge",
-          "Run this again with sudo.",
-        ),
-    checkPrograms(cache),
+    checkRoot(isRoot),
+    checkPrograms(cache, family),
     checkCgroups(),
-    checkBridgeFilter(),
-    checkDisk(home),
+    ...(await checkKernel(family, spec)),
   ];
-  if (isRoot && findProgram("nft")) findings.push(await checkFirewall());
-  if (spec && findProgram("ip")) for await (const finding of checkSpec(spec)) findings.push(finding);
+  if (mayProbe && !findings.some(isFatal)) findings.push(...(await checkFirewall(proposal, thorough)));
+  findings.push(checkDisk(home));
+  if (thorough) findings.push(checkInotify(Number(readIfPresent("/proc/sys/fs/inotify/max_user_instances") ?? 0)));
+  if (!findProgram("ip")) return findings;
+  if (hasEgress(spec)) findings.push(await checkResolvers());
+  if (spec) for await (const finding of checkSpec(spec)) findings.push(finding);
   return findings;
 }

@@ -4,6 +4,8 @@ import { parseCidr } from "../../../basics/cidr.ts";
 import { machinePaths } from "../../../host/paths.ts";
 import type { HostRequirements } from "../../../host/requirements.ts";
 import { shellLine } from "../../../system/processes/shell.ts";
+import { type Family, familyOf } from "../../distribution.ts";
+import { type KernelFacts, kernelInspection, parseKernel } from "../../kernel.ts";
 import type { SshConnection } from "../transport/connection.ts";
 import { addressPath, type Owner, ownDirectories, ownerPath, parseOwner } from "./ownership.ts";
 
@@ -19,7 +21,13 @@ export interface HostFacts {
   /** The kernel and the processor, as `uname -sm` gives them. */
   readonly platform: string;
   readonly system: string;
+  readonly family?: Family;
+  readonly kernel: KernelFacts;
+  /** This is the version of `nft` that the host has or, if it has none, the one that apt would install. */
+  readonly nft: string;
   readonly glibc: string;
+  /** These are the shared libraries that it has, among those that the inspection looks for. */
+  readonly libraries: readonly string[];
   /** The features that the host has, among those that the inspection looks for. */
   readonly features: readonly string[];
   /** What sudo said, if it would not run a command. */
@@ -46,16 +54,17 @@ export interface HostFacts {
  * Each line that it prints is a key, a space and a value. The controller may be taking or leaving the host meanwhile, so
  * the owner is read before and after all else: whatever is seen of Keelson's is then seen with its owner.
  */
-function inspection({ data, services }: HostRequirements): string {
+function inspection({ data, services, kernel }: HostRequirements): string {
   const features = {
     systemd: "[ -d /run/systemd/system ]",
     iproute2: "command -v ip && command -v ss",
     packages: "command -v apt-get || command -v dnf",
-    libstdcxx: "ldconfig -p | grep 'libstdc++.so.6'",
     "memory-cgroup": "[ -d /sys/fs/cgroup/memory ] || grep -w memory /sys/fs/cgroup/cgroup.controllers",
     selinux: "grep 1 /sys/fs/selinux/enforce",
     containers: "grep -ls ^containerd-shim /proc/[0-9]*/comm | grep .",
-    firewall: `systemctl is-active firewalld || iptables -S | grep -E '^-P (INPUT|FORWARD) DROP' || nft list chains | grep -E 'hook (input|forward).*policy drop'`,
+    firewalld: "systemctl is-active firewalld",
+    ufw: "iptables -S ufw-user-input",
+    firewall: `iptables -S | grep -E '^-P (INPUT|FORWARD) DROP' || nft list chains | grep -E 'hook (input|forward).*policy drop'`,
   };
   return `set +e; exec 2>/dev/null
 say() { sed "s/^/$1 /"; }
@@ -66,7 +75,11 @@ uname -n | say hostname
 uname -sm | say platform
 echo "$(cat /etc/machine-id)" | say machine-id
 (. /etc/os-release && echo "$PRETTY_NAME") | say system
+grep ^ID /etc/os-release | say os-release
+${kernelInspection(kernel.modules)}
+${kernel.oldestNft ? "(nft --version || apt-cache policy nftables | grep Candidate:) | say nft" : ""}
 getconf GNU_LIBC_VERSION | say glibc
+ldconfig -p | grep -oE 'lib(stdc[+][+]|atomic|seccomp)[.]so[.][0-9]+' | say library
 ${Object.entries(features)
   .map(([name, test]) => `if (${test}) >/dev/null; then echo feature ${name}; fi`)
   .join("\n")}
@@ -108,7 +121,11 @@ export function parseFacts(output: string, reached: string, asked: number, answe
     machineId: one("machine-id"),
     platform: one("platform"),
     system: one("system"),
+    family: familyOf(all("os-release").join("\n")),
+    kernel: parseKernel(output),
+    nft: /\d+(\.\d+)+/.exec(one("nft"))?.[0] ?? "",
     glibc: one("glibc").replace("glibc ", ""),
+    libraries: all("library"),
     features: all("feature"),
     clockOffset: Math.max(0, time - answered) + Math.min(0, time + 1000 - asked),
     swaps: words("swap").map(([name = ""]) => name),

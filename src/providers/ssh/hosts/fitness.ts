@@ -3,22 +3,23 @@
 import { overlaps } from "../../../basics/cidr.ts";
 import { formatDuration } from "../../../basics/duration.ts";
 import { isDnsName } from "../../../basics/names.ts";
-import { compareVersions } from "../../../basics/versions.ts";
 import { engineTraits } from "../../../engines/traits.ts";
 import { type HostRequirements, portsInUse } from "../../../host/requirements.ts";
 import type { Architecture } from "../../../model/state/entities.ts";
+import type { Components } from "../../../releases/components.ts";
 import { networksOf, rangesOf } from "../../../spec/rules.ts";
 import type { Spec } from "../../../spec/spec.ts";
+import { installHint } from "../../distribution.ts";
+import { isOlder, kernelProblems, newerSystemHint } from "../../kernel.ts";
 import { problem } from "../../preflight.ts";
 import type { Finding } from "../../provider.ts";
 import type { HostFacts } from "./facts.ts";
+import { libraryProblems } from "./libraries.ts";
 import { uninstallPath } from "./ownership.ts";
 
 /** This is well within the ten minutes by which certificates are backdated. */
 const mostClockOffset = 120_000;
 const noticedClockOffset = 5000;
-/** The agent's runtime needs at least this. */
-const oldestGlibc = "2.28";
 const platforms: Readonly<Record<string, Architecture>> = { "Linux x86_64": "amd64", "Linux aarch64": "arm64" };
 
 export const architectureOf = ({ platform }: HostFacts): Architecture | undefined =>
@@ -44,9 +45,7 @@ function* systemProblems(facts: HostFacts): Generator<Finding> {
   if (!has("systemd")) yield error("systemd", "systemd is not running it", "Use a host that boots with systemd.");
   if (!has("packages"))
     yield error("packages", "it has neither apt nor dnf", "Use Debian, Ubuntu or one of the RHEL family.");
-  if (!has("iproute2")) yield error("programs", "`ip` or `ss` is missing", "Install iproute2 (iproute with dnf).");
-  if (!/^[\d.]+$/.test(facts.glibc) || compareVersions(facts.glibc, oldestGlibc) < 0 || !has("libstdcxx"))
-    yield error("libraries", `the agent needs glibc ${oldestGlibc} and libstdc++`, "Install them, or a newer system.");
+  if (!has("iproute2")) yield error("programs", "`ip` or `ss` is missing", installHint(facts.family, ["iproute2"]));
   if (!has("memory-cgroup")) yield error("cgroups", "it has no memory cgroup", "Boot it with cgroup_enable=memory.");
   if (has("selinux"))
     yield error(
@@ -63,13 +62,19 @@ function* systemProblems(facts: HostFacts): Generator<Finding> {
     );
 }
 
+function* networkProblems(facts: HostFacts, { kernel }: HostRequirements): Generator<Finding> {
+  yield* kernelProblems(facts.kernel, kernel, facts.family);
+  if (isOlder(facts.nft, kernel.oldestNft))
+    yield error("nft", `its nftables is ${facts.nft}, and Services need ${kernel.oldestNft} or later`, newerSystemHint);
+}
+
 function* conditionProblems(facts: HostFacts, requirements: HostRequirements): Generator<Finding> {
-  if (!requirements.allowsSwap && facts.swaps.length > 0)
-    yield error(
-      "swap",
-      `swap is on (${facts.swaps.join(", ")})`,
-      "Turn it off with `swapoff -a` and remove it from /etc/fstab.",
-    );
+  // The kubelet runs with swap on. Swap that is compressed memory puts nothing on a disk.
+  const swaps = facts.swaps.filter((path) => !path.startsWith("/dev/zram"));
+  if (!requirements.allowsSwap && swaps.length > 0) {
+    const message = `swap is on (${swaps.join(", ")}), which can slow the node's services and put Secrets on that disk`;
+    yield problem("swap", "warning", message, "To avoid that, run `swapoff -a` and remove it from /etc/fstab.");
+  }
   const offset = Math.abs(facts.clockOffset);
   if (offset > noticedClockOffset) {
     const message = `its clock is ${formatDuration(offset)} ${facts.clockOffset > 0 ? "ahead of" : "behind"} this machine's`;
@@ -108,10 +113,6 @@ function* occupants(facts: HostFacts, requirements: HostRequirements, spec: Spec
     yield error("services", `${path} is in the way of a service of Keelson's`, "Remove it, or use another host.");
   if (facts.features.includes("containers"))
     yield error("containers", "it is running containers", "Stop them: Keelson takes over the container runtime.");
-  if (facts.features.includes("firewall")) {
-    const hint = `Let the nodes reach each other on ${portsInUse(requirements).join(", ")}, and allow forwarding.`;
-    yield problem("firewall", "warning", "its firewall drops traffic by default", hint);
-  }
   for (const [field, value] of rangesOf(spec)) {
     const clash = facts.routes.find(({ range }) => overlaps(range, value));
     const message = `network.${field} ${value} overlaps its ${clash?.range} on ${clash?.device}`;
@@ -122,14 +123,19 @@ function* occupants(facts: HostFacts, requirements: HostRequirements, spec: Spec
 export interface Expectations {
   readonly spec: Spec;
   readonly requirements: HostRequirements;
+  readonly components?: Components;
   readonly subnet?: string;
   /** The cluster has the host already, so what occupies it is Keelson's own. */
   readonly isOwn: boolean;
 }
 
-export function* problemsOf(facts: HostFacts, { spec, requirements, subnet, isOwn }: Expectations): Generator<Finding> {
+export function* problemsOf(facts: HostFacts, expectations: Expectations): Generator<Finding> {
+  const { spec, requirements, components, subnet, isOwn } = expectations;
   yield* sudoProblems(facts);
   yield* systemProblems(facts);
+  // A host that is a node already may well run other components than a new one would get.
+  yield* libraryProblems(facts, isOwn ? undefined : components);
+  yield* networkProblems(facts, requirements);
   if (facts.features.includes("iproute2") && !addressOf(facts, subnet)) {
     const message = subnet ? `it has no address in ${subnet}` : "it has no IPv4 address";
     yield error("address", message, "Give it one that the other hosts can reach.");

@@ -7,12 +7,11 @@ import { requireEngine } from "../../../engines/index.ts";
 import { agentArtifacts, artifactPath } from "../../../host/paths.ts";
 import type { HostRequirements } from "../../../host/requirements.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
-import type { Spec } from "../../../spec/spec.ts";
 import { Limit, Mutex } from "../../../system/concurrency.ts";
 import { readIfPresent } from "../../../system/files.ts";
 import type { Home } from "../../../system/home.ts";
 import { isFatal } from "../../preflight.ts";
-import type { AgentInstall, ClusterRef, MachineRef } from "../../provider.ts";
+import type { AgentInstall, ClusterHandle, ClusterRef, MachineRef } from "../../provider.ts";
 import { type AddressLoss, successorOf } from "../address.ts";
 import { SshConnection } from "../transport/connection.ts";
 import type { Target } from "../transport/failures.ts";
@@ -88,13 +87,13 @@ export class SshHosts {
   /** Checks a host just before it is changed. Its address is the likeliest of those in `subnet`. */
   async admit(
     sshTarget: SshTarget,
-    spec: Spec,
+    { spec, components }: Pick<ClusterHandle, "spec" | "components">,
     subnet?: string,
   ): Promise<{ hostname: string; address: string; architecture: Architecture }> {
     const { owner, requirements, target } = sshTarget;
     const facts = await inspect(await this.connect(sshTarget), requirements);
     const isOwn = !!facts.owner && formatOwner(facts.owner) === formatOwner(owner);
-    const problems = [...problemsOf(facts, { spec, requirements, subnet, isOwn })].filter(isFatal);
+    const problems = [...problemsOf(facts, { spec, requirements, components, subnet, isOwn })].filter(isFatal);
     const address = addressOf(facts, subnet);
     const architecture = architectureOf(facts);
     if (problems.length === 0 && address && architecture) return { hostname: facts.hostname, address, architecture };
