@@ -163,6 +163,16 @@ test("a new version that crashes is never replaced by the former one", async () 
   await stepTo("3.7.4");
 });
 
+test("data from before the last step that is put back is brought up to date", async () => {
+  const [machine] = await start(1, "3.5.36");
+  const note = "/var/lib/etcd/data/member/version.json";
+  const former = machine.system.read(note);
+  await stepTo("3.6.17");
+  machine.system.files.set(note, former);
+  await world.until(() => /"3.6.17","settledAt"/.test(machine.system.read(note)), 90_000);
+  await stepTo("3.7.4");
+});
+
 describe("before 3.6", () => {
   test("keys in the v2 store stop the step before any member restarts", async () => {
     await start(3, "3.5.36");

@@ -69,13 +69,12 @@ export async function prepareStep(context: EtcdContext, tls: Certificate): Promi
   if (!data || data.version === version) return relation.publish({ prepared: version });
 
   await allDone(etcdPrograms(version).map((program) => host.artifact(`${program}@${version}`)));
+  if (relation.ownData.prepared === version) return awaitOthersPrepared(context);
   if (dropsV2Store(data.version, version) && (await answers(context, tls)))
     await leaveV2Store(context, tls, data.settledAt ?? 0);
   relation.publish({ prepared: version });
-  awaitOthersPrepared(context);
   // This pass ends, so that the unit is known to be healthy when it asks for its permit, and has to wait for a turn.
-  if (relation.ownData.prepared !== version)
-    throw new NotReady(waiting(`its turn to go to etcd ${version}`, { on: endpoints.cluster, retryIn: 100 }));
+  throw new NotReady(waiting(`its turn to go to etcd ${version}`, { on: endpoints.cluster, retryIn: 100 }));
 }
 
 /**
