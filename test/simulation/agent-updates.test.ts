@@ -30,14 +30,16 @@ test("a cluster keeps its Node.js while the pinned one cannot be had, still grow
   await world.up(spec);
   const { fetch } = world.artifacts;
   let pinned;
+  let tries = 0;
   world.artifacts.fetch = async (ids) => {
     if (!ids.includes("node")) return fetch(ids);
+    tries++;
     if (!pinned) throw new KeelsonError("failed", "could not download it");
     return (await fetch(ids)).set("node", pinned);
   };
   await restartController();
   await world.up({ ...spec, nodeGroups: { ...spec.nodeGroups, workers: { role: "worker", count: 1 } } });
-  expect([runtime(), world.state.cluster.fault]).toEqual([sha256("node"), undefined]);
+  expect([runtime(), world.state.cluster.fault, tries]).toEqual([sha256("node"), undefined, 1]);
 
   pinned = { sha256: sha256("pinned"), size: 1 };
   world.programs.set(pinned.sha256, "node");

@@ -53,7 +53,9 @@ export class ClusterSteps implements Supplies {
     const hasRuntime = runtime !== undefined && artifacts.blobs.has(runtime);
     const needed = hasRuntime ? ids.filter((id) => id !== agentArtifacts.runtime) : ids;
     const blobs = await artifacts.fetch(needed, architecture, progress);
-    if (hasRuntime) blobs.set(agentArtifacts.runtime, await this.renewRuntime(runtime, architecture, progress));
+    // A download that cannot succeed may take a minute to fail, so it is tried once each time the controller starts.
+    if (hasRuntime && !this.refreshed.has(architecture))
+      blobs.set(agentArtifacts.runtime, await this.renewRuntime(runtime, architecture, progress));
     await write(this.cluster, (draft) => {
       for (const [id, blob] of blobs)
         draft.update("artifact", id, { builds: { ...draft.get("artifact", id)?.builds, [architecture]: blob } });
