@@ -29,3 +29,8 @@ test.each([
 test("the RHEL family is sent to the package that has its bridge filter", () => {
   expect(moduleHint("rhel")).toContain("kernel-modules-extra-$(uname -r)");
 });
+
+test("the RHEL family is told where runc is to be had, since version 10 has dropped it", () => {
+  expect(installHint("rhel", ["runc"])).toMatch(/^Run `dnf install \/usr\/bin\/runc`. .*Docker's repository/);
+  expect(installHint("fedora", ["runc"])).toBe("Run `dnf install /usr/bin/runc`.");
+});

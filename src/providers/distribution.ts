@@ -46,13 +46,20 @@ const otherNames: Partial<Record<Family, Readonly<Record<string, string>>>> = {
   arch: { gpgv: "gnupg", "libstdc++6": "gcc-libs", libatomic1: "gcc-libs", libseccomp2: "libseccomp" },
 };
 
+const rhelNotes: ReadonlyMap<string, string> = new Map([
+  ["debootstrap", "RHEL itself gets EPEL as https://docs.fedoraproject.org/en-US/epel/ says."],
+  ["runc", "Version 10 has no runc of its own, so first add Docker's repository, whose containerd.io has one."],
+]);
+
 /** Takes packages by their Debian names. */
 export function installHint(family: Family | undefined, packages: readonly string[]): string {
   const names = [...new Set(packages.map((name) => (family && otherNames[family]?.[name]) ?? name))];
   if (!family) return `Install what your distribution has for Debian's ${names.join(", ")}.`;
   const install = `${installers[family]} ${names.join(" ")}`;
-  if (family !== "rhel" || !names.includes("debootstrap")) return `Run \`${install}\`.`;
-  return `Run \`dnf install epel-release && ${install}\`. RHEL itself gets EPEL from https://docs.fedoraproject.org/en-US/epel/.`;
+  if (family !== "rhel") return `Run \`${install}\`.`;
+  const epel = packages.includes("debootstrap") ? "dnf install epel-release && " : "";
+  const notes = packages.flatMap((name) => rhelNotes.get(name) ?? []);
+  return [`Run \`${epel}${install}\`.`, ...new Set(notes)].join(" ");
 }
 
 const moduleHints = {
