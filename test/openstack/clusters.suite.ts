@@ -140,6 +140,12 @@ export function clusterSuites(cloud) {
   describe("Swarm", () => {
     withSite();
     let swarm: Swarm;
+    beforeAll(() => {
+      cloud.lan.offer = "swarm";
+    });
+    afterAll(() => {
+      cloud.lan.offer = "kubernetes";
+    });
 
     test("a controller that is killed during the stack's creation makes no second one", async () => {
       swarm = new Swarm(site, specOf("sw", { keypair: "mine" }, { engine: "swarm" }));
