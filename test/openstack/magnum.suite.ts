@@ -17,11 +17,15 @@ export function magnumSuite(cloud) {
   };
 
   beforeAll(async () => {
+    cloud.lan.offer = "swarm";
     site = new Site(cloud.environment);
     await site.run("set-cloud", "--cloud", "test");
     env = { PATH: process.env.PATH, HOME: site.directory, SHELL: "/bin/sh", ...(await site.json("magnum-env")) };
   });
-  afterAll(() => site.close());
+  afterAll(() => {
+    cloud.lan.offer = "kubernetes";
+    return site.close();
+  });
 
   /** The `openstack` command leaves empty labels out, while other clients send them. */
   async function post(path, body) {
