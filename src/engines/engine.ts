@@ -31,6 +31,9 @@ export interface Versioning {
   warningForNew(asked: string | undefined, given: Components, choice: SourceChoice, now: number): string | undefined;
   /** Returns the record with the steps that `up` would take. It refuses a version that the cluster cannot reach. */
   revise(state: State, record: ComponentRecord, version: string | undefined, choice: SourceChoice): ComponentRecord;
+  /** Tells whether a machine waits for the record's `joining` to be chosen. */
+  lacksRuntime(state: State): boolean;
+  forJoining(record: ComponentRecord, choice: SourceChoice): Components;
   /** Tells whether every member of the cluster's store has saved the snapshot with this label. */
   hasSnapshot(state: State, label: string): boolean;
   /** Tells whether every machine has said that it has made this step. */
@@ -62,7 +65,7 @@ export interface ClusterKind {
 export interface Engine extends ClusterKind {
   hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequirements;
   /** Returns a script that fills a runtime's data with what every node would import. `pathOf` finds an artifact. */
-  preload?(spec: Spec, components: Components, pathOf: (id: string) => string): string;
+  preload?(spec: Spec, components: Components, pathOf: (id: string) => string): string | undefined;
 
   /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */
   clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;

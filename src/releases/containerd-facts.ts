@@ -51,6 +51,3 @@ export function wouldDowngrade(running: string, wanted: string): boolean {
 
 /** Before 1.9, portmap's nftables rules also took the packets that a node only forwards. */
 export const portmapCanUseNftables = (cni: string): boolean => isAtLeast(cni, "1.9.0");
-
-/** A machine gets these if it joins a cluster whose other nodes still run their hosts' own packages. */
-export const besideHostPackages = { containerd: "1.7.24", runc: "1.1.15", cni: "1.1.1" } as const;

@@ -67,7 +67,9 @@ test("status, list, why and export describe it", async () => {
   ]);
   expect(await demo.keelson("status")).toMatch(/workers +2\/2 active/);
   expect(await site.json("list")).toMatchObject([{ name: "demo", state: "ready", machines: 3 }]);
-  expect(await demo.keelson("why")).toBe("demo is ready. Nothing is waiting.\n");
+  expect(await demo.keelson("why")).toMatch(
+    /^demo is ready\. Nothing is waiting\.\n(warning: Kubernetes \S+ reache[ds] its end of life .*\n)?$/,
+  );
   expect((await site.try("plan", site.write("exported.yaml", await demo.keelson("export")), "--check")).code).toBe(0);
   expect(statSync(site.home).mode & 0o777).toBe(0o700);
 });

@@ -20,6 +20,7 @@ const beyondTheNewest = {
   "test/slow/interruptions.test.ts": previous,
   "test/slow/minor-upgrade.test.ts": previous,
   "test/slow/older-releases.test.ts": builtReleases,
+  "test/slow/runtime-move.test.ts": [...everyEtcd, ...newestPackaged],
   "test/slow/upgrade.test.ts": [...everyEtcd, ...newestPackaged, ...builtReleases],
 };
 

@@ -3,6 +3,7 @@ import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { KeelsonError } from "../../src/basics/errors.ts";
 import { renderCauses, renderPlan, renderStatus } from "../../src/cli/output/render.ts";
 import { restoreBackup } from "../../src/controller/backup/backups.ts";
+import { applySpec } from "../../src/controller/edits/edits.ts";
 import { asSuperuser } from "../../src/controller/edits/request.ts";
 import { checkWithEngine } from "../../src/engines/index.ts";
 import { explain } from "../../src/model/status/why.ts";
@@ -23,6 +24,7 @@ const firstRelease = {
   pause: "1",
 };
 const packages = { source: "packages", reason: "KEELSON_SOURCE is packages", hint: "Set KEELSON_MIRROR." };
+const runtimeArtifact = /^(containerd|ctr|runc|cni-|.*-image@)/;
 const plain = (_, text) => text;
 
 const specOf = (version?, { control = 1, ...workers } = {}) => ({
@@ -63,11 +65,37 @@ function withhold(pattern) {
   };
 }
 
-async function startWith(components, file = specOf("1.34")) {
+/** The machine has the configuration and the images that the first release left. */
+function leaveHostPackages({ system, containerd }) {
+  system.files.set("/etc/keelson/containerd/config.toml", 'root = "/var/lib/keelson/runtime/containerd"');
+  for (const name of ["pause:1", "coredns:1.8.4"]) containerd.images.add(`localhost/keelson/${name}`);
+}
+
+async function found(components, file) {
   await world.call("Clusters.List", {});
   const request = { actor: "test", levelOn: asSuperuser, confirmed: true, dryRun: false };
   const inheritance = { uuid: "old", components: () => components, seed: () => undefined };
   await world.clock.settle(world.controller.clusters.found(parseSpec(file, checkWithEngine), request, inheritance));
+  await world.ready();
+}
+
+/** If the components are the hosts' own, the first machines run those, and the record has no runtime for any other. */
+async function startWith(components, file = specOf("1.34")) {
+  if (components.containerd !== "host") return found(components, file);
+  const { machines } = world;
+  machines.set = (name, machine) => {
+    leaveHostPackages(machine);
+    return Map.prototype.set.call(machines, name, machine);
+  };
+  await found(components, file);
+  delete machines.set;
+  await world.clock.settle(
+    world.controller.deps.store.transact("old", "controller", (draft) => {
+      draft.update("cluster", "", { components: { running: components, ahead: [] } });
+      applySpec(draft, draft.cluster.spec, "command");
+      for (const [id] of draft.entries("artifact")) if (runtimeArtifact.test(id)) draft.delete("artifact", id);
+    }),
+  );
   await world.ready();
 }
 
@@ -84,17 +112,26 @@ afterEach(() => {
 describe("a cluster of the first release", () => {
   test("keeps its versions through a restart of the controller, commands and autoRepair", async () => {
     await startWith(firstRelease, specOf("1.34", { count: 3, autoRepair: true }));
-    world.artifacts.source = () => expect.unreachable("only `up` needs a source");
+    const { source } = world.artifacts;
+    world.artifacts.source = () => expect.unreachable("only `up` and a new machine need a source");
     world.controllerProcess.kill();
     await world.ready();
+    expect(world.state.entries("artifact").filter(([id]) => runtimeArtifact.test(id))).toEqual([]);
+    world.artifacts.source = source;
     await world.change("Clusters.Scale", { cluster, group: "workers", count: 4 });
     await world.change("Clusters.SetConfig", { cluster, application: "workers", set: { "max-pods": "50" } });
     await world.ready();
     await world.call("Machines.Power", { cluster, machine: "workers-0", on: false });
     await world.until(({ state, machines }) => state === "ready" && machines.some(({ name }) => name === "workers-4"));
 
-    expect(record()).toEqual({ running: firstRelease, ahead: [] });
+    const joining = { ...firstRelease, containerd: "2.2.10", runc: "1.4.4", cni: "1.7.1", pause: "3.10.1" };
+    expect(record()).toEqual({ running: firstRelease, ahead: [], joining });
     expect(versionsOf("etcd")).toEqual(["3.4.16"]);
+    expect(world.machines.get("workers-4").versionOf("containerd")).toBe("2.2.10");
+    expect(world.machines.get("workers-1").system.systemd.running("containerd")).toMatchObject({
+      command: expect.stringMatching(/^\/usr\/bin\/containerd /),
+      starts: 1,
+    });
     expect((await world.status()).warnings).toContainEqual(expect.stringContaining("etcd 3.4.16 can lose writes"));
   });
 
@@ -128,6 +165,22 @@ describe("a cluster of the first release", () => {
     expect(world.state.entries("artifact").filter(([id]) => /@(3\.[45]\.|1\.8\.4)/.test(id))).toEqual([]);
     expect(await world.up(specOf("1.34"))).toEqual([]);
     await assertSilent(world);
+  });
+
+  test("gives a machine that `up` adds the runtime that it has shown, and then takes its steps", async () => {
+    await startWith(firstRelease);
+    await world.up(specOf("1.35", { count: 3 }));
+    expect(record()).toEqual({ running: findRelease("1.35").upstream, ahead: [] });
+    expect(world.machines.get("workers-2").system.systemd.running("containerd").starts).toBe(1);
+  });
+
+  test("never takes a machine that has joined back to an older runtime, whatever the source is later", async () => {
+    await startWith(firstRelease);
+    await world.change("Clusters.Scale", { cluster, group: "workers", count: 3 });
+    await world.ready();
+    useSource(packages);
+    await world.up(specOf("1.34", { count: 3 }));
+    expect([versionsOf("containerd"), versionsOf("etcd")]).toEqual([["2.2.10"], ["3.5.16"]]);
   });
 
   test("goes to etcd 3.5 where the source is packages", async () => {
@@ -175,6 +228,8 @@ describe("a cluster of the first release", () => {
       store.subscribe(({ writes }) => {
         const { before, value } = writes.find(({ kind }) => kind === "cluster") ?? {};
         if (!before || JSON.stringify(before.components) === JSON.stringify(value.components)) return;
+        // These changes only set the scene.
+        if (value.components.running.containerd === "host" && value.components.ahead.length === 0) return;
         kills++;
         world.controllerProcess.kill();
       });

@@ -3,7 +3,7 @@ import { requireEngine } from "../../engines/index.ts";
 import type { Cluster, ComponentRecord } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import { minorOf } from "../../releases/minors.ts";
-import { partMoved, snapshotLabel } from "../../releases/steps.ts";
+import { hostPackages, partMoved, snapshotLabel } from "../../releases/steps.ts";
 import { describeStep, stepInWords } from "../../releases/wording.ts";
 import { applySpec } from "../edits/edits.ts";
 
@@ -48,15 +48,15 @@ function recordAfter(move: Move, record: ComponentRecord): ComponentRecord {
 /** Once every machine runs the new version, none needs an older one. */
 function dropOldPrograms(draft: Draft): void {
   const { spec, components } = draft.cluster;
-  const { artifacts, artifactsForNewMachines = [] } = requireEngine(spec).expand(spec, components);
-  const needed = [...artifacts, ...artifactsForNewMachines];
+  const { artifacts } = requireEngine(spec).expand(spec, components);
   for (const [id, { application }] of draft.entries("artifact"))
-    if (!application && !needed.includes(id)) draft.delete("artifact", id);
+    if (!application && !artifacts.includes(id)) draft.delete("artifact", id);
 }
 
 export function makeMove(draft: Draft, record: ComponentRecord, move: Move): void {
   const { name, spec } = draft.cluster;
-  const after = recordAfter(move, record);
+  const moved = recordAfter(move, record);
+  const after = moved.running.containerd === hostPackages ? { ...moved, joining: record.joining } : moved;
   draft.update("cluster", "", { components: after });
   applySpec(draft, spec, "command");
   if (move === "begin") draft.record(name, `upgrading ${stepInWords(describeStep(record.running, after.running))}`);

@@ -7,6 +7,7 @@ import type { Statuses } from "../status/statuses.ts";
 import { repeatOnChange, type SupervisedCluster, type Worker, write } from "../supervision/worker.ts";
 import { makeMove, nextMove } from "./advance.ts";
 import { type DownloadNeeds, Downloads } from "./downloads.ts";
+import { supplyJoiningMachines } from "./joining.ts";
 
 const interval = 10_000;
 
@@ -23,6 +24,7 @@ async function advance(
   signal: AbortSignal,
 ): Promise<void> {
   const { state, statuses } = cluster;
+  await supplyJoiningMachines(cluster);
   const record = upgradeIn(state);
   if (!record) return;
   const isFetched = await downloads.ensure(record, signal);

@@ -1,41 +1,55 @@
 /** What a cluster's record means for its nodes' container runtime. */
-import { pause, preloadScript, type SuppliedImage, suppliedImage } from "../../charms/kubernetes/containerd/images.ts";
-import type { Config } from "../../model/state/entities.ts";
+import { pause, preloadScript, suppliedImage } from "../../charms/kubernetes/containerd/images.ts";
+import type { ComponentRecord, Config } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
 import type { Components } from "../../releases/components.ts";
-import { besideHostPackages, type RuntimeVersions, runtimeArtifacts } from "../../releases/containerd-facts.ts";
+import { runtimeArtifacts } from "../../releases/containerd-facts.ts";
 import { hostPackages } from "../../releases/steps.ts";
 import { networksOf } from "../../spec/rules.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { addonImageConfig, addonImages } from "./addons.ts";
+import { containerd } from "./charms.ts";
 
 /** The nodes of a cluster from the first release keep their hosts' packages until its first step. */
-export const keepsHostPackages = ({ containerd }: Components): boolean => containerd === hostPackages;
+const keepsHostPackages = (running: Components): boolean => running.containerd === hostPackages;
 
-function suppliedVersions(components: Components): RuntimeVersions {
-  return keepsHostPackages(components) ? { ...components, ...besideHostPackages } : components;
+/** Such a cluster is supplied with no runtime until a machine joins, so a newer Keelson takes it over with no download. */
+const suppliedTo = ({ running, joining }: ComponentRecord): Components | undefined =>
+  keepsHostPackages(running) ? joining : running;
+
+/** Tells whether a machine has no runtime yet, in a cluster that has none to give it. */
+export function lacksRuntime(state: State): boolean {
+  const record = state.cluster.components;
+  if (!record || suppliedTo(record)) return false;
+  const hasRuntime = (unit: string): boolean => state.bagsOf(unit).some(({ data }) => data.socket);
+  return state.unitsOf(containerd.name).some(({ name, life }) => life === "alive" && !hasRuntime(name));
 }
 
-export function runtimeConfig(spec: Spec, components: Components): Config {
-  const versions = suppliedVersions(components);
+export function runtimeConfig(spec: Spec, record: ComponentRecord): Config {
+  const supplied = suppliedTo(record);
   return {
-    version: versions.containerd,
-    "runc-version": versions.runc,
-    "cni-version": versions.cni,
-    "pause-version": versions.pause,
-    ...(keepsHostPackages(components) && { "keeps-host-packages": true }),
-    ...addonImageConfig(spec, components),
+    ...(supplied && {
+      version: supplied.containerd,
+      "runc-version": supplied.runc,
+      "cni-version": supplied.cni,
+      "pause-version": supplied.pause,
+    }),
+    ...(keepsHostPackages(record.running) && { "keeps-host-packages": true }),
+    ...addonImageConfig(spec, record.running),
   };
 }
 
 /** Returns the ids of the runtime's programs and of the images that it imports. */
-export function suppliedArtifacts(spec: Spec, components: Components): string[] {
+export function suppliedArtifacts(spec: Spec, record: ComponentRecord): string[] {
+  const supplied = suppliedTo(record);
+  if (!supplied) return [];
   return [
-    ...runtimeArtifacts(suppliedVersions(components), networksOf(spec).length === 0),
-    ...addonImages(spec, components).map(({ artifact }) => artifact),
+    ...runtimeArtifacts(supplied, networksOf(spec).length === 0),
+    ...addonImages(spec, record.running).map(({ artifact }) => artifact),
   ];
 }
 
-export function preload(spec: Spec, components: Components, pathOf: (id: string) => string): string {
-  const images: SuppliedImage[] = [suppliedImage(pause, components.pause), ...addonImages(spec, components)];
-  return preloadScript(suppliedVersions(components), images, pathOf);
+export function preload(spec: Spec, running: Components, pathOf: (id: string) => string): string | undefined {
+  if (keepsHostPackages(running)) return;
+  return preloadScript(running, [suppliedImage(pause, running.pause), ...addonImages(spec, running)], pathOf);
 }

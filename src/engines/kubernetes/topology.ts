@@ -19,7 +19,7 @@ import { type CharmEndpoint, relate } from "../relate.ts";
 import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations } from "./addons.ts";
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
-import { keepsHostPackages, runtimeConfig, suppliedArtifacts } from "./runtime.ts";
+import { runtimeConfig, suppliedArtifacts } from "./runtime.ts";
 
 const kubernetesPrograms = [
   "kube-apiserver",
@@ -79,7 +79,7 @@ function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boole
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),
     ...addonApplications(spec, running),
-    { ...builtIn(containerd), config: { ...network, ...images, ...runtimeConfig(spec, running) } },
+    { ...builtIn(containerd), config: { ...network, ...images, ...runtimeConfig(spec, record) } },
     ...pluginsOf(spec).map((plugin) => ({
       ...builtIn(plugin),
       config: { cidr: podCidr, "service-cidr": serviceCidr },
@@ -127,7 +127,6 @@ export function canOperate(state: State): boolean {
 export function expand(spec: Spec, record: ComponentRecord | undefined, hasOperators = false): Topology {
   if (!record) throw new Error(`${spec.name} has no record of its components`);
   const { running } = record;
-  const runtime = suppliedArtifacts(spec, running);
   return {
     applications: applicationsOf(spec, record, hasOperators),
     relations: relationsOf(spec),
@@ -136,9 +135,8 @@ export function expand(spec: Spec, record: ComponentRecord | undefined, hasOpera
       tokenWebhookArtifact,
       ...kubernetesPrograms.map((name) => `${name}@${running.kubernetes}`),
       ...etcdPrograms(running.etcd).map((name) => `${name}@${running.etcd}`),
-      ...(keepsHostPackages(running) ? [] : runtime),
+      ...suppliedArtifacts(spec, record),
       ...addonArtifacts(spec),
     ],
-    ...(keepsHostPackages(running) && { artifactsForNewMachines: runtime }),
   };
 }

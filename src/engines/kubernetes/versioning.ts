@@ -5,7 +5,14 @@ import { encodeVersions } from "../../releases/containerd-facts.ts";
 import { partMoved } from "../../releases/steps.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { Versioning } from "../engine.ts";
-import { componentsForNew, componentsForRestore, reviseRecord, warningForNew } from "./versions.ts";
+import { lacksRuntime } from "./runtime.ts";
+import {
+  componentsForJoining,
+  componentsForNew,
+  componentsForRestore,
+  reviseRecord,
+  warningForNew,
+} from "./versions.ts";
 
 /** Tells whether every unit of the application has published all of these values. */
 function allPublish(state: State, application: string, values: Data): boolean {
@@ -35,6 +42,8 @@ export const kubernetesVersioning: Versioning = {
   forRestore: componentsForRestore,
   warningForNew,
   revise: reviseRecord,
+  lacksRuntime,
+  forJoining: componentsForJoining,
   hasSnapshot: (state, label) => allPublish(state, "etcd", { snapshot: label }),
   hasTaken,
 };

@@ -15,7 +15,7 @@ import {
   newestMinorFrom,
   oldestMinor,
 } from "../../releases/minors.ts";
-import { raised, stepsBetween } from "../../releases/steps.ts";
+import { hostPackages, raised, stepsBetween } from "../../releases/steps.ts";
 
 export function versionProblem(version: string): string | undefined {
   if (findRelease(version)) return;
@@ -53,6 +53,13 @@ export function componentsForRestore(version: string, etcd: string | undefined, 
   // An older etcd may not read a newer one's snapshot. Upstream has every version, and packages have only one.
   if (choice.source !== "upstream") throw lacking(`etcd ${etcd}, which made this backup,`, choice);
   return { ...components, etcd };
+}
+
+/** Returns the cluster's components with the runtime that `up` has shown, or else with the source's for its minor. */
+export function componentsForJoining({ running, ahead }: ComponentRecord, choice: SourceChoice): Components {
+  const shown = ahead.find(({ containerd }) => containerd !== hostPackages);
+  const { containerd, runc, cni, pause } = shown ?? componentsForRestore(running.kubernetes, undefined, choice);
+  return { ...running, containerd, runc, cni, pause };
 }
 
 /** Tells the user of a new cluster that its release is at its end of life, why it got that one, and what to do. */
@@ -117,11 +124,11 @@ export function resolveVersion(wanted: string | undefined, standing: Standing): 
 }
 
 /** Returns the steps to a version. A cluster keeps any component that is newer than the source's. */
-function stepsTo(version: string, running: Components, choice: SourceChoice): Components[] {
+function stepsTo(version: string, { running, joining = running }: ComponentRecord, choice: SourceChoice): Components[] {
   const isOnOffer = findRelease(version)?.[choice.source] !== undefined;
   if (version === running.kubernetes && !isOnOffer) return [];
   const wanted = componentsOf(version, choice, `Or keep \`version: "${minorOf(running.kubernetes)}"\`.`);
-  return stepsBetween(running, raised(running, wanted));
+  return stepsBetween(running, raised(raised(running, joining), wanted));
 }
 
 /** No machine starts before all the programs have been fetched. A restore is bound to its snapshot's versions. */
@@ -138,7 +145,7 @@ export function reviseRecord(
   wanted: string | undefined,
   choice: SourceChoice,
 ): ComponentRecord {
-  const { running, previous, snapshot, fault } = record;
+  const { running, previous, snapshot, joining, fault } = record;
   if (hasNeverRun(state, running)) return { running: componentsForNew(wanted, choice), ahead: [] };
   const version = resolveVersion(wanted, {
     reached: running.kubernetes,
@@ -146,6 +153,6 @@ export function reviseRecord(
     // A version that could not be fetched, such as a mistyped one, must not hold up its correction.
     intended: fault ? undefined : record.ahead.at(-1)?.kubernetes,
   });
-  const ahead = stepsTo(version, running, choice);
-  return { running, previous, ahead, snapshot: previous || ahead.length > 0 ? snapshot : undefined };
+  const ahead = stepsTo(version, record, choice);
+  return { running, previous, ahead, joining, snapshot: previous || ahead.length > 0 ? snapshot : undefined };
 }

@@ -206,15 +206,6 @@ function* planRelations(draft: Draft, { relations }: Topology): Generator<Change
   }
 }
 
-function planArtifacts(draft: Draft, { artifacts, artifactsForNewMachines = [] }: Topology): void {
-  const hasNewMachine = draft.all("machine").some(({ life, node }) => life === "alive" && !node);
-  const wanted = hasNewMachine ? [...artifacts, ...artifactsForNewMachines] : artifacts;
-  for (const id of wanted) if (!draft.get("artifact", id)) draft.put("artifact", id, {});
-  // One that could not be fetched, such as a mistyped version, must not hold up its correction.
-  for (const [id, artifact] of draft.entries("artifact"))
-    if (!wasFetched(artifact) && !wanted.includes(id)) draft.delete("artifact", id);
-}
-
 export function createCluster(draft: Draft, uuid: string, spec: Spec, running?: Components): Change {
   const { name } = spec;
   const fresh = { life: "alive", createdAt: draft.now, sequences: {}, epoch: 0 } as const;
@@ -238,7 +229,10 @@ export function planChanges(draft: Draft, intent: Intent): Change[] {
     ...planApplications(draft, intent.topology),
     ...planRelations(draft, intent.topology),
   ];
-  planArtifacts(draft, intent.topology);
+  for (const id of intent.topology.artifacts) if (!draft.get("artifact", id)) draft.put("artifact", id, {});
+  // One that could not be fetched, such as a mistyped version, must not hold up its correction.
+  for (const [id, artifact] of draft.entries("artifact"))
+    if (!wasFetched(artifact) && !intent.topology.artifacts.includes(id)) draft.delete("artifact", id);
   settle(draft);
   return changes;
 }

@@ -6,8 +6,6 @@ export interface Topology {
   readonly relations: readonly Omit<Relation, "id" | "life">[];
   /** Its charms need these programs, each written as `<name>@<version>`. */
   readonly artifacts: readonly string[];
-  /** The machines that there are do without these, so they are fetched only once another is added. */
-  readonly artifactsForNewMachines?: readonly string[];
 }
 
 export function relationKey({ ends }: Pick<Relation, "ends">): string {

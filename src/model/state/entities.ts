@@ -38,6 +38,8 @@ export interface ComponentRecord {
   readonly ahead: readonly Components[];
   /** The step that is next, or under way, is behind the snapshot with this label. */
   readonly snapshot?: string;
+  /** While the other nodes keep their hosts' packages, a machine that joins gets the runtime of these. */
+  readonly joining?: Components;
   /** The programs of the steps ahead could not be fetched. */
   readonly fault?: Fault;
 }

@@ -22,6 +22,7 @@ const newest = {
   "pause-version": "3.10.2",
   "coredns-version": "1.14.6",
 };
+const kept = { "keeps-host-packages": true, "coredns-version": "1.8.4" };
 const packagedImages = ["localhost/keelson/pause:1", "localhost/keelson/coredns:1.8.4"];
 const newestImages = ["registry.k8s.io/pause:3.10.2", "registry.k8s.io/coredns/coredns:v1.14.6"];
 
@@ -95,7 +96,7 @@ async function nodeOfFirstRelease() {
   const node = new Node();
   node.files.set("/usr/lib/cni/bridge", "").set(configPath, firstConfig);
   for (const name of packagedImages) node.containerd.images.add(name);
-  const commit = await node.pass({ ...packaged, "keeps-host-packages": true });
+  const commit = await node.pass(kept);
   return { node, commit };
 }
 
@@ -186,17 +187,23 @@ describe("a node of the first release", () => {
     expect(installed.map((path) => path.split("/").at(-1))).toEqual(["node", "keelson-agent"]);
   });
 
+  test("is not restarted when the cluster gets a runtime for a machine that joins", async () => {
+    const { node } = await nodeOfFirstRelease();
+    await node.pass({ ...newest, ...kept });
+    expect([node.service.starts, [...node.containerd.pinned]]).toEqual([1, packagedImages]);
+  });
+
   test("gets a collected image back from its own copy", async () => {
     const { node } = await nodeOfFirstRelease();
     node.containerd.remove(packagedImages[0]);
-    expect((await node.pass({ ...packaged, "keeps-host-packages": true })).status.kind).toBe("active");
+    expect((await node.pass(kept)).status.kind).toBe("active");
     expect(node.containerd.imports).toEqual(["/var/lib/keelson/images/saved.tar"]);
   });
 
   test.each([unitPath, configPath])("is not moved by the loss of %s", async (path) => {
     const { node } = await nodeOfFirstRelease();
     node.files.delete(path);
-    await node.pass({ ...packaged, "keeps-host-packages": true });
+    await node.pass(kept);
     expect(node.service.command).toMatch(/^\/usr\/bin\/containerd /);
   });
 
@@ -229,7 +236,8 @@ describe("a node of the first release", () => {
 
 test("a machine that joins nodes of the first release gets the controller's runtime, and keeps it", async () => {
   const node = new Node();
-  const config = { ...packaged, "keeps-host-packages": true };
+  expect((await node.pass(kept)).status.kind).toBe("maintenance");
+  const config = { ...packaged, ...kept };
   await node.pass(config);
   node.files.delete(configPath);
   await node.pass(config);

@@ -1,7 +1,17 @@
 import { containerRuntime } from "../../../interfaces/container-runtime.ts";
 import { pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
 import { encodeVersions, type RuntimeVersions } from "../../../releases/containerd-facts.ts";
-import { active, allDone, type Charm, type Config, type Context, defineCharm, option } from "../../../sdk/index.ts";
+import { packagedVersions } from "../../../releases/releases.ts";
+import {
+  active,
+  allDone,
+  type Charm,
+  type Config,
+  type Context,
+  defineCharm,
+  maintenance,
+  option,
+} from "../../../sdk/index.ts";
 import { keepAgentPrograms } from "../../machine/agent-programs.ts";
 import { isContainer } from "../../machine/machine-facts.ts";
 import { importUserImages } from "../../machine/user-images.ts";
@@ -27,7 +37,7 @@ import { chooseInstallation, hostInstallation, type Installation, runsHostPackag
 import { keepOperatorImages } from "./operator-images.ts";
 
 const options = {
-  version: option.string("The containerd version."),
+  version: option.string("The containerd version. It is empty while every node keeps its host's own."),
   "runc-version": option.string("The runc version."),
   "cni-version": option.string("The version of the CNI plug-ins."),
   "pause-version": option.string("The version of the pause image."),
@@ -48,8 +58,8 @@ function versionsOf({ config }: RuntimeContext): RuntimeVersions {
   };
 }
 
-function imagesOf(config: Config, families: readonly ImageFamily[]): SuppliedImage[] {
-  return [pause, ...families].flatMap((family) => {
+function addonImagesOf(config: Config, families: readonly ImageFamily[]): SuppliedImage[] {
+  return families.flatMap((family) => {
     const version = String(config[versionOption(family)] ?? "");
     // The option is empty in a cluster that does not have the add-on.
     return version ? [suppliedImage(family, version)] : [];
@@ -65,13 +75,14 @@ const networkConfigsOf = ({ config }: RuntimeContext): string =>
 async function runContainerd(
   context: RuntimeContext,
   installation: Installation,
+  pauseImage: string,
   imagesFirst: readonly SuppliedImage[],
 ): Promise<void> {
   const { config, host } = context;
   const content = configText({
     format: installation.format,
     programs: installation.programs,
-    pauseImage: pause.reference(config["pause-version"]),
+    pauseImage,
     cgroupDriver: cgroupDriverOf(context),
     inContainer: isContainer(host),
     network: {
@@ -149,14 +160,16 @@ export const defineContainerd = (families: readonly ImageFamily[]): Charm =>
 
     async reconcile(context) {
       const { config, host } = context;
-      const images = imagesOf(config, families);
       const isKept = config["keeps-host-packages"] && runsHostPackages(host);
+      if (!isKept && !config.version) return maintenance("the controller is choosing this machine's runtime");
+      const pauseImage = suppliedImage(pause, isKept ? packagedVersions.pause : config["pause-version"]);
+      const images = [pauseImage, ...addonImagesOf(config, families)];
       const supplied = isKept ? [] : images;
       const [installation] = await allDone([
         isKept ? hostInstallation(host) : chooseInstallation(context, versionsOf(context)),
         allDone(supplied.map(({ artifact }) => host.artifact(artifact))),
       ]);
-      await runContainerd(context, installation, supplied);
+      await runContainerd(context, installation, pauseImage.reference, supplied);
       if (config["external-network"] && installation.programs)
         await keepExternalPlugins(context, config["cni-version"]);
       await (isKept ? keepSavedImages(host, images) : dropSavedImages(host));

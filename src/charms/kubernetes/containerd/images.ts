@@ -7,8 +7,6 @@ import { stateDirectory } from "../../machine/user-images.ts";
 import { configHeading } from "./config.ts";
 import { searchPath } from "./installation.ts";
 
-export { pauseImage };
-
 /** An add-on's image, in whichever version. */
 export interface ImageFamily {
   readonly name: string;

@@ -65,7 +65,8 @@ async function suppliedInstallation(host: Host, versions: RuntimeVersions): Prom
     programs: { shim, runc },
     cniDirectory,
     wrappers,
-    settings: { Environment: `PATH=${searchPath}`, OOMScoreAdjust: "-999" },
+    // It is ready only once it has recovered every container, which takes long on a slow or full node.
+    settings: { Environment: `PATH=${searchPath}`, OOMScoreAdjust: "-999", TimeoutStartSec: "15min" },
   };
 }
 
