@@ -105,7 +105,9 @@ test("the file turns each guard off, status says so, and a new serial ends what 
   const service = serviceOf("outside");
   await fort.apply({ ...service, spec: { ...service.spec, externalIPs: ["192.0.2.1"] } });
   const { kubeletconfig } = JSON.parse(await fort.kubectl("get", "--raw=/api/v1/nodes/workers-0/proxy/configz"));
-  expect(kubeletconfig).toMatchObject({ seccompDefault: false, podPidsLimit: -1, kubeReserved: { memory: "0" } });
+  expect(kubeletconfig).toMatchObject({ podPidsLimit: -1, kubeReserved: { memory: "0" } });
+  await fort.runPod("unconfined", "workers-0");
+  expect(await fort.inPod("unconfined", "cat", "/proc/1/status")).toMatch(/^Seccomp:\s0$/m);
   const unit = await fort.on("control-0", "cat", "/etc/systemd/system/kube-controller-manager.service");
   expect(unit.match(/--terminated-pod-gc-threshold=\d+/g)).toEqual(["--terminated-pod-gc-threshold=1000"]);
   expect(await fort.keelson("status")).toContain("the API server takes anonymous requests, as api-extra-args allows");

@@ -27,13 +27,14 @@ async function expectPrivateFiles(cluster, machine, services) {
 }
 
 async function expectHardenedKubelet(cluster, machine) {
-  expect(await flagsOf(cluster, machine, "kubelet")).not.toHaveProperty("hostname-override");
+  const flags = await flagsOf(cluster, machine, "kubelet");
+  expect(flags).not.toHaveProperty("hostname-override");
+  expect(flags["seccomp-default"]).toBe("true");
   const { kubeletconfig } = JSON.parse(await cluster.kubectl("get", `--raw=/api/v1/nodes/${machine}/proxy/configz`));
   expect(kubeletconfig).toMatchObject({
     authentication: { anonymous: { enabled: false } },
     authorization: { mode: "Webhook" },
     podPidsLimit: 16_384,
-    seccompDefault: true,
     failSwapOn: false,
     kubeReserved: { memory: expect.stringMatching(/^\d+Mi$/) },
   });

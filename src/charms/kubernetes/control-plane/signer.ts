@@ -66,7 +66,7 @@ export function createSigner(now: number): Signer {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const keyInfo = publicKey.export({ type: "spki", format: "der" });
   const keyId = createHash("sha256").update(keyInfo).digest().subarray(0, 20);
-  const commonName = `keelson signer ${keyId.toString("hex", 0, 4)}`;
+  const commonName = `keelson-signer-${keyId.toString("hex", 0, 4)}`;
   const name = sequence(setOf(sequence(objectId(oids.commonName), utf8String(commonName))));
   const algorithm = sequence(objectId(oids.ecdsaWithSha256));
   const version3 = explicit(0, integer(2));

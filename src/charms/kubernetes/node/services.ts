@@ -84,13 +84,18 @@ async function kubelet(
     kubeReserved,
     // Threads count too, so this leaves room for any ordinary workload, and still stops a fork bomb.
     podPidsLimit: 16_384,
-    seccompDefault: true,
     // A host may turn swap on at any boot, as Fedora's zram does. On cgroup v2 pods are given none of it.
     failSwapOn: false,
     ...(refusesCgroupV1(version) ? { failCgroupV1: false } : {}),
     ...(isContainer(host) ? sharedMachine : {}),
   });
-  const flags = [`--config=${settings.path}`, `--kubeconfig=${kubeconfig.path}`, `--node-ip=${host.address}`];
+  const flags = [
+    `--config=${settings.path}`,
+    `--kubeconfig=${kubeconfig.path}`,
+    `--node-ip=${host.address}`,
+    // In the configuration file this could not be turned off, since the kubelet heeds whichever of the two says true.
+    "--seccomp-default=true",
+  ];
   const service: ServiceSpec = {
     name: "kubelet",
     description: "Kubernetes node agent",
