@@ -3,6 +3,9 @@ import { defineConfig } from "vitest/config";
 /** Real clusters share two cores and one network namespace, so their files run one after another. */
 const real = { fileParallelism: false, testTimeout: 600_000, hookTimeout: 600_000 };
 
+/** Virtual machines run under emulation, which is many times slower. */
+const emulated = { ...real, testTimeout: 2_400_000, hookTimeout: 2_400_000 };
+
 /** Its imports have no extensions, which Node.js needs. */
 const server = { deps: { inline: ["@canonical/jujulib"] } };
 
@@ -25,6 +28,7 @@ export default defineConfig({
       { test: { name: "chaos", include: ["test/chaos/*.test.ts"], ...real } },
       { test: { name: "package", include: ["test/package/*.test.ts"], ...real } },
       { test: { name: "openstack", include: ["test/openstack/*.test.ts"], ...real } },
+      { test: { name: "machines", include: ["test/machines/*.test.ts"], ...emulated } },
       { test: { name: "slow", include: ["test/slow/*.test.ts"], server, ...real } },
     ],
   },
