@@ -20,7 +20,7 @@ import { importUserImages } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
 import { holdingsOf } from "./holdings.ts";
 import { awaitDrain, keepHostNetwork, pidPath } from "./host-network.ts";
-import { prepareStartHook } from "./start-hook.ts";
+import { keepDropIn, prepareStartHook } from "./start-hook.ts";
 
 export const dockerData = `${runtimeData}/docker`;
 export const dockerSocket = "/var/run/docker.sock";
@@ -117,6 +117,7 @@ export const docker = defineCharm({
     };
     const api = ownDaemon(host);
     if (host.read(configPath) === undefined) await prepareStartHook(host);
+    else await keepDropIn(host);
     const setback = await attempt(() => host.service(service));
     if (setback && !(await isBackOnOldSettings(setback, api))) throw setback;
 

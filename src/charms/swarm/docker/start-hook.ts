@@ -7,7 +7,11 @@ export const dropInPath = `${dropInDirectory}/keelson-swarm.conf`;
 /** This file is written after systemd has the drop-in, so its absence says that a reload is owed. */
 export const hookPath = "/etc/keelson/docker/before-start.sh";
 
-const dropIn = { path: dropInPath, content: `[Service]\nExecStartPre=-/bin/sh ${hookPath}\n` };
+/**
+ * dockerd is ready only once it has restored every container. On a slow machine systemd's usual 90 seconds would kill it
+ * before that, at each try.
+ */
+const dropIn = { path: dropInPath, content: `[Service]\nExecStartPre=-/bin/sh ${hookPath}\nTimeoutStartSec=15min\n` };
 
 /** Before Docker's first start systemd needs no reload, which is slow, to read a drop-in. */
 export async function prepareStartHook(host: Host): Promise<void> {
@@ -15,7 +19,13 @@ export async function prepareStartHook(host: Host): Promise<void> {
   await host.file({ path: hookPath, content: "" });
 }
 
-export async function setStartHook(host: Host, script: string): Promise<void> {
+/** This leaves the script as it is, and restarts nothing. */
+export async function keepDropIn(host: Host): Promise<void> {
   if ((await host.file(dropIn)) || host.read(hookPath) === undefined) await host.run(["systemctl", "daemon-reload"]);
+  if (host.read(hookPath) === undefined) await host.file({ path: hookPath, content: "" });
+}
+
+export async function setStartHook(host: Host, script: string): Promise<void> {
+  await keepDropIn(host);
   await host.file({ path: hookPath, content: script });
 }
