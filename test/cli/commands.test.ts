@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { parse } from "yaml";
 import { createProgram } from "../../src/cli/program/program.ts";
+import { newestRelease } from "../support/releases.ts";
 import { repository, Site } from "../support/site.ts";
 
 const example = join(repository, "examples/kubernetes.yaml");
@@ -65,6 +66,17 @@ test("the commands with bundles of their own print YAML and help", async () => {
   expect(parse((await site.try("validate", example, "--format=yaml")).stdout).name).toBe("demo");
   for (const name of ["status", "validate"])
     expect((await site.try(name, "--help")).stdout).toContain(`$ keelson ${name} `);
+});
+
+test("versions lists the releases and marks the default, and starts no controller", async () => {
+  const { source, releases } = await site.json("versions");
+  expect(source.source).toBe("upstream");
+  expect(releases[0]).toMatchObject({ default: true, available: true, components: newestRelease.upstream });
+  const [heading, first] = (await site.run("versions")).split("\n");
+  expect(heading).toMatch(/^KUBERNETES +END OF LIFE +ETCD/);
+  expect(first.split(/ +/)).toEqual(expect.arrayContaining([newestRelease.upstream.kubernetes, "default"]));
+  expect(await site.try("versions", "demo")).toMatchObject({ code: 2, stderr: expect.stringContaining("not found") });
+  expect(existsSync(site.home)).toBe(false);
 });
 
 test("exec keeps 255 for its own failures", async () => {

@@ -174,6 +174,16 @@ describe("a cluster of the first release", () => {
     expect(world.machines.get("workers-2").system.systemd.running("containerd").starts).toBe(1);
   });
 
+  test("chooses a joining machine's runtime again if the first choice could not be fetched", async () => {
+    await startWith(firstRelease);
+    withhold(/^containerd@2/);
+    await world.change("Clusters.Scale", { cluster, group: "workers", count: 3 });
+    await world.until(({ state }) => state === "failed", 60_000);
+    useSource(packages);
+    await world.up(specOf("1.34", { count: 3 }));
+    expect(versionsOf("containerd")).toEqual(["1.7.24"]);
+  });
+
   test("never takes a machine that has joined back to an older runtime, whatever the source is later", async () => {
     await startWith(firstRelease);
     await world.change("Clusters.Scale", { cluster, group: "workers", count: 3 });

@@ -145,7 +145,10 @@ export function reviseRecord(
   wanted: string | undefined,
   choice: SourceChoice,
 ): ComponentRecord {
-  const { running, previous, snapshot, joining, fault } = record;
+  const { running, previous, snapshot, fault } = record;
+  // No machine runs a runtime that was never fetched, so it can be chosen again, from the source as that is now.
+  const isJoined = wasFetched(state.get("artifact", `containerd@${record.joining?.containerd}`));
+  const joining = isJoined ? record.joining : undefined;
   if (hasNeverRun(state, running)) return { running: componentsForNew(wanted, choice), ahead: [] };
   const version = resolveVersion(wanted, {
     reached: running.kubernetes,
@@ -153,6 +156,6 @@ export function reviseRecord(
     // A version that could not be fetched, such as a mistyped one, must not hold up its correction.
     intended: fault ? undefined : record.ahead.at(-1)?.kubernetes,
   });
-  const ahead = stepsTo(version, record, choice);
+  const ahead = stepsTo(version, { ...record, joining }, choice);
   return { running, previous, ahead, joining, snapshot: previous || ahead.length > 0 ? snapshot : undefined };
 }
