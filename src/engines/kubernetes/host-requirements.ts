@@ -94,7 +94,7 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
       killLeftovers("containerd"),
       "unmount_under /run/netns/cni-; rm -f /run/netns/cni-*",
       `unmount_under ${probeDirectory}/`,
-      "for path in /run/containerd/*/k8s.io /run/containerd/io.containerd.grpc.v1.cri; do erase $path; done",
+      "for path in /run/containerd/*/k8s.io /run/containerd/io.containerd.grpc.v1.cri /run/containerd/*mount-manager*; do erase $path; done",
       removeCopies,
       "systemctl stop kubepods.slice 2>/dev/null || true",
       "find /sys/fs/cgroup/kubepods /sys/fs/cgroup/*/kubepods -depth -type d -delete 2>/dev/null || true",

@@ -115,13 +115,16 @@ async function runContainerd(
 }
 
 /** Imports the users' archives, and returns the names of those of their images that are for this node's architecture. */
-async function keepUserImages(context: RuntimeContext, pinned: ReadonlySet<string>): Promise<string[]> {
+async function keepUserImages(context: RuntimeContext): Promise<string[]> {
   const { cluster, host } = context;
   const present = await importUserImages(context, {
     list: () => listImages(host),
     importCommand: (archive) => [...importCommand, archive],
   });
   const names = new Set(cluster.images.flatMap((image) => image.names).filter((name) => present.has(name)));
+  if (names.size === 0) return [];
+  // In containerd 2 an import takes away the labels that the name had, so this must come after it.
+  const pinned = await listPinned(host);
   for (const name of names) if (!pinned.has(name)) await pin(host, name);
   return [...names];
 }
@@ -136,7 +139,7 @@ async function keepImages(
   await importMissing(host, images, pinned);
   const { "operator-image": operator, "base-image": base } = config;
   const operatorAgent = operator && (await keepOperatorImages(host, pinned, { operator, base }));
-  const loaded = await keepUserImages(context, pinned);
+  const loaded = await keepUserImages(context);
   const wanted = [...images.map(({ reference }) => reference), operator, base, ...loaded];
   for (const name of pinned) if (!wanted.includes(name)) await unpin(host, name);
   return { operatorAgent };

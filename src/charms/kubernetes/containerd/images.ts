@@ -32,7 +32,9 @@ export function suppliedImage(family: ImageFamily, version: string): SuppliedIma
 export const versionOption = ({ name }: ImageFamily): string => `${name}-version`;
 
 const inNamespace = ["--namespace=k8s.io", "images"] as const;
-const ctrImages = ["env", `PATH=${searchPath}`, "ctr", ...inNamespace] as const;
+/** On a host with cgroup v1, `ctr` would put a warning about that ahead of every error. */
+const environment = [`PATH=${searchPath}`, "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=true"];
+const ctrImages = ["env", ...environment, "ctr", ...inNamespace] as const;
 /** This command reads the archive that is named next, or standard input for `-`. */
 export const importCommand = [...ctrImages, "import"] as const;
 const importTimeout = 600_000;
