@@ -88,9 +88,8 @@ test("the routes that systemd-networkd removes come back with no agent", async (
   expect(routes).toContain(" via ");
 
   await shell("systemctl stop keelson-agent");
-  const seen = await shell(
-    "ip monitor route >/tmp/seen & sleep 1; networkctl reconfigure eth0; timeout 60 sh -c 'until grep -q \"^Deleted.*proto 201\" /tmp/seen; do sleep 0.2; done'; kill $!; cat /tmp/seen",
-  );
-  expect(seen).toMatch(/^Deleted .* proto 201/m);
+  // Nothing puts this route back, so its loss shows that networkd has been through them.
+  await shell("ip route add 192.0.2.0/24 dev eth0 proto 199; networkctl reconfigure eth0");
+  await eventually(async () => expect(await shell("ip route show proto 199")).toBe(""));
   await eventually(async () => expect(await shell("ip route show proto 201")).toBe(routes));
 });
