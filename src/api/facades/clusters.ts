@@ -105,10 +105,11 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     const level = call.levelOn(uuid);
     const { namespace } = engineOf(spec).clientAccess(spec, name, level ?? "read");
     await controller.statuses.awaitAgents(state);
-    const isHealthy = (unit: string): boolean =>
-      state.get("report", unit)?.healthy === true &&
-      controller.agents.presenceOf(state.cluster.uuid, state.require("unit", unit).machine).connected;
-    const servers = serversOf(state, isHealthy);
+    const servers = serversOf(
+      state,
+      (unit) => state.get("report", unit)?.healthy === true,
+      (machine) => controller.agents.presenceOf(uuid, machine).connected,
+    );
     if (servers.length === 0)
       throw new KeelsonError("failed", `${cluster} has no control plane yet`, `See \`keelson why ${cluster}\`.`);
     const certificate = await issueToUser(controller, state, name, publicKey);

@@ -3,7 +3,7 @@ import { byName } from "../../basics/names.ts";
 import { requireEngine } from "../../engines/index.ts";
 import { denied, ownUnit } from "../../model/commits/commit.ts";
 import { commonNameOf, owner } from "../../model/state/access-list.ts";
-import type { Authority } from "../../model/state/entities.ts";
+import type { Authority, Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { copyAccessList, type EnforceNeeds, enforceAccessList } from "./access-lists.ts";
@@ -46,15 +46,26 @@ export async function signForUnit(
   return { certificate, ca: authority.certificate };
 }
 
-/** Where users reach the API: through a balancer if there is one, and else at each server, the healthy first. */
-export function serversOf(state: State, isHealthy: (unit: string) => boolean): { name: string; url: string }[] {
+/**
+ * Users reach the API through a balancer if there is one, and else at each server. The healthy come first, and those whose
+ * machines are away last: such a one's last report may be healthy, while the others are still electing its successor.
+ */
+export function serversOf(
+  state: State,
+  isHealthy: (unit: string) => boolean,
+  isConnected: (machine: string) => boolean = () => true,
+): { name: string; url: string }[] {
+  const rankOf = (unit: Unit): number => {
+    if (state.get("machine", unit.machine)?.poweredOff || !isConnected(unit.machine)) return 2;
+    return isHealthy(unit.name) ? 0 : 1;
+  };
   const { name, spec } = state.cluster;
   const access = requireEngine(spec).clientAccess(spec, "");
   const urlOf = (host: string, port = access.port): string => `${access.scheme}://${host}:${port}`;
   const nodes = state
     .unitsOf(access.application)
     .filter(({ life }) => life === "alive")
-    .sort((a, b) => Number(isHealthy(b.name)) - Number(isHealthy(a.name)) || byName(a.name, b.name))
+    .sort((a, b) => rankOf(a) - rankOf(b) || byName(a.name, b.name))
     .flatMap(({ machine }) => {
       const node = state.get("machine", machine)?.node;
       return node ? [{ ...node, machine, url: urlOf(node.publicAddress ?? node.address) }] : [];
