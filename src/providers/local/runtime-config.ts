@@ -1,5 +1,6 @@
 /** The OCI configuration of a local machine. It guards the machine outside against accidents, not against attacks. */
 import { machinePaths, searchPath } from "../../host/paths.ts";
+import { cgroupPathOf } from "./cgroups.ts";
 
 /** The kubelet insists on these, and they belong to the machine outside. It is shown files that hold them already. */
 const kubeletSysctls = {
@@ -95,8 +96,7 @@ export function runtimeConfig(id: string, hostname: string, blobs: string): obje
     ],
     linux: {
       namespaces: ["pid", "ipc", "uts", "mount", "cgroup", "network"].map((type) => ({ type })),
-      // It is relative, so the machine is inside the controller's cgroup on cgroup v1, and beside that on v2.
-      cgroupsPath: id,
+      cgroupsPath: cgroupPathOf(id),
       rootfsPropagation: "rprivate",
       // Docker grants the console to each of its containers, and cannot grant what the machine lacks.
       resources: {

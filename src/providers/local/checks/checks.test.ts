@@ -1,7 +1,7 @@
 /** These only judge. Real packets are sent in test/slow/firewalls.test.ts, in a network namespace. */
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkInotify, sendsPackets } from "./checks.ts";
+import { checkCgroups, checkInotify, sendsPackets } from "./checks.ts";
 import { firewallVerdict } from "./firewall-verdict.ts";
 import { iptablesFilters, nftFilters } from "./host-firewalls.ts";
 
@@ -84,4 +84,9 @@ test("`fetch` and `plan` send no packets, and `up` and `doctor` may", () => {
 test("the kernel's default of 128 inotify instances is too few", () => {
   expect(checkInotify(128)).toMatchObject({ result: "warning", hint: expect.stringContaining("instances=512") });
   expect(checkInotify(512).result).toBe("ok");
+});
+
+test("cgroup v2 passes only with its memory controller", () => {
+  expect(checkCgroups(["cpu", "memory", "pids"])).toMatchObject({ message: "cgroup v2" });
+  expect(checkCgroups(["cpuset", "cpu", "io", "pids"])).toMatchObject({ hint: "Boot with cgroup_enable=memory." });
 });

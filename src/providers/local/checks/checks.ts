@@ -13,6 +13,7 @@ import { type Family, familyOf, installHint } from "../../distribution.ts";
 import { kernelInspection, kernelProblems, parseKernel } from "../../kernel.ts";
 import { isFatal, ok, problem } from "../../preflight.ts";
 import type { CheckOptions, Finding, Proposal } from "../../provider.ts";
+import { unifiedControllers } from "../cgroups.ts";
 import { bridgeFilterIsLoaded, forwardingIsOn } from "../firewall.ts";
 import { imagePath } from "../image.ts";
 import { hostNumbers, linkPrefix, routedRanges } from "../network.ts";
@@ -74,9 +75,10 @@ function checkDisk(home: string): Finding {
     : ok("disk", `${free} free for ${home}`);
 }
 
-function checkCgroups(): Finding {
-  if (existsSync("/sys/fs/cgroup/cgroup.controllers")) return ok("cgroups", "cgroup v2");
-  if (existsSync("/sys/fs/cgroup/memory")) return ok("cgroups", "cgroup v1");
+/** Raspberry Pi OS, for one, has cgroup v2 with the memory controller turned off. */
+export function checkCgroups(controllers: readonly string[] | undefined): Finding {
+  if (controllers?.includes("memory")) return ok("cgroups", "cgroup v2");
+  if (!controllers && existsSync("/sys/fs/cgroup/memory")) return ok("cgroups", "cgroup v1");
   return problem(
     "cgroups",
     "error",
@@ -170,7 +172,7 @@ export async function checkMachine(
   const findings = [
     checkRoot(isRoot),
     checkPrograms(cache, family),
-    checkCgroups(),
+    checkCgroups(unifiedControllers()),
     ...(await checkKernel(family, spec)),
   ];
   if (mayProbe && !findings.some(isFatal)) findings.push(...(await checkFirewall(proposal, thorough)));
