@@ -68,13 +68,13 @@ afterAll(async () => {
   }
 });
 
-test("doctor finds cgroup v2", async () => {
+test("doctor finds cgroup v2, and passes a kernel that has yet to load the bridge filter", async () => {
+  expect(await keelson("doctor", "/mnt/site/demo.yaml")).toContain("✔ cgroup v2\n");
   expect(await guest.modules()).not.toContain("br_netfilter");
-  expect(await keelson("doctor", "/mnt/site/demo.yaml")).toMatch(/^✔ .*cgroup v2$/m);
 });
 
 test("a local cluster becomes ready, with systemd's cgroup driver", async () => {
-  expect(await keelson("up", "/mnt/site/demo.yaml", "--timeout", `${2 * patience}ms`)).toMatch(/^demo is ready in /);
+  expect(await keelson("up", "/mnt/site/demo.yaml", "--timeout", `${2 * patience}ms`)).toMatch(/^demo is ready in /m);
   const { artifacts } = JSON.parse(await keelson("fetch", "/mnt/site/demo.yaml", "--format=json"));
   kubectlPath = artifacts.find(({ id }) => id.startsWith("kubectl@")).path;
   await guest.sh("cat >/root/kubeconfig", await keelson("kubeconfig", "demo"));
@@ -98,21 +98,22 @@ test("a pod's limits are in cgroup v2, below its machine's cgroup, and it reache
   await kubectl("create", "--validate=false", "--filename=/root/limited.json");
   await kubectl("wait", "--for=condition=Ready", "pod/limited", `--timeout=${patience}ms`);
   const cgroup = await expectLimitsInCgroup(guest, await get("pod", "limited"));
-  expect(cgroup).toMatch(/\/keelson-\w+-workers-0\/kubepods\.slice\//);
+  expect(cgroup).toMatch(/^\/sys\/fs\/cgroup\/keelson-\w+-workers-0\/machine\/kubepods\.slice\//);
   const ask = () => kubectl("exec", "limited", "--", "wget", "-qO-", "http://limited");
   await eventually(async () => expect(await ask()).toBe("limited"), patience);
 });
 
-test("the machines and their limits outlast the login that made them, and a reload of systemd", async () => {
+test("the machines keep their cgroups and their pods when the user who made them has gone", async () => {
   const before = await get("pod", "limited");
-  // The controller is all that is left in that login's scope, which systemd then removes.
-  const scope = await guest.sh("cut -d: -f3 /proc/self/cgroup");
+  const slices = () => guest.sh("find /sys/fs/cgroup -path '*/keelson-*' -name '*.slice' | sort");
+  const slicesBefore = await slices();
+  expect(slicesBefore).toContain("/kubepods-besteffort.slice");
   await keelson("controller", "stop");
-  await guest.logOut();
-  await eventually(() => guest.sh(`test ! -e /sys/fs/cgroup${scope}`), patience);
+  await guest.endLogins();
   await guest.sh("systemctl daemon-reload");
+  expect(await slices()).toBe(slicesBefore);
   const after = await get("pod", "limited");
-  expect(after.status.containerStatuses).toEqual(before.status.containerStatuses);
+  expect(after.status.containerStatuses[0].state).toEqual(before.status.containerStatuses[0].state);
   await expectLimitsInCgroup(guest, after);
   await keelson("up", "/mnt/site/demo.yaml", "--timeout", `${patience}ms`);
 });

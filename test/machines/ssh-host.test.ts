@@ -106,7 +106,8 @@ test("a pod is confined by AppArmor and seccomp, and its limits are in cgroup v2
   const confinement = await cluster.inPod("limited", "cat", "/proc/1/attr/current", "/proc/1/status");
   expect(confinement).toMatch(/^cri-containerd\.apparmor\.d \(enforce\).*^Seccomp:\t2$/ms);
   await cluster.kubectl("wait", "--for=jsonpath={.status.phase}=Failed", "pod/greedy", `--timeout=${patience}ms`);
-  expect((await cluster.get("pod", "greedy")).status.containerStatuses[0].state.terminated.reason).toBe("OOMKilled");
+  expect((await cluster.get("pod", "greedy")).status.containerStatuses[0].state.terminated.exitCode).toBe(137);
+  expect(await guest.sh("dmesg")).toMatch(/Memory cgroup out of memory: Killed process \d+ \(sh\)/);
   await cluster.kubectl("delete", "pod", "limited", "greedy", "out-client");
 });
 

@@ -37,13 +37,14 @@ mkdir result
 mv package/usr/bin/linux.uml package/usr/lib/uml/modules result
 "$MODULE_BUILDER" linux_*.orig.tar.xz "$PWD/package/usr/share/doc/user-mode-linux/config.gz" "$PWD/$(echo result/modules/*)/updates"`;
 
-/** It has what a stock server has: udev, AppArmor, systemd-networkd, and a resolver on its loopback. */
-const diskScript = `find root/etc/systemd/system -lname /dev/null -delete
+/** It has what a stock server has: udev, AppArmor, login sessions, systemd-networkd, and a resolver on its loopback. */
+const diskScript = `packages="udev apparmor libpam-systemd systemd-resolved"
+find root/etc/systemd/system -lname /dev/null -delete
 rm root/etc/systemd/system.conf.d/keelson.conf root/etc/systemd/journald.conf.d/keelson.conf
 inside apt-get -qq update --error-on=any
-inside apt-get -qq install --download-only --no-install-recommends udev apparmor systemd-resolved
+inside apt-get -qq install --download-only --no-install-recommends $packages
 umount root/etc/hosts root/etc/resolv.conf
-inside apt-get -qq install --no-install-recommends -o Dpkg::Options::=--force-unsafe-io udev apparmor systemd-resolved
+inside apt-get -qq install --no-install-recommends -o Dpkg::Options::=--force-unsafe-io $packages
 inside systemctl enable systemd-networkd
 inside systemctl mask getty.target timers.target
 inside apt-get clean

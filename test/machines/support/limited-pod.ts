@@ -5,7 +5,7 @@ const mebibyte = 2 ** 20;
 
 export function limitedPod(name, node) {
   const spec = serverPodSpec({ nodeSelector: { "kubernetes.io/hostname": node } });
-  spec.containers[0].resources = { limits: { memory: "48Mi", cpu: "500m" } };
+  spec.containers[0].resources = { limits: { memory: "48Mi", cpu: "200m" } };
   return { apiVersion: "v1", kind: "Pod", metadata: { name }, spec };
 }
 
@@ -16,7 +16,7 @@ export async function expectLimitsInCgroup(guest, { metadata, status }) {
   const cgroup = await guest.sh(`find /sys/fs/cgroup -path '*/kubepods.slice/${slice}/${scope}'`);
   expect(cgroup).toMatch(/^\S+\.scope$/);
   const limits = await guest.sh(`cd ${cgroup}; stat --file-system --format=%T .; cat memory.max ../memory.max cpu.max`);
-  expect(limits.split("\n")).toEqual(["cgroup2fs", `${48 * mebibyte}`, `${48 * mebibyte}`, "50000 100000"]);
+  expect(limits.split("\n")).toEqual(["cgroup2fs", `${48 * mebibyte}`, `${48 * mebibyte}`, "20000 100000"]);
   return cgroup;
 }
 

@@ -131,7 +131,7 @@ export class VirtualMachine {
   /** Cuts its power. */
   async powerOff() {
     if (this.kernel?.kill("SIGKILL")) await once(this.kernel, "exit");
-    await this.logOut();
+    await start(["ssh", "-F/dev/null", "-Sssh", "-Oexit", this.address], { cwd: this.directory }).ended;
     await start(["ip", "link", "delete", this.tap]).ended;
   }
 
@@ -162,8 +162,12 @@ export class VirtualMachine {
     return (await succeed(command, { cwd: this.directory, input })).trim();
   }
 
-  async logOut() {
-    await start(["ssh", "-F/dev/null", "-Sssh", "-Oexit", this.address], { cwd: this.directory }).ended;
+  /** Stops root's slice, as systemd does a while after the last logout. */
+  async endLogins() {
+    const invocation = () => this.sh("systemctl show --value --property=InvocationID user-0.slice");
+    const before = await invocation();
+    await this.sh("systemd-run --on-active=1 --timer-property=AccuracySec=1ms systemctl stop user-0.slice");
+    await eventually(async () => expect(await invocation()).not.toBe(before), patience);
   }
 
   async modules() {
