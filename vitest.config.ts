@@ -16,7 +16,10 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["{src,examples,web}/**/*.test.ts", "test/{cli,api,examples,mirror,store,simulation}/**/*.test.ts"],
+          include: [
+            "{src,examples,web}/**/*.test.ts",
+            "test/{cli,api,conformance,examples,mirror,store,simulation}/**/*.test.ts",
+          ],
           testTimeout: 120_000,
           hookTimeout: 60_000,
           isolate: false,

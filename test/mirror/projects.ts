@@ -31,7 +31,7 @@ function kubernetes(version) {
   };
 }
 
-/** These go by the version of Kubernetes, though ginkgo and agnhost report versions of their own. */
+/** These go by the version of Kubernetes, though some report versions of their own. */
 function conformance(version) {
   return {
     modules: { "k8s.io/kubernetes": version },
@@ -40,6 +40,8 @@ function conformance(version) {
       { name: "agnhost", package: "k8s.io/kubernetes/test/images/agnhost" },
       { name: "ginkgo", package: "github.com/onsi/ginkgo/v2/ginkgo" },
       { name: "e2e.test", package: "k8s.io/kubernetes/test/e2e", isTest: true, versionArguments: ["--version"] },
+      { name: "nonewprivs", package: "k8s.io/kubernetes/test/images/nonewprivs" },
+      { name: "sample-apiserver", package: "k8s.io/sample-apiserver" },
     ],
   };
 }
