@@ -83,6 +83,7 @@ test("the routes that systemd-networkd removes come back with no agent", async (
   ).split("\n");
   const network = `[Match]\\nName=eth0\\n[Network]\\nAddress=${address}\\nGateway=${gateway}\\n`;
   await shell(`printf '${network}' >/etc/systemd/network/eth0.network; systemctl start systemd-networkd`);
+  await eventually(async () => expect(await shell("networkctl list eth0")).toMatch(/routable\s+configur/));
   await cluster.up();
   const routes = await shell("ip route show proto 201");
   expect(routes).toContain(" via ");

@@ -58,7 +58,9 @@ export class Runc {
   /** The command goes through a shell that only looks it up, so that one that is missing ends with 127 as it would over SSH. */
   exec(id: string, command: readonly string[]): ChildProcessWithoutNullStreams {
     const [program = "", ...args] = this.runc;
-    return spawn(program, [...args, "exec", id, "/bin/sh", "-c", 'exec "$@"', "keelson exec", ...command]);
+    // The command would inherit the controller's umask, and make files that only root can read.
+    const script = 'umask 022; exec "$@"';
+    return spawn(program, [...args, "exec", id, "/bin/sh", "-c", script, "keelson exec", ...command]);
   }
 }
 
