@@ -15,8 +15,10 @@ import {
 } from "node:fs";
 import { createServer } from "node:http";
 import { basename, dirname, join } from "node:path";
+import { imagePath } from "../../src/providers/local/image.ts";
 import { Runc, sweepCgroups } from "../../src/providers/local/runc.ts";
 import { runtimeConfig } from "../../src/providers/local/runtime-config.ts";
+import { cacheDirectory } from "../../src/system/home.ts";
 import { hostImage, packageDirectory } from "./host-image.ts";
 import { eventually, start, succeed } from "./site.ts";
 
@@ -162,12 +164,14 @@ export class TestHost {
     return this.firewall("list ruleset");
   }
 
-  /** From outside, as the host may have no nft. */
+  /**
+   * This runs outside the host, which may have no nft. It takes the machine image's nft, which is as new as the host's,
+   * because an older one crashes on the sets that a newer one has made.
+   */
   async firewall(script) {
     const { pid } = await this.lan.runc.state(this.id);
-    return succeed(["nsenter", `--target=${pid}`, "--net", "nft", "--stateless", "--file", "-"], {
-      input: `${script}\n`,
-    });
+    const nft = ["chroot", imagePath(cacheDirectory()), "nft", "--stateless"];
+    return succeed(["nsenter", `--target=${pid}`, "--net", ...nft, script]);
   }
 }
 
