@@ -6,18 +6,27 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { DownloadSite, membersOf, otherArchitecture, ownArchitecture } from "../../../test/support/download-site.ts";
 import { sha256 } from "../../system/digest.ts";
+import { findProgram } from "../../system/files.ts";
 import { debianAnswers, projectVersionOf } from "./debian.ts";
+
+const missing = ["apt-get", "dpkg-deb", "gpg", "gpg-agent", "gpgconf"].filter((name) => !findProgram(name));
+const lack = `this machine has no ${missing.join(", ")}`;
+const isSkipped = missing.length > 0 && !process.env.CI;
+const testWithApt = test.skipIf(isSkipped);
+if (isSkipped) console.warn(`Skipping the tests of Debian's packages, since ${lack}.`);
 
 const gpgHome = mkdtempSync(join(tmpdir(), "keelson-gpg-"));
 const gpg = (words, input) => execFileSync("gpg", ["--homedir", gpgHome, "--batch", "--quiet", ...words], { input });
 
 beforeAll(() => {
+  if (isSkipped) return;
+  if (missing.length > 0) throw new Error(`CI must run the tests of Debian's packages, and ${lack}`);
   for (const name of ["archive", "stranger"])
     gpg(["--passphrase", "", "--quick-generate-key", name, "ed25519", "sign"]);
 });
 
 afterAll(() => {
-  execFileSync("gpgconf", ["--homedir", gpgHome, "--kill", "gpg-agent"]);
+  if (missing.length === 0) execFileSync("gpgconf", ["--homedir", gpgHome, "--kill", "gpg-agent"]);
   rmSync(gpgHome, { recursive: true, force: true });
   vi.unstubAllEnvs();
 });
@@ -61,7 +70,7 @@ async function archiveOf(packages, { updates = [], signer = "archive", hostConfi
   return { site, apt: { aptGet: "apt-get", archive } };
 }
 
-test("programs come out of their packages, with security updates, whichever source is chosen", async () => {
+testWithApt("programs come out of their packages, with security updates, whichever source is chosen", async () => {
   const server = { name: "etcd-server", version: "3.5.16-4", files: { "usr/bin/etcd": "a", "usr/bin/etcdutl": "b" } };
   const client = { name: "etcd-client", version: "3.5.16-4", files: { "usr/bin/etcdctl": "c" } };
   const mended = { ...runc, version: "1.1.15+ds1-2+deb13u1", files: { "usr/sbin/runc": "mended" } };
@@ -72,7 +81,7 @@ test("programs come out of their packages, with security updates, whichever sour
   expect(readdirSync(join(site.cache, "downloads"))).toEqual([]);
 });
 
-test("the pause image is built from catatonit, for the architecture that is asked for", async () => {
+testWithApt("the pause image is built from catatonit, for the architecture that is asked for", async () => {
   const catatonit = { name: "catatonit", version: "0.2.1-2+b14", files: { "usr/bin/catatonit": "ours" } };
   const theirs = { ...catatonit, architecture: otherArchitecture, files: { "usr/bin/catatonit": "theirs" } };
   const { site, apt } = await archiveOf([catatonit, theirs]);
@@ -87,7 +96,7 @@ test("the pause image is built from catatonit, for the architecture that is aske
   expect(String((await membersOf(members.get(Layers[0]))).get("catatonit"))).toBe("theirs");
 });
 
-test.each([
+testWithApt.each([
   ["has another version", [{ ...runc, version: "1.1.16+ds1-1" }], "Debian has runc 1.1.16+ds1-1, and not 1.1.15"],
   ["has only a candidate for it", [{ ...runc, version: "1.1.15~rc1-1" }], "and not 1.1.15"],
   ["keeps the program elsewhere", [{ ...runc, files: { "usr/bin/runc": "" } }], "does not hold /usr/sbin/runc"],
@@ -100,7 +109,7 @@ test.each([
 
 const trusting = () => 'Acquire::AllowInsecureRepositories "true";\nAPT::Get::AllowUnauthenticated "true";\n';
 
-test.each([
+testWithApt.each([
   ["a stranger has signed", "stranger"],
   ["nobody has signed", ""],
 ])("an archive that %s is refused, even where the host's apt would take it", async (_, signer) => {
@@ -110,20 +119,20 @@ test.each([
   expect(await debianAnswers(apt)).toBe(false);
 });
 
-test("a package that is not the one in the signed index is refused", async () => {
+testWithApt("a package that is not the one in the signed index is refused", async () => {
   const { site, apt } = await archiveOf([runc]);
   site.files[`/main/pool/runc_${ownArchitecture}.deb`][100] ^= 1;
   await expect(site.fetch(["runc@1.1.15"], { apt })).rejects.toThrow("`apt-get download` exited");
   expect(site.stored()).toEqual([]);
 });
 
-test("the host's hooks and its choice of release have no say", async () => {
+testWithApt("the host's hooks and its choice of release have no say", async () => {
   const hostConfiguration = () => 'APT::Update::Pre-Invoke {"false";};\nAPT::Default-Release "elsewhere";\n';
   const { site, apt } = await archiveOf([runc], { hostConfiguration });
   expect(await site.fetchText(["runc@1.1.15"], { apt })).toEqual(["runc"]);
 });
 
-test("whether the archive answers is found out without its lists of packages", async () => {
+testWithApt("whether the archive answers is found out without its lists of packages", async () => {
   const { site, apt } = await archiveOf([runc]);
   expect(await debianAnswers(apt)).toBe(true);
   expect(site.requests.filter(({ url }) => !url.endsWith("/InRelease"))).toEqual([]);
