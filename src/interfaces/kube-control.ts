@@ -28,7 +28,7 @@ const provider: EndpointDefinition<KubeControlProvider> = {
 const requirer: EndpointDefinition<KubeControlRequirer> = {
   interface: "kube-control",
   role: "requirer",
-  shares: ["labels", "taints", "cloud"],
+  shares: ["labels", "taints", "cloud", "max-unavailable"],
   bind: (endpoint) => new KubeControlRequirer(endpoint),
   flags: (control) =>
     spell(control.name, control.connected, {

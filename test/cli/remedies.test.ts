@@ -51,7 +51,9 @@ test.each(["kubernetes", "swarm"])("an option that %s works out leads only to a 
   expect(fields).toContain("network.podCidr");
   for (const field of fields)
     expect(
-      field.split(".").reduce((section, key) => section?.properties?.[key], schema),
+      field
+        .split(".")
+        .reduce((section, key) => (key === "*" ? section?.additionalProperties : section?.properties?.[key]), schema),
       field,
     ).toBeDefined();
 });

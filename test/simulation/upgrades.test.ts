@@ -338,17 +338,61 @@ describe("a step", () => {
     expect([versionsOf("kube-scheduler"), versionsOf("kubelet")]).toEqual([["1.37.2"], ["1.37.2"]]);
   });
 
-  test("to the next patch also mends a cluster that was never ready", async () => {
+  async function failToStart(version) {
     const { start } = world.provider;
     world.provider.start = async (handle, machine, agent) => {
       const made = await start(handle, machine, agent);
-      world.machines.get(machine.name).crashOn(sha256("kube-scheduler@1.37.1").slice(0, 16));
+      world.machines.get(machine.name).crashOn(sha256(`kube-scheduler@${version}`).slice(0, 16));
       return made;
     };
-    await apply(specOf("1.37.1"));
+    await apply(specOf(version));
     await world.until(({ state }) => state === "failed", 600_000);
+  }
+
+  test("to the next patch also mends a cluster that was never ready", async () => {
+    await failToStart("1.37.1");
     await world.up(specOf("1.37.2"));
     expect(versionsOf("kube-scheduler")).toEqual(["1.37.2"]);
+  });
+
+  test.each([
+    [1, 1],
+    ["50%", 2],
+  ])("with maxUnavailable %j drains %i at once, though every node is reported unhealthy", async (limit, expected) => {
+    const workers = { count: 4, maxUnavailable: limit };
+    await world.up(specOf("1.37.1", workers));
+    let mostPermits = 0;
+    let mostCordoned = 0;
+    const isWorker = (name) => name.startsWith("workers-");
+    world.controller.deps.store.subscribe(() => {
+      const permits = world.state.entries("permit").filter(([name]) => isWorker(name));
+      const cordoned = [...world.kubernetes.nodes].filter(([name, { spec }]) => isWorker(name) && spec?.unschedulable);
+      mostPermits = Math.max(mostPermits, permits.length);
+      mostCordoned = Math.max(mostCordoned, cordoned.length);
+    });
+    await apply(specOf("1.37.2", workers));
+    await world.clock.runUntil(() => mostPermits > 0, 600_000);
+    // A unit's last word on its health stands while it waits for its turn, even if the fault has passed.
+    await world.clock.settle(
+      world.controller.deps.store.transact(world.state.cluster.uuid, "controller", (draft) => {
+        for (const { name } of draft.unitsOf("workers")) draft.update("report", name, { healthy: false });
+      }),
+    );
+    await world.ready();
+    expect({ mostPermits, mostCordoned }).toEqual({ mostPermits: 4, mostCordoned: expected });
+    expect(versionsOf("kubelet")).toEqual(["1.37.2"]);
+  });
+
+  test("that has begun in a cluster that was never ready does not make it a new one, free to take any version", async () => {
+    await failToStart("1.35.1");
+    const { fetch } = world.artifacts;
+    world.artifacts.fetch = (...request) => (record().previous ? new Promise(() => {}) : fetch(...request));
+    await apply(specOf("1.35.2"));
+    await world.until(() => record().previous !== undefined);
+    expect(world.state.get("artifact", "kube-apiserver@1.35.2")).toEqual({});
+    await expect(plan(specOf("1.37"))).rejects.toThrow("would skip a minor version");
+    await expect(plan(specOf("1.34"))).rejects.toThrow("cannot be downgraded");
+    expect((await plan(specOf())).changes).toEqual([]);
   });
 });
 

@@ -8,6 +8,7 @@ const fields: ReadonlyMap<string, string> = new Map([
   ["default-cni", "network.defaultCni"],
   ["node-port-addresses", "network.nodePortAddresses"],
   ["external-network", "network.cni"],
+  ["max-unavailable", "nodeGroups.*.maxUnavailable"],
   ["operator-image", "operators.imageRepository"],
   ["base-image", "operators.imageRepository"],
   ...addonFieldsBehind,

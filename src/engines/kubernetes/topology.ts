@@ -3,6 +3,7 @@ import { tokenWebhookArtifact } from "../../charms/kubernetes/control-plane/serv
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
 import { nodeOptions } from "../../charms/kubernetes/node/options.ts";
 import { agentArtifacts, artifactPath } from "../../host/paths.ts";
+import { limitOf } from "../../model/plan/permits.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import { buildOf } from "../../model/state/builds.ts";
 import type { ComponentRecord } from "../../model/state/entities.ts";
@@ -67,7 +68,7 @@ function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boole
       certificates: etcdProfiles,
     },
     ...Object.entries(spec.nodeGroups).map(([name, group]) => {
-      const config = { ...configOf(spec, group, optionsOf(group)), ...node };
+      const config = { ...configOf(spec, group, optionsOf(group)), ...node, "max-unavailable": limitOf(group) };
       return name === control
         ? {
             name,

@@ -132,11 +132,13 @@ function stepsTo(version: string, { running, joining = running }: ComponentRecor
 }
 
 /** No machine starts before all the programs have been fetched. A restore is bound to its snapshot's versions. */
-function hasNeverRun(state: State, { kubernetes }: Components): boolean {
+function hasNeverRun(state: State): boolean {
   const isRestored = state.all("artifact").some(({ application }) => application);
-  return (
-    !state.cluster.readyVersion && !isRestored && !wasFetched(state.get("artifact", `kube-apiserver@${kubernetes}`))
-  );
+  // Any version counts, since a step names its programs before the cluster has them.
+  const hasPrograms = state
+    .entries("artifact")
+    .some(([id, artifact]) => id.startsWith("kube-apiserver@") && wasFetched(artifact));
+  return !state.cluster.readyVersion && !isRestored && !hasPrograms;
 }
 
 export function reviseRecord(
@@ -149,7 +151,7 @@ export function reviseRecord(
   // No machine runs a runtime that was never fetched, so it can be chosen again, from the source as that is now.
   const isJoined = wasFetched(state.get("artifact", `containerd@${record.joining?.containerd}`));
   const joining = isJoined ? record.joining : undefined;
-  if (hasNeverRun(state, running)) return { running: componentsForNew(wanted, choice), ahead: [] };
+  if (hasNeverRun(state)) return { running: componentsForNew(wanted, choice), ahead: [] };
   const version = resolveVersion(wanted, {
     reached: running.kubernetes,
     settled: previous?.kubernetes,

@@ -14,7 +14,7 @@ export class Worker implements OrderRecipient {
   readonly life: Member["life"];
   readonly isLost: boolean;
   readonly application: string;
-  /** Its application's `labels`, `taints` and `cloud`, from the stored config. */
+  /** Its application's `labels`, `taints`, `cloud` and `max-unavailable`, from the stored config. */
   readonly config: Config;
   readonly gpu: boolean;
   readonly drainRequest: string | undefined;

@@ -186,7 +186,7 @@ describe("relation data", () => {
   test("a worker does not see its siblings, and the control plane sees only the options that are shared", () => {
     const [model, id] = joined();
     expect(JSON.stringify(model.view("workers/0"))).not.toContain("workers/1");
-    expect(model.view("control/1").relations[id].config).toEqual({ labels: "a=b", taints: "" });
+    expect(model.view("control/1").relations[id].config).toEqual({ labels: "a=b", taints: "", "max-unavailable": 1 });
   });
 
   test("a unit cannot choose its address, write to another's relation, or write for its application unless it leads", () => {

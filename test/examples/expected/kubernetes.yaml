@@ -97,6 +97,7 @@ applications:
       default-cni: ""
       external-network: false
       labels: ""
+      max-unavailable: 1
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
@@ -118,6 +119,7 @@ applications:
       default-cni: ""
       external-network: false
       labels: ""
+      max-unavailable: 1
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
@@ -329,6 +331,7 @@ relations:
           - labels
           - taints
           - cloud
+          - max-unavailable
     id: "4"
     interface: kube-control
     life: alive

@@ -98,6 +98,7 @@ applications:
       default-cni: ""
       external-network: false
       labels: ""
+      max-unavailable: 1
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
@@ -120,6 +121,7 @@ applications:
       default-cni: ""
       external-network: false
       labels: ""
+      max-unavailable: 1
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
@@ -339,6 +341,7 @@ relations:
           - labels
           - taints
           - cloud
+          - max-unavailable
     id: "4"
     interface: kube-control
     life: alive

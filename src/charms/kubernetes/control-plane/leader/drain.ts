@@ -76,10 +76,16 @@ export async function drain(api: Kubernetes, node: Node, purpose: string): Promi
   return withReason(`pod ${podName(first)}${others} still stopping`, reason);
 }
 
+/** Tells whether a drain has begun on this node, and has not been undone. */
+export function isOutOfUse({ metadata }: Node): boolean {
+  return !!(metadata.annotations?.[annotations.cordoned] || metadata.annotations?.[annotations.draining]);
+}
+
 /** A cordon that someone else put there stays. */
-export async function uncordon(api: Kubernetes, { metadata }: Node): Promise<void> {
+export async function uncordon(api: Kubernetes, node: Node): Promise<void> {
+  if (!isOutOfUse(node)) return;
+  const { metadata } = node;
   const isOurs = metadata.annotations?.[annotations.cordoned];
-  if (!isOurs && !metadata.annotations?.[annotations.draining]) return;
   await api.patch(`/api/v1/nodes/${metadata.name}`, {
     metadata: { annotations: { [annotations.cordoned]: null, [annotations.draining]: null } },
     spec: isOurs ? { unschedulable: null } : {},

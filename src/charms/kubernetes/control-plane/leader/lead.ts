@@ -11,7 +11,7 @@ import type { ControlPlaneContext } from "../definition.ts";
 import { idleManager } from "../leases.ts";
 import { rolesFor } from "../roles.ts";
 import { answerRequest } from "../tokens.ts";
-import { drain, forgetNode, uncordon } from "./drain.ts";
+import { drain, forgetNode, isOutOfUse, uncordon } from "./drain.ts";
 import { isConflict, markNode, type NodeLabelError } from "./labeller.ts";
 import { marksFor } from "./labels.ts";
 import { type RosterEntry, rosterOf } from "./roster.ts";
@@ -52,13 +52,24 @@ async function currentNodes(api: Kubernetes, uuid: string, roster: readonly Rost
   return nodes;
 }
 
-/** Returns whether the drain is still going on. */
+/**
+ * An unhealthy unit gets its permit out of turn, though its pods may be serving, and one fault can make all units
+ * unhealthy. So a node that is to stay is drained only while its group has room for that.
+ */
+function mustQueue(entry: RosterEntry, outOfUse: ReadonlySet<RosterEntry>): boolean {
+  if (entry.life !== "alive" || outOfUse.has(entry)) return false;
+  const others = [...outOfUse].filter(({ application }) => application === entry.application);
+  return others.length >= (Number(entry.config["max-unavailable"]) || 1);
+}
+
+/** Returns whether the drain is still going on. A node that it begins to drain is added to `outOfUse`. */
 async function tendDrain(
   { host, memory }: ControlPlaneContext,
   api: Kubernetes,
   entry: RosterEntry,
   node: Node | undefined,
   isOnlyNode: boolean,
+  outOfUse: Set<RosterEntry>,
 ): Promise<boolean> {
   const purpose = entry.drainRequest;
   if (!purpose) {
@@ -73,9 +84,14 @@ async function tendDrain(
   let obstacle: string | undefined;
   // The only node's pods have nowhere to go.
   if (node && !isOnlyNode) {
+    if (mustQueue(entry, outOfUse)) {
+      entry.answerDrain(undefined);
+      return false;
+    }
     // With these idle, an evicted pod would stay in its Service and get no successor.
     const idle = await idleManager(memory, api, entry.unit, `${purpose} ${since}`);
     obstacle = idle ? withReason(`${idle.name} is not yet at work`, idle.reason) : await drain(api, node, purpose);
+    if (!idle) outOfUse.add(entry);
   }
   entry.answerDrain({ purpose, since, obstacle });
   return obstacle !== undefined;
@@ -97,6 +113,8 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
   const roster = everyone.filter(({ life }) => life !== "dead");
   const errors: NodeLabelError[] = [];
   const draining: string[] = [];
+  const emptied = new Set([...nodes.values()].filter(isOutOfUse).map(({ metadata }) => metadata.name));
+  const outOfUse = new Set(roster.filter(({ nodeName }) => emptied.has(nodeName)));
   for (const entry of roster) {
     const subnet = endpoints.peers.subnets.get(entry.nodeName);
     const node = nodes.get(entry.nodeName);
@@ -105,7 +123,7 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
     const error = subnet ? await markNode(context, api, node, { name: entry.nodeName, subnet, marks }) : undefined;
     if (error) errors.push(error);
     if (entry instanceof Worker && subnet && (node || !error)) answerRequest(endpoints.peers, entry);
-    if (await tendDrain(context, api, entry, node, roster.length === 1)) draining.push(entry.nodeName);
+    if (await tendDrain(context, api, entry, node, roster.length === 1, outOfUse)) draining.push(entry.nodeName);
   }
   return (
     statusFor(errors) ??
