@@ -32,6 +32,9 @@ export async function newKey(path) {
   return readFileSync(`${path}.pub`, "utf8");
 }
 
+/** systemd runs these only at a host's first boot, so a reboot changes their state. */
+const firstBootUnits = ["journal-catalog-update", "sysusers", "update-done"];
+
 export class TestHost {
   readonly directory;
   readonly id;
@@ -151,7 +154,8 @@ export class TestHost {
       cat /var/lib/dpkg/info/*.list | sed -E 's,^/(lib|bin|sbin)(/|$),/usr/\1\2,' | sort -u >/dev/shm/packaged
       find /etc /opt /usr/libexec /usr/local /var/lib /var/log /run /tmp /root -maxdepth 4 2>/dev/null | sort | comm -23 - /dev/shm/packaged |
         grep -vE '^/(var/(lib|log)/(apt|dpkg|systemd|journal|ucf|sudo|haproxy|alternatives)|run/(systemd|log|sudo|sshd|haproxy|adduser|docker/|containerd/)|etc/(alternatives|networks|rc.\.d|ssl|ca-certificates|(passwd|shadow|group|gshadow)-))' || true
-      echo "# units"; systemctl list-units --plain --no-legend --state=active,failed --type=service,socket | cut -d' ' -f1
+      echo "# units"; systemctl list-units --plain --no-legend --state=active,failed --type=service,socket | cut -d' ' -f1 |
+        grep -vE '^systemd-(${firstBootUnits.join("|")})\.service$'
       echo "# enabled"; ls /etc/systemd/system /etc/systemd/system/*.wants; ls /run/systemd/system
       echo "# processes"; cat /proc/[0-9]*/comm 2>/dev/null | grep -vxE 'sshd|sshd-session|sshd-auth|sh|cat|grep|sort|sudo' | sort -u
       echo "# users"; grep -h ^etcd: /etc/passwd /etc/group || true
