@@ -19,6 +19,11 @@ test("a dry run lists the chosen tests, and not the suite's own steps", () => {
   expect(testsOf(report)).toEqual([{ name, isSerial: false }]);
 });
 
+test("a test is serial if its name says so", () => {
+  const report = reportOf(specOf("passed", { LeafNodeText: "should be evicted [Conformance] [Serial]" }));
+  expect(testsOf(report)).toMatchObject([{ isSerial: true }]);
+});
+
 test.each(["failed", "panicked", "timedout", "aborted", "skipped"])("a test that ends as %s has failed", (state) => {
   expect(outcomesOf(reportOf(specOf(state, { Failure })))).toMatchObject([
     { name, seconds: 3, failure: `${state}: it needs two nodes` },

@@ -16,7 +16,8 @@ function describeFailure({ State, Failure }) {
 /** A dry run reports each test that it would have run as passed. */
 export function testsOf([suite]) {
   const chosen = suite.SpecReports.filter((spec) => isTest(spec) && spec.State === "passed");
-  return chosen.map((spec) => ({ name: nameOf(spec), isSerial: spec.IsSerial }));
+  // The report's own `IsSerial` is false even for these.
+  return chosen.map(nameOf).map((name) => ({ name, isSerial: name.includes("[Serial]") }));
 }
 
 /** Returns the tests that came to an end. Each has a `failure` unless it passed. */
