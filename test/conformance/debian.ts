@@ -9,8 +9,17 @@ import { run } from "../../src/system/processes/run.ts";
 import { makeOnce } from "../mirror/make-once.ts";
 import { mirrorDirectory } from "../mirror/places.ts";
 
-/** The static busybox would not do, since its shell prefers its own `nc` and `nslookup` to those on the path. */
-const packages = ["base-files", "bind9-dnsutils", "busybox", "curl", "libc-bin", "netcat-openbsd", "nginx", "openssl"];
+const packages = [
+  "base-files",
+  "bash",
+  "bind9-dnsutils",
+  "busybox",
+  "curl",
+  "libc-bin",
+  "netcat-openbsd",
+  "nginx",
+  "openssl",
+];
 
 const tree = join(mirrorDirectory, `${debianArchive.suite}-${sha256(packages.join()).slice(0, 12)}`);
 

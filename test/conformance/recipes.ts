@@ -32,12 +32,14 @@ http {
 }
 `;
 
-const busybox = "usr/bin/busybox";
+/** The shell is bash, since that of Debian's BusyBox drops variables with names such as `data-1`, which tests look for. */
+const basePrograms = ["usr/bin/busybox", "usr/bin/bash"];
 
 async function baseLayer() {
-  const names = (await applets()).filter((name) => name !== "busybox");
+  const names = (await applets()).filter((name) => name !== "busybox" && name !== "sh");
   return [
-    ...(await fromDebian([busybox, ...(await librariesOf([busybox]))])),
+    ...(await fromDebian([...basePrograms, ...(await librariesOf(basePrograms))])),
+    link("usr/bin/sh", "bash"),
     ...names.map((name) => link(`usr/bin/${name}`, "busybox")),
     ...["usr/sbin", "usr/lib64", "root", "home", "var"].map((name) => directory(name)),
     ...["bin", "sbin", "lib", "lib64"].map((name) => link(name, `usr/${name}`)),
@@ -50,7 +52,7 @@ async function baseLayer() {
 
 /** These programs come with the libraries that the base layer lacks. */
 async function debianPrograms(paths) {
-  const present = await librariesOf([busybox]);
+  const present = await librariesOf(basePrograms);
   const libraries = (await librariesOf(paths)).filter((path) => !present.includes(path));
   return fromDebian([...paths, ...libraries]);
 }
