@@ -65,8 +65,9 @@ export const machineRecipe: Recipe = {
     "haproxy",
     "docker.io",
     "docker-cli",
-    // Juju's charms take this package for granted.
+    // Juju's charms take these for granted. charmhelpers imports distutils, which since Python 3.12 only setuptools has.
     "python3",
+    "python3-setuptools",
   ],
   // With `tmp.mount`, what a machine writes to /tmp would take the memory of the machine outside, up to half of it.
   masked: [...unfitForContainers, "tmp.mount"],
