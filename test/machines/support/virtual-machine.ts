@@ -102,6 +102,8 @@ export class VirtualMachine {
       "root=/dev/ubda",
       "rw",
       "security=apparmor",
+      // This kernel corrupts its page tables when a process maps an io_uring, as Node.js does.
+      "sysctl.kernel.io_uring_disabled=2",
       `vec0:transport=tap,ifname=${this.tap},mac=${mac},gro=1`,
       `hostfs=${join(this.directory, "shared")}`,
       "con=null",
