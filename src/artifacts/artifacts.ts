@@ -6,6 +6,7 @@ import { errnoOf, KeelsonError } from "../basics/errors.ts";
 import type { Architecture, Blob } from "../model/state/entities.ts";
 import type { Components, Source, SourceChoice } from "../releases/components.ts";
 import { runtimeArtifacts } from "../releases/containerd-facts.ts";
+import { kubernetesPrograms } from "../releases/kubernetes-facts.ts";
 import { pinnedNode, releases } from "../releases/releases.ts";
 import { systemClock } from "../system/clock.ts";
 import { sha256 } from "../system/digest.ts";
@@ -76,8 +77,8 @@ function keyOf(id: string, architecture: Architecture): string {
 /** These show whether a release is at hand. Whoever gathered them gathered the add-ons' too. */
 function coreArtifactsOf(components: Components): string[] {
   const { kubernetes, etcd } = components;
-  const programs = ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"];
-  return [...programs.map((name) => `${name}@${kubernetes}`), `etcd@${etcd}`, ...runtimeArtifacts(components, false)];
+  const programs = kubernetesPrograms.map((name) => `${name}@${kubernetes}`);
+  return [...programs, `etcd@${etcd}`, ...runtimeArtifacts(components, false)];
 }
 
 /** Gets each artifact once: from the user's directory, the cache or a source, in that order. */

@@ -1,6 +1,8 @@
 /** What differs between the versions of containerd, runc and the CNI plug-ins. */
+
 import { compareVersions } from "../basics/versions.ts";
 import type { Components } from "./components.ts";
+import { minorOf } from "./minors.ts";
 
 export type RuntimeVersions = Pick<Components, "containerd" | "runc" | "cni" | "pause">;
 
@@ -45,7 +47,6 @@ export function configFormat(containerd: string): 2 | 3 | 4 {
 
 /** containerd migrates its records only upwards, so it must never go back to an earlier minor. */
 export function wouldDowngrade(running: string, wanted: string): boolean {
-  const minorOf = (version: string): string => version.split(".").slice(0, 2).join(".");
   return compareVersions(minorOf(wanted), minorOf(running)) < 0;
 }
 

@@ -38,3 +38,13 @@ export const strongCiphers: readonly string[] = [
 
 /** The kubelet and kube-proxy give themselves this score. No pod's container gets one below -997. */
 export const systemOomScore = -999;
+
+/** A cluster's machines need these programs of Kubernetes itself. */
+export const kubernetesPrograms = [
+  "kube-apiserver",
+  "kube-controller-manager",
+  "kube-scheduler",
+  "kubelet",
+  "kube-proxy",
+  "kubectl",
+];

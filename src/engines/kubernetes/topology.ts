@@ -9,6 +9,7 @@ import { buildOf } from "../../model/state/builds.ts";
 import type { ComponentRecord } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { etcdPrograms } from "../../releases/etcd-facts.ts";
+import { kubernetesPrograms } from "../../releases/kubernetes-facts.ts";
 import type { Charm } from "../../sdk/charm.ts";
 import type { Options } from "../../sdk/options.ts";
 import { baseImage, operatorImage } from "../../spec/operator-images.ts";
@@ -21,15 +22,6 @@ import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations } fr
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
 import { runtimeConfig, suppliedArtifacts } from "./runtime.ts";
-
-const kubernetesPrograms = [
-  "kube-apiserver",
-  "kube-controller-manager",
-  "kube-scheduler",
-  "kubelet",
-  "kube-proxy",
-  "kubectl",
-];
 
 export const reservedNames = namedCharms.map(({ name }) => name);
 
