@@ -47,7 +47,7 @@ async function findGo() {
 
 async function go(directory, args, env = {}) {
   // The compiler is quicker when it collects its garbage less often.
-  const settings = { ...process.env, ...environment, GOGC: "200", ...env };
+  const settings = { ...process.env, ...environment, GOGC: "800", GOMEMLIMIT: "3GiB", ...env };
   // Unlike `run`, this keeps the build in its caller's session, and so at that session's priority.
   await succeed([await findGo(), ...args], { cwd: directory, env: settings });
 }
