@@ -75,7 +75,7 @@ export class SwarmMember {
   constructor(
     private readonly relation: Relation,
     readonly unit: Member,
-    /** Its application's `labels` and `cloud`, from the stored config. */
+    /** Its application's `labels`, `cloud` and `max-unavailable`, from the stored config. */
     readonly config: Config = relation.config,
   ) {
     this.nodeId = unit.data["node-id"];
@@ -129,7 +129,7 @@ const provider: EndpointDefinition<{ readonly name: string; readonly relations: 
 const requirer: EndpointDefinition<SwarmMembership> = {
   interface: "swarm",
   role: "requirer",
-  shares: ["labels", "cloud"],
+  shares: ["labels", "cloud", "max-unavailable"],
   bind({ name, relations: [relation] }) {
     if (!relation) throw new Error(`the relation "${name}" is missing`);
     return new SwarmMembership(relation, name);

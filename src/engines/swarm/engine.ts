@@ -3,10 +3,12 @@ import { plural } from "../../basics/names.ts";
 import { docker, dockerCommand } from "../../charms/swarm/docker/charm.ts";
 import { swarmManager as manager } from "../../charms/swarm/manager/charm.ts";
 import { managerOptions } from "../../charms/swarm/manager/definition.ts";
+import { swarmNodeOptions } from "../../charms/swarm/node/node.ts";
 import { swarmWorker as worker } from "../../charms/swarm/worker/charm.ts";
 import { apiPort } from "../../clients/docker/objects.ts";
 import { agentArtifacts } from "../../host/paths.ts";
 import { demand } from "../../model/access/access.ts";
+import { limitOf } from "../../model/plan/permits.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import type { Application } from "../../model/state/entities.ts";
 import type { Options } from "../../sdk/options.ts";
@@ -22,7 +24,7 @@ import { hostRequirements } from "./host-requirements.ts";
 
 const authority = "docker";
 
-const optionsOf = ({ role }: NodeGroup): Options => (role === "control-plane" ? managerOptions : worker.options);
+const optionsOf = ({ role }: NodeGroup): Options => (role === "control-plane" ? managerOptions : swarmNodeOptions);
 
 function usesTls(spec: Spec): boolean {
   const group = spec.nodeGroups[controlGroupOf(spec)];
@@ -78,7 +80,13 @@ function expand(spec: Spec): Topology {
           config: { ...config, "address-pool": spec.network.podCidr },
           certificates: managerProfiles(spec),
         }
-      : { name, group: name, charm: worker.name, config, certificates: {} };
+      : {
+          name,
+          group: name,
+          charm: worker.name,
+          config: { ...config, "max-unavailable": limitOf(group) },
+          certificates: {},
+        };
   });
   const node = (group: string, endpoint: string): CharmEndpoint => ({
     application: group,
@@ -104,13 +112,19 @@ const restartRules: readonly RestartRule[] = [
   { setting: ({ network }) => network.proxy, services: ["dockerd"], drains: () => true },
 ];
 
+/** For the options that the engine works out, the field of the cluster file that each follows. */
+const fieldsBehind: ReadonlyMap<string, string> = new Map([
+  ["address-pool", "network.podCidr"],
+  ["max-unavailable", "nodeGroups.*.maxUnavailable"],
+]);
+
 export const swarmEngine: Engine = {
   authorities: [authority],
   check: (spec) => [...problemsOf(spec)],
   expand,
   hostRequirements,
   optionsOf,
-  fieldBehind: (option) => (option === "address-pool" ? "network.podCidr" : undefined),
+  fieldBehind: (option) => fieldsBehind.get(option),
   restartRules,
   imageImport: { application: docker.name, command: [...dockerCommand, "load"] },
   backup: swarmBackup,

@@ -27,6 +27,7 @@ applications:
     charm: swarm-worker
     config:
       labels: ""
+      max-unavailable: 1
     group: workers
     life: alive
     name: workers
@@ -107,6 +108,7 @@ relations:
         shares:
           - labels
           - cloud
+          - max-unavailable
     id: "1"
     interface: swarm
     life: alive

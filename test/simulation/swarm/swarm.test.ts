@@ -1,6 +1,7 @@
 import { afterEach, describe, expect, test, vi } from "vitest";
 import * as guard from "../../../src/charms/swarm/manager/start-guard.ts";
 import * as state from "../../../src/charms/swarm/node/state.ts";
+import * as safety from "../../../src/model/safety.ts";
 import { cluster } from "../world.ts";
 import { simulateSwarm } from "./scenario.ts";
 import { damages, fatalDamages, SwarmWorld } from "./world.ts";
@@ -109,6 +110,31 @@ test("new flags for Docker roll through the managers, each drained in its turn",
   await world.up(spec);
   for (const { machine } of world.daemons)
     expect(machine.system.systemd.running("docker").command).toContain("--label=a=b");
+});
+
+test.each([1, 2])("nodes are drained %i at a time, though permits come out of turn", async (limit) => {
+  await up(1, 4);
+  world.swarm.services.set("web", { replicas: 8, stopsIn: 5000 });
+  await world.clock.advance(2000);
+  const { assess } = safety;
+  vi.spyOn(safety, "assess").mockImplementation((question) => assess({ ...question, group: undefined }));
+  const spec = structuredClone(world.state.cluster.spec);
+  spec.nodeGroups.workers.maxUnavailable = limit;
+  spec.nodeGroups.workers.config["docker-extra-args"] = "label=a=b";
+  await world.change("Clusters.Apply", { spec });
+
+  const drained = () => [...world.swarm.nodes.values()].filter(({ Spec }) => Spec.Availability === "drain");
+  const most = { permits: 0, drained: 0 };
+  for (let elapsed = 0; elapsed < 60_000; elapsed += 100) {
+    await world.clock.advance(100);
+    most.permits = Math.max(most.permits, world.state.all("permit").length);
+    most.drained = Math.max(most.drained, drained().length);
+  }
+  expect(most.permits).toBeGreaterThan(limit);
+  expect(most.drained).toBe(limit);
+  await world.ready();
+  const commands = [0, 1, 2, 3].map((n) => world.daemonOn(`workers-${n}`).machine.system.systemd.running("docker"));
+  for (const { command } of commands) expect(command).toContain("--label=a=b");
 });
 
 test("a plan says so when it cannot list the containers that a restart would stop", async () => {

@@ -1,11 +1,12 @@
 /** The leader's answer to a node that asks to be drained. */
 
 import { type Docker, filters } from "../../../clients/docker/client.ts";
-import { isDown, type SwarmNode, type Task } from "../../../clients/docker/objects.ts";
+import { isDown, records, type SwarmNode, type Task } from "../../../clients/docker/objects.ts";
 import type { DrainAnswer } from "../../../interfaces/drain.ts";
 import type { SwarmMember } from "../../../interfaces/swarm.ts";
 import { byName, formatDuration, plural } from "../../../sdk/index.ts";
 import type { ManagerContext } from "./definition.ts";
+import { claimOf, nodeOf } from "./roster.ts";
 
 const liveStates = ["assigned", "accepted", "preparing", "ready", "starting", "running"];
 /** The time that Docker gives a task to stop by default, in nanoseconds. */
@@ -20,6 +21,27 @@ function reasonOf({ Status, DesiredState, Spec }: Task, node: SwarmNode): string
   if (Status.State === "running" && DesiredState !== "running" && grace > usualGracePeriod)
     return `which was told to stop, and has a stop grace period of ${formatDuration(grace / 1e6)}`;
   return `which is ${Status.State}`;
+}
+
+/**
+ * Returns the members whose requests for a drain must wait. An unhealthy unit gets its permit out of turn, though its
+ * tasks may be serving, and one fault can make all units unhealthy. So a node that is up and is to stay is drained only
+ * while its group has room for that.
+ */
+export function queuedAmong(members: readonly SwarmMember[], nodes: readonly SwarmNode[]): Set<SwarmMember> {
+  const asking = members.flatMap((member) => {
+    const node = member.drainRequest ? nodeOf(nodes, claimOf(member)) : undefined;
+    return node && !isDown(node) ? [{ member, hasBegun: node.Spec.Labels?.[records.drained] !== undefined }] : [];
+  });
+  const mayGoOn = ({ member, hasBegun }: (typeof asking)[number]): boolean => hasBegun || member.unit.life !== "alive";
+  const draining = asking.filter(mayGoOn).map(({ member }) => member);
+  const queued = new Set<SwarmMember>();
+  for (const { member } of asking.filter((each) => !mayGoOn(each))) {
+    const others = draining.filter(({ application }) => application === member.application);
+    if (others.length < (Number(member.config["max-unavailable"]) || 1)) draining.push(member);
+    else queued.add(member);
+  }
+  return queued;
 }
 
 export async function drainOf(

@@ -13,15 +13,13 @@ import { SwarmMember } from "../../../interfaces/swarm.ts";
 import { attempt, blocked, maintenance, NotReady, type Relation, waiting } from "../../../sdk/index.ts";
 import { labelsFor, retryWindow } from "../../machine/labels.ts";
 import type { ManagerContext } from "./definition.ts";
-import { drainOf } from "./drain.ts";
+import { drainOf, queuedAmong } from "./drain.ts";
 import { isChanging, obstacleToDemoting } from "./membership.ts";
 import { liveQuorum, type Reached } from "./quorum.ts";
-import { type Claim, nodeOf, straysAmong, stubsAmong, updateFor } from "./roster.ts";
+import { claimOf, nodeOf, straysAmong, stubsAmong, updateFor } from "./roster.ts";
 
 /** A node that someone is joining by hand has this long to say its name, before it is taken for a failed join. */
 const stubPatience = 10_000;
-
-const claimOf = ({ nodeId, unit }: SwarmMember): Claim => ({ nodeId, nodeName: unit.nodeName });
 
 function membersOf({ config, endpoints, host, unit }: ManagerContext): {
   managers: SwarmMember[];
@@ -157,11 +155,12 @@ async function applyLabelsAndAvailability(
   api: Docker,
   member: SwarmMember,
   node: SwarmNode,
+  drains: boolean,
 ): Promise<void> {
   const wanted = labelsFor(member.application, member.config);
   for (const warning of wanted.warnings) log.warn(warning);
   const key = `labels:${node.ID}`;
-  const update = updateFor(node, wanted, member.drainRequest !== undefined);
+  const update = updateFor(node, wanted, drains);
   try {
     if (update) await api.updateNode(node, update.spec);
     memory.delete(key);
@@ -184,13 +183,15 @@ async function attend(
   api: Docker,
   member: SwarmMember,
   nodes: readonly SwarmNode[],
+  isQueued: boolean,
 ): Promise<void> {
   const node = nodeOf(nodes, claimOf(member));
   // An unfit member's node is about to go, and may have been changed in this very pass.
   if (node && member.unfit) return;
   if (node) await inherit(api, member, node);
-  if (node) await applyLabelsAndAvailability(context, api, member, node);
-  const answer = await drainOf(context, api, member, node);
+  const drains = member.drainRequest !== undefined && !isQueued;
+  if (node) await applyLabelsAndAvailability(context, api, member, node, drains);
+  const answer = drains ? await drainOf(context, api, member, node) : undefined;
   member.answerDrain(answer);
   if (node) member.tellState(answer ? "drained" : node.Status.State);
   else if (!member.nodeId || nodes.some(({ ID }) => ID === member.nodeId)) member.tellState(undefined);
@@ -236,8 +237,9 @@ export async function lead(context: ManagerContext, reached: Reached): Promise<v
   invite(managers, workers, nodes, departed.length === 0 ? swarm : undefined);
 
   const unfinished: NotReady[] = [];
+  const queued = queuedAmong(present, nodes);
   for (const member of present) {
-    const obstacle = await attempt(() => attend(context, api, member, nodes));
+    const obstacle = await attempt(() => attend(context, api, member, nodes, queued.has(member)));
     if (obstacle) unfinished.push(obstacle);
   }
   const worst = unfinished.find(({ status }) => status.kind === "blocked") ?? unfinished[0];

@@ -2,6 +2,7 @@
 
 import { hostnameOf, isDown, records, type SwarmNode } from "../../../clients/docker/objects.ts";
 import { decodeJson } from "../../../interfaces/encoding.ts";
+import type { SwarmMember } from "../../../interfaces/swarm.ts";
 import { labelChanges, type WantedLabels } from "../../machine/labels.ts";
 
 export interface Claim {
@@ -9,6 +10,8 @@ export interface Claim {
   /** The controller gives this name, so a unit cannot choose it. */
   readonly nodeName: string;
 }
+
+export const claimOf = ({ nodeId, unit }: SwarmMember): Claim => ({ nodeId, nodeName: unit.nodeName });
 
 /** A unit's word for which node it is counts only if that node has its name, so no unit can speak for another. */
 export function nodeOf(nodes: readonly SwarmNode[], { nodeId, nodeName }: Claim): SwarmNode | undefined {

@@ -1,6 +1,6 @@
 import { dockerInterface } from "../../../interfaces/docker.ts";
 import { swarmInterface } from "../../../interfaces/swarm.ts";
-import { attempt, defineCharm, terminated, waiting } from "../../../sdk/index.ts";
+import { attempt, defineCharm, option, terminated, waiting } from "../../../sdk/index.ts";
 import { vacate } from "../../machine/disruption.ts";
 import {
   announce,
@@ -18,7 +18,10 @@ import { faultOf } from "../node/state.ts";
 
 export const swarmWorker = defineCharm({
   name: "swarm-worker",
-  options: swarmNodeOptions,
+  options: {
+    ...swarmNodeOptions,
+    "max-unavailable": option.int("The most nodes of the group that are drained at once.", 1, 1, 5000),
+  },
   endpoints: { swarm: swarmInterface.requirer, docker: dockerInterface.provider },
 
   async reconcile(context) {
