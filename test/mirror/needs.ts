@@ -32,6 +32,12 @@ function filesRunBy(command) {
   return Object.keys(beyondTheNewest).filter(isNamed);
 }
 
+/** The minors that a command's tests take from packages. */
+export function packagedMinorsOf(command) {
+  const minors = releases.filter(({ packages }) => packages).map(({ minor }) => minor);
+  return filesRunBy(command).includes("test/slow/older-releases.test.ts") ? minors : minors.slice(-1);
+}
+
 export function needsOf(command) {
   const more = filesRunBy(command).flatMap((file) => beyondTheNewest[file]);
   return [...new Set([`node@${pinnedNode}`, ...componentsOf(releases.at(-1)), ...more])];

@@ -1,20 +1,25 @@
-/** Each release before the newest that upstream still mends, and the newest that packages have. */
-import { afterAll, describe, test } from "vitest";
+/** Every release before the newest: from packages where those have it, and from the mirror otherwise. */
+import { afterAll, describe, expect, test } from "vitest";
 import { releases } from "../../src/releases/releases.ts";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { expectPlainWatchWorks, expectRuns } from "../support/release-checks.ts";
-import { fromPackages, newestPackaged } from "../support/releases.ts";
+import { expectPlainWatchWorks } from "../support/plain-watch.ts";
+import { expectRuns } from "../support/release-checks.ts";
+import { fromPackages } from "../support/releases.ts";
+import { signedIdentity } from "../support/signing-request.ts";
 import { Site } from "../support/site.ts";
 
-const mirrored = releases.slice(0, -1).filter(({ packages }) => !packages);
+const cases = releases
+  .slice(0, -1)
+  .map(({ minor, upstream, packages }) =>
+    packages
+      ? { minor, source: "packages", env: fromPackages, expected: packages }
+      : { minor, source: "the mirror", env: {}, expected: upstream },
+  );
 
-describe.each([
-  ...mirrored.map(({ minor, upstream }) => ({ source: "the mirror", env: {}, version: minor, expected: upstream })),
-  { source: "packages", env: fromPackages, version: undefined, expected: newestPackaged },
-])("Kubernetes $expected.kubernetes from $source", ({ env, version, expected }) => {
+describe.each(cases)("Kubernetes $minor from $source", ({ minor, env, expected }) => {
   const site = new Site(env);
-  const cluster = new Cluster(site, specOf("older", { workers: 1, version }));
+  const cluster = new Cluster(site, specOf("older", { workers: 1, version: minor }));
   afterAll(() => site.close());
 
   test("becomes ready, on the versions of its row", async () => {
@@ -28,4 +33,10 @@ describe.each([
   });
 
   test("a plain watch works", () => expectPlainWatchWorks(cluster));
+
+  test("an approved signing request gives a certificate that logs in", async () => {
+    const [{ address }] = (await cluster.status()).machines;
+    const ann = await signedIdentity(cluster, { name: "ann", subject: "CN=ann" });
+    expect(await ann.whoAmI(address)).toMatchObject({ username: "ann" });
+  });
 });

@@ -9,7 +9,8 @@ import { layerOf, pushImage } from "../mirror/push.ts";
 import { startMirror } from "../mirror/server.ts";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster } from "../support/cluster.ts";
-import { expectPlainWatchWorks, expectRuns } from "../support/release-checks.ts";
+import { expectPlainWatchWorks } from "../support/plain-watch.ts";
+import { expectRuns } from "../support/release-checks.ts";
 import { newestRelease } from "../support/releases.ts";
 import { eventually, repository, Site } from "../support/site.ts";
 

@@ -1,7 +1,6 @@
 /** What must hold of a new cluster on every release. */
 import { expect } from "vitest";
 import type { Cluster } from "./cluster.ts";
-import { eventually } from "./site.ts";
 
 /** Asks the running programs themselves for their versions. */
 export async function expectRuns(cluster: Cluster, { kubernetes, etcd, containerd }) {
@@ -15,26 +14,4 @@ export async function expectRuns(cluster: Cluster, { kubernetes, etcd, container
   }
   const [member] = JSON.parse(await cluster.on("control-0", "etcdctl", "endpoint", "status", "--write-out=json"));
   expect(member.Status.version).toBe(etcd);
-}
-
-/** A watch that names no resourceVersion first tells of what there is, and then of each change. */
-export async function expectPlainWatchWorks(cluster: Cluster) {
-  await cluster.kubectl("create", "namespace", "watched");
-  await cluster.kubectl("create", "configmap", "earlier", "--namespace=watched");
-  const watch = cluster.startKubectl("get", "--raw=/api/v1/namespaces/watched/configmaps?watch=true");
-  const events = () =>
-    watch.output.stdout
-      .split("\n")
-      .slice(0, -1)
-      .map((line) => JSON.parse(line))
-      .map(({ type, object }) => `${type} ${object.metadata.name ?? object.message}`);
-  try {
-    await eventually(() => expect(events(), watch.output.stderr).toContain("ADDED earlier"), 60_000);
-    await cluster.kubectl("delete", "configmap", "earlier", "--namespace=watched");
-    await eventually(() => expect(events(), watch.output.stderr).toContain("DELETED earlier"), 60_000);
-    expect(events().filter((event) => event.startsWith("ERROR"))).toEqual([]);
-  } finally {
-    watch.child.kill();
-    await watch.ended;
-  }
 }
