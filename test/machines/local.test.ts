@@ -99,7 +99,8 @@ test("a pod's limits are in cgroup v2, below its machine's cgroup, and it reache
   await kubectl("wait", "--for=condition=Ready", "pod/limited", `--timeout=${patience}ms`);
   const cgroup = await expectLimitsInCgroup(guest, await get("pod", "limited"));
   expect(cgroup).toMatch(/^\/sys\/fs\/cgroup\/keelson-\w+-workers-0\/machine\/kubepods\.slice\//);
-  const ask = () => kubectl("exec", "limited", "--", "wget", "-qO-", "http://limited");
+  // The short name is the pod's own host name, so it would not lead to the Service.
+  const ask = () => kubectl("exec", "limited", "--", "wget", "-qO-", "http://limited.default.svc.cluster.local");
   await eventually(async () => expect(await ask()).toBe("limited"), patience);
 });
 

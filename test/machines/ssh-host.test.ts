@@ -34,7 +34,8 @@ async function expectBackAfterReboot() {
     ["in-server", "in-server"],
     ["in-server", "out-server"],
   ]) {
-    const ask = () => cluster.inPod(client, "wget", "-qO-", `http://${server}`);
+    // The short name is the server's own host name, so from there it would not lead to the Service.
+    const ask = () => cluster.inPod(client, "wget", "-qO-", `http://${server}.default.svc.cluster.local`);
     await eventually(async () => expect(await ask()).toBe(server), patience);
   }
   await eventually(async () => expect(await cluster.readyNodes()).toEqual(["control", "guest"]), patience);
