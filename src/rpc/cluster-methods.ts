@@ -75,6 +75,7 @@ export const clusterMethods = {
     /** Leaves out all events but what users did. */
     users: z.boolean().default(false),
   }).returns<{ events: ClusterEvent[] }>(),
+  /** A value that came from `{env: NAME}` or `{file: PATH}` is given to nobody. Its reference stands in its place. */
   "Clusters.Export": method("read", cluster).returns<{ spec: Spec }>(),
   /** Lists the releases that a cluster can have from this controller. */
   "Clusters.Releases": method("user", {}).returns<Offer>(),

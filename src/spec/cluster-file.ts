@@ -2,6 +2,15 @@ import type * as z from "zod";
 import { decodeText } from "../basics/decode.ts";
 import { KeelsonError } from "../basics/errors.ts";
 import { type Path, readYaml, type SourceProblem } from "../basics/yaml/source.ts";
+import { withOrigins } from "./policy/origins.ts";
+import {
+  isWithin,
+  type ReferenceReader,
+  type Resolution,
+  resolveReferences,
+  separateOrigins,
+  withoutQuotation,
+} from "./references.ts";
 import { specProblems } from "./rules.ts";
 import { type Spec, type SpecProblem, specSchema } from "./spec.ts";
 
@@ -21,8 +30,6 @@ function problemsOf(issue: z.core.$ZodIssue): SpecProblem[] {
   if (issue.code === "invalid_key") return issue.issues.map(({ message }) => ({ path, onKey: true, message }));
   return [{ path, message: issue.message }];
 }
-
-const isWithin = (path: Path, outer: Path): boolean => outer.every((part, index) => path[index] === part);
 
 /** Removes the value at `path`, or the nearest one above it that exists, and returns where that was. */
 function prune(data: unknown, path: Path): Path {
@@ -56,6 +63,15 @@ export function checkSpec(data: unknown, check: SpecCheck): { spec?: Spec; probl
   return problems.length > 0 ? { problems } : { spec: result.data, problems };
 }
 
+function checkResolved(resolution: Resolution, check: SpecCheck): { spec?: Spec; problems: SpecProblem[] } {
+  const { data, origins, problems: unread } = resolution;
+  const checked = checkSpec(data, check);
+  // What the schema says of a reference that could not be read is beside the point.
+  const others = checked.problems.filter(({ path }) => !unread.some((problem) => isWithin(path, problem.path)));
+  const problems = [...unread, ...others.map((problem) => withoutQuotation(problem, resolution))];
+  return checked.spec && problems.length === 0 ? { spec: withOrigins(checked.spec, origins), problems } : { problems };
+}
+
 function describe({ path, message, onKey }: SpecProblem): string {
   const place = onKey && path.length > 1 ? path.slice(0, -1) : onKey && message.includes('"') ? [] : path;
   const field = place.map((part) => (typeof part === "number" ? `[${part}]` : `.${part}`)).join("");
@@ -69,15 +85,20 @@ function refusal(lines: readonly string[]): KeelsonError {
 
 /** The spec in `data`, which came from a command or the API and so has no positions. */
 export function parseSpec(data: unknown, check: SpecCheck): Spec {
-  const { spec, problems } = checkSpec(data, check);
+  const { spec, problems } = checkResolved(separateOrigins(data), check);
   if (!spec) throw refusal(problems.map(describe));
   return spec;
 }
 
+const readsNothing: ReferenceReader = () => {
+  throw new KeelsonError("invalid", "a reference cannot be read here");
+};
+
 /** The spec in a cluster file. Throws one error that lists every problem with its position. */
-export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecCheck): Spec {
+export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecCheck, read = readsNothing): Spec {
   const source = readYaml(decodeText(bytes, file));
-  const checked = source.data === undefined ? { problems: [] } : checkSpec(source.data, check);
+  const checked =
+    source.data === undefined ? { problems: [] } : checkResolved(resolveReferences(source.data, read), check);
   const placed = checked.problems.map((problem) => ({
     ...problem,
     offset: source.offsetOf(problem.path, !!problem.onKey),

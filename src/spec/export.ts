@@ -1,4 +1,5 @@
 import { childOf, type Field, isMap, rootField } from "./policy/field-tree.ts";
+import { withReferences } from "./policy/origins.ts";
 import type { Spec } from "./spec.ts";
 
 /** Returns the spec as a file to edit, without the fields that are implied or that mean nothing to this cluster. */
@@ -12,5 +13,5 @@ export function asFile(spec: Spec): object {
     });
     return Object.fromEntries(entries);
   };
-  return exported(rootField(), spec);
+  return exported(rootField(), withReferences(spec));
 }

@@ -4,12 +4,14 @@
  */
 import * as z from "zod";
 import { quote, suggestion } from "../basics/suggest.ts";
+import { isReference } from "./policy/origins.ts";
 
 const isBlank = (input: unknown): boolean => typeof input === "string" && /^(|~|null)$/i.test(input);
 
 function shown(input: unknown): string {
   if (typeof input === "string") return input === "" ? "nothing" : quote(input);
   if (Array.isArray(input)) return "a list";
+  if (isReference(input)) return "a reference, which can stand only for a secret or a document";
   return typeof input === "object" && input !== null ? "a map" : String(input);
 }
 

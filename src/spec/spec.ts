@@ -10,6 +10,7 @@ import { type AddonField, addonFields, addonShape, addonsSection } from "./addon
 import { cloudName, groupSettings } from "./cloud-settings.ts";
 import { choice, deferred, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { operatorsSchema } from "./operators.ts";
+import type { WithOrigins } from "./policy/origins.ts";
 import { type FieldPolicy, hints, policies, type Surroundings } from "./policy/policy.ts";
 import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
@@ -284,8 +285,8 @@ export function specSchema(): SpecSchema {
   return built.schema;
 }
 
-/** A cluster file with its defaults filled in. */
-export type Spec = z.output<SpecSchema>;
+/** A cluster file with its defaults filled in, and its references read. */
+export type Spec = z.output<SpecSchema> & WithOrigins;
 export type NodeGroup = Spec["nodeGroups"][string];
 
 /** Something wrong in a spec. With `onKey` it is the field's name that is wrong, not its value. */

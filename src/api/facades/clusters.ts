@@ -12,6 +12,7 @@ import { demand, reaches, rootLevel } from "../../model/access/access.ts";
 import { owner } from "../../model/state/access-list.ts";
 import type { State } from "../../model/state/state.ts";
 import { offerFrom } from "../../releases/offer.ts";
+import { withReferences } from "../../spec/policy/origins.ts";
 import { withoutSecrets } from "../../spec/policy/secrets.ts";
 import { change, charmsOf } from "./changes.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
@@ -60,7 +61,7 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
 
   "Clusters.Export"({ cluster }, { controller, levelOn }) {
     const { uuid, spec } = controller.clusters.require(cluster).cluster;
-    return { spec: reaches(levelOn(uuid), "write") ? spec : withoutSecrets(spec) };
+    return { spec: reaches(levelOn(uuid), "write") ? withReferences(spec) : withoutSecrets(spec) };
   },
   "Clusters.Releases": async (_, { controller: { deps } }) =>
     offerFrom(await deps.artifacts.source(), deps.clock.now()),

@@ -7,10 +7,10 @@ import { parseClusterFile } from "../../spec/cluster-file.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
+import { referenceReader } from "./references.ts";
 
 /** Paths in a file are from its own directory, which the controller does not know. */
-function makePathsWhole(spec: Spec, directory: string): Spec {
-  const whole = (path: string): string => resolve(directory, path.replace(/^~(?=\/)/, homedir));
+function makePathsWhole(spec: Spec, whole: (path: string) => string): Spec {
   spec.provider = providerTraits(spec.provider.type).mapPaths?.(spec.provider, whole) ?? spec.provider;
   for (const application of Object.values(spec.applications ?? {})) application.charm = whole(application.charm);
   return spec;
@@ -19,5 +19,7 @@ function makePathsWhole(spec: Spec, directory: string): Spec {
 /** Reads one byte past the limit and no more, whatever the file is. */
 export async function readSpec(file: string): Promise<Spec> {
   const bytes = await new ByteReader(readInput(file)).bytes(maxFileBytes + 1);
-  return makePathsWhole(parseClusterFile(bytes, file === "-" ? "<stdin>" : file, checkWithEngine), dirname(file));
+  const whole = (path: string): string => resolve(dirname(file), path.replace(/^~(?=\/)/, homedir));
+  const name = file === "-" ? "<stdin>" : file;
+  return makePathsWhole(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole)), whole);
 }

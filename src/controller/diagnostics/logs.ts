@@ -2,6 +2,7 @@ import { formatDuration } from "../../basics/duration.ts";
 import { describeError, KeelsonError } from "../../basics/errors.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
 import { agentService } from "../../host/paths.ts";
+import { referenceMask } from "../../model/access/referenced-values.ts";
 import type { Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { namespaceOf, operatedAt } from "../../model/views/placement.ts";
@@ -115,5 +116,6 @@ export async function readLogs(
       await read(machine).then(add, (error: unknown) => result.unreachable.push(describeError(error)));
   };
   await Promise.all(Array.from({ length: machinesAtOnce }, drain));
-  return result;
+  const mask = referenceMask(state);
+  return { ...result, lines: result.lines.map((line) => ({ ...line, message: mask(line.message) })) };
 }

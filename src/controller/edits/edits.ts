@@ -11,6 +11,7 @@ import { EndpointResolver } from "../../model/plan/user-applications.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { Components } from "../../releases/components.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
+import { originsAfterEdit, withOrigins } from "../../spec/policy/origins.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
 
 export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =>
@@ -46,7 +47,8 @@ export function applySpec(draft: Draft, spec: Spec, source: Intent["source"], go
 export function parseEdit(draft: Draft, spec: unknown): Spec {
   const standing = checkWithEngine(draft.cluster.spec);
   const isNew = (problem: SpecProblem): boolean => !standing.some((other) => isDeepStrictEqual(other, problem));
-  return parseSpec(spec, (parsed) => checkWithEngine(parsed).filter(isNew));
+  const edited = parseSpec(spec, (parsed) => checkWithEngine(parsed).filter(isNew));
+  return withOrigins(edited, originsAfterEdit(draft.cluster.spec, edited));
 }
 
 export const applyEdit = (draft: Draft, spec: Spec): Change[] => applySpec(draft, parseEdit(draft, spec), "command");

@@ -1,9 +1,11 @@
 /** What each level of access allows. */
+
 import { isDeepStrictEqual } from "node:util";
 import { hostKey } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
 import { providerTraits } from "../../providers/traits.ts";
 import { accessFor, diffSpecs, leavesOf, type SettingChange } from "../../spec/policy/diff.ts";
+import { withOriginsInPlace } from "../../spec/policy/origins.ts";
 import type { Access } from "../../spec/policy/policy.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import type { Change } from "../plan/plan.ts";
@@ -41,7 +43,7 @@ export const rootLevel = (spec: Spec): Level =>
  * cluster's, and the closest counts: a writer may have more of a kind of machine that is there already, and no other kind.
  */
 function noveltiesOf(before: Spec, group: SettingChange): SettingChange[] {
-  const differences = [...Object.values(before.nodeGroups), {}].map((model) =>
+  const differences = [...Object.values(withOriginsInPlace(before).nodeGroups), {}].map((model) =>
     leavesOf({ ...group, from: { ...model, role: "worker" } }).filter((leaf) => accessFor(leaf) !== "write"),
   );
   const [closest = []] = differences.sort((a, b) => a.length - b.length);

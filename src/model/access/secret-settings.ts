@@ -1,18 +1,26 @@
+import { isDeepStrictEqual } from "node:util";
 import { fieldAt, policyOf } from "../../spec/policy/field-tree.ts";
 import { mask } from "../../spec/policy/secrets.ts";
 import type { Config } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { type Level, reaches } from "./access.ts";
 
-/** Returns an application's options as someone with this level may see them. A charm's own default is no secret. */
+/**
+ * Returns an application's options as someone with this level may see them. A charm's own default is no secret, and a
+ * value that came from a reference is shown to nobody.
+ */
 export function configFor(state: State, application: string, level: Level | undefined): Config {
-  const { config } = state.require("application", application);
-  if (reaches(level, "write")) return config;
+  const { config, life } = state.require("application", application);
+  const { applications, origins = [] } = state.cluster.spec;
   const isUsers = state.isUserApplication(application);
   const path = isUsers ? ["applications", application, "options"] : ["nodeGroups", application, "config"];
-  // An application that is being removed has left the spec, which then no longer says what was set.
-  const given = state.cluster.spec.applications?.[application]?.options ?? config;
+  // An application that is being removed has left the spec, which then no longer says what was set, or how.
+  const given = applications?.[application]?.options ?? config;
   const isSet = (option: string): boolean => (isUsers ? Object.hasOwn(given, option) : config[option] !== "");
-  const isHidden = (option: string): boolean => isSet(option) && policyOf(fieldAt([...path, option])).secret !== false;
+  const isSecret = (option: string): boolean => isSet(option) && policyOf(fieldAt([...path, option])).secret !== false;
+  const isReferenced = (option: string): boolean =>
+    origins.some((origin) => isDeepStrictEqual(origin.path, [...path, option]));
+  const seesSecrets = reaches(level, "write") && life === "alive";
+  const isHidden = (option: string): boolean => (seesSecrets ? isReferenced(option) : isSecret(option));
   return Object.fromEntries(Object.entries(config).map(([option, value]) => [option, isHidden(option) ? mask : value]));
 }

@@ -2,6 +2,7 @@
 
 import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
+import { withoutReferencedValues } from "../access/referenced-values.ts";
 import { settle } from "../plan/lifecycle.ts";
 import { grantPermits, returnPermit } from "../plan/permits.ts";
 import { type Holding, isOnDisk } from "../safety.ts";
@@ -110,9 +111,10 @@ function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
     if (!before?.warnings.includes(warning)) draft.record(unit.name, warning, "warning");
 }
 
-export function applyCommit(draft: Draft, machine: string, commit: Commit): void {
-  const unit = ownUnit(draft, machine, commit.unit);
+export function applyCommit(draft: Draft, machine: string, sent: Commit): void {
+  const unit = ownUnit(draft, machine, sent.unit);
   if (unit.life === "dead" || draft.cluster.life !== "alive") return;
+  const commit = withoutReferencedValues(draft, sent);
   if (commit.relations) writeRelations(draft, unit, commit);
   applyUserCharmWrites(draft, unit, commit);
   for (const message of commit.events ?? []) draft.record(unit.name, message);

@@ -5,6 +5,8 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { shapeOf } from "../../providers/traits.ts";
 import type { Components } from "../../releases/components.ts";
 import { diffSpecs, fixedPartsOf, type SettingChange } from "../../spec/policy/diff.ts";
+import { Referenced } from "../../spec/policy/origins.ts";
+import { withReferencesNamed } from "../../spec/policy/secrets.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { wasFetched } from "../state/builds.ts";
@@ -58,7 +60,15 @@ const shown = (value: unknown): string => (value === undefined ? "(unset)" : wit
 /** The change as a plan may show it, where its field has declared a summary for its values. */
 function summarized(setting: SettingChange): SettingChange {
   const { summary } = setting.field.hints;
-  return summary ? { ...setting, from: summary(setting.from), to: summary(setting.to) } : setting;
+  if (!summary) return setting;
+  const summarize = (value: unknown): unknown =>
+    value instanceof Referenced ? value : summary(withReferencesNamed(value));
+  return { ...setting, from: summarize(setting.from), to: summarize(setting.to) };
+}
+
+/** A value can change while all that may be shown of it stays the same, as when a variable has another password. */
+function shownChange(from: unknown, to: unknown): string {
+  return shown(from) === shown(to) ? `${shown(to)}, with a new value` : `${shown(from)} → ${shown(to)}`;
 }
 
 function refuseFixed(before: Spec, settings: readonly SettingChange[]): void {
@@ -91,7 +101,7 @@ function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change
     const undoesEdit = edited.has(field.name);
     if (inPlan === "effects" && !undoesEdit) continue;
     const action = from === undefined ? "add" : to === undefined ? "remove" : "change";
-    const values = action === "change" ? `${shown(from)} → ${shown(to)}` : shown(from ?? to);
+    const values = action === "change" ? shownChange(from, to) : shown(from ?? to);
     const detail = inPlan ? "" : values;
     yield {
       action,

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Spec } from "../spec.ts";
 import { childOf, type Field, isMap, policiesWithin, policyOf, rootField } from "./field-tree.ts";
+import { withOriginsInPlace } from "./origins.ts";
 import type { Access } from "./policy.ts";
 
 export interface SettingChange {
@@ -35,9 +36,13 @@ function narrowed(change: SettingChange): SettingChange[] {
 /** A spec leaves these out when they are empty. */
 const emptySections = { addons: {}, applications: {}, operators: {} };
 
-/** The fields in which two specs differ. A section that is in only one of them, such as a group, counts as one field. */
+/**
+ * The fields in which two specs differ. A section that is in only one of them, such as a group, counts as one field. A
+ * value that came from a reference is a `Referenced`, so a change of either is a change of its field.
+ */
 export function diffSpecs(from: Spec, to: Spec): SettingChange[] {
-  return narrowed({ field: rootField(), from: { ...emptySections, ...from }, to: { ...emptySections, ...to } });
+  const comparable = (spec: Spec): object => ({ ...emptySections, ...withOriginsInPlace(spec) });
+  return narrowed({ field: rootField(), from: comparable(from), to: comparable(to) });
 }
 
 /** Tells whether the field's own value changes, and not only values further down. */

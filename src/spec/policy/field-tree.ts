@@ -1,6 +1,7 @@
 /** Reads the cluster file's schema as a tree of fields, each with what it has declared. */
 import * as z from "zod";
 import { specSchema } from "../spec.ts";
+import { Referenced } from "./origins.ts";
 import { type EntryPolicy, type FieldPolicy, type Hints, hints, policies } from "./policy.ts";
 
 type Schema = z.core.$ZodType;
@@ -22,7 +23,7 @@ export interface Field {
 const undeclared: FieldPolicy = { access: "superuser", fixed: true, secret: true };
 
 export const isMap = (value: unknown): value is Readonly<Record<string, unknown>> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+  typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof Referenced);
 
 /** Yields a schema and those that it wraps, from the outside in. */
 function* layersOf(schema: Schema | undefined): Generator<Schema> {
@@ -83,6 +84,23 @@ export function childOf(parent: Field, key: string): Field {
 }
 
 export const fieldAt = (path: readonly string[]): Field => path.reduce(childOf, rootField());
+
+/** Yields each value in a spec or a file that has a policy of its own, with its field. */
+export function* settingsIn(value: unknown, field = rootField()): Generator<{ field: Field; value: unknown }> {
+  if (field.policy) yield { field, value };
+  else if (isMap(value)) for (const [key, each] of Object.entries(value)) yield* settingsIn(each, childOf(field, key));
+}
+
+/** Returns the field with a policy that a path leads to or into, if there is one. */
+export function settingAt(path: readonly (string | number)[]): Field | undefined {
+  const field = path.reduce((outer: Field, key) => (outer.policy ? outer : childOf(outer, String(key))), rootField());
+  return field.policy && field;
+}
+
+/** A reference may stand wherever a secret or a document may. */
+export function takesReferences(field: Field | undefined): boolean {
+  return field?.schema !== undefined && Boolean(field.policy?.secret || field.hints.document);
+}
 
 /** The policy for a value that is not taken apart, such as the `true` of a field that may also be a section. */
 export function policyOf(field: Field): FieldPolicy {

@@ -26,7 +26,10 @@ export interface FieldPolicy {
   readonly access: Access;
   /** A fixed field cannot change on a running cluster. A function fixes only the changes for which it is true. */
   readonly fixed: boolean | ((from: unknown, to: unknown) => boolean);
-  /** A secret is hidden from those who may only read, and is kept out of events and reports. */
+  /**
+   * A secret is hidden from those who may only read, and is kept out of events and reports. A reference may stand for it,
+   * or for any part of it.
+   */
   readonly secret: boolean | Secrecy;
   /** In a map of scalars, this returns what is different for one key. */
   readonly forKey?: (key: string) => Partial<FieldPolicy>;
@@ -52,6 +55,8 @@ export interface Surroundings {
 
 /** How plans and exports treat a field, where that is out of the ordinary. No hint bears on who may do or see what. */
 export interface Hints {
+  /** The field holds a document, so a reference may stand for it, and gives a file's whole content. */
+  readonly document?: "text";
   /** The order of this list means nothing, so another order is no change. */
   readonly unordered?: boolean;
   /**

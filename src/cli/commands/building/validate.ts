@@ -1,4 +1,5 @@
 import { plural } from "../../../basics/names.ts";
+import { withReferences } from "../../../spec/policy/origins.ts";
 import { machineCount } from "../../../spec/rules.ts";
 import { readSpec } from "../../input/cluster-file.ts";
 import { type Formatted, print } from "../../output/output.ts";
@@ -9,7 +10,7 @@ export async function validate(file: string, options: Formatted): Promise<void> 
   const machines = plural(machineCount(Object.entries(spec.nodeGroups)), "machine");
   await print(
     options,
-    spec,
+    withReferences(spec),
     () => `${file} is valid: ${spec.name}, ${engineIn(spec)} on ${machines} (${spec.provider.type}).`,
   );
 }

@@ -7,6 +7,7 @@ import { KeelsonError } from "../../../basics/errors.ts";
 import { operatorImagesFrom } from "../../../charms/kubernetes/containerd/operator-images.ts";
 import { agentArtifacts } from "../../../host/paths.ts";
 import { baseImage, operatorImage, parseRepository } from "../../../spec/operator-images.ts";
+import { isReference } from "../../../spec/policy/origins.ts";
 import { run } from "../../../system/processes/run.ts";
 import { version } from "../../../system/version.ts";
 import { connectFor } from "../../connect.ts";
@@ -28,8 +29,13 @@ export async function exportImages(cluster: string, directory: string, options: 
   if (process.platform !== "linux")
     throw new KeelsonError("refused", "the images hold this machine's C library, so they need Linux");
   const { spec } = await (await connectFor(cluster)).client.call("Clusters.Export", { cluster });
+  const setting = spec.operators?.imageRepository;
+  if (isReference(setting) || isReference(Object(setting).repository)) {
+    const hint = "Write its `repository` in the cluster file, and use references only for its login.";
+    throw new KeelsonError("refused", "operators.imageRepository comes from a reference, so it is not given out", hint);
+  }
   const destination = await destinationIn(directory, options);
-  const repository = parseRepository(spec.operators?.imageRepository);
+  const repository = parseRepository(setting);
   const names = { operator: operatorImage(repository, version), base: baseImage(repository) };
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory));
   const progress = { signal: new AbortController().signal, report: note };

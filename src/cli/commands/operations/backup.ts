@@ -10,6 +10,7 @@ import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../..
 import type { Plan } from "../../../model/plan/plan.ts";
 import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
 import { transfer } from "../../../rpc/dial.ts";
+import { type Origin, withOrigins } from "../../../spec/policy/origins.ts";
 import type { Spec } from "../../../spec/spec.ts";
 import { ByteReader } from "../../../system/byte-reader.ts";
 import { type ChangeOptions, finish } from "../../confirm-plan.ts";
@@ -90,7 +91,7 @@ export async function backup(
 
 /** Returns the header, with the machines of another file in place of its own. */
 function moved(header: BackupHeader, onto: Spec): BackupHeader {
-  const { engine, version, network, applications, relations } = header.spec as Spec;
+  const { engine, version, network, applications, relations, origins = [] } = header.spec as Spec;
   if (engine !== onto.engine)
     throw new KeelsonError("invalid", `that is a backup of a ${engine} cluster, not ${onto.engine}`);
   const { podCidr, serviceCidr, dnsDomain } = network;
@@ -101,7 +102,12 @@ function moved(header: BackupHeader, onto: Spec): BackupHeader {
     relations,
     network: { ...onto.network, podCidr, serviceCidr, dnsDomain },
   };
-  return { ...header, spec, cloud: cloudLoginFor(onto) ?? header.cloud };
+  const isOfApplication = ({ path }: Origin): boolean => path[0] === "applications";
+  const kept = [
+    ...(onto.origins ?? []).filter((origin) => !isOfApplication(origin)),
+    ...origins.filter(isOfApplication),
+  ];
+  return { ...header, spec: withOrigins(spec, kept), cloud: cloudLoginFor(onto) ?? header.cloud };
 }
 
 export async function restore(file: string, options: ChangeOptions & { onto?: string }): Promise<void> {

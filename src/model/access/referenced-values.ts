@@ -1,0 +1,45 @@
+/** Keeps the values of `{env: NAME}` and `{file: PATH}` out of what machines and charms say, which every reader sees. */
+import { referencedTexts } from "../../spec/policy/secrets.ts";
+import type { State } from "../state/state.ts";
+import type { Commit } from "../views/view.ts";
+import { formerReferencedTexts } from "./change-events.ts";
+import { masker, namesIn } from "./redact.ts";
+
+type Mask = (text: string) => string;
+
+const unchanged: Mask = (text) => text;
+
+/** A spec is replaced whenever its references change, and is never edited, so its mask can be kept. */
+const masks = new WeakMap<object, Mask>();
+
+/** The mask also hides values that references have lately ceased to have, since a journal or a service may still have those. */
+export function referenceMask(state: State): Mask {
+  const { spec } = state.cluster;
+  const known = masks.get(spec);
+  if (known) return known;
+  const texts = [...referencedTexts(spec), ...formerReferencedTexts(state)];
+  const names = texts.length > 0 ? namesIn(state) : undefined;
+  const mask = names ? masker(texts.filter((text) => !names.has(text))) : unchanged;
+  masks.set(spec, mask);
+  return mask;
+}
+
+/** Returns a commit with all masked that becomes a status or an event, since those are stored in the clear. */
+export function withoutReferencedValues(state: State, commit: Commit): Commit {
+  const mask = referenceMask(state);
+  if (mask === unchanged) return commit;
+  const { status, applicationStatus, warnings, events, action } = commit;
+  return {
+    ...commit,
+    status: status && {
+      ...status,
+      message: mask(status.message),
+      hint: status.hint && mask(status.hint),
+      detail: status.detail?.map(mask),
+    },
+    applicationStatus: applicationStatus && { ...applicationStatus, message: mask(applicationStatus.message) },
+    warnings: warnings?.map(mask),
+    events: events?.map(mask),
+    action: action?.log ? { ...action, log: action.log.map(mask) } : action,
+  };
+}
