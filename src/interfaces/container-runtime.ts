@@ -17,6 +17,7 @@ export interface Runtime {
 const provider: EndpointDefinition<{ readonly name: string; readonly runtime: Runtime | undefined }> = {
   interface: "container-runtime",
   role: "provider",
+  shares: ["containerd-settings", "file-settings"],
   bind(endpoint) {
     const { socket, "cgroup-driver": cgroupDriver, "cni-directory": cniDirectory } = membersOf(endpoint)[0]?.data ?? {};
     return {
@@ -26,11 +27,20 @@ const provider: EndpointDefinition<{ readonly name: string; readonly runtime: Ru
   },
 };
 
-const requirer: EndpointDefinition<{ announce(runtime: Runtime): void }> = {
+interface RuntimeRequirer {
+  /** These are the options in which the node's group has its `containerd` and its `files`. */
+  readonly settings: string;
+  readonly files: string;
+  announce(runtime: Runtime): void;
+}
+
+const requirer: EndpointDefinition<RuntimeRequirer> = {
   interface: "container-runtime",
   role: "requirer",
   scope: "container",
   bind: (endpoint) => ({
+    settings: String(endpoint.relations[0]?.config["containerd-settings"] ?? ""),
+    files: String(endpoint.relations[0]?.config["file-settings"] ?? ""),
     announce: ({ socket, cgroupDriver, cniDirectory, operatorAgent, versions }) =>
       publishAll(endpoint, {
         socket,

@@ -15,6 +15,8 @@ export interface DockerRequirer {
   readonly name: string;
   /** The flags for dockerd that the node's application sets. */
   readonly extraArgs: string;
+  /** The option in which the node's group has its `files`. */
+  readonly files: string;
   /** Tells the node where the daemon listens. The controller shows the version. */
   announce(socket: string, version: string): void;
   /** Asks for a drain, and says whether it is done. With no purpose, the node may take tasks again. */
@@ -24,7 +26,7 @@ export interface DockerRequirer {
 const provider: EndpointDefinition<DockerProvider> = {
   interface: "docker",
   role: "provider",
-  shares: ["docker-extra-args"],
+  shares: ["docker-extra-args", "file-settings"],
   bind: (endpoint) => ({
     name: endpoint.name,
     socket: membersOf(endpoint)[0]?.data.socket,
@@ -41,6 +43,7 @@ const requirer: EndpointDefinition<DockerRequirer> = {
   bind: (endpoint) => ({
     name: endpoint.name,
     extraArgs: String(endpoint.relations[0]?.config["docker-extra-args"] ?? ""),
+    files: String(endpoint.relations[0]?.config["file-settings"] ?? ""),
     announce: (socket, version) => publishAll(endpoint, { socket, version }),
     drain(purpose) {
       publishAll(endpoint, { drain: purpose });

@@ -12,7 +12,7 @@ export type Upstreams =
   | { readonly kind: "none" };
 
 /** The DNS server does not start with more upstreams than this. */
-const mostUpstreams = 15;
+export const mostUpstreams = 15;
 
 export const isIPv4 = (text: string): boolean => parseCidr(`${text}/32`) !== undefined;
 

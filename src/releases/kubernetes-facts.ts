@@ -48,3 +48,10 @@ export const kubernetesPrograms = [
   "kube-proxy",
   "kubectl",
 ];
+
+/** Each program's configuration file starts with these. */
+export const configurationTypes = {
+  kubelet: { apiVersion: "kubelet.config.k8s.io/v1beta1", kind: "KubeletConfiguration" },
+  kubeProxy: { apiVersion: "kubeproxy.config.k8s.io/v1alpha1", kind: "KubeProxyConfiguration" },
+  scheduler: { apiVersion: "kubescheduler.config.k8s.io/v1", kind: "KubeSchedulerConfiguration" },
+} as const;

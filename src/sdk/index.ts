@@ -10,7 +10,8 @@ export {
   splitItems,
   type Taint,
 } from "../basics/label-syntax.ts";
-export { byName, fullImageName, plural } from "../basics/names.ts";
+export { applyPatch } from "../basics/merge-patch.ts";
+export { byName, fullImageName, isDnsName, plural } from "../basics/names.ts";
 export { compareVersions, lowestVersion } from "../basics/versions.ts";
 export { assess, type Holding, type QuorumMember, type Survey } from "../model/safety.ts";
 export type { Config, Data } from "../model/state/entities.ts";

@@ -1,8 +1,9 @@
 import type * as z from "zod";
 import { decodeText } from "../basics/decode.ts";
 import { KeelsonError } from "../basics/errors.ts";
-import { type Path, readYaml, type SourceProblem } from "../basics/yaml/source.ts";
-import { withOrigins } from "./policy/origins.ts";
+import { type Path, readYaml, type Source, type SourceProblem } from "../basics/yaml/source.ts";
+import { isMap, settingsIn } from "./policy/field-tree.ts";
+import { isReference, valueAt, withOrigins, withValueAt } from "./policy/origins.ts";
 import {
   isWithin,
   type ReferenceReader,
@@ -90,6 +91,15 @@ export function parseSpec(data: unknown, check: SpecCheck): Spec {
   return spec;
 }
 
+/** Returns the file's data, in which only the documents for other programs have numbers and booleans. */
+function withTypedDocuments(source: Source): unknown {
+  const documents = [...settingsIn(source.data)].filter(
+    ({ field, value }) => field.hints.document === "yaml" && isMap(value) && !isReference(value),
+  );
+  const typed = documents.length > 0 && source.typedData();
+  return documents.reduce((data, { field }) => withValueAt(data, field.path, valueAt(typed, field.path)), source.data);
+}
+
 const readsNothing: ReferenceReader = () => {
   throw new KeelsonError("invalid", "a reference cannot be read here");
 };
@@ -98,7 +108,9 @@ const readsNothing: ReferenceReader = () => {
 export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecCheck, read = readsNothing): Spec {
   const source = readYaml(decodeText(bytes, file));
   const checked =
-    source.data === undefined ? { problems: [] } : checkResolved(resolveReferences(source.data, read), check);
+    source.data === undefined
+      ? { problems: [] }
+      : checkResolved(resolveReferences(withTypedDocuments(source), read), check);
   const placed = checked.problems.map((problem) => ({
     ...problem,
     offset: source.offsetOf(problem.path, !!problem.onKey),

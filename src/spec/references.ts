@@ -1,7 +1,7 @@
 /** Finds a file's `{env: NAME}` and `{file: PATH}`, and puts their text in. Only the command supplies a way to read them. */
 import * as z from "zod";
 import { describeError, KeelsonError } from "../basics/errors.ts";
-import type { Path } from "../basics/yaml/source.ts";
+import { maxDepth, type Path } from "../basics/yaml/source.ts";
 import { type Field, settingAt, settingsIn, takesReferences } from "./policy/field-tree.ts";
 import { describeReference, isReference, type Origin, type Reference, valueAt, withValueAt } from "./policy/origins.ts";
 import type { SpecProblem } from "./spec.ts";
@@ -16,6 +16,7 @@ const mostBytes = 2 * 1024 * 1024;
 export const isWithin = (path: Path, outer: Path): boolean => outer.every((part, index) => path[index] === part);
 
 function* referencesWithin(value: unknown, path: Path): Generator<Origin> {
+  if (path.length > maxDepth) return;
   if (isReference(value)) yield { path, reference: value };
   else if (Array.isArray(value))
     for (const [index, item] of value.entries()) yield* referencesWithin(item, [...path, index]);

@@ -27,6 +27,7 @@ export function specProblems(spec: Spec): SpecProblem[] {
   return [
     ...(spec.provider.type === "existing" ? [] : groupProblems(spec)),
     ...hostProblems(spec),
+    ...fileProblems(spec),
     ...cloudProblems(spec),
     ...networkProblems(spec),
     ...applicationProblems(spec),
@@ -120,6 +121,17 @@ function* hostProblems({ provider, nodeGroups }: Spec): Generator<SpecProblem> {
       const other = groupOf.get(key);
       if (other) yield { path: at("hosts", index), message: `${key} is already in ${other}. A host is one node.` };
       groupOf.set(key, other ?? name);
+    }
+  }
+}
+
+function* fileProblems({ nodeGroups }: Spec): Generator<SpecProblem> {
+  for (const [name, { files = {} }] of Object.entries(nodeGroups)) {
+    for (const path of Object.keys(files)) {
+      const parents = [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+      const outer = parents.find((parent) => Object.hasOwn(files, parent));
+      const message = `${quote(path)} lies in ${quote(outer ?? "")}, which is a file too. Remove one.`;
+      if (outer) yield { path: ["nodeGroups", name, "files", path], onKey: true, message };
     }
   }
 }

@@ -14,6 +14,8 @@ import type { WithOrigins } from "./policy/origins.ts";
 import { type FieldPolicy, hints, policies, type Surroundings } from "./policy/policy.ts";
 import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
+import { kubernetesSchema } from "./settings/kubernetes.ts";
+import { machineSettings } from "./settings/node-group.ts";
 
 function name(pattern: RegExp, rule: string): z.ZodString {
   return text((value) =>
@@ -131,6 +133,7 @@ const nodeGroup = section({
     .register(policies, { access: "admin", fixed: false, secret: false })
     .register(hints, { forNewMachines: true }),
   settings: groupSettings.optional(),
+  ...machineSettings,
 }).transform(({ role, count, ...rest }) => ({ role, count: count ?? rest.hosts?.length ?? 1, ...rest }));
 
 export const networkDefaults = { serviceCidr: "10.96.0.0/16", dnsDomain: "cluster.local" } as const;
@@ -261,6 +264,10 @@ function schemaWith(added: readonly AddonField[]) {
   return section({
     ...clusterFields,
     network: network.prefault({}).register(hints, { omitted: inExistingCluster }),
+    kubernetes: kubernetesSchema
+      .optional()
+      .describe("Settings of Kubernetes' own programs.")
+      .register(hints, { itemized: true }),
     ...addonsSection(added),
     ...addonShape(added, undefined),
     ...charmFields,

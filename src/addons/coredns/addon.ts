@@ -1,9 +1,12 @@
 /** The cluster's DNS. */
+
 import type { ProgramSource } from "../../artifacts/catalog.ts";
 import { corednsImage } from "../../releases/images.ts";
 import { addressIn } from "../../sdk/index.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { defineAddon } from "../addon.ts";
 import { corednsCharm } from "./charm.ts";
+import { dnsField, dnsProblems, forwardingConfig } from "./field.ts";
 
 /** Where there are only packages, the controller builds the image from this. */
 const program: ProgramSource = {
@@ -15,7 +18,12 @@ const program: ProgramSource = {
   },
 };
 
+const addressOf = ({ network }: Spec): string => addressIn(network.serviceCidr, 10);
+
 export const coredns = defineAddon({
+  field: dnsField,
+  check: (cluster) => dnsProblems(cluster, addressOf(cluster.spec)),
+
   images: [
     {
       name: "coredns",
@@ -29,14 +37,21 @@ export const coredns = defineAddon({
   applications: [
     {
       charm: corednsCharm,
-      config: ({ spec, nodeCount, hasExternalNetwork }, components) => ({
+      config: ({ spec, value, nodeCount, hasExternalNetwork }, components) => ({
         "external-network": hasExternalNetwork,
         version: components.coredns,
-        address: addressIn(spec.network.serviceCidr, 10),
+        address: addressOf(spec),
         domain: spec.network.dnsDomain,
-        replicas: Math.min(2, nodeCount),
+        replicas: value?.replicas ?? Math.min(2, nodeCount),
+        ...(value?.replicas !== undefined && value.replicas > nodeCount && { "most-nodes": nodeCount }),
+        ...forwardingConfig(value),
       }),
-      fieldsBehind: { address: "network.serviceCidr", domain: "network.dnsDomain" },
+      fieldsBehind: {
+        address: "network.serviceCidr",
+        domain: "network.dnsDomain",
+        replicas: "network.dns.replicas",
+        forwarding: "network.dns",
+      },
       certificates: {
         admin: { commonName: "keelson:coredns:{node}", organization: "system:masters", usages: ["client"] },
       },

@@ -12,6 +12,7 @@ import { whyNodeNotReady, whyNoPods, whyNotReady, withReason } from "../../clien
 import { kubeDns } from "../../interfaces/kube-dns.ts";
 import { corednsImage } from "../../releases/images.ts";
 import { active, type Context, defineCharm, option, type Status, waiting } from "../../sdk/index.ts";
+import type { Forwarding } from "./field.ts";
 import {
   corefileAnnotation,
   corefileDigest,
@@ -29,6 +30,8 @@ const options = {
   address: option.string("The address of the DNS service."),
   domain: option.string("The cluster's DNS domain."),
   replicas: option.int("How many pods.", 2, 1, 100),
+  "most-nodes": option.int("The most nodes that the pods can be spread over.", 100, 1, 100),
+  forwarding: option.string("The upstreams and zones that the cluster file gives, as JSON."),
   "external-network": option.boolean("The user brings the pod network, and until then no pod can start."),
 };
 const endpoints = { "dns-provider": kubeDns.provider };
@@ -44,7 +47,8 @@ async function awaitNodes({ config, endpoints }: DnsContext, api: Kubernetes): P
   const closed = nodes.filter(
     (node) => !isReady(node) || node.spec?.taints?.some(({ key }) => key === "node.kubernetes.io/not-ready"),
   );
-  if (nodes.length - closed.length >= config.replicas || config["external-network"]) return;
+  if (nodes.length - closed.length >= Math.min(config.replicas, config["most-nodes"]) || config["external-network"])
+    return;
   const detail = closed.slice(0, 3).map((node) => `${node.metadata.name}: ${whyNodeNotReady(node)}`);
   return waiting("nodes to be Ready", { on: endpoints["dns-provider"], detail });
 }
@@ -145,7 +149,14 @@ export const corednsCharm = defineCharm({
     const { apiServer, upstreams } = control;
     if (!apiServer || !upstreams) return waiting("the API server", { on: control });
     const api = new Kubernetes(host, { server: apiServer, ca, identity });
-    const settings = { dns, upstreams, replicas: config.replicas, image: corednsImage(config.version) };
+    const given: Forwarding = JSON.parse(config.forwarding || "{}");
+    const settings: DnsSettings = {
+      dns,
+      upstreams: given.upstreams ? { kind: "listed", addresses: given.upstreams } : upstreams,
+      zones: given.zones,
+      replicas: config.replicas,
+      image: corednsImage(config.version),
+    };
     try {
       return (unit.leader && (await deploy(context, api, settings))) || (await check(context, api, settings));
     } catch (error) {

@@ -26,6 +26,7 @@ export interface DnsSettings {
   readonly image: string;
   readonly replicas: number;
   readonly upstreams: Upstreams;
+  readonly zones?: Readonly<Record<string, readonly string[]>>;
 }
 
 /** Where each node's relay listens, on the node's own address. */
@@ -56,11 +57,25 @@ function forwardTargets(upstreams: Upstreams): string | undefined {
   if (upstreams.kind === "relayed") return `{$NODE_ADDRESS}:${relayPort}`;
 }
 
-function corefile({ dns, upstreams }: DnsSettings): string {
+/** The cluster's domain may lie within a zone, and its names must still be answered here. */
+function zoneBlock({ domain }: Dns, zone: string, resolvers: readonly string[]): string {
+  const own = domain.endsWith(`.${zone}`) ? `    kubernetes ${domain} {\n        pods insecure\n    }\n` : "";
+  return `${zone}:53 {
+    errors
+${own ? `    ready\n${own}` : ""}    prometheus :9153
+    forward . ${resolvers.join(" ")}
+    cache 30
+    loadbalance
+}
+`;
+}
+
+function corefile({ dns, upstreams, zones = {} }: DnsSettings): string {
   const targets = forwardTargets(upstreams);
   // A pod keeps the resolvers that it was made with, and a changed Corefile brings new pods.
   const changedAt = upstreams.kind === "inherited" ? upstreams.changedAt : undefined;
   const heading = changedAt ? `# A node's resolvers changed at ${changedAt}.\n` : "";
+  const zoneBlocks = Object.entries(zones).map(([zone, resolvers]) => zoneBlock(dns, zone, resolvers));
   return `${heading}.:53 {
     errors
     health {
@@ -75,7 +90,7 @@ function corefile({ dns, upstreams }: DnsSettings): string {
 ${targets ? `    forward . ${targets}\n    loop\n` : ""}    cache 30
     loadbalance
 }
-`;
+${zoneBlocks.join("")}`;
 }
 
 /** On each pod: the digest of the Corefile that it started with. */

@@ -3,8 +3,8 @@
 import type { ObjectReference, PersistentVolume } from "kubernetes-types/core/v1.js";
 import { applicationOf, kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, type Kubernetes } from "../../clients/kubernetes/client.ts";
-import type { Claim, Manifest, StorageClass, Volume } from "../../clients/kubernetes/objects.ts";
-import type { Holding, Log } from "../../sdk/index.ts";
+import type { Claim, Manifest, Volume } from "../../clients/kubernetes/objects.ts";
+import type { Holding } from "../../sdk/index.ts";
 import { volumeDirectory } from "./directories.ts";
 import { isVolumeName, type VolumeOwner } from "./orders.ts";
 
@@ -15,9 +15,7 @@ export const selectedNode = "volume.kubernetes.io/selected-node";
 /** On a claim that has lost its volume: that volume's policy, which it gets again if its data comes back. */
 export const formerPolicy = "keelson.io/reclaim-policy";
 
-const classesPath = "/apis/storage.k8s.io/v1/storageclasses";
 const nodeAnnotation = "keelson.io/node";
-const defaultAnnotation = "storageclass.kubernetes.io/is-default-class";
 
 /** A volume of the `local` class, with the claim that it serves, unless that has been deleted. */
 export interface LocalVolume {
@@ -107,24 +105,4 @@ export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): Ma
       nodeAffinity: { required: { nodeSelectorTerms: [term] } },
     },
   };
-}
-
-/**
- * Makes the class if it is missing, and returns those that were there. It is never applied again: whether it is the
- * default is the user's to change, and Kubernetes lets nobody change the rest.
- */
-export async function keepStorageClass(api: Kubernetes, log: Log): Promise<StorageClass[]> {
-  const classes = await api.list<StorageClass>(classesPath);
-  if (classes.some(({ metadata }) => metadata.name === "local")) return classes;
-  const hasDefault = classes.some(({ metadata }) => metadata.annotations?.[defaultAnnotation] === "true");
-  await api.create(classesPath, {
-    apiVersion: "storage.k8s.io/v1",
-    kind: "StorageClass",
-    metadata: { name: "local", annotations: { [defaultAnnotation]: `${!hasDefault}` } },
-    provisioner,
-    volumeBindingMode: "WaitForFirstConsumer",
-    reclaimPolicy: "Delete",
-  } satisfies StorageClass);
-  log.event("made the StorageClass local");
-  return classes;
 }

@@ -23,7 +23,6 @@ import {
   formerPolicy,
   isDoomed,
   isReleased,
-  keepStorageClass,
   type LocalVolume,
   ownerOfClaim,
   ownerOfVolume,
@@ -41,6 +40,7 @@ import {
   type VolumeOwner,
   type VolumeReport,
 } from "./orders.ts";
+import { type ClassMode, keepStorageClass } from "./storage-class.ts";
 
 type StorageContext = Pick<Context, "cluster" | "log">;
 
@@ -186,9 +186,10 @@ export async function provisionVolumes(
   context: StorageContext,
   api: Kubernetes,
   nodes: readonly DutyNode[],
+  mode: ClassMode,
 ): Promise<undefined> {
   for (const path of [claimsPath, volumesPath]) api.watch(path);
-  const classes = await keepStorageClass(api, context.log);
+  const classes = await keepStorageClass(api, context.log, mode);
   const { volumes, unserved } = await readLocalStorage(api);
   const disks = new Map<string, Disk>(
     nodes.map((node) => [

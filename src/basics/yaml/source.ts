@@ -14,7 +14,7 @@ import {
 } from "yaml";
 import { quote } from "../suggest.ts";
 
-const maxDepth = 64;
+export const maxDepth = 64;
 const maxDocuments = 32;
 /** What a file may grow to through aliases: each value counts 64, and each character 1. */
 const maxWeight = 4 * 1024 * 1024;
@@ -33,6 +33,8 @@ export interface Source {
   /** Undefined when the text could not be read at all. */
   readonly data: unknown;
   readonly problems: readonly SourceProblem[];
+  /** Returns the same data with YAML's own numbers, booleans and nulls, for a document that another program reads. */
+  typedData(): unknown;
   offsetOf(path: Path, onKey: boolean): number;
   positionOf(offset: number): { line: number; col: number };
 }
@@ -89,6 +91,19 @@ function syntaxProblems(text: string, errors: readonly YAMLError[]): SourceProbl
 
 const startOf = (node: unknown): number | undefined => (node as Node | null)?.range?.[0];
 
+/** Turns a scalar that has no quotes and no tag into its value. */
+type PlainScalar = (text: string) => unknown;
+
+const asText: PlainScalar = (text) => text;
+const withNulls: PlainScalar = (text) => (/^(|~|null|Null|NULL)$/.test(text) ? null : text);
+
+/** A number that JSON could not carry exactly, or that YAML's versions read differently, such as `010`, stays text. */
+const withTypes: PlainScalar = (text) => {
+  if (/^(true|True|TRUE|false|False|FALSE)$/.test(text)) return /^t/i.test(text);
+  const isNumber = /^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$/.test(text);
+  return isNumber && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) || 0 : withNulls(text);
+};
+
 class Reader {
   readonly problems: SourceProblem[] = [];
   readonly places = new Map<string, { key: number; value: number }>();
@@ -98,7 +113,7 @@ class Reader {
   constructor(
     document: Document,
     private readonly lines: LineCounter,
-    private readonly hasNulls: boolean,
+    private readonly plain: PlainScalar,
   ) {
     const anchors = new Map<string, Node>();
     visit(document, {
@@ -122,7 +137,7 @@ class Reader {
       if (text.includes("\uFFFD"))
         this.problems.push({ offset, path, message: "is not UTF-8. Save the file as UTF-8." });
       const isPlain = !isScalar(node) || (node.type === "PLAIN" && !node.tag);
-      return this.hasNulls && isPlain && /^(|~|null|Null|NULL)$/.test(text) ? null : text;
+      return isPlain ? this.plain(text) : text;
     }
     return node.items.map((item, index) => {
       const at = startOf(item) ?? offset;
@@ -169,15 +184,16 @@ class Reader {
 const isEmpty = ({ contents, errors }: Document): boolean =>
   errors.length === 0 && (contents === null || (isScalar(contents) && contents.source === ""));
 
-function sourceOf(document: Document, lines: LineCounter, hasNulls: boolean): Source {
-  const reader = new Reader(document, lines, hasNulls);
+function sourceOf(document: Document, lines: LineCounter, plain: PlainScalar): Source {
+  const reader = new Reader(document, lines, plain);
   const offsetOf = (path: Path, onKey: boolean): number => {
     if (path.length === 0) return startOf(document.contents) ?? 0;
     const place = reader.places.get(JSON.stringify(path));
     return place ? place[onKey ? "key" : "value"] : offsetOf(path.slice(0, -1), true);
   };
   const data = reader.read(document.contents, [], 0);
-  return { data, problems: reader.problems, offsetOf, positionOf: (offset) => lines.linePos(offset) };
+  const typedData = (): unknown => new Reader(document, lines, withTypes).read(document.contents, [], 0);
+  return { data, typedData, problems: reader.problems, offsetOf, positionOf: (offset) => lines.linePos(offset) };
 }
 
 /** Gives `read` the documents that are not empty. A text that cannot be read at all becomes one source, with no data. */
@@ -187,7 +203,13 @@ function readDocuments(
 ): [Source, ...Source[]] {
   const lines = new LineCounter();
   const unreadable = (problems: SourceProblem[]): [Source] => [
-    { data: undefined, problems, offsetOf: () => 0, positionOf: (offset) => lines.linePos(offset) },
+    {
+      data: undefined,
+      typedData: () => undefined,
+      problems,
+      offsetOf: () => 0,
+      positionOf: (offset) => lines.linePos(offset),
+    },
   ];
   try {
     const composer = new Composer({ schema: "failsafe", uniqueKeys: false, merge: false });
@@ -204,7 +226,7 @@ function readDocuments(
 export function readYaml(text: string): Source {
   const [source] = readDocuments(text, ([document, second], lines) => {
     if (second) throw new Unreadable(second.range[0], "a second document starts here. A file holds one cluster.");
-    return [sourceOf(document, lines, false)];
+    return [sourceOf(document, lines, asText)];
   });
   return source;
 }
@@ -214,6 +236,6 @@ export function readYamlStream(text: string): Source[] {
   return readDocuments(text, ([first, ...others], lines) => {
     const beyond = others[maxDocuments - 1];
     if (beyond) throw new Unreadable(beyond.range[0], `a file may hold at most ${maxDocuments} documents.`);
-    return [sourceOf(first, lines, true), ...others.map((document) => sourceOf(document, lines, true))];
+    return [sourceOf(first, lines, withNulls), ...others.map((document) => sourceOf(document, lines, withNulls))];
   });
 }

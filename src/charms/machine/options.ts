@@ -42,27 +42,31 @@ export function extraArgsProblem(text: string): string | undefined {
   }
 }
 
-export function extraArgs(text: string): string[] {
-  return splitItems(text).map((item) => (item.startsWith("--") ? item : `--${item}`));
+/** A user's flags, as the text of an option or as a list, in which a value may hold white space. */
+export type ExtraArgs = string | readonly string[];
+
+export function extraArgs(given: ExtraArgs): string[] {
+  const items = typeof given === "string" ? splitItems(given) : given;
+  return items.map((item) => (item.startsWith("--") ? item : `--${item}`));
 }
 
 /** Kubernetes' programs read an underscore in a flag's name as a hyphen. */
 const nameOf = (flag: string): string => flag.replace(/^--|=.*$/gs, "").replaceAll("_", "-");
 
-export const extraFlagNames = (text: string): Set<string> => new Set(extraArgs(text).map(nameOf));
+export const extraFlagNames = (given: ExtraArgs): Set<string> => new Set(extraArgs(given).map(nameOf));
 
 /** The items of a flag that takes a list, from each time that the user gives it. */
-export function extraListItems(text: string, name: string): string[] {
-  return extraArgs(text)
+export function extraListItems(given: ExtraArgs, name: string): string[] {
+  return extraArgs(given)
     .filter((flag) => nameOf(flag) === name)
     .flatMap((flag) => flag.slice(flag.indexOf("=") + 1).split(","));
 }
 
 /** A user's flag takes the place of Keelson's of the same name. For those named as `lists` it adds to Keelson's. */
-export function withExtraArgs(own: readonly string[], text: string, lists: readonly string[] = []): string[] {
-  const given = extraFlagNames(text);
-  const stays = (flag: string): boolean => !given.has(nameOf(flag)) || lists.includes(nameOf(flag));
-  return [...own.filter(stays), ...extraArgs(text)];
+export function withExtraArgs(own: readonly string[], given: ExtraArgs, lists: readonly string[] = []): string[] {
+  const names = extraFlagNames(given);
+  const stays = (flag: string): boolean => !names.has(nameOf(flag)) || lists.includes(nameOf(flag));
+  return [...own.filter(stays), ...extraArgs(given)];
 }
 
 /** What a user may set on a node group of any engine. */

@@ -11,6 +11,16 @@ const fields: ReadonlyMap<string, string> = new Map([
   ["max-unavailable", "nodeGroups.*.maxUnavailable"],
   ["operator-image", "operators.imageRepository"],
   ["base-image", "operators.imageRepository"],
+  ["api-server-settings", "kubernetes.apiServer"],
+  ["controller-manager-settings", "kubernetes.controllerManager"],
+  ["scheduler-settings", "kubernetes.scheduler"],
+  ["kube-proxy-settings", "kubernetes.kubeProxy"],
+  ["etcd-settings", "kubernetes.etcd"],
+  ["pod-security", "kubernetes.podSecurity"],
+  ["kubelet-settings", "nodeGroups.*.kubelet"],
+  ["containerd-settings", "nodeGroups.*.containerd"],
+  ["file-settings", "nodeGroups.*.files"],
+  ["storage-class", "addons.storage"],
   ...addonFieldsBehind,
 ]);
 

@@ -15,6 +15,7 @@ import { hostRequirements } from "./host-requirements.ts";
 import { authorities } from "./profiles.ts";
 import { restartRules } from "./restarts.ts";
 import { preload } from "./runtime.ts";
+import { settingsProblems } from "./settings/problems.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { kubernetesVersioning } from "./versioning.ts";
 import { versionProblem } from "./versions.ts";
@@ -24,6 +25,7 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
   if (message) yield { path: ["version"], message };
   yield* groupProblems(spec, reservedNames, optionsOf);
   yield* addonProblems(spec);
+  yield* settingsProblems(spec);
   const { podCidr } = spec.network;
   const nodes = machineCount(Object.entries(spec.nodeGroups));
   const subnets = countSubnets(podCidr, nodeSubnetPrefix);

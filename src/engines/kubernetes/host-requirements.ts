@@ -1,6 +1,7 @@
 import { externalPluginDirectory, removeCopies } from "../../charms/kubernetes/containerd/external-plugins.ts";
 import { readinessPort } from "../../charms/kubernetes/control-plane/services.ts";
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
+import { giveBackAll } from "../../charms/machine/placed-files.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { machinePaths } from "../../host/paths.ts";
 import {
@@ -98,6 +99,7 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
       removeCopies,
       "systemctl stop kubepods.slice 2>/dev/null || true",
       "find /sys/fs/cgroup/kubepods /sys/fs/cgroup/*/kubepods -depth -type d -delete 2>/dev/null || true",
+      giveBackAll(),
     ],
   };
 }

@@ -1,5 +1,6 @@
 import { machineCount } from "../../spec/rules.ts";
 import { groupOption, type RestartRule, versionOf } from "../restarts.ts";
+import { settingsRestartRules } from "./settings/restarts.ts";
 
 export const restartRules: readonly RestartRule[] = [
   { setting: versionOf("containerd", "runc", "cni", "pause"), services: ["containerd"] },
@@ -23,4 +24,5 @@ export const restartRules: readonly RestartRule[] = [
   { setting: groupOption("max-pods"), services: ["kubelet"] },
   { setting: ({ network }) => network.nodePortAddresses?.toSorted() ?? [], services: ["kube-proxy"] },
   { setting: ({ network }) => network.proxy, services: ["containerd"] },
+  ...settingsRestartRules,
 ];

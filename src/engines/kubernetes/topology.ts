@@ -22,6 +22,7 @@ import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations } fr
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
 import { runtimeConfig, suppliedArtifacts } from "./runtime.ts";
+import { etcdSettingsConfig, groupSettingsConfig } from "./settings/options.ts";
 
 export const reservedNames = namedCharms.map(({ name }) => name);
 
@@ -56,11 +57,16 @@ function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boole
     {
       ...builtIn(etcd),
       group: control,
-      config: { version: running.etcd, ...(snapshot && { snapshot }) },
+      config: { version: running.etcd, ...(snapshot && { snapshot }), ...etcdSettingsConfig(spec) },
       certificates: etcdProfiles,
     },
     ...Object.entries(spec.nodeGroups).map(([name, group]) => {
-      const config = { ...configOf(spec, group, optionsOf(group)), ...node, "max-unavailable": limitOf(group) };
+      const config = {
+        ...configOf(spec, group, optionsOf(group)),
+        ...groupSettingsConfig(spec, group),
+        ...node,
+        "max-unavailable": limitOf(group),
+      };
       return name === control
         ? {
             name,

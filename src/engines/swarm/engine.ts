@@ -19,6 +19,7 @@ import type { Engine } from "../engine.ts";
 import { configOf, groupProblems, workerMilestones } from "../group-config.ts";
 import { type CharmEndpoint, relate } from "../relate.ts";
 import { groupOption, type RestartRule } from "../restarts.ts";
+import { filesOf, settingsConfig } from "../settings.ts";
 import { swarmBackup } from "./backup.ts";
 import { hostRequirements } from "./host-requirements.ts";
 
@@ -45,7 +46,10 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
     if (Reflect.get(spec.network, field) !== initial) yield { path: ["network", field], message: forKubernetes };
   }
   for (const path of addonFieldsIn(spec)) yield { path, message: forKubernetes };
-  for (const [name, { taints }] of Object.entries(spec.nodeGroups)) {
+  if (spec.kubernetes) yield { path: ["kubernetes"], message: forKubernetes };
+  for (const [name, { taints, kubelet, containerd }] of Object.entries(spec.nodeGroups)) {
+    for (const [field, value] of Object.entries({ kubelet, containerd }))
+      if (value !== undefined) yield { path: ["nodeGroups", name, field], message: forKubernetes };
     const message = "a swarm has no taints. Use labels, and constraints on its services.";
     if (taints.length > 0) yield { path: ["nodeGroups", name, "taints"], message };
   }
@@ -71,7 +75,10 @@ function managerProfiles({ network: { apiEndpoint = "" } }: Spec): Application["
 function expand(spec: Spec): Topology {
   const control = controlGroupOf(spec);
   const groups = Object.entries(spec.nodeGroups).map(([name, group]) => {
-    const config = configOf(spec, group, optionsOf(group));
+    const config = {
+      ...configOf(spec, group, optionsOf(group)),
+      ...settingsConfig({ "file-settings": filesOf(group) }),
+    };
     return name === control
       ? {
           name,
@@ -116,6 +123,7 @@ const restartRules: readonly RestartRule[] = [
 const fieldsBehind: ReadonlyMap<string, string> = new Map([
   ["address-pool", "network.podCidr"],
   ["max-unavailable", "nodeGroups.*.maxUnavailable"],
+  ["file-settings", "nodeGroups.*.files"],
 ]);
 
 export const swarmEngine: Engine = {

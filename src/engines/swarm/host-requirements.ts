@@ -1,3 +1,4 @@
+import { giveBackAll } from "../../charms/machine/placed-files.ts";
 import { dockerData, dockerSocket } from "../../charms/swarm/docker/charm.ts";
 import { dropInDirectory, dropInPath } from "../../charms/swarm/docker/start-hook.ts";
 import { apiPort, swarmPort } from "../../clients/docker/objects.ts";
@@ -59,6 +60,7 @@ export function hostRequirements(_: Spec, role: NodeGroup["role"]): HostRequirem
       "rm -rf /var/lib/docker/network/files/lb_*",
       `for link in $(ls /sys/class/net | grep -E '^br-[0-9a-f]{12}$'); do if grep -qs "$link" ${dockerData}/network/files/local-kv.db; then ip link delete "$link"; fi; done`,
       "find /sys/fs/cgroup/docker /sys/fs/cgroup/*/docker -depth -type d -delete 2>/dev/null || true",
+      giveBackAll(),
     ],
   };
 }

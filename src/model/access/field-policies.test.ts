@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import "../../addons/fields.ts";
 import { flag, map, section, text } from "../../spec/fields.ts";
 import { accessFor, diffSpecs, fixedPartsOf } from "../../spec/policy/diff.ts";
 import { declaredFields, rootField } from "../../spec/policy/field-tree.ts";
@@ -68,6 +69,22 @@ const table = `
   nodeGroups.*.volumeSize                            admin      new-machines
   nodeGroups.*.settings.availability_zone            admin      new-machines
   nodeGroups.*.settings.rexray_preempt               admin
+  nodeGroups.*.kubelet                               admin      secret
+  nodeGroups.*.containerd                            admin      secret
+  nodeGroups.*.files.*                               admin      secret
+  kubernetes.apiServer.args.*                        admin      secret
+  kubernetes.controllerManager.args.*                admin      secret
+  kubernetes.scheduler.args.*                        admin      secret
+  kubernetes.scheduler.config                        admin      secret
+  kubernetes.kubeProxy.args.*                        admin      secret
+  kubernetes.kubeProxy.config                        admin      secret
+  kubernetes.etcd.args.*                             admin      secret
+  kubernetes.podSecurity                             admin
+  addons.storage                                     admin
+  addons.storage.default                             admin
+  network.dns.upstreams                              admin
+  network.dns.zones.*                                admin
+  network.dns.replicas                               write
   network.cni                                        admin
   network.defaultCni                                 admin
   network.podCidr                                    admin      fixed
@@ -108,7 +125,7 @@ const base = specSchema().parse({
 /** A copy of the spec with a value at a path. `undefined` removes what is there. */
 function withValue(spec, path, value) {
   const copy = structuredClone(spec);
-  const section = path.slice(0, -1).reduce((outer, key) => outer[key], copy);
+  const section = path.slice(0, -1).reduce((outer, key) => (outer[key] ??= {}), copy);
   if (value === undefined) delete section[path.at(-1)];
   else section[path.at(-1)] = value;
   return copy;

@@ -21,6 +21,9 @@ export function configFor(state: State, application: string, level: Level | unde
   const isReferenced = (option: string): boolean =>
     origins.some((origin) => isDeepStrictEqual(origin.path, [...path, option]));
   const seesSecrets = reaches(level, "write") && life === "alive";
-  const isHidden = (option: string): boolean => (seesSecrets ? isReferenced(option) : isSecret(option));
+  // These carry whole sections of the cluster file, any part of which may have come from a reference.
+  const carriesSection = (option: string): boolean => !isUsers && option.endsWith("-settings");
+  const isHidden = (option: string): boolean =>
+    carriesSection(option) || (seesSecrets ? isReferenced(option) : isSecret(option));
   return Object.fromEntries(Object.entries(config).map(([option, value]) => [option, isHidden(option) ? mask : value]));
 }

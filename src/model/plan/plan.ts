@@ -97,12 +97,12 @@ function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change
   const edits = source === "file" ? diffSpecs(cluster.applied, cluster.spec) : [];
   const edited = new Set(edits.map(({ field }) => field.name));
   for (const { field, from, to } of settings.map(summarized)) {
-    const { inPlan, forNewMachines } = field.hints;
+    const { inPlan, forNewMachines, consequence } = field.hints;
     const undoesEdit = edited.has(field.name);
     if (inPlan === "effects" && !undoesEdit) continue;
     const action = from === undefined ? "add" : to === undefined ? "remove" : "change";
     const values = action === "change" ? shownChange(from, to) : shown(from ?? to);
-    const detail = inPlan ? "" : values;
+    const detail = inPlan ? "" : [values, consequence].filter(Boolean).join("; ");
     yield {
       action,
       kind: "setting",

@@ -166,6 +166,9 @@ function warningsOf({ nodeGroups, network }: Spec): string[] {
   const warnings = Object.entries(nodeGroups)
     .filter(([, group]) => group.autoRepair && group.autoRepairLosesData)
     .map(([name]) => `autoRepair may destroy the volumes on machines of ${name}, as autoRepairLosesData allows`);
+  for (const [name, { kubelet }] of Object.entries(nodeGroups))
+    if (kubelet?.readOnlyPort)
+      warnings.push(`the kubelets of ${name} show their pods to anyone, as readOnlyPort allows`);
   const ranges = network.nodePortAddresses?.join(", ");
   if (ranges)
     warnings.push(`NodePorts answer on the nodes' addresses in ${ranges}, as network.nodePortAddresses allows`);

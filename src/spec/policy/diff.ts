@@ -29,7 +29,9 @@ function partsOf({ field, from, to }: SettingChange): SettingChange[] {
 }
 
 function narrowed(change: SettingChange): SettingChange[] {
-  const hasParts = !change.field.policy && isMap(change.from) && isMap(change.to);
+  const { field, from, to } = change;
+  const hasParts =
+    !field.policy && [from, to].every((side) => isMap(side) || (side === undefined && field.hints.itemized));
   return hasParts ? partsOf(change).flatMap(narrowed) : [change];
 }
 

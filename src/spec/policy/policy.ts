@@ -55,8 +55,15 @@ export interface Surroundings {
 
 /** How plans and exports treat a field, where that is out of the ordinary. No hint bears on who may do or see what. */
 export interface Hints {
-  /** The field holds a document, so a reference may stand for it, and gives a file's whole content. */
-  readonly document?: "text";
+  /**
+   * The field holds a document, so a reference may stand for it, and gives a file's whole content.
+   * In `yaml`, scalars keep their types.
+   */
+  readonly document?: "text" | "yaml";
+  /** When this section or map comes or goes, a plan lists each of its parts. */
+  readonly itemized?: boolean;
+  /** A plan adds these words to a change of the field. */
+  readonly consequence?: string;
   /** The order of this list means nothing, so another order is no change. */
   readonly unordered?: boolean;
   /**

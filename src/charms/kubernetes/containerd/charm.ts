@@ -14,9 +14,11 @@ import {
 } from "../../../sdk/index.ts";
 import { keepAgentPrograms } from "../../machine/agent-programs.ts";
 import { isContainer } from "../../machine/machine-facts.ts";
+import { keepPlacedFiles } from "../../machine/placed-files.ts";
+import { decodeFiles } from "../../machine/settings.ts";
 import { importUserImages } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
-import { configPath, configText } from "./config.ts";
+import { configFile, configPath, ignoredTables } from "./config.ts";
 import { externalPluginDirectory, keepExternalPlugins } from "./external-plugins.ts";
 import {
   dropSavedImages,
@@ -35,6 +37,7 @@ import {
 } from "./images.ts";
 import { chooseInstallation, hostInstallation, type Installation, runsHostPackages } from "./installation.ts";
 import { keepOperatorImages } from "./operator-images.ts";
+import type { Tables } from "./tables.ts";
 
 const options = {
   version: option.string("The containerd version. It is empty while every node keeps its host's own."),
@@ -78,8 +81,11 @@ async function runContainerd(
   pauseImage: string,
   imagesFirst: readonly SuppliedImage[],
 ): Promise<void> {
-  const { config, host } = context;
-  const content = configText({
+  const { config, endpoints, host, log } = context;
+  const given: Tables = JSON.parse(endpoints.node.settings || "{}");
+  for (const table of ignoredTables(installation.format, given))
+    log.warn(`[${table}] is for another major version of containerd, and has no effect on ${host.nodeName}`);
+  const settings = {
     format: installation.format,
     programs: installation.programs,
     pauseImage,
@@ -89,13 +95,13 @@ async function runContainerd(
       programs: config["external-network"] ? externalPluginDirectory : installation.cniDirectory,
       configs: networkConfigsOf(context),
     },
-  });
+  };
   await host.service({
     name: "containerd",
     description: "containerd, the container runtime",
     type: "notify",
     command: [installation.containerd, `--config=${configPath}`],
-    files: [{ path: configPath, content }, ...installation.wrappers],
+    files: [configFile(settings, given), ...installation.wrappers],
     proxied: true,
     requires: await mountVolume(context),
     // Pods carry on while it restarts.
@@ -163,6 +169,8 @@ export const defineContainerd = (families: readonly ImageFamily[]): Charm =>
 
     async reconcile(context) {
       const { config, host } = context;
+      // The files come first, since containerd's settings or the kubelet's may name them.
+      const unwritten = await keepPlacedFiles(context, decodeFiles(context.endpoints.node.files));
       const isKept = config["keeps-host-packages"] && runsHostPackages(host);
       if (!isKept && !config.version) return maintenance("the controller is choosing this machine's runtime");
       const pauseImage = suppliedImage(pause, isKept ? packagedVersions.pause : config["pause-version"]);
@@ -186,6 +194,6 @@ export const defineContainerd = (families: readonly ImageFamily[]): Charm =>
         versions: isKept ? undefined : encodeVersions(versionsOf(context)),
       });
       await keepAgentPrograms(host);
-      return active();
+      return unwritten ?? active();
     },
   });

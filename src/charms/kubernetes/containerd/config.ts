@@ -1,5 +1,6 @@
 /** containerd's configuration file, in each of its formats. */
-import { runtimeData } from "../../../sdk/index.ts";
+import { type FileSpec, runtimeData } from "../../../sdk/index.ts";
+import { type Tables, withTables } from "./tables.ts";
 
 export const configPath = "/etc/keelson/containerd/config.toml";
 
@@ -90,4 +91,23 @@ ${runcTables(runtime, settings)}
 export function configText(settings: Settings): string {
   const plugins = settings.format === 2 ? singlePlugin(settings) : splitPlugins(settings);
   return `${configHeading(settings.format)}${settings.programs ? withoutOpt : ""}\n${plugins}`;
+}
+
+/** containerd would run on without its plug-in for the kubelet if that refused a setting, and so would never go back. */
+const requiringCri: Tables = { "": { required_plugins: '["io.containerd.grpc.v1.cri"]' } };
+
+/** With the user's settings, which may be secret, only root can read it. */
+export function configFile(settings: Settings, given: Tables): FileSpec {
+  const own = configText(settings);
+  if (Object.keys(given).length === 0) return { path: configPath, content: own };
+  return { path: configPath, content: withTables(withTables(own, requiringCri), given), mode: 0o600 };
+}
+
+/** containerd 2 moved these tables, and each version passes over those of the other. */
+export function ignoredTables(format: Settings["format"], given: Tables): string[] {
+  const foreign =
+    format === 2
+      ? /^plugins\."io\.containerd\.cri\.v1\./
+      : /^plugins\."io\.containerd\.grpc\.v1\.cri"\.(containerd|cni|registry|image_decryption)\b/;
+  return Object.keys(given).filter((name) => foreign.test(name));
 }

@@ -20,6 +20,7 @@ import {
 } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
 import { hasGpu } from "../../machine/machine-facts.ts";
+import { decodeFiles, decodeSettings, flagsOf } from "../../machine/settings.ts";
 import { type Duty, optionsOfDuties } from "../node/duty.ts";
 import { runNode } from "../node/node.ts";
 import { resolversOf } from "../node/resolvers.ts";
@@ -65,6 +66,8 @@ async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: st
     reviseGrants(ledger, endpoints["kube-control"].workers, cluster.epoch);
     await serveClients(context);
     for (const opening of openingsIn(config["api-extra-args"])) context.log.warn(opening);
+    const { args = [] } = decodeSettings(config["api-server-settings"]);
+    for (const opening of openingsIn(args, "kubernetes.apiServer.args")) context.log.warn(opening);
   }
   const hashes = tokenHashes(ledger.relation.ownApplicationData);
   await host.file(hashes);
@@ -95,7 +98,9 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
     refusesAnonymous,
     serviceCidr: config["service-cidr"],
     dnsDomain: dnsProvider.dns.domain,
-    extraArgs: config["api-extra-args"],
+    extraArgs: flagsOf(config["api-extra-args"], config["api-server-settings"]),
+    podSecurity: config["pod-security"],
+    groupFiles: decodeFiles(config["file-settings"]),
   };
   await runApiServer(host, inputs, early);
   if (early) return;
@@ -157,7 +162,9 @@ async function manage(context: ControlPlaneContext, version: string): Promise<vo
     version,
     cluster: cluster.name,
     signer,
-    extraArgs: config["controller-manager-extra-args"],
+    extraArgs: flagsOf(config["controller-manager-extra-args"], config["controller-manager-settings"]),
+    scheduler: decodeSettings(config["scheduler-settings"]),
+    groupFiles: decodeFiles(config["file-settings"]),
   });
   relation.publish({ "manager-version": version });
   endpoints["kube-control"].sendVersion(version);
@@ -213,6 +220,11 @@ async function serveRest(
     config["api-extra-args"],
     config["controller-manager-extra-args"],
     config["signer-serial"],
+    config["api-server-settings"],
+    config["controller-manager-settings"],
+    config["scheduler-settings"],
+    config["pod-security"],
+    config["file-settings"],
     peers.length,
   ]);
   const [controllers, node] = await allDone([

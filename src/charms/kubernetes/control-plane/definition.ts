@@ -8,6 +8,7 @@ import { peers } from "../../../interfaces/peers.ts";
 import { podNetwork } from "../../../interfaces/pod-network.ts";
 import { type Context, option, splitItems } from "../../../sdk/index.ts";
 import { extraArgsProblem } from "../../machine/options.ts";
+import { settingsOption } from "../../machine/settings.ts";
 import { nodeOptions, nodeSettings } from "../node/options.ts";
 import { Ledger } from "./ledger.ts";
 
@@ -40,6 +41,10 @@ export const options = {
   ...controlPlaneOptions,
   ...nodeSettings,
   "service-cidr": option.string("The range of service addresses."),
+  "api-server-settings": settingsOption("kubernetes.apiServer"),
+  "controller-manager-settings": settingsOption("kubernetes.controllerManager"),
+  "scheduler-settings": settingsOption("kubernetes.scheduler"),
+  "pod-security": option.string("The Pod Security Standard of namespaces that name none."),
   dedicated: option.boolean("There are workers, so the control plane's nodes are tainted."),
 };
 

@@ -17,6 +17,7 @@ const usersFiles = {
 };
 const hostWith = (service) => ({
   read: (path) => usersFiles[path],
+  list: () => [],
   address: "192.0.2.1",
   artifact: async (id) => `/opt/${id}`,
   certificate: (profile) => nextTurn({ path: profile, caPath: "ca", identity: "identity", ca: "ca" }),

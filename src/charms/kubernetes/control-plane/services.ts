@@ -6,9 +6,15 @@ import {
   localApiServer,
 } from "../../../clients/kubernetes/kubeconfig.ts";
 import { etcdAnswersProgressRequests } from "../../../releases/etcd-facts.ts";
-import { gatesThatNeedEtcdProgress, strongCiphers, systemOomScore } from "../../../releases/kubernetes-facts.ts";
-import { allDone, type FileSpec, type Host } from "../../../sdk/index.ts";
-import { extraFlagNames, extraListItems, withExtraArgs } from "../../machine/options.ts";
+import {
+  configurationTypes,
+  gatesThatNeedEtcdProgress,
+  strongCiphers,
+  systemOomScore,
+} from "../../../releases/kubernetes-facts.ts";
+import { allDone, applyPatch, type FileSpec, type Host, type ServiceSpec } from "../../../sdk/index.ts";
+import { type ExtraArgs, extraFlagNames, extraListItems, withExtraArgs } from "../../machine/options.ts";
+import { type ProgramSettings, runWithFiles, settingsDirectory } from "../../machine/settings.ts";
 import { admissionFile, admissionPlugins } from "./admission.ts";
 import type { ClusterKeys } from "./ledger.ts";
 import type { Signer } from "./signer.ts";
@@ -35,7 +41,10 @@ export interface ApiServerInputs {
   readonly hashesPath: string;
   readonly serviceCidr: string;
   readonly dnsDomain: string;
-  readonly extraArgs: string;
+  readonly extraArgs: ExtraArgs;
+  readonly podSecurity?: string;
+  /** The flags may name these files of the group's. */
+  readonly groupFiles?: readonly FileSpec[];
 }
 
 const flags = (values: Readonly<Record<string, string | number | boolean>>): string[] =>
@@ -50,9 +59,11 @@ function featureGates({ version, etcdVersion }: ApiServerInputs): string[] {
 }
 
 /** The server refuses this flag beside an authentication file that says whom to let in anonymously. */
-function anonymousAccess(host: Host, { refusesAnonymous, extraArgs }: ApiServerInputs): string[] {
+function anonymousAccess(host: Host, { refusesAnonymous, extraArgs, groupFiles }: ApiServerInputs): string[] {
   const files = extraListItems(extraArgs, "authentication-config");
-  const isUpToUser = files.some((path) => /(^|[{,])\s*["']?anonymous["']?\s*:/m.test(host.read(path) ?? ""));
+  const read = (path: string): string =>
+    groupFiles?.find((file) => file.path === path)?.content ?? host.read(path) ?? "";
+  const isUpToUser = files.some((path) => /(^|[{,])\s*["']?anonymous["']?\s*:/m.test(read(path)));
   return refusesAnonymous && !isUpToUser ? flags({ "anonymous-auth": false }) : [];
 }
 
@@ -86,7 +97,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       },
     ],
   });
-  const admission = admissionFile();
+  const admission = admissionFile(inputs.podSecurity);
   // The kubelets and the token webhook trust the cluster's CA alone, so what the signer signs does not open them.
   const clientAuthorities = {
     path: `${configDirectory}/client-ca.pem`,
@@ -164,22 +175,22 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
     ...anonymousAccess(host, inputs),
     ...featureGates(inputs),
   ];
-  const runServer = (): Promise<void> =>
-    host.service({
-      name: "kube-apiserver",
-      description: "Kubernetes API server",
-      command: [apiServer, ...withExtraArgs(ownFlags, inputs.extraArgs, listFlags), ...ownIssuer(inputs)],
-      after: ["etcd", "keelson-token-webhook"],
-      files: [webhook, encryption, serviceAccountKey, clientAuthorities, admission],
-      credentials: [webhook.path, encryption.path, serviceAccountKey.path, clientAuthorities.path],
-      certificates: [serving, client, etcd, frontProxy],
-      downgradable: true,
-      startTimeout: 120_000,
-      settings: { LimitNOFILE: "65536", TimeoutStopSec: "15", ...oomProtection },
-      health: early
-        ? { url: `${localApiServer}/readyz/informer-sync`, tls: admin }
-        : { url: `${localApiServer}/readyz`, tls: client },
-    });
+  const server: ServiceSpec = {
+    name: "kube-apiserver",
+    description: "Kubernetes API server",
+    command: [apiServer, ...withExtraArgs(ownFlags, inputs.extraArgs, listFlags), ...ownIssuer(inputs)],
+    after: ["etcd", "keelson-token-webhook"],
+    files: [webhook, encryption, serviceAccountKey, clientAuthorities, admission],
+    credentials: [webhook.path, encryption.path, serviceAccountKey.path, clientAuthorities.path],
+    certificates: [serving, client, etcd, frontProxy],
+    downgradable: true,
+    startTimeout: 120_000,
+    settings: { LimitNOFILE: "65536", TimeoutStopSec: "15", ...oomProtection },
+    health: early
+      ? { url: `${localApiServer}/readyz/informer-sync`, tls: admin }
+      : { url: `${localApiServer}/readyz`, tls: client },
+  };
+  const runServer = (): Promise<void> => runWithFiles(host, server, inputs.groupFiles ?? []);
   // A server without its webhook refuses the nodes' tokens. A cluster's first need not wait, as no node has one yet.
   await (early ? allDone([runWebhook(), runServer()]) : runWebhook().finally(runServer));
 }
@@ -189,13 +200,23 @@ interface Manager {
   readonly port: number;
   readonly ownFlags?: Parameters<typeof flags>[0];
   readonly credentials?: readonly FileSpec[];
-  readonly extraArgs?: string;
+  readonly extraArgs?: ExtraArgs;
+  /** Returns its configuration, if it is to have a file for that. */
+  configure?(kubeconfig: string): object;
+}
+
+/** With a configuration file, the scheduler ignores the flags for its kubeconfig and for profiling. */
+function schedulerConfiguration(kubeconfig: string, given: NonNullable<ProgramSettings["config"]>): object {
+  return applyPatch(
+    { ...configurationTypes.scheduler, clientConnection: { kubeconfig }, enableProfiling: false },
+    given,
+  );
 }
 
 async function runManager(
   host: Host,
-  version: string,
-  { name, port, ownFlags = {}, credentials = [], extraArgs = "" }: Manager,
+  { version, groupFiles = [] }: ManagerInputs,
+  { name, port, ownFlags = {}, credentials = [], extraArgs = "", configure }: Manager,
 ): Promise<void> {
   const [client, loopback] = await allDone([host.certificate(name), host.certificate("loopback")]);
   const kubeconfig = kubeconfigFile(name, { server: localApiServer, ...client });
@@ -209,21 +230,29 @@ async function runManager(
     profiling: false,
   };
   const files = [kubeconfig, ...credentials];
-  await host.service({
+  const configuration = configure && {
+    ...configFile(name, configure(kubeconfig.path)),
+    path: `${settingsDirectory(name)}/config.yaml`,
+  };
+  const service: ServiceSpec = {
     name,
     description: `Kubernetes ${name.slice("kube-".length).replace("-", " ")}`,
     command: [
       await host.artifact(`${name}@${version}`),
-      ...withExtraArgs(flags({ ...common, ...ownFlags }), extraArgs),
+      ...withExtraArgs(
+        flags({ ...common, ...ownFlags, ...(configuration && { config: configuration.path }) }),
+        extraArgs,
+      ),
     ],
     after: ["kube-apiserver"],
-    files,
+    files: configuration ? [...files, configuration] : files,
     credentials: files.map(({ path }) => path),
     settings: oomProtection,
     downgradable: true,
     certificates: [loopback],
     health: { url: `https://127.0.0.1:${port}/healthz`, tls: { ca: loopback.ca } },
-  });
+  };
+  await runWithFiles(host, service, groupFiles);
 }
 
 export interface ManagerInputs {
@@ -231,11 +260,14 @@ export interface ManagerInputs {
   readonly cluster: string;
   readonly signer: Signer;
   /** These are for the controller manager. */
-  readonly extraArgs: string;
+  readonly extraArgs: ExtraArgs;
+  readonly scheduler?: ProgramSettings;
+  readonly groupFiles?: readonly FileSpec[];
 }
 
 /** The controller manager and the scheduler. */
-export async function runManagers(host: Host, { version, cluster, signer, extraArgs }: ManagerInputs): Promise<void> {
+export async function runManagers(host: Host, inputs: ManagerInputs): Promise<void> {
+  const { cluster, signer, extraArgs, scheduler: { args, config } = {} } = inputs;
   const { caPath } = await host.certificate("kube-controller-manager");
   const signerFile = { path: `${configDirectory}/signer.pem`, content: signer.certificate + signer.key, mode: 0o600 };
   // The controller manager refuses an authority for every signer name beside one for a single name.
@@ -246,7 +278,7 @@ export async function runManagers(host: Host, { version, cluster, signer, extraA
     "cluster-signing-kubelet-client-key-file": signerFile.path,
   };
   await allDone([
-    runManager(host, version, {
+    runManager(host, inputs, {
       name: "kube-controller-manager",
       port: 10257,
       ownFlags: {
@@ -264,6 +296,11 @@ export async function runManagers(host: Host, { version, cluster, signer, extraA
       credentials: [signerFile],
       extraArgs,
     }),
-    runManager(host, version, { name: "kube-scheduler", port: 10259 }),
+    runManager(host, inputs, {
+      name: "kube-scheduler",
+      port: 10259,
+      extraArgs: args,
+      configure: config && ((kubeconfig) => schedulerConfiguration(kubeconfig, config)),
+    }),
   ]);
 }

@@ -1,6 +1,7 @@
 import { etcdInterface } from "../../../interfaces/etcd.ts";
 import { peers } from "../../../interfaces/peers.ts";
 import { type Context, option } from "../../../sdk/index.ts";
+import { settingsOption } from "../../machine/settings.ts";
 
 /** With this key in the peers' application data, the founder starts from this artifact. */
 export const restoreKey = "restore";
@@ -9,6 +10,7 @@ export const snapshotArtifact = "etcd-snapshot";
 export const options = {
   version: option.string("The etcd version."),
   snapshot: option.string("Each member saves and checks one snapshot with this label."),
+  "etcd-settings": settingsOption("kubernetes.etcd"),
 };
 
 /**

@@ -1,6 +1,8 @@
 import { etcdEnvironment, etcdFlags, hasEtcdutl } from "../../../releases/etcd-facts.ts";
 import { systemOomScore } from "../../../releases/kubernetes-facts.ts";
 import type { Certificate } from "../../../sdk/index.ts";
+import { withExtraArgs } from "../../machine/options.ts";
+import { decodeSettings } from "../../machine/settings.ts";
 import { clientUrl, healthCheck, loopback, peerUrl } from "./client.ts";
 import { bootstrapPath, dataDirectory, dataVersionOf, etcdDirectory, noteVersion } from "./data.ts";
 import type { EtcdContext } from "./definition.ts";
@@ -17,8 +19,9 @@ const outlived = 124;
 const programOf = ({ config, host }: EtcdContext): Promise<string> =>
   host.artifact(`etcd@${config.version}`, { isPublic: true });
 
+/** The trial without data has the user's flags too, so that a bad flag is never taken for damaged data. */
 function flagsFor({ config, host }: EtcdContext, directory: string): string[] {
-  return [
+  const own = [
     `--name=${host.nodeName}`,
     `--data-dir=${directory}`,
     `--listen-client-urls=${localUrl},${clientUrl(host.address)}`,
@@ -27,6 +30,8 @@ function flagsFor({ config, host }: EtcdContext, directory: string): string[] {
     `--initial-advertise-peer-urls=${peerUrl(host.address)}`,
     ...etcdFlags(config.version),
   ];
+  const { args = [] } = decodeSettings(config["etcd-settings"]);
+  return withExtraArgs(own, args, ["feature-gates"]);
 }
 
 async function installTools({ config: { version }, host }: EtcdContext, tls: Certificate): Promise<void> {

@@ -119,6 +119,11 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
     dns: plan.dns,
     access: plan.proxy,
     dnsProvider: plan.dnsProvider ?? plan.leader,
-    occasion: JSON.stringify([plan.version, config["kubelet-extra-args"]]),
+    occasion: JSON.stringify([
+      plan.version,
+      config["kubelet-extra-args"],
+      config["kubelet-settings"],
+      config["kube-proxy-settings"],
+    ]),
   });
 }

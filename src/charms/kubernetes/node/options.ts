@@ -1,5 +1,6 @@
 import { option, parseTaint, splitItems } from "../../../sdk/index.ts";
 import { commonOptions, extraArgsProblem } from "../../machine/options.ts";
+import { settingsOption } from "../../machine/settings.ts";
 
 const taintsProblem = (text: string): string | undefined =>
   splitItems(text)
@@ -24,4 +25,8 @@ export const nodeSettings = {
   "max-unavailable": option.int("The most nodes of the group that are drained at once.", 1, 1, 5000),
   "default-cni": option.string("The network in force, where several are related."),
   "external-network": option.boolean("The user brings the pod network."),
+  "kubelet-settings": settingsOption("the group's kubelet"),
+  "kube-proxy-settings": settingsOption("kubernetes.kubeProxy"),
+  "containerd-settings": settingsOption("the group's containerd"),
+  "file-settings": settingsOption("the group's files"),
 };

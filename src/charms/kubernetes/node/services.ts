@@ -2,9 +2,10 @@ import type { Access } from "../../../clients/kubernetes/client.ts";
 import { configDirectory, configFile, kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import type { Runtime } from "../../../interfaces/container-runtime.ts";
 import type { Dns } from "../../../interfaces/kube-control/terms.ts";
-import { proxyModeOf, refusesCgroupV1, strongCiphers } from "../../../releases/kubernetes-facts.ts";
+import { configurationTypes, proxyModeOf, refusesCgroupV1, strongCiphers } from "../../../releases/kubernetes-facts.ts";
 import {
   allDone,
+  applyPatch,
   attempt,
   type ConfigOf,
   type Context,
@@ -14,6 +15,7 @@ import {
 } from "../../../sdk/index.ts";
 import { isContainer, upstreamResolvConf } from "../../machine/machine-facts.ts";
 import { withExtraArgs } from "../../machine/options.ts";
+import { decodeFiles, decodeSettings, runWithFiles } from "../../machine/settings.ts";
 import { keepingNodeName } from "./node-name.ts";
 import type { nodeOptions, nodeSettings } from "./options.ts";
 import { reservationFor } from "./reservation.ts";
@@ -52,6 +54,8 @@ const kernelNeeds = {
 
 const proxyHealth = { url: "http://127.0.0.1:10256/livez" };
 const kubeletFile = "kubelet.yaml";
+/** A user who sets any of these has sized the node, so Keelson reserves nothing. */
+const sizingFields = ["kubeReserved", "systemReserved", "reservedMemory"];
 
 async function kubelet(
   context: ServicesContext,
@@ -60,12 +64,14 @@ async function kubelet(
   const { config, host } = context;
   const extraArgs = config["kubelet-extra-args"];
   const present = host.read(`${configDirectory}/${kubeletFile}`);
-  const kubeReserved = await reservationFor(context, { isMaster, extraArgs, access, settings: present });
+  const { config: given = {} } = decodeSettings(config["kubelet-settings"]);
+  const kubeReserved = sizingFields.some((field) => field in given)
+    ? undefined
+    : await reservationFor(context, { isMaster, extraArgs, access, settings: present });
   const serving = await host.certificate("kubelet");
   const kubeconfig = kubeconfigFile("kubelet", access);
-  const settings = configFile(kubeletFile, {
-    apiVersion: "kubelet.config.k8s.io/v1beta1",
-    kind: "KubeletConfiguration",
+  const own = {
+    ...configurationTypes.kubelet,
     authentication: {
       anonymous: { enabled: false },
       webhook: { enabled: true },
@@ -88,7 +94,8 @@ async function kubelet(
     failSwapOn: false,
     ...(refusesCgroupV1(version) ? { failCgroupV1: false } : {}),
     ...(isContainer(host) ? sharedMachine : {}),
-  });
+  };
+  const settings = configFile(kubeletFile, applyPatch(own, given));
   const flags = [
     `--config=${settings.path}`,
     `--kubeconfig=${kubeconfig.path}`,
@@ -114,15 +121,15 @@ async function kubelet(
     settlingTime: 5000,
     health: { url: "http://127.0.0.1:10248/healthz" },
   };
-  await host.service(keepingNodeName(host.nodeName, service));
+  await runWithFiles(host, keepingNodeName(host.nodeName, service), decodeFiles(config["file-settings"]));
 }
 
 async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: access }: NodeInputs): Promise<void> {
   const kubeconfig = kubeconfigFile("kube-proxy", access);
   const nodePortAddresses = splitItems(config["node-port-addresses"]);
-  const settings = configFile("kube-proxy.yaml", {
-    apiVersion: "kubeproxy.config.k8s.io/v1alpha1",
-    kind: "KubeProxyConfiguration",
+  const { args = [], config: given = {} } = decodeSettings(config["kube-proxy-settings"]);
+  const own = {
+    ...configurationTypes.kubeProxy,
     clientConnection: { kubeconfig: kubeconfig.path },
     hostnameOverride: host.nodeName,
     bindAddress: host.address,
@@ -133,11 +140,12 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     nftables: { minSyncPeriod: "100ms" },
     // The size of the connection table belongs to the outer machine.
     ...(isContainer(host) ? { conntrack: { maxPerCore: 0 } } : {}),
-  });
+  };
+  const settings = configFile("kube-proxy.yaml", applyPatch(own, given));
   await host.service({
     name: "kube-proxy",
     description: "Kubernetes service proxy",
-    command: [await host.artifact(`kube-proxy@${version}`), `--config=${settings.path}`],
+    command: [await host.artifact(`kube-proxy@${version}`), `--config=${settings.path}`, ...args],
     files: [settings, kubeconfig],
     credentials: [kubeconfig.path],
     downgradable: true,

@@ -16,6 +16,8 @@ import {
 import { keepAgentPrograms } from "../../machine/agent-programs.ts";
 import { isContainer, underlayOf } from "../../machine/machine-facts.ts";
 import { extraArgs } from "../../machine/options.ts";
+import { keepPlacedFiles } from "../../machine/placed-files.ts";
+import { decodeFiles } from "../../machine/settings.ts";
 import { importUserImages } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
 import { holdingsOf } from "./holdings.ts";
@@ -80,6 +82,8 @@ export const docker = defineCharm({
 
   async reconcile(context) {
     const { endpoints, host, log } = context;
+    // The files come first, since dockerd's flags may name them.
+    const unwritten = await keepPlacedFiles(context, decodeFiles(endpoints.node.files));
     await host.package("docker.io", "iptables", "iproute2", "procps");
     // From Debian 13 on, the client is a package of its own.
     await host.package("docker-cli");
@@ -138,7 +142,7 @@ export const docker = defineCharm({
     await keepHostNetwork(context, api);
     endpoints.node.drain(undefined);
     await keepAgentPrograms(host);
-    return setback?.status ?? active(`Docker ${version}`);
+    return setback?.status ?? unwritten ?? active(`Docker ${version}`);
   },
 
   async remove(context) {
