@@ -341,7 +341,9 @@ relations:
         cleansUp: false
         endpoint: container-runtime
         role: provider
-        shares: []
+        shares:
+          - containerd-settings
+          - file-settings
       - application: containerd
         cleansUp: false
         endpoint: node
@@ -356,7 +358,9 @@ relations:
         cleansUp: false
         endpoint: container-runtime
         role: provider
-        shares: []
+        shares:
+          - containerd-settings
+          - file-settings
       - application: containerd
         cleansUp: false
         endpoint: node

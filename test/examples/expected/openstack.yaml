@@ -351,7 +351,9 @@ relations:
         cleansUp: false
         endpoint: container-runtime
         role: provider
-        shares: []
+        shares:
+          - containerd-settings
+          - file-settings
       - application: containerd
         cleansUp: false
         endpoint: node
@@ -366,7 +368,9 @@ relations:
         cleansUp: false
         endpoint: container-runtime
         role: provider
-        shares: []
+        shares:
+          - containerd-settings
+          - file-settings
       - application: containerd
         cleansUp: false
         endpoint: node

@@ -120,6 +120,7 @@ relations:
         role: provider
         shares:
           - docker-extra-args
+          - file-settings
       - application: docker
         cleansUp: false
         endpoint: node
@@ -136,6 +137,7 @@ relations:
         role: provider
         shares:
           - docker-extra-args
+          - file-settings
       - application: docker
         cleansUp: false
         endpoint: node
