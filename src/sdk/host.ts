@@ -59,6 +59,11 @@ export interface ServiceSpec {
   readonly type?: "exec" | "notify" | "oneshot";
   /** The service restarts when any of these files changes. */
   readonly files?: readonly FileSpec[];
+  /**
+   * These are written in place of the `files` with the same paths, and add what the service can take in as it runs. When
+   * only that changes, the charm writes the file itself before it asks for the service, which is then not restarted.
+   */
+  readonly amended?: readonly FileSpec[];
   readonly certificates?: readonly Certificate[];
   /**
    * If it does not come up after a change, it goes back to its previous unit and files, and the unit is `blocked`.

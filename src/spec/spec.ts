@@ -16,6 +16,7 @@ import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
 import { kubernetesSchema } from "./settings/kubernetes.ts";
 import { machineSettings } from "./settings/node-group.ts";
+import { registriesSchema } from "./settings/registries.ts";
 
 function name(pattern: RegExp, rule: string): z.ZodString {
   return text((value) =>
@@ -264,6 +265,7 @@ function schemaWith(added: readonly AddonField[]) {
   return section({
     ...clusterFields,
     network: network.prefault({}).register(hints, { omitted: inExistingCluster }),
+    registries: registriesSchema,
     kubernetes: kubernetesSchema
       .optional()
       .describe("Settings of Kubernetes' own programs.")

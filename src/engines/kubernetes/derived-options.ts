@@ -20,6 +20,8 @@ const fields: ReadonlyMap<string, string> = new Map([
   ["kubelet-settings", "nodeGroups.*.kubelet"],
   ["containerd-settings", "nodeGroups.*.containerd"],
   ["file-settings", "nodeGroups.*.files"],
+  ["registry-file-settings", "registries"],
+  ["registry-login-settings", "registries"],
   ["storage-class", "addons.storage"],
   ...addonFieldsBehind,
 ]);

@@ -22,7 +22,7 @@ import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations } fr
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
 import { runtimeConfig, suppliedArtifacts } from "./runtime.ts";
-import { etcdSettingsConfig, groupSettingsConfig } from "./settings/options.ts";
+import { etcdSettingsConfig, groupSettingsConfig, registriesConfig } from "./settings/options.ts";
 
 export const reservedNames = namedCharms.map(({ name }) => name);
 
@@ -78,7 +78,10 @@ function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boole
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),
     ...addonApplications(spec, running),
-    { ...builtIn(containerd), config: { ...network, ...images, ...runtimeConfig(spec, record) } },
+    {
+      ...builtIn(containerd),
+      config: { ...network, ...images, ...runtimeConfig(spec, record), ...registriesConfig(spec) },
+    },
     ...pluginsOf(spec).map((plugin) => ({
       ...builtIn(plugin),
       config: { cidr: podCidr, "service-cidr": serviceCidr },

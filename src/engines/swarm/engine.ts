@@ -22,6 +22,7 @@ import { groupOption, type RestartRule } from "../restarts.ts";
 import { filesOf, settingsConfig } from "../settings.ts";
 import { swarmBackup } from "./backup.ts";
 import { hostRequirements } from "./host-requirements.ts";
+import { dockerConfig, dockerRegistryProblems } from "./registries.ts";
 
 const authority = "docker";
 
@@ -53,6 +54,7 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
     const message = "a swarm has no taints. Use labels, and constraints on its services.";
     if (taints.length > 0) yield { path: ["nodeGroups", name, "taints"], message };
   }
+  yield* dockerRegistryProblems(spec);
   yield* groupProblems(spec, [docker.name], optionsOf);
 }
 
@@ -101,7 +103,7 @@ function expand(spec: Spec): Topology {
     endpoint,
   });
   return {
-    applications: [...groups, { name: docker.name, charm: docker.name, config: {}, certificates: {} }],
+    applications: [...groups, { name: docker.name, charm: docker.name, config: dockerConfig(spec), certificates: {} }],
     relations: [
       relate(node(control, "peers")),
       ...groupsWithRole(spec, "worker").map(([name]) => relate(node(control, "swarm"), node(name, "swarm"))),
@@ -124,6 +126,8 @@ const fieldsBehind: ReadonlyMap<string, string> = new Map([
   ["address-pool", "network.podCidr"],
   ["max-unavailable", "nodeGroups.*.maxUnavailable"],
   ["file-settings", "nodeGroups.*.files"],
+  ["registry-file-settings", "registries"],
+  ["registry-mirror-settings", "registries"],
 ]);
 
 export const swarmEngine: Engine = {

@@ -102,8 +102,12 @@ export class Services {
     };
     const recorded = this.recordOf(name);
     const withMode = (file: FileSpec): FileSpec => (file.path === unitPath(name) ? { ...file, mode: unitMode } : file);
+    const asAmended = (file: FileSpec): FileSpec => spec.amended?.find(({ path }) => path === file.path) ?? file;
     const edited = (list: readonly FileSpec[]): FileSpec[] =>
-      list.map(withMode).filter((file) => differs(this.system, file));
+      list
+        .map(asAmended)
+        .map(withMode)
+        .filter((file) => differs(this.system, file));
     await this.closeUnit(name);
 
     if (recorded?.start !== wanted.start || edited(files).length > 0) {

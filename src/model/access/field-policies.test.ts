@@ -80,6 +80,10 @@ const table = `
   kubernetes.kubeProxy.config                        admin      secret
   kubernetes.etcd.args.*                             admin      secret
   kubernetes.podSecurity                             admin
+  registries.*.mirrors                               admin
+  registries.*.ca                                    admin
+  registries.*.username                              admin      secret
+  registries.*.password                              admin      secret
   addons.storage                                     admin
   addons.storage.default                             admin
   network.dns.upstreams                              admin
@@ -211,6 +215,8 @@ describe("changing a field", () => {
     for (const setting of settings) {
       expect(setting.detail.endsWith(", for new machines")).toBe(traits.includes("new-machines"));
       if (isSecret) expect(eventOf(setting)).not.toContain("hunter2");
+      // `registries.a.ca` could also name a whole registry, with its login, so events give no value there.
+      else if (path[0] === "registries") expect(eventOf(setting)).toBe(`change setting ${path.join(".")}`);
       else expect(eventOf(setting)).toContain(setting.detail);
     }
   });

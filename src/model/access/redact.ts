@@ -2,7 +2,8 @@
 
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import { cloudLoginMemo, secretOfLogin } from "../../spec/cloud-login.ts";
-import { mask, referencedTexts, secretsOfSpec } from "../../spec/policy/secrets.ts";
+import { mask } from "../../spec/policy/policy.ts";
+import { referencedTexts, secretsOfSpec } from "../../spec/policy/secrets.ts";
 import type { State } from "../state/state.ts";
 import { formerReferencedTexts, formerSecrets } from "./change-events.ts";
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { fieldAt, policyOf } from "../../spec/policy/field-tree.ts";
-import { mask } from "../../spec/policy/secrets.ts";
+import { mask } from "../../spec/policy/policy.ts";
 import type { Config } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { type Level, reaches } from "./access.ts";

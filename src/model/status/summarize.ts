@@ -162,13 +162,16 @@ function withUserApplications(userApplications: readonly ApplicationSummary[]): 
 }
 
 /** A line of the file that gives up some safety is shown for as long as it stands. */
-function warningsOf({ nodeGroups, network }: Spec): string[] {
+function warningsOf({ nodeGroups, network, registries = {} }: Spec): string[] {
   const warnings = Object.entries(nodeGroups)
     .filter(([, group]) => group.autoRepair && group.autoRepairLosesData)
     .map(([name]) => `autoRepair may destroy the volumes on machines of ${name}, as autoRepairLosesData allows`);
   for (const [name, { kubelet }] of Object.entries(nodeGroups))
     if (kubelet?.readOnlyPort)
       warnings.push(`the kubelets of ${name} show their pods to anyone, as readOnlyPort allows`);
+  for (const [host, { mirrors = [] }] of Object.entries(registries))
+    for (const mirror of mirrors.filter((url) => url.startsWith("http:")))
+      warnings.push(`images of ${host} come from ${mirror} with no TLS, as its mirrors allow`);
   const ranges = network.nodePortAddresses?.join(", ");
   if (ranges)
     warnings.push(`NodePorts answer on the nodes' addresses in ${ranges}, as network.nodePortAddresses allows`);

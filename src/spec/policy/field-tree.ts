@@ -66,7 +66,7 @@ function entryOf(map: Field, record: z.ZodRecord, key: string): Field {
   if (declared && "access" in declared) return { ...entry, policy: { ...declared, ...declared.forKey?.(key) } };
   return {
     ...entry,
-    hints: { inPlan: map.hints.inPlan },
+    hints: { inPlan: map.hints.inPlan, itemized: map.hints.itemized },
     entryPolicy: declared ?? { add: undeclared.access, remove: undeclared.access },
   };
 }

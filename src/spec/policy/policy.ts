@@ -11,6 +11,9 @@ import * as z from "zod";
  */
 export type Access = "write" | "admin" | "superuser";
 
+/** This is shown in the place of a secret. */
+export const mask = "[redacted]";
+
 /** How to treat a value of which only a part is secret, such as a URL with a login. */
 export interface Secrecy {
   /** Returns what those who may only read see in place of the value. */

@@ -12,9 +12,7 @@ import {
   settingAt,
 } from "./field-tree.ts";
 import { describeReference, Referenced, showingReferences, valueAt, withOriginsInPlace } from "./origins.ts";
-import type { Secrecy } from "./policy.ts";
-
-export const mask = "[redacted]";
+import { mask, type Secrecy } from "./policy.ts";
 
 function textsIn(value: unknown): string[] {
   if (typeof value === "object" && value !== null) return Object.values(value).flatMap(textsIn);

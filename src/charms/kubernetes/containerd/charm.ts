@@ -15,10 +15,10 @@ import {
 import { keepAgentPrograms } from "../../machine/agent-programs.ts";
 import { isContainer } from "../../machine/machine-facts.ts";
 import { keepPlacedFiles } from "../../machine/placed-files.ts";
-import { decodeFiles } from "../../machine/settings.ts";
+import { decodeFiles, settingsOption } from "../../machine/settings.ts";
 import { importUserImages } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
-import { configFile, configPath, ignoredTables } from "./config.ts";
+import { configFile, configPath, ignoredTables, loginTables } from "./config.ts";
 import { externalPluginDirectory, keepExternalPlugins } from "./external-plugins.ts";
 import {
   dropSavedImages,
@@ -48,6 +48,8 @@ const options = {
   "external-network": option.boolean("The user brings the pod network."),
   "operator-image": option.string("The operators' image, while every node must have it."),
   "base-image": option.string("The image that that is built on."),
+  "registry-file-settings": settingsOption("registries"),
+  "registry-login-settings": settingsOption("registries"),
 };
 const endpoints = { node: containerRuntime.requirer };
 type RuntimeContext = Context<typeof options, typeof endpoints>;
@@ -85,6 +87,7 @@ async function runContainerd(
   const given: Tables = JSON.parse(endpoints.node.settings || "{}");
   for (const table of ignoredTables(installation.format, given))
     log.warn(`[${table}] is for another major version of containerd, and has no effect on ${host.nodeName}`);
+  const logins = loginTables(installation.format, JSON.parse(config["registry-login-settings"] || "{}"));
   const settings = {
     format: installation.format,
     programs: installation.programs,
@@ -101,7 +104,7 @@ async function runContainerd(
     description: "containerd, the container runtime",
     type: "notify",
     command: [installation.containerd, `--config=${configPath}`],
-    files: [configFile(settings, given), ...installation.wrappers],
+    files: [configFile(settings, { ...given, ...logins }), ...installation.wrappers],
     proxied: true,
     requires: await mountVolume(context),
     // Pods carry on while it restarts.
@@ -170,7 +173,8 @@ export const defineContainerd = (families: readonly ImageFamily[]): Charm =>
     async reconcile(context) {
       const { config, host } = context;
       // The files come first, since containerd's settings or the kubelet's may name them.
-      const unwritten = await keepPlacedFiles(context, decodeFiles(context.endpoints.node.files));
+      const files = [context.endpoints.node.files, config["registry-file-settings"]].flatMap(decodeFiles);
+      const unwritten = await keepPlacedFiles(context, files);
       const isKept = config["keeps-host-packages"] && runsHostPackages(host);
       if (!isKept && !config.version) return maintenance("the controller is choosing this machine's runtime");
       const pauseImage = suppliedImage(pause, isKept ? packagedVersions.pause : config["pause-version"]);

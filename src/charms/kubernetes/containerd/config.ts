@@ -1,6 +1,6 @@
 /** containerd's configuration file, in each of its formats. */
 import { type FileSpec, runtimeData } from "../../../sdk/index.ts";
-import { type Tables, withTables } from "./tables.ts";
+import { type Tables, tomlKey, tomlString, withTables } from "./tables.ts";
 
 export const configPath = "/etc/keelson/containerd/config.toml";
 
@@ -15,7 +15,7 @@ export interface Settings {
   readonly programs?: { readonly shim: string; readonly runc: string };
 }
 
-const registries = "/etc/containerd/certs.d";
+export const registriesDirectory = "/etc/containerd/certs.d";
 /** This plug-in would put the host's /opt/containerd ahead of all other programs and libraries. */
 const withoutOpt = 'disabled_plugins = ["io.containerd.internal.v1.opt"]\n';
 
@@ -51,7 +51,7 @@ ${containerLimits(settings)}
   conf_dir = "${settings.network.configs}"
 
 [${cri}.registry]
-  config_path = "${registries}"
+  config_path = "${registriesDirectory}"
 
 [${cri}.containerd]
   snapshotter = "overlayfs"
@@ -72,7 +72,7 @@ function splitPlugins(settings: Settings): string {
   sandbox = "${settings.pauseImage}"
 
 [${images}.registry]
-  config_path = "${registries}"
+  config_path = "${registriesDirectory}"
 
 [${runtime}]
 ${containerLimits(settings)}
@@ -95,6 +95,19 @@ export function configText(settings: Settings): string {
 
 /** containerd would run on without its plug-in for the kubelet if that refused a setting, and so would never go back. */
 const requiringCri: Tables = { "": { required_plugins: '["io.containerd.grpc.v1.cri"]' } };
+
+/** This gives each login by the host that containerd asks, so that a mirror is never sent its registry's. */
+export type Logins = Readonly<Record<string, { readonly username: string; readonly password: string }>>;
+
+export function loginTables(format: Settings["format"], logins: Logins): Tables {
+  const plugin = format === 2 ? "io.containerd.grpc.v1.cri" : "io.containerd.cri.v1.images";
+  return Object.fromEntries(
+    Object.entries(logins).map(([host, { username, password }]) => [
+      `plugins."${plugin}".registry.configs.${tomlKey(host)}.auth`,
+      { username: tomlString(username), password: tomlString(password) },
+    ]),
+  );
+}
 
 /** With the user's settings, which may be secret, only root can read it. */
 export function configFile(settings: Settings, given: Tables): FileSpec {

@@ -17,17 +17,17 @@ import { keepAgentPrograms } from "../../machine/agent-programs.ts";
 import { isContainer, underlayOf } from "../../machine/machine-facts.ts";
 import { extraArgs } from "../../machine/options.ts";
 import { keepPlacedFiles } from "../../machine/placed-files.ts";
-import { decodeFiles } from "../../machine/settings.ts";
+import { decodeFiles, settingsOption } from "../../machine/settings.ts";
 import { importUserImages } from "../../machine/user-images.ts";
 import { mountVolume } from "../../machine/volume.ts";
 import { holdingsOf } from "./holdings.ts";
 import { awaitDrain, keepHostNetwork, pidPath } from "./host-network.ts";
+import { configFile, configPath, keepMirrors } from "./mirrors.ts";
 import { keepDropIn, prepareStartHook } from "./start-hook.ts";
 
 export const dockerData = `${runtimeData}/docker`;
 export const dockerSocket = "/var/run/docker.sock";
 export const dockerCommand = ["docker", `--host=unix://${dockerSocket}`] as const;
-const configPath = "/etc/keelson/docker/daemon.json";
 const usualMtu = 1500;
 const mtuOption = "com.docker.network.driver.mtu";
 
@@ -77,13 +77,17 @@ async function isBackOnOldSettings({ status }: NotReady, api: Docker): Promise<b
 
 export const docker = defineCharm({
   name: "docker",
-  options: {},
+  options: {
+    "registry-file-settings": settingsOption("registries"),
+    "registry-mirror-settings": settingsOption("registries"),
+  },
   endpoints: { node: dockerInterface.requirer },
 
   async reconcile(context) {
-    const { endpoints, host, log } = context;
+    const { config, endpoints, host, log } = context;
     // The files come first, since dockerd's flags may name them.
-    const unwritten = await keepPlacedFiles(context, decodeFiles(endpoints.node.files));
+    const files = [endpoints.node.files, config["registry-file-settings"]].flatMap(decodeFiles);
+    const unwritten = await keepPlacedFiles(context, files);
     await host.package("docker.io", "iptables", "iproute2", "procps");
     // From Debian 13 on, the client is a package of its own.
     await host.package("docker-cli");
@@ -99,12 +103,15 @@ export const docker = defineCharm({
       ...(isNarrow && { mtu }),
       ...(isNarrow && hasDefaults && { "default-network-opts": { overlay: { [mtuOption]: `${mtu}` } } }),
     };
+    const api = ownDaemon(host);
+    const mirrors = await keepMirrors(context, api, JSON.parse(config["registry-mirror-settings"] || "[]"));
     const service: ServiceSpec = {
       name: "docker",
       description: "Docker, the container runtime",
       type: "notify",
       command: [dockerd, `--config-file=${configPath}`, ...extraArgs(endpoints.node.extraArgs)],
-      files: [{ path: configPath, content: `${JSON.stringify(settings, null, 2)}\n` }],
+      files: [configFile(settings)],
+      amended: Object.keys(mirrors.settings).length > 0 ? [configFile({ ...settings, ...mirrors.settings })] : [],
       proxied: true,
       requires: await mountVolume(context),
       prepare: isContainer(host) ? [] : [["/sbin/modprobe", "br_netfilter"]],
@@ -119,7 +126,6 @@ export const docker = defineCharm({
       // A restart stops the daemon's containers, so the node is drained first.
       beforeRestart: async () => awaitDrain(context),
     };
-    const api = ownDaemon(host);
     if (host.read(configPath) === undefined) await prepareStartHook(host);
     else await keepDropIn(host);
     const setback = await attempt(() => host.service(service));
@@ -142,7 +148,7 @@ export const docker = defineCharm({
     await keepHostNetwork(context, api);
     endpoints.node.drain(undefined);
     await keepAgentPrograms(host);
-    return setback?.status ?? unwritten ?? active(`Docker ${version}`);
+    return setback?.status ?? unwritten ?? mirrors.wait ?? active(`Docker ${version}`);
   },
 
   async remove(context) {

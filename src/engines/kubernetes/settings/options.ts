@@ -1,10 +1,12 @@
 /** The options in which `kubernetes` and a node group's settings reach the charms. */
+
 import type { ProgramSettings } from "../../../charms/machine/settings.ts";
 import type { Config } from "../../../model/state/entities.ts";
 import type { Component } from "../../../spec/settings/kubernetes.ts";
 import type { NodeGroup, Spec } from "../../../spec/spec.ts";
 import { byKey, filesOf, settingsConfig } from "../../settings.ts";
 import { tablesOf } from "./containerd-toml.ts";
+import { registryFiles, registryLogins } from "./registries.ts";
 
 export function programSettings({ args = {}, config = {} }: Component = {}): ProgramSettings {
   const flags = Object.entries(args)
@@ -45,3 +47,6 @@ export function groupSettingsConfig(spec: Spec, group: NodeGroup): Config {
 
 export const etcdSettingsConfig = ({ kubernetes }: Spec): Config =>
   settingsConfig({ "etcd-settings": programSettings(kubernetes?.etcd) });
+
+export const registriesConfig = (spec: Spec): Config =>
+  settingsConfig({ "registry-file-settings": registryFiles(spec), "registry-login-settings": registryLogins(spec) });

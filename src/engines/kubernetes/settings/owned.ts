@@ -75,7 +75,7 @@ export const ownedFields = {
     ["plugins/[^/]*/(sandbox_image|pinned_images/sandbox)", "Keelson supplies the pause image."],
     ["plugins/[^/]*cri[^/]*/(containerd/)?snapshotter", "the node's images and pods are in the present one."],
     ["plugins/[^/]*/cni/(bin_dirs?|conf_dir)", instead("network.cni")],
-    ["plugins/[^/]*/registry/(config_path|mirrors)", "containerd reads mirrors from /etc/containerd/certs.d."],
+    ["plugins/[^/]*/registry/(config_path|mirrors|configs|auths)", instead("registries")],
     [
       "plugins/[^/]*/containerd/runtimes/runc/(runtime_type|runtime_path|options/(BinaryName|Root|SystemdCgroup))",
       "Keelson supplies runc. Add a runtime of another name.",

@@ -1,4 +1,5 @@
 /** Refuses the settings that Keelson must own, and those that a program would accept and then ignore. */
+
 import { quote, suggestion } from "../../../basics/suggest.ts";
 import type { Path } from "../../../basics/yaml/source.ts";
 import { extraFlagNames, extraListItems } from "../../../charms/machine/options.ts";
@@ -8,9 +9,11 @@ import { isMap } from "../../../spec/policy/field-tree.ts";
 import { controlGroupOf } from "../../../spec/rules.ts";
 import type { Document } from "../../../spec/settings/documents.ts";
 import type { Spec, SpecProblem } from "../../../spec/spec.ts";
+import { registryProblems } from "../../registries.ts";
 import { readToml } from "./containerd-toml.ts";
 import { podSecurityOf, programSettings } from "./options.ts";
 import { type Owned, ownedFields, ownedFlags } from "./owned.ts";
+import { registryFiles } from "./registries.ts";
 
 type ComponentName = keyof typeof ownedFlags;
 
@@ -111,6 +114,7 @@ function* containerdProblems(path: Path, text = ""): Generator<SpecProblem> {
 export function* settingsProblems(spec: Spec): Generator<SpecProblem> {
   yield* flagProblems(spec);
   yield* apiServerProblems(spec);
+  yield* registryProblems(spec, registryFiles(spec));
   for (const name of ["scheduler", "kubeProxy"] as const)
     yield* configProblems(["kubernetes", name, "config"], name, spec.kubernetes?.[name]?.config);
   for (const [name, { kubelet, containerd }] of Object.entries(spec.nodeGroups)) {

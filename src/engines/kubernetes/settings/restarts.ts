@@ -1,4 +1,5 @@
 /** What a change of `kubernetes`, or of a node group's settings, restarts. */
+
 import { extraArgs } from "../../../charms/machine/options.ts";
 import { fileNamedBy } from "../../../charms/machine/settings.ts";
 import type { Component } from "../../../spec/settings/kubernetes.ts";
@@ -7,6 +8,7 @@ import type { RestartRule } from "../../restarts.ts";
 import { filesOf } from "../../settings.ts";
 import { tablesOf } from "./containerd-toml.ts";
 import { podSecurityOf, programSettings } from "./options.ts";
+import { registryLogins } from "./registries.ts";
 
 /** A program's inputs include the group's files that its flags name. `option` gives it further flags. */
 function inputsOf(
@@ -37,6 +39,7 @@ export const settingsRestartRules: readonly RestartRule[] = [
     services: ["kube-controller-manager"],
   },
   { setting: inputsOf(({ kubernetes }) => kubernetes?.scheduler), role, services: ["kube-scheduler"] },
+  { setting: registryLogins, services: ["containerd"] },
   { setting: (_, { containerd }) => tablesOf(containerd), services: ["containerd"] },
   { setting: inputsOf((_, { kubelet }) => ({ config: kubelet }), "kubelet-extra-args"), services: ["kubelet"] },
   { setting: ({ kubernetes }) => programSettings(kubernetes?.kubeProxy), services: ["kube-proxy"] },
