@@ -74,6 +74,7 @@ const results = await Promise.all([
     entryPoints: {
       "keelson-agent": "src/agent/main.ts",
       "keelson-token-webhook": "src/charms/kubernetes/control-plane/token-webhook.ts",
+      "keelson-network-policy": "src/addons/network-policy/enforcer/main.ts",
     },
     format: "cjs",
     outExtension: { ".js": ".cjs" },

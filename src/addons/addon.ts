@@ -58,6 +58,8 @@ export interface Addon<Value = unknown> {
 
   readonly programs?: readonly AddonProgram[];
   readonly images?: readonly AddonImage[];
+  /** The names of its own programs among those that `scripts/build.mjs` bundles. They follow the controller. */
+  readonly bundles?: readonly string[];
 
   /** The preflight, a cloud's firewall and the uninstall script all follow from this. */
   hostRequirements?(cluster: AddonCluster<Value>, role: NodeGroup["role"]): AddonHostRequirements;
@@ -68,7 +70,8 @@ export interface Addon<Value = unknown> {
   milestone?(cluster: AddonCluster<Value>): string | undefined;
 
   /** Its part in the leader's pass and in each node's. A duty runs in every cluster, and its options say what to do. */
-  readonly duty?: Duty & { config?(cluster: AddonCluster<Value>): Config };
+  readonly duty?: Duty &
+    Pick<AddonApplication<Value>, "fieldsBehind"> & { config?(cluster: AddonCluster<Value>): Config };
 }
 
 export function defineAddon<Value = undefined>(addon: Addon<Value>): Addon<Value> {

@@ -1,6 +1,7 @@
 import type { Addon } from "./addon.ts";
 import { coredns } from "./coredns/addon.ts";
 import { localStorage } from "./local-storage/addon.ts";
+import { networkPolicy } from "./network-policy/addon.ts";
 
 /** Every add-on. Their applications are planned, and their duties run, in this order. */
-export const addons: readonly Addon[] = [coredns, localStorage];
+export const addons: readonly Addon[] = [coredns, networkPolicy, localStorage];

@@ -83,6 +83,8 @@ export interface ServiceSpec {
     readonly stamp?: string;
   };
   readonly after?: readonly string[];
+  /** At a boot, these units start only once this service has. */
+  readonly before?: readonly string[];
   /** The service starts after these units too, and never without them. */
   readonly requires?: readonly string[];
   /** Commands for root to run before each start. They may fail. */

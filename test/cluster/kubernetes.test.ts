@@ -100,7 +100,7 @@ test("logs shows a unit's own services", async () => {
   const lines = await site.json("logs", "demo", "workers/1", "--lines", "5000");
   expect(new Set(lines.map(({ machine }) => machine))).toEqual(new Set(["workers-1"]));
   expect(lines.map(({ service }) => service)).toEqual(
-    expect.arrayContaining(["kubelet", "kube-proxy", "keelson-agent"]),
+    expect.arrayContaining(["kubelet", "kube-proxy", "keelson-agent", "keelson-network-policy"]),
   );
   expect(lines.map(({ service }) => service)).not.toContain("containerd");
 });
@@ -240,6 +240,7 @@ test("no secret is in logs, status, events, arguments or the database's plain te
     site.login.password,
     JSON.parse(await file("workers-1", "agent.json")).password,
     ...(await Promise.all(["kubelet", "kube-proxy", "client"].map((name) => demo.tokenOf("workers-1", name)))),
+    JSON.parse(await file("workers-1", "network-policy/access.json")).token,
     JSON.parse(await file("control-0", "kubernetes/encryption.yaml")).resources[0].providers[0].secretbox.keys[0]
       .secret,
     keyLine(await file("control-0", "kubernetes/service-account.key")),

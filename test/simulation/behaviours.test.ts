@@ -58,7 +58,7 @@ describe("kube-control", () => {
     await world.change("Clusters.RemoveMachine", { cluster, machine: "workers-0", force: true });
     await world.clock.advance(10_000);
     expect(unit(await world.status(), "control/0").flags).toContain("kube-control.departed");
-    expect(Object.keys(world.machines.get("control-0").tokenHashes)).toHaveLength(3);
+    expect(Object.keys(world.machines.get("control-0").tokenHashes)).toHaveLength(4);
     world.kubernetes.intercept = () => undefined;
     expect(unit(await world.ready(), "control/0").flags).not.toContain("kube-control.departed");
     await world.change("Clusters.Scale", { cluster, group: "workers", count: 2 });

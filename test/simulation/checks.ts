@@ -58,7 +58,7 @@ export function assertNothingLeaked(world) {
   for (const machine of controlPlanes)
     assert.equal(
       Object.keys(machine.tokenHashes).length,
-      3 * workers.length,
+      4 * workers.length,
       `${machine.name} accepts tokens that no worker holds`,
     );
   for (const machine of machines) {

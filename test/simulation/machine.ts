@@ -192,7 +192,18 @@ export class SimulatedMachine {
     return this.network.run(command) ?? this.containerd.run(command) ?? this.world.etcd.run(this, command);
   }
 
-  private request({ url, method = "GET", headers, body }) {
+  /** The enforcer is well if an API server knows its credentials, and its role is bound. */
+  private enforcerHealth() {
+    if (!this.runs("keelson-network-policy")) return refused;
+    const { token } = parseJson(this.system.read("/etc/keelson/network-policy/access.json"));
+    const binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/keelson:network-policy";
+    const isKnown = this.apiServers().some((server) => !token || server.accepts(token));
+    if (isKnown && this.world.kubernetes.applied.has(binding)) return { status: 200, body: "{}" };
+    return { status: 503, body: JSON.stringify({ with: "api", cause: isKnown ? "Forbidden" : "Unauthorized" }) };
+  }
+
+  private request({ url, method = "GET", headers, body, socket }) {
+    if (socket?.includes("network-policy")) return this.enforcerHealth();
     const { hostname, port, pathname } = parseUrl(url);
     if (port === "2380") return this.world.etcd.answerPeer(this, this.world.machineAt(hostname));
     if (port === "2379")

@@ -131,6 +131,24 @@ test("the cluster is hardened as a new one is, serves a plain watch, and signs r
   await expectSigningWorks("carol");
 });
 
+test("a policy is enforced for a pod that the earlier release started, on its host's own runtime", async () => {
+  const [{ status }] = (await cluster.get("pods", "--selector=app=web")).items;
+  await cluster.runPod("caller", "workers-0");
+  const script = `busybox timeout 3 wget -qO- http://${status.podIP}:8080 || echo shut`;
+  const call = () => cluster.inPod("caller", "sh", "-c", script);
+  await eventually(async () => expect(await call()).toMatch(/^web-/), 60_000);
+  const policy = { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name: "web" } };
+  const allow = (app) => {
+    const ingress = [{ from: [{ podSelector: { matchLabels: { app } } }] }];
+    return cluster.apply({ ...policy, spec: { podSelector: { matchLabels: { app: "web" } }, ingress } });
+  };
+  await allow("nobody");
+  await eventually(async () => expect(await call()).toBe("shut"), 60_000);
+  await allow("caller");
+  await eventually(async () => expect(await call()).toMatch(/^web-/), 60_000);
+  await cluster.kubectl("delete", "networkpolicy/web", "pod/caller");
+});
+
 test("the cluster's own file plans only the move to the source's components, which restarts no workload", async () => {
   cluster.spec.applications.keeper.options = { password: option };
   const { changes } = await site.json("up", cluster.file, "--timeout", "8m");

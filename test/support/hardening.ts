@@ -92,7 +92,7 @@ async function expectConfinedPod(cluster, machine) {
 /** The first machine is the control plane. The cluster must have the tests' image. */
 export async function expectHardened(cluster, [control, ...workers]) {
   const { address } = (await cluster.status()).machines.find(({ name }) => name === control);
-  const ofNode = ["containerd", "kubelet", "kube-proxy"];
+  const ofNode = ["containerd", "kubelet", "kube-proxy", "keelson-network-policy"];
   const ofControlPlane = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
   await expectHardenedControlPlane(cluster, control, address);
   await expectPrivateFiles(cluster, control, [...ofNode, ...ofControlPlane]);

@@ -3,9 +3,10 @@ import type { Addon, AddonCluster, AddonHostRequirements } from "../../addons/ad
 import "../../addons/fields.ts";
 import { addons } from "../../addons/index.ts";
 import { type SuppliedImage, suppliedImage, versionOption } from "../../charms/kubernetes/containerd/images.ts";
+import { dutyGroup, dutyUser, identitiesOf } from "../../charms/kubernetes/node/duty.ts";
 import type { HostRequirements } from "../../host/requirements.ts";
 import type { Topology } from "../../model/plan/topology.ts";
-import type { Config } from "../../model/state/entities.ts";
+import type { CertificateProfile, Config } from "../../model/state/entities.ts";
 import type { Milestone } from "../../model/status/summarize.ts";
 import type { Components } from "../../releases/components.ts";
 import { valueOfField } from "../../spec/addon-fields.ts";
@@ -53,6 +54,21 @@ export function addonApplications(spec: Spec, components: Components): Topology[
   );
 }
 
+/** The certificates with which the duties' services on a control plane reach the API server. */
+export function dutyProfiles(): Record<string, CertificateProfile> {
+  return Object.fromEntries(
+    identitiesOf(addons.flatMap(({ duty }) => duty ?? [])).map((identity) => [
+      identity,
+      {
+        authority: authorities.kubernetes,
+        commonName: dutyUser(identity, "{node}"),
+        organization: dutyGroup(identity),
+        usages: ["client"],
+      },
+    ]),
+  );
+}
+
 export function addonRelations(spec: Spec): Topology["relations"] {
   return gather(spec, ({ applications = [] }) =>
     applications.flatMap(({ charm, relations = [] }) =>
@@ -67,7 +83,10 @@ export function addonRelations(spec: Spec): Topology["relations"] {
 }
 
 export function addonArtifacts(spec: Spec): string[] {
-  return gather(spec, ({ programs = [] }) => programs.map(({ name, version }) => `${name}@${version}`));
+  return gather(spec, ({ programs = [], bundles = [] }) => [
+    ...programs.map(({ name, version }) => `${name}@${version}`),
+    ...bundles,
+  ]);
 }
 
 export function addonImages(spec: Spec, components: Components): SuppliedImage[] {
@@ -117,6 +136,6 @@ export function addonMilestones(spec: Spec): Milestone[] {
 /** For the options of add-ons' charms, the field of the cluster file that each follows. */
 export const addonFieldsBehind: ReadonlyMap<string, string> = new Map(
   addons
-    .flatMap(({ applications = [] }) => applications)
-    .flatMap(({ fieldsBehind = {} }) => Object.entries(fieldsBehind)),
+    .flatMap(({ applications = [], duty }) => [...applications, duty])
+    .flatMap((part) => Object.entries(part?.fieldsBehind ?? {})),
 );

@@ -18,7 +18,7 @@ import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { version } from "../../system/version.ts";
 import { configOf } from "../group-config.ts";
 import { type CharmEndpoint, relate } from "../relate.ts";
-import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations } from "./addons.ts";
+import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations, dutyProfiles } from "./addons.ts";
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
 import { runtimeConfig, suppliedArtifacts } from "./runtime.ts";
@@ -73,7 +73,7 @@ function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boole
             group: name,
             charm: controlPlane.name,
             config: { ...config, ...controlSettings },
-            certificates: controlPlaneProfiles(spec),
+            certificates: { ...controlPlaneProfiles(spec), ...dutyProfiles() },
           }
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),

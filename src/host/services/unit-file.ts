@@ -46,6 +46,7 @@ export function renderUnit(spec: ServiceSpec): string {
     `Description=${plain(spec.description)}`,
     "Wants=network-online.target",
     `After=${after.join(" ")}`,
+    ...units(spec.before).map((unit) => `Before=${unit}`),
     ...units(spec.requires).map((unit) => `Requires=${unit}`),
     "StartLimitIntervalSec=0",
     "",

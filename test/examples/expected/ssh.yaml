@@ -91,6 +91,12 @@ applications:
           - 127.0.0.1
         usages:
           - server
+      network-policy:
+        authority: kubernetes
+        commonName: keelson:network-policy:{node}
+        organization: keelson:network-policy
+        usages:
+          - client
     charm: kubernetes-control-plane
     config:
       dedicated: true
@@ -98,6 +104,7 @@ applications:
       external-network: false
       labels: ""
       max-unavailable: 1
+      network-policy: true
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
@@ -120,6 +127,7 @@ applications:
       external-network: false
       labels: ""
       max-unavailable: 1
+      network-policy: true
       pod-cidr: 10.244.0.0/16
       service-cidr: 10.96.0.0/16
       taints: ""
@@ -185,6 +193,7 @@ artifacts:
   - cni-portmap@1.9.1
   - pause-image@3.10.2
   - coredns-image@1.14.6
+  - keelson-network-policy
 plan:
   - action: add
     detail: kubernetes 1.37.2 on ssh

@@ -15,7 +15,7 @@ tar --extract --file "$archive" --directory linux --strip-components 1 --wildcar
   --wildcards-match-slash '*/Kconfig*'
 cd linux
 gzip --decompress --stdout "$configuration" >.config
-scripts/config --enable NF_TABLES_IPV4 --enable NF_TABLES_IPV6 --enable NF_TABLES_INET \
+scripts/config --enable NF_TABLES_IPV4 --enable NF_TABLES_IPV6 --enable NF_TABLES_INET --module NF_TABLES_BRIDGE \
   --module NFT_NAT --module NFT_FIB_IPV4 --module NFT_FIB_IPV6 --module NFT_FIB_INET \
   --disable DEBUG_INFO_DWARF_TOOLCHAIN_DEFAULT --enable DEBUG_INFO_NONE
 

@@ -33,12 +33,17 @@ import { idleManager } from "./leases.ts";
 import { openingsIn } from "./openings.ts";
 import { runApiServer, runManagers } from "./services.ts";
 import { surveyCluster } from "./survey.ts";
-import { reviseGrants, tokenHashes } from "./tokens.ts";
+import { reviseGrants, tokenHashesFor } from "./tokens.ts";
 import { sendUpstreams } from "./upstreams.ts";
 
 async function accessAs(host: Host, profile: string): Promise<Access> {
   const { ca, identity } = await host.certificate(profile);
   return { server: localApiServer, ca, identity };
+}
+
+async function dropCertificate(host: Host, profile: string): Promise<void> {
+  const { path, caPath } = await host.certificate(profile);
+  await allDone([host.remove(path), host.remove(caPath)]);
 }
 
 function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader & OrderChannel {
@@ -53,7 +58,10 @@ function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader &
 }
 
 /** Needs no API server, so tokens are revoked and routes sent even while that is down. */
-async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: string; isBatching: boolean }> {
+async function keepBooks(
+  context: ControlPlaneContext,
+  duties: readonly Duty[],
+): Promise<{ hashesPath: string; isBatching: boolean }> {
   const { cluster, config, endpoints, host, unit } = context;
   const ledger = endpoints.peers;
   let isBatching = false;
@@ -69,7 +77,7 @@ async function keepBooks(context: ControlPlaneContext): Promise<{ hashesPath: st
     const { args = [] } = decodeSettings(config["api-server-settings"]);
     for (const opening of openingsIn(args, "kubernetes.apiServer.args")) context.log.warn(opening);
   }
-  const hashes = tokenHashes(ledger.relation.ownApplicationData);
+  const hashes = tokenHashesFor(duties)(ledger.relation.ownApplicationData);
   await host.file(hashes);
   ledger.relation.publish({ "token-serial": `${ledger.serial}`, gpu: encodeBoolean(hasGpu(host, config.gpu)) });
   return { hashesPath: hashes.path, isBatching };
@@ -191,6 +199,8 @@ async function serveNode(
     kubelet,
     proxy,
     client,
+    accessAs: (identity) => accessAs(host, identity),
+    dropAccess: (identity) => dropCertificate(host, identity),
     leader: leaderOf(context),
     duties,
     onRunning: () => relation.publish(encodeResolvers(resolversOf(host), relation.ownData)),
@@ -243,7 +253,7 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
   const { dns } = endpoints["dns-provider"];
   if (dns) endpoints["kube-control"].sendDns(dns);
   sendUpstreams(context);
-  const { hashesPath, isBatching } = await keepBooks(context);
+  const { hashesPath, isBatching } = await keepBooks(context, duties);
   // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
   const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
   const apiObstacle = await attempt(() => serveApi(context, hashesPath, early));
@@ -275,9 +285,9 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
   return leadership?.status ?? (isBatching ? maintenance("gathering new nodes' routes", { retryIn: 1000 }) : active());
 }
 
-async function remove(context: ControlPlaneContext): Promise<Status> {
+async function remove(context: ControlPlaneContext, duties: readonly Duty[]): Promise<Status> {
   const { config, endpoints, host } = context;
-  await keepBooks(context);
+  await keepBooks(context, duties);
   if (endpoints.peers.relation.ownData["api-version"])
     vacate(host, leaderOf(context), "leave", config["drain-timeout"]);
   for (const service of ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-apiserver"])
@@ -292,7 +302,7 @@ export function defineControlPlane(duties: readonly Duty[]): Charm {
     options: { ...options, ...optionsOfDuties(duties) },
     endpoints,
     reconcile: (context) => reconcile(context, duties),
-    remove,
+    remove: (context) => remove(context, duties),
     async survey({ cluster, host }) {
       return surveyCluster(new Kubernetes(host, await accessAs(host, "admin")), cluster.name, duties);
     },

@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { configFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import type { Worker } from "../../../interfaces/kube-control/provider.ts";
-import { nodeGroup, nodeUser, type Tokens } from "../../../interfaces/kube-control/terms.ts";
+import { derivedToken, nodeGroup, nodeUser, type Tokens } from "../../../interfaces/kube-control/terms.ts";
 import { type Data, type FileSpec, memoize, sha256 } from "../../../sdk/index.ts";
+import { type Duty, dutyGroup, dutyUser, identitiesOf } from "../node/duty.ts";
 import { type Ledger, tablesIn } from "./ledger.ts";
 
 /** The group of the workers' client tokens. It is bound to `system:node-proxier` and no more. */
@@ -43,17 +44,31 @@ export function answerRequest(ledger: Ledger, worker: Worker): void {
   else if (tokens && ledger.hasSpread(tokens.serial)) worker.grant(tokens);
 }
 
-/** What the webhook reads: identities by the SHA-256 of their token. */
-export const tokenHashes = memoize((ledger: Data): FileSpec => {
-  const { grants, clients } = tablesIn(ledger);
-  const entries = [...grants.values()].flatMap(({ nodeName, current, retiring }) =>
-    (retiring ? [current, retiring] : [current]).flatMap(({ kubelet, proxy, client }): [string, TokenIdentity][] => [
-      [sha256(kubelet), { username: nodeUser(nodeName), groups: [nodeGroup] }],
-      [sha256(proxy), { username: "system:kube-proxy", groups: [] }],
-      [sha256(client), { username: `keelson:client:${nodeName}`, groups: [nodeClientGroup] }],
+function identitiesBehind(tokens: Tokens, nodeName: string, duties: readonly Duty[]): [string, TokenIdentity][] {
+  return [
+    [tokens.kubelet, { username: nodeUser(nodeName), groups: [nodeGroup] }],
+    [tokens.proxy, { username: "system:kube-proxy", groups: [] }],
+    [tokens.client, { username: `keelson:client:${nodeName}`, groups: [nodeClientGroup] }],
+    ...identitiesOf(duties).map((identity): [string, TokenIdentity] => [
+      derivedToken(tokens, identity),
+      { username: dutyUser(identity, nodeName), groups: [dutyGroup(identity)] },
     ]),
-  );
+  ];
+}
+
+function hashesFile(ledger: Data, duties: readonly Duty[]): FileSpec {
+  const { grants, clients } = tablesIn(ledger);
+  const entries = [...grants.values()]
+    .flatMap(({ nodeName, current, retiring }) =>
+      (retiring ? [current, retiring] : [current]).flatMap((tokens) => identitiesBehind(tokens, nodeName, duties)),
+    )
+    .map(([token, identity]): [string, TokenIdentity] => [sha256(token), identity]);
   for (const { token, username, group } of clients.values())
     entries.push([sha256(token), { username, groups: [group] }]);
   return configFile("token-hashes.json", Object.fromEntries(entries.sort(([a], [b]) => (a < b ? -1 : 1))));
-});
+}
+
+/** What the webhook reads: identities by the SHA-256 of their token. It is worked out once for each state of the ledger. */
+export const tokenHashesFor = memoize((duties: readonly Duty[]) =>
+  memoize((ledger: Data) => hashesFile(ledger, duties)),
+);

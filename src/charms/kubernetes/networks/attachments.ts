@@ -4,11 +4,12 @@ import { decodeJson } from "../../../interfaces/encoding.ts";
 import { addressIn, type Host, type NetworkParts, prefixOf } from "../../../sdk/index.ts";
 import { addressDirectory, callPlugin, networkName, type PortMapper, podBridge, type Sandbox } from "./cni.ts";
 
-const resultDirectory = "/var/lib/cni/results";
+export const resultDirectory = "/var/lib/cni/results";
 const links = "/sys/class/net";
 
 interface CachedCall {
   readonly containerId?: string;
+  readonly cniArgs?: readonly (readonly [name: string, value: string])[];
   readonly capabilityArgs?: { readonly portMappings?: readonly object[] | null };
   readonly result?: {
     readonly interfaces?: readonly { readonly name: string; readonly mac?: string; readonly sandbox?: string }[];
@@ -20,16 +21,25 @@ interface Attachment extends Sandbox {
   readonly address: string;
   /** The host's end of its link. */
   readonly port: string;
+  readonly mac: string | undefined;
+  readonly pod: { readonly namespace: string; readonly name: string; readonly uid: string } | undefined;
   readonly gatewayMac: string | undefined;
   readonly portMappings: readonly object[];
   readonly result: object;
 }
 
+type Disk = Pick<Host, "list" | "read">;
+
 /** A record outlasts a reboot and its sandbox, and the hold on its address does not. */
-const isLive = (host: Host, { id, address }: Attachment): boolean =>
+const isLive = (host: Disk, { id, address }: Attachment): boolean =>
   host.read(`${addressDirectory}/${address}`)?.startsWith(id) ?? false;
 
-function attachmentsOn(host: Host): Attachment[] {
+function podOf({ cniArgs = [] }: CachedCall): Attachment["pod"] {
+  const { K8S_POD_NAMESPACE: namespace, K8S_POD_NAME: name, K8S_POD_UID: uid } = Object.fromEntries(cniArgs);
+  return namespace && name && uid ? { namespace, name, uid } : undefined;
+}
+
+export function attachmentsOn(host: Disk): Attachment[] {
   const records = host.list(resultDirectory).filter((name) => name.startsWith(`${networkName}-`));
   const attachments = records.flatMap((name): Attachment[] => {
     const call = decodeJson(host.read(`${resultDirectory}/${name}`)) as CachedCall | undefined;
@@ -42,6 +52,8 @@ function attachmentsOn(host: Host): Attachment[] {
         namespace: inside.sandbox,
         address,
         port: port.name,
+        mac: inside.mac,
+        pod: podOf(call),
         gatewayMac: bridge?.mac,
         portMappings: call.capabilityArgs?.portMappings ?? [],
         result: call.result,

@@ -1,5 +1,6 @@
 import { addressIn } from "../../../sdk/index.ts";
 import { defineNetwork } from "./plugin.ts";
+import { tunnel } from "./tunnel.ts";
 
 const device = "keelson-vxlan";
 const overhead = 50;
@@ -23,7 +24,7 @@ export const vxlan = defineNetwork({
     return [
       // The address that it sends from is fixed when it is made, and the machine's may have changed since.
       `ip -details link show ${device} 2>/dev/null | grep -qF ' local ${address} ' || ip link delete ${device} 2>/dev/null || true`,
-      `[ -e /sys/class/net/${device} ] || ip link add ${device} address ${mac} type vxlan id 75 local ${address} dstport 4789 nolearning`,
+      `[ -e /sys/class/net/${device} ] || ip link add ${device} address ${mac} type vxlan id ${tunnel.id} local ${address} dstport ${tunnel.port} nolearning`,
       `ip link set ${device} mtu ${mtu - overhead} up`,
       `ip address replace ${ip}/32 dev ${device}`,
     ];

@@ -1,5 +1,5 @@
 /** How an add-on takes part in the passes of the node charms, so that it needs no application of its own. */
-import type { Kubernetes } from "../../../clients/kubernetes/client.ts";
+import type { Access, Kubernetes } from "../../../clients/kubernetes/client.ts";
 import type { OrderChannel } from "../../../interfaces/node-orders.ts";
 import type { Charm, Config, Context, Data, Holding, Status } from "../../../sdk/index.ts";
 
@@ -20,6 +20,25 @@ export interface DutyLeader extends Pick<OrderChannel, "lastReport" | "report"> 
   readonly orders: string | undefined;
 }
 
+export interface DutyServiceInputs {
+  /** Returns the service's own credentials. Those of a worker end when its other tokens do. */
+  access(): Promise<Access>;
+  /** Takes those credentials off the machine, once the service has gone. */
+  dropAccess(): Promise<void>;
+  /** The pod network in force is that of a user's charm. */
+  readonly hasForeignNetwork: boolean;
+}
+
+/** A service that a duty runs on every node. */
+export interface DutyService {
+  /** In Kubernetes it is `dutyUser` of this, in `dutyGroup` of this. It has no rights but those that its duty binds. */
+  readonly identity: string;
+  /** Starts it, or removes it. A new node's kubelet waits until this has stopped throwing `NotReady`. */
+  keep(context: DutyContext, inputs: DutyServiceInputs): Promise<void>;
+  /** It is asked once the node is Ready. While it returns a status, the node's unit has that. */
+  status(context: DutyContext): Promise<Status | undefined>;
+}
+
 export interface Duty {
   /** The key of its orders in relation data. */
   readonly key: string;
@@ -31,9 +50,15 @@ export interface Duty {
   onLeader?(context: DutyContext, api: Kubernetes, nodes: readonly DutyNode[]): Promise<Status | undefined>;
   /** Runs in each node's pass, ahead of the kubelet. Returns what it keeps there, or nothing while it cannot tell. */
   onNode?(context: DutyContext, leader: DutyLeader): Promise<Holding[] | undefined>;
+  readonly service?: DutyService;
   /** Returns what would be lost with each node, for a plan that drains or destroys. It changes nothing. */
   survey?(api: Kubernetes, cluster: string): Promise<Holding[]>;
 }
+
+export const dutyGroup = (identity: string): string => `keelson:${identity}`;
+export const dutyUser = (identity: string, nodeName: string): string => `${dutyGroup(identity)}:${nodeName}`;
+export const identitiesOf = (duties: readonly Duty[]): string[] =>
+  duties.flatMap(({ service }) => service?.identity ?? []);
 
 export function optionsOfDuties(duties: readonly Duty[]): Record<never, never> {
   return Object.fromEntries(duties.flatMap(({ options = {} }) => Object.entries(options)));

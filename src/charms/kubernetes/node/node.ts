@@ -4,10 +4,12 @@ import { type Access, hasStatus, Kubernetes, KubernetesError } from "../../../cl
 import { kubeconfigFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import { annotations, isReady, type Node, readiness } from "../../../clients/kubernetes/objects.ts";
 import type { Runtime } from "../../../interfaces/container-runtime.ts";
+import { decodeJson } from "../../../interfaces/encoding.ts";
 import { type CniProvider, pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
 import type { OrderChannel } from "../../../interfaces/node-orders.ts";
 import { active, attempt, type Context, NotReady, type Status, waiting } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
+import { networkName } from "../networks/cni.ts";
 import { type Duty, runNodeDuties } from "./duty.ts";
 import { podPathStatus } from "./pod-path.ts";
 import { registerAgain } from "./registration.ts";
@@ -26,6 +28,10 @@ export interface NodeContext extends Pick<Context, "afresh" | "cluster" | "holds
 
 export interface NodePlan extends Omit<NodeInputs, "runtime"> {
   readonly client: Access;
+  /** Returns the credentials of a duty's service. */
+  accessAs(identity: string): Promise<Access>;
+  /** Removes what `accessAs` has put on the machine, if it puts anything there. */
+  dropAccess?(identity: string): Promise<void>;
   readonly leader: Leader & OrderChannel;
   readonly duties: readonly Duty[];
   /** The endpoint that leads to whoever runs DNS, if that is not the leader's. */
@@ -49,6 +55,30 @@ async function putNetworkInForce({ host, config, endpoints: { cni } }: NodeConte
   for (const other of host.list(runtime.cniDirectory))
     if (other !== name) await host.remove(`${runtime.cniDirectory}/${other}`);
   cni.markConfigured(chosen);
+}
+
+function hasForeignNetwork({ host }: NodeContext, { cniDirectory }: Runtime): boolean {
+  return ["in-force.conflist", "in-force.conf"].some((name) => {
+    const content = host.read(`${cniDirectory}/${name}`);
+    return content !== undefined && (decodeJson(content) as { name?: unknown } | undefined)?.name !== networkName;
+  });
+}
+
+async function keepDutyServices(context: NodeContext, plan: NodePlan, runtime: Runtime): Promise<void> {
+  for (const { service } of plan.duties) {
+    await service?.keep(context, {
+      access: () => plan.accessAs(service.identity),
+      dropAccess: async () => plan.dropAccess?.(service.identity),
+      hasForeignNetwork: hasForeignNetwork(context, runtime),
+    });
+  }
+}
+
+async function statusOfDutyServices(context: NodeContext, { duties }: NodePlan): Promise<Status | undefined> {
+  for (const { service } of duties) {
+    const status = await service?.status(context);
+    if (status) return status;
+  }
 }
 
 /** Asks as the kubelet, so that `active` also shows that its way to the API and its credentials work. */
@@ -87,6 +117,9 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   if (!runtime) return waiting("the container runtime", { on: runtimeEndpoint });
   await runNodeDuties(context, plan.duties, plan.leader);
   const network = await attempt(() => putNetworkInForce(context, runtime));
+  const dutyObstacle = await attempt(() => keepDutyServices(context, plan, runtime));
+  // A node that has pods is tended meanwhile, and one that is new gets none.
+  if (dutyObstacle && host.read(versionFile) === undefined) throw dutyObstacle;
 
   // Until its turn has come and its pods have left, a node goes on running the version that it has.
   const running = host.read(versionFile) ?? plan.version;
@@ -112,6 +145,9 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   const status = await nodeStatus(context, plan);
   if (status.kind !== "active") return status;
   await keepProxyRules(host, plan.version);
+  if (dutyObstacle) throw dutyObstacle;
+  const unfinished = await statusOfDutyServices(context, plan);
+  if (unfinished) return unfinished;
   if (config["external-network"]) return status;
   return podPathStatus(context, {
     network: host.read(`${runtime.cniDirectory}/in-force.conflist`),

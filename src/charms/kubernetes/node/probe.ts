@@ -5,7 +5,9 @@ import { type Host, NotReady, waiting } from "../../../sdk/index.ts";
 import { callPlugin, type Plugin } from "../networks/cni.ts";
 
 export const probeDirectory = "/run/keelson/probe";
-const sandbox = { id: "keelson-probe", namespace: `${probeDirectory}/netns` };
+/** It stands where the id of a pod's sandbox would. */
+export const probeId = "keelson-probe";
+const sandbox = { id: probeId, namespace: `${probeDirectory}/netns` };
 /** Holds the plug-in's settings with which the namespace was wired. */
 const wiredPath = `${probeDirectory}/wired`;
 

@@ -1,5 +1,6 @@
 import { localApiServer } from "../../../clients/kubernetes/kubeconfig.ts";
 import { containerRuntime } from "../../../interfaces/container-runtime.ts";
+import { derivedToken } from "../../../interfaces/kube-control/terms.ts";
 import { kubeControl } from "../../../interfaces/kube-control.ts";
 import { kubernetesCni } from "../../../interfaces/kubernetes-cni.ts";
 import { blocked, type Charm, defineCharm, terminated, waiting } from "../../../sdk/index.ts";
@@ -54,6 +55,7 @@ export const defineWorker = (duties: readonly Duty[]): Charm =>
         kubelet: { server, ca, token: tokens.kubelet },
         proxy: { server, ca, token: tokens.proxy },
         client: { server, ca, token: tokens.client },
+        accessAs: async (identity) => ({ server, ca, token: derivedToken(tokens, identity) }),
         leader: control,
         duties,
         onRunning() {
