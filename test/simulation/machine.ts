@@ -193,8 +193,9 @@ export class SimulatedMachine {
   }
 
   /** The enforcer is well if an API server knows its credentials, and its role is bound. */
-  private enforcerHealth() {
+  private enforcerHealth(url) {
     if (!this.runs("keelson-network-policy")) return refused;
+    if (url.endsWith("/livez")) return { status: 200, body: "{}" };
     const { token } = parseJson(this.system.read("/etc/keelson/network-policy/access.json"));
     const binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/keelson:network-policy";
     const isKnown = this.apiServers().some((server) => !token || server.accepts(token));
@@ -203,7 +204,7 @@ export class SimulatedMachine {
   }
 
   private request({ url, method = "GET", headers, body, socket }) {
-    if (socket?.includes("network-policy")) return this.enforcerHealth();
+    if (socket?.includes("network-policy")) return this.enforcerHealth(url);
     const { hostname, port, pathname } = parseUrl(url);
     if (port === "2380") return this.world.etcd.answerPeer(this, this.world.machineAt(hostname));
     if (port === "2379")

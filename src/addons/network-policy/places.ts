@@ -15,7 +15,7 @@ export const stateDirectory = "/run/keelson/network-policy";
 export const rulesName = "rules.nft";
 export const healthSocket = `${stateDirectory}/health.sock`;
 
-/** The body of the health socket's answer, when that is not 200. */
+/** The body of the health socket's answer to `/readyz`, when that is not 200. */
 export interface Trouble {
   readonly with: "api" | "kernel";
   readonly cause: string;

@@ -57,8 +57,8 @@ export async function keepEnforcer({ config, host, log }: DutyContext, inputs: D
     command: [node, "--max-semi-space-size=1", program, host.nodeName, podCidr],
     prepare: [["/bin/sh", "-c", shutScript, "sh", addressDirectory, closedPath, stateDirectory]],
     before: ["kubelet"],
-    // Its health needs the API server, so that is asked about later in the pass.
-    settlingTime: 0,
+    // Its readiness needs the API server, so that is asked about later in the pass.
+    health: { url: "http://localhost/livez", socket: healthSocket },
     settings: {
       OOMScoreAdjust: `${systemOomScore}`,
       CapabilityBoundingSet: "CAP_NET_ADMIN CAP_DAC_OVERRIDE",
@@ -69,7 +69,7 @@ export async function keepEnforcer({ config, host, log }: DutyContext, inputs: D
 
 export async function enforcerStatus({ host }: DutyContext): Promise<Status | undefined> {
   if (!isInstalled(host)) return;
-  const { status, body } = await host.request({ url: "http://localhost/", socket: healthSocket, timeout: 5000 });
+  const { status, body } = await host.request({ url: "http://localhost/readyz", socket: healthSocket, timeout: 5000 });
   if (status === 200) return;
   const trouble = decodeJson(body) as Trouble | undefined;
   const detail = [trouble?.cause ?? body];

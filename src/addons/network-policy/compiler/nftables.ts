@@ -18,10 +18,10 @@ const linkTable = "bridge keelson-policy";
 export const tables = [connectionTable, linkTable];
 
 /** While each of these chains holds a rule, neither table has been flushed or deleted. */
-export const witnesses = [
-  { table: connectionTable, chains: ["egress"] },
-  { table: linkTable, chains: ["from-pods"] },
-];
+export const witnesses = {
+  large: { table: connectionTable, chains: ["egress"] },
+  small: { table: linkTable, chains: ["from-pods"] },
+};
 
 /** nftables takes no longer comment. */
 const longestComment = 128;

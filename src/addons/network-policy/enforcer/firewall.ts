@@ -12,11 +12,15 @@ import { rulesName } from "../places.ts";
 /** The id of the sandbox at each address. */
 type Holders = Readonly<Record<string, string>>;
 
+/** A flush shows in either table, and `nft` reads the whole of a table to list one chain. So the large one is seldom read. */
+const looksPerFullLook = 15;
+
 export class Firewall {
   private readonly rulesPath: string;
   private readonly holdersPath: string;
   /** The script that this process last loaded. */
   private loaded?: string;
+  private looks = 0;
 
   constructor(
     private readonly directory: string,
@@ -43,7 +47,9 @@ export class Firewall {
   /** Loads the last rules again if the kernel has lost them. Returns whether it had. */
   async repair(): Promise<boolean> {
     const hasRules = this.loaded !== undefined || existsSync(this.rulesPath);
-    if (!hasRules || (await missingParts(run, { nftables: witnesses })).length === 0) return false;
+    const { small, large } = witnesses;
+    const nftables = this.looks++ % looksPerFullLook === 0 ? [small, large] : [small];
+    if (!hasRules || (await missingParts(run, { nftables })).length === 0) return false;
     // Should the copy have gone too, the next load makes a new one.
     this.loaded = undefined;
     await run(["nft", "--file", this.rulesPath]);

@@ -27,8 +27,8 @@ const enforcer = new Enforcer({
 
 mkdirSync(stateDirectory, { recursive: true, mode: 0o700 });
 rmSync(healthSocket, { force: true });
-createServer((_request, response) => {
-  const { trouble } = enforcer;
+createServer((request, response) => {
+  const trouble = request.url === "/livez" ? undefined : enforcer.trouble;
   response.writeHead(trouble ? 503 : 200).end(JSON.stringify(trouble ?? {}));
 }).listen(healthSocket);
 
