@@ -99,6 +99,7 @@ const table = `
   network.proxy.http                                 admin      secret
   network.proxy.https                                admin      secret
   network.proxy.noProxy                              admin
+  network.policy                                     admin
   operators.imageRepository                          admin      secret
   operators.storage                                  admin
   operators.storagePools.*.provider                  admin
