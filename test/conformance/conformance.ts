@@ -10,7 +10,7 @@ import { pushTestImages } from "./images.ts";
 import { leftOut } from "./left-out.ts";
 import { conformancePrograms } from "./programs.ts";
 import { readResults, recordDirectory, recordOutcomes } from "./record.ts";
-import { Suite } from "./suite.ts";
+import { parts, Suite } from "./suite.ts";
 import { testsToRun, verdictOf } from "./verdict.ts";
 
 /** Some tests name images that must not exist. The mirror tells a node so at once. */
@@ -18,15 +18,16 @@ const registries = ["registry.k8s.io", "invalid.registry.k8s.io", "docker.io"];
 
 const say = (line) => console.log(`conformance: ${line}`);
 
-const { afresh } = parseArgs({ options: { afresh: { type: "boolean" } } }).values;
-const scope = { leftOut, focus: process.env.FOCUS ? new RegExp(process.env.FOCUS) : undefined };
+const { afresh, netpol } = parseArgs({ options: { afresh: { type: "boolean" }, netpol: { type: "boolean" } } }).values;
+const focus = process.env.FOCUS ? new RegExp(process.env.FOCUS) : undefined;
+const scope = netpol ? { leftOut: {}, focus: focus ?? /Netpol/ } : { leftOut, focus };
 const processes = Number(process.env.PROCESSES ?? 8);
 if (!Number.isInteger(processes) || processes < 1) throw new Error("PROCESSES must be a whole number, from 1 up");
 
 const record = await recordDirectory();
 const programs = await conformancePrograms();
 const site = new Site();
-const suite = new Suite(programs, site.directory);
+const suite = new Suite(programs, site.directory, netpol ? parts.netpol : parts.conformance);
 
 /** Returns the path of a kubeconfig. */
 async function startCluster() {

@@ -7,7 +7,11 @@ import { join } from "node:path";
 import { succeed } from "../support/site.ts";
 import { outcomesOf, suiteFailuresOf, testsOf } from "./report.ts";
 
-const onlyConformance = "label-filter=Conformance";
+/** ginkgo's label filters for the parts of `e2e.test` that can be run. SCTP needs a module that many kernels lack. */
+export const parts = {
+  conformance: "Conformance",
+  netpol: "/^Feature:NetworkPolicy$/ && !/SCTPConnectivity/",
+};
 
 const exactly = (name) => ` ${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
 const readJson = async (path) => JSON.parse(await readFile(path, "utf8"));
@@ -16,6 +20,7 @@ export class Suite {
   constructor(
     private readonly programs,
     private readonly directory,
+    private readonly labels = parts.conformance,
   ) {}
 
   async images() {
@@ -24,7 +29,7 @@ export class Suite {
 
   async tests() {
     const report = join(this.directory, "dry-run.json");
-    const flags = ["dry-run", onlyConformance, `json-report=${report}`].map((flag) => `--ginkgo.${flag}`);
+    const flags = ["dry-run", `label-filter=${this.labels}`, `json-report=${report}`].map((flag) => `--ginkgo.${flag}`);
     await succeed([this.programs["e2e.test"], ...flags], { cwd: this.directory });
     return testsOf(await readJson(report));
   }
@@ -38,7 +43,7 @@ export class Suite {
     const command = [
       this.programs.ginkgo,
       `--procs=${Math.min(processes, tests.length)}`,
-      `--${onlyConformance}`,
+      `--label-filter=${this.labels}`,
       ...tests.map(({ name }) => `--focus=${exactly(name)}`),
       ...["--timeout=24h", "--silence-skips", "--no-color", `--output-dir=${work}`, "--json-report=report.json"],
       suite,
