@@ -9,17 +9,7 @@ import { run } from "../../src/system/processes/run.ts";
 import { makeOnce } from "../mirror/make-once.ts";
 import { mirrorDirectory } from "../mirror/places.ts";
 
-const packages = [
-  "base-files",
-  "bash",
-  "bind9-dnsutils",
-  "busybox",
-  "curl",
-  "libc-bin",
-  "netcat-openbsd",
-  "nginx",
-  "openssl",
-];
+const packages = ["base-files", "bind9-dnsutils", "busybox", "curl", "libc-bin", "netcat-openbsd", "nginx", "openssl"];
 
 const tree = join(mirrorDirectory, `${debianArchive.suite}-${sha256(packages.join()).slice(0, 12)}`);
 

@@ -1,5 +1,6 @@
 import { buildProject } from "../mirror/programs.ts";
 import { newestRelease } from "../support/releases.ts";
+import { buildShell } from "./shell.ts";
 
 /** Returns the paths of the suite's programs and of its images', by name. The first call needs an uplink. */
 export async function conformancePrograms() {
@@ -8,5 +9,6 @@ export async function conformancePrograms() {
     ...(await buildProject("kubernetes", kubernetes)),
     ...(await buildProject("etcd", etcd)),
     ...(await buildProject("conformance", kubernetes)),
+    sh: await buildShell(),
   };
 }

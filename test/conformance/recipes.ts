@@ -32,14 +32,13 @@ http {
 }
 `;
 
-/** The shell is bash, since that of Debian's BusyBox drops variables with names such as `data-1`, which tests look for. */
-const basePrograms = ["usr/bin/busybox", "usr/bin/bash"];
+const basePrograms = ["usr/bin/busybox"];
 
-async function baseLayer() {
+async function baseLayer(shell) {
   const names = (await applets()).filter((name) => name !== "busybox" && name !== "sh");
   return [
     ...(await fromDebian([...basePrograms, ...(await librariesOf(basePrograms))])),
-    link("usr/bin/sh", "bash"),
+    await program("usr/bin/sh", shell),
     ...names.map((name) => link(`usr/bin/${name}`, "busybox")),
     ...["usr/sbin", "usr/lib64", "root", "home", "var"].map((name) => directory(name)),
     ...["bin", "sbin", "lib", "lib64"].map((name) => link(name, `usr/${name}`)),
@@ -87,9 +86,9 @@ const alpineMarker = [text("etc/os-release", 'NAME="Debian, in place of the Alpi
 /** The tests read a picture's name, and never the picture. */
 const pictureLayer = (name) => [text("data.json", JSON.stringify({ image: `${name}.jpg` }))];
 
-/** Returns each repository's layers and configuration. `programs` has the paths of the Go programs, by name. */
+/** Returns each repository's layers and configuration. `programs` has the paths of the compiled programs, by name. */
 export async function recipesFor(programs) {
-  const base = await baseLayer();
+  const base = await baseLayer(programs.sh);
   const clients = await clientsLayer();
   const agnhost = [base, clients, await agnhostLayer(programs.agnhost)];
   const webServer = { Entrypoint: ["/agnhost"], Cmd: ["test-webserver"] };

@@ -8,7 +8,8 @@ import { repository, succeed } from "../support/site.ts";
 /** A change to the product, to how its programs are built or to the tests' images makes every result stale. */
 const sources = [
   ...["bin", "src", "package-lock.json", "examples/kubernetes.yaml"],
-  ...["test/mirror", "test/conformance/debian.ts", "test/conformance/images.ts", "test/conformance/recipes.ts"],
+  "test/mirror",
+  ...["debian", "images", "recipes", "shell"].map((name) => `test/conformance/${name}.ts`),
   ":!*.test.ts",
 ];
 
