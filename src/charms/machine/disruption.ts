@@ -1,9 +1,24 @@
 import type { DrainChannel } from "../../interfaces/drain.ts";
-import { blocked, formatDuration, type Host, NotReady, parseDuration, waiting } from "../../sdk/index.ts";
+import {
+  blocked,
+  type Config,
+  formatDuration,
+  type Host,
+  NotReady,
+  option,
+  parseDuration,
+  waiting,
+} from "../../sdk/index.ts";
 
 export interface Leader extends DrainChannel {
   readonly name: string;
 }
+
+/** The engine sets this as a node group's `max-unavailable`. */
+export const drainLimitOption = option.int("The most nodes of the group that are drained at once.", 1, 1, 5000);
+
+/** Reads that option from the config that a group shares with its leader. */
+export const drainLimitIn = (config: Config): number => Number(config["max-unavailable"]) || 1;
 
 /** Takes the machine's permit and has the node drained. Throws `NotReady` until it is empty. */
 export function vacate(host: Host, leader: Leader, purpose: string, timeout: string): void {

@@ -1,4 +1,5 @@
 import { option, parseTaint, splitItems } from "../../../sdk/index.ts";
+import { drainLimitOption } from "../../machine/disruption.ts";
 import { commonOptions, extraArgsProblem } from "../../machine/options.ts";
 import { settingsOption } from "../../machine/settings.ts";
 
@@ -22,7 +23,7 @@ export const nodeSettings = {
   "pod-cidr": option.string("The range of pod addresses."),
   "service-cidr": option.string("The range of service addresses."),
   "node-port-addresses": option.string("The ranges of a node's addresses on which NodePorts answer."),
-  "max-unavailable": option.int("The most nodes of the group that are drained at once.", 1, 1, 5000),
+  "max-unavailable": drainLimitOption,
   "default-cni": option.string("The network in force, where several are related."),
   "external-network": option.boolean("The user brings the pod network."),
   "kubelet-settings": settingsOption("the group's kubelet"),

@@ -5,6 +5,7 @@ import { isDown, records, type SwarmNode, type Task } from "../../../clients/doc
 import type { DrainAnswer } from "../../../interfaces/drain.ts";
 import type { SwarmMember } from "../../../interfaces/swarm.ts";
 import { byName, formatDuration, plural } from "../../../sdk/index.ts";
+import { drainLimitIn } from "../../machine/disruption.ts";
 import type { ManagerContext } from "./definition.ts";
 import { claimOf, nodeOf } from "./roster.ts";
 
@@ -38,7 +39,7 @@ export function queuedAmong(members: readonly SwarmMember[], nodes: readonly Swa
   const queued = new Set<SwarmMember>();
   for (const { member } of asking.filter((each) => !mayGoOn(each))) {
     const others = draining.filter(({ application }) => application === member.application);
-    if (others.length < (Number(member.config["max-unavailable"]) || 1)) draining.push(member);
+    if (others.length < drainLimitIn(member.config)) draining.push(member);
     else queued.add(member);
   }
   return queued;

@@ -1,7 +1,7 @@
 import { dockerInterface } from "../../../interfaces/docker.ts";
 import { swarmInterface } from "../../../interfaces/swarm.ts";
-import { attempt, defineCharm, option, terminated, waiting } from "../../../sdk/index.ts";
-import { vacate } from "../../machine/disruption.ts";
+import { attempt, defineCharm, terminated, waiting } from "../../../sdk/index.ts";
+import { drainLimitOption, vacate } from "../../machine/disruption.ts";
 import {
   announce,
   askDocker,
@@ -20,7 +20,7 @@ export const swarmWorker = defineCharm({
   name: "swarm-worker",
   options: {
     ...swarmNodeOptions,
-    "max-unavailable": option.int("The most nodes of the group that are drained at once.", 1, 1, 5000),
+    "max-unavailable": drainLimitOption,
   },
   endpoints: { swarm: swarmInterface.requirer, docker: dockerInterface.provider },
 

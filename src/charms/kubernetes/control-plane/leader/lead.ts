@@ -6,6 +6,7 @@ import { annotations, type Node } from "../../../../clients/kubernetes/objects.t
 import { withReason } from "../../../../clients/kubernetes/reasons.ts";
 import { Worker } from "../../../../interfaces/kube-control/provider.ts";
 import { blocked, maintenance, NotReady, type Status, waiting } from "../../../../sdk/index.ts";
+import { drainLimitIn } from "../../../machine/disruption.ts";
 import type { Duty, DutyNode } from "../../node/duty.ts";
 import type { ControlPlaneContext } from "../definition.ts";
 import { idleManager } from "../leases.ts";
@@ -59,7 +60,7 @@ async function currentNodes(api: Kubernetes, uuid: string, roster: readonly Rost
 function mustQueue(entry: RosterEntry, outOfUse: ReadonlySet<RosterEntry>): boolean {
   if (entry.life !== "alive" || outOfUse.has(entry)) return false;
   const others = [...outOfUse].filter(({ application }) => application === entry.application);
-  return others.length >= (Number(entry.config["max-unavailable"]) || 1);
+  return others.length >= drainLimitIn(entry.config);
 }
 
 /** Returns whether the drain is still going on. A node that it begins to drain is added to `outOfUse`. */
