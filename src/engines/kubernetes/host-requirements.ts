@@ -1,5 +1,5 @@
 import { externalPluginDirectory, removeCopies } from "../../charms/kubernetes/containerd/external-plugins.ts";
-import { readinessPort } from "../../charms/kubernetes/control-plane/services.ts";
+import { readinessPort } from "../../charms/kubernetes/control-plane/services/api-server.ts";
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
 import { giveBackAll } from "../../charms/machine/placed-files.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";

@@ -2,7 +2,7 @@
 
 import { addressIn } from "../../basics/cidr.ts";
 import { parseEndpoint } from "../../basics/endpoints.ts";
-import { apiServerUser, frontProxyUser } from "../../charms/kubernetes/control-plane/services.ts";
+import { apiServerUser, frontProxyUser } from "../../charms/kubernetes/control-plane/services/api-server.ts";
 import { nodeGroup, nodeUser } from "../../interfaces/kube-control/terms.ts";
 import type { CertificateProfile } from "../../model/state/entities.ts";
 import type { Spec } from "../../spec/spec.ts";

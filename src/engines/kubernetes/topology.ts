@@ -1,5 +1,5 @@
 import { controlPlaneOptions } from "../../charms/kubernetes/control-plane/definition.ts";
-import { tokenWebhookArtifact } from "../../charms/kubernetes/control-plane/services.ts";
+import { tokenWebhookArtifact } from "../../charms/kubernetes/control-plane/services/api-server.ts";
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
 import { nodeOptions } from "../../charms/kubernetes/node/options.ts";
 import { agentArtifacts, artifactPath } from "../../host/paths.ts";

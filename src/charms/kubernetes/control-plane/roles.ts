@@ -4,7 +4,7 @@ import type { ClusterRoleBinding } from "kubernetes-types/rbac/v1.js";
 import { clusterRoleBinding } from "../../../clients/kubernetes/manifests.ts";
 import type { Manifest } from "../../../clients/kubernetes/objects.ts";
 import type { Context } from "../../../sdk/index.ts";
-import { apiServerUser } from "./services.ts";
+import { apiServerUser } from "./services/api-server.ts";
 import { nodeClientGroup } from "./tokens.ts";
 
 type AccessList = Context["cluster"]["users"];

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { runApiServer, runManagers } from "./services.ts";
+import { runApiServer } from "./api-server.ts";
+import { runManagers } from "./managers.ts";
 
 const inputs = {
   version: "1.34.3",
