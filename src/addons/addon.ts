@@ -36,7 +36,8 @@ export interface AddonApplication<Value> {
 
 /** A program that the controller fetches, and that charms get with `host.artifact("<name>@<version>")`. */
 export interface AddonProgram extends ProgramSource {
-  readonly version: string;
+  /** A function gives the version that this cluster has, or nothing if it has no need of the program. */
+  readonly version: string | ((spec: Spec) => string | undefined);
 }
 
 /** The controller fetches this image, and every node imports and pins it, so its pods need no registry. */

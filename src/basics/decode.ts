@@ -7,9 +7,13 @@ export const maxFileBytes = 1024 * 1024;
  * The text of a YAML file, with plain line ends. The Encoding Standard's `decode` follows a byte order mark, and
  * otherwise reads UTF-8. Bytes that are neither become U+FFFD, which the YAML reader refuses with their position.
  */
-export function decodeText(bytes: Uint8Array, file: string): string {
-  if (bytes.length > maxFileBytes) {
-    throw new KeelsonError("invalid", `${file} is larger than 1 MiB`, "Check that it is the cluster file.");
+export function decodeText(bytes: Uint8Array, file: string, mostBytes = maxFileBytes): string {
+  if (bytes.length > mostBytes) {
+    throw new KeelsonError(
+      "invalid",
+      `${file} is larger than ${mostBytes / 2 ** 20} MiB`,
+      "Check that it is the cluster file.",
+    );
   }
   const text = legacyHookDecode(bytes);
   if (text.includes("\0")) {

@@ -10,11 +10,15 @@ function check(spec: Spec): SpecProblem[] {
     (field) => !isDeepStrictEqual(spec[field], plain[field]),
   );
   const givenForAddons = addonFieldsIn(spec).map(([top]) => top);
-  return [...new Set([...given, ...givenForAddons])].map((field) => ({
+  const unused = [...new Set([...given, ...givenForAddons])].map((field) => ({
     path: [field],
     onKey: true,
     message: `"${field}" has no use with an existing cluster. Remove it.`,
   }));
+  const message =
+    "Keelson installs these from its own control planes, and an existing cluster has none. Use helm or kubectl.";
+  const uninstallable = (["charts", "manifests"] as const).filter((field) => spec[field]);
+  return [...unused, ...uninstallable.map((field) => ({ path: [field], message }))];
 }
 
 export const existingCluster: ClusterKind = {

@@ -63,7 +63,7 @@ interface Pass {
   /** The relation data and secrets that it has written. */
   writes(): Commit;
   /** The other parts of the unit's report. */
-  observations(): Pick<Commit, "flags" | "warnings" | "services" | "holdings" | "events">;
+  observations(): Pick<Commit, "flags" | "warnings" | "services" | "holdings" | "installations" | "events">;
 }
 
 function begin(inputs: PassInputs): Pass {
@@ -72,6 +72,7 @@ function begin(inputs: PassInputs): Pass {
   const services = new Set<string>();
   const events: string[] = [];
   let holdings: readonly Holding[] | undefined;
+  let installations: Commit["installations"];
   const log: Log = { warn: (message) => void warnings.add(message), event: (message) => void events.push(message) };
   const leader = unit.term !== undefined;
   const relations = Object.entries(unit.relations).map(([id, view]) => ({
@@ -138,6 +139,9 @@ function begin(inputs: PassInputs): Pass {
     holds(held) {
       holdings = held.slice(0, mostHoldings);
     },
+    describes(all) {
+      installations = all.map((each) => ({ ...each, message: clip(each.message) }));
+    },
     flush: () => (hasWrites() ? inputs.commit(writes()) : Promise.resolve()),
   };
   return {
@@ -148,6 +152,7 @@ function begin(inputs: PassInputs): Pass {
       warnings: clipAll(warnings),
       services: [...services].sort(),
       holdings,
+      installations,
       events: clipAll(events),
     }),
   };

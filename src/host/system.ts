@@ -17,7 +17,7 @@ export interface System extends Pick<Host, "read" | "list" | "remove" | "request
   readonly clock: Clock;
   run(
     command: readonly string[],
-    options?: Pick<RunOptions, "mayFail" | "timeout" | "env" | "input">,
+    options?: Pick<RunOptions, "mayFail" | "timeout" | "env" | "input" | "signal">,
   ): Promise<CommandResult>;
   /** The permission bits, or nothing if there is no such file. */
   modeOf(path: string): number | undefined;

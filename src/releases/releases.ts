@@ -20,6 +20,9 @@ export const etcdFloor = "3.5.16";
 /** Every machine's agent runs on this version of Node.js. */
 export const pinnedNode = "24.24.0";
 
+/** Charts are installed with this version of Helm, which every source has. A cluster records the one that it was given. */
+export const pinnedHelm = "4.2.0";
+
 /** No package holds upstream's pause image, so version 1 is one that Keelson builds from catatonit. */
 export const packagedVersions = {
   etcd: "3.5.16",

@@ -4,6 +4,7 @@ import * as z from "zod";
 import type { Patch } from "../basics/merge-patch.ts";
 import { holdingKinds, mostHoldings } from "../model/safety.ts";
 import { actionStates, statusKinds } from "../model/state/entities.ts";
+import { installationHealths, installationKinds } from "../model/state/installations.ts";
 import { data, line, method, name } from "./method.ts";
 
 export interface ViewDelta {
@@ -35,6 +36,17 @@ const holdings = z
     }),
   )
   .max(mostHoldings);
+const installation = z.object({
+  kind: z.enum(installationKinds),
+  name,
+  health: z.enum(installationHealths),
+  message: line,
+  addresses: lines,
+  namespace: name.optional(),
+  version: line.optional(),
+  revision: z.int().optional(),
+  holds: z.array(line).max(2000).optional(),
+});
 const survey = z.object({
   quorum: z
     .array(z.object({ node: z.string().max(256), healthy: z.boolean() }))
@@ -100,6 +112,7 @@ export const agentMethods = {
     healthy: z.boolean().optional(),
     wantsPermit: z.boolean().optional(),
     holdings: holdings.optional(),
+    installations: z.array(installation).max(500).optional(),
     events: lines.optional(),
   }).returns<{ serial: number }>(),
   /** Answers the request for a survey that is numbered `serial`, if any is, and waits for the next request. */

@@ -1,6 +1,7 @@
 import type { Holding, Survey } from "../model/safety.ts";
 import type { AccessList } from "../model/state/access-list.ts";
 import type { Image, Role } from "../model/state/entities.ts";
+import type { Installation } from "../model/state/installations.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";
 import type { Relation } from "./relation.ts";
@@ -74,6 +75,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly afresh: boolean;
   /** Says which volumes this unit has, so that a plan can list them even while its machine is off. */
   holds(holdings: readonly Holding[]): void;
+  /** A built-in charm's leader says how the charts, manifests or add-ons stand that it has installed, for `status`. */
+  describes(installations: readonly Installation[]): void;
   /** Commits the relation data written so far, so that others need not wait for the rest of a long pass. */
   flush(): Promise<void>;
 }

@@ -179,7 +179,12 @@ export interface Host {
   /** Throws unless it exits 0, or `mayFail` is set. No shell is involved. */
   run(
     command: readonly string[],
-    options?: { readonly mayFail?: boolean; readonly timeout?: number; readonly input?: string },
+    options?: {
+      readonly mayFail?: boolean;
+      readonly timeout?: number;
+      readonly input?: string;
+      readonly signal?: AbortSignal;
+    },
   ): Promise<CommandResult>;
   request(request: HttpRequest): Promise<HttpResponse>;
   /** Runs the charm again whenever this streaming request delivers. It stays open for as long as each pass asks for it. */

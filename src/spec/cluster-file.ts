@@ -2,6 +2,7 @@ import type * as z from "zod";
 import { decodeText } from "../basics/decode.ts";
 import { KeelsonError } from "../basics/errors.ts";
 import { type Path, readYaml, type Source, type SourceProblem } from "../basics/yaml/source.ts";
+import { parseContents } from "./contents.ts";
 import { isMap, settingsIn } from "./policy/field-tree.ts";
 import { isReference, valueAt, withOrigins, withValueAt } from "./policy/origins.ts";
 import {
@@ -86,9 +87,10 @@ function refusal(lines: readonly string[]): KeelsonError {
 
 /** The spec in `data`, which came from a command or the API and so has no positions. */
 export function parseSpec(data: unknown, check: SpecCheck): Spec {
-  const { spec, problems } = checkResolved(separateOrigins(data), check);
+  const { contents, ...fields } = Object(data);
+  const { spec, problems } = checkResolved(separateOrigins(contents === undefined ? data : fields), check);
   if (!spec) throw refusal(problems.map(describe));
-  return spec;
+  return contents === undefined ? spec : { ...spec, contents: parseContents(contents) };
 }
 
 /** Returns the file's data, in which only the documents for other programs have numbers and booleans. */
@@ -120,11 +122,22 @@ export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecChe
     !source.problems.some((problem) => problem.offset === offset && problem.path.length === path.length);
   const problems = [...source.problems, ...placed.filter(wasRead)];
   if (checked.spec && problems.length === 0) return checked.spec;
+  throw placedRefusal(source, file, problems);
+}
+
+/** Refuses a file that has been parsed, for what was found wrong with the things that it names. */
+export function refusalOfFile(bytes: Uint8Array, file: string, problems: readonly SpecProblem[]): KeelsonError {
+  const source = readYaml(decodeText(bytes, file));
+  const placed = problems.map((problem) => ({ ...problem, offset: source.offsetOf(problem.path, false) }));
+  return placedRefusal(source, file, placed);
+}
+
+function placedRefusal(source: Source, file: string, problems: readonly SourceProblem[]): KeelsonError {
   const lines = problems
-    .sort((a, b) => a.offset - b.offset)
+    .toSorted((a, b) => a.offset - b.offset)
     .map((problem) => {
       const { line, col } = source.positionOf(problem.offset);
       return `${file}:${line}:${col}  ${describe(problem)}`;
     });
-  throw refusal([...new Set(lines)]);
+  return refusal([...new Set(lines)]);
 }

@@ -33,8 +33,9 @@ function* referencesIn(data: unknown): Generator<Origin & { readonly field: Fiel
 }
 
 /** Editors and `echo` end a file with a line break, which is no part of a password. */
-function textFor(field: Field, reference: Reference, text: string): string {
-  return "file" in reference && !field.hints.document ? text.replace(/^([^\n]*)\n$/, "$1") : text;
+function textFor(field: Field, { path, reference }: Origin, text: string): string {
+  const isOneValue = field.hints.document === "yaml" && path.length > field.path.length;
+  return "file" in reference && (!field.hints.document || isOneValue) ? text.replace(/^([^\n]*)\n$/, "$1") : text;
 }
 
 export interface Resolution {
@@ -52,7 +53,7 @@ export function resolveReferences(written: unknown, read: ReferenceReader): Reso
   for (const [index, { field, path, reference }] of [...referencesIn(written)].entries()) {
     try {
       if (index >= mostReferences) throw new KeelsonError("invalid", `a file may hold ${mostReferences} references`);
-      const text = bytes > mostBytes ? "" : textFor(field, reference, read(reference));
+      const text = bytes > mostBytes ? "" : textFor(field, { path, reference }, read(reference));
       bytes += Buffer.byteLength(text);
       if (bytes > mostBytes) throw new KeelsonError("invalid", "a file's references may hold 2 MiB in all");
       data = withValueAt(data, path, text);

@@ -8,12 +8,14 @@ import { quote } from "../basics/suggest.ts";
 import type { Path } from "../basics/yaml/source.ts";
 import { type AddonField, addonFields, addonShape, addonsSection } from "./addon-fields.ts";
 import { cloudName, groupSettings } from "./cloud-settings.ts";
+import type { WithContents } from "./contents.ts";
 import { choice, deferred, either, flag, integer, list, map, section, text } from "./fields.ts";
 import { operatorsSchema } from "./operators.ts";
 import type { WithOrigins } from "./policy/origins.ts";
 import { type FieldPolicy, hints, policies, type Surroundings } from "./policy/policy.ts";
 import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
+import { chartFields } from "./settings/charts.ts";
 import { kubernetesSchema } from "./settings/kubernetes.ts";
 import { machineSettings } from "./settings/node-group.ts";
 import { registriesSchema } from "./settings/registries.ts";
@@ -272,15 +274,20 @@ function schemaWith(added: readonly AddonField[]) {
       .register(hints, { itemized: true }),
     ...addonsSection(added),
     ...addonShape(added, undefined),
+    ...chartFields,
     ...charmFields,
-  }).transform(({ network: { cni, ...rest }, addons, operators, applications, relations, ...spec }) => ({
-    ...spec,
-    network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
-    ...(hasEntries(addons) && { addons }),
-    ...(hasEntries(operators) && { operators }),
-    ...(hasEntries(applications) && { applications }),
-    ...(hasEntries(relations) && { relations }),
-  }));
+  }).transform(
+    ({ network: { cni, ...rest }, addons, charts, manifests, operators, applications, relations, ...spec }) => ({
+      ...spec,
+      network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
+      ...(hasEntries(addons) && { addons }),
+      ...(hasEntries(charts) && { charts }),
+      ...(hasEntries(manifests) && { manifests }),
+      ...(hasEntries(operators) && { operators }),
+      ...(hasEntries(applications) && { applications }),
+      ...(hasEntries(relations) && { relations }),
+    }),
+  );
 }
 
 type SpecSchema = ReturnType<typeof schemaWith>;
@@ -295,7 +302,7 @@ export function specSchema(): SpecSchema {
 }
 
 /** A cluster file with its defaults filled in, and its references read. */
-export type Spec = z.output<SpecSchema> & WithOrigins;
+export type Spec = z.output<SpecSchema> & WithOrigins & WithContents;
 export type NodeGroup = Spec["nodeGroups"][string];
 
 /** Something wrong in a spec. With `onKey` it is the field's name that is wrong, not its value. */

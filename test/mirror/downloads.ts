@@ -82,6 +82,19 @@ const layouts = {
     };
   },
 
+  helm(version) {
+    const file = `helm-v${version}-linux-${architecture}.tar.gz`;
+    const top = `linux-${architecture}`;
+    return {
+      directory: "get.helm.sh",
+      file,
+      top,
+      members: { helm: "helm" },
+      checksums: `${file}.sha256sum`,
+      format: line,
+    };
+  },
+
   node(version) {
     const top = `node-v${version}-linux-${process.arch}`;
     return {

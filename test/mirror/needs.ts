@@ -1,6 +1,6 @@
 /** Which of upstream's components a command needs the mirror to have, each as `<component>@<version>`. */
 import { parseCLI } from "vitest/node";
-import { etcdPatches, pinnedNode, releases } from "../../src/releases/releases.ts";
+import { etcdPatches, pinnedHelm, pinnedNode, releases } from "../../src/releases/releases.ts";
 
 const idsOf = (components) => Object.entries(components).map(([name, version]) => `${name}@${version}`);
 
@@ -17,6 +17,7 @@ const everyEtcd = Object.values(etcdPatches).map((version) => `etcd@${version}`)
 
 /** Every other file needs only the newest release, which is all that CI builds. */
 const beyondTheNewest = {
+  "test/slow/charts.test.ts": [`helm@${pinnedHelm}`],
   "test/slow/interruptions.test.ts": previous,
   "test/slow/minor-upgrade.test.ts": previous,
   "test/slow/older-releases.test.ts": builtReleases,

@@ -3,8 +3,8 @@ import { dirname, resolve } from "node:path";
 import { maxFileBytes } from "../../basics/decode.ts";
 import { checkWithEngine } from "../../engines/index.ts";
 import { providerTraits } from "../../providers/traits.ts";
-import { parseClusterFile } from "../../spec/cluster-file.ts";
-import type { Spec } from "../../spec/spec.ts";
+import { parseClusterFile, refusalOfFile } from "../../spec/cluster-file.ts";
+import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
 import { referenceReader } from "./references.ts";
@@ -16,10 +16,21 @@ function makePathsWhole(spec: Spec, whole: (path: string) => string): Spec {
   return spec;
 }
 
+export interface ClusterFile {
+  readonly spec: Spec;
+  /** Turns a path in the file into an absolute one. */
+  whole(path: string): string;
+  /** Returns an error that gives each of these problems its line. */
+  refusal(problems: readonly SpecProblem[]): Error;
+}
+
 /** Reads one byte past the limit and no more, whatever the file is. */
-export async function readSpec(file: string): Promise<Spec> {
+export async function readClusterFile(file: string): Promise<ClusterFile> {
   const bytes = await new ByteReader(readInput(file)).bytes(maxFileBytes + 1);
   const whole = (path: string): string => resolve(dirname(file), path.replace(/^~(?=\/)/, homedir));
   const name = file === "-" ? "<stdin>" : file;
-  return makePathsWhole(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole)), whole);
+  const spec = makePathsWhole(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole)), whole);
+  return { spec, whole, refusal: (problems) => refusalOfFile(bytes, name, problems) };
 }
+
+export const readSpec = async (file: string): Promise<Spec> => (await readClusterFile(file)).spec;

@@ -37,7 +37,7 @@ const mostRequests = 4;
 
 export const digestOf = (value: object): string => sha256(JSON.stringify(value)).slice(0, 16);
 
-function nameOf({ kind, metadata: { namespace, name } }: ObjectName): string {
+export function nameOf({ kind, metadata: { namespace, name } }: ObjectName): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
 

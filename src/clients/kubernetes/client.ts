@@ -3,7 +3,7 @@ import { decodeJson } from "../../interfaces/encoding.ts";
 import type { Host, HttpRequest } from "../../sdk/index.ts";
 import { Discovery } from "./discovery.ts";
 import { hasStatus, KubernetesError } from "./errors.ts";
-import type { AnyObject, ObjectName } from "./objects.ts";
+import type { AnyObject, Metadata, ObjectName } from "./objects.ts";
 
 export { hasStatus, KubernetesError } from "./errors.ts";
 export { collectionOf, pathOf } from "./paths.ts";
@@ -38,6 +38,15 @@ export class Kubernetes {
     return (await this.call<{ items: T[] | null }>("GET", path)).items ?? [];
   }
 
+  /** Lists objects without their content, which for some kinds is large or secret. */
+  async listMetadata(path: string): Promise<Metadata[]> {
+    const accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+    const { items }: { items: AnyObject[] | null } = JSON.parse(
+      await this.send("GET", path, undefined, undefined, { accept }),
+    );
+    return (items ?? []).map(({ metadata }) => metadata);
+  }
+
   create<T>(path: string, object: object): Promise<T> {
     return this.call("POST", path, object);
   }
@@ -49,6 +58,11 @@ export class Kubernetes {
   /** The path of an object of any kind that the server has. */
   locate(object: ObjectName): Promise<string> {
     return this.discovery.locate(object);
+  }
+
+  /** The same, or nothing if the server has no such kind. */
+  find(object: ObjectName): Promise<string | undefined> {
+    return this.discovery.find(object);
   }
 
   /** This is a server-side apply, which stores nothing when nothing differs. */
@@ -94,11 +108,21 @@ export class Kubernetes {
     return JSON.parse(await this.send(method, path, object, type)) as T;
   }
 
-  private async send(method: string, path: string, object?: object, type = "application/json"): Promise<string> {
+  private async send(
+    method: string,
+    path: string,
+    object?: object,
+    type = "application/json",
+    more: Readonly<Record<string, string>> = {},
+  ): Promise<string> {
     const content = object && JSON.stringify(object);
     // Node.js gives the body of a DELETE no length by itself, and the server would then not read it.
     const headers = content ? { "content-type": type, "content-length": `${Buffer.byteLength(content)}` } : undefined;
-    const { status, body } = await this.host.request({ ...this.requestFor(path, headers), method, body: content });
+    const { status, body } = await this.host.request({
+      ...this.requestFor(path, { ...headers, ...more }),
+      method,
+      body: content,
+    });
     if (status >= 200 && status < 300) return body;
     const failure = decodeJson(body) as Status | undefined;
     const budget = failure?.details?.causes?.find(({ reason }) => reason === "DisruptionBudget");

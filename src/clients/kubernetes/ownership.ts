@@ -21,6 +21,8 @@ const dataKinds = new Set([
 
 export const setOf = (object: AnyObject): string | undefined => object.metadata.labels?.[setLabel];
 
+export const isMarkedToKeep = (object: AnyObject): boolean => object.metadata.annotations?.[keepAnnotation] === "true";
+
 export function withSetLabel(manifest: AnyObject, set: string): AnyObject {
   const labels = { ...manifest.metadata.labels, [setLabel]: set };
   return { ...manifest, metadata: { ...manifest.metadata, labels } };
@@ -36,8 +38,8 @@ export function withKeepAnnotation(manifest: AnyObject): AnyObject {
  * the same field manager, and so those are adopted.
  */
 export function isKeelsons(object: AnyObject): boolean {
-  const { annotations, managedFields = [] } = object.metadata;
-  if (annotations?.[keepAnnotation] === "true") return false;
+  const { managedFields = [] } = object.metadata;
+  if (isMarkedToKeep(object)) return false;
   return (
     setOf(object) !== undefined ||
     managedFields.some(({ manager, operation }) => manager === fieldManager && operation === "Apply")

@@ -13,6 +13,7 @@ import type { Components } from "../../releases/components.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { originsAfterEdit, withOrigins } from "../../spec/policy/origins.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
+import { planContents, withStoredContents } from "./contents/contents.ts";
 
 export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =>
   new EndpointResolver(state, spec, kindOf(spec).publicEndpoints?.(spec) ?? []);
@@ -21,7 +22,9 @@ export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =
  * This moves no version: the topology follows the cluster's record of its components. With `goal`, the restarts
  * include those on the way to these components.
  */
-export function applySpec(draft: Draft, spec: Spec, source: Intent["source"], goal?: Components): Change[] {
+export function applySpec(draft: Draft, given: Spec, source: Intent["source"], goal?: Components): Change[] {
+  const { spec, changes: ofContents } =
+    source === "file" ? planContents(draft, given) : { spec: withStoredContents(draft, given), changes: [] };
   const kind = kindOf(spec);
   const { components: record } = draft.cluster;
   const userApplications = endpointResolverOf(draft, spec).expand();
@@ -37,7 +40,7 @@ export function applySpec(draft: Draft, spec: Spec, source: Intent["source"], go
   };
   const before = { spec: draft.cluster.spec, components: record?.running };
   const restarts = restartsBetween(kind.restartRules, before, { spec, components: goal ?? record?.running });
-  return [...planChanges(draft, { spec, topology, source }), ...restarts];
+  return [...planChanges(draft, { spec, topology, source }), ...ofContents, ...restarts];
 }
 
 /**

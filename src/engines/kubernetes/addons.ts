@@ -84,7 +84,10 @@ export function addonRelations(spec: Spec): Topology["relations"] {
 
 export function addonArtifacts(spec: Spec): string[] {
   return gather(spec, ({ programs = [], bundles = [] }) => [
-    ...programs.map(({ name, version }) => `${name}@${version}`),
+    ...programs.flatMap(({ name, version }) => {
+      const chosen = typeof version === "string" ? version : version(spec);
+      return chosen ? [`${name}@${chosen}`] : [];
+    }),
     ...bundles,
   ]);
 }

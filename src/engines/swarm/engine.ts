@@ -47,7 +47,8 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
     if (Reflect.get(spec.network, field) !== initial) yield { path: ["network", field], message: forKubernetes };
   }
   for (const path of addonFieldsIn(spec)) yield { path, message: forKubernetes };
-  if (spec.kubernetes) yield { path: ["kubernetes"], message: forKubernetes };
+  for (const field of ["kubernetes", "charts", "manifests"] as const)
+    if (spec[field]) yield { path: [field], message: forKubernetes };
   for (const [name, { taints, kubelet, containerd }] of Object.entries(spec.nodeGroups)) {
     for (const [field, value] of Object.entries({ kubelet, containerd }))
       if (value !== undefined) yield { path: ["nodeGroups", name, field], message: forKubernetes };

@@ -91,12 +91,16 @@ function addedHost(before: Spec, after: Spec, isCounted: (group: NodeGroup) => b
   return hostsOf(Object.values(after.nodeGroups).filter(isCounted)).find((host) => !known.includes(host));
 }
 
+/** A writer may have a chart tried again, and may change nothing that is installed or erased. */
+const installedBy = ({ contents }: Spec): unknown[] => [contents?.charts, contents?.manifests, contents?.orders?.erase];
+
 /** Describes what in a change amounts to root on machines, if anything does. */
 function rootAct(before: Layout, after: Layout, changes: readonly Change[]): string | undefined {
   const charm = changes.find(({ kind }) => kind === "charm");
   if (charm) return `Changing the charm of ${charm.name}`;
   const setting = settingThatNeeds("admin", before.spec, after.spec);
   if (setting) return `${setting.from === undefined ? "Adding" : "Changing"} ${setting.field.name}`;
+  if (!isDeepStrictEqual(installedBy(before.spec), installedBy(after.spec))) return "Changing a chart or a manifest";
   // A writer controls a charm's options and actions, and so as good as runs what they like wherever it has a unit.
   const placement = after.placements.find((each) => !before.placements.some((old) => isDeepStrictEqual(old, each)));
   if (placement) return `Putting ${placement.application} on the machines of ${placement.group}`;

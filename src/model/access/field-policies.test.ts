@@ -100,6 +100,14 @@ const table = `
   network.proxy.https                                admin      secret
   network.proxy.noProxy                              admin
   network.policy                                     admin
+  charts.*.chart                                     admin
+  charts.*.repository                                admin
+  charts.*.version                                   admin
+  charts.*.namespace                                 admin
+  charts.*.values                                    admin      secret
+  charts.*.timeout                                   admin
+  charts.*.adopt                                     admin
+  manifests                                          admin
   operators.imageRepository                          admin      secret
   operators.storage                                  admin
   operators.storagePools.*.provider                  admin
@@ -124,6 +132,7 @@ const base = specSchema().parse({
   nodeGroups: { control: { role: "control-plane" }, x: { role: "worker", settings: {} } },
   network: { proxy: { http: "http://proxy" } },
   operators: { storagePools: { x: {} }, resourceTags: {} },
+  charts: { x: { chart: "./x" } },
   applications: { x: { charm: "./x" } },
 });
 

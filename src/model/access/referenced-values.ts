@@ -28,7 +28,7 @@ export function referenceMask(state: State): Mask {
 export function withoutReferencedValues(state: State, commit: Commit): Commit {
   const mask = referenceMask(state);
   if (mask === unchanged) return commit;
-  const { status, applicationStatus, warnings, events, action } = commit;
+  const { status, applicationStatus, warnings, events, action, installations } = commit;
   return {
     ...commit,
     status: status && {
@@ -39,6 +39,11 @@ export function withoutReferencedValues(state: State, commit: Commit): Commit {
     },
     applicationStatus: applicationStatus && { ...applicationStatus, message: mask(applicationStatus.message) },
     warnings: warnings?.map(mask),
+    installations: installations?.map((each) => ({
+      ...each,
+      message: mask(each.message),
+      addresses: each.addresses.map(mask),
+    })),
     events: events?.map(mask),
     action: action?.log ? { ...action, log: action.log.map(mask) } : action,
   };

@@ -91,6 +91,7 @@ function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
   const status = commit.status ?? before?.status;
   if (!status) return;
   const same = before?.status.kind === status.kind && before.status.message === status.message;
+  const installations = commit.installations ?? before?.installations;
   const report: Report = {
     status,
     since: status.since ?? (same ? before.since : draft.now),
@@ -101,6 +102,7 @@ function writeReport(draft: Draft, unit: Unit, commit: Commit): void {
     healthy: commit.healthy ?? before?.healthy ?? false,
     wantsPermit: !draft.isUserApplication(unit.application) && (commit.wantsPermit ?? before?.wantsPermit ?? false),
     holdings: commit.holdings ? ownHoldings(draft, unit, commit.holdings) : before?.holdings,
+    ...(installations?.length && !draft.isUserApplication(unit.application) ? { installations } : {}),
   };
   draft.put("report", unit.name, report);
   if (!same) {

@@ -25,6 +25,8 @@ export interface Change {
     | "machine"
     | "application"
     | "charm"
+    | "chart"
+    | "object"
     | "relation"
     | "upgrade"
     | "restart"

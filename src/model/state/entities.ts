@@ -6,6 +6,7 @@ import type { Spec } from "../../spec/spec.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "./access-list.ts";
+import type { Installation } from "./installations.ts";
 
 export type Life = "alive" | "dying" | "dead";
 export type Data = Readonly<Record<string, string>>;
@@ -247,6 +248,8 @@ export interface Report {
   readonly wantsPermit: boolean;
   /** The unit has these claims and volumes. */
   readonly holdings?: readonly Holding[];
+  /** A leader says how the charts, manifests or add-ons stand that it has installed. */
+  readonly installations?: readonly Installation[];
 }
 
 /**

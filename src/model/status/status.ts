@@ -2,6 +2,7 @@
 import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { Life, UnitStatus } from "../state/entities.ts";
+import type { Installation } from "../state/installations.ts";
 
 export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying";
 
@@ -134,6 +135,8 @@ export interface ClusterStatus {
   readonly nodeGroups: readonly { readonly name: string; readonly role: string; readonly count: number }[];
   readonly machines: readonly MachineSummary[];
   readonly applications: readonly ApplicationSummary[];
+  /** The charts, manifests and add-ons. This is left out if there are none. */
+  readonly installations?: readonly Installation[];
   /** Each end is `application:endpoint`, the provider first. Peers have one. */
   readonly relations: readonly { readonly interface: string; readonly ends: readonly string[] }[];
 }

@@ -13,6 +13,7 @@ import type { Cluster, Machine, Unit, UnitStatus } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { operatedAt } from "../views/placement.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
+import { installationsOf } from "./installations.ts";
 import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
@@ -248,6 +249,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     applications.every((application) => !names.includes(application.name) || application.units.every(works));
   const userApplications = applications.filter(({ guest }) => guest);
   const platform = withUpgrade(state.cluster, condition);
+  const installations = applications.flatMap((application) => installationsOf(state, application.name));
   const machinesRun = {
     label: plural(machines.length, "machine"),
     done: machines.every((machine) => machine.state === "running"),
@@ -277,6 +279,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     nodeGroups: Object.entries(spec.nodeGroups).map(([name, { role, count }]) => ({ name, role, count })),
     machines,
     applications,
+    ...(installations.length > 0 && { installations }),
     relations: state
       .all("relation")
       .map((relation) => ({ interface: relation.interface, ends: relationKey(relation).split(" ") })),

@@ -4,6 +4,7 @@ import { applyPatch } from "../../basics/merge-patch.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "../state/access-list.ts";
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "../state/entities.ts";
+import type { Installation } from "../state/installations.ts";
 
 /** A remote unit that has joined. Its node name and address are the controller's word, not its own. */
 export interface MemberView {
@@ -148,6 +149,8 @@ export interface Commit {
   readonly wantsPermit?: boolean;
   /** This lists all the unit's claims and volumes. If it is absent, those of the last report stand. */
   readonly holdings?: readonly Holding[];
+  /** If this is absent, those of the last report stand. */
+  readonly installations?: readonly Installation[];
   /** The unit did these things, and `events` shows them. */
   readonly events?: readonly string[];
 }

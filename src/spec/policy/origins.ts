@@ -5,6 +5,7 @@
  */
 import { isDeepStrictEqual } from "node:util";
 import type { Path } from "../../basics/yaml/source.ts";
+import type { WithContents } from "../contents.ts";
 
 /** A file's path is kept as it was typed, so one that is relative stays so. */
 export type Reference = { readonly env: string } | { readonly file: string };
@@ -57,7 +58,8 @@ export function withValueAt(data: unknown, [key, ...rest]: Path, value: unknown)
 }
 
 /** Returns the spec's fields alone, with a `Referenced` for each value that came from a reference. */
-export function withOriginsInPlace<T extends WithOrigins>({ origins = [], ...fields }: T): Omit<T, "origins"> {
+export function withOriginsInPlace<T extends WithOrigins & WithContents>(spec: T): Omit<T, "origins"> {
+  const { origins = [], contents: _, ...fields } = spec;
   const mark = (data: unknown, { path, reference }: Origin): unknown => {
     const value = valueAt(data, path);
     return value === undefined ? data : withValueAt(data, path, new Referenced(reference, value));

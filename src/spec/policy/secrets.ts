@@ -39,7 +39,7 @@ function replaceSecrets(field: Field, value: unknown, replace: (secret: SecretVa
   return secret ? replace({ field, value, secrecy: secret === true ? wholeValue : secret }) : value;
 }
 
-function secretValuesOf({ origins: _, ...fields }: Spec): SecretValue[] {
+function secretValuesOf({ origins: _, contents: __, ...fields }: Spec): SecretValue[] {
   const found: SecretValue[] = [];
   replaceSecrets(rootField(), fields, (secret) => found.push(secret));
   return found;

@@ -16,7 +16,7 @@ const brokenAfter = 35_000;
 /** The DNS pods of a new cluster are ready within this time, and one probe then proves the whole path. */
 const firstDnsWithin = 5000;
 const kubeletPort = 10250;
-const dnsSlices =
+export const dnsSlices =
   "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices?labelSelector=kubernetes.io%2Fservice-name%3Dkube-dns";
 
 export type PathContext = Pick<Context, "host" | "memory" | "afresh" | "log">;

@@ -14,7 +14,7 @@ import { newestMinorFrom } from "../../../releases/minors.ts";
 import { stepsBetween } from "../../../releases/steps.ts";
 import { allDone } from "../../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
-import { readSpec } from "../../input/cluster-file.ts";
+import { readPackedSpec } from "../../contents/packed-spec.ts";
 import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print, printable } from "../../output/output.ts";
 import { Progress } from "../../output/progress.ts";
@@ -37,7 +37,7 @@ export async function fetch(
   file: string,
   options: Formatted & { arch?: Architecture[]; upgrade?: boolean },
 ): Promise<void> {
-  const wanted = await readSpec(file);
+  const wanted = await readPackedSpec(file);
   const kind = kindOf(wanted);
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonSources);
   const source = kind.versioning && (await artifacts.source({ afresh: true }));

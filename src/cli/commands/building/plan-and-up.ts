@@ -8,7 +8,7 @@ import type { Spec } from "../../../spec/spec.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
 import { type ChangeOptions, commit, finish } from "../../confirm-plan.ts";
 import { connect, hasStore, type Link } from "../../connect.ts";
-import { readSpec } from "../../input/cluster-file.ts";
+import { readPackedSpec } from "../../contents/packed-spec.ts";
 import { type Formatted, print } from "../../output/output.ts";
 import { renderPlan } from "../../output/render.ts";
 
@@ -17,7 +17,7 @@ async function charmsFor(link: Link, { applications }: Spec): Promise<Record<str
 }
 
 export async function plan(file: string, options: Formatted & { check?: boolean }): Promise<number> {
-  const spec = await readSpec(file);
+  const spec = await readPackedSpec(file);
   const link = await connect();
   const result = await link.client.call("Clusters.Apply", { spec, charms: await charmsFor(link, spec), dryRun: true });
   await print(options, result, (paint) => renderPlan(result, paint));
@@ -36,7 +36,7 @@ async function cloudFor(spec: Spec): Promise<CloudLogin | undefined> {
 }
 
 export async function up(file: string, options: ChangeOptions): Promise<void> {
-  const spec = await readSpec(file);
+  const spec = await readPackedSpec(file);
   const cloud = await cloudFor(spec);
   // The controller checks too, but a first `up` that is refused should not leave one behind.
   if (!hasStore()) {

@@ -1,0 +1,88 @@
+/** Keeps the user's manifests applied, as one set of the applier's. */
+import { nameOf } from "../../clients/kubernetes/applier.ts";
+import { type Access, Kubernetes, KubernetesError } from "../../clients/kubernetes/client.ts";
+import { keepApplied } from "../../clients/kubernetes/manifests.ts";
+import type { AnyObject } from "../../clients/kubernetes/objects.ts";
+import { manifestsName } from "../../model/state/installations.ts";
+import { type Context, plural } from "../../sdk/index.ts";
+import { healthOf } from "./health.ts";
+import { healthy, progressing, type Standing, type Verdict } from "./standing.ts";
+
+type ManifestsContext = Pick<Context, "afresh" | "host" | "log" | "memory">;
+
+/** A kind, a namespace or a webhook that has not come this long after the charts will not come by itself. */
+const patience = 45_000;
+
+class ObjectError extends KubernetesError {}
+
+/** The API server's reason often does not say which object it is about. */
+class NamingKubernetes extends Kubernetes {
+  override async applyAt<T>(path: string, manifest: AnyObject): Promise<T> {
+    try {
+      return await super.applyAt<T>(path, manifest);
+    } catch (error) {
+      if (!(error instanceof KubernetesError) || error.status === 0) throw error;
+      throw new ObjectError(error.status, `${nameOf(manifest)}: ${error.message}`);
+    }
+  }
+}
+
+/** The API server answers 500 to a field that the kind does not have. */
+const isRefusal = ({ canHeal, message }: KubernetesError): boolean =>
+  !canHeal || message.includes("failed to create typed patch object");
+
+export interface Applied {
+  /** These have left the files, and stay because they hold data. */
+  readonly kept: readonly string[];
+  readonly error?: KubernetesError;
+}
+
+/** What the server refuses is returned, since a chart may be about to bring what it lacks. */
+export async function applyManifests(
+  context: ManifestsContext,
+  access: Access,
+  objects: readonly AnyObject[],
+  erase: readonly string[],
+): Promise<Applied> {
+  try {
+    const api = new NamingKubernetes(context.host, access);
+    return { kept: await keepApplied(context, api, manifestsName, objects, { erase }) };
+  } catch (error) {
+    if (error instanceof ObjectError || (error instanceof KubernetesError && error.status === 404))
+      return { kept: [], error };
+    throw error;
+  }
+}
+
+function verdictOfError({ afresh, host, memory }: ManifestsContext, error: KubernetesError, mayCome: boolean): Verdict {
+  const known = memory.get("manifests fail since") as number | undefined;
+  const since = mayCome || afresh || known === undefined ? host.now() : known;
+  memory.set("manifests fail since", since);
+  if (!isRefusal(error) && host.now() - since < patience)
+    return { ...progressing(`the API server to take them (${error.message})`), isQueued: mayCome };
+  const hint =
+    error.status === 404
+      ? "Add what it needs to `manifests` or `charts`, and run `keelson up`."
+      : "Correct the manifest, and run `keelson up`. To change a field that is immutable, delete the object with kubectl.";
+  return { health: "failed", message: error.message, hint };
+}
+
+/** With `areChartsDue`, a chart has yet to be installed. */
+export async function standingOfManifests(
+  context: ManifestsContext,
+  api: Kubernetes,
+  objects: readonly AnyObject[],
+  { kept, error }: Applied,
+  areChartsDue: boolean,
+): Promise<Standing> {
+  const base = { kind: "manifests", name: manifestsName, ...(kept.length > 0 && { holds: kept }) } as const;
+  if (error && isRefusal(error)) return { ...base, addresses: [], ...verdictOfError(context, error, false) };
+  const { wait, missing, addresses } = await healthOf(api, objects);
+  // A pod that is starting may be the webhook that the server waits for.
+  const mayCome = areChartsDue || (wait !== undefined && error?.status !== 404);
+  if (error) return { ...base, addresses, ...verdictOfError(context, error, mayCome), detail: wait && [wait.what] };
+  context.memory.delete("manifests fail since");
+  if (wait) return { ...base, addresses, ...progressing(wait.what, wait.hint) };
+  if (missing[0]) return { ...base, addresses, ...progressing(`${missing[0]} to be put back`) };
+  return { ...base, addresses, ...healthy, message: plural(objects.length, "object") };
+}
