@@ -48,6 +48,18 @@ export function addressIn(range: string, offset: number): string {
   return formatAddress(cidrOf(range).base + offset);
 }
 
+/** The last address of a range that a machine can have. */
+export function lastHostOf(range: string): string {
+  return addressIn(range, sizeOf(prefixOf(range)) - 2);
+}
+
+/** Whether a machine in this range can have the address, which rules out the range's first and last. */
+export function isHostIn(range: string, address: string): boolean {
+  const { base, prefix } = cidrOf(range);
+  const value = parseAddress(address);
+  return value !== undefined && value > base && value < base + sizeOf(prefix) - 1;
+}
+
 export function prefixOf(range: string): number {
   return cidrOf(range).prefix;
 }

@@ -7,6 +7,10 @@ export function problem(check: string, result: Finding["result"], message: strin
   return { check, result, message, hint };
 }
 
+/** The message starts with the field's name, by which a command finds its line in the file. */
+export const fieldProblem = (field: string, message: string, hint: string): Finding =>
+  problem(field, "invalid", `${field}: ${message}`, hint);
+
 export const isFatal = ({ result }: Finding): boolean => result === "error" || result === "invalid";
 
 /** Throws one error that holds every problem, each with its remedy. */

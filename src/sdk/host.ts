@@ -3,6 +3,9 @@
 /** Holds the images and containers of whichever runtime there is, apart from any that the host had before. */
 export const runtimeData = "/var/lib/keelson/runtime";
 
+/** The kernel's label on an address that floats among machines, and so is no machine's own. */
+export const floatingLabel = "keelson-api";
+
 export interface FileSpec {
   readonly path: string;
   readonly content: string;
@@ -78,7 +81,7 @@ export interface ServiceSpec {
   readonly settlingTime?: number;
   /** When these files or the stamp change, `command` is run in place of a restart. That needs no permit. */
   readonly reload?: {
-    readonly command: readonly string[] | "SIGUSR2";
+    readonly command: readonly string[] | "SIGHUP" | "SIGUSR2";
     readonly files: readonly FileSpec[];
     readonly stamp?: string;
   };

@@ -1,6 +1,6 @@
 /** What a charm imports. */
 export type { Image, Layer } from "../artifacts/image-builder.ts";
-export { addressIn, nodeSubnetPrefix, parseCidr, prefixOf, subnetsOf } from "../basics/cidr.ts";
+export { addressIn, isHostIn, lastHostOf, nodeSubnetPrefix, parseCidr, prefixOf, subnetsOf } from "../basics/cidr.ts";
 export { formatDuration, parseDuration } from "../basics/duration.ts";
 export {
   labelKeyProblem,
@@ -30,7 +30,7 @@ export type {
   NetworkParts,
   ServiceSpec,
 } from "./host.ts";
-export { runtimeData } from "./host.ts";
+export { floatingLabel, runtimeData } from "./host.ts";
 export { type ConfigOf, option } from "./options.ts";
 export type { Member, Relation } from "./relation.ts";
 export { active, attempt, blocked, maintenance, NotReady, type Status, terminated, waiting } from "./status.ts";

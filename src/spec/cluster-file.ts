@@ -141,3 +141,16 @@ function placedRefusal(source: Source, file: string, problems: readonly SourcePr
     });
   return refusal([...new Set(lines)]);
 }
+
+/** Some problems show only to the controller. This gives each line of its refusal that starts with a field a position. */
+export function placedIn(bytes: Uint8Array, file: string, error: unknown): unknown {
+  if (!(error instanceof KeelsonError && error.code === "invalid")) return error;
+  const source = readYaml(decodeText(bytes, file));
+  const message = error.message.replace(/^\w+(\.[\w-]+)+(?=: )/gm, (field) => {
+    const path = field.split(".");
+    if (valueAt(source.data, path) === undefined) return field;
+    const { line, col } = source.positionOf(source.offsetOf(path, false));
+    return `${file}:${line}:${col}  ${field}`;
+  });
+  return new KeelsonError(error.code, message, error.hint);
+}

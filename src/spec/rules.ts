@@ -7,6 +7,7 @@ import type { Path } from "../basics/yaml/source.ts";
 import { defaultSubnet } from "./cloud-settings.ts";
 import { storageProviders } from "./operators.ts";
 import { maskProblems } from "./policy/secrets.ts";
+import { apiAddressProblems } from "./settings/api-address.ts";
 import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
 
 /** Returns the networks that Keelson runs for this spec. With `cni: none` there are none. */
@@ -30,6 +31,7 @@ export function specProblems(spec: Spec): SpecProblem[] {
     ...fileProblems(spec),
     ...cloudProblems(spec),
     ...networkProblems(spec),
+    ...apiAddressProblems(spec, unusableRanges),
     ...applicationProblems(spec),
     ...maskProblems(spec),
   ];

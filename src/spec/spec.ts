@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { formatCidr, parseCidr } from "../basics/cidr.ts";
+import { formatCidr, parseAddress, parseCidr } from "../basics/cidr.ts";
 import { parseDestination, parseEndpoint } from "../basics/endpoints.ts";
 import { formatTaint, labelKeyProblem, labelValueProblem, parseTaint } from "../basics/label-syntax.ts";
 import { applicationName, clusterName, isDnsName, maxNameLength } from "../basics/names.ts";
@@ -171,6 +171,15 @@ const networkFields = {
     .describe("The cluster's DNS domain.")
     .register(policies, { access: "admin", fixed: true, secret: false })
     .register(hints, { omitted: inSwarm }),
+  apiAddress: text((value) =>
+    value === "auto" || parseAddress(value) !== undefined
+      ? undefined
+      : `${quote(value)} is not an IPv4 address such as 192.0.2.10, or auto.`,
+  )
+    .optional()
+    .describe("A free address in the control planes' network, which floats among them. On local machines, also `auto`.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { consequence: "get kubeconfigs again afterwards" }),
   apiEndpoint: text((value) => (parseEndpoint(value) ? undefined : `${quote(value)} is not a host or host:port.`))
     .optional()
     .describe("A name or address of yours that leads to the API servers, as host or host:port.")

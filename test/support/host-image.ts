@@ -21,7 +21,7 @@ const recipe = {
 const tools = ["conntrack", "e2fsprogs", "haproxy", "iproute2", "iptables", "nftables", "procps"];
 /** What the repository offers to each kind of host. Kubernetes gets its runtime from the controller, so it is offered none. */
 const offers = {
-  kubernetes: tools,
+  kubernetes: [...tools, "keepalived"],
   swarm: [...tools, "docker.io", "docker-cli"],
   firewalls: ["firewalld", "ufw", "iptables", "nftables"],
   firstRelease: [...tools, "containerd", "runc", "containernetworking-plugins", "catatonit"],

@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { maxFileBytes } from "../../basics/decode.ts";
 import { checkWithEngine } from "../../engines/index.ts";
 import { providerTraits } from "../../providers/traits.ts";
-import { parseClusterFile, refusalOfFile } from "../../spec/cluster-file.ts";
+import { parseClusterFile, placedIn, refusalOfFile } from "../../spec/cluster-file.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
@@ -22,6 +22,8 @@ export interface ClusterFile {
   whole(path: string): string;
   /** Returns an error that gives each of these problems its line. */
   refusal(problems: readonly SpecProblem[]): Error;
+  /** Returns the error, with a line for each field of the file that it is about. */
+  placed(error: unknown): unknown;
 }
 
 /** Reads one byte past the limit and no more, whatever the file is. */
@@ -30,7 +32,12 @@ export async function readClusterFile(file: string): Promise<ClusterFile> {
   const whole = (path: string): string => resolve(dirname(file), path.replace(/^~(?=\/)/, homedir));
   const name = file === "-" ? "<stdin>" : file;
   const spec = makePathsWhole(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole)), whole);
-  return { spec, whole, refusal: (problems) => refusalOfFile(bytes, name, problems) };
+  return {
+    spec,
+    whole,
+    refusal: (problems) => refusalOfFile(bytes, name, problems),
+    placed: (error) => placedIn(bytes, name, error),
+  };
 }
 
 export const readSpec = async (file: string): Promise<Spec> => (await readClusterFile(file)).spec;

@@ -5,6 +5,7 @@ import { denied, ownUnit } from "../../model/commits/commit.ts";
 import { commonNameOf, owner } from "../../model/state/access-list.ts";
 import type { Authority, Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
+import { apiAddressOf } from "../../spec/settings/api-address.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { copyAccessList, type EnforceNeeds, enforceAccessList } from "./access-lists.ts";
 import type { Users } from "./users.ts";
@@ -28,7 +29,10 @@ export async function signForUnit(
   );
   if (!profile || !node || unit.life === "dead") throw denied();
   const fill = (text: string): string =>
-    text.replace("{node}", () => node.name).replace("{address}", () => node.address);
+    text
+      .replace("{node}", () => node.name)
+      .replace("{address}", () => node.address)
+      .replace("{floating}", () => apiAddressOf(state.cluster.spec, node.address) ?? node.address);
   const outside = [node.publicAddress ?? [], node.balancer ?? []].flat();
   const names = (profile.names ?? []).flatMap((name) => (name === "{outside}" ? outside : fill(name)));
   const identity = { ...profile, commonName: fill(profile.commonName), names };
@@ -47,8 +51,9 @@ export async function signForUnit(
 }
 
 /**
- * Users reach the API through a balancer if there is one, and else at each server. The healthy come first, and those whose
- * machines are away last: such a one's last report may be healthy, while the others are still electing its successor.
+ * Users reach the API through a balancer or a floating address if there is one, and else at each server. The healthy
+ * come first, and those whose machines are away last: such a one's last report may be healthy, while the others are
+ * still electing its successor.
  */
 export function serversOf(
   state: State,
@@ -73,7 +78,7 @@ export function serversOf(
   const [first] = nodes;
   if (!first) return [];
   const endpoint = parseEndpoint(spec.network.apiEndpoint ?? "");
-  const balancer = first.balancer?.[0];
+  const balancer = apiAddressOf(spec, first.address) ?? first.balancer?.[0];
   if (endpoint) return [{ name, url: urlOf(endpoint.host, endpoint.port) }];
   if (balancer || nodes.length === 1) return [{ name, url: balancer ? urlOf(balancer) : first.url }];
   return nodes.map(({ machine, url }) => ({ name: `${name}-${machine}`, url }));

@@ -1,5 +1,6 @@
 /** The Kubernetes engine's charms. Three of them are made with what the add-ons bring. */
 import { addons } from "../../addons/index.ts";
+import { apiAddress } from "../../charms/kubernetes/api-address/charm.ts";
 import { defineContainerd } from "../../charms/kubernetes/containerd/charm.ts";
 import { defineControlPlane } from "../../charms/kubernetes/control-plane/charm.ts";
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
@@ -19,6 +20,7 @@ export const networkCharms: readonly Charm[] = [bridge, vxlan];
 export const namedCharms: readonly Charm[] = [
   etcd,
   containerd,
+  apiAddress,
   ...addons.flatMap(({ applications = [] }) => applications.map(({ charm }) => charm)),
   ...networkCharms,
 ];

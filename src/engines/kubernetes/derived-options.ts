@@ -7,6 +7,7 @@ const fields: ReadonlyMap<string, string> = new Map([
   ["service-cidr", "network.serviceCidr"],
   ["default-cni", "network.defaultCni"],
   ["node-port-addresses", "network.nodePortAddresses"],
+  ["api-address", "network.apiAddress"],
   ["external-network", "network.cni"],
   ["max-unavailable", "nodeGroups.*.maxUnavailable"],
   ["operator-image", "operators.imageRepository"],

@@ -1,5 +1,6 @@
 import { countSubnets, nodeSubnetPrefix } from "../../basics/cidr.ts";
 import { plural } from "../../basics/names.ts";
+import { apiAddress } from "../../charms/kubernetes/api-address/charm.ts";
 import { importCommand } from "../../charms/kubernetes/containerd/images.ts";
 import { bindingNames, writersNamespace } from "../../charms/kubernetes/control-plane/roles.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
@@ -64,6 +65,7 @@ export const kubernetesEngine: Engine = {
     return [
       { label: "etcd", applications: ["etcd"] },
       { label: "control plane", applications: [controlGroupOf(spec)] },
+      ...(spec.network.apiAddress ? [{ label: "API address", applications: [apiAddress.name] }] : []),
       ...workerMilestones(spec),
       ...(networks.length > 0 ? [{ label: "network", applications: networks }] : []),
       ...addonMilestones(spec),

@@ -35,7 +35,8 @@ export const etcdProfiles: Profiles = {
   },
 };
 
-export function controlPlaneProfiles({ network: { serviceCidr, dnsDomain, apiEndpoint } }: Spec): Profiles {
+export function controlPlaneProfiles({ network }: Spec): Profiles {
+  const { serviceCidr, dnsDomain, apiAddress, apiEndpoint } = network;
   const service = [
     "kubernetes",
     "kubernetes.default",
@@ -54,6 +55,7 @@ export function controlPlaneProfiles({ network: { serviceCidr, dnsDomain, apiEnd
       "{address}",
       "{outside}",
       ...outside,
+      ...(apiAddress ? [apiAddress === "auto" ? "{floating}" : apiAddress] : []),
     ]),
     loopback: server("localhost", ["localhost", "127.0.0.1"]),
     "apiserver-client": client(apiServerUser),

@@ -20,6 +20,7 @@ export const restartRules: readonly RestartRule[] = [
   { setting: groupOption("controller-manager-extra-args"), services: ["kube-controller-manager"] },
   { setting: groupOption("signer-serial"), services: ["kube-apiserver", "kube-controller-manager"] },
   { setting: ({ network }) => network.apiEndpoint, role: "control-plane", services: ["kube-apiserver"] },
+  { setting: ({ network }) => network.apiAddress, role: "control-plane", services: ["kube-apiserver"] },
   { setting: groupOption("kubelet-extra-args"), services: ["kubelet"] },
   { setting: groupOption("max-pods"), services: ["kubelet"] },
   { setting: ({ network }) => network.nodePortAddresses?.toSorted() ?? [], services: ["kube-proxy"] },

@@ -1,3 +1,4 @@
+import { apiAddress } from "../../charms/kubernetes/api-address/charm.ts";
 import { controlPlaneOptions } from "../../charms/kubernetes/control-plane/definition.ts";
 import { tokenWebhookArtifact } from "../../charms/kubernetes/control-plane/services/api-server.ts";
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
@@ -77,6 +78,9 @@ function applicationsOf(spec: Spec, record: ComponentRecord, hasOperators: boole
           }
         : { name, group: name, charm: worker.name, config, certificates: workerProfiles };
     }),
+    ...(spec.network.apiAddress
+      ? [{ ...builtIn(apiAddress), group: control, config: { "api-address": spec.network.apiAddress } }]
+      : []),
     ...addonApplications(spec, running),
     {
       ...builtIn(containerd),
@@ -102,6 +106,7 @@ function relationsOf(spec: Spec): Topology["relations"] {
     relate(of(etcd, "cluster")),
     relate(node(control, "peers")),
     relate(of(etcd, "db"), node(control, "etcd")),
+    ...(spec.network.apiAddress ? [relate(of(apiAddress, "peers"))] : []),
     ...addonRelations(spec),
     ...groups
       .filter((group) => group !== control)

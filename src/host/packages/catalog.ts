@@ -26,6 +26,7 @@ export const knownPackages: ReadonlyMap<string, KnownPackage> = new Map(
     haproxy: { files: ["/usr/sbin/haproxy"], dnf: "haproxy", units: ["haproxy.service"] },
     iproute2: { files: program("ip"), dnf: "iproute" },
     iptables: { files: program("iptables-save"), dnf: "iptables" },
+    keepalived: { files: program("keepalived"), dnf: "keepalived", units: ["keepalived.service"] },
     nftables: { files: program("nft"), dnf: "nftables" },
     procps: { files: program("sysctl"), dnf: "procps-ng" },
   }),

@@ -11,6 +11,8 @@ export function quoteWord(word: string): string {
 }
 
 const commandLine = (command: readonly string[]): string => command.map(quoteWord).join(" ");
+const reloadLine = (command: NonNullable<ServiceSpec["reload"]>["command"]): string =>
+  typeof command === "string" ? `/bin/kill -${command.slice("SIG".length)} $MAINPID` : commandLine(command);
 /** A backslash at the end of a line would join the next one to it. */
 const plain = (text: string): string =>
   text
@@ -57,9 +59,7 @@ export function renderUnit(spec: ServiceSpec): string {
     // With a plus sign, a command runs as root whoever the service runs as.
     ...(spec.prepare ?? []).map((command) => `ExecStartPre=-${user === undefined ? "" : "+"}${commandLine(command)}`),
     `ExecStart=${commandLine(spec.command)}${argumentsFrom === undefined ? "" : ` ${wordsOf(argumentsFrom)}`}`,
-    ...(reload
-      ? [`ExecReload=${reload.command === "SIGUSR2" ? "/bin/kill -USR2 $MAINPID" : commandLine(reload.command)}`]
-      : []),
+    ...(reload ? [`ExecReload=${reloadLine(reload.command)}`] : []),
     ...(type === "oneshot" ? ["RemainAfterExit=yes", "Restart=on-failure"] : ["Restart=always"]),
     "RestartSec=1",
     ...Object.entries(spec.settings ?? {}).map(([key, value]) => `${settingName(key)}=${plain(value)}`),

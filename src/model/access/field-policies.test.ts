@@ -94,6 +94,7 @@ const table = `
   network.podCidr                                    admin      fixed
   network.serviceCidr                                admin      fixed
   network.dnsDomain                                  admin      fixed
+  network.apiAddress                                 admin
   network.apiEndpoint                                admin
   network.nodePortAddresses                          admin
   network.proxy.http                                 admin      secret

@@ -125,7 +125,10 @@ export interface CertificateProfile {
   readonly commonName: string;
   readonly organization?: string;
   readonly usages: readonly ("server" | "client")[];
-  /** Among these, `{node}` and `{address}` stand for the machine's own, and `{outside}` for any address that leads to it. */
+  /**
+   * Among these, `{node}` and `{address}` stand for the machine's own, `{outside}` for any address that leads to it, and
+   * `{floating}` for the cluster's floating address.
+   */
   readonly names?: readonly string[];
 }
 

@@ -222,11 +222,12 @@ export class LocalProvider implements Provider {
     return text ? Number(text) : undefined;
   }
 
-  /** Goes round the subnet, so that a machine that has just gone does not pass its address straight on. */
+  /** Goes round the subnet, so that a machine that has just gone does not pass its address straight on. The API's is passed over. */
   private async claimHostNumber(cluster: ClusterRef, machine: string): Promise<number> {
     const own = this.hostNumberOf(cluster, machine);
     if (own !== undefined) return own;
     const taken = new Set((await this.machinesOf(cluster)).map((other) => this.hostNumberOf(cluster, other)));
+    taken.add(Number(cluster.spec.network.apiAddress?.split(".")[3]));
     const last = Number(readIfPresent(this.path(cluster, "last-host")) ?? 0);
     const free = Array.from(
       { length: hostNumbers.last - hostNumbers.first + 1 },

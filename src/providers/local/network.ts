@@ -12,8 +12,8 @@ export type ClusterId = Pick<ClusterRef, "uuid">;
 
 const pools = ["10.213.0.0/16", "172.29.0.0/16", "192.168.128.0/17"];
 export const linkPrefix = "ksn";
-/** The bridge has the first address of a /24, and machines the rest. */
-export const hostNumbers = { first: 2, last: 254 } as const;
+/** The bridge has the first address of a /24, and machines the rest but the last, which is for `apiAddress: auto`. */
+export const hostNumbers = { first: 2, last: 253 } as const;
 
 export const bridgeOf = ({ uuid }: ClusterId): string => `${linkPrefix}${uuid.slice(0, 8)}`;
 export const linkOf = (cluster: ClusterId, host: number): string => `${bridgeOf(cluster)}-${host}`;
@@ -54,8 +54,11 @@ export function freeSubnet({ uuid }: ClusterId, taken: readonly string[]): strin
   throw new KeelsonError("failed", `no /24 is free for the machines in ${pools.join(", ")}`);
 }
 
+export const subnetAround = (address: string): string => `${addressIn(`${address}/24`, 0)}/24`;
+
 export function chooseSubnet(cluster: ClusterRef, routed: readonly string[]): string {
-  const { podCidr, serviceCidr } = cluster.spec.network;
+  const { podCidr, serviceCidr, apiAddress = "auto" } = cluster.spec.network;
+  if (apiAddress !== "auto") return subnetAround(apiAddress);
   return freeSubnet(cluster, [...routed, podCidr, serviceCidr]);
 }
 

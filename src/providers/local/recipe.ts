@@ -63,6 +63,7 @@ export const machineRecipe: Recipe = {
     "iptables",
     "conntrack",
     "haproxy",
+    "keepalived",
     "docker.io",
     "docker-cli",
     // Juju's charms take these for granted. charmhelpers imports distutils, which since Python 3.12 only setuptools has.
@@ -71,7 +72,7 @@ export const machineRecipe: Recipe = {
   ],
   // With `tmp.mount`, what a machine writes to /tmp would take the memory of the machine outside, up to half of it.
   masked: [...unfitForContainers, "tmp.mount"],
-  disabled: startedByCharms,
+  disabled: [...startedByCharms, "multi-user.target.wants/keepalived.service"],
   files,
 };
 

@@ -18,6 +18,7 @@ import type {
   Provider,
 } from "../provider.ts";
 import { isFollowed, redirection, strandedBy } from "./address.ts";
+import { apiAddressField, bringsApiAddress } from "./api-address.ts";
 import { SshHosts, type SshTarget, sshTargetAt } from "./hosts/hosts.ts";
 import type { Owner } from "./hosts/ownership.ts";
 import { survey, targetOf } from "./survey.ts";
@@ -39,10 +40,12 @@ export class SshProvider implements Provider {
 
   async check(proposal?: Proposal): Promise<Finding[]> {
     const problems = clientProblems(proposal && providerOf(proposal.spec, "ssh"));
-    if (problems.length > 0 || !proposal || proposal.dryRun) return problems;
+    if (problems.length > 0 || !proposal) return problems;
+    if (proposal.dryRun && !bringsApiAddress(proposal)) return [];
     const isOwn = ({ uuid, cluster }: Owner): boolean =>
       cluster === proposal.spec.name && existsSync(this.home.clusterDirectory(uuid));
-    return survey({ hosts: this.hosts, isOwn }, proposal);
+    const findings = await survey({ hosts: this.hosts, isOwn }, proposal);
+    return proposal.dryRun ? findings.filter(({ check }) => check === apiAddressField) : findings;
   }
 
   async fetch(): Promise<void> {

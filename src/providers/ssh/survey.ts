@@ -9,6 +9,7 @@ import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { isFatal, ok, problem } from "../preflight.ts";
 import type { Finding, MachineRef, Proposal } from "../provider.ts";
 import { isFollowed, redirection, strandedBy, successorOf } from "./address.ts";
+import { apiAddressClash, bringsApiAddress } from "./api-address.ts";
 import { type HostFacts, inspect } from "./hosts/facts.ts";
 import { firewallOf, firewallWarning, type HostFirewall } from "./hosts/firewall.ts";
 import { architectureOf, clashesAmong, type Identity, identityOf, problemsOf } from "./hosts/fitness.ts";
@@ -73,10 +74,11 @@ interface Surveyor {
 
 async function surveyHost(
   { hosts, isOwn }: Surveyor,
-  { spec, components }: Proposal,
+  proposal: Proposal,
   { role }: NodeGroup,
   host: string,
 ): Promise<{ findings: Finding[]; identity?: Identity; machine?: string; firewall?: HostFirewall }> {
+  const { spec, components } = proposal;
   const { subnet } = providerOf(spec, "ssh");
   const requirements = requireEngine(spec).hostRequirements(spec, role);
   try {
@@ -95,7 +97,10 @@ async function surveyHost(
         findings: findings.some(isFatal) ? findings : [fit, ...findings],
         identity,
         machine: own?.machine,
-        firewall: own ? undefined : firewallOf(facts, requirements),
+        firewall:
+          own && !(role === "control-plane" && bringsApiAddress(proposal))
+            ? undefined
+            : firewallOf(facts, requirements),
       };
     });
   } catch (error) {
@@ -115,7 +120,7 @@ export async function survey(surveyor: Surveyor, proposal: Proposal): Promise<Fi
     const before = standing && machine?.connected && targetOf(standing.spec, machine.host ?? "");
     return JSON.stringify(before) === JSON.stringify(targetOf(spec, host));
   };
-  if (entries.every(isSettled)) return [];
+  if (entries.every(isSettled) && !bringsApiAddress(proposal)) return [];
 
   const results = await Promise.all(
     entries.map(async ({ group, host }) => {
@@ -131,7 +136,7 @@ export async function survey(surveyor: Surveyor, proposal: Proposal): Promise<Fi
           : finding;
       // The controller that asks is about to follow a new address anyway.
       const others = findings.filter(({ check }) => check !== "new-address");
-      return { findings: others.map(soften), identity: { ...identity, host, ...node } };
+      return { findings: others.map(soften), identity: { ...identity, host, ...node }, firewall };
     }),
   );
   const identities = results.flatMap(({ identity }) => identity ?? []);
@@ -141,5 +146,10 @@ export async function survey(surveyor: Surveyor, proposal: Proposal): Promise<Fi
     return [about(identity.host, firewallWarning(firewall, peers, spec))];
   });
   const clashes = [...clashesAmong(identities, spec)].map((each) => about(each.host ?? "", each));
-  return [...results.flatMap(({ findings }) => findings), ...warnings, ...clashes];
+  const { apiAddress } = spec.network;
+  const misplaced = entries.flatMap(({ group, host }) => {
+    const identity = identities.find((each) => each.host === host);
+    return (apiAddress && identity && apiAddressClash(apiAddress, identity, group.role)) || [];
+  });
+  return [...results.flatMap(({ findings }) => findings), ...warnings, ...clashes, ...misplaced];
 }

@@ -8,16 +8,17 @@ import type { Spec } from "../../../spec/spec.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
 import { type ChangeOptions, commit, finish } from "../../confirm-plan.ts";
 import { connect, hasStore, type Link } from "../../connect.ts";
-import { readPackedSpec } from "../../contents/packed-spec.ts";
+import { withPackedSpec } from "../../contents/packed-spec.ts";
 import { type Formatted, print } from "../../output/output.ts";
 import { renderPlan } from "../../output/render.ts";
+
+type PlanOptions = Formatted & { check?: boolean };
 
 async function charmsFor(link: Link, { applications }: Spec): Promise<Record<string, string> | undefined> {
   return applications && (await import("../../input/pack-charm.ts")).uploadCharms(link, applications);
 }
 
-export async function plan(file: string, options: Formatted & { check?: boolean }): Promise<number> {
-  const spec = await readPackedSpec(file);
+async function showPlan(spec: Spec, options: PlanOptions): Promise<number> {
   const link = await connect();
   const result = await link.client.call("Clusters.Apply", { spec, charms: await charmsFor(link, spec), dryRun: true });
   await print(options, result, (paint) => renderPlan(result, paint));
@@ -35,8 +36,7 @@ async function cloudFor(spec: Spec): Promise<CloudLogin | undefined> {
   }
 }
 
-export async function up(file: string, options: ChangeOptions): Promise<void> {
-  const spec = await readPackedSpec(file);
+async function bringUp(spec: Spec, options: ChangeOptions): Promise<void> {
   const cloud = await cloudFor(spec);
   // The controller checks too, but a first `up` that is refused should not leave one behind.
   if (!hasStore()) {
@@ -51,3 +51,9 @@ export async function up(file: string, options: ChangeOptions): Promise<void> {
     await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, charms, ...terms })),
   );
 }
+
+export const plan = (file: string, options: PlanOptions): Promise<number> =>
+  withPackedSpec(file, (spec) => showPlan(spec, options));
+
+export const up = (file: string, options: ChangeOptions): Promise<void> =>
+  withPackedSpec(file, (spec) => bringUp(spec, options));

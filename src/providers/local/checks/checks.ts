@@ -18,6 +18,7 @@ import { bridgeFilterIsLoaded, forwardingIsOn } from "../firewall.ts";
 import { imagePath } from "../image.ts";
 import { hostNumbers, linkPrefix, routedRanges } from "../network.ts";
 import { hostResolvers } from "../resolvers.ts";
+import { checkApiAddress } from "./api-address.ts";
 import { firewallVerdict } from "./firewall-verdict.ts";
 import { hostFilters } from "./host-firewalls.ts";
 import { blockedPaths } from "./packet-probe.ts";
@@ -165,7 +166,8 @@ export async function checkMachine(
   const isRoot = process.getuid?.() === 0;
   const mayProbe = isRoot && sendsPackets(proposal, thorough);
   // Of all this, only the firewall is likely to change under a cluster, as it does at a reboot.
-  if (proposal?.standing) return mayProbe ? checkFirewall(proposal, thorough) : [];
+  if (proposal?.standing)
+    return [...checkApiAddress(proposal, []), ...(mayProbe ? await checkFirewall(proposal, thorough) : [])];
 
   const spec = proposal?.spec;
   const family = familyOf(readIfPresent("/etc/os-release") ?? "");
@@ -181,5 +183,6 @@ export async function checkMachine(
   if (!findProgram("ip")) return findings;
   if (hasEgress(spec)) findings.push(await checkResolvers());
   if (spec) for await (const finding of checkSpec(spec)) findings.push(finding);
+  if (proposal?.spec.network.apiAddress) findings.push(...checkApiAddress(proposal, await routedRanges()));
   return findings;
 }

@@ -3,6 +3,7 @@
 import { parseCidr } from "../../../basics/cidr.ts";
 import { machinePaths } from "../../../host/paths.ts";
 import type { HostRequirements } from "../../../host/requirements.ts";
+import { floatingLabel } from "../../../sdk/host.ts";
 import { shellLine } from "../../../system/processes/shell.ts";
 import { type Family, familyOf } from "../../distribution.ts";
 import { type KernelFacts, kernelInspection, parseKernel } from "../../kernel.ts";
@@ -36,6 +37,7 @@ export interface HostFacts {
   readonly clockOffset: number;
   readonly swaps: readonly string[];
   readonly listeners: readonly { readonly port: string; readonly program?: string }[];
+  /** The cluster's floating address is not among these. */
   readonly addresses: readonly HostAddress[];
   /** The address by which its cluster knows it, if it is a node. */
   readonly nodeAddress?: string;
@@ -110,10 +112,13 @@ export function parseFacts(output: string, reached: string, asked: number, answe
     line?.includes(word) ? (line[line.indexOf(word) + 1] ?? "") : "";
 
   const time = Number(one("time")) * 1000;
-  const addresses = words("address").map((line) => {
-    const [address = "", prefix = "32"] = after(line, "inet").split("/");
-    return { address, prefix: Number(prefix), device: line[1] ?? "" };
-  });
+  const isOwn = (line: readonly string[]): boolean => !line.some((word) => word.replace("\\", "") === floatingLabel);
+  const addresses = words("address")
+    .filter(isOwn)
+    .map((line) => {
+      const [address = "", prefix = "32"] = after(line, "inet").split("/");
+      return { address, prefix: Number(prefix), device: line[1] ?? "" };
+    });
   const gateway = words("route").find(([range]) => range === "default");
   const outward = after(gateway, "src") || addresses.find(({ device }) => device === after(gateway, "dev"))?.address;
   return {

@@ -40,10 +40,11 @@ function commandsFor({ kind }: HostFirewall, peers: readonly string[], pods: rea
 export function firewallWarning(firewall: HostFirewall, peers: readonly string[], spec: Spec): Finding {
   const pods = engineTraits(spec.engine).hasPodNetworks ? [spec.network.podCidr] : [];
   const commands = commandsFor(firewall, peers, pods).map(shellLine);
+  const vrrp = spec.network.apiAddress ? " Between the control planes, also allow VRRP (IP protocol 112)." : "";
   const hint =
     commands.length > 0
       ? `Unless it lets the other nodes in already, run \`${commands.join(" && ")}\` there as root.`
-      : `Let the nodes reach each other on ${firewall.ports.join(", ")}, and allow forwarding.`;
+      : `Let the nodes reach each other on ${firewall.ports.join(", ")}, and allow forwarding.${vrrp}`;
   const message = firewall.kind === "firewall" ? "its firewall drops traffic by default" : `${firewall.kind} is on`;
   return problem("firewall", "warning", message, hint);
 }
