@@ -9,3 +9,9 @@ export function parseSize(text: string): number | undefined {
 
 /** The size in GiB. It is rounded up, since a cloud makes volumes in whole GiB. */
 export const gibibytes = (text: string): number => Math.ceil((parseSize(text) ?? 0) / 2 ** 30);
+
+/** Writes a number of bytes for people to read, in powers of 1000. */
+export function formatSize(bytes: number): string {
+  const power = Math.min(prefixes.length, Math.max(1, Math.floor(Math.log10(Math.max(1, bytes)) / 3)));
+  return `${(bytes / 1000 ** power).toFixed(1)} ${"kMGT"[power - 1]}B`;
+}

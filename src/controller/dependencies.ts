@@ -56,7 +56,13 @@ export interface Dependencies {
     ): Promise<Map<string, Blob>>;
   };
   /** A cluster's own files, which are not for a cache that homes share. */
-  readonly clusterFiles: { blobsOf(uuid: string): Blobs; remove(uuid: string): Promise<void> };
+  readonly clusterFiles: {
+    directoryOf(uuid: string): string;
+    blobsOf(uuid: string): Blobs;
+    remove(uuid: string): Promise<void>;
+  };
+  /** The controller keeps snapshots of each cluster among those files. The simulation has no disk for them. */
+  readonly keepsSnapshots?: boolean;
   readonly charms: CharmBlobs;
   readonly certificateLifetime: number;
   newUuid(): string;

@@ -1,3 +1,4 @@
+import { homeSnapshots } from "./backup/home-snapshots.ts";
 import { specRefresh } from "./edits/spec-refresh.ts";
 import { accessListCopy } from "./identity/access-lists.ts";
 import { certificateRenewal } from "./identity/certificate-renewal.ts";
@@ -17,4 +18,5 @@ export const workers = [
   certificateRenewal,
   autoRepair,
   upgrades,
+  homeSnapshots,
 ] as const;

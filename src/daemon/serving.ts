@@ -126,7 +126,9 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     http: { request: (spec) => request(spec), stream },
     artifacts: new Artifacts(options.artifacts, addonSources),
     charms: new CharmBlobs(blobStoreOf(options, "charms")),
+    keepsSnapshots: true,
     clusterFiles: {
+      directoryOf: (cluster) => home.clusterDirectory(cluster),
       blobsOf: (cluster) => blobStoreOf(options, cluster),
       remove: (cluster) => rm(home.clusterDirectory(cluster), { recursive: true, force: true }),
     },

@@ -77,6 +77,10 @@ export interface Engine extends ClusterKind {
     application(spec: Spec): string;
     /** The command that writes a snapshot to its standard output. */
     readonly command: readonly string[];
+    /** This does the same for a snapshot that nobody has asked for, and leaves a settled cluster just as it was. */
+    readonly routineCommand: readonly string[];
+    /** The command that lists the snapshots on a machine, each as a line with its time in seconds, its size and its path. */
+    readonly listCommand?: readonly string[];
     /** The command that writes out a snapshot which was saved at this path, provided that it is whole. */
     readCommand?(path: string): readonly string[];
     /** What else the snapshot is useless without. */

@@ -2,6 +2,7 @@
 
 import type * as z from "zod";
 import { agentMethods } from "./agent-methods.ts";
+import { backupMethods } from "./backup-methods.ts";
 import { clusterMethods } from "./cluster-methods.ts";
 import { jujuMethods } from "./juju-methods.ts";
 import { provisionerMethods } from "./provisioner-methods.ts";
@@ -11,6 +12,7 @@ import { userMethods } from "./user-methods.ts";
 export const methods = {
   ...sessionMethods,
   ...clusterMethods,
+  ...backupMethods,
   ...userMethods,
   ...provisionerMethods,
   ...jujuMethods,

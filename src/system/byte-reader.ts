@@ -37,6 +37,11 @@ export class ByteReader {
     while (!(await this.atEnd().catch(() => true))) this.rest = new Uint8Array();
   }
 
+  /** Lets the source go, with whatever of it is unread. */
+  async close(): Promise<void> {
+    await this.source.return?.();
+  }
+
   async atEnd(): Promise<boolean> {
     while (this.rest.length === 0) {
       const { done, value } = await this.source.next();

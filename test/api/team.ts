@@ -48,6 +48,7 @@ function giveFiles(deps, directory) {
   deps.charms = new CharmBlobs(blobs);
   deps.charms.read = async (digest) => ({ ...charm, blob: { sha256: digest, size: 1 } });
   deps.clusterFiles.blobsOf = () => blobs;
+  deps.clusterFiles.directoryOf = () => directory;
   deps.artifacts.blobs.pathOf = () => import.meta.filename;
 }
 

@@ -140,9 +140,11 @@ const routes: readonly Route[] = [
     method: "GET",
     path: "/clusters/*/backup",
     access: backupTaker,
-    handle({ controller, request, response }, { user, state }) {
+    async handle({ controller, request, response }, { user, state }) {
+      const { uuid, name } = state.cluster;
       const snapshot = queryOf(request).get("snapshot") ?? undefined;
-      return makeBackup(controller, state, { actor: user.actor, snapshot }, (content) => pipeline(content, response));
+      await makeBackup(controller, state, { snapshot }, (content) => pipeline(content, response));
+      await controller.deps.store.transact(uuid, user.actor, (draft) => draft.record(name, "backed up"));
     },
   }),
 ];

@@ -10,6 +10,7 @@ import { provisionerMethods } from "../../rpc/provisioner-methods.ts";
 import type { LoginResult } from "../../rpc/session-methods.ts";
 import { agentHandlers } from "../facades/agents.ts";
 import { applicationHandlers } from "../facades/applications.ts";
+import { backupHandlers } from "../facades/backups.ts";
 import { clusterHandlers } from "../facades/clusters.ts";
 import {
   type AgentCall,
@@ -27,6 +28,7 @@ import { jujuModelHandlers } from "../juju/model-facades.ts";
 const forUsers: Handlers<UserMethod> = {
   ...clusterHandlers,
   ...applicationHandlers,
+  ...backupHandlers,
   ...userHandlers,
   ...provisionerHandlers,
   ...jujuModelHandlers,

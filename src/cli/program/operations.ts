@@ -8,6 +8,7 @@ const code = {
   rotate: () => import("../commands/operations/rotate.ts"),
   setCloud: () => import("../commands/operations/set-cloud.ts"),
   backup: () => import("../commands/operations/backup.ts"),
+  backups: () => import("../commands/operations/backups.ts"),
   powerOff: () => import("../commands/operations/power.ts"),
 };
 
@@ -44,13 +45,18 @@ export function addOperations(program: Command): void {
   ])
     .option("--cloud <cloud>", "an entry of clouds.yaml; by default the cluster's, or the OS_ variables")
     .action(lazily(code.setCloud, "setCloud"));
-  command(program, "backup <name> <file>", "save a cluster in one encrypted file", [
+  command(program, "backup <name> [file]", "save a cluster in one encrypted file", [
     "KEELSON_PASSPHRASE=... keelson backup demo demo.backup",
     "KEELSON_PASSPHRASE=... keelson backup demo - | ssh vault 'cat > demo.backup'",
+    "keelson backup demo --in-home",
   ])
     .option("-y, --yes", "replace the file if it exists")
-    .option("--snapshot <machine:path>", "use a snapshot of etcd that is on a machine, and take no new one")
+    .option("--snapshot <name>", "use a snapshot that `backups` lists, or any MACHINE:PATH, and take no new one")
+    .option("--in-home", "write no file, and keep a snapshot in the controller's home")
     .action(lazily(code.backup, "backup"));
+  command(program, "backups <name>", "list a cluster's backups and snapshots", ["keelson backups demo"])
+    .option("--json", "the same as --format json")
+    .action(lazily(code.backups, "backups"));
   changing(program, "restore <file>", "rebuild a cluster from its backup, on new machines", [
     "KEELSON_PASSPHRASE=... keelson restore demo.backup",
     "KEELSON_PASSPHRASE=... keelson restore demo.backup --onto new-hosts.yaml",

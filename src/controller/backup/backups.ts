@@ -10,17 +10,19 @@ import {
 } from "../../model/backup/applications.ts";
 import { type BackupHeader, damagedBackup, lacksOf, longestHeader, parseHeader } from "../../model/backup/header.ts";
 import type { Plan } from "../../model/plan/plan.ts";
-import { isOnDisk } from "../../model/safety.ts";
 import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { cloudLoginMemo } from "../../spec/cloud-login.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Clusters } from "../edits/clusters.ts";
 import { asSuperuser } from "../edits/request.ts";
-import { discardSnapshot, readSnapshot, type Snapshot, type SnapshotNeeds, takeSnapshot } from "./snapshots.ts";
+import type { OpenedBackup } from "./archive.ts";
+import { openBackup } from "./catalog.ts";
+import { type SnapshotNeeds, takeSnapshot } from "./snapshots.ts";
 
 type BackupNeeds = SnapshotNeeds & { readonly deps: Pick<Dependencies, "charms"> };
 
@@ -29,37 +31,26 @@ interface RestoreNeeds {
   readonly clusters: Pick<Clusters, "refuseTaken" | "found">;
 }
 
-function volumesOf(state: State): BackupHeader["leftOut"] {
-  const held = state.all("report").flatMap(({ holdings = [] }) => holdings.filter(isOnDisk));
-  const distinct = new Map(held.map(({ kind, name, node }) => [`${node} ${name}`, { kind, name, node }]));
-  return [...distinct].sort(([a], [b]) => a.localeCompare(b)).map(([, volume]) => volume);
-}
-
 /** All of the store's part is read at one moment, and the files afterwards. */
-function contentOf({ deps }: BackupNeeds, state: State, snapshot: Snapshot): AsyncIterable<Uint8Array> {
-  const { uuid, spec, components } = state.cluster;
+function contentOf({ deps }: BackupNeeds, state: State, opened: OpenedBackup): AsyncIterable<Uint8Array> {
+  const { uuid, spec } = state.cluster;
   const applicationData = JSON.stringify(applicationDataOf(state));
   const header: BackupHeader = {
-    // An upgrade that has not reached Kubernetes yet is no part of the backup.
-    spec: { ...spec, version: components?.running.kubernetes },
-    components: components?.running,
-    authorities: Object.fromEntries(state.entries("authority")),
-    secrets: requireEngine(spec).backup.secrets(state),
+    ...opened.header,
+    // An older snapshot keeps its keys and versions. The charms are today's, so the rest of the spec must be too.
+    spec: { ...spec, version: (opened.header.spec as Spec).version },
     cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
-    snapshot: snapshot.blob,
     images: state
       .all("image")
       .sort((a, b) => a.order - b.order)
       .map(({ blob, names }) => ({ blob, names: [...names] })),
     charms: state.entries("charm").map(([application, { blob }]) => ({ application, blob })),
     applicationData: { sha256: sha256(applicationData), size: Buffer.byteLength(applicationData) },
-    leftOut: volumesOf(state),
-    doubt: snapshot.doubt,
   };
   const content = async function* (): AsyncGenerator<Uint8Array> {
     yield Buffer.from(`${JSON.stringify(header)}\n`);
-    for (const blob of [header.snapshot, ...header.images.map((image) => image.blob)])
-      yield* createReadStream(deps.clusterFiles.blobsOf(uuid).pathOf(blob.sha256));
+    yield* opened.snapshot;
+    for (const { blob } of header.images) yield* createReadStream(deps.clusterFiles.blobsOf(uuid).pathOf(blob.sha256));
     for (const { blob } of header.charms) yield* createReadStream(deps.charms.blobs.pathOf(blob.sha256));
     yield Buffer.from(applicationData);
   };
@@ -67,25 +58,29 @@ function contentOf({ deps }: BackupNeeds, state: State, snapshot: Snapshot): Asy
 }
 
 export interface BackupRequest {
-  readonly actor: string;
-  /** `MACHINE:PATH` of a snapshot to use, in place of a new one. */
+  /** This names a snapshot to use in place of a new one, as `keelson backups` lists it. */
   readonly snapshot?: string;
+  readonly signal?: AbortSignal;
+}
+
+async function snapshotFor(services: BackupNeeds, state: State, request: BackupRequest): Promise<OpenedBackup> {
+  if (request.snapshot !== undefined) return openBackup(services, state, request.snapshot);
+  const { header, received } = await takeSnapshot(services, state, { signal: request.signal });
+  return { header, snapshot: received.read(), close: received.discard };
 }
 
 /** Hands the backup to `send` only once the snapshot is whole, so that a failure can still be told properly. */
 export async function makeBackup(
   services: BackupNeeds,
   state: State,
-  { actor, snapshot: place }: BackupRequest,
+  request: BackupRequest,
   send: (content: AsyncIterable<Uint8Array>) => Promise<void>,
 ): Promise<void> {
-  const { uuid, name } = state.cluster;
-  const snapshot = await (place === undefined ? takeSnapshot(services, state) : readSnapshot(services, state, place));
+  const opened = await snapshotFor(services, state, request);
   try {
-    await send(contentOf(services, state, snapshot));
-    await services.deps.store.transact(uuid, actor, (draft) => draft.record(name, "backed up"));
+    await send(contentOf(services, state, opened));
   } finally {
-    await discardSnapshot(services, state, snapshot.blob);
+    await opened.close();
   }
 }
 

@@ -1,67 +1,76 @@
 /** Fetches the state of a cluster's engine from one of its machines. */
-import { PassThrough } from "node:stream";
+import { isDeepStrictEqual } from "node:util";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
-import { quote } from "../../basics/suggest.ts";
 import { requireEngine } from "../../engines/index.ts";
-import type { Blob } from "../../model/state/entities.ts";
+import type { BackupHeader } from "../../model/backup/header.ts";
 import type { State } from "../../model/state/state.ts";
-import { isHealthy } from "../../model/status/status.ts";
+import { type ClusterStatus, isHealthy, type UnitSummary } from "../../model/status/status.ts";
 import type { Dependencies } from "../dependencies.ts";
-import { type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
+import type { RemoteNeeds } from "../machines/remote.ts";
+import { describeSnapshot, keysOf } from "./describe.ts";
+import { outputOf } from "./machine-output.ts";
+import { type Received, Shelf, type ShelfNeeds } from "./shelf.ts";
 
-export type SnapshotNeeds = RemoteNeeds & { readonly deps: Pick<Dependencies, "clusterFiles"> };
+export type SnapshotNeeds = RemoteNeeds & { readonly deps: ShelfNeeds & Pick<Dependencies, "clock"> };
 
+/** The caller keeps or discards what was received. */
 export interface Snapshot {
-  /** The blob is among the cluster's files, until the caller removes it. */
-  readonly blob: Blob;
-  /** Why the snapshot may lack the latest writes. */
-  readonly doubt?: string;
+  readonly header: BackupHeader;
+  readonly received: Received;
 }
 
-/** A restored cluster keeps the snapshot that it started from, and that may be the very same. */
-export async function discardSnapshot({ deps }: SnapshotNeeds, state: State, blob: Blob): Promise<void> {
-  if (state.exists && !state.all("artifact").some((artifact) => artifact.blob?.sha256 === blob.sha256))
-    await deps.clusterFiles.blobsOf(state.cluster.uuid).remove(blob);
+export interface SnapshotTerms {
+  /** Nobody has asked for a routine one. So it leaves nothing on the machine, and comes only from an active member. */
+  readonly isRoutine?: boolean;
+  readonly signal?: AbortSignal;
 }
 
-async function outputOf(
+/** Returns the units on whose machines the engine keeps its state. */
+export function membersIn(state: State, { applications }: ClusterStatus): readonly UnitSummary[] {
+  const { spec } = state.cluster;
+  return applications.find(({ name }) => name === requireEngine(spec).backup.application(spec))?.units ?? [];
+}
+
+/** Keys that change while a snapshot is taken may not be the ones that open it, so it is then taken again. */
+async function snapshotOn(
   services: SnapshotNeeds,
   state: State,
   machine: string,
-  command: readonly string[],
-): Promise<Blob> {
-  const child = await spawnOn(services, state, machine, command);
-  child.stdin.end();
-  const ended = succeeded(child, `the snapshot on ${machine}`).then(
-    () => undefined,
-    (error: unknown) => error,
-  );
-  const blobs = services.deps.clusterFiles.blobsOf(state.cluster.uuid);
-  const blob = await blobs.addStream(child.stdout.pipe(new PassThrough())).catch((error: unknown) => {
-    child.kill();
-    throw error;
-  });
-  const failure = await ended;
-  if (!failure) return blob;
-  await discardSnapshot(services, state, blob);
-  throw failure;
+  { isRoutine, signal }: SnapshotTerms,
+): Promise<Snapshot> {
+  const { backup } = requireEngine(state.cluster.spec);
+  const command = isRoutine ? backup.routineCommand : backup.command;
+  for (;;) {
+    const keys = keysOf(state);
+    const takenAt = services.deps.clock.now();
+    const output = outputOf(services, state, { machine, command, doing: `the snapshot on ${machine}`, signal });
+    const received = await new Shelf(services.deps, state).receive(output);
+    if (state.exists && isDeepStrictEqual(keysOf(state), keys))
+      return { header: describeSnapshot(state, received.blob, takenAt), received };
+    await received.discard();
+  }
 }
 
 /** A member that is not active may still give one, as etcd does at its quota, and that is when a backup matters most. */
-export async function takeSnapshot(services: SnapshotNeeds, state: State): Promise<Snapshot> {
+export async function takeSnapshot(
+  services: SnapshotNeeds,
+  state: State,
+  terms: SnapshotTerms = {},
+): Promise<Snapshot> {
   const { name, spec } = state.cluster;
-  const { backup } = requireEngine(spec);
+  requireEngine(spec);
   await services.statuses.awaitAgents(state);
-  const { applications } = await services.statuses.of(state);
-  const units = applications.find((each) => each.name === backup.application(spec))?.units ?? [];
+  const members = membersIn(state, await services.statuses.of(state));
+  const others = terms.isRoutine ? [] : members.filter((unit) => !isHealthy(unit));
   const failures: string[] = [];
-  for (const unit of units.toSorted((a, b) => Number(isHealthy(b)) - Number(isHealthy(a)))) {
+  for (const unit of [...members.filter(isHealthy), ...others]) {
     try {
-      const blob = await outputOf(services, state, unit.machine, backup.command);
-      if (isHealthy(unit)) return { blob };
+      const snapshot = await snapshotOn(services, state, unit.machine, terms);
+      if (isHealthy(unit)) return snapshot;
       const doubt = `The snapshot is from ${unit.machine}, where ${unit.name} was not active, so it may lack the last writes.`;
-      return { blob, doubt };
+      return { ...snapshot, header: { ...snapshot.header, doubt } };
     } catch (error) {
+      terms.signal?.throwIfAborted();
       failures.push(messageOf(error));
     }
   }
@@ -70,22 +79,4 @@ export async function takeSnapshot(services: SnapshotNeeds, state: State): Promi
     [`no machine of ${name} can give a snapshot`, ...failures].join("; "),
     `See \`keelson why ${name}\`.`,
   );
-}
-
-/** Takes a snapshot that was saved earlier, from `MACHINE:PATH`. It needs nothing there to be running. */
-export async function readSnapshot(services: SnapshotNeeds, state: State, place: string): Promise<Snapshot> {
-  const { spec } = state.cluster;
-  const { readCommand } = requireEngine(spec).backup;
-  if (!readCommand) throw new KeelsonError("invalid", `a ${spec.engine} cluster keeps no snapshots on its machines`);
-  const [, machine, path] = /^([^:]+):(\/[^\0]*)$/.exec(place) ?? [];
-  if (!machine || !path)
-    throw new KeelsonError(
-      "invalid",
-      `${quote(place)} does not name a snapshot`,
-      "Give a machine and a path, such as control-0:/var/lib/etcd/snapshots/NAME.db.",
-    );
-  return {
-    blob: await outputOf(services, state, machine, readCommand(path)),
-    doubt: `The snapshot is ${place}, so it lacks whatever was written after that was saved.`,
-  };
 }

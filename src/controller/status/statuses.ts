@@ -22,6 +22,7 @@ const reconnectionTime = 5000;
 export class Statuses {
   private readonly activities = new Map<string, Map<string, string>>();
   private readonly workerFailures = new Map<string, readonly WorkerFailure[]>();
+  private readonly warnings = new Map<string, Map<string, string>>();
   private readonly reconnectedBy: number;
 
   constructor(
@@ -72,6 +73,17 @@ export class Statuses {
     this.signals.notify(uuid);
   }
 
+  /** Shows a warning about a cluster that is not stored, or with no text takes back the one on this topic. */
+  setWarning(uuid: string, topic: string, text: string | undefined): void {
+    const topics = this.warnings.get(uuid) ?? new Map<string, string>();
+    if (topics.get(topic) === text) return;
+    if (text) topics.set(topic, text);
+    else topics.delete(topic);
+    if (topics.size > 0) this.warnings.set(uuid, topics);
+    else this.warnings.delete(uuid);
+    this.signals.notify(uuid);
+  }
+
   private observe({ cluster: { uuid, spec } }: State): Observations {
     return {
       now: this.deps.clock.now(),
@@ -88,7 +100,8 @@ export class Statuses {
 
   look(state: State): ClusterStatus {
     const { uuid } = state.cluster;
-    const status = summarize(state, this.observe(state));
+    const summary = summarize(state, this.observe(state));
+    const status = { ...summary, warnings: [...summary.warnings, ...(this.warnings.get(uuid)?.values() ?? [])] };
     const failingWorkers = this.workerFailures.get(uuid);
     return failingWorkers ? { ...status, failingWorkers } : status;
   }

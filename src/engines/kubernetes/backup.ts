@@ -1,7 +1,13 @@
 import { keptInBackup } from "../../charms/kubernetes/control-plane/ledger.ts";
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
 import { restoreKey, snapshotArtifact } from "../../charms/kubernetes/etcd/definition.ts";
-import { backupCommand, databaseCommand, databasePath } from "../../charms/kubernetes/etcd/snapshots.ts";
+import {
+  backupCommand,
+  databaseCommand,
+  databasePath,
+  listCommand,
+  routineCommand,
+} from "../../charms/kubernetes/etcd/snapshots.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { Engine } from "../engine.ts";
 import { peerDataOf, seedPeers } from "../peer-data.ts";
@@ -15,6 +21,8 @@ cat "$1"`;
 export const kubernetesBackup: Engine["backup"] = {
   application: () => etcd.name,
   command: backupCommand,
+  routineCommand,
+  listCommand,
   readCommand: (path) => (path === databasePath ? databaseCommand : ["sh", "-ec", readScript, "sh", path]),
 
   secrets(state) {

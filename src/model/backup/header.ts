@@ -28,6 +28,9 @@ const headerSchema = z.object({
   doubt: z.string().optional(),
   /** These are the highest versions that any machine may have run. A backup without them was made on etcd 3.4. */
   components: z.record(z.enum(componentNames), z.string()).optional(),
+  /** These say which cluster the snapshot is of, and when it was taken, in milliseconds. Older backups have neither. */
+  clusterUuid: z.string().optional(),
+  takenAt: z.number().optional(),
 });
 
 export type BackupHeader = z.output<typeof headerSchema>;

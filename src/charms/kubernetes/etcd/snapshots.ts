@@ -97,6 +97,29 @@ export const backupCommand = [
 ];
 
 /**
+ * Writes a snapshot to standard output, and keeps none. It gives up sooner than fill the disk that etcd is on, and it
+ * first removes the scratch directories of snapshots that were killed.
+ */
+export const routineCommand = [
+  "sh",
+  "-ec",
+  [
+    `find ${etcdDirectory} -maxdepth 1 -name 'backup.??????' -mmin +120 -exec rm -r {} +`,
+    `room=$(($(stat --file-system --format='%a * %S' ${etcdDirectory}) - 2 * $(stat --format=%s ${databasePath})))`,
+    `[ "$room" -gt 268435456 ] || { echo "the disk that holds ${etcdDirectory} is nearly full" >&2; exit 1; }`,
+    ...inScratch,
+    `${etcdctlPath} snapshot save "$work/db" >&2`,
+    `cat "$work/db"`,
+  ].join("; "),
+];
+
+export const listCommand = [
+  "sh",
+  "-ec",
+  `[ ! -d ${snapshotDirectory} ] || find ${snapshotDirectory} -maxdepth 1 -name '*.db' -printf '%Ts %s %p\\n'`,
+];
+
+/**
  * Gives the backup's data to a founder that has none yet. The data appears whole or not at all, with none of the former
  * members in it.
  *

@@ -5,6 +5,7 @@ import { json } from "node:stream/consumers";
 import { finished } from "node:stream/promises";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { plural } from "../../../basics/names.ts";
+import { formatSize } from "../../../basics/size.ts";
 import { decryptBackup, encryptBackup } from "../../../controller/backup/encryption.ts";
 import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../../model/backup/header.ts";
 import type { Plan } from "../../../model/plan/plan.ts";
@@ -20,7 +21,7 @@ import { confirm } from "../../input/confirm.ts";
 import { readInput } from "../../input/file.ts";
 import { backupDestinationOf } from "../../output/backup-destination.ts";
 import { type Consent, printWritten, writeOutput } from "../../output/file.ts";
-import { type Formatted, note, printable } from "../../output/output.ts";
+import { type Formatted, note, print, printable } from "../../output/output.ts";
 
 function passphrase(): string {
   const value = process.env.KEELSON_PASSPHRASE;
@@ -53,11 +54,19 @@ function noteOmissions(header: BackupHeader): object {
   return { leftOut, lacks };
 }
 
-export async function backup(
-  cluster: string,
-  file: string,
-  options: Formatted & Consent & { snapshot?: string },
-): Promise<void> {
+type BackupOptions = Formatted & Consent & { snapshot?: string; inHome?: boolean };
+
+async function keepInHome(cluster: string, file: string | undefined, options: BackupOptions): Promise<void> {
+  if (file !== undefined || options.snapshot !== undefined)
+    throw new KeelsonError("invalid", "--in-home takes no file and no other option", "It keeps a new snapshot alone.");
+  const entry = await (await connectFor(cluster)).client.call("Backups.KeepSnapshot", { cluster });
+  await print(options, entry, () => `Kept ${entry.name} in the controller's home (${formatSize(entry.bytes)}).`);
+}
+
+export async function backup(cluster: string, file: string | undefined, options: BackupOptions): Promise<void> {
+  if (options.inHome) return keepInHome(cluster, file, options);
+  if (file === undefined)
+    throw new KeelsonError("invalid", "the backup needs a file", "Name one, or give - for standard output.");
   const secret = passphrase();
   const destination = await backupDestinationOf(file, options);
   const { credentials } = await connectFor(cluster);
@@ -85,7 +94,7 @@ export async function backup(
     destination,
     options,
     { name: cluster, file, bytes, ...noteOmissions(header) },
-    (place) => `Saved ${cluster} in ${place} (${(bytes / 1e6).toFixed(1)} MB).`,
+    (place) => `Saved ${cluster} in ${place} (${formatSize(bytes)}).`,
   );
 }
 
