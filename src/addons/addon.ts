@@ -7,10 +7,16 @@ import type { ImageFamily } from "../charms/kubernetes/containerd/images.ts";
 import type { Duty } from "../charms/kubernetes/node/duty.ts";
 import type { HostRequirements } from "../host/requirements.ts";
 import type { CertificateProfile, Config } from "../model/state/entities.ts";
-import type { Components } from "../releases/components.ts";
+import type { AddonComponentName, Components } from "../releases/components.ts";
 import type { Charm } from "../sdk/index.ts";
 import type { AddonField } from "../spec/addon-fields.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
+import type { DefinitionFile } from "./definitions.ts";
+
+export interface MachineAddress {
+  readonly name: string;
+  readonly address: string;
+}
 
 /** The cluster that an add-on is asked about. */
 export interface AddonCluster<Value> {
@@ -20,6 +26,10 @@ export interface AddonCluster<Value> {
   readonly nodeCount: number;
   /** The user brings the pod network, and until then no pod can start. */
   readonly hasExternalNetwork: boolean;
+  /** These are the machines whose addresses are known to whoever asks. */
+  readonly machines: readonly MachineAddress[];
+  /** Tells whether the cluster has the add-on whose field has this name. */
+  has(field: string): boolean;
 }
 
 /** It has its charm's name, and a unit on each control plane. */
@@ -32,6 +42,8 @@ export interface AddonApplication<Value> {
   readonly certificates?: Readonly<Record<string, Omit<CertificateProfile, "authority">>>;
   /** Each joins an endpoint of its charm to one of the control plane's. */
   readonly relations?: readonly { readonly endpoint: string; readonly controlPlaneEndpoint: string }[];
+  /** A plan that removes it says this of what follows. */
+  readonly removal?: string;
 }
 
 /** A program that the controller fetches, and that charms get with `host.artifact("<name>@<version>")`. */
@@ -57,6 +69,10 @@ export interface Addon<Value = unknown> {
   /** Returns what is wrong with the file, beyond what the field's schema shows. */
   check?(cluster: AddonCluster<Value>): SpecProblem[];
 
+  /** Its versions in the table of releases. The cluster's record has them for as long as the add-on is on. */
+  readonly components?: readonly AddonComponentName[];
+  /** The controller fetches these files of upstream's as it does programs, each in its component's version. */
+  readonly definitions?: readonly (DefinitionFile & { readonly component: AddonComponentName })[];
   readonly programs?: readonly AddonProgram[];
   readonly images?: readonly AddonImage[];
   /** The names of its own programs among those that `scripts/build.mjs` bundles. They follow the controller. */

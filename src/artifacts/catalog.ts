@@ -8,8 +8,11 @@ import { packagedVersions, releases } from "../releases/releases.ts";
 
 export interface Release {
   readonly url: string;
-  /** The URL of the project's published SHA-256, which is alone in its file or in a list by file name. */
-  readonly checksums: string;
+  /**
+   * The URL of the project's published SHA-256, which is alone in its file or in a list by file name. Only a small
+   * document for which its project publishes none may lack this.
+   */
+  readonly checksums?: string;
   /** The program's path in the download, if that is a tarball. */
   readonly member?: string;
 }

@@ -1,5 +1,7 @@
+import type { MachineAddress } from "../addons/addon.ts";
 import type { HostRequirements } from "../host/requirements.ts";
 import type { Level } from "../model/access/access.ts";
+import type { Change } from "../model/plan/plan.ts";
 import type { Topology } from "../model/plan/topology.ts";
 import type { ResolvedEndpoint } from "../model/plan/user-applications.ts";
 import type { ComponentRecord, Data } from "../model/state/entities.ts";
@@ -28,9 +30,11 @@ export interface Versioning {
   forNew(version: string | undefined, choice: SourceChoice): Components;
   /** `etcd` is the version that made the backup's snapshot, if the backup says. */
   forRestore(version: string, etcd: string | undefined, choice: SourceChoice): Components;
+  /** Adds the components of the add-ons that a new cluster's spec turns on. It refuses one that cannot be had. */
+  withAddons(spec: Spec, components: Components, choice: SourceChoice): Components;
   warningForNew(asked: string | undefined, given: Components, choice: SourceChoice, now: number): string | undefined;
   /** Returns the record with the steps that `up` would take. It refuses a version that the cluster cannot reach. */
-  revise(state: State, record: ComponentRecord, version: string | undefined, choice: SourceChoice): ComponentRecord;
+  revise(state: State, record: ComponentRecord, wanted: Spec, choice: SourceChoice): ComponentRecord;
   /** Tells whether a machine waits for the record's `joining` to be chosen. */
   lacksRuntime(state: State): boolean;
   forJoining(record: ComponentRecord, choice: SourceChoice): Components;
@@ -45,6 +49,10 @@ export interface ClusterKind {
   /** The certificate authorities that each cluster gets. */
   readonly authorities: readonly string[];
   check(spec: Spec): SpecProblem[];
+  /** Returns the problems that show only once the machines' addresses are known. */
+  checkAddresses?(spec: Spec, machines: readonly MachineAddress[]): SpecProblem[];
+  /** Rewords a change to one of its own applications for those who know that only as an add-on. */
+  reword?(change: Change, components: Components): Change;
   /** A kind of cluster has this only if Keelson supplies its programs. Each such cluster then has a record. */
   readonly versioning?: Versioning;
   /** `hasOperators` says that some of the user's applications run in pods. */
@@ -57,7 +65,7 @@ export interface ClusterKind {
   /** The options of a group's charm that the user may set. */
   optionsOf(group: NodeGroup): Options;
   /** The field of the cluster file that a built-in application's option follows, if any does. */
-  fieldBehind(option: string, isNodeGroup: boolean): string | undefined;
+  fieldBehind(option: string, isNodeGroup: boolean, application?: string): string | undefined;
   readonly restartRules: readonly RestartRule[];
 }
 

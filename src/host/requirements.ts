@@ -1,8 +1,11 @@
 export interface Port {
   readonly number: number;
   readonly protocol: "tcp" | "udp";
-  /** The machines that a cloud's firewall must let in. Without this, only the host itself uses the port. */
-  readonly openTo?: "nodes" | "control-plane";
+  /**
+   * Whom a cloud's firewall must let in. `clients` are those outside who may reach the cluster's API. Without this, only
+   * the host itself uses the port.
+   */
+  readonly openTo?: "nodes" | "control-plane" | "clients";
   /** Nothing of Keelson's listens on it in this cluster, so a host need not have it free. */
   readonly isSpare?: boolean;
 }

@@ -44,6 +44,10 @@ export interface ProviderTraits<Section extends ProviderSpec = ProviderSpec> {
   readonly needsCloudLogin: boolean;
   /** A forced removal can finish without what it cannot reach. */
   readonly canLeaveUnreachable: boolean;
+  /** The network brings a machine the traffic for any address that it answers ARP for, and not only for its own. */
+  readonly answersForAnyAddress?: boolean;
+  /** The machines share a /24 of the provider's choosing, in which it gives no machine these host numbers. */
+  readonly spareAddresses?: { readonly first: number; readonly last: number };
   /** The folder, in the cluster's directory in the controller's home, that holds the machines' disks, if one does. */
   readonly diskFolder?: string;
   /** The cloud that nodes are labelled with. */

@@ -4,8 +4,27 @@ export const componentNames = ["kubernetes", "etcd", "coredns", "containerd", "r
 
 export type ComponentName = (typeof componentNames)[number];
 
+/** A cluster has these only while its file turns their add-ons on. */
+export const addonComponentNames = ["metricsServer", "metallb", "traefik", "gatewayApi"] as const;
+
+export type AddonComponentName = (typeof addonComponentNames)[number];
+export type AddonVersions = Readonly<Record<AddonComponentName, string>>;
+
 /** This gives the exact version of each component. `cni` is the CNI plug-ins, and `pause` is every pod's first image. */
-export type Components = Readonly<Record<ComponentName, string>>;
+export type Components = Readonly<Record<ComponentName, string>> & Partial<AddonVersions>;
+
+/** Returns the names of the components that a cluster has. */
+export const namesIn = (components: Components): (keyof Components)[] => [
+  ...componentNames,
+  ...addonComponentNames.filter((name) => components[name]),
+];
+
+/** Returns the version of a component whose add-on is turned on. */
+export function addonVersion(components: Components, name: AddonComponentName): string {
+  const version = components[name];
+  if (!version) throw new Error(`the cluster's record has no version of ${name}`);
+  return version;
+}
 
 /** Programs come from their projects' own downloads, or from packages where a network reaches only those. */
 export type Source = "upstream" | "packages";

@@ -1,5 +1,5 @@
 /** The releases that Keelson runs: each minor of Kubernetes, with the components that go with it. */
-import type { Components } from "./components.ts";
+import type { AddonVersions, Components } from "./components.ts";
 
 export interface Release {
   readonly minor: string;
@@ -9,6 +9,8 @@ export interface Release {
   readonly upstream: Components;
   /** These are the versions that conda-forge and Debian 13 give, if they have this minor. */
   readonly packages?: Components;
+  /** These are the versions of the optional add-ons, if those run on this minor. Only upstream has them. */
+  readonly addons?: AddonVersions;
 }
 
 /** The newest patch of each minor of etcd. An upgrade passes through every one of them. */
@@ -33,6 +35,9 @@ export const packagedVersions = {
   pause: "1",
 } as const;
 
+/** This metrics-server needs Kubernetes 1.31, and so do the rules in these definitions of the Gateway API. */
+const addons: AddonVersions = { metricsServer: "0.8.1", metallb: "0.16.2", traefik: "3.7.1", gatewayApi: "1.6.3" };
+
 /** The minors before 1.34 differ little, and each is here mainly as a step on the way up. */
 function earlyRelease(kubernetes: string, endOfLife: string, coredns: string): Release {
   const minor = kubernetes.split(".").slice(0, 2).join(".");
@@ -48,12 +53,13 @@ function earlyRelease(kubernetes: string, endOfLife: string, coredns: string): R
 /** The oldest is first. */
 export const releases: readonly Release[] = [
   earlyRelease("1.30.3", "2025-07-15", "1.11.1"),
-  earlyRelease("1.31.4", "2025-11-11", "1.11.3"),
-  earlyRelease("1.32.3", "2026-02-28", "1.11.3"),
-  earlyRelease("1.33.4", "2026-06-28", "1.12.0"),
+  { ...earlyRelease("1.31.4", "2025-11-11", "1.11.3"), addons },
+  { ...earlyRelease("1.32.3", "2026-02-28", "1.11.3"), addons },
+  { ...earlyRelease("1.33.4", "2026-06-28", "1.12.0"), addons },
   {
     minor: "1.34",
     endOfLife: "2026-10-27",
+    addons,
     upstream: {
       kubernetes: "1.34.3",
       etcd: etcdPatches["3.6"],
@@ -68,6 +74,7 @@ export const releases: readonly Release[] = [
   {
     minor: "1.35",
     endOfLife: "2027-02-28",
+    addons,
     upstream: {
       kubernetes: "1.35.4",
       etcd: etcdPatches["3.6"],
@@ -81,6 +88,7 @@ export const releases: readonly Release[] = [
   {
     minor: "1.36",
     endOfLife: "2027-06-28",
+    addons,
     upstream: {
       kubernetes: "1.36.3",
       etcd: etcdPatches["3.6"],
@@ -94,6 +102,7 @@ export const releases: readonly Release[] = [
   {
     minor: "1.37",
     endOfLife: "2027-10-28",
+    addons,
     upstream: {
       kubernetes: "1.37.2",
       etcd: etcdPatches["3.7"],

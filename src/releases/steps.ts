@@ -1,6 +1,6 @@
 /** The way up from the components that a cluster runs to those that it should. */
 import { compareVersions } from "../basics/versions.ts";
-import { type ComponentName, type Components, componentNames } from "./components.ts";
+import { addonComponentNames, type Components, componentNames } from "./components.ts";
 import { minorOf, nextMinor } from "./minors.ts";
 import { etcdPatches } from "./releases.ts";
 
@@ -13,14 +13,16 @@ const parts = {
   etcd: ["etcd"],
   kubernetes: ["kubernetes"],
   dns: ["coredns"],
-} as const satisfies Record<string, readonly ComponentName[]>;
+  addons: addonComponentNames,
+} as const satisfies Record<string, readonly (keyof Components)[]>;
 
 export type Part = keyof typeof parts;
 
-const order: readonly Part[] = ["runtime", "etcd", "kubernetes", "dns"];
+const order: readonly Part[] = ["runtime", "etcd", "kubernetes", "dns", "addons"];
 
-function isNewer(version: string, than: string): boolean {
-  if (version === hostPackages) return false;
+/** An add-on that only one side has is being turned on or off, which takes no step. */
+function isNewer(version: string | undefined, than: string | undefined): boolean {
+  if (version === undefined || than === undefined || version === hostPackages) return false;
   return than === hostPackages || compareVersions(version, than) > 0;
 }
 
@@ -28,11 +30,10 @@ function isNewer(version: string, than: string): boolean {
 export function raised(
   running: Components,
   wanted: Components,
-  names: readonly ComponentName[] = componentNames,
+  names: readonly (keyof Components)[] = componentNames,
 ): Components {
-  const result = { ...running };
-  for (const name of names) if (isNewer(wanted[name], running[name])) result[name] = wanted[name];
-  return result;
+  const newer = names.filter((name) => isNewer(wanted[name], running[name]));
+  return { ...running, ...Object.fromEntries(newer.map((name) => [name, wanted[name]])) };
 }
 
 /** etcd leaves a minor only from its newest patch, which prepares the data for the next. 3.4 needs no preparing. */
@@ -72,6 +73,6 @@ export function stepsBetween(running: Components, wanted: Components): Component
 /** Returns the label of the snapshot of etcd that is taken before a step. */
 export function snapshotLabel(from: Components, to: Components): string {
   const part = partMoved(from, to) ?? "kubernetes";
-  const versions = parts[part].map((name) => to[name]).join("-");
+  const versions = parts[part].flatMap((name) => to[name] ?? []).join("-");
   return part === "kubernetes" ? `before-${versions}` : `before-${part}-${versions}`;
 }

@@ -1,8 +1,8 @@
 /** Components and steps in plain words. */
-import { type ComponentName, type Components, componentNames } from "./components.ts";
+import { type Components, namesIn } from "./components.ts";
 import { hostPackages, type Part, partMoved } from "./steps.ts";
 
-export const componentTitles: Readonly<Record<ComponentName, string>> = {
+export const componentTitles: Readonly<Record<keyof Components, string>> = {
   kubernetes: "Kubernetes",
   etcd: "etcd",
   coredns: "CoreDNS",
@@ -10,6 +10,10 @@ export const componentTitles: Readonly<Record<ComponentName, string>> = {
   runc: "runc",
   cni: "CNI plug-ins",
   pause: "pause image",
+  metricsServer: "metrics-server",
+  metallb: "MetalLB",
+  traefik: "Traefik",
+  gatewayApi: "Gateway API",
 };
 
 const partTitles: Readonly<Record<Part, string>> = {
@@ -17,6 +21,7 @@ const partTitles: Readonly<Record<Part, string>> = {
   etcd: componentTitles.etcd,
   kubernetes: componentTitles.kubernetes,
   dns: componentTitles.coredns,
+  addons: "add-ons",
 };
 
 export const versionInWords = (version: string): string => (version === hostPackages ? "the host's own" : version);
@@ -30,11 +35,11 @@ export interface StepWords {
 
 export function describeStep(from: Components, to: Components): StepWords {
   const part = partMoved(from, to) ?? "kubernetes";
-  const moves = componentNames
-    .filter((name) => from[name] !== to[name])
+  const moves = namesIn(to)
+    .filter((name) => from[name] !== undefined && from[name] !== to[name])
     .map((name) => {
-      const move = `${versionInWords(from[name])} → ${to[name]}`;
-      if (part !== "runtime") return move;
+      const move = `${versionInWords(from[name] ?? "")} → ${to[name]}`;
+      if (part !== "runtime" && part !== "addons") return move;
       return `${componentTitles[name]} ${from[name] === hostPackages ? to[name] : move}`;
     });
   const origin = from.containerd === hostPackages && part === "runtime" ? "the host's own packages → " : "";
@@ -48,6 +53,6 @@ export function describeSteps(running: Components, steps: readonly Components[])
 
 export const stepInWords = ({ name, detail }: StepWords): string => `${name} (${detail})`;
 
-export function describeComponents(components: Components): string {
-  return componentNames.map((name) => `${componentTitles[name]} ${components[name]}`).join(", ");
+export function describeComponents(components: Components, names = namesIn(components)): string {
+  return names.map((name) => `${componentTitles[name]} ${components[name]}`).join(", ");
 }

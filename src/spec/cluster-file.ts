@@ -85,11 +85,27 @@ function refusal(lines: readonly string[]): KeelsonError {
   return new KeelsonError("invalid", [...lines.slice(0, maxReported), ...more].join("\n"));
 }
 
+/** Returns the error for problems that have no positions. `withPositions` can add those, given the file. */
+export const refusalOf = (problems: readonly SpecProblem[]): KeelsonError => refusal(problems.map(describe));
+
+/** Puts its position before each line that names a field of this file, as the controller's lines do that never saw it. */
+export function withPositions(message: string, bytes: Uint8Array, file: string): string {
+  const source = readYaml(decodeText(bytes, file));
+  const placed = message.split("\n").map((text) => {
+    const [, field = ""] = /^([a-zA-Z]+(?:\.[\w-]+|\[\d+\])+): /.exec(text) ?? [];
+    const path = (field.match(/[\w-]+/g) ?? []).map((part) => (/^\d+$/.test(part) ? Number(part) : part));
+    if (path.length === 0 || valueAt(source.data, path) === undefined) return text;
+    const { line, col } = source.positionOf(source.offsetOf(path, false));
+    return `${file}:${line}:${col}  ${text}`;
+  });
+  return placed.join("\n");
+}
+
 /** The spec in `data`, which came from a command or the API and so has no positions. */
 export function parseSpec(data: unknown, check: SpecCheck): Spec {
   const { contents, ...fields } = Object(data);
   const { spec, problems } = checkResolved(separateOrigins(contents === undefined ? data : fields), check);
-  if (!spec) throw refusal(problems.map(describe));
+  if (!spec) throw refusalOf(problems);
   return contents === undefined ? spec : { ...spec, contents: parseContents(contents) };
 }
 

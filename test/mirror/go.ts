@@ -45,6 +45,13 @@ async function findGo() {
   return join(root, "bin/go");
 }
 
+/** The environment for a program that runs `go` itself. */
+export async function goEnvironment() {
+  const program = await findGo();
+  const PATH = program === "go" ? process.env.PATH : `${dirname(program)}:${process.env.PATH}`;
+  return { ...process.env, ...environment, PATH };
+}
+
 async function go(directory, args, env = {}) {
   // The compiler is quicker when it collects its garbage less often.
   const settings = { ...process.env, ...environment, GOGC: "800", GOMEMLIMIT: "3GiB", ...env };

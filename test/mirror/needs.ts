@@ -14,9 +14,11 @@ const previous = componentsOf(releases.at(-2));
 const builtReleases = releases.filter(({ packages }) => !packages).flatMap(componentsOf);
 const newestPackaged = componentsOf(releases.findLast(({ packages }) => packages));
 const everyEtcd = Object.values(etcdPatches).map((version) => `etcd@${version}`);
+const addons = idsOf(releases.at(-1).addons);
 
-/** Every other file needs only the newest release, which is all that CI builds. */
+/** Every other file needs only the newest release, without its optional add-ons. */
 const beyondTheNewest = {
+  "test/slow/addons.test.ts": addons,
   "test/slow/charts.test.ts": [`helm@${pinnedHelm}`],
   "test/slow/interruptions.test.ts": previous,
   "test/slow/minor-upgrade.test.ts": previous,

@@ -71,3 +71,16 @@ export async function obtainNode(version) {
     await expectVersion(output, ["--version"], version);
   });
 }
+
+/** Traefik's Go module cannot be built outside its own repository, so this is conda-forge's build of it. */
+export async function obtainTraefik(version) {
+  await makeOnce(programPath("traefik", version), async (output) => {
+    console.error(`setup: downloading Traefik ${version} from conda-forge`);
+    const prefix = join(dirname(output), "environment");
+    const flags = ["--yes", "--no-deps", "--override-channels", "--channel=conda-forge", `--prefix=${prefix}`];
+    await run(["micromamba", "create", ...flags, `traefik==${version}`], { timeout: 0 });
+    await run(["strip", "-o", output, join(prefix, "bin/traefik")], { timeout: 0 });
+    await run(["micromamba", "env", "remove", "--yes", `--prefix=${prefix}`], { mayFail: true });
+    await expectVersion(output, ["version"], version);
+  });
+}

@@ -115,4 +115,40 @@ function coredns(version) {
   };
 }
 
-export const projects = { kubernetes, conformance, etcd, containerd, runc, cni, coredns };
+function metricsServer(version) {
+  const module = "sigs.k8s.io/metrics-server";
+  return {
+    modules: { [module]: version },
+    stamps: { "k8s.io/client-go/pkg/version.gitVersion": `v${version}` },
+    programs: [{ name: "metrics-server", package: `${module}/cmd/metrics-server`, versionArguments: ["--version"] }],
+  };
+}
+
+function metallb(version) {
+  const module = "go.universe.tf/metallb";
+  return {
+    modules: { [module]: version },
+    programs: ["controller", "speaker"].map((name) => ({ name: `metallb-${name}`, package: `${module}/${name}` })),
+  };
+}
+
+function controllerTools(version) {
+  const module = "sigs.k8s.io/controller-tools";
+  return {
+    modules: { [module]: version },
+    programs: [{ name: "controller-gen", package: `${module}/cmd/controller-gen` }],
+  };
+}
+
+export const projects = {
+  kubernetes,
+  conformance,
+  etcd,
+  containerd,
+  runc,
+  cni,
+  coredns,
+  metricsServer,
+  metallb,
+  controllerTools,
+};

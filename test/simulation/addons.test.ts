@@ -101,7 +101,9 @@ test("its port is let in by the security group of a cluster on OpenStack", () =>
 
 test("its program can be fetched, and its application's name is taken", () => {
   expect(programOf("beacon@2.0.1", "arm64", addonSources).release.url).toBe("https://beacon.example/2.0.1/arm64");
-  expect(() => parse("", { ...nodeGroups, beacon: { role: "worker" } })).toThrow("is a built-in application");
+  expect(() => parse("addons: {beacon: {}}", { ...nodeGroups, beacon: { role: "worker" } })).toThrow(
+    "is a built-in application",
+  );
 });
 
 describe("in a cluster", () => {

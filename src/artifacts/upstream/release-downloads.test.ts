@@ -118,3 +118,10 @@ test.each(["kubelet@../../1", "kubelet@1/../../x", "../kubelet@1.34.3", "kubelet
     expect(site.requests).toEqual([]);
   },
 );
+
+test("the add-ons' definitions come from where their projects' guides say, with no file of checksums", async () => {
+  const site = await DownloadSite.open();
+  site.files["/raw.githubusercontent.com/metallb/metallb/v0.16.2/config/manifests/metallb-native.yaml"] = "a";
+  site.files["/github.com/kubernetes-sigs/gateway-api/releases/download/v1.6.3/standard-install.yaml"] = "b";
+  expect(await site.fetchText(["metallb-definitions@0.16.2", "gateway-api-definitions@1.6.3"])).toEqual(["a", "b"]);
+});

@@ -2,13 +2,13 @@
 import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join, posix } from "node:path";
-import { pipeline } from "node:stream";
+import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { extract } from "tar-stream";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import type { Release } from "../catalog.ts";
 import type { Delivery } from "../delivery.ts";
-import { download, publishedDigest } from "../download.ts";
+import { download, publishedDigest, readDocument } from "../download.ts";
 import { type Bytes, chunkSize } from "../tar.ts";
 import { throughMirror } from "./mirror.ts";
 
@@ -59,6 +59,11 @@ export async function fromReleases(
   const downloads = new Map(programs.map((program) => [program.release.url, program]));
   for (const { id, release } of downloads.values()) {
     const url = throughMirror(mirror, release.url);
+    if (!release.checksums) {
+      progress.report(`downloading ${posix.basename(url)}`);
+      await keep(id, Readable.from([(await readDocument(url, progress.signal)).content]));
+      continue;
+    }
     const sha256 = await publishedDigest(throughMirror(mirror, release.checksums), url, progress.signal);
     const path = join(work, `${sha256}.part`);
     await download({ url, sha256, title: posix.basename(url) }, path, progress);

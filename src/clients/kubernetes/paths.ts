@@ -28,6 +28,7 @@ const builtIn: Readonly<Record<string, Readonly<Record<string, Resource>>>> = {
     ValidatingAdmissionPolicy: clusterWide("validatingadmissionpolicies"),
     ValidatingAdmissionPolicyBinding: clusterWide("validatingadmissionpolicybindings"),
   },
+  "apiextensions.k8s.io/v1": { CustomResourceDefinition: clusterWide("customresourcedefinitions") },
   "apps/v1": {
     ControllerRevision: inNamespace("controllerrevisions"),
     DaemonSet: inNamespace("daemonsets"),

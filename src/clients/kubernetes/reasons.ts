@@ -40,7 +40,7 @@ async function eventsOf(api: Kubernetes, kind: string, { name, namespace, uid }:
 }
 
 /** A retry adds normal events, such as `Pulling`, so the last warning says more than the last event. */
-async function lastWarning(api: Kubernetes, kind: string, metadata: Metadata): Promise<string | undefined> {
+export async function lastWarning(api: Kubernetes, kind: string, metadata: Metadata): Promise<string | undefined> {
   const warning = (await eventsOf(api, kind, metadata)).findLast(({ type }) => type !== "Normal");
   return warning && inWords(warning);
 }

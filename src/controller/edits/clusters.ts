@@ -154,7 +154,8 @@ export class Clusters {
     const { pki, clock, newUuid } = this.deps;
     const kind = kindOf(wanted);
     const choice = await sourceFor(this.deps.artifacts, wanted);
-    const running = choice && (inheritance?.components?.(choice) ?? kind.versioning?.forNew(wanted.version, choice));
+    const core = choice && (inheritance?.components?.(choice) ?? kind.versioning?.forNew(wanted.version, choice));
+    const running = core && kind.versioning?.withAddons(wanted, core, choice);
     const warning = running && kind.versioning?.warningForNew(wanted.version, running, choice, clock.now());
     const cloud = request.dryRun ? undefined : (request.cloud ?? (await fallbackCloud(this.deps, wanted)));
     const recordWarnings = await this.preflight({ spec: wanted, components: running, dryRun: request.dryRun, cloud });

@@ -40,7 +40,13 @@ export function applySpec(draft: Draft, given: Spec, source: Intent["source"], g
   };
   const before = { spec: draft.cluster.spec, components: record?.running };
   const restarts = restartsBetween(kind.restartRules, before, { spec, components: goal ?? record?.running });
-  return [...planChanges(draft, { spec, topology, source }), ...ofContents, ...restarts];
+  const changes = planChanges(draft, { spec, topology, source });
+  const isOwn = ({ kind, name }: Change): boolean =>
+    kind === "application" && !(draft.get("application", name) ?? draft.before.get("application", name))?.guest;
+  const reworded = changes.map(
+    (change) => (record && isOwn(change) && kind.reword?.(change, record.running)) || change,
+  );
+  return [...reworded, ...ofContents, ...restarts];
 }
 
 /**
@@ -97,7 +103,8 @@ export function configure(
   for (const key of options.keys()) {
     if (settable.includes(key)) continue;
     const field =
-      Object.hasOwn(config, key) && kindOf(spec).fieldBehind(key, Object.hasOwn(spec.nodeGroups, application));
+      Object.hasOwn(config, key) &&
+      kindOf(spec).fieldBehind(key, Object.hasOwn(spec.nodeGroups, application), application);
     if (field)
       throw new KeelsonError(
         "refused",

@@ -5,8 +5,9 @@ import type { Change, Intent } from "../../model/plan/plan.ts";
 import { wantedOf } from "../../model/state/components.ts";
 import type { ComponentRecord } from "../../model/state/entities.ts";
 import type { Draft } from "../../model/state/state.ts";
-import type { SourceChoice } from "../../releases/components.ts";
+import { componentNames, type SourceChoice } from "../../releases/components.ts";
 import { describeComponents, describeSteps } from "../../releases/wording.ts";
+import { refusalOf } from "../../spec/cluster-file.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { applySpec } from "./edits.ts";
@@ -34,8 +35,14 @@ function stepChanges(before: ComponentRecord, after: ComponentRecord): Change[] 
 
 /** A cluster that has never run has no steps to take, and just starts from other versions. */
 function startChanges(before: ComponentRecord, after: ComponentRecord): Change[] {
-  if (isDeepStrictEqual(before.running, after.running)) return [];
+  if (componentNames.every((name) => before.running[name] === after.running[name])) return [];
   return [{ action: "change", kind: "setting", name: "components", detail: describeComponents(after.running) }];
+}
+
+function refuseAddressesInUse(draft: Draft, spec: Spec): void {
+  const machines = draft.all("machine").flatMap(({ name, node }) => (node ? { name, address: node.address } : []));
+  const problems = kindOf(spec).checkAddresses?.(spec, machines) ?? [];
+  if (problems.length > 0) throw refusalOf(problems);
 }
 
 /** Applies a spec, and sets the cluster on its way to the versions that the spec and the source call for. */
@@ -46,9 +53,10 @@ export function applySpecAndVersions(
   choice: SourceChoice | undefined,
 ): Change[] {
   const { versioning } = kindOf(wanted);
+  refuseAddressesInUse(draft, wanted);
   const before = draft.cluster.components;
   if (!versioning || !before || !choice) return applySpec(draft, wanted, source);
-  const after = versioning.revise(draft, before, wanted.version, choice);
+  const after = versioning.revise(draft, before, wanted, choice);
   draft.update("cluster", "", { components: after });
   const steps = stepChanges(before, after);
   const spec = { ...wanted, version: wantedOf(after).kubernetes };

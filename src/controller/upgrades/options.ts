@@ -51,7 +51,8 @@ export async function versionsOf(
   }
   const upgrade = summarizeUpgrade(state.cluster);
   const source = await artifacts.source();
-  const revise = (version: string | undefined): ComponentRecord => versioning.revise(state, record, version, source);
+  const revise = (version: string | undefined): ComponentRecord =>
+    versioning.revise(state, record, { ...spec, version }, source);
   const release = findRelease(record.running.kubernetes);
   const versions = [null, ...newerVersions(wantedOf(record).kubernetes, source)];
   return {

@@ -1,14 +1,17 @@
 /** Folds the list of add-ons into what the engine says about a cluster. */
-import type { Addon, AddonCluster, AddonHostRequirements } from "../../addons/addon.ts";
+import type { Addon, AddonCluster, AddonHostRequirements, MachineAddress } from "../../addons/addon.ts";
 import "../../addons/fields.ts";
 import { addons } from "../../addons/index.ts";
+import { parseDestination } from "../../basics/endpoints.ts";
 import { type SuppliedImage, suppliedImage, versionOption } from "../../charms/kubernetes/containerd/images.ts";
 import { dutyGroup, dutyUser, identitiesOf } from "../../charms/kubernetes/node/duty.ts";
 import type { HostRequirements } from "../../host/requirements.ts";
+import type { Change } from "../../model/plan/plan.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import type { CertificateProfile, Config } from "../../model/state/entities.ts";
 import type { Milestone } from "../../model/status/summarize.ts";
-import type { Components } from "../../releases/components.ts";
+import { addonVersion, type Components } from "../../releases/components.ts";
+import { describeComponents } from "../../releases/wording.ts";
 import { valueOfField } from "../../spec/addon-fields.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
@@ -16,25 +19,52 @@ import { relate } from "../relate.ts";
 import { controlPlane } from "./charms.ts";
 import { authorities } from "./profiles.ts";
 
-function clusterFor({ field }: Addon, spec: Spec): AddonCluster<unknown> {
+function clusterFor({ field }: Addon, spec: Spec, machines: readonly MachineAddress[] = []): AddonCluster<unknown> {
   return {
     spec,
     value: field && valueOfField(spec, field),
     nodeCount: machineCount(Object.entries(spec.nodeGroups)),
     hasExternalNetwork: networksOf(spec).length === 0,
+    machines,
+    has: (name) => addons.some((addon) => addon.field?.name === name && isEnabled(addon, spec)),
   };
 }
 
+const isEnabled = (addon: Addon, spec: Spec): boolean => addon.isEnabled?.(clusterFor(addon, spec)) ?? true;
+
+export const enabledAddons = (spec: Spec): Addon[] => addons.filter((addon) => isEnabled(addon, spec));
+
 /** Gathers what `partsOf` finds in each add-on that this cluster has. */
 function gather<T>(spec: Spec, partsOf: (addon: Addon, cluster: AddonCluster<unknown>) => readonly T[]): T[] {
-  return addons.flatMap((addon) => {
-    const cluster = clusterFor(addon, spec);
-    return (addon.isEnabled?.(cluster) ?? true) ? partsOf(addon, cluster) : [];
-  });
+  return enabledAddons(spec).flatMap((addon) => partsOf(addon, clusterFor(addon, spec)));
 }
 
-export function addonProblems(spec: Spec): SpecProblem[] {
-  return gather(spec, (addon, cluster) => addon.check?.(cluster) ?? []);
+/** Without the machines, it goes by the hosts that the file lists, some of which it may give by their addresses. */
+export function addonProblems(spec: Spec, machines = hostsIn(spec)): SpecProblem[] {
+  return enabledAddons(spec).flatMap((addon) => addon.check?.(clusterFor(addon, spec, machines)) ?? []);
+}
+
+function hostsIn({ nodeGroups }: Spec): readonly MachineAddress[] {
+  return Object.entries(nodeGroups).flatMap(([group, { hosts = [] }]) =>
+    hosts.map((host) => ({ name: `a host of ${group}`, address: parseDestination(host)?.host ?? "" })),
+  );
+}
+
+/** Returns the names of the applications of add-ons that this cluster does not have. Users may take those. */
+export function unusedAddonNames(spec: Spec): string[] {
+  const unused = addons.filter((addon) => !isEnabled(addon, spec));
+  return unused.flatMap(({ applications = [] }) => applications.map(({ charm }) => charm.name));
+}
+
+/** A plan gives the version of an add-on that comes, and says what follows from one that goes. */
+export function rewordAddonChange(change: Change, running: Components): Change {
+  for (const { components, applications = [] } of addons) {
+    const application = applications.find(({ charm }) => charm.name === change.detail);
+    if (!application || !components) continue;
+    if (change.action === "add") return { ...change, detail: describeComponents(running, [...components]) };
+    return { ...change, detail: "with all that it made", confirm: application.removal ?? change.confirm };
+  }
+  return change;
 }
 
 export function addonApplications(spec: Spec, components: Components): Topology["applications"] {
@@ -82,8 +112,9 @@ export function addonRelations(spec: Spec): Topology["relations"] {
   );
 }
 
-export function addonArtifacts(spec: Spec): string[] {
-  return gather(spec, ({ programs = [], bundles = [] }) => [
+export function addonArtifacts(spec: Spec, components: Components): string[] {
+  return gather(spec, ({ definitions = [], programs = [], bundles = [] }) => [
+    ...definitions.map(({ name, component }) => `${name}@${addonVersion(components, component)}`),
     ...programs.flatMap(({ name, version }) => {
       const chosen = typeof version === "string" ? version : version(spec);
       return chosen ? [`${name}@${chosen}`] : [];
@@ -136,9 +167,11 @@ export function addonMilestones(spec: Spec): Milestone[] {
   });
 }
 
-/** For the options of add-ons' charms, the field of the cluster file that each follows. */
-export const addonFieldsBehind: ReadonlyMap<string, string> = new Map(
-  addons
-    .flatMap(({ applications = [], duty }) => [...applications, duty])
-    .flatMap((part) => Object.entries(part?.fieldsBehind ?? {})),
-);
+/** Returns the field of the cluster file that an option of an add-on's application, or of its duty, follows. */
+export function addonFieldBehind(option: string, application?: string): string | undefined {
+  const parts = addons.flatMap(({ applications = [], duty }) => [
+    ...applications.filter(({ charm }) => charm.name === application),
+    duty,
+  ]);
+  return parts.flatMap((part) => Object.entries(part?.fieldsBehind ?? {})).find(([name]) => name === option)?.[1];
+}

@@ -1,4 +1,4 @@
-import { addonFieldsBehind } from "./addons.ts";
+import { addonFieldBehind } from "./addons.ts";
 
 /** For the built-in charms' options that the engine works out, the field of the cluster file that each follows. */
 const fields: ReadonlyMap<string, string> = new Map([
@@ -24,10 +24,10 @@ const fields: ReadonlyMap<string, string> = new Map([
   ["registry-file-settings", "registries"],
   ["registry-login-settings", "registries"],
   ["storage-class", "addons.storage"],
-  ...addonFieldsBehind,
 ]);
 
 /** Gives nothing for an option that no field sets. Only a node group's `version` is the cluster's. */
-export function fieldBehind(option: string, isNodeGroup: boolean): string | undefined {
-  return option === "version" && isNodeGroup ? "version" : fields.get(option);
+export function fieldBehind(option: string, isNodeGroup: boolean, application?: string): string | undefined {
+  if (option === "version" && isNodeGroup) return "version";
+  return addonFieldBehind(option, application) ?? fields.get(option);
 }

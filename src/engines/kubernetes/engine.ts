@@ -9,7 +9,7 @@ import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
-import { addonMilestones, addonProblems, withAddonRequirements } from "./addons.ts";
+import { addonMilestones, addonProblems, rewordAddonChange, withAddonRequirements } from "./addons.ts";
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
@@ -24,7 +24,7 @@ import { versionProblem } from "./versions.ts";
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
   const message = spec.version && versionProblem(spec.version);
   if (message) yield { path: ["version"], message };
-  yield* groupProblems(spec, reservedNames, optionsOf);
+  yield* groupProblems(spec, reservedNames(spec), optionsOf);
   yield* addonProblems(spec);
   yield* settingsProblems(spec);
   const { podCidr } = spec.network;
@@ -39,6 +39,8 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
 export const kubernetesEngine: Engine = {
   authorities: Object.values(authorities),
   check: (spec) => [...problemsOf(spec)],
+  checkAddresses: addonProblems,
+  reword: rewordAddonChange,
   versioning: kubernetesVersioning,
   expand,
   canOperate,

@@ -19,13 +19,23 @@ import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import { version } from "../../system/version.ts";
 import { configOf } from "../group-config.ts";
 import { type CharmEndpoint, relate } from "../relate.ts";
-import { addonApplications, addonArtifacts, addonDutyConfig, addonRelations, dutyProfiles } from "./addons.ts";
+import {
+  addonApplications,
+  addonArtifacts,
+  addonDutyConfig,
+  addonRelations,
+  dutyProfiles,
+  unusedAddonNames,
+} from "./addons.ts";
 import { containerd, controlPlane, namedCharms, networkCharms, worker } from "./charms.ts";
 import { controlPlaneProfiles, etcdProfiles, workerProfiles } from "./profiles.ts";
 import { runtimeConfig, suppliedArtifacts } from "./runtime.ts";
 import { etcdSettingsConfig, groupSettingsConfig, registriesConfig } from "./settings/options.ts";
 
-export const reservedNames = namedCharms.map(({ name }) => name);
+export function reservedNames(spec: Spec): string[] {
+  const unused = unusedAddonNames(spec);
+  return namedCharms.map(({ name }) => name).filter((name) => !unused.includes(name));
+}
 
 export const optionsOf = ({ role }: NodeGroup): Options =>
   role === "control-plane" ? controlPlaneOptions : nodeOptions;
@@ -143,7 +153,7 @@ export function expand(spec: Spec, record: ComponentRecord | undefined, hasOpera
       ...kubernetesPrograms.map((name) => `${name}@${running.kubernetes}`),
       ...etcdPrograms(running.etcd).map((name) => `${name}@${running.etcd}`),
       ...suppliedArtifacts(spec, record),
-      ...addonArtifacts(spec),
+      ...addonArtifacts(spec, running),
     ],
   };
 }

@@ -5,6 +5,7 @@ import { encodeVersions } from "../../releases/containerd-facts.ts";
 import { partMoved } from "../../releases/steps.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { Versioning } from "../engine.ts";
+import { reviseAddonVersions, withAddonVersions } from "./addon-versions.ts";
 import { lacksRuntime } from "./runtime.ts";
 import {
   componentsForJoining,
@@ -40,8 +41,10 @@ function hasTaken(state: State, from: Components, to: Components): boolean {
 export const kubernetesVersioning: Versioning = {
   forNew: componentsForNew,
   forRestore: componentsForRestore,
+  withAddons: withAddonVersions,
   warningForNew,
-  revise: reviseRecord,
+  revise: (state, record, wanted, choice) =>
+    reviseAddonVersions(wanted, reviseRecord(state, record, wanted.version, choice), choice),
   lacksRuntime,
   forJoining: componentsForJoining,
   hasSnapshot: (state, label) => allPublish(state, "etcd", { snapshot: label }),

@@ -86,6 +86,22 @@ const table = `
   registries.*.password                              admin      secret
   addons.storage                                     admin
   addons.storage.default                             admin
+  addons.metrics                                     admin
+  addons.metrics.replicas                            write
+  addons.metrics.args.*                              admin      secret
+  addons.loadBalancer                                admin      realigns
+  addons.loadBalancer.addresses                      admin
+  addons.loadBalancer.controller.args.*              admin      secret
+  addons.loadBalancer.speaker.args.*                 admin      secret
+  addons.ingress                                     admin      realigns
+  addons.ingress.replicas                            write
+  addons.ingress.args.*                              admin      secret
+  addons.ingress.default                             admin
+  addons.ingress.gateway                             admin
+  addons.ingress.address                             admin
+  addons.ingress.nodePorts.http                      admin      realigns
+  addons.ingress.nodePorts.https                     admin      realigns
+  addons.ingress.trafficPolicy                       admin
   network.dns.upstreams                              admin
   network.dns.zones.*                                admin
   network.dns.replicas                               write
@@ -228,6 +244,9 @@ describe("changing a field", () => {
       if (isSecret) expect(eventOf(setting)).not.toContain("hunter2");
       // `registries.a.ca` could also name a whole registry, with its login, so events give no value there.
       else if (path[0] === "registries") expect(eventOf(setting)).toBe(`change setting ${path.join(".")}`);
+      // The same goes for an add-on that can be a section with flags in it.
+      else if (/^addons\.(metrics|loadBalancer|ingress)$/.test(field))
+        expect(eventOf(setting)).not.toContain("hunter2");
       else expect(eventOf(setting)).toContain(setting.detail);
     }
   });

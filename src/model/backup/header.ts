@@ -4,13 +4,16 @@
  */
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
-import { componentNames } from "../../releases/components.ts";
+import { addonComponentNames, componentNames } from "../../releases/components.ts";
 import { cloudLoginSchema } from "../../spec/cloud-login.ts";
 import { holdingKinds } from "../safety.ts";
 
 export const longestHeader = 16 * 1024 * 1024;
 
 const blobSchema = z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), size: z.int().min(0) });
+
+const shapeOf = <Name extends string, Value>(names: readonly Name[], value: Value): Record<Name, Value> =>
+  Object.fromEntries(names.map((name) => [name, value])) as Record<Name, Value>;
 
 const headerSchema = z.object({
   spec: z.unknown(),
@@ -27,7 +30,12 @@ const headerSchema = z.object({
   /** This says why its snapshot may be older than the backup itself. */
   doubt: z.string().optional(),
   /** These are the highest versions that any machine may have run. A backup without them was made on etcd 3.4. */
-  components: z.record(z.enum(componentNames), z.string()).optional(),
+  components: z
+    .object({
+      ...shapeOf(componentNames, z.string()),
+      ...shapeOf(addonComponentNames, z.string().optional()),
+    })
+    .optional(),
   /** These say which cluster the snapshot is of, and when it was taken, in milliseconds. Older backups have neither. */
   clusterUuid: z.string().optional(),
   takenAt: z.number().optional(),

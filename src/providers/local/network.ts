@@ -6,14 +6,15 @@ import { errnoOf, KeelsonError } from "../../basics/errors.ts";
 import { pause, systemClock } from "../../system/clock.ts";
 import { run } from "../../system/processes/run.ts";
 import type { ClusterRef } from "../provider.ts";
+import { spareAddresses } from "./traits.ts";
 
 /** All that is made for a cluster is named after its UUID, so that alone is enough to find it and remove it. */
 export type ClusterId = Pick<ClusterRef, "uuid">;
 
 const pools = ["10.213.0.0/16", "172.29.0.0/16", "192.168.128.0/17"];
 export const linkPrefix = "ksn";
-/** The bridge has the first address of a /24, and machines the rest but the last, which is for `apiAddress: auto`. */
-export const hostNumbers = { first: 2, last: 253 } as const;
+/** The bridge has the first address of a /24. After the machines' come the spare ones, and the last is for `apiAddress: auto`. */
+export const hostNumbers = { first: 2, last: spareAddresses.first - 1 } as const;
 
 export const bridgeOf = ({ uuid }: ClusterId): string => `${linkPrefix}${uuid.slice(0, 8)}`;
 export const linkOf = (cluster: ClusterId, host: number): string => `${bridgeOf(cluster)}-${host}`;

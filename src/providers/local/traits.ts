@@ -2,6 +2,7 @@ import type { ProviderOf } from "../../spec/provider.ts";
 import type { ProviderTraits } from "../provider-traits.ts";
 
 export const diskFolder = "local";
+export const spareAddresses = { first: 230, last: 253 } as const;
 
 export const localTraits: ProviderTraits<ProviderOf<"local">> = {
   hasMachines: true,
@@ -11,6 +12,8 @@ export const localTraits: ProviderTraits<ProviderOf<"local">> = {
   pinsControllerPort: true,
   needsCloudLogin: false,
   canLeaveUnreachable: false,
+  answersForAnyAddress: true,
+  spareAddresses,
   diskFolder,
   fitVerdict: "This machine can run local clusters.",
   removalWarning: () => "destroys every machine, with all the cluster's data",

@@ -27,6 +27,7 @@ export const sshTraits: ProviderTraits<ProviderOf<"ssh">> = {
   pinsControllerPort: false,
   needsCloudLogin: false,
   canLeaveUnreachable: true,
+  answersForAnyAddress: true,
   fitVerdict: "Every host is fit.",
   mapPaths: mapLoginPaths,
 

@@ -117,6 +117,7 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
   endpoints["kube-control"].sendApiEndpoint(url);
   endpoints["kube-clients"].describe(context.cluster.name, url, dnsProvider.dns);
   dnsProvider.sendApiServer(localApiServer);
+  endpoints["kube-api"].sendApiServer(localApiServer);
 }
 
 /** It does not wait, since a pass that waits cannot serve the nodes. */

@@ -1,5 +1,6 @@
 import { containerRuntime } from "../../../interfaces/container-runtime.ts";
 import { etcdInterface } from "../../../interfaces/etcd.ts";
+import { kubeApi } from "../../../interfaces/kube-api.ts";
 import { kubeClients } from "../../../interfaces/kube-clients.ts";
 import { kubeControl } from "../../../interfaces/kube-control.ts";
 import { kubeDns } from "../../../interfaces/kube-dns.ts";
@@ -53,6 +54,7 @@ export const endpoints = {
   etcd: etcdInterface.requirer,
   "kube-control": kubeControl.provider,
   "kube-clients": kubeClients,
+  "kube-api": kubeApi.provider,
   "dns-provider": kubeDns.requirer,
   "pod-network": podNetwork.provider,
   cni: kubernetesCni.provider,

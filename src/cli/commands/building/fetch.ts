@@ -41,7 +41,7 @@ export async function fetch(
   const kind = kindOf(wanted);
   const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonSources);
   const source = kind.versioning && (await artifacts.source({ afresh: true }));
-  const running = source && kind.versioning.forNew(wanted.version, source);
+  const running = source && kind.versioning.withAddons(wanted, kind.versioning.forNew(wanted.version, source), source);
   const spec = { ...wanted, version: running?.kubernetes };
   const ids = new Set(kind.expand(spec, running && { running, ahead: [] }).artifacts);
   if (running && options.upgrade) for (const id of etcdOnTheWayTo(running)) ids.add(id);

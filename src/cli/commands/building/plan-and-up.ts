@@ -9,6 +9,7 @@ import { cacheDirectory, homeAt } from "../../../system/home.ts";
 import { type ChangeOptions, commit, finish } from "../../confirm-plan.ts";
 import { connect, hasStore, type Link } from "../../connect.ts";
 import { withPackedSpec } from "../../contents/packed-spec.ts";
+import { placedIn } from "../../input/positions.ts";
 import { type Formatted, print } from "../../output/output.ts";
 import { renderPlan } from "../../output/render.ts";
 
@@ -53,7 +54,7 @@ async function bringUp(spec: Spec, options: ChangeOptions): Promise<void> {
 }
 
 export const plan = (file: string, options: PlanOptions): Promise<number> =>
-  withPackedSpec(file, (spec) => showPlan(spec, options));
+  withPackedSpec(file, (spec) => showPlan(spec, options).catch(placedIn(file)));
 
 export const up = (file: string, options: ChangeOptions): Promise<void> =>
-  withPackedSpec(file, (spec) => bringUp(spec, options));
+  withPackedSpec(file, (spec) => bringUp(spec, options).catch(placedIn(file)));

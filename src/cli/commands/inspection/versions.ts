@@ -1,4 +1,4 @@
-import { componentNames, type SourceChoice } from "../../../releases/components.ts";
+import { componentNames, namesIn, type SourceChoice } from "../../../releases/components.ts";
 import type { Support } from "../../../releases/end-of-life.ts";
 import {
   type ClusterVersions,
@@ -37,7 +37,10 @@ function optionLines({ version, steps, obstacle }: UpgradeOption): string[] {
 }
 
 function renderCluster({ name, source, components, endOfLife, support, upgrade, options }: ClusterVersions): string {
-  const rows = componentNames.map((each) => [`  ${componentTitles[each]}`, versionInWords(components[each])]);
+  const rows = namesIn(components).map((each) => [
+    `  ${componentTitles[each]}`,
+    versionInWords(components[each] ?? ""),
+  ]);
   const end = endOfLife ? `Its end of life is ${endOfLife}${remarks[support]}.` : "It is past its end of life.";
   const lines = [`${name} runs Kubernetes ${components.kubernetes}. ${end}`, table(rows.slice(1))];
   if (upgrade) lines.push("", `Now: ${upgrade.message}`, ...upgrade.remaining.map((step) => `  then ${step}`));

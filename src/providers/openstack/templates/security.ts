@@ -22,8 +22,8 @@ const fromGroup = (ports: readonly Port[], group?: object): object[] =>
     rule(protocol, number, { remote_mode: "remote_group_id", remote_group_id: group }),
   );
 
-const fromRanges = (port: number, ranges: unknown): object => ({
-  repeat: { for_each: { "<range>": ranges }, template: rule("tcp", port, { remote_ip_prefix: "<range>" }) },
+const fromRanges = (port: number, ranges: unknown, protocol = "tcp"): object => ({
+  repeat: { for_each: { "<range>": ranges }, template: rule(protocol, port, { remote_ip_prefix: "<range>" }) },
 });
 
 /** `balancerRanges` are where a balancer's own connections come from. */
@@ -34,13 +34,16 @@ export function securityGroups(ports: ClusterPorts, balancerRanges: readonly str
     nodes.some(({ number, protocol }) => number === port.number && protocol === port.protocol);
   const control = ports.control.filter((port) => port.openTo === "nodes" && !isOnEveryNode(port));
   const peers = ports.control.filter(({ openTo }) => openTo === "control-plane");
+  const served = ports.worker
+    .filter(({ openTo }) => openTo === "clients")
+    .map(({ number, protocol }) => fromRanges(number, param("allowed_cidrs"), protocol));
   const group = (suffix: string, ...rules: unknown[]): Resource => ({
     type: "OS::Neutron::SecurityGroup",
     properties: { name: { list_join: ["-", [param("OS::stack_name"), suffix]] }, rules: { list_concat: rules } },
   });
   const apiRanges = { list_concat_unique: [param("allowed_cidrs"), balancerRanges] };
   return {
-    node_security_group: group("nodes", fromGroup(nodes), fromRanges(22, param("allowed_cidrs"))),
+    node_security_group: group("nodes", fromGroup(nodes), fromRanges(22, param("allowed_cidrs")), ...served),
     master_security_group: group(
       "masters",
       fromGroup(control, ref("node_security_group")),

@@ -16,7 +16,7 @@ export interface HostFirewall {
 
 export function firewallOf({ features }: HostFacts, { ports }: HostRequirements): HostFirewall | undefined {
   const kind = (["firewalld", "ufw", "firewall"] as const).find((name) => features.includes(name));
-  const open = ports.filter(({ openTo, isSpare }) => openTo && !isSpare);
+  const open = ports.filter(({ openTo, isSpare }) => openTo && openTo !== "clients" && !isSpare);
   return kind && { kind, ports: open.map(({ number, protocol }) => `${number}/${protocol}`) };
 }
 
