@@ -77,6 +77,8 @@ export interface Engine extends ClusterKind {
 
   /** What a user's own tools need, by default with every right. It refuses a level that it cannot keep to. */
   clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;
+  /** Returns the path of the API's audit log on each control plane. It throws if Keelson keeps none for this cluster. */
+  auditLog?(spec: Spec): string;
   /** When it is run on a machine of this application, the command imports the image archive on its standard input. */
   readonly imageImport: { readonly application: string; readonly command: readonly string[] };
 

@@ -23,7 +23,7 @@ function isCertificate(pem: string): boolean {
   }
 }
 
-function authorityProblem(text: string): string | undefined {
+export function authorityProblem(text: string): string | undefined {
   if (text.includes("PRIVATE KEY-----")) return "holds a private key, which no node may have. Give only certificates.";
   const blocks = text.split(/^(?=-----BEGIN CERTIFICATE-----$)/m).filter((block) => block.startsWith("-----BEGIN"));
   if (blocks.length === 0) return "holds no PEM certificate. For a file, write {file: PATH}.";

@@ -34,6 +34,19 @@ export interface LogLine {
   readonly message: string;
 }
 
+/** The message sums up a request to the cluster's own API. */
+export interface AuditLine extends LogLine {
+  /** This is the event as the API server wrote it. */
+  readonly event: object;
+}
+
+export interface LogPart<Line> {
+  readonly lines: Line[];
+  /** With these, the next call gives what has come since. */
+  readonly cursors: Record<string, string>;
+  readonly unreachable: string[];
+}
+
 export interface ProcessOutput {
   /** Both streams are in base64. */
   readonly stdout: string;
@@ -52,6 +65,13 @@ const terms = {
 };
 /** For each application, the digest that `PUT /charms` gave for its charm. */
 const charms = z.record(name, z.string().regex(/^[0-9a-f]{64}$/)).default({});
+
+const logQuery = {
+  ...cluster,
+  target: name.optional(),
+  lines: z.int().min(0).max(100_000).default(100),
+  cursors: z.record(name, line).default({}),
+};
 
 export const clusterMethods = {
   "Clusters.List": method("user", {}).returns<{ clusters: ClusterStatus[] }>(),
@@ -161,12 +181,9 @@ export const clusterMethods = {
   }).returns<ActionResult>(),
 
   "Machines.Power": method("write", { ...cluster, machine: name, on: z.boolean() }).returns(),
-  "Machines.Logs": method("read", {
-    ...cluster,
-    target: name.optional(),
-    lines: z.int().min(0).max(100_000).default(100),
-    cursors: z.record(name, line).default({}),
-  }).returns<{ lines: LogLine[]; cursors: Record<string, string>; unreachable: string[] }>(),
+  "Machines.Logs": method("read", logQuery).returns<LogPart<LogLine>>(),
+  /** It names Secrets and holds the arguments of `kubectl exec`, which a reader may not see. */
+  "Machines.AuditLog": method("admin", logQuery).returns<LogPart<AuditLine>>(),
   "Machines.Exec": method("admin", {
     ...cluster,
     machine: name,

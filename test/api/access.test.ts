@@ -47,6 +47,7 @@ const calls = {
   "Applications.Run": [writers, { action: "a" }],
   "Machines.Power": [writers, { on: true }],
   "Machines.Logs": [readers, { target: "none" }],
+  "Machines.AuditLog": [admins, { target: "none" }],
   "Machines.Exec": [admins, { command: ["true"] }],
   // These reach only what the same connection started.
   "Machines.Write": [users, { process: 1, data: "" }],
@@ -119,6 +120,7 @@ const complaints = {
   "Applications.Run": 'unit "app/9" not found',
   "Machines.Power": "only local machines",
   "Machines.Logs": 'is named "none"',
+  "Machines.AuditLog": "is no machine of the control plane",
   "Machines.Exec": 'machine "none-0" not found',
   "Machines.Read": "process 1 not found",
   "StringsWatcher.Next": "unknown watcher id",

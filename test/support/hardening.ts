@@ -5,10 +5,10 @@ import { ask, authorityOf } from "./signing-request.ts";
 import { eventually } from "./site.ts";
 
 const settings = "/etc/keelson/kubernetes";
-const strongCipher = /^TLS_ECDHE_(ECDSA|RSA)_WITH_(AES_\d+_GCM_SHA\d+|CHACHA20_POLY1305)$/;
+export const strongCipher = /^TLS_ECDHE_(ECDSA|RSA)_WITH_(AES_\d+_GCM_SHA\d+|CHACHA20_POLY1305)$/;
 
 /** Reads the flags that the process has, which may be more than its unit names. */
-async function flagsOf(cluster, machine, service) {
+export async function flagsOf(cluster, machine, service) {
   const script = 'tr "\\0" "\\n" </proc/$(systemctl show --value --property=MainPID "$1")/cmdline';
   const words = (await cluster.on(machine, "sh", "-c", script, "sh", service)).split("\n");
   return Object.fromEntries(words.slice(1).map((word) => /^--([^=]+)=?(.*)$/.exec(word).slice(1)));

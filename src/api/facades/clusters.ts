@@ -1,4 +1,5 @@
 import { KeelsonError } from "../../basics/errors.ts";
+import { readAuditLog } from "../../controller/diagnostics/audit-log.ts";
 import { readLogs } from "../../controller/diagnostics/logs.ts";
 import { makeReport } from "../../controller/diagnostics/report.ts";
 import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
@@ -145,6 +146,9 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
 
   "Machines.Logs": ({ cluster, ...query }, { controller }) =>
     readLogs(controller, controller.clusters.require(cluster), query),
+
+  "Machines.AuditLog": ({ cluster, ...query }, { controller }) =>
+    readAuditLog(controller, controller.clusters.require(cluster), query),
 
   async "Machines.Exec"({ cluster, machine, command }, call) {
     const state = call.controller.clusters.require(cluster);

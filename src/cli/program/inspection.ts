@@ -36,7 +36,10 @@ export function addInspection(program: Command): void {
   following(program, "logs <name> [unit]", "show the journals of a cluster, or of a unit, application or machine", [
     "keelson logs demo workers/0",
     "keelson logs demo control-0 --follow",
-  ]).action(lazily(code.logs, "logs"));
+    "keelson logs demo --audit",
+  ])
+    .option("--audit", "show the API servers' audit log instead")
+    .action(lazily(code.logs, "logs"));
   command(program, "report <name> [file]", "write status, events and logs to one archive, with no secrets", [
     "keelson report demo",
   ])

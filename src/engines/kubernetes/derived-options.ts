@@ -17,6 +17,8 @@ const fields: ReadonlyMap<string, string> = new Map([
   ["scheduler-settings", "kubernetes.scheduler"],
   ["kube-proxy-settings", "kubernetes.kubeProxy"],
   ["etcd-settings", "kubernetes.etcd"],
+  ["audit-settings", "kubernetes.audit"],
+  ["oidc-settings", "kubernetes.oidc"],
   ["pod-security", "kubernetes.podSecurity"],
   ["kubelet-settings", "nodeGroups.*.kubelet"],
   ["containerd-settings", "nodeGroups.*.containerd"],

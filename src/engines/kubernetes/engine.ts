@@ -16,6 +16,7 @@ import { hostRequirements } from "./host-requirements.ts";
 import { authorities } from "./profiles.ts";
 import { restartRules } from "./restarts.ts";
 import { preload } from "./runtime.ts";
+import { auditLogOf } from "./settings/audit-log.ts";
 import { settingsProblems } from "./settings/problems.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { kubernetesVersioning } from "./versioning.ts";
@@ -49,6 +50,7 @@ export const kubernetesEngine: Engine = {
   optionsOf,
   fieldBehind,
   restartRules,
+  auditLog: auditLogOf,
   imageImport: { application: "containerd", command: [...importCommand, "-"] },
   backup: kubernetesBackup,
 

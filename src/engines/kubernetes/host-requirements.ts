@@ -1,4 +1,5 @@
 import { externalPluginDirectory, removeCopies } from "../../charms/kubernetes/containerd/external-plugins.ts";
+import { auditDirectory } from "../../charms/kubernetes/control-plane/access/audit.ts";
 import { readinessPort } from "../../charms/kubernetes/control-plane/services/api-server.ts";
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
 import { giveBackAll } from "../../charms/machine/placed-files.ts";
@@ -65,6 +66,7 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
       "/run/nri",
       "/var/log/pods",
       "/var/log/containers",
+      ...(isControl ? [auditDirectory] : []),
       "/var/lib/cni",
       "/usr/libexec/kubernetes",
       ...["bridge", "vxlan"].map((name) => `${pluginDirectory}/10-${name}.conflist`),

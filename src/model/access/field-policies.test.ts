@@ -79,6 +79,14 @@ const table = `
   kubernetes.kubeProxy.args.*                        admin      secret
   kubernetes.kubeProxy.config                        admin      secret
   kubernetes.etcd.args.*                             admin      secret
+  kubernetes.audit                                   admin
+  kubernetes.audit.policy                            admin
+  kubernetes.oidc.issuer                             admin
+  kubernetes.oidc.clientId                           admin
+  kubernetes.oidc.ca                                 admin
+  kubernetes.oidc.usernameClaim                      admin
+  kubernetes.oidc.groupsClaim                        admin
+  kubernetes.oidc.access.*                           admin
   kubernetes.podSecurity                             admin
   registries.*.mirrors                               admin
   registries.*.ca                                    admin

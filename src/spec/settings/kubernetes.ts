@@ -3,6 +3,7 @@ import type * as z from "zod";
 import { quote } from "../../basics/suggest.ts";
 import { choice, deferred, either, list, map, section, text } from "../fields.ts";
 import { hints, policies } from "../policy/policy.ts";
+import { auditSchema, oidcSchema } from "./access.ts";
 import { type Document, yamlDocument } from "./documents.ts";
 
 /** A list gives its flag once for each item. */
@@ -48,6 +49,8 @@ export const kubernetesSchema = deferred(() =>
     scheduler: withConfig("Settings of the scheduler.", "KubeSchedulerConfiguration"),
     kubeProxy: withConfig("Settings of kube-proxy.", "KubeProxyConfiguration"),
     etcd: withArgs("Settings of etcd."),
+    audit: auditSchema(),
+    oidc: oidcSchema(),
     podSecurity: choice(["privileged", "baseline", "restricted"])
       .optional()
       .describe("The Pod Security Standard of namespaces that name none, kube-system apart. Default: privileged.")

@@ -21,9 +21,11 @@ import {
 import { type Leader, vacate } from "../../machine/disruption.ts";
 import { hasGpu } from "../../machine/machine-facts.ts";
 import { decodeFiles, decodeSettings, flagsOf } from "../../machine/settings.ts";
-import { type Duty, optionsOfDuties } from "../node/duty.ts";
+import { type Duty, dutyGroup, identitiesOf, optionsOfDuties } from "../node/duty.ts";
 import { runNode } from "../node/node.ts";
 import { resolversOf } from "../node/resolvers.ts";
+import { auditing, auditOpenings, decodeAudit } from "./access/audit.ts";
+import { decodeOidc, oidcLogins, watchProvider } from "./access/oidc.ts";
 import { mayRefuseAnonymous } from "./anonymous.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
 import { serveClients } from "./leader/clients.ts";
@@ -77,6 +79,7 @@ async function keepBooks(
     for (const opening of openingsIn(config["api-extra-args"])) context.log.warn(opening);
     const { args = [] } = decodeSettings(config["api-server-settings"]);
     for (const opening of openingsIn(args, "kubernetes.apiServer.args")) context.log.warn(opening);
+    for (const opening of auditOpenings(decodeAudit(config["audit-settings"]))) context.log.warn(opening);
   }
   const hashes = tokenHashesFor(duties)(ledger.relation.ownApplicationData);
   await host.file(hashes);
@@ -84,7 +87,12 @@ async function keepBooks(
   return { hashesPath: hashes.path, isBatching };
 }
 
-async function serveApi(context: ControlPlaneContext, hashesPath: string, early: boolean): Promise<void> {
+async function serveApi(
+  context: ControlPlaneContext,
+  duties: readonly Duty[],
+  hashesPath: string,
+  early: boolean,
+): Promise<void> {
   const { config, endpoints, host } = context;
   const { peers: ledger, etcd, "dns-provider": dnsProvider } = endpoints;
   const { keys, signer } = ledger;
@@ -97,6 +105,9 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
   // The first workers get their credentials just before it is ready, and can then start at once.
   if (ledger.peers.length === 0) endpoints["kube-control"].sendApiEndpoint(url);
   await context.flush();
+  const extraArgs = flagsOf(config["api-extra-args"], config["api-server-settings"]);
+  const oidc = decodeOidc(config["oidc-settings"]);
+  const audit = auditing(decodeAudit(config["audit-settings"]), extraArgs, identitiesOf(duties).map(dutyGroup));
   const inputs = {
     version,
     keys,
@@ -107,7 +118,8 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
     refusesAnonymous,
     serviceCidr: config["service-cidr"],
     dnsDomain: dnsProvider.dns.domain,
-    extraArgs: flagsOf(config["api-extra-args"], config["api-server-settings"]),
+    extraArgs,
+    additions: [audit, oidcLogins(oidc)],
     podSecurity: config["pod-security"],
     groupFiles: decodeFiles(config["file-settings"]),
   };
@@ -118,18 +130,20 @@ async function serveApi(context: ControlPlaneContext, hashesPath: string, early:
   endpoints["kube-clients"].describe(context.cluster.name, url, dnsProvider.dns);
   dnsProvider.sendApiServer(localApiServer);
   endpoints["kube-api"].sendApiServer(localApiServer);
+  await watchProvider(context, oidc);
 }
 
 /** It does not wait, since a pass that waits cannot serve the nodes. */
 async function finishStart(
   context: ControlPlaneContext,
+  duties: readonly Duty[],
   hashesPath: string,
   { server, ...tls }: Access,
 ): Promise<void> {
   const { status, body } = await context.host.request({ url: `${server}/readyz`, tls });
   const detail = body.split("\n").filter((line) => line.startsWith("[-]"));
   if (status !== 200) throw new NotReady(waiting("kube-apiserver to become healthy", { detail, retryIn: 100 }));
-  await serveApi(context, hashesPath, false);
+  await serveApi(context, duties, hashesPath, false);
 }
 
 /** Nodes are Ready before the controllers run, and until they do no pod can be made. */
@@ -236,6 +250,8 @@ async function serveRest(
     config["controller-manager-settings"],
     config["scheduler-settings"],
     config["pod-security"],
+    config["audit-settings"],
+    config["oidc-settings"],
     config["file-settings"],
     peers.length,
   ]);
@@ -258,7 +274,7 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
   const { hashesPath, isBatching } = await keepBooks(context, duties);
   // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
   const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
-  const apiObstacle = await attempt(() => serveApi(context, hashesPath, early));
+  const apiObstacle = await attempt(() => serveApi(context, duties, hashesPath, early));
   // A leader whose own API server is down does its work through another's.
   const standIn =
     apiObstacle &&
@@ -278,7 +294,13 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
   const running =
     apiObstacle ??
     attempt(() =>
-      serveRest(context, duties, client, leading, early ? finishStart(context, hashesPath, client) : Promise.resolve()),
+      serveRest(
+        context,
+        duties,
+        client,
+        leading,
+        early ? finishStart(context, duties, hashesPath, client) : Promise.resolve(),
+      ),
     );
   const [own, leadership] = await allDone([running, leading]);
   if (own?.status.healthy && leadership) throw leadership.soonerThan(own.status.retryIn);

@@ -45,6 +45,8 @@ export const options = {
   "api-server-settings": settingsOption("kubernetes.apiServer"),
   "controller-manager-settings": settingsOption("kubernetes.controllerManager"),
   "scheduler-settings": settingsOption("kubernetes.scheduler"),
+  "audit-settings": settingsOption("kubernetes.audit"),
+  "oidc-settings": settingsOption("kubernetes.oidc"),
   "pod-security": option.string("The Pod Security Standard of namespaces that name none."),
   dedicated: option.boolean("There are workers, so the control plane's nodes are tainted."),
 };

@@ -26,7 +26,7 @@ export const provisionerUser = "keelson:operator-provisioner";
 export const writersNamespace = "keelson-writers";
 
 const apiGroup = "rbac.authorization.k8s.io";
-const nodeReader = "keelson:node-reader";
+export const nodeReader = "keelson:node-reader";
 
 /**
  * Kubernetes cannot revoke a certificate, or a group that is written in one, so rights are bound to users by name.

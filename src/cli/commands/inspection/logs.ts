@@ -7,11 +7,15 @@ import { note, type Paint, print, printable, printItem } from "../../output/outp
 const logLine = ({ at, machine, service, message }: LogLine, paint: Paint): string =>
   `${paint("dim", `${at} ${machine} ${service}`)}  ${printable(message)}`;
 
-export async function logs(cluster: string, target: string | undefined, options: Following): Promise<void> {
+export async function logs(
+  cluster: string,
+  target: string | undefined,
+  options: Following & { audit?: boolean },
+): Promise<void> {
   const { client } = await connectFor(cluster);
   const told = new Set<string>();
   for (let cursors = {}; ; await pause(systemClock, 1000)) {
-    const reply = await client.call("Machines.Logs", {
+    const reply = await client.call(options.audit ? "Machines.AuditLog" : "Machines.Logs", {
       cluster,
       target,
       cursors,

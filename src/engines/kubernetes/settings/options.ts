@@ -5,6 +5,7 @@ import type { Config } from "../../../model/state/entities.ts";
 import type { Component } from "../../../spec/settings/kubernetes.ts";
 import type { NodeGroup, Spec } from "../../../spec/spec.ts";
 import { byKey, filesOf, settingsConfig } from "../../settings.ts";
+import { auditSettings, oidcSettings } from "./access.ts";
 import { tablesOf } from "./containerd-toml.ts";
 import { registryFiles, registryLogins } from "./registries.ts";
 
@@ -28,6 +29,8 @@ function controlPlaneConfig(spec: Spec): Config {
       "api-server-settings": programSettings(apiServer),
       "controller-manager-settings": programSettings(controllerManager),
       "scheduler-settings": programSettings(scheduler),
+      "audit-settings": auditSettings(spec),
+      "oidc-settings": oidcSettings(spec),
     }),
   };
 }

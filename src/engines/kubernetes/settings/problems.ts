@@ -10,6 +10,7 @@ import { controlGroupOf } from "../../../spec/rules.ts";
 import type { Document } from "../../../spec/settings/documents.ts";
 import type { Spec, SpecProblem } from "../../../spec/spec.ts";
 import { registryProblems } from "../../registries.ts";
+import { accessProblems } from "./access.ts";
 import { readToml } from "./containerd-toml.ts";
 import { podSecurityOf, programSettings } from "./options.ts";
 import { type Owned, ownedFields, ownedFlags } from "./owned.ts";
@@ -38,6 +39,12 @@ const reasonFor = (owned: Owned, name: string): string | undefined =>
 const extraArgsOf = (spec: Spec, component: ComponentName): string =>
   spec.nodeGroups[controlGroupOf(spec)]?.config[extraArgsOptions[component] ?? ""] ?? "";
 
+/** The names of the flags that the user gives the API server, in either place. */
+export const apiServerFlagNames = (spec: Spec): string[] => [
+  ...Object.keys(spec.kubernetes?.apiServer?.args ?? {}),
+  ...extraFlagNames(extraArgsOf(spec, "apiServer")),
+];
+
 function flagProblem(spec: Spec, component: ComponentName, flag: string): string | undefined {
   const reason = reasonFor(ownedFlags[component], flag);
   if (reason) return `${quote(flag)} cannot be set, since ${reason}`;
@@ -64,6 +71,7 @@ function* apiServerProblems(spec: Spec): Generator<SpecProblem> {
     const message = "must have Node and RBAC, and not AlwaysAllow, since the nodes' and users' rights rest on those.";
     yield { path: ["kubernetes", "apiServer", "args", "authorization-mode"], message };
   }
+  yield* accessProblems(spec, apiServerFlagNames(spec));
   if (!podSecurityOf(spec)) return;
   const path = ["kubernetes", "podSecurity"];
   for (const given of [args, extraArgsOf(spec, "apiServer")]) {

@@ -6,6 +6,7 @@ import type { Component } from "../../../spec/settings/kubernetes.ts";
 import type { NodeGroup, Spec } from "../../../spec/spec.ts";
 import type { RestartRule } from "../../restarts.ts";
 import { filesOf } from "../../settings.ts";
+import { auditSettings, oidcSettings } from "./access.ts";
 import { tablesOf } from "./containerd-toml.ts";
 import { podSecurityOf, programSettings } from "./options.ts";
 import { registryLogins } from "./registries.ts";
@@ -33,6 +34,9 @@ export const settingsRestartRules: readonly RestartRule[] = [
     services: ["kube-apiserver"],
   },
   { setting: podSecurityOf, role, services: ["kube-apiserver"] },
+  { setting: auditSettings, role, services: ["kube-apiserver"] },
+  // The groups' access is kept in role bindings.
+  { setting: (spec) => ({ ...oidcSettings(spec), access: undefined }), role, services: ["kube-apiserver"] },
   {
     setting: inputsOf(({ kubernetes }) => kubernetes?.controllerManager, "controller-manager-extra-args"),
     role,

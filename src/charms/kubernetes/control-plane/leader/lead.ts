@@ -8,6 +8,7 @@ import { Worker } from "../../../../interfaces/kube-control/provider.ts";
 import { blocked, maintenance, NotReady, type Status, waiting } from "../../../../sdk/index.ts";
 import { drainLimitIn } from "../../../machine/disruption.ts";
 import type { Duty, DutyNode } from "../../node/duty.ts";
+import { decodeOidc, groupBindings } from "../access/oidc.ts";
 import type { ControlPlaneContext } from "../definition.ts";
 import { idleManager } from "../leases.ts";
 import { rolesFor } from "../roles.ts";
@@ -163,7 +164,8 @@ export async function lead(context: ControlPlaneContext, api: Kubernetes, duties
   // The nodes need none of the rest to start.
   await context.flush();
   const rights = await attend("its roles", async () => {
-    await keepApplied(context, api, "roles", rolesFor(context.cluster.users));
+    const ofGroups = groupBindings(decodeOidc(context.config["oidc-settings"]));
+    await keepApplied(context, api, "roles", [...rolesFor(context.cluster.users), ...ofGroups]);
   });
   const living = rosterOf(context).filter(({ life }) => life !== "dead");
   let status = nodes ?? rights;

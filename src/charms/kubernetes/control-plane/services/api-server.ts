@@ -13,7 +13,7 @@ import { runWithFiles } from "../../../machine/settings.ts";
 import { admissionFile, admissionPlugins } from "../admission.ts";
 import type { ClusterKeys } from "../ledger.ts";
 import type { Signer } from "../signer.ts";
-import { flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
+import { type Addition, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
 
 /** The names that the API server gives in its client certificates. */
 export const apiServerUser = "kube-apiserver";
@@ -36,6 +36,7 @@ export interface ApiServerInputs {
   readonly dnsDomain: string;
   readonly extraArgs: ExtraArgs;
   readonly podSecurity?: string;
+  readonly additions?: readonly Addition[];
   /** The flags may name these files of the group's. */
   readonly groupFiles?: readonly FileSpec[];
 }
@@ -122,6 +123,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       settings: oomProtection,
       health: { url: webhookAccess.server, tls: client },
     });
+  const { additions = [] } = inputs;
   const ownFlags = [
     ...flags({
       "advertise-address": host.address,
@@ -164,13 +166,21 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
     }),
     ...anonymousAccess(host, inputs),
     ...featureGates(inputs),
+    ...additions.flatMap((addition) => addition.flags),
   ];
   const server: ServiceSpec = {
     name: "kube-apiserver",
     description: "Kubernetes API server",
     command: [apiServer, ...withExtraArgs(ownFlags, inputs.extraArgs, listFlags), ...ownIssuer(inputs)],
     after: ["etcd", "keelson-token-webhook"],
-    files: [webhook, encryption, serviceAccountKey, clientAuthorities, admission],
+    files: [
+      webhook,
+      encryption,
+      serviceAccountKey,
+      clientAuthorities,
+      admission,
+      ...additions.flatMap(({ files }) => files),
+    ],
     credentials: [webhook.path, encryption.path, serviceAccountKey.path, clientAuthorities.path],
     certificates: [serving, client, etcd, frontProxy],
     downgradable: true,
