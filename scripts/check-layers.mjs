@@ -17,6 +17,7 @@ const layers = [
   ["system"],
   ["rpc"],
   ["store", "artifacts", "pki"],
+  ["oidc"],
   ["sdk"],
   ["host", "interfaces"],
   ["clients/kubernetes", "clients/docker"],

@@ -5,6 +5,7 @@ import { Clusters } from "./clusters.tsx";
 import keel from "./keel.svg";
 import { signOut, stayConnected, useLink } from "./link.ts";
 import { Staleness } from "./notices.tsx";
+import { SignIn } from "./sign-in.tsx";
 import "./styles/base.css";
 import "./styles/views.css";
 
@@ -63,9 +64,7 @@ function App(): ReactNode {
       <main className={state}>
         <Staleness />
         {state === "refused" ? (
-          <p className="empty">
-            You are not signed in. Run <code>keelson dashboard</code> for a link.
-          </p>
+          <SignIn />
         ) : isSigningOut ? (
           <p className="empty">Signing out…</p>
         ) : cluster ? (

@@ -9,7 +9,7 @@ import type { Services } from "../controller/services.ts";
 import { webSocketTransport } from "../rpc/dial.ts";
 import { maxRequestBytes } from "../rpc/envelope.ts";
 import type { Daemon } from "./facades/handlers.ts";
-import { tokenInCookie } from "./routes/dashboard.ts";
+import { tokenInCookie } from "./routes/dashboard-responses.ts";
 import { serveRequest } from "./routes/dispatch.ts";
 import { Connection } from "./rpc/connection.ts";
 

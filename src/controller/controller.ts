@@ -5,6 +5,7 @@ import type { Dependencies } from "./dependencies.ts";
 import { sweepUploads } from "./edits/charm-uploads.ts";
 import { Clusters } from "./edits/clusters.ts";
 import { Logins } from "./identity/logins.ts";
+import { SingleSignOn } from "./identity/sso/single-sign-on.ts";
 import { Users } from "./identity/users.ts";
 import type { Services } from "./services.ts";
 import { Signals } from "./signals.ts";
@@ -18,6 +19,7 @@ export class Controller implements Services {
   readonly agents: Agents;
   readonly users: Users;
   readonly logins: Logins;
+  readonly sso: SingleSignOn;
   readonly statuses: Statuses;
   readonly surveyor: Surveyor;
   readonly clusters: Clusters;
@@ -27,6 +29,7 @@ export class Controller implements Services {
     this.agents = new Agents(deps.store, deps.clock, this.signals);
     this.users = new Users(deps);
     this.logins = new Logins(deps, this.users);
+    this.sso = new SingleSignOn(deps, this.users);
     this.statuses = new Statuses(deps, this.agents, this.signals);
     this.surveyor = new Surveyor(this.agents, this.statuses);
     this.clusters = new Clusters(deps, this.agents, this.surveyor);
@@ -54,7 +57,7 @@ export class Controller implements Services {
       this.signals.notify(committed.cluster);
     });
     for (const state of store.clusters()) supervise(state);
-    await sweepUploads(this.deps, signal);
+    await Promise.all([sweepUploads(this.deps, signal), this.sso.run(signal)]);
     await Promise.all([...supervised.values()].map(({ ended }) => ended));
     unsubscribe();
   }

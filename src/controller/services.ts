@@ -2,6 +2,7 @@ import type { Agents } from "./agents/agents.ts";
 import type { Dependencies } from "./dependencies.ts";
 import type { Clusters } from "./edits/clusters.ts";
 import type { Logins } from "./identity/logins.ts";
+import type { SingleSignOn } from "./identity/sso/single-sign-on.ts";
 import type { Users } from "./identity/users.ts";
 import type { Signals } from "./signals.ts";
 import type { Statuses } from "./status/statuses.ts";
@@ -13,6 +14,7 @@ export interface Services {
   readonly agents: Agents;
   readonly users: Users;
   readonly logins: Logins;
+  readonly sso: SingleSignOn;
   readonly statuses: Statuses;
   readonly clusters: Clusters;
   /** The URL at which each cluster's machines reach the controller, once its provider has prepared. */

@@ -162,7 +162,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
         onDemand = false;
       },
       stop(onlyIfIdle) {
-        const isShared = publicUrl || controller.users.all().length > 1;
+        const isShared = publicUrl || controller.users.all().length > 1 || controller.sso.settings;
         if (onlyIfIdle && (!onDemand || isShared || store.clusters().length > 0 || server.users > 1)) return false;
         setImmediate(() => stopping.abort());
         return true;

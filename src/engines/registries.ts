@@ -23,10 +23,10 @@ function isCertificate(pem: string): boolean {
   }
 }
 
-export function authorityProblem(text: string): string | undefined {
+export function authorityProblem(text: string, hint = " For a file, write {file: PATH}."): string | undefined {
   if (text.includes("PRIVATE KEY-----")) return "holds a private key, which no node may have. Give only certificates.";
   const blocks = text.split(/^(?=-----BEGIN CERTIFICATE-----$)/m).filter((block) => block.startsWith("-----BEGIN"));
-  if (blocks.length === 0) return "holds no PEM certificate. For a file, write {file: PATH}.";
+  if (blocks.length === 0) return `holds no PEM certificate.${hint}`;
   const damaged = blocks.findIndex((block) => !isCertificate(block));
   if (damaged >= 0) return `its certificate number ${damaged + 1} is damaged.`;
 }

@@ -7,6 +7,7 @@ import { clusterMethods } from "./cluster-methods.ts";
 import { jujuMethods } from "./juju-methods.ts";
 import { provisionerMethods } from "./provisioner-methods.ts";
 import { sessionMethods } from "./session-methods.ts";
+import { ssoMethods } from "./sso-methods.ts";
 import { userMethods } from "./user-methods.ts";
 
 export const methods = {
@@ -14,6 +15,7 @@ export const methods = {
   ...clusterMethods,
   ...backupMethods,
   ...userMethods,
+  ...ssoMethods,
   ...provisionerMethods,
   ...jujuMethods,
   ...agentMethods,

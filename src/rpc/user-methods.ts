@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { type GrantLevel, grantLevels } from "../model/state/access-list.ts";
+import type { ClusterEvent } from "../model/state/entities.ts";
 import { method, name } from "./method.ts";
 
 export interface UserSummary {
@@ -45,4 +46,8 @@ export const userMethods = {
   "Users.Logout": method("user", {}).returns(),
   /** Returns a ticket that signs in to the dashboard once, for no longer than a token that this connection logged in with. */
   "Users.Ticket": method("user", {}).returns<{ ticket: string }>(),
+  /** Returns the next part of the trail of what users have done. `after` is the id of the last event that was read. */
+  "Users.Trail": method("superuser", { after: z.int().min(0).default(0) }).returns<{
+    events: (ClusterEvent & { cluster?: string })[];
+  }>(),
 } as const;

@@ -1,6 +1,7 @@
 /** How entities and events are kept in their tables. */
 import type { Kind } from "../model/state/entities.ts";
 import { type NewEvent, Snapshot, type Write } from "../model/state/state.ts";
+import { retireEvents, storable } from "./audit-trail.ts";
 import { DamagedStore, type Database, type Tables } from "./database.ts";
 import { type Keyring, WrongKey } from "./keyring.ts";
 
@@ -83,9 +84,6 @@ export async function loadSnapshots(database: Database, keyring: Keyring): Promi
   return snapshots;
 }
 
-/** PostgreSQL's text cannot hold a NUL, and an event may quote anything. */
-const storable = (text: string): string => text.replaceAll("\0", "\uFFFD");
-
 export async function persist(transaction: Database, keyring: Keyring, batch: Batch): Promise<void> {
   const { cluster, at, writes } = batch;
   const rows = writes.flatMap(({ kind, id, value }) => {
@@ -125,5 +123,7 @@ export async function persist(transaction: Database, keyring: Keyring, batch: Ba
     at,
   }));
   for (const chunk of chunksOf(events)) await transaction.insertInto("events").values(chunk).execute();
-  if (batch.isGone) await transaction.deleteFrom("events").where("cluster", "=", cluster).execute();
+  if (!batch.isGone) return;
+  const name = writes.find((write) => write.kind === "cluster")?.before?.name;
+  await retireEvents(transaction, cluster, name ?? cluster);
 }

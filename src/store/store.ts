@@ -3,6 +3,7 @@ import type { ClusterEvent } from "../model/state/entities.ts";
 import { Draft, Snapshot, type State, type Write } from "../model/state/state.ts";
 import type { Clock } from "../system/clock.ts";
 import { Mutex } from "../system/concurrency.ts";
+import { addToTrail, readTrail, type TrailEntry, type TrailEvent } from "./audit-trail.ts";
 import type { Database } from "./database.ts";
 import { sourceOf, trimEvents } from "./events.ts";
 import type { Keyring } from "./keyring.ts";
@@ -119,6 +120,17 @@ export class Store {
     return (rows as ClusterEvent[]).sort((a, b) => a.id - b.id);
   }
 
+  /** Returns the next part of the trail of what users have done, on any cluster or none. */
+  trail(query: { after: number; limit: number }): Promise<TrailEvent[]> {
+    // Between writes, every event's cluster is either in memory or filed as removed.
+    return this.writer.run(() => readTrail(this.database, query, (uuid) => this.cluster(uuid)?.cluster.name));
+  }
+
+  /** Adds to the trail something that changed no setting. */
+  note(entry: TrailEntry): Promise<void> {
+    return this.writeWithEntry(entry, async () => undefined);
+  }
+
   /** Returns a setting of the controller's own, which is made on first use and then kept. */
   setting<T>(name: string, create: () => T | Promise<T>): Promise<T> {
     return this.writer.run(async () => {
@@ -144,16 +156,14 @@ export class Store {
     );
   }
 
-  /** Stores a setting, or removes it if the content is undefined. */
-  putSetting(name: string, content: unknown): Promise<void> {
-    return this.writer.run(() =>
-      this.write(async (transaction) => {
-        await transaction.deleteFrom("settings").where("name", "=", name).execute();
-        if (content === undefined) return;
-        const value = this.keyring.seal(JSON.stringify(content), name);
-        await transaction.insertInto("settings").values({ name, value }).execute();
-      }),
-    );
+  /** Stores a setting, or removes it if the content is undefined. An `entry` joins the trail in the same transaction. */
+  putSetting(name: string, content: unknown, entry?: TrailEntry): Promise<void> {
+    return this.writeWithEntry(entry, async (transaction) => {
+      await transaction.deleteFrom("settings").where("name", "=", name).execute();
+      if (content === undefined) return;
+      const value = this.keyring.seal(JSON.stringify(content), name);
+      await transaction.insertInto("settings").values({ name, value }).execute();
+    });
   }
 
   close(): Promise<void> {
@@ -220,6 +230,19 @@ export class Store {
     else this.snapshots.delete(cluster);
     for (const listener of [...this.listeners]) listener({ cluster, revision: this.revision, writes });
     await this.options.afterWrite?.(writes, this.clusters());
+  }
+
+  private writeWithEntry(entry: TrailEntry | undefined, body: (transaction: Database) => Promise<void>): Promise<void> {
+    return this.writer.run(async () => {
+      const id = this.lastEvent + 1;
+      await this.write(async (transaction) => {
+        await body(transaction);
+        if (!entry) return;
+        await addToTrail(transaction, id, this.clock.now(), entry);
+        await trimEvents(transaction, [{ id }]);
+      });
+      if (entry) this.lastEvent = id;
+    });
   }
 
   private async write(body: (transaction: Database) => Promise<unknown>): Promise<void> {

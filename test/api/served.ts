@@ -10,7 +10,7 @@ import { generateKey } from "../../src/pki/keys.ts";
 import { sqliteDatabase } from "../../src/store/database.ts";
 import { Keyring } from "../../src/store/keyring.ts";
 import { Store } from "../../src/store/store.ts";
-import { systemClock as clock } from "../../src/system/clock.ts";
+import { systemClock } from "../../src/system/clock.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { silentLogger } from "../../src/system/logger.ts";
 
@@ -25,7 +25,7 @@ export function jujuCharm(files) {
   };
 }
 
-export async function serve(version) {
+export async function serve(version, clock = systemClock) {
   const keyring = new Keyring(Buffer.alloc(32));
   const store = await Store.open(sqliteDatabase(new Sqlite(":memory:")), keyring, clock);
   const authority = await pki.createAuthority("test", Date.now());

@@ -127,6 +127,28 @@ export function storeSuite(fresh) {
     expect([await store.events("c", 10), (await open()).clusters()]).toEqual([[], []]);
   });
 
+  test("the trail keeps what users did through another user's flood and the removal of its cluster", async () => {
+    const store = await open();
+    await store.putSetting("user/ann", {}, { ledger: "users", actor: "user-admin", subject: "ann", message: "added" });
+    await store.transact("c", "user-ann", (draft) => draft.record("demo", "made"));
+    await store.transact("c", "controller", (draft) => draft.record("demo", "is no user's"));
+    expect((await store.trail({ after: 1, limit: 10 })).map(({ cluster }) => cluster)).toEqual(["demo"]);
+    await store.transact("c", "user-ann", (draft) => draft.deleteEverything());
+    await store.transact("d", "user-bob", (draft) => {
+      draft.put("cluster", "", { name: "other" });
+      for (let count = 0; count < 10_496; count++) draft.record("other", "busy");
+    });
+    await store.note({ ledger: "logins", actor: "stranger", subject: "ann", message: "failed\0" });
+    const reopened = await open();
+    expect(await reopened.trail({ after: 0, limit: 3 })).toMatchObject([
+      { id: 1, cluster: undefined, actor: "user-admin", subject: "ann", message: "added" },
+      { id: 2, cluster: "demo", actor: "user-ann", message: "made" },
+      { id: 500, cluster: "other", actor: "user-bob" },
+    ]);
+    expect(await reopened.trail({ after: 10_499, limit: 3 })).toMatchObject([{ id: 10_500, message: "failed\uFFFD" }]);
+    expect(await reopened.events("c", 10)).toEqual([]);
+  });
+
   test("a noisy unit pushes out only its own events, even on a machine that is named like a user", async () => {
     await addUnits("user-0", ["noisy/0", "quiet/0"]);
     await record("user-ann", "noisy/0", 1, "changed");

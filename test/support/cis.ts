@@ -194,7 +194,7 @@ async function node(cluster, machine) {
     "4.2.11": running.featureGates?.RotateKubeletServerCertificate !== false,
     "4.2.12": areStrong(running.tlsCipherSuites ?? []),
     "4.2.13": running.podPidsLimit > 0,
-    "4.2.14": running.seccompDefault === true,
+    "4.2.14": isOn(flags["seccomp-default"]) || running.seccompDefault === true,
     "4.3.1": onPort(10249).join() === "127.0.0.1:10249",
   };
 }

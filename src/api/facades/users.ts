@@ -1,13 +1,13 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { enforceAccessList } from "../../controller/identity/access-lists.ts";
 import { holderOf } from "../../controller/identity/tokens.ts";
-import type { User } from "../../controller/identity/users.ts";
+import { commandLifetime, type User } from "../../controller/identity/users.ts";
 import { demand } from "../../model/access/access.ts";
 import type { State } from "../../model/state/state.ts";
 import type { AccessChange, UserSummary } from "../../rpc/user-methods.ts";
 import type { Handlers, OfFacade, UserCall } from "./handlers.ts";
 
-const tokenLifetime = 30 * 86_400_000;
+const trailEventsAtOnce = 500;
 
 function summaryOf({ controller }: UserCall, [name, { superuser, grants }]: [string, User]): UserSummary {
   const access = Object.entries(grants).flatMap(([uuid, level]) => {
@@ -17,16 +17,11 @@ function summaryOf({ controller }: UserCall, [name, { superuser, grants }]: [str
   return { name, superuser, access: Object.fromEntries(access) };
 }
 
-/** Users belong to no cluster, so who changed them is in the controller's log. */
-function log({ controller, name }: UserCall, message: string): void {
-  controller.deps.logger.info({ by: name }, message);
-}
-
 function clustersOf({ controller: { deps, users } }: UserCall, user: string): State[] {
   return deps.store.clusters().filter(({ cluster }) => users.levelOf(user, cluster.uuid));
 }
 
-async function enforce({ controller }: UserCall, clusters: readonly State[]): Promise<AccessChange> {
+export async function enforce({ controller }: UserCall, clusters: readonly State[]): Promise<AccessChange> {
   const lagging = await Promise.all(clusters.map((state) => enforceAccessList(controller, state)));
   return { lagging: lagging.flat() };
 }
@@ -39,14 +34,12 @@ export const userHandlers: Handlers<OfFacade<"Users">> = {
   },
   "Users.List": (_, call) => ({ users: call.controller.users.all().map((entry) => summaryOf(call, entry)) }),
   async "Users.Add"({ user, password, superuser }, call) {
-    await call.controller.users.add(user, password, superuser);
-    log(call, `added the ${superuser ? "superuser" : "user"} ${user}`);
+    await call.controller.users.add(user, password, superuser, call.actor);
     return enforce(call, clustersOf(call, user));
   },
   async "Users.Remove"({ user }, call) {
     const clusters = clustersOf(call, user);
-    await call.controller.users.remove(user);
-    log(call, `removed the user ${user}`);
+    await call.controller.users.remove(user, call.actor);
     return enforce(call, clusters);
   },
   async "Users.SetPassword"({ user, password, old }, call) {
@@ -54,8 +47,7 @@ export const userHandlers: Handlers<OfFacade<"Users">> = {
     const isOwn =
       user === call.name && !call.levelOn() && !holderOf(old) && (await users.verify(user, old, call.source));
     if (!isOwn) demand(call.levelOn(), { level: "superuser", what: "Setting a password without giving the old one" });
-    await users.setPassword(user, password);
-    log(call, `set the password of ${user}`);
+    await users.setPassword(user, password, call.actor);
     return {};
   },
   async "Users.Grant"({ cluster, user, level }, call) {
@@ -73,11 +65,14 @@ export const userHandlers: Handlers<OfFacade<"Users">> = {
     return enforce(call, [state]);
   },
   "Users.Token": async (_, { controller, name, token }) => ({
-    token: await controller.users.issueToken(name, tokenLifetime, token),
+    token: await controller.users.issueToken(name, commandLifetime, token),
   }),
   async "Users.Logout"(_, { controller, name, token }) {
     if (token) await controller.users.dropToken(name, token);
     return {};
   },
   "Users.Ticket": (_, { controller, name, token }) => ({ ticket: controller.users.tickets.issue(name, token) }),
+  "Users.Trail": async ({ after }, { controller }) => ({
+    events: await controller.deps.store.trail({ after, limit: trailEventsAtOnce }),
+  }),
 };

@@ -2,7 +2,7 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { quote } from "../../basics/suggest.ts";
 import type { Caller } from "../../controller/identity/logins.ts";
-import type { Session } from "../../controller/identity/users.ts";
+import type { Session } from "../../controller/identity/sessions.ts";
 import type { Services } from "../../controller/services.ts";
 import { demand, reaches } from "../../model/access/access.ts";
 import { denied } from "../../model/commits/commit.ts";

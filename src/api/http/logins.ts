@@ -3,7 +3,7 @@ import { holderOf } from "../../controller/identity/tokens.ts";
 import { owner } from "../../model/state/access-list.ts";
 import type { Exchange, LoginMethod } from "./route.ts";
 
-const sourceOf = ({ request }: Exchange): string => request.socket.remoteAddress ?? "";
+export const sourceOf = ({ request }: Exchange): string => request.socket.remoteAddress ?? "";
 
 function basicCredentials({ request }: Exchange): { name: string; password: string } | undefined {
   const encoded = /^Basic (.*)$/i.exec(request.headers.authorization ?? "")?.[1];

@@ -3,9 +3,10 @@ import type { Api, Route } from "../http/route.ts";
 import { magnumApi } from "../magnum/api.ts";
 import { dashboardApi } from "./dashboard.ts";
 import { keelsonApi } from "./keelson.ts";
+import { ssoApi } from "./sso.ts";
 
 /** A URL belongs to the first of these that owns it. Keelson's own takes all that are left, so it comes last. */
-const apis: readonly Api[] = [dashboardApi, magnumApi, keelsonApi];
+const apis: readonly Api[] = [dashboardApi, ssoApi, magnumApi, keelsonApi];
 
 export const routes: readonly (Route & { readonly api: Api })[] = apis.flatMap((api) =>
   api.routes.map((route) => ({ ...route, api })),

@@ -77,7 +77,7 @@ export class Connection {
     const fields = decode(message);
     const id = fields?.["request-id"];
     if (typeof id !== "number" || !Number.isSafeInteger(id) || id < 1) return this.close();
-    const isUserCall = this.isUser && fields?.type === "Users";
+    const isUserCall = this.isUser && (fields?.type === "Users" || fields?.type === "Sso");
     if (isUserCall) this.userCalls++;
     let reply: Reply;
     try {

@@ -21,6 +21,7 @@ import {
   type UserMethod,
 } from "../facades/handlers.ts";
 import { provisionerHandlers } from "../facades/provisioner.ts";
+import { ssoHandlers } from "../facades/sso.ts";
 import { userHandlers } from "../facades/users.ts";
 import { jujuApplicationHandlers } from "../juju/application-facade.ts";
 import { jujuModelHandlers } from "../juju/model-facades.ts";
@@ -30,6 +31,7 @@ const forUsers: Handlers<UserMethod> = {
   ...applicationHandlers,
   ...backupHandlers,
   ...userHandlers,
+  ...ssoHandlers,
   ...provisionerHandlers,
   ...jujuModelHandlers,
   ...jujuApplicationHandlers,

@@ -34,7 +34,7 @@ function startOf(path: string): Buffer {
   }
 }
 
-function readFile(path: string): string {
+export function readTextFile(path: string, hint = ""): string {
   const name = /\p{Cc}/u.test(path) ? quote(path) : path;
   try {
     const bytes = startOf(path);
@@ -43,11 +43,12 @@ function readFile(path: string): string {
     refuseReplaced(text, name);
     return text;
   } catch (error) {
-    throw fileError("read", name, error, "Paths are from the cluster file's directory.");
+    throw fileError("read", name, error, hint);
   }
 }
 
 /** `whole` turns a path in the cluster file into an absolute one. */
 export function referenceReader(whole: (path: string) => string): ReferenceReader {
-  return (reference) => ("env" in reference ? readVariable(reference.env) : readFile(whole(reference.file)));
+  const hint = "Paths are from the cluster file's directory.";
+  return (reference) => ("env" in reference ? readVariable(reference.env) : readTextFile(whole(reference.file), hint));
 }

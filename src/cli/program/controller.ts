@@ -1,10 +1,12 @@
 import { Argument, type Command, InvalidArgumentError, Option } from "commander";
 import { completionScripts } from "./completion.ts";
-import { bare, command } from "./define.ts";
+import { bare, command, wholeNumber } from "./define.ts";
 import { lazily } from "./lazily.ts";
+import { addSingleSignOn } from "./sso.ts";
 
 const code = {
   users: () => import("../commands/controller/users.ts"),
+  audit: () => import("../commands/inspection/audit.ts"),
   login: () => import("../commands/controller/login.ts"),
   controller: () => import("../commands/controller/lifecycle.ts"),
   abandon: () => import("../commands/controller/abandon.ts"),
@@ -51,10 +53,14 @@ function addUsers(program: Command): void {
     program,
     "login <address>",
     "use a controller on another machine; the password is asked for, or read from standard input",
-    ["keelson login ops.example --user ann --fingerprint 3f1c..."],
+    [
+      "keelson login ops.example --user ann --fingerprint 3f1c...",
+      "keelson login ops.example --sso --fingerprint 3f1c...",
+    ],
   )
-    .requiredOption("--user <user>", "your name there")
-    .requiredOption("--fingerprint <sha256>", "of its certificate authority, as `user add` printed it")
+    .option("--user <user>", "your name there")
+    .addOption(new Option("--sso", "sign in at the controller's identity provider instead").conflicts("user"))
+    .requiredOption("--fingerprint <sha256>", "of its certificate authority, as `user add` or `sso set` printed it")
     .action(lazily(code.login, "login"));
   command(program, "logout", "end that login", ["keelson logout"]).action(lazily(code.login, "logout"));
 }
@@ -95,6 +101,13 @@ export function addController(program: Command): void {
     .option("-y, --yes", "do not ask")
     .action(lazily(code.abandon, "abandon"));
   addUsers(program);
+  addSingleSignOn(program);
+  command(program, "audit", "print who logged in and who changed what, oldest first", [
+    "keelson audit",
+    "keelson audit --after 1200 --format json >> audit.jsonl",
+  ])
+    .option("--after <id>", "start after this entry", wholeNumber, 0)
+    .action(lazily(code.audit, "audit"));
   bare(program, "completion", "print a shell's completion script", [
     'eval "$(keelson completion bash)"',
     'eval "$(keelson completion zsh)"',

@@ -7,8 +7,10 @@ import { isOccupiable, operatorOf } from "../../model/views/placement.ts";
 import type { Keyring } from "../../store/keyring.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { Dependencies } from "../dependencies.ts";
+import { userActor } from "./actors.ts";
+import type { Login } from "./sessions.ts";
 import { holderOf } from "./tokens.ts";
-import type { Login, Users } from "./users.ts";
+import type { Users } from "./users.ts";
 
 export type Caller =
   | ({ readonly kind: "user"; readonly actor: string } & Login)
@@ -56,7 +58,7 @@ export class Logins {
       const isKnown =
         (name === owner && hashes(sha256(this.ownerPassword))) || (await this.users.verify(name, password, source));
       if (isKnown && (model === undefined || (state && this.users.levelOf(name, model))))
-        return { kind: "user", actor: `user-${name}`, name, token: holderOf(password) && password };
+        return { kind: "user", actor: userActor(name), name, token: holderOf(password) && password };
     }
     const [placement, ...accepted] = state ? this.placementOf(state, tag) : [];
     if (model && state && placement && isOccupiable(state, placement) && accepted.some(hashes))

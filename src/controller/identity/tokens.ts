@@ -15,7 +15,7 @@ export const mostTokens = 100;
 export const newToken = (name: string): string => `keelson_${name}_${randomBytes(24).toString("hex")}`;
 
 /** A token says whose it is, for the clients that send no name. */
-export const holderOf = (token: string): string | undefined => /^keelson_([^_]+)_[0-9a-f]{48}$/.exec(token)?.[1];
+export const holderOf = (token: string): string | undefined => /^keelson_(.+)_[0-9a-f]{48}$/.exec(token)?.[1];
 
 /** Adds a token, cut to its parent's life. A full list loses the oldest token that no other depends on. */
 export function withToken(tokens: readonly Token[], token: Token, now: number): Token[] {

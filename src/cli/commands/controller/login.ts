@@ -4,14 +4,17 @@ import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { get } from "node:https";
+import { Readable } from "node:stream";
+import { json } from "node:stream/consumers";
 import { KeelsonError, messageOf } from "../../../basics/errors.ts";
-import { dial } from "../../../rpc/dial.ts";
+import { dial, transfer } from "../../../rpc/dial.ts";
 import { ByteReader } from "../../../system/byte-reader.ts";
 import { writeAtomically } from "../../../system/files.ts";
 import { type ControllerLogin, homeAt, readConfig, readLogin } from "../../../system/home.ts";
 import { connectIfRunning } from "../../connect.ts";
 import { askPassword } from "../../input/password.ts";
 import { type Formatted, print } from "../../output/output.ts";
+import { signInAt } from "../../sign-in.ts";
 import { fingerprintOf } from "./users.ts";
 
 function urlOf(address: string): string {
@@ -50,13 +53,37 @@ async function pinnedAuthority(url: string, fingerprint: string): Promise<string
   );
 }
 
+/** A token to keep, and the milliseconds that it lasts at most. */
+interface Granted {
+  readonly name: string;
+  readonly token: string;
+  readonly lifetime?: number;
+}
+
+async function withPassword(url: string, ca: string, user: string): Promise<Granted> {
+  const client = await dial({ url, ca, tag: `user-${user}`, password: await askPassword("Password") });
+  const [{ token }, { name }] = await Promise.all([client.call("Users.Token", {}), client.call("Users.Me", {})]);
+  return { name, token };
+}
+
+/** The controller is the provider's client, so this machine needs neither its secret nor its authority. */
+async function throughProvider(url: string, ca: string): Promise<Granted> {
+  const ask = async (body?: Readable): Promise<unknown> =>
+    json(await transfer({ url, ca, tag: "", password: "" }, "/sso/login", body));
+  const { url: page, attempt } = (await ask()) as { url: string; attempt: string };
+  const query = await signInAt(page);
+  return (await ask(Readable.from([JSON.stringify({ attempt, query })]))) as Granted;
+}
+
 export async function login(
   address: string,
-  options: Formatted & { user: string; fingerprint: string },
+  options: Formatted & { user?: string; sso?: boolean; fingerprint: string },
 ): Promise<void> {
   const home = homeAt();
   const url = urlOf(address);
-  const { user } = options;
+  const { user, sso } = options;
+  if (user === undefined && !sso)
+    throw new KeelsonError("invalid", "give --user with your name, or --sso", "See --help.");
   if (existsSync(home.database) || readConfig(home).database)
     throw new KeelsonError(
       "refused",
@@ -64,12 +91,9 @@ export async function login(
       "Set KEELSON_HOME to another directory.",
     );
   const ca = await pinnedAuthority(url, options.fingerprint);
-  const client = await dial({ url, ca, tag: `user-${user}`, password: await askPassword("Password") });
-  const [{ token }, { addresses }, me] = await Promise.all([
-    client.call("Users.Token", {}),
-    client.call("Keelson.Info", {}),
-    client.call("Users.Me", {}),
-  ]);
+  const { name, token, lifetime } = await (user === undefined ? throughProvider(url, ca) : withPassword(url, ca, user));
+  const client = await dial({ url, ca, tag: `user-${name}`, password: token });
+  const [{ addresses }, me] = await Promise.all([client.call("Keelson.Info", {}), client.call("Users.Me", {})]);
   const kept: ControllerLogin = {
     url,
     others: addresses.filter((other) => other !== url),
@@ -81,7 +105,9 @@ export async function login(
   };
   await mkdir(home.directory, { recursive: true, mode: 0o700 });
   await writeAtomically(home.login, JSON.stringify(kept));
-  await print(options, { url, ...me }, () => `Logged in to ${url} as ${me.name}, for 30 days.  Next: keelson list`);
+  const isBrief = lifetime !== undefined && lifetime <= 3_600_000;
+  const term = isBrief ? "an hour, since the provider gave no refresh token" : "30 days";
+  await print(options, { url, ...me }, () => `Logged in to ${url} as ${me.name}, for ${term}.  Next: keelson list`);
 }
 
 export async function logout(options: Formatted): Promise<void> {

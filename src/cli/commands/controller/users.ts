@@ -24,7 +24,7 @@ function connectToUsers(): Promise<Link> {
   return connect();
 }
 
-function noteLagging({ lagging }: AccessChange): void {
+export function noteLagging({ lagging }: AccessChange): void {
   for (const { cluster, machine } of lagging)
     note(
       `! ${cluster}'s own API may go by the old access until ${machine} has heard of this. See \`keelson why ${cluster}\`.`,

@@ -1,7 +1,7 @@
-import { spawn } from "node:child_process";
 import { writeAtomically } from "../../../system/files.ts";
 import { homeAt } from "../../../system/home.ts";
 import { connectToStay } from "../../connect.ts";
+import { openInBrowser } from "../../output/browser.ts";
 import { type Formatted, isTerminal, note, print } from "../../output/output.ts";
 
 export async function dashboard(options: Formatted & { open: boolean }): Promise<void> {
@@ -12,8 +12,5 @@ export async function dashboard(options: Formatted & { open: boolean }): Promise
   if (options.format === "text")
     note(`This link works once, within two minutes. A browser warns of it until it trusts ${authority}.`);
   await print(options, { url, authority }, () => url);
-  const opener =
-    process.platform === "darwin" ? "open" : (process.env.DISPLAY || process.env.WAYLAND_DISPLAY) && "xdg-open";
-  if (options.open && opener && isTerminal(process.stdout))
-    spawn(opener, [url], { detached: true, stdio: "ignore" }).on("error", () => undefined);
+  if (options.open && isTerminal(process.stdout)) openInBrowser(url);
 }
