@@ -33,7 +33,7 @@ export class IdentityProvider {
   /** `keelson` is a client with a secret, whose ID tokens hold no more than the standard asks. `kubernetes` is public. */
   async open(address, dashboards = []) {
     const now = Date.now();
-    const authority = await pki.createAuthority("provider", now);
+    const authority = await pki.createAuthority("the provider's authority", now);
     const { privateKey: key, publicKey } = generateKey();
     const identity = { commonName: "provider", usages: ["server"], names: [address] };
     const cert = await pki.sign(authority, publicKey, identity, now, now + 86_400_000);
