@@ -112,7 +112,7 @@ test("a policy of the user's takes over, the log stays within its bounds, and a 
   expect(latest.match(/large-\d+/g)).toEqual(["large-7", "large-8", "large-9", "large-10", "large-11"]);
 });
 
-test("with the log turned off, status and logs say so", async () => {
+test("with the log turned off, status and logs say so, and turning it on stops no workload", async () => {
   books.spec.kubernetes = { audit: false };
   await books.up();
   expect(await books.keelson("status")).toContain("the API server keeps no audit log, as kubernetes.audit allows");
@@ -123,4 +123,13 @@ test("with the log turned off, status and logs say so", async () => {
     code: 2,
     stderr: expect.stringContaining("books keeps no audit log"),
   });
+
+  const starts = await books.starts();
+  books.spec.kubernetes = undefined;
+  await books.up();
+  const now = await books.starts();
+  expect(now["control-0"]["kube-apiserver"]).not.toBe(starts["control-0"]["kube-apiserver"]);
+  expect([now["workers-0"], now["control-0"].kubelet]).toEqual([starts["workers-0"], starts["control-0"].kubelet]);
+  expect((await books.get("pod", "web")).status.containerStatuses[0].restartCount).toBe(0);
+  expect(await books.keelson("logs", "--audit", "--lines=5")).toContain("get /api/v1/namespaces/default/pods/web 200");
 });
