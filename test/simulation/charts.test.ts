@@ -106,11 +106,12 @@ test("a failure is rolled back, holds up the later charts, hides a referenced va
   expect(needed(world.state.cluster.spec)).toBe("superuser");
 });
 
-test("a failure that may pass is tried four times", async () => {
+test("a failure that may pass is tried four times, and the cluster itself counts as having come up", async () => {
   await apply({ charts: { web: { fails: "failed calling webhook" } } });
   await failure();
   await world.clock.advance(120_000);
   expect(helm.runs).toEqual(Array(4).fill("install web"));
+  expect(world.state.cluster.readyVersion).toBeDefined();
 });
 
 test("a new leader finishes what the last one left pending, and a corrected file does not wait for a timeout", async () => {
@@ -118,6 +119,8 @@ test("a new leader finishes what the last one left pending, and a corrected file
   const pending = () => world.clock.runUntil(() => helm.statusesOf("web").at(-1) === "pending-upgrade", 60_000);
   await apply({ control: 3, charts: { web: { seconds: 20 } } });
   await pending();
+  await world.clock.advance(2000);
+  expect((await world.status()).state).toBe("converging");
   const leader = world.state.get("unit", world.state.get("lease", "keelson-installer").holder);
   world.machines.get(leader.machine).powerOff();
   await world.until(({ installations }) => installations?.[0].revision === 3 && installations[0].health === "healthy");

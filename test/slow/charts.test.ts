@@ -1,4 +1,5 @@
 /** `charts` and `manifests` on a real cluster, with the real Helm, a real registry and a chart repository. */
+import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
@@ -14,7 +15,11 @@ import { eventually, Site, succeed } from "../support/site.ts";
 const planted = 'hush-planted "$(x)" 7';
 const login = { username: "ci", password: "hush-registry" };
 const lan = new Lan();
-const site = new Site({ SHOP_PASSWORD: planted, REGISTRY_PASSWORD: login.password });
+const site = new Site({
+  SHOP_PASSWORD: planted,
+  REGISTRY_PASSWORD: login.password,
+  KEELSON_PASSPHRASE: "correct horse",
+});
 const registry = new PrivateRegistry(site, gateway, login);
 const repositoryHost = `${gateway}:5443`;
 const image = `${registry.host}/team/app:1`;
@@ -215,6 +220,21 @@ test("drift in a manifest is undone, and a manifest that the server refuses fail
   expect(stderr).toMatch(/has failed.*manifests: ConfigMap base\/typo: .*field not declared/s);
 });
 
+test("a Job that fails says so, and a Secret's value is not quoted", async () => {
+  const pod = { restartPolicy: "Never", containers: [{ name: "main", image, command: ["/busybox", "false"] }] };
+  site.write(
+    "base/extra.yaml",
+    object("batch/v1", "Job", "migrate", "base", { spec: { backoffLimit: 0, template: { spec: pod } } }),
+  );
+  const ofJob = await tryUp();
+  site.write("base/extra.yaml", object("v1", "Secret", "pin", "base", { stringData: { pin: 918273 } }));
+  const ofSecret = await tryUp();
+  rmSync(join(site.directory, "base/extra.yaml"));
+  expect(ofJob.stderr).toContain("manifests: Job base/migrate (BackoffLimitExceeded) has failed");
+  expect(ofSecret.stderr).toMatch(/manifests: Secret base\/pin: .*expected string/);
+  expect(ofSecret.stderr).not.toContain("918273");
+});
+
 test("a release that Keelson did not install is taken over only when the file says so", async () => {
   for (const name of ["theirs", "bystander"]) await helm("install", name, "./remote");
   cluster.spec.charts.theirs = { chart: "./remote", values: { login: { password: "adopted" } } };
@@ -283,4 +303,55 @@ test("what leaves the file is removed, its data only when confirmed, and nothing
     expect(await names("deployments,secrets,widgets,pvc", "shop")).toEqual(["persistentvolumeclaim/orders"]);
     expect(await names("namespaces", "default")).not.toContain("namespace/base");
   }, 40_000);
+});
+
+test("a first install that fails is tried again by the next up, with its install hook, and its addresses show", async () => {
+  const hook = object("batch/v1", "Job", "prepare", undefined, {
+    spec: {
+      template: {
+        spec: {
+          restartPolicy: "Never",
+          containers: [{ name: "main", image: `${registry.host}/team/app:2`, command: ["/busybox", "true"] }],
+        },
+      },
+    },
+  });
+  hook.metadata.annotations = { "helm.sh/hook": "pre-install" };
+  const service = object("v1", "Service", "door", undefined, { spec: { type: "LoadBalancer", ports: [{ port: 80 }] } });
+  writeChart(site, "hooked", "1.0.0", { "templates/hook.yaml": hook, "templates/service.yaml": service });
+  const hooked = { chart: "./hooked", namespace: "hooked", values: { image, login: shop.values.login } };
+  cluster.spec.charts = { hooked: { ...hooked, timeout: "5s" } };
+  expect((await tryUp()).stderr).toMatch(/chart hooked: .*pre-install/);
+
+  await registry.push("team/app:2");
+  cluster.spec.charts = { hooked };
+  await up();
+  expect(await history("hooked", "hooked")).toEqual([expect.any(String), "deployed"]);
+  expect((await cluster.get("job", "prepare", "--namespace=hooked")).status.succeeded).toBe(1);
+  const patch = '--patch={"status":{"loadBalancer":{"ingress":[{"ip":"192.0.2.7"}]}}}';
+  await cluster.kubectl("patch", "service", "door", "--namespace=hooked", "--subresource=status", patch);
+  await up();
+  expect((await installation("hooked")).addresses).toEqual(["192.0.2.7:80"]);
+});
+
+test("a backup holds the charts and manifests, at their limit of size, and a restore installs nothing again", async () => {
+  for (const name of ["a", "b", "c"])
+    writeFiles(site, "large", {
+      [`${name}.json`]: JSON.stringify(
+        object("v1", "ConfigMap", name, "hooked", { data: { noise: randomBytes(670_000).toString("base64") } }),
+      ),
+    });
+  cluster.spec.manifests = ["large"];
+  await up();
+  const before = await history("hooked", "hooked");
+  await cluster.keelson("backup", "charts.backup");
+  await cluster.keelson("down", "--yes");
+  await site.run("restore", "charts.backup", "--onto", cluster.file, "--timeout=100s");
+  await cluster.connect();
+  expect((await cluster.status()).installations).toMatchObject([
+    { name: "hooked", health: "healthy" },
+    { message: "3 objects" },
+  ]);
+  expect(await history("hooked", "hooked")).toEqual(before);
+  expect(await plan()).toEqual([]);
 });

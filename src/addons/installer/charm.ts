@@ -24,6 +24,9 @@ interface Wanted {
   readonly text: string;
   readonly settings: InstallerSettings;
   readonly objects: readonly AnyObject[];
+  /** These two say how the cluster has fared with these very settings. */
+  hasBeenWell?: boolean;
+  waitingSince?: number;
 }
 
 /** The settings may be megabytes, so they are unpacked only when they change. */
@@ -89,7 +92,12 @@ async function lead(context: InstallerContext, access: Access): Promise<Status> 
   context.describes(standings.map(({ hint: _, detail: __, isQueued: ___, ...installation }) => installation));
   for (const standing of standings.filter(({ health }) => health === "modified"))
     log.warn(`${titleOf(standing)}: ${standing.message}. \`keelson up\` puts the chart back.`);
-  return statusOf(standings, memory.run !== undefined);
+  const { hasBeenWell, waitingSince = host.now() } = wanted;
+  const isHelmRunning = memory.run !== undefined;
+  const status = statusOf(standings, { isHelmRunning, isChanging: !hasBeenWell, waited: host.now() - waitingSince });
+  wanted.hasBeenWell ||= status.kind === "active";
+  wanted.waitingSince = status.kind === "active" ? undefined : waitingSince;
+  return status;
 }
 
 /** The next leader finds the release pending, and takes it up. */

@@ -183,7 +183,11 @@ export class Charts {
 
   private failed(wanted: WantedRelease | undefined, history: readonly Revision[], reason: string): Verdict {
     const good = lastGood(history);
-    const wait = wanted && this.inputs.memory.waits.get(releaseKey(wanted));
+    if (!wanted) {
+      const hint = "Mend the cause and run `keelson up`, or remove the release with `helm uninstall --no-hooks`.";
+      return { health: "failed", message: `it could not be uninstalled: ${reason}`, hint };
+    }
+    const wait = this.inputs.memory.waits.get(releaseKey(wanted));
     const runs = good && good === history.at(-1) ? `The last good release runs on, as revision ${good.number}. ` : "";
     return {
       health: "failed",

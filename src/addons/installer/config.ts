@@ -4,6 +4,8 @@ import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { InstallerSettings, WantedRelease } from "./settings.ts";
 
 const defaultTimeout = 300_000;
+/** A longer text is found by its lines, or else by the controller, so that the settings do not hold it twice. */
+const longestHidden = 16 * 1024;
 
 export function chartProblems({ charts = {} }: Spec): SpecProblem[] {
   return Object.entries(charts).flatMap(([name, { chart, repository, version }]) => {
@@ -45,7 +47,7 @@ function hiddenIn(spec: Spec): string[] {
     .filter(({ path }) => path[0] === "charts")
     .flatMap(({ path }) => {
       const value = path.reduce((outer: unknown, key) => Object(outer)[key], spec);
-      return textsIn(value).filter((text) => text.length >= (text === value ? 4 : 8));
+      return textsIn(value).filter((text) => text.length >= (text === value ? 4 : 8) && text.length <= longestHidden);
     });
   return [...new Set(texts)];
 }

@@ -15,6 +15,8 @@ export interface Wait {
   /** Reads as "waiting for <what>". */
   readonly what: string;
   readonly hint: string;
+  /** It is a Job that has given up. */
+  readonly isFinal?: boolean;
 }
 
 export interface Health {
@@ -51,9 +53,10 @@ function isDaemonSetUp(set: DaemonSet): boolean {
   return isCurrent(set) && isUpdated && numberAvailable >= desiredNumberScheduled;
 }
 
-const isJobDone = ({ spec, status }: Job): boolean =>
-  spec?.suspend === true ||
-  (status?.conditions ?? []).some((each) => each.type === "Complete" && each.status === "True");
+const jobCondition = ({ status }: Job, type: string) =>
+  status?.conditions?.find((each) => each.type === type && each.status === "True");
+
+const isJobDone = (job: Job): boolean => job.spec?.suspend === true || jobCondition(job, "Complete") !== undefined;
 
 const workloadKinds = new Map<string, (workload: never) => boolean>([
   ["apps/Deployment", isDeploymentUp],
@@ -64,6 +67,11 @@ const workloadKinds = new Map<string, (workload: never) => boolean>([
 
 async function waitFor(api: Kubernetes, workload: Workload & AnyObject): Promise<Wait> {
   const { namespace, name } = workload.metadata;
+  const failure = workload.kind === "Job" && jobCondition(workload as Job, "Failed");
+  if (failure) {
+    const hint = `See \`kubectl --namespace ${namespace} logs job/${name}\`.`;
+    return { what: withReason(nameOf(workload), failure.reason), hint, isFinal: true };
+  }
   const labels = Object.entries(workload.spec?.selector?.matchLabels ?? {}).map((pair) => pair.join("="));
   const path = `/api/v1/namespaces/${namespace}/pods?labelSelector=${encodeURIComponent(labels.join())}`;
   const pods = labels.length > 0 ? await api.list<Pod>(path) : [];

@@ -1,4 +1,5 @@
 /** Keeps the user's manifests applied, as one set of the applier's. */
+import type { Secret } from "kubernetes-types/core/v1.js";
 import { nameOf } from "../../clients/kubernetes/applier.ts";
 import { type Access, Kubernetes, KubernetesError } from "../../clients/kubernetes/client.ts";
 import { keepApplied } from "../../clients/kubernetes/manifests.ts";
@@ -15,6 +16,16 @@ const patience = 45_000;
 
 class ObjectError extends KubernetesError {}
 
+/** The API server quotes a value that has the wrong type, and every reader of the cluster sees its reason. */
+function secretsIn(manifest: AnyObject): string[] {
+  const { kind, data, stringData } = manifest as Secret;
+  const values =
+    kind === "Secret"
+      ? [data, stringData].flatMap((map) => (typeof map === "string" ? map : Object.values(map ?? {})))
+      : [];
+  return values.map(String).filter(({ length }) => length >= 4);
+}
+
 /** The API server's reason often does not say which object it is about. */
 class NamingKubernetes extends Kubernetes {
   override async applyAt<T>(path: string, manifest: AnyObject): Promise<T> {
@@ -22,7 +33,8 @@ class NamingKubernetes extends Kubernetes {
       return await super.applyAt<T>(path, manifest);
     } catch (error) {
       if (!(error instanceof KubernetesError) || error.status === 0) throw error;
-      throw new ObjectError(error.status, `${nameOf(manifest)}: ${error.message}`);
+      const message = secretsIn(manifest).reduce((rest, text) => rest.replaceAll(text, "[redacted]"), error.message);
+      throw new ObjectError(error.status, `${nameOf(manifest)}: ${message}`);
     }
   }
 }
@@ -37,6 +49,12 @@ export interface Applied {
   readonly error?: KubernetesError;
 }
 
+interface Refusal {
+  readonly objects: readonly AnyObject[];
+  readonly applied: Applied;
+  readonly retryAt: number;
+}
+
 /** What the server refuses is returned, since a chart may be about to bring what it lacks. */
 export async function applyManifests(
   context: ManifestsContext,
@@ -44,13 +62,21 @@ export async function applyManifests(
   objects: readonly AnyObject[],
   erase: readonly string[],
 ): Promise<Applied> {
+  const { afresh, host, memory } = context;
+  const startedAt = host.now();
+  const last = memory.get("manifests refused") as Refusal | undefined;
+  if (!afresh && last?.objects === objects && startedAt < last.retryAt) return last.applied;
+  memory.delete("manifests refused");
   try {
-    const api = new NamingKubernetes(context.host, access);
+    const api = new NamingKubernetes(host, access);
     return { kept: await keepApplied(context, api, manifestsName, objects, { erase }) };
   } catch (error) {
-    if (error instanceof ObjectError || (error instanceof KubernetesError && error.status === 404))
-      return { kept: [], error };
-    throw error;
+    if (!(error instanceof KubernetesError) || !(error instanceof ObjectError || error.status === 404)) throw error;
+    // Each try sends every object again, so a large set is tried less often.
+    const retryAt = host.now() + 1000 + 3 * (host.now() - startedAt);
+    const applied = { kept: [], error };
+    memory.set("manifests refused", { objects, applied, retryAt } satisfies Refusal);
+    return applied;
   }
 }
 
@@ -82,6 +108,10 @@ export async function standingOfManifests(
   const mayCome = areChartsDue || (wait !== undefined && error?.status !== 404);
   if (error) return { ...base, addresses, ...verdictOfError(context, error, mayCome), detail: wait && [wait.what] };
   context.memory.delete("manifests fail since");
+  if (wait?.isFinal) {
+    const hint = `${wait.hint} Correct the Job and delete it with kubectl, and it is made again.`;
+    return { ...base, addresses, health: "failed", message: `${wait.what} has failed`, hint };
+  }
   if (wait) return { ...base, addresses, ...progressing(wait.what, wait.hint) };
   if (missing[0]) return { ...base, addresses, ...progressing(`${missing[0]} to be put back`) };
   return { ...base, addresses, ...healthy, message: plural(objects.length, "object") };

@@ -1,6 +1,6 @@
 /** How a chart or the manifests stand, and what that makes of the installer's own status. */
 import type { Installation } from "../../model/state/installations.ts";
-import { active, blocked, type Status, waiting } from "../../sdk/index.ts";
+import { active, blocked, maintenance, type Status, waiting } from "../../sdk/index.ts";
 
 export interface Standing extends Installation {
   readonly hint?: string;
@@ -34,10 +34,20 @@ export function withoutValues(standing: Standing, hidden: readonly string[]): St
   return { ...standing, message: clean(standing.message), detail: standing.detail?.map(clean) };
 }
 
+export interface Circumstances {
+  readonly isHelmRunning: boolean;
+  /** All has not been well yet since the file last changed, so a wait is no sign of ill health. */
+  readonly isChanging: boolean;
+  /** All was last well, or the file last changed, this many milliseconds ago. */
+  readonly waited: number;
+}
+
 /** A user's workload says nothing of the machine, so every status is `healthy`, and holds up no machine's turn. */
-export function statusOf(standings: readonly Standing[], isHelmRunning: boolean): Status {
+export function statusOf(standings: readonly Standing[], { isHelmRunning, isChanging, waited }: Circumstances): Status {
   const waits = standings.filter(({ health, isQueued }) => health === "progressing" && !isQueued);
-  const retryIn = isHelmRunning ? 500 : waits.length > 0 ? 1500 : undefined;
+  // A workload may stay down for days, so a long wait is looked at less often.
+  const interval = isHelmRunning ? Math.min(500 + waited / 60, 2000) : Math.min(1000 + waited / 30, 15_000);
+  const retryIn = isHelmRunning || waits.length > 0 ? interval : undefined;
   const failed = standings.find(({ health }) => health === "failed");
   if (failed) {
     const { message, hint, detail } = failed;
@@ -47,5 +57,6 @@ export function statusOf(standings: readonly Standing[], isHelmRunning: boolean)
   if (!first) return active();
   const detail = [...(first.detail ?? []), ...others.map((each) => `${titleOf(each)}: ${each.message}`)];
   const what = `${titleOf(first)}: ${first.message.replace(/^waiting for /, "")}`;
-  return waiting(what, { hint: first.hint, detail, retryIn: retryIn ?? 1500, healthy: true });
+  const options = { hint: first.hint, detail, retryIn: interval, healthy: true } as const;
+  return isChanging ? maintenance(`waiting for ${what}`, options) : waiting(what, options);
 }

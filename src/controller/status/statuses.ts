@@ -2,7 +2,7 @@ import { kindOf } from "../../engines/index.ts";
 import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterGlance, type ClusterStatus, glanceAt, type WorkerFailure } from "../../model/status/status.ts";
-import { isReadyAsItIs, type Observations, summarize } from "../../model/status/summarize.ts";
+import { awaitsOnlyInstaller, isReadyAsItIs, type Observations, summarize } from "../../model/status/summarize.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { releaseOf } from "../../spec/spec.ts";
 import { pause } from "../../system/clock.ts";
@@ -110,10 +110,13 @@ export class Statuses {
   async of(state: State): Promise<ClusterStatus> {
     const { uuid, name, spec, readyVersion } = state.cluster;
     const status = this.look(state);
-    if (!status.platformReady || readyVersion === releaseOf(spec)) return status;
+    // Snapshots and repairs begin once a cluster has come up, and must not wait for a chart that never does.
+    const isUp = status.platformReady || (!readyVersion && awaitsOnlyInstaller(state, this.observe(state)));
+    if (!isUp || readyVersion === releaseOf(spec)) return status;
+    const word = status.platformReady ? "ready" : "running";
     await this.deps.store.transact(uuid, controllerActor, (draft) => {
       if (draft.update("cluster", "", { readyVersion: releaseOf(spec) }))
-        draft.record(name, spec.version ? `ready at version ${spec.version}` : "ready");
+        draft.record(name, spec.version ? `${word} at version ${spec.version}` : word);
     });
     return status;
   }

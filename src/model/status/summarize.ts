@@ -10,6 +10,7 @@ import { statusOfClaims, worstOf } from "../state/application-status.ts";
 import { architecturesOf, isFetchedFor } from "../state/builds.ts";
 import { isUpgrading, wantedOf } from "../state/components.ts";
 import type { Cluster, Machine, Unit, UnitStatus } from "../state/entities.ts";
+import { installerName } from "../state/installations.ts";
 import type { State } from "../state/state.ts";
 import { operatedAt } from "../views/placement.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
@@ -142,7 +143,9 @@ function conditionOf(
     state.all("departure").length > 0;
   const allRunning = machines.every((machine) => machine.state === "running");
   if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
-  const changing = unfinished || rolling || isUpgrading(state.cluster) || readyVersion !== releaseOf(spec);
+  const installing = applications.some(({ name, status }) => name === installerName && status === "maintenance");
+  const changing =
+    unfinished || rolling || installing || isUpgrading(state.cluster) || readyVersion !== releaseOf(spec);
   const machineAway = machines.some((machine) => isAway(machine.state));
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
 }
@@ -163,7 +166,7 @@ function withUserApplications(userApplications: readonly ApplicationSummary[]): 
 }
 
 /** A line of the file that gives up some safety is shown for as long as it stands. */
-function warningsOf({ nodeGroups, network, registries = {} }: Spec): string[] {
+function warningsOf({ nodeGroups, network, registries = {}, charts = {} }: Spec): string[] {
   const warnings = Object.entries(nodeGroups)
     .filter(([, group]) => group.autoRepair && group.autoRepairLosesData)
     .map(([name]) => `autoRepair may destroy the volumes on machines of ${name}, as autoRepairLosesData allows`);
@@ -173,6 +176,8 @@ function warningsOf({ nodeGroups, network, registries = {} }: Spec): string[] {
   for (const [host, { mirrors = [] }] of Object.entries(registries))
     for (const mirror of mirrors.filter((url) => url.startsWith("http:")))
       warnings.push(`images of ${host} come from ${mirror} with no TLS, as its mirrors allow`);
+  for (const [name, { chart, repository = chart }] of Object.entries(charts))
+    if (repository.startsWith("http://")) warnings.push(`chart ${name} comes from ${repository} with no TLS`);
   const ranges = network.nodePortAddresses?.join(", ");
   if (ranges)
     warnings.push(`NodePorts answer on the nodes' addresses in ${ranges}, as network.nodePortAddresses allows`);
@@ -239,6 +244,14 @@ function summarizeParts(state: State, seen: Observations): Parts {
 
 export const isReadyAsItIs = (state: State, seen: Observations): boolean =>
   summarizeParts(state, seen).condition === "ready";
+
+/** Tells whether only its charts and manifests keep the cluster from being ready. */
+export function awaitsOnlyInstaller(state: State, seen: Observations): boolean {
+  if (!state.get("application", installerName) || isUpgrading(state.cluster)) return false;
+  const { machines, applications } = summarizeParts(state, seen);
+  const others = applications.filter(({ name, guest }) => !guest && name !== installerName);
+  return conditionOf(state, machines, others, seen) === "ready";
+}
 
 export function summarize(state: State, seen: Observations): ClusterStatus {
   const { name, uuid, spec, fault, components } = state.cluster;

@@ -100,7 +100,17 @@ export async function backup(cluster: string, file: string | undefined, options:
 
 /** Returns the header, with the machines of another file in place of its own. */
 function moved(header: BackupHeader, onto: Spec): BackupHeader {
-  const { engine, version, network, applications, relations, origins = [] } = header.spec as Spec;
+  const {
+    engine,
+    version,
+    network,
+    applications,
+    relations,
+    charts,
+    manifests,
+    contents,
+    origins = [],
+  } = header.spec as Spec;
   if (engine !== onto.engine)
     throw new KeelsonError("invalid", `that is a backup of a ${engine} cluster, not ${onto.engine}`);
   const { podCidr, serviceCidr, dnsDomain } = network;
@@ -109,9 +119,12 @@ function moved(header: BackupHeader, onto: Spec): BackupHeader {
     version,
     applications,
     relations,
+    charts,
+    manifests,
+    contents,
     network: { ...onto.network, podCidr, serviceCidr, dnsDomain },
   };
-  const isOfApplication = ({ path }: Origin): boolean => path[0] === "applications";
+  const isOfApplication = ({ path }: Origin): boolean => path[0] === "applications" || path[0] === "charts";
   const kept = [
     ...(onto.origins ?? []).filter((origin) => !isOfApplication(origin)),
     ...origins.filter(isOfApplication),
