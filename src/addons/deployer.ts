@@ -1,4 +1,6 @@
 /** The charm of an add-on that consists of objects in Kubernetes. Its leader applies them, and every unit checks them. */
+
+import { describeError } from "../basics/errors.ts";
 import { hasStatus, Kubernetes, KubernetesError } from "../clients/kubernetes/client.ts";
 import { localApiServer } from "../clients/kubernetes/kubeconfig.ts";
 import { dropApplied, keepApplied } from "../clients/kubernetes/manifests.ts";
@@ -12,7 +14,18 @@ import {
 } from "../clients/kubernetes/objects.ts";
 import { whyStillThere, withReason } from "../clients/kubernetes/reasons.ts";
 import { kubeApi } from "../interfaces/kube-api.ts";
-import { blocked, type Charm, type Context, defineCharm, type Status, terminated, waiting } from "../sdk/index.ts";
+import type { Installation } from "../model/state/installations.ts";
+import {
+  active,
+  blocked,
+  type Charm,
+  type Context,
+  defineCharm,
+  NotReady,
+  type Status,
+  terminated,
+  waiting,
+} from "../sdk/index.ts";
 import type { Options } from "../sdk/options.ts";
 import type { AddonApplication } from "./addon.ts";
 import { type Belongings, occupantsOf } from "./occupants.ts";
@@ -34,13 +47,21 @@ export const setsOf = (name: string) => ({
   resources: `${name}-resources`,
 });
 
+/** What an add-on does, in one line and in users' words, and the addresses at which it does that. */
+export interface Working {
+  readonly message: string;
+  readonly addresses?: readonly string[];
+}
+
 export interface Deployer<O extends Options> {
   readonly name: string;
+  /** Users know the add-on by the name of its field under `addons`. */
+  readonly field: string;
   readonly options: O;
   /** Every pod of the add-on is in this namespace, and has these labels. */
   readonly pods: Omit<Place, "name">;
   /** Applies the sets if the unit leads, and returns once the add-on does its job. Until then it throws `NotReady`. */
-  keep(context: DeployerContext<O>, site: Site): Promise<Status>;
+  keep(context: DeployerContext<O>, site: Site): Promise<Working>;
   /** Takes back what its pods have written to others' objects. It is called once they have stopped for good. */
   tidy?(api: Kubernetes): Promise<void>;
 }
@@ -115,26 +136,58 @@ async function atApiServer(context: DeployerContext<Options>, work: (site: Site)
   }
 }
 
+const healthOf = ({ kind }: Status): Installation["health"] =>
+  kind === "active" ? "healthy" : kind === "blocked" || kind === "error" ? "failed" : "progressing";
+
+/** Runs a pass, and tells `status` how it ended. An add-on that is briefly unwell still has the addresses that it had. */
+async function described(
+  { field, pods }: Pick<Deployer<Options>, "field" | "pods">,
+  context: DeployerContext<Options>,
+  pass: () => Promise<Status>,
+): Promise<Status> {
+  const { config, memory, unit } = context;
+  const describe = (status: Status): Status => {
+    const addresses = (memory.get("addresses") as Working["addresses"]) ?? [];
+    const about = { name: field, namespace: pods.namespace, version: String(config.version), addresses };
+    const isShown = unit.leader && status.kind !== "terminated";
+    context.describes(isShown ? [{ kind: "addon", ...about, health: healthOf(status), message: status.message }] : []);
+    return status;
+  };
+  try {
+    return describe(await pass());
+  } catch (error) {
+    describe(error instanceof NotReady ? error.status : { kind: "error", message: describeError(error) });
+    throw error;
+  }
+}
+
 export function defineDeployer<O extends Options>(deployer: Deployer<O>): Charm<O, typeof endpoints> {
+  async function reconcile(context: DeployerContext<O>): Promise<Status> {
+    const control = context.endpoints["kube-api"];
+    if (!control.apiServer) return waiting("the API server", { on: control });
+    return atApiServer(context, async (site) => {
+      const { message, addresses } = await deployer.keep(context, site);
+      context.memory.set("addresses", addresses);
+      return active(message);
+    });
+  }
+
+  async function remove(context: DeployerContext<O>): Promise<Status> {
+    const { apiServer, isEnding } = context.endpoints["kube-api"];
+    context.memory.delete("addresses");
+    if (!isEnding || !apiServer) return terminated();
+    return atApiServer(context, async (site) => {
+      await uninstall(deployer, context, site);
+      return terminated();
+    });
+  }
+
   return defineCharm({
     name: deployer.name,
     options: deployer.options,
     endpoints,
-
-    async reconcile(context) {
-      const control = context.endpoints["kube-api"];
-      if (!control.apiServer) return waiting("the API server", { on: control });
-      return atApiServer(context, (site) => deployer.keep(context, site));
-    },
-
-    async remove(context) {
-      const { apiServer, isEnding } = context.endpoints["kube-api"];
-      if (!isEnding || !apiServer) return terminated();
-      return atApiServer(context, async (site) => {
-        await uninstall(deployer, context, site);
-        return terminated();
-      });
-    },
+    reconcile: (context) => described(deployer, context, () => reconcile(context)),
+    remove: (context) => described(deployer, context, () => remove(context)),
   });
 }
 

@@ -107,19 +107,19 @@ export async function awaitDeployment(site: Site, place: Place, argsField?: stri
   throw await troubleWith(site, deployment, await site.api.list<Pod>(podsPathOf(place)), argsField);
 }
 
-/** A node that is not Ready is reported as such, and is not waited for here. */
-export async function awaitDaemonSet(site: Site, place: Place, argsField?: string): Promise<void> {
+/** Returns how many pods are ready. A node that is not Ready is reported as such, and is not waited for here. */
+export async function awaitDaemonSet(site: Site, place: Place, argsField?: string): Promise<number> {
   const { api } = site;
   const set = await watched<DaemonSet>(site, workloadOf("DaemonSet", place));
   if (!set?.status) throw stillWaiting(site, `the DaemonSet ${place.namespace}/${place.name} to be made`);
   const { observedGeneration, desiredNumberScheduled, numberReady, updatedNumberScheduled = 0 } = set.status;
   const isObserved = observedGeneration === set.metadata.generation;
   const hasEnough = (wanted: number): boolean => isObserved && Math.min(numberReady, updatedNumberScheduled) >= wanted;
-  if (hasEnough(desiredNumberScheduled)) return;
+  if (hasEnough(desiredNumberScheduled)) return numberReady;
   const nodes = await api.list<Node>("/api/v1/nodes");
   const away = new Set(nodes.filter((node) => !isReady(node)).map(({ metadata }) => metadata.name));
   const pods = await api.list<Pod>(podsPathOf(place));
   const present = pods.filter(({ spec }) => !away.has(spec?.nodeName ?? ""));
-  if (hasEnough(nodes.length - away.size) && present.every(isReady)) return;
+  if (hasEnough(nodes.length - away.size) && present.every(isReady)) return present.length;
   throw await troubleWith(site, set, present, argsField);
 }

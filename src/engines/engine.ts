@@ -51,6 +51,8 @@ export interface ClusterKind {
   check(spec: Spec): SpecProblem[];
   /** Returns the problems that show only once the machines' addresses are known. */
   checkAddresses?(spec: Spec, machines: readonly MachineAddress[]): SpecProblem[];
+  /** Tells whether an artifact is only for an add-on that the spec does not have, so that machines need not keep it. */
+  isUnused?(spec: Spec, artifact: string): boolean;
   /** Rewords a change to one of its own applications for those who know that only as an add-on. */
   reword?(change: Change, components: Components): Change;
   /** A kind of cluster has this only if Keelson supplies its programs. Each such cluster then has a record. */

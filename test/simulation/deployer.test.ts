@@ -5,7 +5,6 @@ import { definitionsIn, ownDefinitions } from "../../src/addons/definitions.ts";
 import { defineDeployer, keepFoundation } from "../../src/addons/deployer.ts";
 import { Kubernetes } from "../../src/clients/kubernetes/client.ts";
 import { keepApplied } from "../../src/clients/kubernetes/manifests.ts";
-import { active } from "../../src/sdk/index.ts";
 import { FakeClock } from "../../src/testing/fake-clock.ts";
 import { FakeKubernetes } from "./kubernetes.ts";
 
@@ -37,14 +36,15 @@ async function install() {
 
 const charm = defineDeployer({
   name: "pets",
+  field: "pets",
   options: {},
   pods: { namespace: "kube-system", labels: { app: "pets" } },
-  keep: async () => active(),
+  keep: async () => ({ message: "" }),
 });
 
 function remove(isEnding) {
   const endpoints = { "kube-api": { name: "kube-api", apiServer: "https://server", isEnding } };
-  return charm.remove({ ...newPass(), config: {}, unit: { leader: false }, endpoints });
+  return charm.remove({ ...newPass(), config: {}, unit: { leader: false }, endpoints, describes() {} });
 }
 
 /** The model answers for single objects, and so the lists are made here. */

@@ -35,10 +35,7 @@ const expectShopAt = (url, host?) => eventually(async () => expect(await ask(url
 const addressOf = (object) => object.status.loadBalancer.ingress[0].ip;
 const ingressAddress = async () => addressOf(await cluster.get("--namespace=traefik", "service", "traefik"));
 
-async function messageOf(application) {
-  const { applications } = await cluster.status();
-  return applications.find(({ name }) => name === application).units[0].message;
-}
+const standingOf = async (addon) => (await cluster.status()).installations.find(({ name }) => name === addon);
 
 const up = (addons) => {
   cluster.spec = { ...cluster.spec, addons };
@@ -155,9 +152,11 @@ afterAll(() => site.close());
 
 test("each add-on says what it does and where, and is among the cluster's versions", async () => {
   const subnet = (await cluster.status()).machines[0].address.replace(/\d+$/, "");
-  expect(await messageOf("metallb")).toContain(`${subnet}230-${subnet}253`);
-  expect(await messageOf("traefik")).toContain(`http://${await ingressAddress()}`);
-  expect(await messageOf("metrics-server")).toContain("kubectl top");
+  const [pool, address] = [`${subnet}230-${subnet}253`, await ingressAddress()];
+  const healthy = (text, addresses) => ({ health: "healthy", message: expect.stringContaining(text), addresses });
+  expect(await standingOf("loadBalancer")).toMatchObject(healthy(pool, [pool]));
+  expect(await standingOf("ingress")).toMatchObject(healthy(`http://${address}`, [`${address}:80`, `${address}:443`]));
+  expect(await standingOf("metrics")).toMatchObject(healthy("kubectl top", []));
   expect(await cluster.keelson("versions")).toMatch(/metrics-server +\d.*MetalLB +\d.*Traefik +\d.*Gateway API +\d/s);
 });
 
@@ -239,7 +238,7 @@ test("without the load balancer, Services lose their addresses and the ingress a
   await up(addons);
   expect((await shop("service", "balanced")).status.loadBalancer).toEqual({});
   expect((await inventory()).filter(({ name }) => /metallb/.test(name))).toEqual([]);
-  expect(await messageOf("traefik")).toContain("port 30080 (HTTP) and 30443 (HTTPS)");
+  expect((await standingOf("ingress")).message).toContain("port 30080 (HTTP) and 30443 (HTTPS)");
   for (const { address } of (await cluster.status()).machines) {
     await expectShopAt(`http://${address}:30080`, "shop.example");
     await expectShopAt(`http://${address}:30080`, "route.example");
@@ -269,6 +268,37 @@ test("turning the others off removes what they made, and nothing of a user's", a
     "Secret traefik/mine",
     "ServiceAccount traefik/default",
   ]);
+  expect((await cluster.status()).installations).toBeUndefined();
   expect((await cluster.events()).join("\n")).toContain("for the sake of HTTPRoute shop/web");
   expect(await site.run("plan", cluster.file)).toContain("front has no changes");
+});
+
+test("turned on again with settings, they serve what had stayed, and put back what is deleted", async () => {
+  const subnet = (await cluster.status()).machines[0].address.replace(/\d+$/, "");
+  await up({
+    loadBalancer: { addresses: [`${subnet}240/30`], speaker: { args: { "log-level": "warn" } } },
+    ingress: { address: `${subnet}243`, replicas: 1, args: { accessLog: true } },
+  });
+  await expectShopAt(`http://${subnet}243`, "route.example");
+  await expectShopAt(`http://${addressOf(await shop("service", "balanced"))}`);
+  expect((await cluster.get("--namespace=traefik", "pods")).items).toHaveLength(1);
+  const log = await cluster.kubectl("logs", "--namespace=traefik", "deployment/traefik");
+  expect(log).toContain('"GET / HTTP/1.1" 200');
+
+  await cluster.kubectl("delete", "--namespace=traefik", "gateway", "traefik");
+  await cluster.up();
+  expect((await cluster.events()).join("\n")).toContain("put back Gateway traefik/traefik, which had been deleted");
+  await expectShopAt(`http://${subnet}243`, "route.example");
+});
+
+test("a flag that Traefik refuses fails up with Traefik's own words, while the former pod serves on", async () => {
+  const { addons } = cluster.spec;
+  const failure = await up({ ...addons, ingress: { ...addons.ingress, args: { nonsense: true } } }).catch(String);
+  expect(failure).toMatch(/keeps stopping.*nonsense.*Check addons.ingress.args/s);
+  expect(await standingOf("ingress")).toMatchObject({ health: "failed" });
+  expect(await ask(`http://${addons.ingress.address}`, "shop.example")).toMatch(/^web-/);
+
+  await up({ ...addons, ingress: { ...addons.ingress, gateway: false } });
+  expect(await cluster.kubectl("get", "crds", "--output=name")).not.toContain("/gateways.");
+  await expectShopAt(`http://${addons.ingress.address}`, "shop.example");
 });

@@ -5,7 +5,7 @@ import { type Kubernetes, pathOf } from "../../clients/kubernetes/client.ts";
 import { keepApplied } from "../../clients/kubernetes/manifests.ts";
 import type { Node, Stored } from "../../clients/kubernetes/objects.ts";
 import { withReason } from "../../clients/kubernetes/reasons.ts";
-import { active, blocked, NotReady, option, splitItems } from "../../sdk/index.ts";
+import { blocked, NotReady, option, splitItems } from "../../sdk/index.ts";
 import { type DefinitionFile, ownDefinitions } from "../definitions.ts";
 import { type DeployerContext, defineDeployer, keepFoundation, setsOf } from "../deployer.ts";
 import { awaitDaemonSet, awaitDeployment, awaitFirstNodes, type Site, stillWaiting } from "../rollout.ts";
@@ -25,6 +25,8 @@ import { formatRange, overlap, partOfSubnet, type Range, rangesIn } from "./rang
 
 const name = "metallb";
 const sets = setsOf(name);
+/** A status names only this many ranges. */
+const mostShown = 8;
 
 export const definitions: DefinitionFile = {
   name: "metallb-definitions",
@@ -84,7 +86,7 @@ interface ConfigurationState {
 }
 
 /** Its pods are ready as soon as they run. Each also reports whether it has taken up the pools, users' own included. */
-async function awaitConfiguration(site: Site): Promise<void> {
+async function awaitConfiguration(site: Site, pods: number): Promise<void> {
   const path = `/apis/${apiVersion}/namespaces/${namespace}/configurationstates`;
   const states = await site.api.list<Stored<ConfigurationState>>(path);
   const lagging = states.find(({ status }) => status?.result !== "Valid");
@@ -93,6 +95,7 @@ async function awaitConfiguration(site: Site): Promise<void> {
     const what = `MetalLB's ${lagging.metadata.name} to accept its configuration`;
     throw stillWaiting(site, withReason(what, lagging.status?.errorSummary), hint);
   }
+  if (states.length < pods) throw stillWaiting(site, "each of MetalLB's pods to read its configuration", hint);
   const pool = await site.api.get<{ status?: object }>(
     `/apis/${apiVersion}/namespaces/${namespace}/ipaddresspools/${poolName}`,
   );
@@ -112,6 +115,7 @@ async function takeAddressesBack(api: Kubernetes): Promise<void> {
 
 export const metallbCharm = defineDeployer({
   name,
+  field: "loadBalancer",
   options,
   pods: { namespace, labels: { app: "metallb" } },
   tidy: takeAddressesBack,
@@ -135,8 +139,10 @@ export const metallbCharm = defineDeployer({
       await keepApplied(context, api, sets.workloads, workloadManifests({ version, key, controllerArgs, speakerArgs }));
     }
     await awaitDeployment(site, controller, controllerArgs && "addons.loadBalancer.controller.args");
-    await awaitDaemonSet(site, speaker, speakerArgs && "addons.loadBalancer.speaker.args");
-    await awaitConfiguration(site);
-    return active(`gives LoadBalancer Services addresses from ${pool.map(formatRange).join(", ")}`);
+    const speakers = await awaitDaemonSet(site, speaker, speakerArgs && "addons.loadBalancer.speaker.args");
+    await awaitConfiguration(site, speakers + 1);
+    const addresses = pool.slice(0, mostShown).map(formatRange);
+    const more = pool.length > mostShown ? ", and more" : "";
+    return { message: `gives LoadBalancer Services addresses from ${addresses.join(", ")}${more}`, addresses };
   },
 });

@@ -4,7 +4,7 @@ import { KubernetesError } from "../../clients/kubernetes/client.ts";
 import { keepApplied } from "../../clients/kubernetes/manifests.ts";
 import { type AnyObject, isReady, type Node } from "../../clients/kubernetes/objects.ts";
 import { withReason } from "../../clients/kubernetes/reasons.ts";
-import { active, attempt } from "../../sdk/index.ts";
+import { attempt } from "../../sdk/index.ts";
 import { defineDeployer, setsOf } from "../deployer.ts";
 import { awaitDeployment, awaitFirstNodes, type Site, stillWaiting } from "../rollout.ts";
 import { workloadOptions } from "../workload-field.ts";
@@ -37,6 +37,7 @@ async function awaitMetrics(site: Site): Promise<void> {
 
 export const metricsServerCharm = defineDeployer({
   name,
+  field: "metrics",
   options: { ...workloadOptions, "program-settings": settingsOption("addons.metrics") },
   pods: place,
 
@@ -44,9 +45,10 @@ export const metricsServerCharm = defineDeployer({
     const { config, host, log } = context;
     const { api, isLeader } = site;
     const { args } = decodeSettings(config["program-settings"]);
-    const serving = isLeader ? await host.certificate("serving") : undefined;
+    // Only the leader's is used, but one that a former leader had stopped asking for would be reported as expiring.
+    const serving = await host.certificate("serving");
     await awaitFirstNodes(site, place, config["first-nodes"]);
-    if (serving) {
+    if (isLeader) {
       if (extraFlagNames(args ?? []).has("kubelet-insecure-tls"))
         log.warn("addons.metrics.args has kubelet-insecure-tls, so anyone on the way to a kubelet can pose as it");
       const { version, replicas } = config;
@@ -54,10 +56,10 @@ export const metricsServerCharm = defineDeployer({
     }
     const unready = await attempt(() => awaitDeployment(site, place, args && "addons.metrics.args"));
     // An API that is registered and not served holds up the deletion of every namespace, so its pods come first.
-    if (serving && (!unready || (await api.get(apiServicePath))))
+    if (isLeader && (!unready || (await api.get(apiServicePath))))
       await keepApplied(context, api, sets.resources, [apiServiceManifest(serving.ca)]);
     if (unready) throw unready;
     await awaitMetrics(site);
-    return active("measures nodes and pods for `kubectl top` and autoscaling");
+    return { message: "measures nodes and pods for `kubectl top` and autoscaling" };
   },
 });

@@ -5,7 +5,7 @@ import { keepApplied } from "../../clients/kubernetes/manifests.ts";
 import type { AnyObject, Condition, Stored } from "../../clients/kubernetes/objects.ts";
 import { isKeelsons } from "../../clients/kubernetes/ownership.ts";
 import { lastWarning, withReason } from "../../clients/kubernetes/reasons.ts";
-import { active, option } from "../../sdk/index.ts";
+import { option } from "../../sdk/index.ts";
 import { type DefinitionFile, ownDefinitions } from "../definitions.ts";
 import { type DeployerContext, defineDeployer, keepFoundation, setsOf } from "../deployer.ts";
 import { awaitDeployment, awaitFirstNodes, type Site, stillWaiting } from "../rollout.ts";
@@ -100,6 +100,7 @@ async function awaitAnswer({ host }: TraefikContext, site: Site, address: string
 
 export const traefikCharm = defineDeployer({
   name,
+  field: "ingress",
   options,
   pods: place,
 
@@ -124,7 +125,9 @@ export const traefikCharm = defineDeployer({
     if (hasGateway) await awaitGateway(site);
     await awaitAnswer(context, site, address);
     const served = hasGateway ? "Ingresses and HTTPRoutes" : "Ingresses";
-    if (!nodePorts) return active(`serves ${served} at http://${address} and https://${address}`);
-    return active(`serves ${served} at port ${nodePorts.http} (HTTP) and ${nodePorts.https} (HTTPS) of the nodes`);
+    const where = nodePorts
+      ? `port ${nodePorts.http} (HTTP) and ${nodePorts.https} (HTTPS) of the nodes`
+      : `http://${address} and https://${address}`;
+    return { message: `serves ${served} at ${where}`, addresses: nodePorts ? [] : [`${address}:80`, `${address}:443`] };
   },
 });

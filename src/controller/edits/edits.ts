@@ -41,6 +41,7 @@ export function applySpec(draft: Draft, given: Spec, source: Intent["source"], g
   const before = { spec: draft.cluster.spec, components: record?.running };
   const restarts = restartsBetween(kind.restartRules, before, { spec, components: goal ?? record?.running });
   const changes = planChanges(draft, { spec, topology, source });
+  for (const [id] of draft.entries("artifact")) if (kind.isUnused?.(spec, id)) draft.delete("artifact", id);
   const isOwn = ({ kind, name }: Change): boolean =>
     kind === "application" && !(draft.get("application", name) ?? draft.before.get("application", name))?.guest;
   const reworded = changes.map(

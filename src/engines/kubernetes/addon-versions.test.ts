@@ -29,6 +29,12 @@ test("a new cluster records only the add-ons that it has, and their images and d
   );
 });
 
+test("machines need not keep the image or the definitions of an add-on that has been turned off", () => {
+  const spec = specWith({ metrics: true });
+  const ids = ["traefik-image@1", "metallb-definitions@1", "metrics-server-image@1", "coredns-image@1", "kubelet@1"];
+  expect(ids.filter((id) => kindOf(spec).isUnused(spec, id))).toEqual(ids.slice(0, 2));
+});
+
 test("an add-on that cannot be had is refused, and the command can add its line", () => {
   const message =
     "addons.ingress: Traefik cannot be had from packages, which Keelson uses because KEELSON_SOURCE is packages. Set KEELSON_MIRROR. Or remove this line.";

@@ -11,6 +11,7 @@ import type { Topology } from "../../model/plan/topology.ts";
 import type { CertificateProfile, Config } from "../../model/state/entities.ts";
 import type { Milestone } from "../../model/status/summarize.ts";
 import { addonVersion, type Components } from "../../releases/components.ts";
+import { imageArtifact } from "../../releases/images.ts";
 import { describeComponents } from "../../releases/wording.ts";
 import { valueOfField } from "../../spec/addon-fields.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
@@ -32,6 +33,7 @@ function clusterFor({ field }: Addon, spec: Spec, machines: readonly MachineAddr
 
 const isEnabled = (addon: Addon, spec: Spec): boolean => addon.isEnabled?.(clusterFor(addon, spec)) ?? true;
 
+const absentAddons = (spec: Spec): Addon[] => addons.filter((addon) => !isEnabled(addon, spec));
 export const enabledAddons = (spec: Spec): Addon[] => addons.filter((addon) => isEnabled(addon, spec));
 
 /** Gathers what `partsOf` finds in each add-on that this cluster has. */
@@ -52,8 +54,15 @@ function hostsIn({ nodeGroups }: Spec): readonly MachineAddress[] {
 
 /** Returns the names of the applications of add-ons that this cluster does not have. Users may take those. */
 export function unusedAddonNames(spec: Spec): string[] {
-  const unused = addons.filter((addon) => !isEnabled(addon, spec));
-  return unused.flatMap(({ applications = [] }) => applications.map(({ charm }) => charm.name));
+  return absentAddons(spec).flatMap(({ applications = [] }) => applications.map(({ charm }) => charm.name));
+}
+
+export function isOfAbsentAddon(spec: Spec, artifact: string): boolean {
+  const prefixes = absentAddons(spec).flatMap(({ images = [], definitions = [] }) => [
+    ...images.map(({ name }) => imageArtifact(name, "")),
+    ...definitions.map(({ name }) => `${name}@`),
+  ]);
+  return prefixes.some((prefix) => artifact.startsWith(prefix));
 }
 
 /** A plan gives the version of an add-on that comes, and says what follows from one that goes. */

@@ -9,7 +9,7 @@ import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
-import { addonMilestones, addonProblems, rewordAddonChange, withAddonRequirements } from "./addons.ts";
+import { addonMilestones, addonProblems, isOfAbsentAddon, rewordAddonChange, withAddonRequirements } from "./addons.ts";
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
@@ -41,6 +41,7 @@ export const kubernetesEngine: Engine = {
   authorities: Object.values(authorities),
   check: (spec) => [...problemsOf(spec)],
   checkAddresses: addonProblems,
+  isUnused: isOfAbsentAddon,
   reword: rewordAddonChange,
   versioning: kubernetesVersioning,
   expand,
