@@ -4,6 +4,7 @@ import { accessListCopy } from "./identity/access-lists.ts";
 import { certificateRenewal } from "./identity/certificate-renewal.ts";
 import { autoRepair } from "./machines/auto-repair.ts";
 import { healthCheck } from "./machines/health-check.ts";
+import { reboots } from "./machines/reboots.ts";
 import { operators } from "./operators/worker.ts";
 import { provisioner } from "./provisioner/provisioner.ts";
 import { upgrades } from "./upgrades/worker.ts";
@@ -19,4 +20,5 @@ export const workers = [
   autoRepair,
   upgrades,
   homeSnapshots,
+  reboots,
 ] as const;

@@ -21,6 +21,8 @@ export interface EngineTraits {
   readonly runsOperators: boolean;
   /** Its control plane can list all that runs on any node, so the node itself need not answer. */
   readonly listsEveryWorkload: boolean;
+  /** It drains a node even if there is no other to take the workloads. */
+  readonly drainsOnlyNode: boolean;
   /** The file chooses a pod network. */
   readonly hasPodNetworks: boolean;
   readonly hasTaints: boolean;

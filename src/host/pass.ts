@@ -63,7 +63,7 @@ interface Pass {
   /** The relation data and secrets that it has written. */
   writes(): Commit;
   /** The other parts of the unit's report. */
-  observations(): Pick<Commit, "flags" | "warnings" | "services" | "holdings" | "installations" | "events">;
+  observations(): Pick<Commit, "flags" | "warnings" | "services" | "holdings" | "installations" | "boot" | "events">;
 }
 
 function begin(inputs: PassInputs): Pass {
@@ -73,6 +73,8 @@ function begin(inputs: PassInputs): Pass {
   const events: string[] = [];
   let holdings: readonly Holding[] | undefined;
   let installations: Commit["installations"];
+  const { reboot } = surroundings;
+  let boot: Commit["boot"];
   const log: Log = { warn: (message) => void warnings.add(message), event: (message) => void events.push(message) };
   const leader = unit.term !== undefined;
   const relations = Object.entries(unit.relations).map(([id, view]) => ({
@@ -136,6 +138,12 @@ function begin(inputs: PassInputs): Pass {
     log,
     memory: inputs.memory,
     afresh: inputs.afresh ?? false,
+    reboot: reboot && {
+      ...reboot,
+      reportBoot(id) {
+        boot = { serial: reboot.serial, id };
+      },
+    },
     holds(held) {
       holdings = held.slice(0, mostHoldings);
     },
@@ -153,6 +161,7 @@ function begin(inputs: PassInputs): Pass {
       services: [...services].sort(),
       holdings,
       installations,
+      boot,
       events: clipAll(events),
     }),
   };

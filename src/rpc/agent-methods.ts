@@ -113,6 +113,7 @@ export const agentMethods = {
     wantsPermit: z.boolean().optional(),
     holdings: holdings.optional(),
     installations: z.array(installation).max(500).optional(),
+    boot: z.object({ serial: z.int(), id: z.string().max(100) }).optional(),
     events: lines.optional(),
   }).returns<{ serial: number }>(),
   /** Answers the request for a survey that is numbered `serial`, if any is, and waits for the next request. */

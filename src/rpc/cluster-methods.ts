@@ -127,6 +127,13 @@ export const clusterMethods = {
     ...terms,
   }).returns<Plan>(),
   "Clusters.Rotate": method("write", cluster).returns(),
+  /** The target is a node group or a machine, and by default the whole cluster. */
+  "Clusters.Reboot": method("write", {
+    ...cluster,
+    target: name.optional(),
+    cancel: z.boolean().default(false),
+    ...terms,
+  }).returns<Plan>(),
   "Clusters.GetConfig": method("read", { ...cluster, application: name }).returns<ApplicationConfig>(),
   "Clusters.SetConfig": method("write", {
     ...cluster,

@@ -2,6 +2,7 @@ import type { Holding, Survey } from "../model/safety.ts";
 import type { AccessList } from "../model/state/access-list.ts";
 import type { Image, Role } from "../model/state/entities.ts";
 import type { Installation } from "../model/state/installations.ts";
+import type { RebootView } from "../model/views/view.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";
 import type { Relation } from "./relation.ts";
@@ -73,6 +74,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
   readonly memory: Map<string, unknown>;
   /** A user has asked for this pass, so it checks again whatever `memory` says was checked lately. */
   readonly afresh: boolean;
+  /** This is present while the machine is to be rebooted. Only the charm that makes it a node acts on that. */
+  readonly reboot?: RebootView & { reportBoot(id: string): void };
   /** Says which volumes this unit has, so that a plan can list them even while its machine is off. */
   holds(holdings: readonly Holding[]): void;
   /** A built-in charm's leader says how the charts, manifests or add-ons stand that it has installed, for `status`. */

@@ -22,6 +22,7 @@ export class FakeSystemd {
   readonly badSettings = new Map<string, string>();
   /** Told of every start, stop and reload. */
   onChange: (name: string) => void = () => undefined;
+  onReboot: () => void = () => undefined;
 
   constructor(private readonly files: () => ReadonlyMap<string, string>) {}
 
@@ -68,6 +69,7 @@ export class FakeSystemd {
     }
     if (verb === "restart") this.stop(name);
     if (verb === "restart" || (verb === "start" && !service?.running)) return done("", this.start(name) ? 0 : 5);
+    if (verb === "reboot") this.onReboot();
     if (verb === "stop") this.stop(name);
     if (verb === "reload" && service) {
       Object.assign(service, { files: this.files(), reloads: service.reloads + 1 });

@@ -34,6 +34,7 @@ const calls = {
   "Clusters.Destroy": [admins],
   "Clusters.Scale": [writers, { group: "app", count: 1 }],
   "Clusters.RemoveMachine": [writers],
+  "Clusters.Reboot": [writers, { cancel: true }],
   "Clusters.Rotate": [writers],
   "Clusters.GetConfig": [readers],
   "Clusters.SetConfig": [writers, { set: {} }],

@@ -25,6 +25,9 @@ const checkTokenIn = memoize((config) => /Bearer ([\w-]+)/.exec(config)?.[1] ?? 
 export class SimulatedMachine {
   system: FakeSystem;
   powered = false;
+  boots = 0;
+  /** How long it is off when it reboots itself. */
+  rebootTime = 8000;
   agent?: Process;
   readonly network: MachineNetwork;
   private isSilenced = false;
@@ -39,6 +42,7 @@ export class SimulatedMachine {
     this.system = new FakeSystem(world.clock);
     this.network = new MachineNetwork(world, this);
     this.system.systemd.onChange = (service) => this.onServiceChange(service);
+    this.system.systemd.onReboot = () => this.reboot();
     this.system.outside = {
       run: (command) => this.run(command),
       missing: (parts) => this.network.missing(parts),
@@ -144,6 +148,10 @@ export class SimulatedMachine {
   powerOn() {
     if (this.powered) return;
     this.powered = true;
+    // As in a container, the kernel's boot id stays the same.
+    this.system.files.set("/proc/sys/kernel/random/boot_id", "kernel\n");
+    this.system.files.set("/proc/1/stat", `1 (systemd) ${"0 ".repeat(19)}${++this.boots} 0`);
+    this.system.files.delete("/run/reboot-required");
     this.system.boot();
     this.startAgent();
   }
@@ -152,6 +160,18 @@ export class SimulatedMachine {
     this.powered = false;
     this.agent?.kill();
     this.network.clear();
+  }
+
+  /** As `systemctl reboot` does, it goes down a moment later. A provider that finds it off may start it sooner. */
+  private reboot() {
+    const { clock, machines, promises } = this.world;
+    const { boots } = this;
+    clock.after(100, () => {
+      if (!this.powered || this.boots !== boots) return;
+      promises.onReboot(this);
+      this.powerOff();
+      clock.after(this.rebootTime, () => machines.get(this.name) === this && this.boots === boots && this.powerOn());
+    });
   }
 
   /** As systemd would, it comes back a second after a crash. */

@@ -35,6 +35,17 @@ export class Promises {
       world.violate(`destroying ${machine.name} lost the quorum`);
   }
 
+  onReboot(machine) {
+    const { world } = this;
+    const { etcd, kubernetes } = world;
+    const others = [...world.machines.values()].filter((other) => other !== machine);
+    const serving = others.filter((other) => etcd.serves(other));
+    if (etcd.serves(machine) && etcd.voters.length >= 3 && serving.length <= etcd.voters.length / 2)
+      world.violate(`rebooting ${machine.name} lost the quorum`);
+    const isBusy = [...kubernetes.pods.values()].some(({ node, tolerant }) => node === machine.name && !tolerant);
+    if (isBusy && others.length > 0) world.violate(`${machine.name} was rebooted with no drain`);
+  }
+
   onServiceChange(machine, service, running) {
     const { world } = this;
     if (!machine.powered || !world.state) return;

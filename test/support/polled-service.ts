@@ -18,7 +18,7 @@ export const budgetOf = (app, minAvailable) => ({
   spec: { minAvailable, selector: { matchLabels: { app } } },
 });
 
-async function deployWeb(cluster: Cluster) {
+export async function deployWeb(cluster: Cluster) {
   await cluster.loadImage();
   const labels = { app: "web" };
   const spec = serverPodSpec({

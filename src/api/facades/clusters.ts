@@ -8,8 +8,9 @@ import { rotate } from "../../controller/identity/rotation.ts";
 import { clientAuthorityOf, issueToUser, serversOf } from "../../controller/identity/signing.ts";
 import { spawnOn } from "../../controller/machines/remote.ts";
 import { versionsOf } from "../../controller/upgrades/options.ts";
-import { engineOf } from "../../engines/index.ts";
+import { engineOf, requireEngine } from "../../engines/index.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
+import { cancelReboots, requestReboots } from "../../model/plan/reboots.ts";
 import { owner } from "../../model/state/access-list.ts";
 import type { State } from "../../model/state/state.ts";
 import { offerFrom } from "../../releases/offer.ts";
@@ -84,6 +85,11 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
   "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
   "Clusters.Scale": (params, call) => change(call, params, (draft) => setScale(draft, params.group, params.count)),
   "Clusters.RemoveMachine": (params, call) => change(call, params, (draft) => removeMachine(draft, params)),
+  "Clusters.Reboot": (params, call) =>
+    change(call, params, (draft) => {
+      requireEngine(draft.cluster.spec);
+      return (params.cancel ? cancelReboots : requestReboots)(draft, params.target);
+    }),
 
   async "Clusters.Rotate"(target, call) {
     await change(call, target, (draft) => {

@@ -20,8 +20,10 @@ export const drainLimitOption = option.int("The most nodes of the group that are
 /** Reads that option from the config that a group shares with its leader. */
 export const drainLimitIn = (config: Config): number => Number(config["max-unavailable"]) || 1;
 
+const forcedRemoval = "`keelson remove-machine --force` removes a machine without one.";
+
 /** Takes the machine's permit and has the node drained. Throws `NotReady` until it is empty. */
-export function vacate(host: Host, leader: Leader, purpose: string, timeout: string): void {
+export function vacate(host: Host, leader: Leader, purpose: string, timeout: string, wayOut = forcedRemoval): void {
   host.permit(purpose);
   leader.requestDrain(purpose);
   const answer = leader.drainAnswer();
@@ -33,8 +35,7 @@ export function vacate(host: Host, leader: Leader, purpose: string, timeout: str
   const left = since + limit - host.now();
   if (left > 0)
     throw new NotReady(waiting(`the drain of ${host.nodeName}: ${obstacle}`, { on: leader, since, retryIn: left }));
-  const hint =
-    "The drain goes on once that is out of the way. `keelson remove-machine --force` removes a machine without one.";
+  const hint = `The drain goes on once that is out of the way. ${wayOut}`;
   throw new NotReady(
     blocked(`${host.nodeName} was not drained in ${formatDuration(limit)}: ${obstacle}`, { on: leader, since, hint }),
   );

@@ -5,6 +5,7 @@ import { lazily } from "./lazily.ts";
 const code = {
   config: () => import("../commands/operations/config.ts"),
   scale: () => import("../commands/operations/scale.ts"),
+  reboot: () => import("../commands/operations/reboot.ts"),
   rotate: () => import("../commands/operations/rotate.ts"),
   setCloud: () => import("../commands/operations/set-cloud.ts"),
   backup: () => import("../commands/operations/backup.ts"),
@@ -36,6 +37,13 @@ export function addOperations(program: Command): void {
     .option("--force", "destroy it now, with no drain")
     .option("--replace", "make a new machine in its place, and keep the count")
     .action(lazily(code.scale, "removeMachine"));
+  changing(program, "reboot <name> [group-or-machine]", "drain, reboot and uncordon machines in turn", [
+    "keelson reboot demo",
+    "keelson reboot demo workers",
+    "keelson reboot demo workers-1",
+  ])
+    .option("--cancel", "call off the reboots that have not happened yet")
+    .action(lazily(code.reboot, "reboot"));
   changing(program, "rotate <name>", "replace every machine's certificates and tokens now", [
     "keelson rotate demo",
   ]).action(lazily(code.rotate, "rotate"));

@@ -4,6 +4,7 @@ import { machinesOf } from "../../model/plan/lifecycle.ts";
 import { holdingsOf, isControlPlane, nodesUpIn, quorumOf, type Surveys } from "../../model/plan/situation.ts";
 import { assess, type Holding } from "../../model/safety.ts";
 import type { Machine } from "../../model/state/entities.ts";
+import { isExpectedBack } from "../../model/state/reboots.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { Agents } from "../agents/agents.ts";
 import type { Surveyor } from "../agents/surveyor.ts";
@@ -64,6 +65,7 @@ class AutoRepair {
     return Object.entries(spec.nodeGroups)
       .flatMap(([group, { autoRepair }]) => (autoRepair ? machinesOf(state, group) : []))
       .filter(({ name, lostAt }) => lostAt !== undefined && !this.cluster.agents.presenceOf(uuid, name).connected)
+      .filter((machine) => !isExpectedBack(machine))
       .filter(({ name }) => state.unitsOn(name).some((unit) => state.get("report", unit.name)));
   }
 

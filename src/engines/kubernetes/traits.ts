@@ -3,6 +3,7 @@ import type { EngineTraits } from "../engine-traits.ts";
 export const kubernetesTraits: EngineTraits = {
   runsOperators: true,
   listsEveryWorkload: true,
+  drainsOnlyNode: false,
   hasPodNetworks: true,
   hasTaints: true,
   controlGroup: { name: "control", role: "control-plane" },

@@ -4,6 +4,7 @@ export const swarmTraits: EngineTraits = {
   runsOperators: false,
   // The managers know nothing of a container that is not a service's task.
   listsEveryWorkload: false,
+  drainsOnlyNode: true,
   hasPodNetworks: false,
   hasTaints: false,
   controlGroup: { name: "managers", role: "manager" },

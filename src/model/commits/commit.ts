@@ -13,6 +13,7 @@ import { inWords } from "../status/status.ts";
 import { nodeAt } from "../views/placement.ts";
 import { type Commit, mergeData, type RelationWrites } from "../views/view.ts";
 import { endsOf, relationsOfUnit } from "../views/visibility.ts";
+import { noteBoot } from "./reboot-commit.ts";
 import { applyUserCharmWrites, requireLeader } from "./user-charm-commit.ts";
 
 export const denied = (): KeelsonError => new KeelsonError("unauthorized", "permission denied");
@@ -121,6 +122,7 @@ export function applyCommit(draft: Draft, machine: string, sent: Commit): void {
   applyUserCharmWrites(draft, unit, commit);
   for (const message of commit.events ?? []) draft.record(unit.name, message);
   writeReport(draft, unit, commit);
+  if (commit.boot) noteBoot(draft, unit, commit.boot);
   if (commit.holdings) spendConfirmations(draft, unit, commit.holdings);
   if ((commit.status?.kind === "active" || commit.healthy) && unit.life === "alive") returnPermit(draft, unit);
   const ends = commit.status?.kind === "terminated" && unit.life === "dying";

@@ -11,7 +11,7 @@ import type { Draft } from "../state/state.ts";
 import { withApplicationClaims } from "./charm-claims.ts";
 import { machinesOf, settle } from "./lifecycle.ts";
 import type { Change } from "./plan.ts";
-import { holdingsOf, isListed, quorumOf, type Surveys } from "./situation.ts";
+import { holdingsOf, isControlPlane, isListed, quorumOf, type Surveys } from "./situation.ts";
 
 const wording: Readonly<Record<Holding["kind"], { kind: Change["kind"]; confirm: string }>> = {
   claim: { kind: "volume", confirm: "erases the claim's data" },
@@ -33,10 +33,13 @@ const removed = (changes: readonly Change[], kind: Change["kind"]): string[] =>
 const drained = (changes: readonly Change[]): string[] =>
   changes.filter(({ kind, drains }) => kind === "restart" && drains).map(({ name }) => name);
 
+const rebooted = (changes: readonly Change[]): Change[] =>
+  changes.filter(({ kind, action }) => kind === "reboot" && action === "change");
+
 /** Tells whether the plan drains or destroys anything, so that it cannot be finished without asking the machines. */
 export function needsSurvey(changes: readonly Change[]): boolean {
   const destroyed = (["cluster", "machine", "application"] as const).flatMap((kind) => removed(changes, kind));
-  return destroyed.length + drained(changes).length > 0;
+  return destroyed.length + drained(changes).length + rebooted(changes).length > 0;
 }
 
 /** Each forced removal is judged with those before it gone. */
@@ -50,6 +53,22 @@ function refuseLosingQuorum(draft: Draft, surveys: Surveys, machines: readonly M
     if (obstacle) throw new KeelsonError("refused", obstacle, hint);
     quorum = quorum.map((member) => (member.node === node.name ? { ...member, healthy: false } : member));
   }
+}
+
+/** Members reboot one at a time, and any that can goes first. So it is enough that one can. */
+function refuseRebootsWithoutQuorum(draft: Draft, surveys: Surveys, changes: readonly Change[]): void {
+  const quorum = quorumOf(draft.before, surveys);
+  const obstacles = rebooted(changes)
+    .map(({ name }) => draft.require("machine", name))
+    .filter((machine) => isControlPlane(draft, machine))
+    .map(({ name, node }) => assess({ step: "drain", node: node?.name ?? name, quorum }).obstacle);
+  const [first] = obstacles;
+  if (first && obstacles.every(Boolean))
+    throw new KeelsonError(
+      "refused",
+      first,
+      `\`keelson why ${draft.cluster.name}\` says how to bring the members back.`,
+    );
 }
 
 /** Records what the user agrees to lose with these machines, so that nothing else is lost with them. */
@@ -92,8 +111,12 @@ function unlistedPods(draft: Draft, surveys: Surveys, machines: readonly Machine
 export function review(draft: Draft, changes: readonly Change[], surveys: Surveys): Change[] {
   const holdings = withApplicationClaims(draft.before, holdingsOf(draft.before, surveys));
   const leaving = removed(changes, "machine").flatMap((name) => draft.get("machine", name) ?? []);
-  const draining = drained(changes).flatMap((group) => machinesOf(draft, group));
+  const draining = [
+    ...drained(changes).flatMap((group) => machinesOf(draft, group)),
+    ...rebooted(changes).flatMap(({ name, drains }) => (drains ? [draft.require("machine", name)] : [])),
+  ];
   refuseLosingQuorum(draft, surveys, leaving);
+  refuseRebootsWithoutQuorum(draft, surveys, changes);
   const losses = [
     ...(removed(changes, "cluster").length > 0 ? holdings.filter(isOnDisk) : []),
     ...lossesOfMachines(draft, leaving, holdings),

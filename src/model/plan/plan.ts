@@ -18,7 +18,7 @@ import { relationKey, type Topology } from "./topology.ts";
 
 export interface Change {
   readonly action: "add" | "change" | "remove";
-  /** A `restart` is named after its node group, and an `upgrade` after the part of the cluster that it moves. */
+  /** A `restart` is named after its node group, a `reboot` after its machine, and an `upgrade` after the part that it moves. */
   readonly kind:
     | "cluster"
     | "setting"
@@ -30,13 +30,14 @@ export interface Change {
     | "relation"
     | "upgrade"
     | "restart"
+    | "reboot"
     | "volume"
     | "pod";
   readonly name: string;
   readonly detail: string;
   /** Why the user must agree to it first. */
   readonly confirm?: string;
-  /** For a restart: each node's workloads are moved away first. */
+  /** For a restart or a reboot: each node's workloads are moved away first. */
   readonly drains?: boolean;
 }
 

@@ -91,6 +91,22 @@ export interface Node {
   readonly volume?: string;
 }
 
+/**
+ * A machine's part in a rolling reboot. It is `drained` until the controller finds the moment safe, and then `ordered`. It
+ * is `returning` from its new boot until it works, and stays `done` until the whole roll has ended.
+ */
+export interface Reboot {
+  /** Each request has a number of its own. */
+  readonly serial: number;
+  readonly stage: "queued" | "draining" | "drained" | "ordered" | "returning" | "done";
+  /** This is the id of the boot in which it was drained, until it has booted anew. */
+  readonly boot?: string;
+  /** This is when it was first told to reboot, until it has. */
+  readonly orderedAt?: number;
+  /** That is too long ago. */
+  readonly isOverdue?: boolean;
+}
+
 export interface Machine {
   readonly name: string;
   /** The machine logs in as `machine-<number>`. */
@@ -116,6 +132,7 @@ export interface Machine {
   readonly lostAt?: number;
   /** The user powered it off, so the controller leaves it off. */
   readonly poweredOff?: boolean;
+  readonly reboot?: Reboot;
   readonly fault?: Fault;
 }
 

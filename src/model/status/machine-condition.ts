@@ -5,6 +5,7 @@ import { isControlPlane, presumedQuorum, unconfirmedOn } from "../plan/situation
 import { assess } from "../safety.ts";
 import type { Machine } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
+import { isExpectedBack } from "../state/reboots.ts";
 import type { State } from "../state/state.ts";
 import type { MachineSummary } from "./status.ts";
 
@@ -103,6 +104,8 @@ export function conditionOfMachine(state: State, machine: Machine, presenceOf: P
   }
   if (connected && life === "alive") return { state: "running", message: "", hint: "" };
   if (connected) return { state: "removing", message: "its units are leaving", hint: "" };
+  if (isExpectedBack(machine))
+    return { state: "starting", message: "rebooting", hint: "If it does not come back, look at its console." };
   const away = whileAway(state, machine, presenceOf);
   if (life === "dying") return { ...away, message: `${away.message}, and its removal is waiting to drain it` };
   return spared ? { ...away, message: `${away.message}, and autoRepair leaves it, as ${spared}` } : away;

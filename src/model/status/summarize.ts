@@ -137,6 +137,7 @@ function conditionOf(
   const unfinished =
     !current ||
     state.cluster.unaligned ||
+    state.all("machine").some(({ reboot }) => reboot) ||
     machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
     applications.some((application) => application.life !== "alive") ||
     architecturesOf(state).some((architecture) => !isFetchedFor(state, architecture)) ||

@@ -96,6 +96,15 @@ export interface ProxyView {
   readonly forming: boolean;
 }
 
+/** The machine is to be drained, and then rebooted. */
+export interface RebootView {
+  readonly serial: number;
+  /** It was drained in the boot with this id. In any other, it has rebooted already. */
+  readonly boot?: string;
+  /** The controller has found the moment safe. */
+  readonly isOrdered: boolean;
+}
+
 /** Every unit on a machine is told this alike. */
 export interface Surroundings {
   readonly cluster: string;
@@ -112,6 +121,7 @@ export interface Surroundings {
   readonly proxy?: ProxyView;
   /** There are operator pods, and they reach the controller through the agents. */
   readonly relays?: boolean;
+  readonly reboot?: RebootView;
   readonly confirmedLosses?: readonly string[];
 }
 
@@ -151,6 +161,8 @@ export interface Commit {
   readonly holdings?: readonly Holding[];
   /** If this is absent, those of the last report stand. */
   readonly installations?: readonly Installation[];
+  /** For the reboot with this serial, the node is drained in this boot, or has come back in it. */
+  readonly boot?: { readonly serial: number; readonly id: string };
   /** The unit did these things, and `events` shows them. */
   readonly events?: readonly string[];
 }

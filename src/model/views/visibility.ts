@@ -8,7 +8,15 @@ import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "..
 import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
 import { proxyOf } from "./proxy.ts";
-import type { MachineView, MemberView, RelationView, UnitView, UserCharmView, WorkloadView } from "./view.ts";
+import type {
+  MachineView,
+  MemberView,
+  RebootView,
+  RelationView,
+  UnitView,
+  UserCharmView,
+  WorkloadView,
+} from "./view.ts";
 
 const nothing: Data = Object.freeze({});
 
@@ -157,6 +165,12 @@ function unitView(state: State, unit: Unit): UnitView {
   };
 }
 
+function rebootView(state: State, machine: string): RebootView | undefined {
+  const reboot = state.get("machine", machine)?.reboot;
+  if (!reboot || !["draining", "drained", "ordered"].includes(reboot.stage)) return;
+  return { serial: reboot.serial, boot: reboot.boot, isOrdered: reboot.stage === "ordered" };
+}
+
 export function machineView(state: State, name: string): MachineView {
   const node = nodeAt(state, name);
   const architecture = state.get("machine", name)?.architecture;
@@ -188,6 +202,7 @@ export function machineView(state: State, name: string): MachineView {
       artifacts: Object.fromEntries(artifacts),
       images: Object.fromEntries(state.entries("image")),
       proxy: proxyOf(state),
+      reboot: rebootView(state, name),
       relays: (providerTraits(spec.provider.type).usesTunnels && operatedApplications(state).length > 0) || undefined,
     },
     units: views,

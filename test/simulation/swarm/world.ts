@@ -93,6 +93,15 @@ export class SwarmWorld extends World {
       stream: (request, onData, onEnd) =>
         serving(request)?.watch(request.url, onData, onEnd) ?? this.clock.after(1, onEnd),
     };
+    const { onReboot } = machine.system.systemd;
+    machine.system.systemd.onReboot = () => {
+      const { swarm, nodeId } = daemon;
+      if (swarm.tasks.some(({ node }) => node === nodeId)) this.violate(`${machine.name} was rebooted with no drain`);
+      const others = [...swarm.raft].filter((id) => id !== nodeId && swarm.votes(id));
+      if (swarm.raft.size >= 3 && swarm.votes(nodeId) && others.length <= swarm.raft.size / 2)
+        this.violate(`rebooting ${machine.name} lost the quorum`);
+      onReboot();
+    };
     machine.system.systemd.onChange = (service) => {
       if (service !== "docker") return;
       if (machine.system.systemd.services.get(service).running) return daemon.start();

@@ -20,6 +20,7 @@ import {
 } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
 import { hasGpu } from "../../machine/machine-facts.ts";
+import { carryOutReboot } from "../../machine/reboot.ts";
 import { decodeFiles, decodeSettings, flagsOf } from "../../machine/settings.ts";
 import { type Duty, dutyGroup, identitiesOf, optionsOfDuties } from "../node/duty.ts";
 import { runNode } from "../node/node.ts";
@@ -291,17 +292,18 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
       await context.flush();
     }
   });
-  const running =
-    apiObstacle ??
-    attempt(() =>
-      serveRest(
-        context,
-        duties,
-        client,
-        leading,
-        early ? finishStart(context, duties, hashesPath, client) : Promise.resolve(),
-      ),
-    );
+  // A machine whose API server fails may be rebooted for just that reason.
+  const running = apiObstacle
+    ? attempt(() => carryOutReboot(context, leaderOf(context))).then((rebooting) => rebooting ?? apiObstacle)
+    : attempt(() =>
+        serveRest(
+          context,
+          duties,
+          client,
+          leading,
+          early ? finishStart(context, duties, hashesPath, client) : Promise.resolve(),
+        ),
+      );
   const [own, leadership] = await allDone([running, leading]);
   if (own?.status.healthy && leadership) throw leadership.soonerThan(own.status.retryIn);
   if (own && leadership?.status.kind !== "blocked")

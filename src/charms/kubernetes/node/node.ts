@@ -9,6 +9,8 @@ import { type CniProvider, pluginDirectory } from "../../../interfaces/kubernete
 import type { OrderChannel } from "../../../interfaces/node-orders.ts";
 import { active, attempt, type Context, NotReady, type Status, waiting } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
+import { carryOutReboot } from "../../machine/reboot.ts";
+import { warnOfRebootWish } from "../../machine/reboot-wish.ts";
 import { networkName } from "../networks/cni.ts";
 import { type Duty, runNodeDuties } from "./duty.ts";
 import { podPathStatus } from "./pod-path.ts";
@@ -17,7 +19,8 @@ import { keepProxyRules, type NodeConfig, type NodeInputs, runNodeServices, tend
 
 const versionFile = "/var/lib/keelson/kubelet-version";
 
-export interface NodeContext extends Pick<Context, "afresh" | "cluster" | "holds" | "host" | "log" | "memory"> {
+export interface NodeContext
+  extends Pick<Context, "afresh" | "cluster" | "holds" | "host" | "log" | "memory" | "reboot" | "unit"> {
   readonly config: NodeConfig;
   readonly endpoints: {
     readonly cni: CniProvider;
@@ -121,19 +124,24 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   // A node that has pods is tended meanwhile, and one that is new gets none.
   if (dutyObstacle && host.read(versionFile) === undefined) throw dutyObstacle;
 
+  await warnOfRebootWish(context);
+  const rebooting = await attempt(() => carryOutReboot(context, plan.leader));
   // Until its turn has come and its pods have left, a node goes on running the version that it has.
   const running = host.read(versionFile) ?? plan.version;
-  const notYet = await attempt(async () => {
-    if (running === plan.version) return;
-    await host.artifact(`kubelet@${plan.version}`);
-    await host.artifact(`kube-proxy@${plan.version}`);
-    vacate(host, plan.leader, `upgrade to ${plan.version}`, config["drain-timeout"]);
-  });
+  const notYet =
+    rebooting ??
+    (await attempt(async () => {
+      if (running === plan.version) return;
+      await host.artifact(`kubelet@${plan.version}`);
+      await host.artifact(`kube-proxy@${plan.version}`);
+      vacate(host, plan.leader, `upgrade to ${plan.version}`, config["drain-timeout"]);
+    }));
   await context.flush();
   const version = notYet ? running : plan.version;
   const obstacle = await attempt(() => runNodeServices(context, { ...plan, runtime, version }));
   if ((obstacle || notYet) && host.read(versionFile) !== undefined) await tendMeanwhile(host, version);
-  if (obstacle) throw obstacle;
+  // A node whose services fail may be rebooted for just that reason.
+  if (obstacle) throw rebooting ?? obstacle;
   if (!plan.hasRoles) return waiting("the API server", { on: plan.leader });
   plan.onRunning?.();
   if (notYet) throw notYet;

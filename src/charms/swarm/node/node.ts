@@ -7,8 +7,8 @@ import type { SwarmMembership } from "../../../interfaces/swarm.ts";
 import {
   active,
   blocked,
+  type Context,
   type Host,
-  type Log,
   maintenance,
   NotReady,
   option,
@@ -17,6 +17,8 @@ import {
 } from "../../../sdk/index.ts";
 import { vacate } from "../../machine/disruption.ts";
 import { commonOptions, extraArgsProblem } from "../../machine/options.ts";
+import { carryOutReboot } from "../../machine/reboot.ts";
+import { warnOfRebootWish } from "../../machine/reboot-wish.ts";
 import { clearState, discardState } from "./state.ts";
 
 /** Docker gives up waiting for a join after 20 s, but goes on with it, even if its token or its manager has gone. */
@@ -27,10 +29,7 @@ export const swarmNodeOptions = {
   "docker-extra-args": option.string("Further dockerd flags, as flag=value items.", "", extraArgsProblem),
 };
 
-export interface SwarmNodeContext {
-  readonly host: Host;
-  readonly log: Log;
-  readonly memory: Map<string, unknown>;
+export interface SwarmNodeContext extends Pick<Context, "cluster" | "host" | "log" | "memory" | "reboot" | "unit"> {
   readonly config: { readonly "drain-timeout": string };
   readonly endpoints: { readonly docker: DockerProvider };
 }
@@ -151,14 +150,18 @@ export async function announce(
 }
 
 /**
- * Empties the node while its daemon wants that. Throws `NotReady` until the daemon has finished. `check` may throw it
- * too, and is asked before the drain and again before the daemon is let go ahead.
+ * Empties the node for a reboot, or while its daemon wants that. Throws `NotReady` until either has finished. `check` may
+ * throw it too, and is asked before the daemon's drain and again before the daemon is let go ahead.
  */
 export async function makeWayForDocker(
-  { config, endpoints: { docker }, host }: SwarmNodeContext,
+  context: SwarmNodeContext,
   membership: SwarmMembership,
   check?: () => Promise<void>,
 ): Promise<void> {
+  const { config, endpoints, host } = context;
+  const { docker } = endpoints;
+  await warnOfRebootWish(context);
+  await carryOutReboot(context, membership);
   const purpose = docker.drainWanted;
   if (purpose && membership.nodeId) {
     if (!docker.isDrainConfirmed) await check?.();
