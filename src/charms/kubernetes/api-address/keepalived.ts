@@ -98,8 +98,6 @@ export function keepalivedService(program: string, placement: Placement): Servic
       "--dont-fork",
       "--dont-respawn",
       "--vrrp",
-      "--log-console",
-      "--no-syslog",
       `--use-file=${configPath}`,
       `--pid=/run/${serviceName}/keepalived.pid`,
       `--vrrp_pid=/run/${serviceName}/vrrp.pid`,
@@ -115,6 +113,8 @@ export function keepalivedService(program: string, placement: Placement): Servic
     },
     settings: {
       RuntimeDirectory: serviceName,
+      // From version 2.3 it would leave a file of its own in /etc/iproute2, which it can do without.
+      ProtectSystem: "full",
       KillMode: "mixed",
       // A keepalived that is killed leaves the address behind, while another machine takes it too.
       ExecStopPost: `-/usr/bin/env ip -4 address flush label ${floatingLabel}`,
