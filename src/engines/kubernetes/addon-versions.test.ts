@@ -46,8 +46,16 @@ test("an add-on that cannot be had is refused, and the command can add its line"
     `cluster.yaml:3:12  ${message}\naddons.other: is absent`,
   );
   expect(() => withAddonVersions(specWith({ metrics: true }), findRelease("1.30").upstream, upstream)).toThrow(
-    'Use `version: "1.31"` or later',
+    "once the cluster runs 1.31 or later",
   );
+});
+
+test.each([
+  [findRelease("1.30").upstream, "once the cluster runs 1.31 or later"],
+  [{ ...core, containerd: "host" }, "Run `keelson up` once without this line"],
+])("an add-on that would hold up the very upgrade that it needs is refused", (running, message) => {
+  const record = { running, ahead: [core] };
+  expect(() => reviseAddonVersions(specWith({ metrics: true }), record, upstream)).toThrow(message);
 });
 
 test("an add-on comes and goes with no step, also in the middle of an upgrade", () => {
