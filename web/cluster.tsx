@@ -7,6 +7,7 @@ import { Events } from "./events.tsx";
 import { statusOf } from "./feeds.ts";
 import { Graph } from "./graph.tsx";
 import { Groups } from "./groups.tsx";
+import { Installations } from "./installations.tsx";
 import { useFeed, useLink } from "./link.ts";
 import { Logs } from "./logs.tsx";
 import { Pending } from "./notices.tsx";
@@ -72,6 +73,7 @@ function Views({ status, tab, subject }: Place & { status: ClusterStatus }): Rea
         <>
           {causes.length > 0 && <Causes causes={causes} />}
           <Warnings warnings={warningsIn(status)} />
+          {status.installations && <Installations installations={status.installations} />}
           <section className="panel" aria-label="Applications">
             <h2>Applications</h2>
             <Graph status={status} selected={application?.name} />

@@ -6,7 +6,7 @@ import { useLink } from "./link.ts";
 export type Tone = "good" | "busy" | "bad" | "unknown" | "none";
 
 export function toneOf(state: string): Tone {
-  if (["ready", "active", "running"].includes(state)) return "good";
+  if (["ready", "active", "running", "healthy"].includes(state)) return "good";
   if (state === "unknown") return state;
   return isAway(state) || ["failed", "blocked", "error", "degraded"].includes(state) ? "bad" : "busy";
 }

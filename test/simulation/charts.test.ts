@@ -1,5 +1,6 @@
 /** `charts` and `manifests`, through the real controller, agents and installer, with a model of Helm. */
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { renderStatus } from "../../src/cli/output/render.ts";
 import { accessNeeded } from "../../src/model/access/access.ts";
 import { describeChange } from "../../src/model/plan/plan.ts";
 import { sha256 } from "../../src/system/digest.ts";
@@ -68,6 +69,15 @@ test("charts are installed in order, the cluster is then quiet, and a command's 
   await world.change("Clusters.Scale", { cluster, group: "control", count: 3 });
   expect((await world.ready()).installations.map(({ health }) => health)).toEqual(["healthy", "healthy", "healthy"]);
   expect(helm.runs).toEqual(["install second", "install first"]);
+});
+
+test("`status` lists each chart, and calls none healthy while the machine that watches it is off", async () => {
+  await world.up(specOf({ charts: { shop: {} }, objects: [object("ConfigMap", "colour", "shop")] }));
+  const render = (status) => renderStatus(status, (_, text) => text, false, world.clock.now());
+  expect(render(await world.status())).toContain("Add-ons and charts\n  ✔ shop       chart in shop\n  ✔ manifests\n");
+  await world.call("Machines.Power", { cluster, machine: "control-0", on: false });
+  const status = await world.until(({ machines }) => machines[0].state !== "running");
+  expect(render(status)).toContain("? shop       chart in shop\n      unknown: control-0, which watches it, is away");
 });
 
 test("Helm is fetched only for a cluster that has a chart", async () => {

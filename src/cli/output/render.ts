@@ -6,6 +6,8 @@ import {
   type ApplicationSummary,
   type ChecklistItem,
   type ClusterStatus,
+  describeInstallation,
+  type InstallationSummary,
   inWords,
   isAway,
   isHealthy,
@@ -29,7 +31,7 @@ export const engineIn = ({ engine, version = "" }: { engine: string; version?: s
   `${engine} ${version}`.trim();
 
 function mark(paint: Paint, state: string): string {
-  if (["ready", "active", "running"].includes(state)) return paint("green", "✔");
+  if (["ready", "active", "running", "healthy"].includes(state)) return paint("green", "✔");
   if (state === "unknown") return paint("dim", "?");
   return isFault(state) ? paint("red", "✘") : paint("yellow", "…");
 }
@@ -68,6 +70,19 @@ export const renderWarnings = (status: ClusterStatus, paint: Paint): string[] =>
 
 function upgradeLines({ message, remaining }: UpgradeSummary, paint: Paint): string[] {
   return [`  ${printable(message)}`, ...remaining.map((step) => paint("dim", `  then ${printable(step)}`))];
+}
+
+function installationLines(installations: readonly InstallationSummary[], paint: Paint): string[] {
+  if (installations.length === 0) return [];
+  const width = Math.max(...installations.map(({ name }) => name.length));
+  const lines = installations.flatMap((installation) => {
+    const { name, health, message, addresses } = installation;
+    const what = paint("dim", printable(describeInstallation(installation)));
+    const where = printable(addresses.join(", "));
+    const head = `  ${mark(paint, health)} ${name.padEnd(width)}  ${what}  ${where}`.trimEnd();
+    return health === "healthy" ? [head] : [head, `      ${printable(inWords(health, message))}`];
+  });
+  return ["", "Add-ons and charts", ...lines];
 }
 
 /** Healthy things fold into one line, so that faults stand out. */
@@ -109,6 +124,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
         paint,
       ),
     ),
+    ...installationLines(status.installations ?? [], paint),
     "",
     "Applications",
     ...status.applications.flatMap((application) => [

@@ -84,6 +84,17 @@ export function inWords(state: string, message: string): string {
   return message.startsWith(state) ? message : [state, message].filter(Boolean).join(": ");
 }
 
+/** Its health is `unknown` while the machine that watches it is away. */
+export interface InstallationSummary extends Omit<Installation, "health"> {
+  readonly health: Installation["health"] | "unknown";
+}
+
+/** Says what sort of thing it is and where, as in `chart 1.2.0 in shop`. */
+export function describeInstallation({ kind, version, namespace }: InstallationSummary): string {
+  const noun = { addon: "add-on", chart: "chart", manifests: "" }[kind];
+  return [noun, version, namespace && `in ${namespace}`].filter(Boolean).join(" ");
+}
+
 export interface ChecklistItem {
   readonly label: string;
   readonly done: boolean;
@@ -136,7 +147,7 @@ export interface ClusterStatus {
   readonly machines: readonly MachineSummary[];
   readonly applications: readonly ApplicationSummary[];
   /** The charts, manifests and add-ons. This is left out if there are none. */
-  readonly installations?: readonly Installation[];
+  readonly installations?: readonly InstallationSummary[];
   /** Each end is `application:endpoint`, the provider first. Peers have one. */
   readonly relations: readonly { readonly interface: string; readonly ends: readonly string[] }[];
 }

@@ -14,7 +14,7 @@ import { installerName } from "../state/installations.ts";
 import type { State } from "../state/state.ts";
 import { operatedAt } from "../views/placement.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
-import { installationsOf } from "./installations.ts";
+import { summarizeInstallations } from "./installations.ts";
 import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
@@ -263,7 +263,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     applications.every((application) => !names.includes(application.name) || application.units.every(works));
   const userApplications = applications.filter(({ guest }) => guest);
   const platform = withUpgrade(state.cluster, condition);
-  const installations = applications.flatMap((application) => installationsOf(state, application.name));
+  const installations = summarizeInstallations(state, applications, away);
   const machinesRun = {
     label: plural(machines.length, "machine"),
     done: machines.every((machine) => machine.state === "running"),
