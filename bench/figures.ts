@@ -24,10 +24,10 @@ export function directoryOf(name: string): string {
 export type Keelson = <T>(...args: string[]) => Promise<T>;
 
 /** The command, with a home of this name. */
-export function keelsonAt(name: string): Keelson {
+export function keelsonAt(name: string, program = "bin/keelson"): Keelson {
   const env = { KEELSON_HOME: join(directoryOf(name), "home") };
   return async (...args) =>
-    JSON.parse((await run(["bin/keelson", ...args, "--format", "json"], { env, timeout: 900_000 })).stdout);
+    JSON.parse((await run([program, ...args, "--format", "json"], { env, timeout: 900_000 })).stdout);
 }
 
 /** In MiB. `VmHWM` is the highest that it has been. */
