@@ -25,6 +25,8 @@ export interface EngineTraits {
   readonly drainsOnlyNode: boolean;
   /** The file chooses a pod network. */
   readonly hasPodNetworks: boolean;
+  /** The file can turn on metrics, a load balancer and an ingress. */
+  readonly hasAddons: boolean;
   readonly hasTaints: boolean;
   /** The name and role that its own users would give the control plane's group. */
   readonly controlGroup: { readonly name: string; readonly role: string };

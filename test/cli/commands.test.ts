@@ -31,6 +31,23 @@ test("init writes a valid file, and never over another", async () => {
 });
 
 test.each([
+  [[], { metrics: true, loadBalancer: true, ingress: true }],
+  [["--hosts", "a,b"], { metrics: true, ingress: true }],
+  [["--engine", "swarm"], undefined],
+])("init %j turns on the add-ons that work there", async (flags, addons) => {
+  site.env.KEELSON_SOURCE = "upstream";
+  expect(parse(await site.run("init", "-", ...flags)).addons).toEqual(addons);
+});
+
+test("init leaves the add-ons as comments where `up` would refuse them, and says why", async () => {
+  site.env.KEELSON_SOURCE = "packages";
+  const { stdout, stderr } = await site.try("init", "-");
+  expect(parse(stdout).addons).toBeUndefined();
+  expect(stdout).toContain("# addons:\n#   metrics: true");
+  expect(stderr).toContain("The add-ons are off, since programs come from packages here: KEELSON_SOURCE is packages.");
+});
+
+test.each([
   [["up", "bad.yaml"], 'bad.yaml:3:7  nodeGroups.a: unknown field "rol". Did you mean "role"?'],
   [["plan", "missing.yaml"], "cannot read missing.yaml: there is no such file"],
   [["validate", "."], "it is a directory"],

@@ -5,6 +5,7 @@ export const kubernetesTraits: EngineTraits = {
   listsEveryWorkload: true,
   drainsOnlyNode: false,
   hasPodNetworks: true,
+  hasAddons: true,
   hasTaints: true,
   controlGroup: { name: "control", role: "control-plane" },
   magnum: {

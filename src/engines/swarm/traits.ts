@@ -6,6 +6,7 @@ export const swarmTraits: EngineTraits = {
   listsEveryWorkload: false,
   drainsOnlyNode: true,
   hasPodNetworks: false,
+  hasAddons: false,
   hasTaints: false,
   controlGroup: { name: "managers", role: "manager" },
   magnum: {

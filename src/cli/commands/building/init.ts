@@ -1,14 +1,18 @@
+import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
 import { hostKey, parseDestination } from "../../../basics/endpoints.ts";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { clusterName, maxNameLength } from "../../../basics/names.ts";
 import { quote } from "../../../basics/suggest.ts";
 import { toYaml } from "../../../basics/yaml/to-yaml.ts";
 import { checkWithEngine } from "../../../engines/index.ts";
+import { addonsFrom } from "../../../engines/kubernetes/addon-versions.ts";
 import { engineTraits } from "../../../engines/traits.ts";
+import type { SourceChoice } from "../../../releases/components.ts";
 import { parseClusterFile } from "../../../spec/cluster-file.ts";
 import type { Spec } from "../../../spec/spec.ts";
+import { bundleDirectory } from "../../installation.ts";
 import { writeOutput } from "../../output/file.ts";
-import { type Formatted, print } from "../../output/output.ts";
+import { type Formatted, note, print, printable } from "../../output/output.ts";
 
 interface Starter {
   readonly name: string;
@@ -16,10 +20,28 @@ interface Starter {
   readonly hosts?: readonly string[];
 }
 
+const noted = (line: string, remark: string): string => `${line.padEnd(22)} # ${remark}`;
+
+/** An add-on that `up` would refuse is written as a comment, so that the file works as it stands. */
+function addonsSection({ hosts }: Starter, { source, reason, hint }: SourceChoice): string {
+  const balancer = hosts
+    ? "  # loadBalancer: {addresses: [10.0.0.20-10.0.0.40]}   # spare addresses on the hosts' network"
+    : noted("  loadBalancer: true", "Services of type LoadBalancer");
+  const lines = [
+    "addons:",
+    noted("  metrics: true", "kubectl top, and autoscaling"),
+    balancer,
+    noted("  ingress: true", "Ingress and Gateway API"),
+  ];
+  if (addonsFrom(source).length > 0) return `${lines.join("\n")}\n`;
+  note(printable(`The add-ons are off, since programs come from ${source} here: ${reason}. ${hint}`));
+  const remark = "These need upstream's own downloads, and this file was written where those are not used.";
+  return [remark, ...lines].map((line) => `# ${line}\n`).join("");
+}
+
 function starter({ name, engine, hosts }: Starter): string {
   const { controlGroup, hasTaints, hasPodNetworks } = engineTraits(engine);
   const listed = (some: readonly string[]): string => `hosts: [${some.map((host) => toYaml(host).trim()).join(", ")}]`;
-  const noted = (line: string, remark: string): string => `${line.padEnd(22)} # ${remark}`;
   const lines = [
     "apiVersion: keelson/v1",
     `name: ${toYaml(name).trim()}`,
@@ -69,7 +91,9 @@ function refuseMistakes({ name, hosts = [] }: Starter): void {
 /** Writes a cluster file, but never over another. With `-` it prints the file. */
 export async function init(target: string, options: Formatted & Starter): Promise<void> {
   refuseMistakes(options);
-  const text = starter(options);
+  let text = starter(options);
+  if (engineTraits(options.engine).hasAddons)
+    text += addonsSection(options, await new Artifacts(settingsFromEnvironment(bundleDirectory)).source());
   const spec = parseClusterFile(Buffer.from(text), target, checkWithEngine);
   if (target === "-") return print(options, spec, () => text);
   await writeOutput({ file: target, replaces: false }, [text]);
