@@ -56,11 +56,11 @@ export class PrivateRegistry {
     }, 60_000);
   }
 
-  /** Adds an image that sleeps. `name` has no host, as in `team/app:1`. */
-  async push(name) {
+  /** Adds an image that sleeps. `name` has no host, as in `team/app:1`, and `files` are entries of its layer. */
+  async push(name, files = []) {
     const content = readFileSync(join(repository, "node_modules/.cache/test-tools/busybox"));
-    const layers = [await layerOf([{ name: "busybox", content }])];
-    const config = { Entrypoint: ["/busybox", "sleep", "3600"], Labels: { name } };
+    const layers = [await layerOf([{ name: "busybox", content }, ...files])];
+    const config = { Entrypoint: ["/busybox", "sleep", "3600"], Env: ["PATH=/bin"], Labels: { name } };
     await pushImage(`http://${pushAddress}`, name, { layers, config });
   }
 
