@@ -20,7 +20,10 @@ const shortest = "examples/kubernetes.yaml";
 async function fileWithEveryAddon(): Promise<string> {
   const path = join(directoryOf("files"), "addons.yaml");
   await mkdir(directoryOf("files"), { recursive: true });
-  await writeFile(path, `${readFileSync(shortest, "utf8")}addons: {metrics: true, loadBalancer: true, ingress: true}\n`);
+  await writeFile(
+    path,
+    `${readFileSync(shortest, "utf8")}addons: {metrics: true, loadBalancer: true, ingress: true}\n`,
+  );
   return path;
 }
 
@@ -49,7 +52,9 @@ async function measure({ label, file, program }: Contender, home: string, figure
 const other = process.env.AGAINST;
 const contenders: Contender[] = [
   { label: "the shortest file", file: shortest },
-  ...(other ? [{ label: "the same, under the other checkout", file: shortest, program: join(other, "bin/keelson") }] : []),
+  ...(other
+    ? [{ label: "the same, under the other checkout", file: shortest, program: join(other, "bin/keelson") }]
+    : []),
   { label: "with every add-on", file: await fileWithEveryAddon() },
 ];
 

@@ -24,6 +24,7 @@ const beyondTheNewest = {
   "test/slow/minor-upgrade.test.ts": previous,
   "test/slow/older-releases.test.ts": builtReleases,
   "test/slow/runtime-move.test.ts": [...everyEtcd, ...newestPackaged],
+  "test/slow/shop.test.ts": [...addons, `helm@${pinnedHelm}`],
   "test/slow/upgrade.test.ts": [...everyEtcd, ...newestPackaged, ...builtReleases],
 };
 
@@ -43,5 +44,6 @@ export function packagedMinorsOf(command) {
 
 export function needsOf(command) {
   const more = filesRunBy(command).flatMap((file) => beyondTheNewest[file]);
+  if (command.includes("bench/addons.ts")) more.push(...addons);
   return [...new Set([`node@${pinnedNode}`, ...componentsOf(releases.at(-1)), ...more])];
 }

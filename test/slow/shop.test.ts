@@ -107,7 +107,13 @@ test("a second `up` changes nothing", async () => {
 });
 
 test("a pod of another namespace cannot reach the orders", async () => {
-  await cluster.kubectl("run", "stranger", `--image=${registry.host}/shop:1`, "--overrides", '{"spec":{"terminationGracePeriodSeconds":0}}');
+  await cluster.kubectl(
+    "run",
+    "stranger",
+    `--image=${registry.host}/shop:1`,
+    "--overrides",
+    '{"spec":{"terminationGracePeriodSeconds":0}}',
+  );
   await cluster.kubectl("wait", "--for=condition=Ready", "pod/stranger", "--timeout=120s");
   const fetch = (...args) => cluster.inPod("stranger", "timeout", "5", "wget", "-qO-", ...args);
   expect(await fetch("--header=Host: shop.example", `http://${address}/`)).toContain("The chandlery");
@@ -155,6 +161,13 @@ test("the passwords are in no output, no journal and none of the controller's ow
   expect(printed.filter((output) => output.includes("planted-"))).toEqual([]);
 
   // The machines' disks are in the home too, and they hold the passwords where those are used.
-  const search = ["grep", "--recursive", "--files-with-matches", "--exclude-dir=machines", "--devices=skip", "planted-"];
+  const search = [
+    "grep",
+    "--recursive",
+    "--files-with-matches",
+    "--exclude-dir=machines",
+    "--devices=skip",
+    "planted-",
+  ];
   expect(await succeed(["sh", "-c", '"$@" || [ $? = 1 ]', "sh", ...search, site.home])).toBe("");
 });
