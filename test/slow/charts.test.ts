@@ -355,3 +355,21 @@ test("a backup holds the charts and manifests, at their limit of size, and a res
   expect(await history("hooked", "hooked")).toEqual(before);
   expect(await plan()).toEqual([]);
 });
+
+test("a chart and a manifest get the Gateway API from an add-on that the same up turns on", async () => {
+  const route = (name) => object("gateway.networking.k8s.io/v1", "HTTPRoute", name, "default", { spec: {} });
+  const condition = '.Capabilities.APIVersions.Has "gateway.networking.k8s.io/v1/HTTPRoute"';
+  const template = `{{- if ${condition} }}\n${JSON.stringify(route("of-chart"))}\n{{- end }}`;
+  writeChart(site, "routed", "1.0.0", { "templates/route.yaml": template });
+  site.write("route.yaml", route("of-manifest"));
+  Object.assign(cluster.spec, { charts: {}, manifests: [] });
+  await up("--yes");
+  Object.assign(cluster.spec, {
+    addons: { ingress: true },
+    charts: { routed: { chart: "./routed" } },
+    manifests: ["route.yaml"],
+  });
+  await up();
+  await cluster.connect();
+  expect((await names("httproutes", "default")).map((name) => name.split("/")[1])).toEqual(["of-chart", "of-manifest"]);
+});

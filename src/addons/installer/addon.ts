@@ -28,8 +28,9 @@ export const installer = defineAddon({
   applications: [
     {
       charm: installerCharm,
-      config: ({ spec, hasExternalNetwork }) => ({
+      config: ({ spec, hasExternalNetwork, has }) => ({
         "external-network": hasExternalNetwork,
+        "gateway-api": has("ingress") && Object(spec.addons).ingress.gateway !== false,
         "helm-version": helmVersionOf(spec) ?? "",
         ...installerConfig(spec),
       }),

@@ -1,5 +1,6 @@
 /** The installer's leader does all its work, and a new leader finds all that it needs in the cluster. */
 import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
+import type { APIResourceList } from "kubernetes-types/meta/v1.js";
 import { dnsSlices } from "../../charms/kubernetes/node/pod-path.ts";
 import { type Access, Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
 import { localApiServer } from "../../clients/kubernetes/kubeconfig.ts";
@@ -16,6 +17,7 @@ import { statusOf, titleOf, withoutValues } from "./standing.ts";
 const options = {
   "helm-version": option.string("The Helm version. It is empty in a cluster that has never had a chart."),
   "installer-settings": option.string("The charts and manifests, as JSON."),
+  "gateway-api": option.boolean("An add-on brings the definitions of the Gateway API."),
   "external-network": option.boolean("The user brings the pod network, perhaps with one of the charts."),
 };
 type InstallerContext = Context<typeof options, Record<never, never>>;
@@ -54,6 +56,13 @@ async function makeNamespaces(api: Kubernetes, { settings, objects }: Wanted): P
   }
 }
 
+/** A chart may look for these kinds as it is rendered, and leave its routes out for good if they have yet to come. */
+async function lacksGatewayApi({ config }: InstallerContext, api: Kubernetes): Promise<boolean> {
+  if (!config["gateway-api"]) return false;
+  const served = await api.get<APIResourceList>("/apis/gateway.networking.k8s.io/v1");
+  return !["Gateway", "HTTPRoute"].every((kind) => served?.resources.some((each) => each.kind === kind));
+}
+
 /** Returns what Helm must wait for. Its timeout would otherwise run while the cluster itself is still coming up. */
 async function obstacleToCharts(
   { config }: InstallerContext,
@@ -82,8 +91,10 @@ async function lead(context: InstallerContext, access: Access): Promise<Status> 
   // A namespace would take a release's record with it, and a definition its objects, before Helm had removed them.
   const erase = charts?.departed.length ? [] : (settings.erase[manifestsName] ?? []);
   const applied = await applyManifests(context, access, objects, erase);
-  const ofCharts = (await charts?.keep(await obstacleToCharts(context, api, wanted, applied))) ?? [];
-  const ofManifests = await standingOfManifests(context, api, objects, applied, charts?.areDue ?? false);
+  const awaited = (await lacksGatewayApi(context, api)) ? "the Gateway API's definitions" : undefined;
+  const ofCharts = (await charts?.keep(awaited ?? (await obstacleToCharts(context, api, wanted, applied)))) ?? [];
+  const isMoreDue = Boolean(awaited ?? charts?.areDue);
+  const ofManifests = await standingOfManifests(context, api, objects, applied, isMoreDue);
 
   const hasManifests = objects.length > 0 || applied.kept.length > 0 || applied.error;
   const standings = [...ofCharts, ...(hasManifests ? [ofManifests] : [])].map((standing) =>

@@ -93,19 +93,19 @@ function verdictOfError({ afresh, host, memory }: ManifestsContext, error: Kuber
   return { health: "failed", message: error.message, hint };
 }
 
-/** With `areChartsDue`, a chart has yet to be installed. */
+/** With `isMoreDue`, a chart or an add-on's definitions have yet to be installed. */
 export async function standingOfManifests(
   context: ManifestsContext,
   api: Kubernetes,
   objects: readonly AnyObject[],
   { kept, error }: Applied,
-  areChartsDue: boolean,
+  isMoreDue: boolean,
 ): Promise<Standing> {
   const base = { kind: "manifests", name: manifestsName, ...(kept.length > 0 && { holds: kept }) } as const;
   if (error && isRefusal(error)) return { ...base, addresses: [], ...verdictOfError(context, error, false) };
   const { wait, missing, addresses } = await healthOf(api, objects);
   // A pod that is starting may be the webhook that the server waits for.
-  const mayCome = areChartsDue || (wait !== undefined && error?.status !== 404);
+  const mayCome = isMoreDue || (wait !== undefined && error?.status !== 404);
   if (error) return { ...base, addresses, ...verdictOfError(context, error, mayCome), detail: wait && [wait.what] };
   context.memory.delete("manifests fail since");
   if (wait?.isFinal) {
