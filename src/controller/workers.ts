@@ -1,7 +1,9 @@
 import { homeSnapshots } from "./backup/home-snapshots.ts";
 import { specRefresh } from "./edits/spec-refresh.ts";
 import { accessListCopy } from "./identity/access-lists.ts";
+import { authorityRotation } from "./identity/authority-rotation.ts";
 import { certificateRenewal } from "./identity/certificate-renewal.ts";
+import { keySupply } from "./identity/key-supply.ts";
 import { autoRepair } from "./machines/auto-repair.ts";
 import { healthCheck } from "./machines/health-check.ts";
 import { reboots } from "./machines/reboots.ts";
@@ -17,6 +19,8 @@ export const workers = [
   accessListCopy,
   healthCheck,
   certificateRenewal,
+  keySupply,
+  authorityRotation,
   autoRepair,
   upgrades,
   homeSnapshots,

@@ -4,10 +4,12 @@ import type { Level } from "../model/access/access.ts";
 import type { Change } from "../model/plan/plan.ts";
 import type { Topology } from "../model/plan/topology.ts";
 import type { ResolvedEndpoint } from "../model/plan/user-applications.ts";
+import type { RotationPhase } from "../model/state/authorities.ts";
+import type { Credential } from "../model/state/credential-list.ts";
 import type { ComponentRecord, Data } from "../model/state/entities.ts";
 import type { Draft, State } from "../model/state/state.ts";
 import type { Milestone } from "../model/status/summarize.ts";
-import type { Identity } from "../pki/certificates.ts";
+import type { Identity, Pki } from "../pki/certificates.ts";
 import type { Components, SourceChoice } from "../releases/components.ts";
 import type { Options } from "../sdk/options.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../spec/spec.ts";
@@ -16,6 +18,8 @@ import type { RestartRule } from "./restarts.ts";
 export interface ClientAccess {
   readonly authority: string;
   readonly identity: Identity;
+  /** The API can refuse one credential of this kind. With none, it asks for no credential at all. */
+  readonly revokes?: Credential["kind"];
   /** The application that serves the API. */
   readonly application: string;
   readonly scheme: "https" | "http";
@@ -42,6 +46,24 @@ export interface Versioning {
   hasSnapshot(state: State, label: string): boolean;
   /** Tells whether every machine has said that it has made this step. */
   hasTaken(state: State, from: Components, to: Components): boolean;
+}
+
+/** What an engine has besides its authorities, and how all of them are replaced. */
+export interface EngineKeys {
+  /** The first is `trust`, and `issue` and `drop` are among the rest. */
+  readonly phases: readonly RotationPhase[];
+  /** When one of these phases is done, the next begins this many milliseconds later. */
+  readonly restAfter?: Readonly<Partial<Record<RotationPhase, number>>>;
+  /** Returns the plan of a replacement, with all that will stop working. */
+  changes(draft: Draft): Change[];
+  /** Makes new keys, and returns the edit that has them accepted beside the old. */
+  prepare?(pki: Pki, now: number): Promise<(draft: Draft) => void>;
+  /** Does the engine's part as a later phase begins. */
+  enter?(draft: Draft, phase: RotationPhase): void;
+  /** Tells whether the machines have said that they have done all that this phase asks. */
+  areInUse?(state: State): boolean;
+  /** If the cluster lacks a key that only the controller can make, this makes it and returns the edit that adds it. */
+  supply?(state: State, pki: Pki, now: number): Promise<((draft: Draft) => void) | undefined>;
 }
 
 /** What it takes to check and plan a cluster, whether Keelson builds it or not. */
@@ -81,6 +103,7 @@ export interface Engine extends ClusterKind {
   clientAccess(spec: Spec, user: string, level?: Level): ClientAccess;
   /** Returns the path of the API's audit log on each control plane. It throws if Keelson keeps none for this cluster. */
   auditLog?(spec: Spec): string;
+  readonly keys: EngineKeys;
   /** When it is run on a machine of this application, the command imports the image archive on its standard input. */
   readonly imageImport: { readonly application: string; readonly command: readonly string[] };
 
@@ -97,6 +120,8 @@ export interface Engine extends ClusterKind {
     readCommand?(path: string): readonly string[];
     /** What else the snapshot is useless without. */
     secrets(state: State): Data;
+    /** Lets a running cluster read an older snapshot of its own. `secrets` are those that came with that, if any did. */
+    admitKeys?(draft: Draft, secrets?: Data): void;
     /** Sets a newly planned cluster to start from a snapshot. Returns the artifact id under which it expects that. */
     seed(draft: Draft, secrets: Data): string;
   };

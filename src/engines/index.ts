@@ -8,7 +8,7 @@ import { swarmEngine } from "./swarm/engine.ts";
 
 const engines: Readonly<Record<Spec["engine"], Engine>> = { kubernetes: kubernetesEngine, swarm: swarmEngine };
 
-const isBuilt = (spec: Spec): boolean => providerTraits(spec.provider.type).hasMachines;
+export const isBuilt = (spec: Spec): boolean => providerTraits(spec.provider.type).hasMachines;
 
 export const kindOf = (spec: Spec): ClusterKind => (isBuilt(spec) ? engines[spec.engine] : existingCluster);
 
@@ -29,6 +29,9 @@ export const engineOf = (spec: Spec): Engine =>
         clientAccess: (_, user) => requireEngine(spec).clientAccess(spec, user),
         get imageImport() {
           return requireEngine(spec).imageImport;
+        },
+        get keys() {
+          return requireEngine(spec).keys;
         },
         get backup() {
           return requireEngine(spec).backup;

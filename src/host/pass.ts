@@ -2,6 +2,7 @@
 
 import { describeError } from "../basics/errors.ts";
 import { type Holding, mostHoldings, type Survey } from "../model/safety.ts";
+import { noCredentials } from "../model/state/credential-list.ts";
 import type { UnitStatus } from "../model/state/entities.ts";
 import type { Commit, RelationWrites, Surroundings, UnitView } from "../model/views/view.ts";
 import type { Charm, Context, Log } from "../sdk/charm.ts";
@@ -112,6 +113,7 @@ function begin(inputs: PassInputs): Pass {
       name: surroundings.cluster,
       uuid: surroundings.clusterUuid,
       users: unit.users ?? {},
+      endedCredentials: unit.endedCredentials ?? noCredentials.ended,
       epoch: surroundings.epoch,
       images: images.map(({ names, order, blob }) => ({ names, order, artifact: imageArtifact(blob.sha256) })),
       confirmedLosses: surroundings.confirmedLosses ?? [],

@@ -1,4 +1,5 @@
 import { createPrivateKey, generateKeyPairSync, X509Certificate } from "node:crypto";
+import * as x509 from "@peculiar/x509";
 import { expect, test } from "vitest";
 import { x509Pki } from "./certificates.ts";
 import { generateKey } from "./keys.ts";
@@ -24,4 +25,10 @@ test("only a P-256 key is signed", async () => {
   const other = generateKeyPairSync("ed25519").publicKey.export({ type: "spki", format: "pem" });
   for (const key of [other, "nonsense"])
     await expect(x509Pki.sign(authority, key, identity, now, now)).rejects.toMatchObject({ code: "invalid" });
+});
+
+test("an authority for clients may sign for neither servers nor other authorities", async () => {
+  const parsed = new x509.X509Certificate((await x509Pki.createAuthority("signer", now, { clientsOnly: true })).certificate);
+  expect(parsed.getExtension(x509.BasicConstraintsExtension)).toMatchObject({ ca: true, pathLength: 0 });
+  expect([...parsed.getExtension(x509.ExtendedKeyUsageExtension).usages]).toEqual([x509.ExtendedKeyUsage.clientAuth]);
 });

@@ -23,7 +23,8 @@ export interface Identity {
 }
 
 export interface Pki {
-  createAuthority(name: string, now: number): Promise<Authority>;
+  /** With `clientsOnly`, a server's certificate that it has signed is not valid. */
+  createAuthority(name: string, now: number, options?: { readonly clientsOnly?: boolean }): Promise<Authority>;
   sign(authority: Authority, publicKey: string, identity: Identity, now: number, notAfter: number): Promise<string>;
 }
 
@@ -88,7 +89,7 @@ const issuerOf = memoize(prepareIssuer);
 const serialNumber = (): string => `01${randomBytes(15).toString("hex")}`;
 
 export const x509Pki: Pki = {
-  async createAuthority(name, now) {
+  async createAuthority(name, now, { clientsOnly } = {}) {
     const key = generateKey();
     const publicKey = await importPublic(key.publicKey);
     const certificate = await x509.X509CertificateGenerator.create({
@@ -104,6 +105,7 @@ export const x509Pki: Pki = {
         new x509.BasicConstraintsExtension(true, 0, true),
         new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
         await x509.SubjectKeyIdentifierExtension.create(publicKey),
+        ...(clientsOnly ? [new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.clientAuth])] : []),
       ],
     });
     return { certificate: `${certificate.toString("pem")}\n`, key: key.privateKey };

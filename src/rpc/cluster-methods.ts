@@ -7,6 +7,7 @@ import type { ClusterGlance, ClusterStatus } from "../model/status/status.ts";
 import type { ClusterVersions, Offer } from "../releases/offer.ts";
 import { cloudLoginSchema } from "../spec/cloud-login.ts";
 import type { Spec } from "../spec/spec.ts";
+import { credentialRequest, type IssuedCredential } from "./credential-methods.ts";
 import { data, line, method, name } from "./method.ts";
 
 export interface ApplicationConfig {
@@ -134,6 +135,8 @@ export const clusterMethods = {
     cancel: z.boolean().default(false),
     ...terms,
   }).returns<Plan>(),
+  /** While a replacement is under way, the plan is empty. */
+  "Clusters.RotateAuthorities": method("admin", { ...cluster, ...terms }).returns<Plan>(),
   "Clusters.GetConfig": method("read", { ...cluster, application: name }).returns<ApplicationConfig>(),
   "Clusters.SetConfig": method("write", {
     ...cluster,
@@ -142,16 +145,17 @@ export const clusterMethods = {
     reset: z.array(name).default([]),
     ...terms,
   }).returns<Plan>(),
-  /** Returns all that `kubectl` or `docker` needs but the private key. */
-  "Clusters.Credentials": method("read", { ...cluster, publicKey: line }).returns<{
-    uuid: string;
-    engine: Spec["engine"];
-    ca: string;
-    certificate: string;
-    user: string;
-    namespace?: string;
-    servers: { name: string; url: string }[];
-  }>(),
+  /** Issues a credential, and returns all that `kubectl` or `docker` needs but a private key. */
+  "Clusters.Credentials": method("read", { ...cluster, ...credentialRequest }).returns<
+    IssuedCredential & {
+      uuid: string;
+      engine: Spec["engine"];
+      ca: string;
+      user: string;
+      namespace?: string;
+      servers: { name: string; url: string }[];
+    }
+  >(),
 
   /** Both lists are as in the cluster file, and are added to what it has. */
   "Applications.Deploy": method("write", {

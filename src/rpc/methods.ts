@@ -4,6 +4,7 @@ import type * as z from "zod";
 import { agentMethods } from "./agent-methods.ts";
 import { backupMethods } from "./backup-methods.ts";
 import { clusterMethods } from "./cluster-methods.ts";
+import { credentialMethods } from "./credential-methods.ts";
 import { jujuMethods } from "./juju-methods.ts";
 import { provisionerMethods } from "./provisioner-methods.ts";
 import { sessionMethods } from "./session-methods.ts";
@@ -16,6 +17,7 @@ export const methods = {
   ...backupMethods,
   ...userMethods,
   ...ssoMethods,
+  ...credentialMethods,
   ...provisionerMethods,
   ...jujuMethods,
   ...agentMethods,

@@ -1,5 +1,6 @@
 import type { Holding, Survey } from "../model/safety.ts";
 import type { AccessList } from "../model/state/access-list.ts";
+import type { EndedCredentials } from "../model/state/credential-list.ts";
 import type { Image, Role } from "../model/state/entities.ts";
 import type { Installation } from "../model/state/installations.ts";
 import type { RebootView } from "../model/views/view.ts";
@@ -48,6 +49,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
     readonly uuid: string;
     /** Who may use the cluster's own API. It is empty for every charm but the one that serves that API. */
     readonly users: AccessList;
+    /** That charm refuses these of the users' credentials. */
+    readonly endedCredentials: EndedCredentials;
     /** This number rises whenever credentials are to be replaced. */
     readonly epoch: number;
     /** The image archives that the user has loaded, oldest first, each with its artifact id. */

@@ -14,6 +14,7 @@ export { applyPatch } from "../basics/merge-patch.ts";
 export { byName, fullImageName, isDnsName, plural } from "../basics/names.ts";
 export { compareVersions, lowestVersion } from "../basics/versions.ts";
 export { assess, type Holding, type QuorumMember, type Survey } from "../model/safety.ts";
+export { credentialPrefix } from "../model/state/credential-list.ts";
 export type { Config, Data } from "../model/state/entities.ts";
 export { allDone, Limit } from "../system/concurrency.ts";
 export { sha256 } from "../system/digest.ts";

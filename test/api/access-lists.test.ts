@@ -1,8 +1,6 @@
 /** The list of users that a cluster's control plane is given. */
-import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { machineView } from "../../src/model/views/visibility.ts";
-import { generateKey } from "../../src/pki/keys.ts";
 import { eventually } from "../support/site.ts";
 import { assembleTeam, call, cluster, password } from "./team.ts";
 
@@ -16,8 +14,8 @@ const unitsOnControl = () => machineView(team.controller.clusters.find(cluster),
 const list = () => unitsOnControl()["control/0"].users;
 
 async function subjectFor(connection) {
-  const { response } = await call(connection, "Clusters.Credentials", { cluster, publicKey: generateKey().publicKey });
-  return new X509Certificate(response.certificate).subject;
+  const { response } = await call(connection, "Clusters.Credentials", { cluster, command: "kubeconfig" });
+  return JSON.parse(Buffer.from(/_([^.]*)/.exec(response.proof)[1], "base64url").toString()).subject;
 }
 
 test("it has the owner, the superusers and this cluster's users, and no other charm is told", async () => {
@@ -33,8 +31,8 @@ test("it has the owner, the superusers and this cluster's users, and no other ch
   expect(Object.values(unitsOnControl()).filter(({ users }) => users)).toHaveLength(1);
 });
 
-test("a certificate has its holder's name, and no group that could outlast their access", async () => {
-  expect(await subjectFor(await team.connectAs("admin"))).toBe("CN=keelson:user:the-admin");
+test("a token has its holder's name", async () => {
+  expect(await subjectFor(await team.connectAs("admin"))).toBe("keelson:user:the-admin");
 });
 
 test("a user's change that never reached the cluster, as after a crash, is made up for", async () => {
@@ -48,7 +46,7 @@ test("each user who takes a removed one's name is someone else to the cluster", 
     await call(superuser, "Users.Remove", { user: "the-admin" });
     await call(superuser, "Users.Add", { user: "the-admin", password, superuser: true });
     const name = `keelson:user:the-admin:${generation}`;
-    expect(await subjectFor(await team.open(undefined, "user-the-admin", password))).toBe(`CN=${name}`);
+    expect(await subjectFor(await team.open(undefined, "user-the-admin", password))).toBe(name);
     expect(Object.keys(list()).filter((each) => each.includes("the-admin"))).toEqual([name]);
   }
 });

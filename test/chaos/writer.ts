@@ -17,6 +17,10 @@ export class Writer {
 
   constructor(private readonly cluster) {}
 
+  private get headers() {
+    return { authorization: `Bearer ${this.tls.token}` };
+  }
+
   /** Follows the cluster's machines as they are now. */
   async refresh() {
     const { site, name } = this.cluster;
@@ -37,7 +41,7 @@ export class Writer {
   /** The acknowledged writes that this API server does not have. */
   async missingAt(address) {
     const expected = [...this.acknowledged];
-    const { status, body } = await request({ url: `https://${address}:6443${collection}`, tls: this.tls });
+    const { status, body } = await request({ url: `https://${address}:6443${collection}`, headers: this.headers, tls: this.tls });
     if (status !== 200) throw new Error(`${address} answered ${status}: ${body}`);
     const present = new Set(JSON.parse(body).items.map(({ metadata }) => metadata.name));
     return expected.filter((name) => !present.has(name));
@@ -50,7 +54,7 @@ export class Writer {
       const { status } = await request({
         url: `https://${address}:6443${collection}`,
         method: "POST",
-        headers: { "content-type": "application/json" },
+        headers: { ...this.headers, "content-type": "application/json" },
         body: JSON.stringify({ metadata: { name } }),
         tls: this.tls,
         timeout: 5000,

@@ -74,7 +74,8 @@ export function assertNothingLeaked(world) {
       const stale =
         service.running &&
         [...service.command.matchAll(/\/etc\/keelson\/[\w/.-]+/g)].find(
-          ([path]) => !/token-hashes|pki\/etcd/.test(path) && service.files.get(path) !== machine.system.read(path),
+          ([path]) =>
+            !/token-(hashes|terms)|pki\/etcd/.test(path) && service.files.get(path) !== machine.system.read(path),
         );
       assert.ok(!stale, `${name} on ${machine.name} runs with an old ${stale?.[0]}`);
     }

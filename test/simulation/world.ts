@@ -146,7 +146,7 @@ export class World {
         sign: async (authority, publicKey, identity, _, notAfter) =>
           authority === operatorAuthority
             ? authority.certificate
-            : `${JSON.stringify({ publicKey, identity, notAfter })}\n`,
+            : `${JSON.stringify({ publicKey, identity, notAfter, issuer: authority.certificate })}\n`,
       },
       providers: { local: provider, ssh: provider, openstack: provider },
       gateway: { ca: "", open: async () => controllerUrl, close: async () => undefined },

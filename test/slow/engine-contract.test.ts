@@ -56,7 +56,7 @@ describe.each(Object.entries(probes))("%s", (engine, probe) => {
   test("a second up, and an up of its export, write nothing and restart nothing", async () => {
     const seen = async () => [await cluster.starts(), (await cluster.site.json("controller", "status")).revision];
     const first = await seen();
-    await cluster.up();
+    await cluster.site.run("up", cluster.file);
     await cluster.site.run("up", cluster.site.write("exported.yaml", await cluster.keelson("export")));
     expect(await seen()).toEqual(first);
   });

@@ -1,6 +1,5 @@
 /** One real cluster, as the people around it see it: as other users, through Juju's clients, and in a report. */
 
-import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { appendFileSync, cpSync, readFileSync } from "node:fs";
 import { request } from "node:https";
@@ -46,8 +45,10 @@ test("a user's kubeconfig is their own, short-lived, and goes no further than th
   const renew = async () =>
     parse(readFileSync(laptop.write("kubeconfig", await laptop.run("kubeconfig", "crew")), "utf8"));
   const kubectl = (...args) => cluster.kubectl(`--kubeconfig=${kubeconfig}`, ...args);
-  const { subject, validTo } = new X509Certificate(atob((await renew()).users[0].user["client-certificate-data"]));
-  expect([subject, Date.parse(validTo) - Date.now() <= 8 * 3_600_000]).toEqual(["CN=keelson:user:ann", true]);
+  await renew();
+  const [{ issuedAt, expiresAt }] = await laptop.json("credentials", "list", "crew");
+  expect(Date.parse(expiresAt) - Date.parse(issuedAt)).toBe(8 * 3_600_000);
+  expect(await kubectl("auth", "whoami")).toContain("keelson:user:ann");
   expect(await kubectl("get", "nodes,services")).toContain("workers-0");
   await expect(kubectl("get", "secrets")).rejects.toThrow("Forbidden");
   expect((await laptop.try("config", "crew", "motd", "text=mine")).stderr).toContain("needs write access");

@@ -45,6 +45,7 @@ export async function signedIdentity(
   const tls = { cert: atob(await issued()), key, ca: await authorityOf(cluster) };
   return {
     cert: tls.cert,
+    key,
     get: (url) => ask(url, tls),
     async whoAmI(address) {
       const url = `https://${address}:6443/apis/authentication.k8s.io/v1/selfsubjectreviews`;

@@ -10,10 +10,8 @@ export async function startWriter(cluster: Cluster) {
   const decoded = (text) => Buffer.from(text, "base64");
   const access = {
     ca: decoded(clusters[0].cluster["certificate-authority-data"]),
-    cert: decoded(users[0].user["client-certificate-data"]),
-    key: decoded(users[0].user["client-key-data"]),
     method: "POST",
-    headers: { "content-type": "application/json" },
+    headers: { "content-type": "application/json", authorization: `Bearer ${users[0].user.token}` },
   };
   const written = [];
   const failures = [];

@@ -4,11 +4,14 @@ import { readLogs } from "../../controller/diagnostics/logs.ts";
 import { makeReport } from "../../controller/diagnostics/report.ts";
 import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
 import { destroy, removeMachine } from "../../controller/edits/removals.ts";
+import { planRotation } from "../../controller/identity/authority-rotation.ts";
+import { issueCredential } from "../../controller/identity/credentials.ts";
 import { rotate } from "../../controller/identity/rotation.ts";
-import { clientAuthorityOf, issueToUser, serversOf } from "../../controller/identity/signing.ts";
+import { clientTrustOf, serversOf } from "../../controller/identity/signing.ts";
 import { spawnOn } from "../../controller/machines/remote.ts";
 import { versionsOf } from "../../controller/upgrades/options.ts";
 import { engineOf, requireEngine } from "../../engines/index.ts";
+import { engineTraits } from "../../engines/traits.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
 import { cancelReboots, requestReboots } from "../../model/plan/reboots.ts";
 import { owner } from "../../model/state/access-list.ts";
@@ -99,6 +102,11 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     return {};
   },
 
+  async "Clusters.RotateAuthorities"(target, call) {
+    const { deps, clusters } = call.controller;
+    return change(call, target, await planRotation(deps, clusters.require(target.cluster)));
+  },
+
   "Clusters.GetConfig"({ cluster, application }, { controller, levelOn }) {
     const state = controller.clusters.require(cluster);
     return describeConfig(state, application, levelOn(state.cluster.uuid));
@@ -106,12 +114,19 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
   "Clusters.SetConfig": ({ application, set, reset, ...target }, call) =>
     change(call, target, (draft) => setConfig(draft, application, set, reset)),
 
-  async "Clusters.Credentials"({ cluster, publicKey }, call) {
+  async "Clusters.Credentials"({ cluster, command, ...request }, call) {
     const { controller, name } = call;
     const state = controller.clusters.require(cluster);
     const { uuid, spec } = state.cluster;
     const level = call.levelOn(uuid);
     const { namespace } = engineOf(spec).clientAccess(spec, name, level ?? "read");
+    const { credentialsCommand } = engineTraits(spec.engine);
+    if (command !== credentialsCommand) {
+      const hint = `Use \`keelson ${credentialsCommand} ${cluster}\`.`;
+      throw new KeelsonError("invalid", `${cluster} is a ${spec.engine} cluster`, hint);
+    }
+    if ((command === "docker-env") !== (request.publicKey !== undefined))
+      throw new KeelsonError("invalid", "docker-env must give a publicKey, and kubeconfig none");
     await controller.statuses.awaitAgents(state);
     const servers = serversOf(
       state,
@@ -120,15 +135,14 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     );
     if (servers.length === 0)
       throw new KeelsonError("failed", `${cluster} has no control plane yet`, `See \`keelson why ${cluster}\`.`);
-    const certificate = await issueToUser(controller, state, name, publicKey);
-    await audit(call, state, cluster, `issued a certificate with ${level} access`);
+    const issued = await issueCredential(controller, state, call, request);
     return {
+      ...issued,
       uuid,
       user: name,
       namespace,
       engine: spec.engine,
-      ca: clientAuthorityOf(state).certificate,
-      certificate,
+      ca: clientTrustOf(state),
       servers,
     };
   },

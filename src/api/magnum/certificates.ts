@@ -1,4 +1,5 @@
-import { clientAuthorityOf, issueToUser } from "../../controller/identity/signing.ts";
+import { issueCredential } from "../../controller/identity/credentials.ts";
+import { clientTrustOf } from "../../controller/identity/signing.ts";
 import { publicKeyOf } from "../../pki/certificates.ts";
 import { certificateBody } from "./bodies.ts";
 import { invalid, linksTo, type MagnumCall, type MagnumRoute, parseBody, superusers } from "./call.ts";
@@ -18,7 +19,7 @@ export const certificateRoutes: readonly MagnumRoute[] = [
       const type = call.query.get("ca_cert_type");
       if (type && type !== "kubernetes")
         throw invalid(`Keelson gives out only the API's authority, not ca_cert_type ${type}.`);
-      return { status: 200, body: view(call, state.cluster.uuid, clientAuthorityOf(state).certificate) };
+      return { status: 200, body: view(call, state.cluster.uuid, clientTrustOf(state)) };
     },
   },
   {
@@ -29,7 +30,8 @@ export const certificateRoutes: readonly MagnumRoute[] = [
     async handle(call) {
       const { cluster_uuid, csr } = parseBody(certificateBody, call.body);
       const state = findCluster(call, cluster_uuid);
-      const pem = await issueToUser(call.controller, state, call.user.name, await publicKeyOf(csr));
+      const request = { publicKey: await publicKeyOf(csr) };
+      const { proof: pem } = await issueCredential(call.controller, state, call.user, request);
       return { status: 201, body: { ...view(call, state.cluster.uuid, pem), csr } };
     },
   },
@@ -38,11 +40,11 @@ export const certificateRoutes: readonly MagnumRoute[] = [
     path: "/v1/certificates/*",
     access: superusers,
     since: 5,
-    /** People ask for this to revoke their users' certificates, so doing less and saying yes would mislead them. */
+    /** Replacing the authorities restarts workloads, and Magnum's API has no way to have that confirmed. */
     async handle(call, key) {
       const { name } = findCluster(call, key).cluster;
       throw invalid(
-        `Keelson cannot honour ca rotate: it does not replace a cluster's authority. \`keelson rotate ${name}\` renews all else.`,
+        `Keelson cannot honour ca rotate: it has a plan that must be confirmed. Run \`keelson rotate ${name} --authorities\`.`,
       );
     },
   },

@@ -12,6 +12,7 @@ import { agentHandlers } from "../facades/agents.ts";
 import { applicationHandlers } from "../facades/applications.ts";
 import { backupHandlers } from "../facades/backups.ts";
 import { clusterHandlers } from "../facades/clusters.ts";
+import { credentialHandlers } from "../facades/credentials.ts";
 import {
   type AgentCall,
   findVisible,
@@ -32,6 +33,7 @@ const forUsers: Handlers<UserMethod> = {
   ...backupHandlers,
   ...userHandlers,
   ...ssoHandlers,
+  ...credentialHandlers,
   ...provisionerHandlers,
   ...jujuModelHandlers,
   ...jujuApplicationHandlers,

@@ -41,7 +41,7 @@ export class Progress {
     for (const { label } of items) this.told.add(label);
     if (this.status && !this.live) for (const { label } of items) this.line(`✔ ${label} (${this.elapsed()})`);
     this.status = status;
-    const step = status.upgrade?.stage === "moving" ? status.upgrade.message : undefined;
+    const step = status.upgrade?.stage === "moving" ? status.upgrade.message : status.rotation?.message;
     if (step && !this.told.has(step)) {
       this.told.add(step);
       this.line(printable(step));

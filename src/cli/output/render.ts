@@ -112,6 +112,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
     `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${engineIn(status)} on ${status.provider}`)}`,
     ...(status.message ? [`  ${printable(status.message)}`] : []),
     ...(status.upgrade ? upgradeLines(status.upgrade, paint) : []),
+    ...(status.rotation ? [`  ${status.rotation.message}`] : []),
     ...(groups.length > 0 ? ["", "Machines"] : []),
     ...groups.flatMap((group) =>
       section(

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
-import { bare, changing, command } from "./define.ts";
+import { bare, changing, command, duration, wholeNumber } from "./define.ts";
 import { lazily } from "./lazily.ts";
 
 const code = {
   kubeconfig: () => import("../commands/clients/kubeconfig.ts"),
   dockerEnv: () => import("../commands/clients/docker-env.ts"),
+  credentials: () => import("../commands/clients/credentials.ts"),
   magnumEnv: () => import("../commands/clients/magnum-env.ts"),
   jujuEnv: () => import("../commands/clients/juju-env.ts"),
   exec: () => import("../commands/clients/exec.ts"),
@@ -12,17 +13,36 @@ const code = {
   exportImages: () => import("../commands/images/export.ts"),
 };
 
+/** Defines a command that gives out a credential. */
+function issuing(...definition: Parameters<typeof command>): Command {
+  return command(...definition)
+    .option("--label <text>", "what it is for, as `credentials list` will show")
+    .option("--lifetime <duration>", "have it expire sooner than it would", duration);
+}
+
+function addCredentials(program: Command): void {
+  const listing = ["keelson credentials list demo"];
+  const credentials = bare(program, "credentials", "list or revoke kubeconfigs and Docker certificates", listing);
+  command(credentials, "list <name>", "show who got each, and when", listing).action(lazily(code.credentials, "list"));
+  command(credentials, "revoke <name>", "end some, and leave their users' others", [
+    "keelson credentials revoke demo 3",
+  ])
+    .argument("<ids...>", "their numbers in the list", (text, ids: number[] = []) => [...ids, wholeNumber(text)])
+    .action(lazily(code.credentials, "revoke"));
+}
+
 export function addClients(program: Command): void {
   program.commandsGroup("Use:");
-  command(program, "kubeconfig <name>", "print a kubeconfig with your own identity", [
+  issuing(program, "kubeconfig <name>", "print a kubeconfig with your own identity", [
     "keelson kubeconfig demo > demo.kubeconfig",
   ]).action(lazily(code.kubeconfig, "kubeconfig"));
-  command(program, "docker-env <name>", "print the variables with which `docker` reaches a swarm", [
+  issuing(program, "docker-env <name>", "print the variables with which `docker` reaches a swarm", [
     'eval "$(keelson docker-env demo)"',
   ])
     .option("--cert-dir <directory>", "where to write the client's key and certificates")
     .option("-y, --yes", "replace what that directory holds for another server")
     .action(lazily(code.dockerEnv, "dockerEnv"));
+  addCredentials(program);
   command(program, "magnum-env", "print the variables with which `openstack coe` reaches this controller", [
     'eval "$(keelson magnum-env)"',
   ]).action(lazily(code.magnumEnv, "magnumEnv"));

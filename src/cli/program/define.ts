@@ -22,7 +22,7 @@ export function architectureList(text: string, earlier: string[] = []): string[]
   throw new InvalidArgumentError(`Choose from: ${architectures.join(", ")}.`);
 }
 
-function duration(text: string): number {
+export function duration(text: string): number {
   const milliseconds = parseDuration(text);
   if (!milliseconds) throw new InvalidArgumentError("Give a duration such as 90s or 5m.");
   return milliseconds;

@@ -46,7 +46,10 @@ export function addOperations(program: Command): void {
     .action(lazily(code.reboot, "reboot"));
   changing(program, "rotate <name>", "replace every machine's certificates and tokens now", [
     "keelson rotate demo",
-  ]).action(lazily(code.rotate, "rotate"));
+    "keelson rotate demo --authorities",
+  ])
+    .option("--authorities", "also replace the CAs and the cluster's keys, which ends every user's credential")
+    .action(lazily(code.rotate, "rotate"));
   command(program, "set-cloud [name]", "replace a cluster's cloud credentials, or set those for Magnum's API", [
     "keelson set-cloud demo --cloud production",
     "keelson set-cloud --cloud production",

@@ -40,7 +40,7 @@ export async function copyAccessList({ deps, users }: CopyNeeds, state: State): 
   return deps.store.transact(
     uuid,
     controllerActor,
-    (draft) => draft.exists && draft.put("access", "", { users: users.accessListOf(uuid) }),
+    (draft) => draft.exists && draft.put("access", "", { ...draft.get("access", ""), users: users.accessListOf(uuid) }),
   );
 }
 

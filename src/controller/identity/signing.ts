@@ -2,16 +2,11 @@ import { parseEndpoint } from "../../basics/endpoints.ts";
 import { byName } from "../../basics/names.ts";
 import { requireEngine } from "../../engines/index.ts";
 import { denied, ownUnit } from "../../model/commits/commit.ts";
-import { commonNameOf, owner } from "../../model/state/access-list.ts";
-import type { Authority, Unit } from "../../model/state/entities.ts";
+import { type ClusterAuthority, trustBundleOf } from "../../model/state/authorities.ts";
+import type { Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { apiAddressOf } from "../../spec/settings/api-address.ts";
 import type { Dependencies } from "../dependencies.ts";
-import { copyAccessList, type EnforceNeeds, enforceAccessList } from "./access-lists.ts";
-import type { Users } from "./users.ts";
-
-/** A stolen certificate works for as long as its user has access. Only the owner's, who has the authority's key anyway, lasts long. */
-const lifetimeFor = (user: string): number => (user === owner ? 365 * 24 : 8) * 3_600_000;
 
 type Deps = Pick<Dependencies, "store" | "pki" | "clock" | "certificateLifetime">;
 
@@ -47,7 +42,7 @@ export async function signForUnit(
       profiles: { ...draft.get("expiry", unit.name)?.profiles, [request.profile]: notAfter },
     });
   });
-  return { certificate, ca: authority.certificate };
+  return { certificate, ca: trustBundleOf(authority) };
 }
 
 /**
@@ -84,28 +79,10 @@ export function serversOf(
   return nodes.map(({ machine, url }) => ({ name: `${name}-${machine}`, url }));
 }
 
-export function clientAuthorityOf(state: State): Authority {
+export function clientAuthorityOf(state: State): ClusterAuthority {
   const { spec } = state.cluster;
   return state.require("authority", requireEngine(spec).clientAccess(spec, "").authority);
 }
 
-type IssueNeeds = EnforceNeeds & {
-  readonly deps: Pick<Dependencies, "pki">;
-  readonly users: Pick<Users, "levelOf" | "require">;
-};
-
-/** The certificate says who its holder is and no more. What they may do is in the cluster's access list. */
-export async function issueToUser(
-  services: IssueNeeds,
-  state: State,
-  name: string,
-  publicKey: string,
-): Promise<string> {
-  const { deps, users } = services;
-  const { uuid, spec } = state.cluster;
-  const { identity } = requireEngine(spec).clientAccess(spec, name, users.levelOf(name, uuid) ?? "read");
-  const subject = { ...identity, commonName: commonNameOf(name, users.require(name, []).generation) };
-  if (await copyAccessList(services, state)) await enforceAccessList(services, state);
-  const now = deps.clock.now();
-  return deps.pki.sign(clientAuthorityOf(state), publicKey, subject, now, now + lifetimeFor(name));
-}
+/** Returns the certificates against which a client verifies the cluster's own API. */
+export const clientTrustOf = (state: State): string => trustBundleOf(clientAuthorityOf(state));

@@ -20,7 +20,7 @@ import { providerTraits } from "../../providers/traits.ts";
 import { pause } from "../../system/clock.ts";
 import type { Agents } from "../agents/agents.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
-import { clientAuthorityOf } from "../identity/signing.ts";
+import { clientAuthorityOf, clientTrustOf } from "../identity/signing.ts";
 import { handleOf } from "../machines/cluster-handle.ts";
 import type { Statuses } from "../status/statuses.ts";
 
@@ -38,7 +38,7 @@ const removalPatience = 60_000;
 export class OperatorSite implements Site {
   readonly namespace: string;
   private readonly uuid: string;
-  private login?: { readonly identity: string; readonly until: number };
+  private login?: { readonly identity: string; readonly until: number; readonly issuer: string };
 
   constructor(
     private readonly services: SiteNeeds,
@@ -89,7 +89,7 @@ export class OperatorSite implements Site {
     if (!machine?.node) throw new KeelsonError("unavailable", "no API server is healthy");
     const socket = await provider.reach?.(handle, machine, port);
     const server = `https://${socket ? "127.0.0.1" : machine.node.address}:${port}`;
-    return { server, socket, ca: clientAuthorityOf(state).certificate, identity: await this.identity() };
+    return { server, socket, ca: clientTrustOf(state), identity: await this.identity() };
   }
 
   removalOf(application: string): Removal {
@@ -129,12 +129,13 @@ export class OperatorSite implements Site {
   private async identity(): Promise<string> {
     const { pki, clock } = this.services.deps;
     const now = clock.now();
-    if (this.login && now < this.login.until) return this.login.identity;
+    const authority = clientAuthorityOf(this.state);
+    if (this.login?.issuer === authority.certificate && now < this.login.until) return this.login.identity;
     const { spec } = this.state.cluster;
     const key = generateKey();
     const subject = { ...requireEngine(spec).clientAccess(spec, owner).identity, commonName: provisionerUser };
-    const certificate = await pki.sign(clientAuthorityOf(this.state), key.publicKey, subject, now, now + day);
-    this.login = { identity: certificate + key.privateKey, until: now + day / 2 };
+    const certificate = await pki.sign(authority, key.publicKey, subject, now, now + day);
+    this.login = { identity: certificate + key.privateKey, until: now + day / 2, issuer: authority.certificate };
     return this.login.identity;
   }
 

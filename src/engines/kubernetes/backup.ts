@@ -1,4 +1,4 @@
-import { keptInBackup } from "../../charms/kubernetes/control-plane/ledger.ts";
+import { formerKeysField, keptInBackup } from "../../charms/kubernetes/control-plane/keys/cluster-keys.ts";
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
 import { restoreKey, snapshotArtifact } from "../../charms/kubernetes/etcd/definition.ts";
 import {
@@ -10,7 +10,8 @@ import {
 } from "../../charms/kubernetes/etcd/snapshots.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { Engine } from "../engine.ts";
-import { peerDataOf, seedPeers } from "../peer-data.ts";
+import { seedPeers } from "../peer-data.ts";
+import { admitKeys, ledgerOf, spareKeysOf } from "./keys/retired-keys.ts";
 
 /** etcd ends a snapshot with its SHA-256. The cluster may be taken down on the strength of this file, so it is checked. */
 const readScript = `[ -f "$1" ] || { echo "there is no file $1" >&2; exit 1; }
@@ -26,12 +27,18 @@ export const kubernetesBackup: Engine["backup"] = {
   readCommand: (path) => (path === databasePath ? databaseCommand : ["sh", "-ec", readScript, "sh", path]),
 
   secrets(state) {
-    const ledger = peerDataOf(state, controlGroupOf(state.cluster.spec));
-    return Object.fromEntries(keptInBackup.map((key) => [key, ledger[key] ?? ""]));
+    const ledger = ledgerOf(state);
+    const kept = Object.fromEntries(keptInBackup.flatMap((key) => (ledger[key] ? [[key, ledger[key]]] : [])));
+    // The snapshot may be from before the key for Secrets was replaced.
+    const spare = spareKeysOf(state);
+    return spare.length > 0 ? { ...kept, [formerKeysField]: JSON.stringify(spare) } : kept;
   },
+
+  admitKeys,
 
   seed(draft, secrets) {
     seedPeers(draft, controlGroupOf(draft.cluster.spec), secrets);
+    admitKeys(draft, secrets);
     seedPeers(draft, etcd.name, { [restoreKey]: "True" });
     return snapshotArtifact;
   },

@@ -13,6 +13,7 @@ import { addonMilestones, addonProblems, isOfAbsentAddon, rewordAddonChange, wit
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
+import { kubernetesKeys } from "./keys/rotation.ts";
 import { authorities } from "./profiles.ts";
 import { restartRules } from "./restarts.ts";
 import { preload } from "./runtime.ts";
@@ -54,6 +55,7 @@ export const kubernetesEngine: Engine = {
   auditLog: auditLogOf,
   imageImport: { application: "containerd", command: [...importCommand, "-"] },
   backup: kubernetesBackup,
+  keys: kubernetesKeys,
 
   publicEndpoints: (spec) => [
     {
@@ -87,6 +89,7 @@ export const kubernetesEngine: Engine = {
       usages: ["client"],
       names: [],
     },
+    revokes: "token",
     application: controlGroupOf(spec),
     scheme: "https",
     port: apiPort,

@@ -22,6 +22,7 @@ import { groupOption, type RestartRule } from "../restarts.ts";
 import { filesOf, settingsConfig } from "../settings.ts";
 import { swarmBackup } from "./backup.ts";
 import { hostRequirements } from "./host-requirements.ts";
+import { swarmKeys } from "./keys.ts";
 import { dockerConfig, dockerRegistryProblems } from "./registries.ts";
 
 const authority = "docker";
@@ -141,6 +142,7 @@ export const swarmEngine: Engine = {
   restartRules,
   imageImport: { application: docker.name, command: [...dockerCommand, "load"] },
   backup: swarmBackup,
+  keys: swarmKeys,
 
   milestones: (spec) => [
     { label: "Docker", applications: [docker.name] },
@@ -156,6 +158,7 @@ export const swarmEngine: Engine = {
     return {
       authority,
       identity: { commonName: `keelson:user:${user}`, usages: ["client"], names: [] },
+      revokes: usesTls(spec) ? "certificate" : undefined,
       application: controlGroupOf(spec),
       scheme: usesTls(spec) ? "https" : "http",
       port: apiPort,

@@ -1,6 +1,7 @@
 /** Finds the views that a write may have changed. Finding too many is safe, as an unchanged view is not sent. */
 import { isDeepStrictEqual } from "node:util";
-import type { Bag, Cluster, Relation, Unit } from "../state/entities.ts";
+import { endedIn } from "../state/credential-list.ts";
+import type { Bag, Cluster, Entities, Relation, Unit } from "../state/entities.ts";
 import type { State, Write } from "../state/state.ts";
 import { remoteUnits } from "../views/visibility.ts";
 import { partiesTo } from "./user-charm-secrets.ts";
@@ -35,16 +36,24 @@ function shownOf(cluster: Cluster | undefined): unknown {
   return [life, epoch, confirmedLosses, spec?.network, spec?.operators, spec?.network.proxy && readyVersion];
 }
 
+const enforcedOf = (access: Entities["access"] | undefined): unknown => [
+  access?.users ?? {},
+  endedIn(access?.credentials),
+];
+
 export function invalidationOf(state: State, write: Write): Invalidation {
   switch (write.kind) {
     case "report":
-    case "authority":
     case "expiry":
     case "memo":
     case "magnum":
     case "password":
     case "claims":
       return [];
+    case "authority":
+      return write.before ? "all" : [];
+    case "access":
+      return isDeepStrictEqual(enforcedOf(write.before), enforcedOf(write.value)) ? [] : "all";
     case "permit":
       return [write.id];
     case "cluster":

@@ -31,6 +31,8 @@ export interface Change {
     | "upgrade"
     | "restart"
     | "reboot"
+    | "authorities"
+    | "credentials"
     | "volume"
     | "pod";
   readonly name: string;

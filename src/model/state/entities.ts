@@ -7,6 +7,8 @@ import type { CharmMeta } from "../charm-meta/charm-meta.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "./access-list.ts";
 import type { Installation } from "./installations.ts";
+import type { ClusterAuthority, Rotation } from "./authorities.ts";
+import type { CredentialList } from "./credential-list.ts";
 
 export type Life = "alive" | "dying" | "dead";
 export type Data = Readonly<Record<string, string>>;
@@ -64,6 +66,8 @@ export interface Cluster {
   readonly epoch: number;
   /** By this time the first certificate of this epoch will have used two thirds of its life. */
   readonly renewAt?: number;
+  /** The authorities are being replaced. */
+  readonly rotation?: Rotation;
   /** This is when the spec last changed. */
   readonly changedAt?: number;
   /** Settings have changed that the provider has yet to apply to what it has made. */
@@ -328,10 +332,7 @@ export interface Lease {
   readonly term: number;
 }
 
-export interface Authority {
-  readonly certificate: string;
-  readonly key: string;
-}
+export type { Authority } from "./authorities.ts";
 
 /** A file that the cluster's machines need, such as `kubelet@1.34.3`. It is empty until it has been fetched. */
 export interface Artifact {
@@ -374,7 +375,7 @@ export interface Entities {
   lease: Lease;
   permit: Permit;
   expiry: Expiry;
-  authority: Authority;
+  authority: ClusterAuthority;
   artifact: Artifact;
   image: Image;
   memo: Memo;
@@ -389,8 +390,8 @@ export interface Entities {
   action: Action;
   /** This is the SHA-256 of the password with which an application's operator logs in. */
   password: { readonly hash: string };
-  /** This lists who besides the owner may use the cluster's own API. The controller keeps it in step with its users. */
-  access: { readonly users: AccessList };
+  /** This lists who besides the owner may use the cluster's own API. The controller keeps `users` in step with its own. */
+  access: { readonly users: AccessList; readonly credentials?: CredentialList };
 }
 
 export type Kind = keyof Entities;

@@ -1,6 +1,8 @@
 /** What `status` prints as JSON. Fields and enum values may be added, and none removed. Times are ISO 8601. */
+
 import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
+import type { RotationPhase } from "../state/authorities.ts";
 import type { Life, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
 
@@ -119,6 +121,13 @@ export interface UpgradeSummary {
   readonly remaining: readonly string[];
 }
 
+export interface RotationSummary {
+  readonly phase: RotationPhase;
+  readonly since: string;
+  readonly message: string;
+  readonly hint: string;
+}
+
 export interface ClusterStatus {
   readonly name: string;
   readonly uuid: string;
@@ -129,6 +138,8 @@ export interface ClusterStatus {
   readonly components?: Components;
   /** This is left out unless an upgrade is under way. */
   readonly upgrade?: UpgradeSummary;
+  /** This is left out unless the authorities are being replaced. */
+  readonly rotation?: RotationSummary;
   readonly provider: Spec["provider"]["type"];
   readonly state: ClusterCondition;
   /** The cluster itself is ready, however the user's applications stand. */

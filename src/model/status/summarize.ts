@@ -16,6 +16,7 @@ import { operatedAt } from "../views/placement.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
 import { summarizeInstallations } from "./installations.ts";
 import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
+import { summarizeRotation } from "./rotation.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
 import { summarizeUpgrade } from "./upgrade.ts";
@@ -146,14 +147,14 @@ function conditionOf(
   if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
   const installing = applications.some(({ name, status }) => name === installerName && status === "maintenance");
   const changing =
-    unfinished || rolling || installing || isUpgrading(state.cluster) || readyVersion !== releaseOf(spec);
+    unfinished || rolling || installing || isUpgrading(state.cluster) || !!state.cluster.rotation || readyVersion !== releaseOf(spec);
   const machineAway = machines.some((machine) => isAway(machine.state));
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
 }
 
-/** A cluster that is ready between two steps of an upgrade has not arrived yet. */
+/** A cluster that is ready between two steps of an upgrade, or two phases of a rotation, has not arrived yet. */
 function withUpgrade(cluster: Cluster, condition: ClusterCondition): ClusterCondition {
-  if (condition === "dying" || !isUpgrading(cluster)) return condition;
+  if (condition === "dying" || !(isUpgrading(cluster) || cluster.rotation)) return condition;
   if (cluster.components?.fault) return "failed";
   return condition === "ready" ? "converging" : condition;
 }
@@ -275,6 +276,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     version: spec.version ?? "",
     components: components?.running,
     upgrade: summarizeUpgrade(state.cluster),
+    rotation: summarizeRotation(state.cluster),
     provider: spec.provider.type,
     state: platform === "ready" ? withUserApplications(userApplications) : platform,
     platformReady: platform === "ready",

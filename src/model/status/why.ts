@@ -38,6 +38,10 @@ export function explain(status: ClusterStatus): Cause[] {
     : undefined;
   if (cluster) roots.push(cluster);
   if (status.upgrade) roots.push(causeOfUpgrade(status.name, status.upgrade));
+  if (status.rotation) {
+    const { message, hint, since } = status.rotation;
+    roots.push({ subject: status.name, state: "replacing", message, hint, since, detail: [], blocks: [] });
+  }
   for (const { name, message, hint, since } of status.failingWorkers ?? [])
     roots.push({
       subject: `the controller's ${name} worker`,

@@ -3,6 +3,7 @@
 import { applyPatch } from "../../basics/merge-patch.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "../state/access-list.ts";
+import type { EndedCredentials } from "../state/credential-list.ts";
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
 
@@ -83,6 +84,8 @@ export interface UnitView {
   readonly guest?: UserCharmView;
   /** This lists who may use the cluster's own API. Only the units that serve that API are told. */
   readonly users?: AccessList;
+  /** The same units are told which of those users' credentials have ended, once any has. */
+  readonly endedCredentials?: EndedCredentials;
 }
 
 export interface ProxyView {

@@ -4,6 +4,7 @@ import { providerTraits } from "../../providers/traits.ts";
 import { baseImage, isPrivate, parseRepository } from "../../spec/operator-images.ts";
 import { withOwner } from "../state/access-list.ts";
 import { buildOf } from "../state/builds.ts";
+import { endedIn } from "../state/credential-list.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
@@ -144,10 +145,10 @@ function unitView(state: State, unit: Unit): UnitView {
   // A certificate names its node's address, so a new address needs new ones.
   const node = state.get("machine", unit.machine)?.node;
   const newAddress = node?.moved ? [node.address] : [];
-  const stamps = Object.entries(certificates).map(([name, profile]) => [
-    name,
-    JSON.stringify([state.cluster.epoch, profile, ...newAddress]),
-  ]);
+  const stamps = Object.entries(certificates).map(([name, profile]) => {
+    const revision = state.get("authority", profile.authority)?.revision;
+    return [name, JSON.stringify([state.cluster.epoch, profile, ...newAddress, ...(revision ? [revision] : [])])];
+  });
   const servesApi = state.cluster.spec.nodeGroups[unit.application]?.role === "control-plane" && !guest;
   return {
     name: unit.name,
@@ -162,6 +163,7 @@ function unitView(state: State, unit: Unit): UnitView {
     secrets: secretsOf(state, unit),
     guest: userCharmView(state, unit),
     users: servesApi ? withOwner(state.get("access", "")?.users) : undefined,
+    endedCredentials: servesApi ? endedIn(state.get("access", "")?.credentials) : undefined,
   };
 }
 

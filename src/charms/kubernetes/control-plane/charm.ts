@@ -29,6 +29,7 @@ import { auditing, auditOpenings, decodeAudit } from "./access/audit.ts";
 import { decodeOidc, oidcLogins, watchProvider } from "./access/oidc.ts";
 import { mayRefuseAnonymous } from "./anonymous.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
+import { digestOfKeys, digestReport } from "./keys/cluster-keys.ts";
 import { serveClients } from "./leader/clients.ts";
 import { lead } from "./leader/lead.ts";
 import { allocateSubnets, publishRoutes, rosterOf } from "./leader/roster.ts";
@@ -37,7 +38,7 @@ import { openingsIn } from "./openings.ts";
 import { runApiServer } from "./services/api-server.ts";
 import { runManagers } from "./services/managers.ts";
 import { surveyCluster } from "./survey.ts";
-import { reviseGrants, tokenHashesFor } from "./tokens.ts";
+import { reviseGrants, tokenHashesFor, tokenTermsFile } from "./tokens.ts";
 import { sendUpstreams } from "./upstreams.ts";
 
 async function accessAs(host: Host, profile: string): Promise<Access> {
@@ -71,7 +72,6 @@ async function keepBooks(
   let isBatching = false;
   if (unit.leader) {
     if (!ledger.keys) ledger.createKeys();
-    ledger.keepSigner(config["signer-serial"], host.now());
     const roster = rosterOf(context);
     allocateSubnets(context, roster);
     isBatching = publishRoutes(context, roster);
@@ -84,6 +84,7 @@ async function keepBooks(
   }
   const hashes = tokenHashesFor(duties)(ledger.relation.ownApplicationData);
   await host.file(hashes);
+  await host.file(tokenTermsFile(cluster));
   ledger.relation.publish({ "token-serial": `${ledger.serial}`, gpu: encodeBoolean(hasGpu(host, config.gpu)) });
   return { hashesPath: hashes.path, isBatching };
 }
@@ -96,7 +97,8 @@ async function serveApi(
 ): Promise<void> {
   const { config, endpoints, host } = context;
   const { peers: ledger, etcd, "dns-provider": dnsProvider } = endpoints;
-  const { keys, signer } = ledger;
+  const { keys } = ledger;
+  const signer = ledger.signer(config["signer-serial"]);
   if (!keys || !signer) throw new NotReady(waiting("the cluster's keys", { on: ledger }));
   if (!dnsProvider.dns) throw new NotReady(waiting("the DNS settings", { on: dnsProvider }));
   if (!etcd.url) throw new NotReady(waiting("etcd", { on: etcd }));
@@ -126,7 +128,7 @@ async function serveApi(
   };
   await runApiServer(host, inputs, early);
   if (early) return;
-  ledger.relation.publish({ "api-version": version });
+  ledger.relation.publish({ "api-version": version, [digestReport]: digestOfKeys(ledger.relation.ownApplicationData) });
   endpoints["kube-control"].sendApiEndpoint(url);
   endpoints["kube-clients"].describe(context.cluster.name, url, dnsProvider.dns);
   dnsProvider.sendApiServer(localApiServer);
@@ -178,7 +180,8 @@ function slowest({ endpoints }: ControlPlaneContext, key: string, own: string): 
 
 async function manage(context: ControlPlaneContext, version: string): Promise<void> {
   const { cluster, config, endpoints, host } = context;
-  const { relation, signer } = endpoints.peers;
+  const { relation } = endpoints.peers;
+  const signer = endpoints.peers.signer(config["signer-serial"]);
   if (!signer) throw new NotReady(waiting("the cluster's keys", { on: endpoints.peers }));
   // A control plane that is new has nothing older for a worker to outrun.
   if (!relation.ownData["manager-version"]) endpoints["kube-control"].sendVersion(version);
@@ -244,9 +247,10 @@ async function serveRest(
     config.version,
     managerVersion,
     cluster.epoch,
+    client.ca,
+    endpoints.peers.signer(config["signer-serial"])?.certificate,
     config["api-extra-args"],
     config["controller-manager-extra-args"],
-    config["signer-serial"],
     config["api-server-settings"],
     config["controller-manager-settings"],
     config["scheduler-settings"],

@@ -1,26 +1,9 @@
 /** What the control plane's units share over their peer relation. It outlives any leader, and only they can read it. */
-import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { type DrainAnswer, decodeDrainAnswer } from "../../../interfaces/drain.ts";
 import { type Departure, departuresOf } from "../../../interfaces/kube-control/provider.ts";
 import type { Tokens } from "../../../interfaces/kube-control/terms.ts";
 import { type Data, type Member, memoize, type Relation } from "../../../sdk/index.ts";
-import { createSigner, type Signer } from "./signer.ts";
-
-export interface ClusterKeys {
-  /** Signs service account tokens. */
-  readonly serviceAccount: string;
-  /** Encrypts Secrets in etcd. */
-  readonly encryption: string;
-}
-
-/** The ledger's keys that a backup must hold, or the restored Secrets, tokens and signed certificates would be useless. */
-export const keptInBackup = [
-  "service-account-key",
-  "encryption-key",
-  "signer-key",
-  "signer-certificate",
-  "signer-serial",
-] as const;
+import { type ClusterKeys, keysIn, newKeys, type Signer, signerIn } from "./keys/cluster-keys.ts";
 
 /** One worker's tokens. The retiring ones stay valid until the worker has changed over. */
 export interface Grant {
@@ -70,32 +53,15 @@ export class Ledger {
   }
 
   get keys(): ClusterKeys | undefined {
-    const { "service-account-key": serviceAccount, "encryption-key": encryption } = this.relation.ownApplicationData;
-    return serviceAccount && encryption ? { serviceAccount, encryption } : undefined;
+    return keysIn(this.relation.ownApplicationData);
   }
 
   createKeys(): void {
-    const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-    this.relation.publishApplication({
-      "service-account-key": privateKey.export({ type: "sec1", format: "pem" }).toString(),
-      "encryption-key": randomBytes(32).toString("base64"),
-    });
+    this.relation.publishApplication(newKeys());
   }
 
-  get signer(): Signer | undefined {
-    const { "signer-key": key, "signer-certificate": certificate } = this.relation.ownApplicationData;
-    return key && certificate ? { key, certificate } : undefined;
-  }
-
-  /** Makes a signer if there is none with this serial. What an earlier one has signed is then no longer accepted. */
-  keepSigner(serial: number, now: number): void {
-    if (this.signer && this.relation.ownApplicationData["signer-serial"] === `${serial}`) return;
-    const { key, certificate } = createSigner(now);
-    this.relation.publishApplication({
-      "signer-key": key,
-      "signer-certificate": certificate,
-      "signer-serial": `${serial}`,
-    });
+  signer(serial: number): Signer | undefined {
+    return signerIn(this.relation.ownApplicationData, serial);
   }
 
   setGrant(unit: string, grant: Grant | undefined): void {

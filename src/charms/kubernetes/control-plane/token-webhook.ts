@@ -1,6 +1,6 @@
 /**
- * The service that checks workers' tokens for the API server on its machine. It is a program of its own, and reads a
- * file of hashes, so that tokens come and go with no restart and keep working with the agent stopped.
+ * The service that checks workers' and users' tokens for the API server on its machine. It is a program of its own, and
+ * goes by two files, so that tokens come and go with no restart and keep working with the agent stopped.
  * It also tells balancers whether that API server is ready, which the server tells only those who have credentials.
  */
 import { createHash } from "node:crypto";
@@ -9,18 +9,37 @@ import { createServer as createPlainServer, type IncomingMessage, type ServerRes
 import { createServer, get } from "node:https";
 import { json } from "node:stream/consumers";
 import type { TLSSocket } from "node:tls";
+import { acceptUserToken, publicKeysIn, type TokenTerms } from "../../../pki/user-token.ts";
 import type { TokenIdentity } from "./tokens.ts";
 
-const [port, hashesPath = "", identityPath = "", caPath = "", caller, readinessPort, readyUrl = "", clientPath = ""] =
-  process.argv.slice(2);
-let loaded = { stamp: "", identities: new Map<string, TokenIdentity>() };
+const [port, hashesPath = "", identityPath = "", caPath = "", caller, ...more] = process.argv.slice(2);
+const [readinessPort, readyUrl = "", clientPath = "", termsPath = ""] = more;
 
-function identities(): Map<string, TokenIdentity> {
-  const { ino, ctimeMs, size } = statSync(hashesPath);
-  const stamp = `${ino} ${ctimeMs} ${size}`;
-  if (stamp !== loaded.stamp)
-    loaded = { stamp, identities: new Map(Object.entries(JSON.parse(readFileSync(hashesPath, "utf8")))) };
-  return loaded.identities;
+/** Returns a function that gives the file's content, and reads it again only when it has changed. */
+function follow<T>(path: string): () => T {
+  let loaded: { stamp: string; content: T } | undefined;
+  return () => {
+    const { ino, ctimeMs, size } = statSync(path);
+    const stamp = `${ino} ${ctimeMs} ${size}`;
+    if (stamp !== loaded?.stamp) loaded = { stamp, content: JSON.parse(readFileSync(path, "utf8")) as T };
+    return loaded.content;
+  };
+}
+
+const identities = follow<Readonly<Record<string, TokenIdentity>>>(hashesPath);
+const terms = follow<TokenTerms>(termsPath);
+const identity = readFileSync(identityPath);
+const ca = readFileSync(caPath);
+const authorityKeys = publicKeysIn(ca.toString());
+
+/** With the credential's id, the audit log shows which of a user's kubeconfigs made a request. */
+function userBehind(token: string): object | undefined {
+  const claims = acceptUserToken(token, authorityKeys, terms(), Date.now());
+  if (!claims) return;
+  return {
+    username: claims.subject,
+    extra: { "authentication.kubernetes.io/credential-id": [`Keelson=${claims.id}`] },
+  };
 }
 
 async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -29,14 +48,13 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
   const known = identities();
   if (request.method !== "POST") return void response.end("ok");
   const review = (await json(request)) as { spec?: { token?: unknown } };
-  const user = known.get(createHash("sha256").update(String(review.spec?.token)).digest("hex"));
+  const token = String(review.spec?.token);
+  const user = known[createHash("sha256").update(token).digest("hex")] ?? userBehind(token);
   const status = { authenticated: user !== undefined, user };
   response.setHeader("content-type", "application/json");
   response.end(JSON.stringify({ apiVersion: "authentication.k8s.io/v1", kind: "TokenReview", status }));
 }
 
-const identity = readFileSync(identityPath);
-const ca = readFileSync(caPath);
 createServer(
   { key: identity, cert: identity, ca, requestCert: true, rejectUnauthorized: true },
   (request, response) => {

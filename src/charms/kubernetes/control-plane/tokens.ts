@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { configFile } from "../../../clients/kubernetes/kubeconfig.ts";
+import { configDirectory, configFile } from "../../../clients/kubernetes/kubeconfig.ts";
 import type { Worker } from "../../../interfaces/kube-control/provider.ts";
 import { derivedToken, nodeGroup, nodeUser, type Tokens } from "../../../interfaces/kube-control/terms.ts";
-import { type Data, type FileSpec, memoize, sha256 } from "../../../sdk/index.ts";
+import { type Context, type Data, type FileSpec, memoize, sha256 } from "../../../sdk/index.ts";
 import { type Duty, dutyGroup, dutyUser, identitiesOf } from "../node/duty.ts";
 import { type Ledger, tablesIn } from "./ledger.ts";
 
@@ -72,3 +72,11 @@ function hashesFile(ledger: Data, duties: readonly Duty[]): FileSpec {
 export const tokenHashesFor = memoize((duties: readonly Duty[]) =>
   memoize((ledger: Data) => hashesFile(ledger, duties)),
 );
+
+const termsName = "token-terms.json";
+export const tokenTermsPath = `${configDirectory}/${termsName}`;
+
+/** The webhook reads this too, for the tokens in users' kubeconfigs. */
+export function tokenTermsFile({ uuid, endedCredentials }: Context["cluster"]): FileSpec {
+  return configFile(termsName, { cluster: uuid, ended: endedCredentials.ranges });
+}

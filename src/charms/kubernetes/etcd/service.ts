@@ -61,13 +61,14 @@ export async function runEtcd(
     `--${kind}client-cert-auth`,
   ]);
   // It is not `downgradable`, so it never goes back to a unit that starts another etcd.
-  // etcd reads its certificate again for each connection, so the service need not restart for a renewal.
+  // etcd reads its certificate again for each connection, so only new authorities need a restart.
   await host.service({
     name: "etcd",
     description: "etcd, the store of Kubernetes",
     user: etcdUser.name,
     prepare: handOver(dataDirectory, [program, tls.path]),
     command: [program, ...flagsFor(context, dataDirectory), ...tlsFlags],
+    certificates: [{ ...tls, identity: "" }],
     environmentFiles: [bootstrapPath],
     settings: {
       // The bootstrap file overrides this state. Should that file be lost, etcd's own default would be to found.

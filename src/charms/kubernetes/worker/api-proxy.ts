@@ -4,6 +4,8 @@ import type { Host } from "../../../sdk/index.ts";
 export interface ApiProxyInputs {
   readonly endpoints: readonly string[];
   readonly caPath: string;
+  /** This is the content of that file, which HAProxy reads only as it starts or reloads. */
+  readonly ca: string;
   /** An API server says whether it is ready only to those who have credentials. */
   readonly token: string;
 }
@@ -46,7 +48,7 @@ export async function runApiProxy(host: Host, inputs: ApiProxyInputs): Promise<v
     description: "Balancer over the Kubernetes API servers",
     type: "notify",
     command: ["/usr/sbin/haproxy", "-Ws", "-f", path],
-    reload: { command: "SIGUSR2", files: [{ path, content: haproxyConfig(inputs), mode: 0o600 }] },
+    reload: { command: "SIGUSR2", files: [{ path, content: haproxyConfig(inputs), mode: 0o600 }], stamp: inputs.ca },
     settings: { KillMode: "mixed", SuccessExitStatus: "143" },
   });
 }

@@ -37,7 +37,7 @@ export const defineWorker = (duties: readonly Duty[]): Charm =>
       await host.package("haproxy");
       // HAProxy may miss a reload that comes as it starts, so it is not started ahead of its token.
       if (tokens && servers.length > 0) {
-        await runApiProxy(host, { endpoints: servers, caPath, token: tokens.client });
+        await runApiProxy(host, { endpoints: servers, ca, caPath, token: tokens.client });
         control.reportCheckWithToken();
       }
       const dns = control.dns();

@@ -1,21 +1,28 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { generateKey } from "../../../pki/keys.ts";
 import { readIfPresent, writeAtomically } from "../../../system/files.ts";
 import { homeAt } from "../../../system/home.ts";
 import { fileError } from "../../input/file.ts";
 import { type Consent, confirmReplacing } from "../../output/file.ts";
 import { exportLines, type Formatted, note, print } from "../../output/output.ts";
-import { credentials } from "./credentials.ts";
+import { type CredentialOptions, obtainCredential } from "./credentials.ts";
 
-export async function dockerEnv(cluster: string, options: Formatted & Consent & { certDir?: string }): Promise<void> {
-  const { uuid, ca, certificate, privateKey, servers } = await credentials(cluster, "docker-env");
+export async function dockerEnv(
+  cluster: string,
+  options: Formatted & Consent & CredentialOptions & { certDir?: string },
+): Promise<void> {
+  // The key is made here, and the controller sees only its public half.
+  const { privateKey, publicKey } = generateKey();
+  const issued = await obtainCredential({ cluster, command: "docker-env", publicKey }, options);
+  const { uuid, ca, proof: certificate, servers } = issued;
   const [scheme, address] = servers[0]?.url.split("://") ?? [];
   const directory = resolve(options.certDir ?? join(homeAt().clusterDirectory(uuid), "docker"));
   const tls = scheme === "https" ? { DOCKER_TLS_VERIFY: "1", DOCKER_CERT_PATH: directory } : undefined;
   if (!tls) note(`! ${cluster} has TLS off: whoever can reach ${address} is root on every node`);
   const pems = tls ? { "ca.pem": ca, "cert.pem": certificate, "key.pem": privateKey } : {};
   // A directory such as ~/.docker may hold the only key to some other server.
-  if (readIfPresent(join(directory, "ca.pem")) !== ca) {
+  if (options.certDir !== undefined && readIfPresent(join(directory, "ca.pem")) !== ca) {
     const paths = Object.keys(pems).map((name) => join(directory, name));
     await confirmReplacing(paths.filter(existsSync), options);
   }

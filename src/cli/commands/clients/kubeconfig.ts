@@ -1,8 +1,9 @@
 import { type Formatted, print } from "../../output/output.ts";
-import { credentials } from "./credentials.ts";
+import { type CredentialOptions, obtainCredential } from "./credentials.ts";
 
-export async function kubeconfig(cluster: string, options: Formatted): Promise<void> {
-  const { ca, certificate, privateKey, servers, namespace, user: who } = await credentials(cluster, "kubeconfig");
+export async function kubeconfig(cluster: string, options: Formatted & CredentialOptions): Promise<void> {
+  const issued = await obtainCredential({ cluster, command: "kubeconfig" }, options);
+  const { ca, proof: token, servers, namespace, user: who } = issued;
   const encode = (pem: string): string => Buffer.from(pem).toString("base64");
   const user = `${cluster}-${who}`;
   const file = {
@@ -12,9 +13,7 @@ export async function kubeconfig(cluster: string, options: Formatted): Promise<v
       name,
       cluster: { server: url, "certificate-authority-data": encode(ca) },
     })),
-    users: [
-      { name: user, user: { "client-certificate-data": encode(certificate), "client-key-data": encode(privateKey) } },
-    ],
+    users: [{ name: user, user: { token } }],
     contexts: servers.map(({ name }) => ({ name, context: { cluster: name, user, namespace } })),
     "current-context": servers[0]?.name,
   };

@@ -10,6 +10,7 @@ import { drainLimitIn } from "../../../machine/disruption.ts";
 import type { Duty, DutyNode } from "../../node/duty.ts";
 import { decodeOidc, groupBindings } from "../access/oidc.ts";
 import type { ControlPlaneContext } from "../definition.ts";
+import { doChores } from "../keys/do-chores.ts";
 import { idleManager } from "../leases.ts";
 import { rolesFor } from "../roles.ts";
 import { answerRequest } from "../tokens.ts";
@@ -173,5 +174,7 @@ export async function lead(context: ControlPlaneContext, api: Kubernetes, duties
     const unfinished = await attend(duty.subject, async () => duty.onLeader?.(context, api, nodesFor(duty, living)));
     status ??= unfinished;
   }
+  const chores = await attend("the change of keys", () => doChores(context, api));
+  status ??= chores;
   if (status) throw new NotReady(status);
 }

@@ -11,8 +11,8 @@ import { allDone, type FileSpec, type Host, type ServiceSpec } from "../../../..
 import { type ExtraArgs, extraListItems, withExtraArgs } from "../../../machine/options.ts";
 import { runWithFiles } from "../../../machine/settings.ts";
 import { admissionFile, admissionPlugins } from "../admission.ts";
-import type { ClusterKeys } from "../ledger.ts";
-import type { Signer } from "../signer.ts";
+import type { ClusterKeys, Signer } from "../keys/cluster-keys.ts";
+import { tokenTermsPath } from "../tokens.ts";
 import { type Addition, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
 
 /** The names that the API server gives in its client certificates. */
@@ -84,7 +84,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
     resources: [
       {
         resources: ["secrets"],
-        providers: [{ secretbox: { keys: [{ name: "key1", secret: inputs.keys.encryption }] } }],
+        providers: [{ secretbox: { keys: inputs.keys.encryption } }],
       },
     ],
   });
@@ -92,7 +92,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
   // The kubelets and the token webhook trust the cluster's CA alone, so what the signer signs does not open them.
   const clientAuthorities = {
     path: `${configDirectory}/client-ca.pem`,
-    content: serving.ca + inputs.signer.certificate,
+    content: serving.ca + inputs.signer.trusted,
     mode: 0o600,
   };
   const serviceAccountKey = { path: serviceAccountKeyPath, content: inputs.keys.serviceAccount, mode: 0o600 };
@@ -105,7 +105,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
   const runWebhook = (): Promise<void> =>
     host.service({
       name: "keelson-token-webhook",
-      description: "Checks node tokens for the Kubernetes API server",
+      description: "Checks tokens for the Kubernetes API server",
       command: [
         node,
         "--max-semi-space-size=1",
@@ -118,6 +118,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
         `${readinessPort}`,
         `${localApiServer}/readyz`,
         client.path,
+        tokenTermsPath,
       ],
       certificates: [loopback, client],
       settings: oomProtection,

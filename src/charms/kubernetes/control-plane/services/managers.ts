@@ -8,7 +8,7 @@ import { configurationTypes } from "../../../../releases/kubernetes-facts.ts";
 import { allDone, applyPatch, type FileSpec, type Host, type ServiceSpec } from "../../../../sdk/index.ts";
 import { type ExtraArgs, extraFlagNames, withExtraArgs } from "../../../machine/options.ts";
 import { type ProgramSettings, runWithFiles, settingsDirectory } from "../../../machine/settings.ts";
-import type { Signer } from "../signer.ts";
+import type { Signer } from "../keys/cluster-keys.ts";
 import { flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
 
 interface Manager {

@@ -6,8 +6,8 @@ import { runManagers } from "./managers.ts";
 const inputs = {
   version: "1.34.3",
   etcdVersion: "3.5.16",
-  keys: { serviceAccount: "a", encryption: "b" },
-  signer: { certificate: "signer", key: "key" },
+  keys: { serviceAccount: "a", encryption: [{ name: "key1", secret: "b" }] },
+  signer: { certificate: "signer", key: "key", trusted: "signer" },
   refusesAnonymous: true,
   extraArgs: "",
 };
