@@ -74,6 +74,7 @@ export async function* follow(
   first: Link,
   cluster: string,
   onRestart: () => void,
+  onReconnected?: (link: Link) => void,
 ): AsyncGenerator<ClusterStatus | null> {
   let { client } = first;
   try {
@@ -92,7 +93,9 @@ export async function* follow(
             "The work goes on when it is next started.",
           );
         onRestart();
-        ({ client } = await connect());
+        const link = await connect();
+        client = link.client;
+        onReconnected?.(link);
       }
     }
   } finally {
@@ -110,14 +113,18 @@ export function failure(
   return new KeelsonError(code, causes ? `${headline}:\n${causes}` : headline, code === "timeout" ? hint : "");
 }
 
-/** Follows the warnings from now on, as they are recorded. */
-async function relayWarnings({ client }: Link, cluster: string, since: number, progress: Progress): Promise<void> {
-  for (let after: number | undefined; ; ) {
-    const { events } = await client.call("Clusters.Events", { cluster, after, wait: after !== undefined });
-    for (const { at, level, subject, message } of events)
-      if (level === "warning" && at >= since) progress.line(printable(`! ${subject}: ${message}`));
-    after = events.at(-1)?.id ?? after ?? 0;
+/** Returns a function that follows the warnings over a link, from where the link before it left off. */
+function warningRelay(cluster: string, since: number, progress: Progress): (link: Link) => void {
+  let after: number | undefined;
+  async function relay({ client }: Link): Promise<void> {
+    for (;;) {
+      const { events } = await client.call("Clusters.Events", { cluster, after, wait: after !== undefined });
+      for (const { at, level, subject, message } of events)
+        if (level === "warning" && at >= since) progress.line(printable(`! ${subject}: ${message}`));
+      after = events.at(-1)?.id ?? after ?? 0;
+    }
   }
+  return (link) => void relay(link).catch(() => undefined);
 }
 
 /** Waits with progress on show, and returns the last status. What cannot heal fails at once. */
@@ -130,7 +137,8 @@ export async function waitFor(link: Link, cluster: string, goal: Goal, timeout: 
     process.exit(130);
   };
   process.once("SIGINT", onInterrupt);
-  relayWarnings(link, cluster, startedAt, progress).catch(() => undefined);
+  const relayWarnings = warningRelay(cluster, startedAt, progress);
+  relayWarnings(link);
 
   let latest: ClusterStatus | null | undefined;
   const timers: { deadline?: NodeJS.Timeout; stuck?: NodeJS.Timeout } = {};
@@ -140,13 +148,13 @@ export async function waitFor(link: Link, cluster: string, goal: Goal, timeout: 
         reject(failure("timeout", `${cluster} was not ${goal.words} within ${formatDuration(timeout)}`, latest));
       timers.deadline = setTimeout(late, Math.min(timeout, 2 ** 31 - 1));
       const watch = async (): Promise<ClusterStatus | null> => {
-        for await (const status of follow(link, cluster, () =>
+        const onRestart = (): void =>
           progress.line(
             isShared()
               ? "! lost the controller; waiting for one to answer"
               : "! the controller ended unexpectedly, so it is being started again",
-          ),
-        )) {
+          );
+        for await (const status of follow(link, cluster, onRestart, relayWarnings)) {
           latest = status;
           clearTimeout(timers.stuck);
           if (status) progress.show(status);
