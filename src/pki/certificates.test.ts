@@ -28,7 +28,9 @@ test("only a P-256 key is signed", async () => {
 });
 
 test("an authority for clients may sign for neither servers nor other authorities", async () => {
-  const parsed = new x509.X509Certificate((await x509Pki.createAuthority("signer", now, { clientsOnly: true })).certificate);
+  const parsed = new x509.X509Certificate(
+    (await x509Pki.createAuthority("signer", now, { clientsOnly: true })).certificate,
+  );
   expect(parsed.getExtension(x509.BasicConstraintsExtension)).toMatchObject({ ca: true, pathLength: 0 });
   expect([...parsed.getExtension(x509.ExtendedKeyUsageExtension).usages]).toEqual([x509.ExtendedKeyUsage.clientAuth]);
 });

@@ -13,7 +13,14 @@ function accepted({ text = token, keys = bothKeys, cluster = "ours", ended = [],
 }
 
 test("a token of any authority in the bundle is accepted", () => {
-  expect(accepted({ ended: [[1, 4], [6, 9]] })).toEqual(claims);
+  expect(
+    accepted({
+      ended: [
+        [1, 4],
+        [6, 9],
+      ],
+    }),
+  ).toEqual(claims);
 });
 
 test.each([
@@ -21,12 +28,20 @@ test.each([
   ["has been revoked", { ended: [[5, 5]] }],
   ["is another cluster's", { cluster: "restored" }],
   ["is of an authority that has been dropped", { keys: publicKeysIn(first.certificate) }],
-  ["has another's signature", { text: signUserToken(second.key, { ...claims, id: 6 }).replace(/\..*/, /\..*/.exec(token)[0]) }],
+  [
+    "has another's signature",
+    { text: signUserToken(second.key, { ...claims, id: 6 }).replace(/\..*/, /\..*/.exec(token)[0]) },
+  ],
 ])("one that %s is refused", (_, situation) => {
   expect(accepted(situation)).toBeUndefined();
 });
 
 test("a damaged token is refused, and is no error", () => {
-  const damaged = fc.tuple(fc.nat(token.indexOf(".")), fc.string()).map(([end, rest]) => `${token.slice(0, end)}.${rest}`);
-  fc.assert(fc.property(damaged, (text) => accepted({ text }) === undefined), { seed: 1, numRuns: 100 });
+  const damaged = fc
+    .tuple(fc.nat(token.indexOf(".")), fc.string())
+    .map(([end, rest]) => `${token.slice(0, end)}.${rest}`);
+  fc.assert(
+    fc.property(damaged, (text) => accepted({ text }) === undefined),
+    { seed: 1, numRuns: 100 },
+  );
 });

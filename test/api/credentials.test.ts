@@ -16,7 +16,8 @@ afterAll(() => team.close());
 
 const issue = (who, more = {}) => as[who]("Clusters.Credentials", { command: "kubeconfig", ...more });
 const listed = async (who) => (await as[who]("Credentials.List")).response.credentials;
-const endedInView = () => machineView(team.controller.clusters.find(cluster), "control-0").units["control/0"].endedCredentials;
+const endedInView = () =>
+  machineView(team.controller.clusters.find(cluster), "control-0").units["control/0"].endedCredentials;
 
 test("each is listed with its user and its times, to that user and to admins, and the control plane is not told", async () => {
   await issue("reader", { label: "laptop", lifetime: 60_000 });

@@ -41,7 +41,11 @@ export class Writer {
   /** The acknowledged writes that this API server does not have. */
   async missingAt(address) {
     const expected = [...this.acknowledged];
-    const { status, body } = await request({ url: `https://${address}:6443${collection}`, headers: this.headers, tls: this.tls });
+    const { status, body } = await request({
+      url: `https://${address}:6443${collection}`,
+      headers: this.headers,
+      tls: this.tls,
+    });
     if (status !== 200) throw new Error(`${address} answered ${status}: ${body}`);
     const present = new Set(JSON.parse(body).items.map(({ metadata }) => metadata.name));
     return expected.filter((name) => !present.has(name));

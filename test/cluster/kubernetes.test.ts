@@ -207,7 +207,9 @@ test("a worker's agent cannot read, write or become another", async () => {
   await expect(
     agent.call("MachineAgent.Sign", { unit: "workers/0", profile: "admin", publicKey }),
   ).rejects.toMatchObject(denied);
-  await expect(agent.call("Clusters.Credentials", { cluster: "demo", command: "kubeconfig" })).rejects.toMatchObject(denied);
+  await expect(agent.call("Clusters.Credentials", { cluster: "demo", command: "kubeconfig" })).rejects.toMatchObject(
+    denied,
+  );
   await expect(dial({ ...credentials, tag: "machine-2" })).rejects.toMatchObject(denied);
   const signed = await agent.call("MachineAgent.Sign", {
     unit: "workers/0",

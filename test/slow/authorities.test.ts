@@ -9,7 +9,7 @@ import { ask, authorityOf, signedIdentity } from "../support/signing-request.ts"
 import { eventually, Site } from "../support/site.ts";
 
 const control = Number(process.env.CONTROL_PLANES ?? 1);
-const site = new Site();
+const site = new Site({ KEELSON_PASSPHRASE: "a long passphrase" });
 const cluster = new Cluster(site, specOf("keys", { control, workers: 1 }));
 /** These are more than the leader writes in one pass. */
 const secretNames = Array.from({ length: 60 }, (_, number) => `secret-${number}`);
@@ -126,12 +126,11 @@ test("it goes through every phase, though the controller is killed in each", { t
   })();
   killing.catch(() => undefined);
   const { code, stderr } = await rotating.ended;
-  console.log(stderr);
   expect(code, stderr).toBe(0);
   await killing;
+  await cluster.connect();
   expect(seen).toEqual(["trust", "keys", "workloads", "issue", "drop", "tidy"]);
   expect(stderr).toMatch(/these pods were not restarted.*: default\/bare$/m);
-  await cluster.connect();
 });
 
 test("the Service dropped no request", () => service.expectStillAnswering());
@@ -167,10 +166,14 @@ test("neither pods nor aggregated APIs are told to trust the old authorities", a
   expect(data["requestheader-client-ca-file"]).not.toContain(old.frontProxy);
 });
 
-test("every Secret reads, and etcd holds none under the old key", async () => {
+async function expectSecretsRead() {
   const { items } = await cluster.get("secrets");
   const values = items.flatMap(({ data }) => (data.value ? atob(data.value) : []));
   expect(values.sort()).toEqual(secretNames.toSorted());
+}
+
+test("every Secret reads, and etcd holds none under the old key", async () => {
+  await expectSecretsRead();
   const { resources } = JSON.parse(await cluster.on("control-0", "cat", "/etc/keelson/kubernetes/encryption.yaml"));
   const names = resources[0].providers[0].secretbox.keys.map(({ name }) => name);
   expect(names).toEqual([expect.stringMatching(/^key-/)]);

@@ -93,7 +93,7 @@ describe("Swarm", () => {
 describe("Kubernetes", () => {
   const cluster = new Cluster(site, specOf("crew", { workers: 0 }));
   const kubeconfig = async (label, ...flags) =>
-    `--kubeconfig=${site.write(label, await cluster.keelson("kubeconfig", "--label", label, ...flags))}`;
+    `--kubeconfig=${site.write(`${label}.kubeconfig`, await cluster.keelson("kubeconfig", "--label", label, ...flags))}`;
   const whoAmI = async (flag) =>
     JSON.parse(await cluster.kubectl(flag, "auth", "whoami", "--output=json")).status.userInfo;
   const expectRefused = (flag) => expect(cluster.kubectl(flag, "get", "nodes")).rejects.toThrow("logged in");

@@ -57,7 +57,10 @@ export function secretsIn(state: State): string[] {
     state.all("action").map(({ params, results }) => [params, results]),
     state.all("bag").map(({ relation, data }) => isUserRelation(relation) && data),
   ];
-  const own = [state.all("bag").map(({ data }) => data), state.all("authority").map(({ key, next }) => [key, next?.key])];
+  const own = [
+    state.all("bag").map(({ data }) => data),
+    state.all("authority").map(({ key, next }) => [key, next?.key]),
+  ];
   const names = namesIn(state);
   return [
     ...leavesOf(users).filter(

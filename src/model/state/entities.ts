@@ -6,9 +6,9 @@ import type { Spec } from "../../spec/spec.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "./access-list.ts";
-import type { Installation } from "./installations.ts";
 import type { ClusterAuthority, Rotation } from "./authorities.ts";
 import type { CredentialList } from "./credential-list.ts";
+import type { Installation } from "./installations.ts";
 
 export type Life = "alive" | "dying" | "dead";
 export type Data = Readonly<Record<string, string>>;

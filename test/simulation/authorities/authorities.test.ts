@@ -121,7 +121,9 @@ test("what holds it up is explained, and an older snapshot's Secrets read afterw
 
   expect(JSON.parse(secretsOfBackup()["former-encryption-keys"])).toEqual([firstKey]);
   const { store } = world.controller.deps;
-  await world.clock.settle(store.transact(world.state.cluster.uuid, "test", (draft) => kubernetesBackup.admitKeys(draft)));
+  await world.clock.settle(
+    store.transact(world.state.cluster.uuid, "test", (draft) => kubernetesBackup.admitKeys(draft)),
+  );
   await world.ready();
   expect(keysOf(tenants.servers[0]).encryption).toEqual([tenants.secrets.get("first"), firstKey]);
   expect(world.violations).toEqual([]);

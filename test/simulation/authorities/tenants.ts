@@ -66,14 +66,21 @@ export class Tenants {
   private startPod() {
     const { pods } = this.world.kubernetes;
     const annotations = this.deployment.spec.template.metadata?.annotations;
-    pods.add("app", "workers-0", { metadata: { annotations, ownerReferences: ownedBy("ReplicaSet", "app-1") }, spec: { volumes } });
+    pods.add("app", "workers-0", {
+      metadata: { annotations, ownerReferences: ownedBy("ReplicaSet", "app-1") },
+      spec: { volumes },
+    });
     this.pod = { annotations, bundle: this.publishedAuthorities };
   }
 
   private refreshToken() {
     const now = this.world.clock.now();
     if (this.token.by !== this.kubeletStart)
-      Object.assign(this.token, { onDisk: keysOf(this.anyServer()).serviceAccount[0], fetchedAt: now, by: this.kubeletStart });
+      Object.assign(this.token, {
+        onDisk: keysOf(this.anyServer()).serviceAccount[0],
+        fetchedAt: now,
+        by: this.kubeletStart,
+      });
     if (now - this.token.fetchedAt >= 60_000) this.token.inUse = this.token.onDisk;
   }
 

@@ -18,7 +18,9 @@ export const issuerOf = (certificate) => JSON.parse(certificate.split("\n")[2]).
 const kindOf = (authority) => authority.split(" ")[1];
 
 function pathsOf(files, profile) {
-  const path = [...files.keys()].find((each) => each.startsWith("/etc/keelson/pki/") && each.endsWith(`/${profile}.pem`));
+  const path = [...files.keys()].find(
+    (each) => each.startsWith("/etc/keelson/pki/") && each.endsWith(`/${profile}.pem`),
+  );
   return { path, caPath: path.replace(/pem$/, "ca.pem") };
 }
 
