@@ -160,6 +160,27 @@ test("a drain that cannot end gives Swarm's reason", async () => {
   );
 });
 
+test.each([
+  [
+    "for new flags",
+    "Clusters.SetConfig",
+    { application: "managers", set: { "docker-extra-args": "log-driver=local" } },
+  ],
+  ["to leave", "Clusters.RemoveMachine", { machine: "managers-0", replace: true }],
+])("a manager that is being drained %s refuses a certificate that is revoked meanwhile", async (_, method, params) => {
+  await up(3, 0);
+  world.swarm.services.set("slow", { replicas: 3, stopsIn: 3_600_000 });
+  await world.clock.advance(2000);
+  await world.change(method, { cluster, ...params });
+  await said(/the drain of managers-\d:/);
+  await world.call("Clusters.Credentials", { cluster, command: "docker-env", publicKey: "key" });
+  expect(await world.call("Credentials.Revoke", { cluster, ids: [1] })).toMatchObject({ lagging: [] });
+  for (const name of ["managers-0", "managers-1", "managers-2"]) {
+    const { files } = world.machines.get(name).system.systemd.running("keelson-docker-api");
+    expect(files.get("/etc/keelson/docker/ended-credentials"), name).toContain("1:1");
+  }
+});
+
 describe("it catches a planted bug", () => {
   test("a dockerd that is let start with no log", async () => {
     vi.spyOn(guard, "guardStart").mockResolvedValue();

@@ -57,6 +57,11 @@ async function withdrawApi({ endpoints, host }: ManagerContext): Promise<void> {
   await host.removeService(apiService);
 }
 
+/** A drain may take long, and the API is served meanwhile, so it must hear of what has been revoked. */
+async function keepApiCurrent(context: ManagerContext): Promise<void> {
+  if (context.endpoints.peers.relation.ownData.api) await attempt(() => serveApi(context));
+}
+
 async function enterSwarm(context: ManagerContext, own: Membership): Promise<string> {
   const { peers } = context.endpoints;
   if (own.LocalNodeState !== "inactive" || peers.nodeId) return announce(context, peers, own);
@@ -104,6 +109,7 @@ export const swarmManager = defineCharm({
     if (fault) throw new NotReady(await standAside(context, own, fault)).soonerThan(leading?.status.retryIn);
     let nodeId = "";
     const obstacle = await attempt(async () => {
+      if (own && context.endpoints.docker.drainWanted) await keepApiCurrent(context);
       await makeWayForDocker(context, peers, () => checkRestart(context));
       if (!own) throw silence;
       nodeId = await serve(context, own);
@@ -130,6 +136,7 @@ export const swarmManager = defineCharm({
       if (!own) throw silence;
       if (!nodeId) return;
       endpoints.peers.announce(nodeId);
+      await keepApiCurrent(context);
       vacate(host, endpoints.peers, "leave", config["drain-timeout"]);
       await stepDown(context, nodeId);
       if (own.LocalNodeState !== "inactive") await leave(context);
