@@ -1,6 +1,6 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
-import { serversOf as apiServersOf, clientAuthorityOf } from "../../controller/identity/signing.ts";
+import { serversOf as apiServersOf, clientTrustOf } from "../../controller/identity/signing.ts";
 import { authorityProblem } from "../../engines/registries.ts";
 import { callbackPath, commandRedirect } from "../../oidc/settings.ts";
 import { defaultClaims, issuerProblem, providerNameProblem } from "../../spec/settings/identity-provider.ts";
@@ -96,6 +96,6 @@ export const ssoHandlers: Handlers<OfFacade<"Sso">> = {
     if (servers.length === 0)
       throw new KeelsonError("failed", `${cluster} has no control plane yet`, `See \`keelson why ${cluster}\`.`);
     const provider = { issuer: oidc.issuer, clientId: oidc.clientId, ca: oidc.ca };
-    return { ca: clientAuthorityOf(state).certificate, servers, provider };
+    return { ca: clientTrustOf(state), servers, provider };
   },
 };

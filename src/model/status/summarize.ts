@@ -147,7 +147,12 @@ function conditionOf(
   if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
   const installing = applications.some(({ name, status }) => name === installerName && status === "maintenance");
   const changing =
-    unfinished || rolling || installing || isUpgrading(state.cluster) || !!state.cluster.rotation || readyVersion !== releaseOf(spec);
+    unfinished ||
+    rolling ||
+    installing ||
+    isUpgrading(state.cluster) ||
+    !!state.cluster.rotation ||
+    readyVersion !== releaseOf(spec);
   const machineAway = machines.some((machine) => isAway(machine.state));
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
 }
