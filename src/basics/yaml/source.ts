@@ -76,7 +76,7 @@ const culprits: readonly (readonly [RegExp, string])[] = [
   [/^`(?=``)/gm, "this is a Markdown fence. Remove the line."],
 ];
 
-function culpritsIn(text: string): SourceProblem[] {
+export function culpritsIn(text: string): SourceProblem[] {
   return culprits.flatMap(([pattern, message]) =>
     [...text.matchAll(pattern)].map((match) => ({ offset: match.index + match[0].length - 1, path: [], message })),
   );

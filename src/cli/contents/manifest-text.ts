@@ -1,6 +1,7 @@
 /** Reads Kubernetes objects from YAML or JSON, as kubectl does. No error quotes a value, since a manifest may be a Secret. */
 import { Composer, type CST, type Document, isScalar, Lexer, LineCounter, Parser, type ScalarTag, visit } from "yaml";
 import { KeelsonError } from "../../basics/errors.ts";
+import { culpritsIn } from "../../basics/yaml/source.ts";
 import type { AnyObject } from "../../clients/kubernetes/objects.ts";
 import { isMap } from "../../spec/policy/field-tree.ts";
 
@@ -29,9 +30,19 @@ const deepest = 200;
 
 type Refuse = (offset: number, message: string) => never;
 
+/** Only the mistake's own lines are searched for its cause, since a ConfigMap's text may well hold a tab or a fence. */
+function refuseBadSyntax(text: string, { errors, warnings }: Document.Parsed, refuse: Refuse): void {
+  const [mistake] = [...errors, ...warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED")];
+  if (!mistake) return;
+  const [from, to] = mistake.pos;
+  const lineStart = text.lastIndexOf("\n", from) + 1;
+  const lineEnd = `${text}\n`.indexOf("\n", to);
+  const [culprit] = culpritsIn(text.slice(lineStart, lineEnd));
+  if (culprit) refuse(lineStart + culprit.offset, culprit.message.replace(/\.$/, ""));
+  refuse(from, `this is not valid YAML (${mistake.code.toLowerCase().replaceAll("_", " ")})`);
+}
+
 function dataOf(document: Document.Parsed, refuse: Refuse): unknown {
-  const [mistake] = [...document.errors, ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED")];
-  if (mistake) refuse(mistake.pos[0], `this is not valid YAML (${mistake.code.toLowerCase().replaceAll("_", " ")})`);
   visit(document, {
     Map(_, { items }) {
       const seen = new Set<unknown>();
@@ -110,6 +121,7 @@ export function objectsInText(text: string, file: string): PlacedObject[] {
   const documents = [...composer.compose(tokensOf(text, lineCounter, refuse))];
   if (text.includes("\uFFFD")) refuse(text.indexOf("\uFFFD"), "this is not UTF-8. Save the file as UTF-8");
   return documents.flatMap((document) => {
+    refuseBadSyntax(text, document, refuse);
     const data = dataOf(document, refuse);
     const offset = document.contents?.range[0] ?? 0;
     const isList = isMap(data) && String(data.kind).endsWith("List") && Array.isArray(data.items);
