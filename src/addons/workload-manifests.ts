@@ -87,7 +87,7 @@ export interface DeploymentParts {
   readonly isSingular?: boolean;
 }
 
-function tolerationsOf({ mayUseControlPlane }: DeploymentParts): Toleration[] {
+export function tolerationsOf({ mayUseControlPlane }: Pick<DeploymentParts, "mayUseControlPlane">): Toleration[] {
   // By default a pod stays on a dead node for five minutes.
   const away = ["not-ready", "unreachable"].map(
     (state): Toleration => ({

@@ -5,7 +5,6 @@ import type {
   PodTemplateSpec,
   SecurityContext,
   ServicePort,
-  Toleration,
   WeightedPodAffinityTerm,
 } from "kubernetes-types/core/v1.js";
 import type { PolicyRule } from "kubernetes-types/rbac/v1.js";
@@ -14,6 +13,7 @@ import type { Manifest } from "../../clients/kubernetes/objects.ts";
 import type { Dns } from "../../interfaces/kube-control/terms.ts";
 import type { Upstreams } from "../../interfaces/kube-resolvers.ts";
 import { sha256 } from "../../sdk/index.ts";
+import { tolerationsOf } from "../workload-manifests.ts";
 
 export const namespace = "kube-system";
 /** The label by which network policies and tools know the cluster's DNS. */
@@ -100,14 +100,6 @@ export const imageAnnotation = "keelson.io/image";
 export const corefileDigest = (settings: DnsSettings): string => sha256(corefile(settings));
 
 function podSpec({ image, upstreams }: DnsSettings): PodSpec {
-  const away = ["not-ready", "unreachable"].map(
-    (state): Toleration => ({
-      key: `node.kubernetes.io/${state}`,
-      operator: "Exists",
-      effect: "NoExecute",
-      tolerationSeconds: 30,
-    }),
-  );
   const apart: WeightedPodAffinityTerm = {
     weight: 100,
     podAffinityTerm: { topologyKey: "kubernetes.io/hostname", labelSelector: { matchLabels: labels } },
@@ -116,11 +108,7 @@ function podSpec({ image, upstreams }: DnsSettings): PodSpec {
     serviceAccountName: metadata.name,
     priorityClassName: "system-cluster-critical",
     dnsPolicy: "Default",
-    tolerations: [
-      { key: "CriticalAddonsOnly", operator: "Exists" },
-      { key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" },
-      ...away,
-    ],
+    tolerations: tolerationsOf({ mayUseControlPlane: true }),
     affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [apart] } },
     securityContext: { ...podUser, sysctls: [{ name: "net.ipv4.ip_unprivileged_port_start", value: "53" }] },
     volumes: [{ name: "config", configMap: { name: metadata.name } }],
