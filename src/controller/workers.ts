@@ -9,6 +9,7 @@ import { healthCheck } from "./machines/health-check.ts";
 import { reboots } from "./machines/reboots.ts";
 import { operators } from "./operators/worker.ts";
 import { provisioner } from "./provisioner/provisioner.ts";
+import { restoreInPlace } from "./restore/worker.ts";
 import { upgrades } from "./upgrades/worker.ts";
 
 /** The controller runs each of these for each cluster. A new job is one file, and one line here. */
@@ -23,6 +24,7 @@ export const workers = [
   authorityRotation,
   autoRepair,
   upgrades,
+  restoreInPlace,
   homeSnapshots,
   reboots,
 ] as const;

@@ -1,6 +1,7 @@
 import type { MachineAddress } from "../addons/addon.ts";
 import type { HostRequirements } from "../host/requirements.ts";
 import type { Level } from "../model/access/access.ts";
+import type { BackupHeader } from "../model/backup/header.ts";
 import type { Change } from "../model/plan/plan.ts";
 import type { Topology } from "../model/plan/topology.ts";
 import type { ResolvedEndpoint } from "../model/plan/user-applications.ts";
@@ -66,6 +67,23 @@ export interface EngineKeys {
   supply?(state: State, pki: Pki, now: number): Promise<((draft: Draft) => void) | undefined>;
 }
 
+/** What the controller needs to know of an engine to restore its state in place. */
+export interface InPlace {
+  /** A plan says that this goes back, and that this follows on the control plane's machines. */
+  readonly subject: string;
+  readonly disruption: string;
+  /** The command that writes a member's data as a snapshot. It needs neither a quorum nor a member that runs. */
+  readonly copyCommand: readonly string[];
+  /** Throws unless the cluster, at the versions that it runs, can take the snapshot that has this header. */
+  assureFits?(state: State, header: BackupHeader | undefined): void;
+  /** Returns a text that every snapshot of this cluster holds. */
+  markOf?(state: State): string;
+  /** Tells from its peer data whether a unit of the backup's application is a full member. */
+  isMember(data: Data): boolean;
+  /** Returns the changes to one bag of a unit that was away, after which nobody takes it for part of the cluster. */
+  leftOut(data: Data): Data;
+}
+
 /** What it takes to check and plan a cluster, whether Keelson builds it or not. */
 export interface ClusterKind {
   /** The certificate authorities that each cluster gets. */
@@ -106,6 +124,8 @@ export interface Engine extends ClusterKind {
   readonly keys: EngineKeys;
   /** When it is run on a machine of this application, the command imports the image archive on its standard input. */
   readonly imageImport: { readonly application: string; readonly command: readonly string[] };
+
+  readonly inPlace: InPlace;
 
   readonly backup: {
     /** The application whose machines can give a snapshot. */

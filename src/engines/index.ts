@@ -33,6 +33,9 @@ export const engineOf = (spec: Spec): Engine =>
         get keys() {
           return requireEngine(spec).keys;
         },
+        get inPlace() {
+          return requireEngine(spec).inPlace;
+        },
         get backup() {
           return requireEngine(spec).backup;
         },

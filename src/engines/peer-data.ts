@@ -6,8 +6,9 @@ import { mergeData } from "../model/views/view.ts";
 const peersOf = (state: State, application: string): string =>
   state.relationsOf(application).find(({ ends }) => ends.length === 1)?.id ?? "";
 
-export function peerDataOf(state: State, application: string): Data {
-  return state.get("bag", bagId(peersOf(state, application), application))?.data ?? {};
+/** The owner is the application itself, or one of its units. */
+export function peerDataOf(state: State, application: string, owner = application): Data {
+  return state.get("bag", bagId(peersOf(state, application), owner))?.data ?? {};
 }
 
 export function seedPeers(draft: Draft, owner: string, data: Data): void {

@@ -115,6 +115,8 @@ function begin(inputs: PassInputs): Pass {
       users: unit.users ?? {},
       endedCredentials: unit.endedCredentials ?? noCredentials.ended,
       epoch: surroundings.epoch,
+      generation: surroundings.generation ?? 0,
+      restore: surroundings.restore,
       images: images.map(({ names, order, blob }) => ({ names, order, artifact: imageArtifact(blob.sha256) })),
       confirmedLosses: surroundings.confirmedLosses ?? [],
     },

@@ -15,6 +15,8 @@ export interface OrderChannel {
 /** The leader's side, for one node. */
 export interface OrderRecipient {
   readonly report: Data;
+  /** Returns the orders as they were last committed. */
+  ordersUnder(key: string): string | undefined;
   /** Without any text, the orders are withdrawn. */
   order(key: string, text: string | undefined): void;
 }

@@ -3,12 +3,16 @@
  * A node publishes `node-id` once it has joined, and `drain` when it wants to be emptied. The managers' leader
  * addresses to each node its `join-token` and `managers` until it has joined, and from then on its `state`.
  * A node that can no longer be the one with its id says why under `unfit`. The leader then removes that node, and keeps
- * its labels under `former` until the unit has joined afresh.
+ * its labels under `former` until the unit has joined afresh. Once the swarm has been restored in place, the leader also
+ * publishes the digest of its `authority`.
  */
 import type { Config, EndpointDefinition, Member, Relation } from "../sdk/index.ts";
 import { type DrainAnswer, type DrainChannel, decodeDrainAnswer } from "./drain.ts";
 import { decodeJson } from "./encoding.ts";
 import { peers } from "./peers.ts";
+
+/** A manager is `unfit` for this reason from a restore in place until it has joined afresh. */
+export const replacedByRestore = "the swarm has been restored since it joined";
 
 export interface Invitation {
   readonly token: string;
@@ -41,6 +45,10 @@ export class SwarmMembership implements DrainChannel {
 
   announce(nodeId: string | undefined): void {
     this.relation.publish({ "node-id": nodeId });
+  }
+
+  get authority(): string | undefined {
+    return this.relation.applicationData.authority;
   }
 
   get unfit(): string | undefined {

@@ -3,6 +3,7 @@ import type { AccessList } from "../model/state/access-list.ts";
 import type { EndedCredentials } from "../model/state/credential-list.ts";
 import type { Image, Role } from "../model/state/entities.ts";
 import type { Installation } from "../model/state/installations.ts";
+import type { RestoreOrders } from "../model/state/restore.ts";
 import type { RebootView } from "../model/views/view.ts";
 import type { Host } from "./host.ts";
 import type { ConfigOf, Options } from "./options.ts";
@@ -53,6 +54,10 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
     readonly endedCredentials: EndedCredentials;
     /** This number rises whenever credentials are to be replaced. */
     readonly epoch: number;
+    /** This number rises each time that the cluster's state is restored in place. It is 0 until the first. */
+    readonly generation: number;
+    /** This is present while such a restore is under way. */
+    readonly restore?: RestoreOrders;
     /** The image archives that the user has loaded, oldest first, each with its artifact id. */
     readonly images: readonly (Pick<Image, "names" | "order"> & { readonly artifact: string })[];
     /** The charms' claims, as `namespace/name`, whose loss a user has confirmed and that have yet to be made anew. */

@@ -170,6 +170,7 @@ const paths = {
   "POST /model/*/charms": [admins, /^400 .*bad charm archive/, () => [team.uuid]],
   "GET /model/*/blobs/*": [["machine"], /^200/, () => [team.uuid, sha256("keelson-agent")]],
   "PUT /clusters/*/images": [admins, /^400/, () => [cluster]],
+  "PUT /clusters/*/restore": [admins, /^400 .*the backup is damaged/, () => [cluster]],
   "GET /clusters/*/backup": [admins, /^500 .*can give a snapshot/, () => [cluster]],
   "GET /dashboard/login": [everyone, /^303/],
   "GET /dashboard/sso": [everyone, /^409 .*has no single sign-on/],

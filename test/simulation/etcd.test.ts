@@ -127,14 +127,9 @@ test("with two of three wiped, nothing starts empty, and the copy that is left i
   world.etcd.wipe(second);
   expect(await untilUnit(third, isBlocked)).toMatchObject({
     message: "etcd has lost its quorum, with the data of control-0 and control-1 gone",
-    hint: expect.stringContaining("`keelson backup sim sim.backup`"),
+    hint: expect.stringContaining("`keelson restore sim --in-place --snapshot control-2`"),
   });
   expect([first.runs("etcd"), second.runs("etcd"), world.etcd.voters.length]).toEqual([false, false, 3]);
-
-  // Once it has restarted it answers nothing, so its file is all that there is.
-  third.system.outside.request = () => ({ status: 0, body: "timed out" });
-  const { hint } = await untilUnit(third, (unit) => unit.hint.includes("--snapshot"));
-  expect(hint).toContain("--snapshot control-2:/var/lib/etcd/data/member/snap/db`");
 });
 
 describe("the only member", () => {

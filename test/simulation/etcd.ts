@@ -33,6 +33,10 @@ interface Cluster {
   /** The minor of the cluster's version, and since when all members have run a later one. */
   minor: number;
   outgrownAt?: number;
+  /** The value of the one key that Keelson writes itself. */
+  generation?: string;
+  /** A restore has put another in its place. */
+  isReplaced?: boolean;
 }
 
 const emptyCluster = (id, members, minor): Cluster => ({ id, members, log: [], index: 0, lastV2Request: 0, minor });
@@ -59,6 +63,8 @@ interface Disk {
   hasV2Keys?: boolean;
   /** Its v3 store lists members that its v2 store does not, as after a restore by 3.4. */
   hasFormerMembers?: boolean;
+  /** It was made from this snapshot, with this token, and no member has been started on it yet. */
+  unstarted?: { token: string; snapshot: string };
 }
 
 export class FakeEtcd {
@@ -66,6 +72,8 @@ export class FakeEtcd {
   acknowledged: number[] = [];
   /** While this is set, every snapshot fails its check. */
   spoilsSnapshots = false;
+  /** Set by a test, to hear that a member has been started on a snapshot. */
+  onRestored?: (snapshot: string) => void;
   private cluster: Cluster = emptyCluster("", [], 0);
   private token?: string;
   private readonly disks: Disk[] = [];
@@ -139,6 +147,7 @@ export class FakeEtcd {
   write(machine) {
     if (!this.serves(machine)) return false;
     const { cluster } = this.processOn(machine);
+    if (cluster.isReplaced) this.world.violate(`etcd on ${machine.name} serves the cluster from before a restore`);
     const disks = cluster.members
       .filter((member) => this.isUp(member, cluster, cluster.members.length > 1))
       .map((member) => this.processOn(this.machineOf(member)));
@@ -168,6 +177,7 @@ export class FakeEtcd {
     this.opened.delete(machine);
     const version = machine.versionOf("etcd");
     const failure =
+      this.refusalOfGuard(machine) ??
       this.lackOfAccess(machine) ??
       unknownFlag(version, machine.system.systemd.services.get("etcd").command.split(" ")) ??
       (this.diskOf(machine) ? this.startOnData(machine, version) : this.startEmpty(machine, version));
@@ -213,8 +223,11 @@ export class FakeEtcd {
       if (!this.processOn(machine)) return { code: 1, stderr: "connection refused" };
       files.set(command.at(-1), "snapshot");
     }
-    if (line.includes("snapshot restore"))
-      this.found(machine, tool.split("@")[1], flag("initial-cluster-token"), `${flag("data-dir")}/member/wal/0.wal`);
+    if (line.includes("snapshot restore")) {
+      const unstarted = { token: flag("initial-cluster-token"), snapshot: files.get(command[3]) };
+      const disk = this.founderDisk(machine, tool.split("@")[1], unstarted.token);
+      this.keep(machine, `${flag("data-dir")}/member/wal/0.wal`, { ...disk, unstarted });
+    }
     if (flag("data-dir") !== "/var/lib/etcd/trial") return;
     const hasBadSetting = [...systemd.badSettings.keys()].some((text) => line.includes(text));
     return { code: hasBadSetting || (systemd.crashing.has("etcd") && !this.failing.has(machine)) ? 1 : 124 };
@@ -239,6 +252,8 @@ export class FakeEtcd {
     if (path.endsWith("/status")) return reply({ raftIndex: `${cluster.index}` });
     if (self.isLearner) return refuse("rpc not supported for learner");
     if (path.endsWith("/list")) return reply({ members: cluster.members });
+    if (body?.includes('"serializable"')) return reply({ kvs: cluster.generation && [{ value: cluster.generation }] });
+    if (path.endsWith("/put") && this.serves(machine)) cluster.generation = JSON.parse(body).value;
     if (path.endsWith("/deleterange") && this.serves(machine)) cluster.index += emptyEntries;
     // The API server writes all the time. Here each request that needs a quorum stands for that.
     if (!this.write(machine)) return { status: 503, body: JSON.stringify({ message: "etcdserver: no leader" }) };
@@ -281,6 +296,20 @@ export class FakeEtcd {
     return this.world.programs.get(system.read(wrapped ?? path));
   }
 
+  /** As the script before each start does, this asks the members that the script names for their generation. */
+  private refusalOfGuard(machine) {
+    const { system } = machine;
+    const script = /^ExecStartPre=\+\/bin\/sh (\S+)$/m.exec(system.read("/etc/systemd/system/etcd.service"))?.[1];
+    if (!script || !this.diskOf(machine)) return;
+    const others = [...system.read(script).matchAll(/https:\/\/([\d.]+):2379/g)].map(([, address]) =>
+      this.processOn(this.world.machineAt(address)),
+    );
+    const own = Number(system.read(`${memberDirectory}/generation`) ?? 0);
+    if (others.some((disk) => Number(atob(disk?.cluster.generation ?? "")) > own))
+      system.files.set(`${memberDirectory}/replaced`, "");
+    if (system.files.has(`${memberDirectory}/replaced`)) return "The cluster has been restored since";
+  }
+
   /** Says what the service's user cannot have, if anything. */
   private lackOfAccess({ system }) {
     const { command, files } = system.systemd.services.get("etcd");
@@ -304,6 +333,12 @@ export class FakeEtcd {
     if (isChecked && peers.some((peer) => peer?.cluster === disk.cluster && peer.differs !== disk.differs))
       return `${disk.ID} found data inconsistency with peers`;
     disk.version = version;
+    if (disk.unstarted) {
+      this.cluster.isReplaced = true;
+      this.adopt(machine, disk.cluster, disk.unstarted.token);
+      this.onRestored?.(disk.unstarted.snapshot);
+      disk.unstarted = undefined;
+    }
     if (dropsFormerMembers(version)) disk.hasFormerMembers = false;
   }
 
@@ -356,18 +391,27 @@ export class FakeEtcd {
     return this.startOnData(machine, version);
   }
 
-  private found(machine, version, token, path) {
+  private founderDisk(machine, version, token): Disk {
     const ID = `founder at ${machine.address}`;
     const members = [{ ID, name: machine.name, peerURLs: [`https://${machine.address}:2380`] }];
     const cluster = emptyCluster(`${token} ${ID}`, members, minorOf(version));
-    // Another token is another of Keelson's clusters, as after `down`. Until a write has been made, nothing can be lost.
+    return { cluster, ID, length: 0, version, clusterMinor: cluster.minor, snapshotAt: 0 };
+  }
+
+  private found(machine, version, token, path) {
+    const disk = this.founderDisk(machine, version, token);
+    this.adopt(machine, disk.cluster, token);
+    this.keep(machine, path, disk);
+  }
+
+  private adopt(machine, cluster, token) {
+    // Another token is another of Keelson's clusters, or a restore. Until a write has been made, nothing can be lost.
     const isAnother = token !== undefined && token !== this.token;
     if (isAnother || this.acknowledged.length === 0) {
       this.cluster = cluster;
       this.token = token;
       this.acknowledged = [];
     } else this.world.violate(`${machine.name} founded a second etcd`);
-    this.keep(machine, path, { cluster, ID, length: 0, version, clusterMinor: cluster.minor, snapshotAt: 0 });
   }
 
   private keep(machine, path, disk: Disk) {

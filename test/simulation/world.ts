@@ -1,4 +1,5 @@
 /** The real controller, store, API, agent and charms, with a fake clock, network, provider and machines. */
+import { text } from "node:stream/consumers";
 import Sqlite from "better-sqlite3";
 import { Connection } from "../../src/api/rpc/connection.ts";
 import { KeelsonError } from "../../src/basics/errors.ts";
@@ -93,6 +94,17 @@ export class World {
     },
   };
 
+  /** The cluster's own files in the home. A machine that fetches one gets its digest for its content. */
+  readonly blobs = {
+    held: new Set<string>(),
+    addStream: async (content) => {
+      const digest = sha256(await text(content));
+      this.blobs.held.add(digest);
+      return { sha256: digest, size: 1 };
+    },
+    remove: async (blob) => void this.blobs.held.delete(blob.sha256),
+  };
+
   constructor(seed = 0, database = ":memory:") {
     this.sqlite = new Sqlite(database);
     this.random = seeded(seed);
@@ -154,7 +166,7 @@ export class World {
       identity: { uuid: "controller", version: "1", authority: operatorAuthority, addresses: () => [] },
       http: { request: process.guard(http, ["request"], 2).request, stream: http.stream },
       charms: charmBlobs,
-      clusterFiles: { remove: async () => undefined },
+      clusterFiles: { remove: async () => undefined, blobsOf: () => this.blobs },
       certificateLifetime: this.certificateLifetime,
       newUuid: () => `uuid-${store.revision}`,
     });

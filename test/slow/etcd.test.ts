@@ -153,8 +153,8 @@ describe("one control plane", () => {
 
     const { hint } = await etcdUnitOn(solo, "control-0");
     const commands = [...hint.matchAll(/`keelson ([^`]+)`/g)].map(([, command]) => command.split(" "));
-    expect(commands.map(([verb]) => verb)).toEqual(["backup", "down", "restore"]);
-    for (const command of commands) await site.run(...command, ...(command[0] === "down" ? ["--yes"] : []));
+    expect(commands.map(([verb]) => verb)).toEqual(["restore"]);
+    await site.run(...commands[0], "--yes");
     await solo.connect();
     expect((await solo.get("configmap", "precious")).data).toEqual({ a: "b" });
   });

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { image } from "../support/any-cluster.ts";
 import { busyboxArchive, ociArchive, thisArchitecture } from "../support/oci-archive.ts";
+import { remedyForLostQuorum } from "../support/restores.ts";
 import { eventually, Site } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
 
@@ -122,12 +123,19 @@ test.each(["worker/tasks.db", "docker-state.json"])(
 
 test("the only manager, with its log gone, founds no empty swarm, and the remedy that it gives works", async () => {
   await swarm.keelson("backup", "faults.backup");
+  await swarm.keelson("backup", "--in-home");
   await sh("managers-0", `systemctl stop keelson-agent docker; rm -r ${directory}/raft; systemctl start docker`);
   expect((await info("managers-0")).LocalNodeState).toBe("inactive");
   await sh("managers-0", "systemctl start keelson-agent");
-  await soon(async () => expect(await why()).toMatch(/data is gone from managers-0.*`keelson restore`/s));
+  const remedy = "restore faults --in-place --snapshot latest";
+  await soon(async () =>
+    expect(await why()).toMatch(new RegExp(`data is gone from managers-0.*keelson ${remedy}`, "s")),
+  );
   expect((await swarm.status()).state).toBe("failed");
   expect((await info("managers-0")).LocalNodeState).toBe("inactive");
+
+  await site.run(...remedy.split(" "), "--yes");
+  expect(await configsOn("managers-0")).toBe("kept");
 
   await swarm.keelson("down", "--yes");
   await site.run("restore", "faults.backup", "--yes", "--timeout", "5m");
@@ -196,12 +204,8 @@ test("with two managers of three wiped, the remedy brings the swarm back from th
   const wiped = ["managers-0", "managers-2"];
   await Promise.all(wiped.map((machine) => sh(machine, "systemctl stop keelson-agent docker")));
   await Promise.all(wiped.map((machine) => whileStopped(machine, `rm -r ${directory}`)));
-  const [, remedy, machine] = await soon(async () => {
-    const said = await why();
-    expect(said).toMatch(/lost its quorum.*force-new-cluster/s);
-    return /`(docker swarm init[^`]*)` on ([\w-]+)/.exec(said);
-  });
-  expect(machine).toBe("managers-1");
-  await sh(machine, remedy);
+  const remedy = await remedyForLostQuorum(swarm);
+  expect(remedy.at(-1)).toBe("managers-1");
+  await site.run(...remedy, "--yes");
   await expectRejoined("managers-0", before);
 });

@@ -4,6 +4,7 @@
  */
 
 import type { DutyNode } from "../../charms/kubernetes/node/duty.ts";
+import { isJustRestored } from "../../charms/machine/restore.ts";
 import { kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, hasStatus, type Kubernetes } from "../../clients/kubernetes/client.ts";
 import {
@@ -16,6 +17,7 @@ import {
 } from "../../clients/kubernetes/objects.ts";
 import type { Context } from "../../sdk/index.ts";
 import { volumeDirectory } from "./directories.ts";
+import { retainVolumesMadeSince } from "./made-since.ts";
 import {
   claimName,
   claimPath,
@@ -124,7 +126,7 @@ class Provisioner {
     } else if (isDoomed(volume)) {
       disk.orders.erase.push(name);
       if (disk.report.erased.includes(name)) await this.deleteVolume(volume);
-    } else if (isReleased(volume) && deletionTimestamp) {
+    } else if ((isReleased(volume) || volume.status?.phase === "Available") && deletionTimestamp) {
       await this.deleteVolume(volume);
     } else {
       disk.orders.keep[name] = ownerOfVolume(local, this.context.cluster.name);
@@ -190,6 +192,7 @@ export async function provisionVolumes(
 ): Promise<undefined> {
   for (const path of [claimsPath, volumesPath]) api.watch(path);
   const classes = await keepStorageClass(api, context.log, mode);
+  if (isJustRestored(context.cluster)) await retainVolumesMadeSince(api, context.log, nodes);
   const { volumes, unserved } = await readLocalStorage(api);
   const disks = new Map<string, Disk>(
     nodes.map((node) => [

@@ -8,7 +8,8 @@ import { provisioner } from "./objects.ts";
 export const classModes = ["auto", "default", "not-default", "off"] as const;
 export type ClassMode = (typeof classModes)[number];
 
-const name = "local";
+export const className = "local";
+
 const classesPath = "/apis/storage.k8s.io/v1/storageclasses";
 const defaultAnnotation = "storageclass.kubernetes.io/is-default-class";
 /** The class has this while the cluster file says whether it is the default, so that the end of that can be seen. */
@@ -23,27 +24,27 @@ function annotationsFor(mode: ClassMode, others: readonly StorageClass[]): Recor
 /** Returns the classes that were there. Kubernetes lets nobody change more of a class than its annotations. */
 export async function keepStorageClass(api: Kubernetes, log: Log, mode: ClassMode): Promise<StorageClass[]> {
   const classes = await api.list<StorageClass>(classesPath);
-  const own = classes.find(({ metadata }) => metadata.name === name);
+  const own = classes.find(({ metadata }) => metadata.name === className);
   const annotations = annotationsFor(
     mode,
     classes.filter((each) => each !== own),
   );
   if (own && own.provisioner !== provisioner) {
     if (mode === "default" || mode === "not-default")
-      log.warn(`addons.storage.default has no effect, since the StorageClass ${name} is not Keelson's`);
+      log.warn(`addons.storage.default has no effect, since the StorageClass ${className} is not Keelson's`);
   } else if (mode === "off") {
-    if (own) await api.delete(`${classesPath}/${name}`);
-    if (own) log.event(`removed the StorageClass ${name}, and kept its volumes`);
+    if (own) await api.delete(`${classesPath}/${className}`);
+    if (own) log.event(`removed the StorageClass ${className}, and kept its volumes`);
   } else if (!own) {
     await api.create(classesPath, {
       apiVersion: "storage.k8s.io/v1",
       kind: "StorageClass",
-      metadata: { name, annotations },
+      metadata: { name: className, annotations },
       provisioner,
       volumeBindingMode: "WaitForFirstConsumer",
       reclaimPolicy: "Delete",
     } satisfies StorageClass);
-    log.event(`made the StorageClass ${name}`);
+    log.event(`made the StorageClass ${className}`);
   } else {
     const present = own.metadata.annotations ?? {};
     const isDue =
@@ -51,10 +52,10 @@ export async function keepStorageClass(api: Kubernetes, log: Log, mode: ClassMod
         ? fromFileAnnotation in present
         : Object.entries(annotations).some(([key, value]) => present[key] !== value);
     if (!isDue) return classes;
-    await api.patch(`${classesPath}/${name}`, {
+    await api.patch(`${classesPath}/${className}`, {
       metadata: { annotations: { [fromFileAnnotation]: null, ...annotations } },
     });
-    log.event(`the StorageClass ${name} is ${annotations[defaultAnnotation] === "true" ? "" : "not "}the default`);
+    log.event(`the StorageClass ${className} is ${annotations[defaultAnnotation] === "true" ? "" : "not "}the default`);
   }
   return classes;
 }

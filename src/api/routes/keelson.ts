@@ -27,6 +27,7 @@ import { tagAndPassword } from "../http/logins.ts";
 import { type Api, type Exchange, queryOf, type Route } from "../http/route.ts";
 import { rememberUpload } from "../juju/uploads.ts";
 import { renderMetrics } from "./metrics.ts";
+import { restoreInPlace } from "./restore-in-place.ts";
 
 const statuses: Partial<Record<ErrorCode, number>> = {
   invalid: 400,
@@ -135,6 +136,12 @@ const routes: readonly Route[] = [
     path: "/clusters/*/images",
     access: clusterAdmin("Loading images"),
     handle: (exchange, { user, state }) => loadImages(exchange.controller, state, user.actor, uploadOf(exchange)),
+  }),
+  route({
+    method: "PUT",
+    path: "/clusters/*/restore",
+    access: clusterAdmin("A restore in place"),
+    handle: restoreInPlace,
   }),
   route({
     method: "GET",

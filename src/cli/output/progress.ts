@@ -1,5 +1,5 @@
 import { formatDuration } from "../../basics/duration.ts";
-import type { ClusterStatus } from "../../model/status/status.ts";
+import { type ClusterStatus, isUnderWay } from "../../model/status/status.ts";
 import { explain } from "../../model/status/why.ts";
 import { isTerminal, note, painterFor, printable } from "./output.ts";
 import { describeCause, renderChecklist } from "./render.ts";
@@ -41,7 +41,8 @@ export class Progress {
     for (const { label } of items) this.told.add(label);
     if (this.status && !this.live) for (const { label } of items) this.line(`✔ ${label} (${this.elapsed()})`);
     this.status = status;
-    const step = status.upgrade?.stage === "moving" ? status.upgrade.message : status.rotation?.message;
+    const change = status.upgrade?.stage === "moving" ? status.upgrade.message : status.rotation?.message;
+    const step = isUnderWay(status.restore) ? status.restore?.message : change;
     if (step && !this.told.has(step)) {
       this.told.add(step);
       this.line(printable(step));

@@ -10,6 +10,7 @@ const code = {
   setCloud: () => import("../commands/operations/set-cloud.ts"),
   backup: () => import("../commands/operations/backup.ts"),
   backups: () => import("../commands/operations/backups.ts"),
+  restoreInPlace: () => import("../commands/operations/restore-in-place.ts"),
   powerOff: () => import("../commands/operations/power.ts"),
 };
 
@@ -68,12 +69,23 @@ export function addOperations(program: Command): void {
   command(program, "backups <name>", "list a cluster's backups and snapshots", ["keelson backups demo"])
     .option("--json", "the same as --format json")
     .action(lazily(code.backups, "backups"));
-  changing(program, "restore <file>", "rebuild a cluster from its backup, on new machines", [
+  changing(program, "restore <file>", "rebuild a cluster from its backup, or put its state back in place", [
     "KEELSON_PASSPHRASE=... keelson restore demo.backup",
     "KEELSON_PASSPHRASE=... keelson restore demo.backup --onto new-hosts.yaml",
+    "KEELSON_PASSPHRASE=... keelson restore demo.backup --in-place",
+    "keelson restore demo --in-place --snapshot latest",
   ])
     .option("--onto <file>", "a cluster file whose name and machines take the place of the backup's")
-    .action(lazily(code.backup, "restore"));
+    .option("--in-place", "put etcd's or Swarm's state back on the cluster's own machines")
+    .option(
+      "--snapshot <name>",
+      "with --in-place and a cluster's name for the file: one that `backups` lists, latest, or a member",
+    )
+    .action((file: string, options: { inPlace?: boolean; snapshot?: string }) =>
+      options.inPlace || options.snapshot !== undefined
+        ? lazily(code.restoreInPlace, "restoreInPlace")(file, options)
+        : lazily(code.backup, "restore")(file, options),
+    );
 
   const local = bare(program, "local", "power local machines off and on", ["keelson local stop demo workers-0"]);
   changing(local, "stop <name> <machine>", "cut a local machine's power", ["keelson local stop demo workers-0"]).action(

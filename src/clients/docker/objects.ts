@@ -3,7 +3,12 @@ export const swarmPort = 2377;
 export const apiPort = 2375;
 
 /** Swarm has no annotations, so Keelson keeps its records in labels. */
-export const records = { labels: "keelson.io/labels", drained: "keelson.io/drained", keys: "keelson.io/keys" } as const;
+export const records = {
+  labels: "keelson.io/labels",
+  drained: "keelson.io/drained",
+  keys: "keelson.io/keys",
+  generation: "keelson.io/generation",
+} as const;
 
 type Labels = Readonly<Record<string, string>>;
 
@@ -38,6 +43,7 @@ export interface Swarm {
   readonly Version: { readonly Index: number };
   readonly Spec: { readonly Labels?: Labels; readonly CAConfig?: { readonly ForceRotate?: number } };
   readonly JoinTokens: { readonly Worker: string; readonly Manager: string };
+  readonly TLSInfo?: { readonly TrustRoot?: string };
   readonly RootRotationInProgress?: boolean;
 }
 

@@ -2,6 +2,7 @@
 import { describeError, KeelsonError, messageOf } from "../../basics/errors.ts";
 import type { BackupEntry } from "../../model/backup/entries.ts";
 import { type HeldSnapshot, nextSnapshotAt, surplusSnapshots } from "../../model/backup/thinning.ts";
+import { isRestoring } from "../../model/state/restore.ts";
 import type { State } from "../../model/state/state.ts";
 import { isHealthy } from "../../model/status/status.ts";
 import { providerTraits } from "../../providers/traits.ts";
@@ -80,7 +81,7 @@ class Keeper {
 
   async round(signal: AbortSignal): Promise<void> {
     const { state, statuses, deps } = this.cluster;
-    if (!state.exists || state.cluster.life !== "alive") return;
+    if (!state.exists || state.cluster.life !== "alive" || isRestoring(state.cluster)) return;
     const { readyVersion, createdAt, components } = state.cluster;
     const record = JSON.stringify([components?.snapshot, components?.running]);
     if (record !== this.describedRecord) await describeUpgradeSnapshot(this.cluster, state);

@@ -1,13 +1,7 @@
 import { formerKeysField, keptInBackup } from "../../charms/kubernetes/control-plane/keys/cluster-keys.ts";
 import { etcd } from "../../charms/kubernetes/etcd/charm.ts";
 import { restoreKey, snapshotArtifact } from "../../charms/kubernetes/etcd/definition.ts";
-import {
-  backupCommand,
-  databaseCommand,
-  databasePath,
-  listCommand,
-  routineCommand,
-} from "../../charms/kubernetes/etcd/snapshots.ts";
+import { backupCommand, databaseCommand, listCommand, routineCommand } from "../../charms/kubernetes/etcd/snapshots.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import type { Engine } from "../engine.ts";
 import { seedPeers } from "../peer-data.ts";
@@ -24,7 +18,7 @@ export const kubernetesBackup: Engine["backup"] = {
   command: backupCommand,
   routineCommand,
   listCommand,
-  readCommand: (path) => (path === databasePath ? databaseCommand : ["sh", "-ec", readScript, "sh", path]),
+  readCommand: (path) => [...(path.endsWith("/snap/db") ? databaseCommand : ["sh", "-ec", readScript]), "sh", path],
 
   secrets(state) {
     const ledger = ledgerOf(state);

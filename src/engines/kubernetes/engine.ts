@@ -13,6 +13,7 @@ import { addonMilestones, addonProblems, isOfAbsentAddon, rewordAddonChange, wit
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
+import { kubernetesInPlace } from "./in-place.ts";
 import { kubernetesKeys } from "./keys/rotation.ts";
 import { authorities } from "./profiles.ts";
 import { restartRules } from "./restarts.ts";
@@ -56,6 +57,7 @@ export const kubernetesEngine: Engine = {
   imageImport: { application: "containerd", command: [...importCommand, "-"] },
   backup: kubernetesBackup,
   keys: kubernetesKeys,
+  inPlace: kubernetesInPlace,
 
   publicEndpoints: (spec) => [
     {

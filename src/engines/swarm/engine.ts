@@ -22,6 +22,7 @@ import { groupOption, type RestartRule } from "../restarts.ts";
 import { filesOf, settingsConfig } from "../settings.ts";
 import { swarmBackup } from "./backup.ts";
 import { hostRequirements } from "./host-requirements.ts";
+import { swarmInPlace } from "./in-place.ts";
 import { swarmKeys } from "./keys.ts";
 import { dockerConfig, dockerRegistryProblems } from "./registries.ts";
 
@@ -143,6 +144,7 @@ export const swarmEngine: Engine = {
   imageImport: { application: docker.name, command: [...dockerCommand, "load"] },
   backup: swarmBackup,
   keys: swarmKeys,
+  inPlace: swarmInPlace,
 
   milestones: (spec) => [
     { label: "Docker", applications: [docker.name] },

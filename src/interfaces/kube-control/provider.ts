@@ -82,6 +82,10 @@ export class Worker implements OrderRecipient {
     return this.member.data;
   }
 
+  ordersUnder(key: string): string | undefined {
+    return this.relation.sentTo(this.unit)[key];
+  }
+
   order(key: string, text: string | undefined): void {
     this.relation.address(this.unit, { [key]: text });
   }

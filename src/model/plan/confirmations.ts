@@ -11,7 +11,7 @@ import type { Draft } from "../state/state.ts";
 import { withApplicationClaims } from "./charm-claims.ts";
 import { machinesOf, settle } from "./lifecycle.ts";
 import type { Change } from "./plan.ts";
-import { holdingsOf, isControlPlane, isListed, quorumOf, type Surveys } from "./situation.ts";
+import { holdingsOf, isControlPlane, isListed, quorumOf, type Surveys, withoutQuorum } from "./situation.ts";
 
 const wording: Readonly<Record<Holding["kind"], { kind: Change["kind"]; confirm: string }>> = {
   claim: { kind: "volume", confirm: "erases the claim's data" },
@@ -49,7 +49,8 @@ function refuseLosingQuorum(draft: Draft, surveys: Surveys, machines: readonly M
     if (!node || !forced) continue;
     const { obstacle } = assess({ step: "discard", node: node.name, quorum });
     const { name } = draft.cluster;
-    const hint = `\`keelson why ${name}\` says how to bring the members back. If most are gone for good, run \`keelson down ${name}\` and \`keelson restore\` from a backup.`;
+    const remedy = withoutQuorum(draft, (machine) => machine.life === "alive" && surveys.has(machine.name));
+    const hint = `\`keelson why ${name}\` says how to bring the members back. If most are gone for good, ${remedy}.`;
     if (obstacle) throw new KeelsonError("refused", obstacle, hint);
     quorum = quorum.map((member) => (member.node === node.name ? { ...member, healthy: false } : member));
   }

@@ -29,6 +29,7 @@ export interface Change {
     | "object"
     | "relation"
     | "upgrade"
+    | "restore"
     | "restart"
     | "reboot"
     | "authorities"

@@ -40,6 +40,14 @@ export function presumedQuorum(state: State, isHealthy: (machine: Machine) => bo
     .map((machine) => ({ node: machine.node?.name ?? machine.name, healthy: isHealthy(machine) }));
 }
 
+/** Returns a clause that says how to go on if most members are gone for good. `isLeft` tells which machines are not. */
+export function withoutQuorum(state: State, isLeft: (machine: Machine) => boolean): string {
+  const { name } = state.cluster;
+  const survivor = state.all("machine").find((machine) => hasServed(state, machine) && isLeft(machine));
+  if (!survivor) return `run \`keelson down ${name}\`, and then \`keelson restore\` with a backup`;
+  return `run \`keelson restore ${name} --in-place --snapshot ${survivor.name}\`, to go on from that member's copy`;
+}
+
 const hasMajority = (quorum: readonly QuorumMember[]): boolean =>
   quorum.filter(({ healthy }) => healthy).length > quorum.length / 2;
 

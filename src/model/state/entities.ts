@@ -47,6 +47,27 @@ export interface ComponentRecord {
   readonly fault?: Fault;
 }
 
+/**
+ * A restore in place goes through these stages in order, or is `refused` in the first. The members check the snapshot,
+ * the controller saves the present state, the members stop, the founder loads the snapshot, and the others join it.
+ */
+export type RestoreStage = "checking" | "saving" | "stopping" | "loading" | "joining" | "done" | "refused";
+
+export interface Restore {
+  /** This is when it began, and tells it from any other. */
+  readonly id: number;
+  /** This is the name by which the user gave the snapshot. */
+  readonly source: string;
+  readonly stage: RestoreStage;
+  /** This is when the stage began. */
+  readonly since: number;
+  /** This machine loads the snapshot. It is chosen when the members are told to stop. */
+  readonly founder?: string;
+  /** The home keeps the state from just before under this name, if a member could give it. */
+  readonly saved?: string;
+  readonly refusal?: string;
+}
+
 export interface Cluster {
   readonly uuid: string;
   readonly name: string;
@@ -62,6 +83,10 @@ export interface Cluster {
   readonly readyVersion?: string;
   /** Only a Kubernetes cluster that Keelson builds has components. */
   readonly components?: ComponentRecord;
+  /** This is the latest restore in place, whether or not it has ended. */
+  readonly restore?: Restore;
+  /** The generation rises with each restore in place. A member's data of an earlier one is never served again. */
+  readonly generation?: number;
   /** The epoch rises with each rotation of certificates and tokens. */
   readonly epoch: number;
   /** By this time the first certificate of this epoch will have used two thirds of its life. */

@@ -1,7 +1,7 @@
 /** How one machine stands, and what a user can do about it. Each remedy is one that would not be refused. */
 
 import { isVacated } from "../plan/lifecycle.ts";
-import { isControlPlane, presumedQuorum, unconfirmedOn } from "../plan/situation.ts";
+import { isControlPlane, presumedQuorum, unconfirmedOn, withoutQuorum } from "../plan/situation.ts";
 import { assess } from "../safety.ts";
 import type { Machine } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
@@ -43,7 +43,7 @@ function wayOut(state: State, machine: Machine, presenceOf: PresenceOf, keepsHos
   const isMember = isControlPlane(state, machine);
   const quorum = isMember ? presumedQuorum(state, ({ name }) => presenceOf(name).connected) : [];
   if (assess({ step: "discard", node: machine.node?.name ?? machine.name, quorum }).obstacle)
-    return `there is no quorum without it: run \`keelson down ${cluster}\`, and then \`keelson restore\` with a backup`;
+    return `there is no quorum without it: ${withoutQuorum(state, ({ name }) => name !== machine.name && presenceOf(name).connected)}`;
   const remove = `keelson remove-machine ${cluster} ${machine.name} --force`;
   if (machine.life !== "alive") return `run \`${remove}\``;
   if (!machine.host || keepsHost) return `run \`${remove} --replace\``;

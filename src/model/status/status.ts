@@ -3,7 +3,7 @@
 import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { RotationPhase } from "../state/authorities.ts";
-import type { Life, UnitStatus } from "../state/entities.ts";
+import type { Life, RestoreStage, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
 
 export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying";
@@ -128,6 +128,20 @@ export interface RotationSummary {
   readonly hint: string;
 }
 
+export interface RestoreSummary {
+  readonly source: string;
+  /** It has ended if this is `done` or `refused`. */
+  readonly stage: RestoreStage;
+  readonly message: string;
+  readonly hint: string;
+  readonly since: string;
+  /** The home keeps the state from just before the restore under this name. */
+  readonly saved?: string;
+}
+
+export const isUnderWay = (restore: RestoreSummary | undefined): boolean =>
+  restore !== undefined && restore.stage !== "done" && restore.stage !== "refused";
+
 export interface ClusterStatus {
   readonly name: string;
   readonly uuid: string;
@@ -140,6 +154,8 @@ export interface ClusterStatus {
   readonly upgrade?: UpgradeSummary;
   /** This is left out unless the authorities are being replaced. */
   readonly rotation?: RotationSummary;
+  /** This is the latest restore in place, if there has been one. */
+  readonly restore?: RestoreSummary;
   readonly provider: Spec["provider"]["type"];
   readonly state: ClusterCondition;
   /** The cluster itself is ready, however the user's applications stand. */

@@ -11,11 +11,13 @@ import { architecturesOf, isFetchedFor } from "../state/builds.ts";
 import { isUpgrading, wantedOf } from "../state/components.ts";
 import type { Cluster, Machine, Unit, UnitStatus } from "../state/entities.ts";
 import { installerName } from "../state/installations.ts";
+import { isRestoring } from "../state/restore.ts";
 import type { State } from "../state/state.ts";
 import { operatedAt } from "../views/placement.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
 import { summarizeInstallations } from "./installations.ts";
 import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
+import { summarizeRestore } from "./restore.ts";
 import { summarizeRotation } from "./rotation.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
@@ -139,6 +141,7 @@ function conditionOf(
     !current ||
     state.cluster.unaligned ||
     state.all("machine").some(({ reboot }) => reboot) ||
+    isRestoring(state.cluster) ||
     machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
     applications.some((application) => application.life !== "alive") ||
     architecturesOf(state).some((architecture) => !isFetchedFor(state, architecture)) ||
@@ -282,6 +285,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     components: components?.running,
     upgrade: summarizeUpgrade(state.cluster),
     rotation: summarizeRotation(state.cluster),
+    restore: summarizeRestore(state.cluster),
     provider: spec.provider.type,
     state: platform === "ready" ? withUserApplications(userApplications) : platform,
     platformReady: platform === "ready",

@@ -1,5 +1,5 @@
 import type { ClusterStatus, UnitSummary, UpgradeSummary } from "./status.ts";
-import { hasOwnTrouble, isHealthy } from "./status.ts";
+import { hasOwnTrouble, isHealthy, isUnderWay } from "./status.ts";
 
 /** Something that is in the way, with everything that waits on it. */
 export interface Cause {
@@ -37,6 +37,10 @@ export function explain(status: ClusterStatus): Cause[] {
       }
     : undefined;
   if (cluster) roots.push(cluster);
+  if (status.restore && isUnderWay(status.restore)) {
+    const { message, hint, since } = status.restore;
+    roots.push({ subject: status.name, state: "restoring", message, hint, since, detail: [], blocks: [] });
+  }
   if (status.upgrade) roots.push(causeOfUpgrade(status.name, status.upgrade));
   if (status.rotation) {
     const { message, hint, since } = status.rotation;

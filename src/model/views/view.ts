@@ -6,6 +6,7 @@ import type { AccessList } from "../state/access-list.ts";
 import type { EndedCredentials } from "../state/credential-list.ts";
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
+import type { RestoreOrders } from "../state/restore.ts";
 
 /** A remote unit that has joined. Its node name and address are the controller's word, not its own. */
 export interface MemberView {
@@ -119,6 +120,9 @@ export interface Surroundings {
   readonly volume?: string;
   /** The epoch rises with each rotation of credentials. */
   readonly epoch: number;
+  /** The generation rises with each restore in place. */
+  readonly generation?: number;
+  readonly restore?: RestoreOrders;
   readonly artifacts: Readonly<Record<string, Blob>>;
   readonly images: Readonly<Record<string, Image>>;
   readonly proxy?: ProxyView;

@@ -6,6 +6,7 @@ import { withOwner } from "../state/access-list.ts";
 import { buildOf } from "../state/builds.ts";
 import { endedIn } from "../state/credential-list.ts";
 import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
+import { restoreOrders } from "../state/restore.ts";
 import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
 import { proxyOf } from "./proxy.ts";
@@ -200,6 +201,8 @@ export function machineView(state: State, name: string): MachineView {
   return {
     surroundings: {
       ...common,
+      generation: state.cluster.generation,
+      restore: restoreOrders(state.cluster),
       volume: node.volume,
       artifacts: Object.fromEntries(artifacts),
       images: Object.fromEntries(state.entries("image")),

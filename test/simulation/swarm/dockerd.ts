@@ -186,7 +186,7 @@ export class FakeDockerd {
       return path === "/swarm/init" ? this.found() : this.join(body);
     }
     if (path !== "/swarm/leave") return;
-    if (this.swarm === this.world.swarms[0] && this.swarm?.raft.has(this.nodeId))
+    if (this.swarm === this.world.swarms[0] && this.swarm?.raft.has(this.nodeId) && !this.world.state.cluster.restore)
       this.world.violate(`${this.machine.name} left while the quorum counted it`);
     return hasSwarm ? this.leave() : refusal(503, "This node is not part of a swarm");
   }

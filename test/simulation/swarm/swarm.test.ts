@@ -51,7 +51,7 @@ test.each(fatalDamages)("the only manager says that the data is gone, and worker
   world.damage("managers-0", kind);
   expect(await said(/data is gone from managers-0/)).toMatchObject({
     status: "blocked",
-    hint: expect.stringContaining("`keelson restore`"),
+    hint: expect.stringContaining("`keelson restore sim --in-place --snapshot latest`"),
   });
   await world.clock.advance(60_000);
   expect([world.swarms.length, world.daemonOn("workers-0").swarm]).toEqual([1, world.swarm]);
@@ -91,7 +91,8 @@ test("with two managers of three wiped, all name the third as the one to go on f
   world.damage("managers-0", "emptied");
   world.damage("managers-2", "emptied");
   const { hint } = await said(/lost its quorum, without managers-\d and managers-\d/);
-  expect(hint).toMatch(/--force-new-cluster .* on managers-1/);
+  expect(hint).toContain("`keelson restore sim --in-place --snapshot managers-1`");
+  // Docker's own way works too.
   world.swarm.shrinkTo(world.daemonOn("managers-1").nodeId);
   await world.until(({ state }) => state === "ready" && world.swarm.raft.size === 3);
 });

@@ -21,6 +21,7 @@ import {
 import { type Leader, vacate } from "../../machine/disruption.ts";
 import { hasGpu } from "../../machine/machine-facts.ts";
 import { carryOutReboot } from "../../machine/reboot.ts";
+import { hasStoodDown } from "../../machine/restore.ts";
 import { decodeFiles, decodeSettings, flagsOf } from "../../machine/settings.ts";
 import { type Duty, dutyGroup, identitiesOf, optionsOfDuties } from "../node/duty.ts";
 import { runNode } from "../node/node.ts";
@@ -35,6 +36,7 @@ import { lead } from "./leader/lead.ts";
 import { allocateSubnets, publishRoutes, rosterOf } from "./leader/roster.ts";
 import { idleManager } from "./leases.ts";
 import { openingsIn } from "./openings.ts";
+import { followRestore } from "./restore.ts";
 import { runApiServer } from "./services/api-server.ts";
 import { runManagers } from "./services/managers.ts";
 import { surveyCluster } from "./survey.ts";
@@ -277,13 +279,17 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
   if (dns) endpoints["kube-control"].sendDns(dns);
   sendUpstreams(context);
   const { hashesPath, isBatching } = await keepBooks(context, duties);
+  await followRestore(context);
   // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
   const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
   const apiObstacle = await attempt(() => serveApi(context, duties, hashesPath, early));
   // A leader whose own API server is down does its work through another's.
   const standIn =
     apiObstacle &&
-    endpoints.peers.peers.find(({ lost, life, data }) => !lost && life === "alive" && data["api-version"]);
+    endpoints.peers.peers.find(
+      ({ lost, life, data }) =>
+        !lost && life === "alive" && data["api-version"] && hasStoodDown(data, context.cluster.generation),
+    );
   if (apiObstacle && !standIn && !ownData["api-version"]) throw apiObstacle;
   const server = standIn ? `https://${standIn.address}:${apiPort}` : localApiServer;
 
@@ -318,6 +324,7 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
 async function remove(context: ControlPlaneContext, duties: readonly Duty[]): Promise<Status> {
   const { config, endpoints, host } = context;
   await keepBooks(context, duties);
+  await followRestore(context);
   if (endpoints.peers.relation.ownData["api-version"])
     vacate(host, leaderOf(context), "leave", config["drain-timeout"]);
   for (const service of ["kubelet", "kube-controller-manager", "kube-scheduler", "kube-apiserver"])

@@ -8,6 +8,7 @@ import {
   terminated,
   waiting,
 } from "../../../sdk/index.ts";
+import { hasStoodDown } from "../../machine/restore.ts";
 import { attendToAlarms } from "./alarms.ts";
 import { hasData, isSealed, seal } from "./data.ts";
 import { type EtcdContext, endpoints, options } from "./definition.ts";
@@ -15,6 +16,8 @@ import { changedAddress, inconsistency, lostQuorum, partition, split } from "./d
 import { assureSafe, changingMembers, found, hasOtherVoters, join, leave, removeDeparted } from "./membership.ts";
 import { hasDiverged, lookAtQuorum } from "./quorum.ts";
 import { isDamaged, noteIntact, recover } from "./recovery.ts";
+import { followRestore } from "./restore/in-place.ts";
+import { shareGeneration } from "./restore/start-guard.ts";
 import { localUrl, runEtcd } from "./service.ts";
 import { takeSnapshot } from "./snapshots.ts";
 import { assureCanStep, finishStep, prepareStep } from "./steps.ts";
@@ -72,6 +75,7 @@ async function serve(context: EtcdContext, tls: Certificate): Promise<Status> {
   if (unprepared) unprepared.status = { ...unprepared.status, healthy: true };
   if (obstacle) throw obstacle.soonerThan(alarm?.retryIn);
 
+  await shareGeneration(context, tls);
   endpoints.db.reportVersion(config.version);
   endpoints.db.announce(localUrl);
   await saveWantedSnapshot(context);
@@ -112,6 +116,7 @@ export const etcd = defineCharm({
   async reconcile(context) {
     const { endpoints, host, unit } = context;
     const tls = await memberCertificate(host);
+    await followRestore(context, tls);
     const founder = founderOf(context);
     const voting = isTrue(endpoints.cluster.relation.ownData.voting);
     // Dead members go first, since this unit's own service may be waiting for a turn that only their removal frees.
@@ -130,8 +135,9 @@ export const etcd = defineCharm({
 
   async remove(context) {
     const { endpoints, host } = context;
-    if (endpoints.db.inUse) return waiting("the API server to stop", { on: endpoints.db });
     const tls = await memberCertificate(host);
+    await followRestore(context, tls);
+    if (endpoints.db.inUse) return waiting("the API server to stop", { on: endpoints.db });
     await changingMembers(context, "let this member go", () => leave(context, tls));
     endpoints.cluster.relation.publish({ voting: undefined });
     await host.removeService("etcd");
@@ -139,6 +145,7 @@ export const etcd = defineCharm({
   },
 
   async survey(context) {
+    if (!hasStoodDown(context.endpoints.cluster.relation.ownData, context.cluster.generation)) return {};
     const { voters } = await lookAtQuorum(context, await memberCertificate(context.host));
     return { quorum: voters };
   },

@@ -113,6 +113,20 @@ export class Etcd {
     await this.call("kv/deleterange", { key: btoa("/keelson/nothing") });
   }
 
+  async get(key: string): Promise<string | undefined> {
+    const { kvs } = await this.call<{ kvs?: { value?: string }[] }>("kv/range", { key: btoa(key), serializable: true });
+    return kvs?.[0] && atob(kvs[0].value ?? "");
+  }
+
+  async put(key: string, value: string): Promise<void> {
+    await this.call("kv/put", { key: btoa(key), value: btoa(value) });
+  }
+
+  /** The keys must be ASCII. */
+  async deletePrefix(prefix: string): Promise<void> {
+    await this.call("kv/deleterange", { key: btoa(prefix), range_end: btoa(`${prefix}\x7f`) });
+  }
+
   async alarms(): Promise<Alarm[]> {
     return (await this.call<{ alarms?: Alarm[] }>("maintenance/alarm", { action: "GET" })).alarms ?? [];
   }

@@ -17,6 +17,8 @@ export const dataDirectory = `${etcdDirectory}/data`;
 export const memberDirectory = `${dataDirectory}/member`;
 /** This file in the member's directory is Keelson's. */
 const versionNote = "version.json";
+/** So is this one. It says which generation the data is of, unless that is the first. */
+export const generationNote = "generation";
 /** etcd ignores this file once it has data, so a change to it does not restart the service. */
 export const bootstrapPath = "/etc/keelson/etcd/bootstrap.env";
 
@@ -47,6 +49,13 @@ export function dataVersionOf({ endpoints, host }: EtcdContext): DataVersion | u
 
 export async function noteVersion(host: Host, note: DataVersion, directory = memberDirectory): Promise<void> {
   await host.file({ path: `${directory}/${versionNote}`, content: `${JSON.stringify(note)}\n`, mode: 0o600 });
+}
+
+export const generationOfData = (host: Host): number => Number(host.read(`${memberDirectory}/${generationNote}`)) || 0;
+
+export async function noteGeneration(host: Host, generation: number, directory = memberDirectory): Promise<void> {
+  if (generation > 0)
+    await host.file({ path: `${directory}/${generationNote}`, content: `${generation}\n`, mode: 0o600 });
 }
 
 export const ownEntry = (host: Host): string => `${host.nodeName}=${peerUrl(host.address)}`;
@@ -85,9 +94,9 @@ export function joinedAddress(host: Host): string | undefined {
 }
 
 /** Moves whatever is left of the data to where etcd does not look. etcd must have been stopped. */
-export async function setAside({ host, log }: EtcdContext, damage: Damage): Promise<void> {
-  if (host.list(memberDirectory).every((name) => name === versionNote)) return;
-  const path = `${etcdDirectory}/${damage}-${stampOf(host.now())}`;
+export async function setAside({ host, log }: EtcdContext, reason: Damage | "replaced"): Promise<void> {
+  if (host.list(memberDirectory).every((name) => name === versionNote || name === generationNote)) return;
+  const path = `${etcdDirectory}/${reason}-${stampOf(host.now())}`;
   await host.run(["mv", "--no-target-directory", "--backup=numbered", memberDirectory, path]);
   log.event(`moved what there was of etcd's data to ${path}, where it stays until you delete it`);
 }

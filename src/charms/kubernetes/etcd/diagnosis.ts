@@ -6,8 +6,8 @@ import { type Damage, etcdDirectory, joinedAddress, memberDirectory } from "./da
 import type { EtcdContext } from "./definition.ts";
 import { hasOtherVoters } from "./membership.ts";
 import { membershipsOf, type Quorum, strangersTo } from "./quorum.ts";
-import { giveUpCorruptData, rebuild, restoreBackup } from "./remedies.ts";
-import { databasePath, newestSnapshot } from "./snapshots.ts";
+import { giveUpCorruptData, rebuild, restoreFromHere, restoreNewest } from "./remedies.ts";
+import { newestSnapshot } from "./snapshots.ts";
 
 const retryIn = 3000;
 const inWords = (names: readonly string[]): string => new Intl.ListFormat("en-GB").format(names);
@@ -23,17 +23,10 @@ export const describeDamage = ({ host }: EtcdContext, damage: Damage): string =>
 export function noOtherCopy(context: EtcdContext, damage: Damage, detail?: readonly string[]): Status {
   const snapshot = newestSnapshot(context.host);
   const remedy = snapshot
-    ? `The newest snapshot is ${snapshot}. To go back to it, ${rebuild(context, `${context.unit.machine}:${snapshot}`)}.`
-    : `This machine has no snapshot, so ${restoreBackup(context)}.`;
+    ? `This machine's newest snapshot is ${snapshot}. To go back to it, ${restoreFromHere(context, snapshot)}. The controller may have a later one.`
+    : `To go back to the newest snapshot, ${restoreNewest(context)}.`;
   const hint = `${remedy} If you can put ${memberDirectory} back as it was, etcd starts again by itself.`;
   return blocked(`${describeDamage(context, damage)}, and no other member has a copy`, { hint, detail, retryIn });
-}
-
-/** A member that has restarted with no quorum gives no snapshot, but its database is as good as one. */
-function fromWhatIsLeft(context: EtcdContext, doesAnyAnswer: boolean, damage?: Damage): string {
-  if (doesAnyAnswer) return rebuild(context);
-  if (damage) return `do what a member that has its data says, or ${restoreBackup(context)}`;
-  return rebuild(context, `${context.unit.machine}:${databasePath}`);
 }
 
 /** Gives a status if most members are away or without data, which no wait will mend. `damage` is this member's own. */
@@ -51,7 +44,9 @@ export function lostQuorum(context: EtcdContext, { probes }: Quorum, damage?: Da
   const causes = [];
   if (away.length > 0) causes.push(`${inWords(away)} away`);
   if (emptied.length > 0) causes.push(`the data of ${inWords(emptied.sort())} gone`);
-  const remedy = fromWhatIsLeft(context, probes.length > 0, damage);
+  const remedy = damage
+    ? `do what a member that has its data says, or ${restoreNewest(context)}`
+    : restoreFromHere(context);
   const hint =
     voters - emptied.length > voters / 2
       ? `Bring those machines back. If they are gone for good, ${remedy}.`

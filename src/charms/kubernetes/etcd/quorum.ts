@@ -1,6 +1,7 @@
 /** What etcd is like now, from what each member says of itself. No single member's word is enough. */
 import { isTrue } from "../../../interfaces/encoding.ts";
 import type { Certificate, QuorumMember } from "../../../sdk/index.ts";
+import { hasStoodDown } from "../../machine/restore.ts";
 import { Etcd, type EtcdMember, isAt, type Probe } from "./client.ts";
 import type { EtcdContext } from "./definition.ts";
 
@@ -71,10 +72,12 @@ export function strangersTo(own: Probe, memberships: readonly Membership[]): str
   return strangers.length >= settled.length / 2 ? strangers.map(({ node }) => node) : [];
 }
 
-export function membershipsOf({ endpoints, host, unit }: EtcdContext): Membership[] {
+/** Members that a restore has left behind do not count, or a quorum of theirs would pass for the real cluster. */
+export function membershipsOf({ cluster, endpoints, host, unit }: EtcdContext): Membership[] {
   const { members, ownData } = endpoints.cluster.relation;
   const own = { nodeName: host.nodeName, address: host.address, life: unit.dying ? "dying" : "alive", data: ownData };
-  return [own, ...members.filter(({ life }) => life !== "dead")].map(({ nodeName, address, life, data }) => ({
+  const others = members.filter(({ life, data }) => life !== "dead" && hasStoodDown(data, cluster.generation));
+  return [own, ...others].map(({ nodeName, address, life, data }) => ({
     node: nodeName,
     address,
     isSettled: life === "alive" && isTrue(data.voting) && !data.damage,

@@ -4,8 +4,9 @@ import type { Certificate } from "../../../sdk/index.ts";
 import { withExtraArgs } from "../../machine/options.ts";
 import { decodeSettings } from "../../machine/settings.ts";
 import { clientUrl, healthCheck, loopback, peerUrl } from "./client.ts";
-import { bootstrapPath, dataDirectory, dataVersionOf, etcdDirectory, noteVersion } from "./data.ts";
+import { bootstrapPath, dataDirectory, dataVersionOf, etcdDirectory, noteGeneration, noteVersion } from "./data.ts";
 import type { EtcdContext } from "./definition.ts";
+import { guardPath, keepGuard } from "./restore/start-guard.ts";
 import { asEtcdUser, etcdUser, handOver } from "./user.ts";
 
 export const etcdctlPath = "/opt/keelson/bin/etcdctl";
@@ -52,7 +53,9 @@ export async function runEtcd(
   const { config, host } = context;
   const data = dataVersionOf(context);
   await noteVersion(host, data?.version === config.version ? data : { version: config.version });
+  if (!data) await noteGeneration(host, context.cluster.generation);
   await installTools(context, tls);
+  await keepGuard(context, tls);
   const program = await programOf(context);
   const tlsFlags = ["", "peer-"].flatMap((kind) => [
     `--${kind}cert-file=${tls.path}`,
@@ -73,6 +76,8 @@ export async function runEtcd(
     settings: {
       // The bootstrap file overrides this state. Should that file be lost, etcd's own default would be to found.
       Environment: [...etcdEnvironment(config.version), "ETCD_INITIAL_CLUSTER_STATE=existing"].join(" "),
+      // Unlike the commands that prepare it, this one keeps etcd from starting if it fails.
+      ExecStartPre: `+/bin/sh ${guardPath}`,
       LimitNOFILE: "65536",
       OOMScoreAdjust: `${systemOomScore}`,
       NoNewPrivileges: "yes",

@@ -1,7 +1,15 @@
 /** The snapshots that a control plane keeps on its own disk, and the start of a new cluster from one. */
 import { type Host, NotReady, waiting } from "../../../sdk/index.ts";
 import { peerUrl } from "./client.ts";
-import { dataDirectory, etcdDirectory, memberDirectory, noteVersion, ownEntry, stampOf } from "./data.ts";
+import {
+  dataDirectory,
+  etcdDirectory,
+  memberDirectory,
+  noteGeneration,
+  noteVersion,
+  ownEntry,
+  stampOf,
+} from "./data.ts";
 import { type EtcdContext, snapshotArtifact } from "./definition.ts";
 import { etcdctlPath, etcdutlPath } from "./service.ts";
 
@@ -64,14 +72,14 @@ export const databasePath = `${memberDirectory}/snap/db`;
 
 /**
  * Writes a snapshot that is made from the database of a member that serves nothing, and so changes nothing in it.
- * A snapshot is the database followed by its SHA-256.
+ * A snapshot is the database followed by its SHA-256. An argument names another database, such as one that was set aside.
  */
 export const databaseCommand = [
   "sh",
   "-ec",
   [
     ...inScratch,
-    `cp ${databasePath} "$work/db"`,
+    `cp -- "\${1:-${databasePath}}" "$work/db"`,
     `if [ -e ${etcdutlPath} ]; then tool=${etcdutlPath}; else tool=${etcdctlPath}; fi`,
     `$tool snapshot status "$work/db" >&2`,
     `cat "$work/db"`,
@@ -119,20 +127,22 @@ export const listCommand = [
   `[ ! -d ${snapshotDirectory} ] || find ${snapshotDirectory} -maxdepth 1 -name '*.db' -printf '%Ts %s %p\\n'`,
 ];
 
+const work = `${etcdDirectory}/restoring`;
+
 /**
- * Gives the backup's data to a founder that has none yet. The data appears whole or not at all, with none of the former
- * members in it.
+ * Makes a member's data from a snapshot, in a directory of its own, with none of the former members in it.
  *
  * A client may have seen revisions that came after the snapshot. So the revision becomes the time in milliseconds, which
  * is also above all that an earlier restore gave out, and the ones below it count as compacted. Such a client lists afresh.
  */
-export async function restoreSnapshot({ cluster, config, host }: EtcdContext): Promise<void> {
+async function unpack({ cluster, config, host }: EtcdContext, snapshot: string): Promise<void> {
+  const { uuid, generation } = cluster;
   const etcdutl = await host.artifact(`etcdutl@${config.version}`);
-  const snapshot = await host.artifact(snapshotArtifact);
-  const work = `${etcdDirectory}/restoring`;
   await host.remove(work);
   const { stdout } = await host.run([etcdutl, "snapshot", "status", "--write-out=json", snapshot], slowDisk);
   const { revision } = JSON.parse(stdout) as { revision: number };
+  // A generation is a time too, by the controller's clock. It stands in for this machine's if that is behind.
+  const now = Math.max(Math.floor(host.now()), generation);
   await host.run(
     [
       etcdutl,
@@ -143,13 +153,30 @@ export async function restoreSnapshot({ cluster, config, host }: EtcdContext): P
       `--name=${host.nodeName}`,
       `--initial-cluster=${ownEntry(host)}`,
       `--initial-advertise-peer-urls=${peerUrl(host.address)}`,
-      `--initial-cluster-token=${cluster.uuid}`,
-      `--bump-revision=${Math.max(1, Math.floor(host.now()) - revision)}`,
+      // The cluster's id follows from the token, and etcd refuses the messages of a member that has another.
+      `--initial-cluster-token=${generation > 0 ? `${uuid}-${generation}` : uuid}`,
+      `--bump-revision=${Math.max(1, now - revision)}`,
       "--mark-compacted",
     ],
     slowDisk,
   );
+}
+
+/** Throws unless this member could start from the snapshot. It leaves the member's own data as it is. */
+export async function trySnapshot(context: EtcdContext, snapshot: string): Promise<void> {
+  try {
+    await unpack(context, snapshot);
+  } finally {
+    await context.host.remove(work);
+  }
+}
+
+/** Gives a snapshot's data to a founder that has none. The data appears whole or not at all. */
+export async function restoreSnapshot(context: EtcdContext, artifact = snapshotArtifact): Promise<void> {
+  const { cluster, config, host } = context;
+  await unpack(context, await host.artifact(artifact));
   await noteVersion(host, { version: config.version }, `${work}/member`);
+  await noteGeneration(host, cluster.generation, `${work}/member`);
   await host.remove(memberDirectory);
   await host.run(["mkdir", "--parents", "--mode=700", dataDirectory]);
   await host.run(["mv", "--no-target-directory", `${work}/member`, memberDirectory]);

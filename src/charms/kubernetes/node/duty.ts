@@ -12,6 +12,8 @@ export interface DutyNode {
   readonly nodeName: string;
   /** The node's own relation data. A worker is not trusted, so this must be decoded with care. */
   readonly report: Data;
+  /** These are the orders that it was last given. */
+  readonly orders: string | undefined;
   order(text: string | undefined): void;
 }
 

@@ -1,22 +1,29 @@
 import type { Node } from "../../../clients/kubernetes/objects.ts";
 import type { Context } from "../../../sdk/index.ts";
+import { isHalted } from "../../machine/restore.ts";
 
 const uidFile = "/var/lib/keelson/node-uid";
 
 /**
  * A kubelet registers only as it starts, and only then gives its Node the standard labels and annotations, and its
- * storage drivers. So it is restarted when its Node has been deleted and made again. That stops no pod.
+ * storage drivers. So it is restarted when its Node has been deleted and made again, or has gone back to how it was in a
+ * snapshot. That stops no pod.
  */
 export async function registerAgain(
-  { host, log }: Pick<Context, "host" | "log">,
+  { cluster, host, log }: Pick<Context, "cluster" | "host" | "log">,
   node: Node | undefined,
 ): Promise<void> {
   const uid = node?.metadata.uid;
-  if (!uid) return;
-  const known = host.read(uidFile);
-  if (known !== undefined && known !== uid) {
+  if (!uid || isHalted(cluster)) return;
+  const [known, generation = "0"] = host.read(uidFile)?.split(" ") ?? [];
+  const wasRestored = Number(generation) < cluster.generation;
+  if (known !== undefined && (known !== uid || wasRestored)) {
     await host.restart("kubelet");
-    log.event(`put back the Node ${host.nodeName}, which had been deleted, and restarted its kubelet to register`);
+    log.event(
+      wasRestored
+        ? "restarted the kubelet, so that it keeps nothing from before the restore"
+        : `put back the Node ${host.nodeName}, which had been deleted, and restarted its kubelet to register`,
+    );
   }
-  await host.file({ path: uidFile, content: uid });
+  await host.file({ path: uidFile, content: cluster.generation > 0 ? `${uid} ${cluster.generation}` : uid });
 }

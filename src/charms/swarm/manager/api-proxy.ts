@@ -79,6 +79,12 @@ function proxyFiles(context: ManagerContext, tls: Certificate | undefined): File
   ];
 }
 
+/** No client may write to a swarm that is not the cluster's. */
+export async function withdrawApi({ endpoints, host }: ManagerContext): Promise<void> {
+  endpoints.peers.relation.publish({ api: undefined });
+  await host.removeService(apiService);
+}
+
 /** dockerd reads a certificate only when it starts, and stops its containers to do so. HAProxy just reloads. */
 export async function serveApi(context: ManagerContext): Promise<string> {
   const { config, host, log } = context;

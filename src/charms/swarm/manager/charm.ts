@@ -1,6 +1,8 @@
 import { isReachable, type Membership } from "../../../clients/docker/objects.ts";
+import { replacedByRestore } from "../../../interfaces/swarm.ts";
 import { attempt, defineCharm, NotReady, type Status, terminated, waiting } from "../../../sdk/index.ts";
 import { vacate } from "../../machine/disruption.ts";
+import { isJustRestored, tendedKey } from "../../machine/restore.ts";
 import {
   announce,
   askDocker,
@@ -15,8 +17,9 @@ import {
   wasRemoved,
 } from "../node/node.ts";
 import { type Fault, faultOf } from "../node/state.ts";
-import { apiService, serveApi } from "./api-proxy.ts";
+import { apiService, serveApi, withdrawApi } from "./api-proxy.ts";
 import { endpoints, type ManagerContext, options, restoreKey } from "./definition.ts";
+import { followRestore } from "./in-place.ts";
 import { lead } from "./leader.ts";
 import { lostQuorum, statusOfUnfit, withCutOffHint } from "./losses.ts";
 import { found, mayFound, stepDown } from "./membership.ts";
@@ -39,6 +42,8 @@ function takeLead(context: ManagerContext, own: Membership | undefined): Promise
       reached.api.watch({ type: ["node"] });
       recordSwarm(context, reached);
       await lead(context, reached);
+      if (isJustRestored(context.cluster))
+        context.endpoints.peers.relation.publishApplication({ [tendedKey]: `${context.cluster.generation}` });
     });
   });
 }
@@ -46,15 +51,10 @@ function takeLead(context: ManagerContext, own: Membership | undefined): Promise
 /** Tells the leader whether this machine can still be the node that it was. A silent daemon changes no verdict. */
 async function examine(context: ManagerContext, own: Membership | undefined): Promise<Fault | undefined> {
   const { peers } = context.endpoints;
+  if (peers.unfit === replacedByRestore) return { kind: "lost", reason: replacedByRestore };
   const fault = peers.nodeId ? await faultOf(context.host, own, recordedSwarm(context)) : undefined;
   if (own || fault) peers.declareUnfit(fault?.reason);
   return fault;
-}
-
-/** No client may write to a swarm that is not the cluster's. */
-async function withdrawApi({ endpoints, host }: ManagerContext): Promise<void> {
-  endpoints.peers.relation.publish({ api: undefined });
-  await host.removeService(apiService);
 }
 
 /** A drain may take long, and the API is served meanwhile, so it must hear of what has been revoked. */
@@ -74,7 +74,7 @@ async function enterSwarm(context: ManagerContext, own: Membership): Promise<str
 async function serve(context: ManagerContext, own: Membership): Promise<string> {
   const nodeId = await enterSwarm(context, own);
   await context.flush();
-  const [api] = await Promise.all([serveApi(context), guardStart(context.host)]);
+  const [api] = await Promise.all([serveApi(context), guardStart(context)]);
   context.endpoints.peers.relation.publish({ api });
   const reached = await patiently("the swarm to answer", undefined, () => reachSwarm(context, [ownDocker(context)]));
   const self = reached?.nodes.find(({ ID }) => ID === nodeId);
@@ -96,6 +96,7 @@ export const swarmManager = defineCharm({
 
   async reconcile(context) {
     const { peers } = context.endpoints;
+    await followRestore(context);
     mayFound(context);
     const { own, silence } = await askDocker(context);
     const isOut = wasRemoved(peers, own);
@@ -125,6 +126,7 @@ export const swarmManager = defineCharm({
 
   async remove(context) {
     const { config, endpoints, host } = context;
+    await followRestore(context);
     const { own, silence } = await askDocker(context);
     const isOut = wasRemoved(endpoints.peers, own);
     const fault = isOut ? undefined : await examine(context, own);

@@ -12,6 +12,7 @@ import {
 import { SwarmMember } from "../../../interfaces/swarm.ts";
 import { attempt, blocked, maintenance, NotReady, type Relation, waiting } from "../../../sdk/index.ts";
 import { labelsFor, retryWindow } from "../../machine/labels.ts";
+import { digestOfAuthority } from "../node/state.ts";
 import type { ManagerContext } from "./definition.ts";
 import { drainOf, queuedAmong } from "./drain.ts";
 import { isChanging, obstacleToDemoting } from "./membership.ts";
@@ -105,7 +106,10 @@ async function promoteDemoted(
   throw new NotReady(maintenance(`promoting ${hostnameOf(node)}`, { retryIn: 200 }));
 }
 
-/** Replaces the join tokens when a node that knew one has gone. A rotation also replaces the nodes' authority. */
+/**
+ * Replaces the join tokens when a node that knew one has gone. A rotation also replaces the nodes' authority. So does a
+ * restore in place, since the snapshot knows nothing of the nodes that were removed after it.
+ */
 async function renewKeys(
   { cluster, log }: ManagerContext,
   api: Docker,
@@ -114,12 +118,13 @@ async function renewKeys(
 ): Promise<boolean> {
   const stamp = `${cluster.uuid} ${cluster.epoch}`;
   const held = swarm.Spec.Labels?.[records.keys];
-  if (held === stamp && !someoneLeft) return false;
-  const rotates = held !== stamp && cluster.epoch > 0;
+  const isRestored = Number(swarm.Spec.Labels?.[records.generation] ?? 0) !== cluster.generation;
+  if (held === stamp && !someoneLeft && !isRestored) return false;
+  const rotates = isRestored || (held !== stamp && cluster.epoch > 0);
   const { CAConfig, Labels } = swarm.Spec;
   const spec = {
     ...swarm.Spec,
-    Labels: { ...Labels, [records.keys]: stamp },
+    Labels: { ...Labels, [records.keys]: stamp, [records.generation]: `${cluster.generation}` },
     CAConfig: { ...CAConfig, ForceRotate: (CAConfig?.ForceRotate ?? 0) + Number(rotates) },
   };
   const query = `version=${swarm.Version.Index}&rotateWorkerToken=true&rotateManagerToken=true`;
@@ -209,6 +214,9 @@ export async function lead(context: ManagerContext, reached: Reached): Promise<v
   const { endpoints } = context;
   const { api, nodes } = reached;
   const { managers, workers } = membersOf(context);
+  const root = context.cluster.generation > 0 ? reached.swarm.TLSInfo?.TrustRoot : undefined;
+  for (const relation of endpoints.swarm.relations)
+    relation.publishApplication({ authority: root && digestOfAuthority(root) });
   const present = [...managers, ...workers].filter(({ unit }) => unit.life !== "dead");
   const relations: Relation[] = [endpoints.peers.relation, ...endpoints.swarm.relations];
   const departed = relations.flatMap((relation) => relation.departed.map((each) => ({ ...each, relation })));

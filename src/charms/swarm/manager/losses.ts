@@ -1,6 +1,7 @@
 /** What a manager says when it, or the quorum, is gone, and the way out. */
 
 import { swarmPort } from "../../../clients/docker/objects.ts";
+import { replacedByRestore } from "../../../interfaces/swarm.ts";
 import { blocked, type Member, type Status, waiting } from "../../../sdk/index.ts";
 import { type Fault, settingsFile, swarmState } from "../node/state.ts";
 import type { ManagerContext } from "./definition.ts";
@@ -11,10 +12,11 @@ type Place = Pick<Member, "nodeName" | "address">;
 const retryIn = 3000;
 const namesOf = (members: readonly Place[]): string => members.map(({ nodeName }) => nodeName).join(" and ");
 
-const restoring = ({ cluster }: ManagerContext): string =>
-  `run \`keelson down ${cluster.name}\` and \`keelson restore\` from a backup`;
+/** Keelson leaves this to the user, as a snapshot is behind, and so may a manager's copy be. */
+const restoring = ({ cluster }: ManagerContext, snapshot: string): string =>
+  `run \`keelson restore ${cluster.name} --in-place --snapshot ${snapshot}\``;
 
-/** Docker's own way to go on from one manager's copy. Keelson leaves it to the user, as that copy may be behind. */
+/** Docker's own way to go on from a manager's log. */
 const revival = ({ address }: Place): string =>
   `docker swarm init --force-new-cluster --advertise-addr ${address}:${swarmPort}`;
 
@@ -33,8 +35,8 @@ export function lostQuorum(context: ManagerContext): Status | undefined {
   // Every unit names the same survivor, or two users could each start a swarm.
   const [survivor] = left.sort((a, b) => a.nodeName.localeCompare(b.nodeName));
   const remedy = survivor
-    ? `run \`${revival(survivor)}\` on ${survivor.nodeName}, to go on from its copy`
-    : restoring(context);
+    ? `${restoring(context, survivor.nodeName)}, to go on from that manager's copy`
+    : restoring(context, "latest");
   const hint = away.some(({ data }) => !data.unfit)
     ? `Bring the managers back. If they are gone for good, ${remedy}.`
     : `To recover, ${remedy}.`;
@@ -56,7 +58,7 @@ export function statusOfUnfit(context: ManagerContext, { kind, reason, detail, c
   const { nodeName } = context.host;
   const isAlone = fellowsOf(context).every(({ data }) => data.unfit);
   const noQuorum = lostQuorum(context);
-  if (!isAlone && !noQuorum)
+  if (reason === replacedByRestore || (!isAlone && !noQuorum))
     return waiting(`the other managers to remove its old node, as ${reason}`, { detail, retryIn: 1000 });
   if (cache) {
     const hint = `The swarm's data is not in that file. Run \`rm ${cache}; systemctl restart docker\` on ${nodeName}.`;
@@ -72,7 +74,7 @@ export function statusOfUnfit(context: ManagerContext, { kind, reason, detail, c
     const hint = `It still has the swarm's log. Run \`${command}\` on ${nodeName}, and on no other manager.`;
     return blocked(`${nodeName} cannot manage the swarm, as ${reason}`, { hint, retryIn });
   }
-  const hint = `Keelson founds no empty swarm in its place. Copy what you need from the nodes' volumes, then ${restoring(context)}.`;
+  const hint = `Keelson founds no empty swarm in its place. To go back to the newest snapshot, ${restoring(context, "latest")}.`;
   return blocked(`the swarm's data is gone from ${nodeName}, as ${reason}, and no other manager has it`, {
     detail,
     hint,

@@ -9,6 +9,7 @@ import {
   type Swarm,
   type SwarmNode,
 } from "../../../clients/docker/objects.ts";
+import { replacedByRestore } from "../../../interfaces/swarm.ts";
 import { assess, type Member, NotReady, type QuorumMember, type Survey, waiting } from "../../../sdk/index.ts";
 import { ownDocker } from "../node/node.ts";
 import type { ManagerContext } from "./definition.ts";
@@ -22,9 +23,11 @@ export interface Reached {
 export const recordedSwarm = ({ endpoints }: ManagerContext): string | undefined =>
   endpoints.peers.relation.ownApplicationData.swarm;
 
-/** The other managers' units, but for those whose machines are going. */
+/** The other managers' units, but for those whose machines are going, and those that a restore has left behind. */
 export const fellowsOf = ({ endpoints }: ManagerContext): Member[] =>
-  endpoints.peers.relation.members.filter(({ life, data }) => life !== "dead" && data["node-id"]);
+  endpoints.peers.relation.members.filter(
+    ({ life, data }) => life !== "dead" && data["node-id"] && data.unfit !== replacedByRestore,
+  );
 
 function claimedIds(context: ManagerContext): string[] {
   return [context.endpoints.peers.nodeId, ...fellowsOf(context).map(({ data }) => data["node-id"])].flatMap(
@@ -48,7 +51,7 @@ export function recordSwarm(context: ManagerContext, { swarm }: Reached): void {
   if (claimedIds(context).length > 0) context.endpoints.peers.relation.publishApplication({ swarm: identityOf(swarm) });
 }
 
-async function apiAt({ host }: ManagerContext, url: string): Promise<Docker> {
+export async function apiAt({ host }: ManagerContext, url: string): Promise<Docker> {
   return new Docker(host, { url, tls: url.startsWith("https:") ? await host.certificate("admin") : undefined });
 }
 

@@ -5,7 +5,7 @@
  */
 
 import { Docker, daemonAt } from "../../../clients/docker/client.ts";
-import { type Swarm, type SwarmNode, swarmPort } from "../../../clients/docker/objects.ts";
+import { records, type Swarm, type SwarmNode, swarmPort } from "../../../clients/docker/objects.ts";
 import { type Host, maintenance, NotReady, runtimeData } from "../../../sdk/index.ts";
 import { addressesOf, ownDocker, patiently } from "../node/node.ts";
 import { swarmState } from "../node/state.ts";
@@ -19,15 +19,13 @@ const daemon = daemonAt(`${runtime}/docker.sock`);
 /** This file is written after the backup has been unpacked, so it shows that the unpacking is complete. */
 const addressFile = `${directory}/address`;
 
-async function unpack(host: Host, target: string): Promise<void> {
-  const archive = await host.artifact(snapshotArtifact);
+async function unpack(host: Host, archive: string, target: string): Promise<void> {
   await host.remove(target);
   await host.run(["mkdir", "--parents", "--mode=700", target]);
   await host.run(["tar", "--extract", "--gzip", `--file=${archive}`, `--directory=${target}`, "certificates", "raft"]);
 }
 
-async function addressInBackup(host: Host): Promise<string> {
-  const archive = await host.artifact(snapshotArtifact);
+export async function addressInBackup(host: Host, archive: string): Promise<string> {
   const { stdout } = await host.run([
     "tar",
     "--extract",
@@ -85,27 +83,34 @@ function revive(api: Docker, address: string): Promise<unknown> {
 }
 
 /** Starts the backup's swarm on a founder whose own daemon is in no swarm yet. */
-export function restore(context: ManagerContext): Promise<void> {
+export function restore(context: ManagerContext, artifact = snapshotArtifact): Promise<void> {
   const { host, log } = context;
   return patiently("the swarm in the backup to start", undefined, async () => {
-    const address = await addressInBackup(host);
+    const archive = await host.artifact(artifact);
+    const address = await addressInBackup(host, archive);
     if (address === host.address) {
-      await unpack(host, swarmState);
+      await unpack(host, archive, swarmState);
       await revive(ownDocker(context), address);
     } else {
-      if (host.read(addressFile) === undefined) await unpack(host, `${directory}/swarm`);
+      if (host.read(addressFile) === undefined) await unpack(host, archive, `${directory}/swarm`);
       await host.file({ path: addressFile, content: address });
       const old = await runOldManager(host, address);
       if ((await old.membership()).LocalNodeState === "inactive") await revive(old, address);
-      await old.updateNode(await old.call<SwarmNode>("GET", `/nodes/${(await old.membership()).NodeID}`), {
-        Availability: "drain",
-      });
+      const node = await old.call<SwarmNode>("GET", `/nodes/${(await old.membership()).NodeID}`);
+      // Its machine may come back and inherit this node's labels, and is then put back as it was before the drain.
+      const Labels = { [records.drained]: node.Spec.Availability, ...node.Spec.Labels };
+      await old.updateNode(node, { Availability: "drain", Labels });
       const { JoinTokens } = await old.call<Swarm>("GET", "/swarm");
       const request = { ...addressesOf(host), RemoteAddrs: [`${address}:${swarmPort}`], JoinToken: JoinTokens.Manager };
       await ownDocker(context).call("POST", "/swarm/join", request, 30_000);
     }
     log.event("restored the swarm");
   });
+}
+
+export async function removeOldManager(host: Host): Promise<void> {
+  await host.removeService(service);
+  for (const path of [runtime, "/etc/keelson/docker/restore.json", directory]) await host.remove(path);
 }
 
 /** Keeps the second daemon running while the quorum counts it, and then removes it. Throws `NotReady` until then. */
@@ -120,6 +125,5 @@ export async function retireOldManager(context: ManagerContext): Promise<void> {
     await runOldManager(host, address);
     throw new NotReady(maintenance("taking over from the manager in the backup", { retryIn: 300 }));
   }
-  await host.removeService(service);
-  for (const path of [runtime, "/etc/keelson/docker/restore.json", directory]) await host.remove(path);
+  await removeOldManager(host);
 }

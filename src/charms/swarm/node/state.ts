@@ -5,7 +5,8 @@
 
 import { identityOf, type Membership } from "../../../clients/docker/objects.ts";
 import { decodeJson } from "../../../interfaces/encoding.ts";
-import type { Host } from "../../../sdk/index.ts";
+import type { SwarmMembership } from "../../../interfaces/swarm.ts";
+import { type Host, sha256 } from "../../../sdk/index.ts";
 import { dockerData } from "../docker/charm.ts";
 
 export const swarmState = `${dockerData}/swarm`;
@@ -96,6 +97,17 @@ export async function faultOf(host: Host, own: Membership | undefined, swarm?: s
   if (NodeAddr && NodeAddr !== host.address)
     return { kind: "moved", reason: `its address has changed from ${NodeAddr} to ${host.address}` };
   if (own.ControlAvailable && !Cluster?.ID) return faultOfStuntedLog(host);
+}
+
+export const digestOfAuthority = (certificate: string): string => sha256(certificate.trim());
+
+/** A swarm that is restored from before a rotation has its former authority, and cannot hear the nodes of the later one. */
+export function faultOfAuthority(host: Host, membership: SwarmMembership): Fault | undefined {
+  const { authority, nodeId = "" } = membership;
+  const own = host.read(`${swarmState}/certificates/swarm-root-ca.crt`);
+  const isUnheard = ["unknown", "down"].includes(membership.stateOf(nodeId) ?? "");
+  if (isUnheard && authority && own && digestOfAuthority(own) !== authority)
+    return { kind: "foreign", reason: "the restored swarm does not know its certificate" };
 }
 
 /** Empties the directory, so that the next join makes a new node. What the last such node had is kept beside it. */

@@ -14,7 +14,7 @@ import {
   swarmNodeOptions,
   wasRemoved,
 } from "../node/node.ts";
-import { faultOf } from "../node/state.ts";
+import { faultOf, faultOfAuthority } from "../node/state.ts";
 
 export const swarmWorker = defineCharm({
   name: "swarm-worker",
@@ -27,7 +27,9 @@ export const swarmWorker = defineCharm({
   async reconcile(context) {
     const { swarm } = context.endpoints;
     const { own, silence } = await askDocker(context);
-    const fault = swarm.nodeId ? await faultOf(context.host, own) : undefined;
+    const fault = swarm.nodeId
+      ? ((await faultOf(context.host, own)) ?? faultOfAuthority(context.host, swarm))
+      : undefined;
     if (wasRemoved(swarm, own)) return startAfresh(context, swarm, own);
     if (own || fault) swarm.declareUnfit(fault?.reason);
     if (fault) {

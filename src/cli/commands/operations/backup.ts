@@ -23,7 +23,7 @@ import { backupDestinationOf } from "../../output/backup-destination.ts";
 import { type Consent, printWritten, writeOutput } from "../../output/file.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
 
-function passphrase(): string {
+export function passphrase(): string {
   const value = process.env.KEELSON_PASSPHRASE;
   if (!value)
     throw new KeelsonError(

@@ -7,6 +7,7 @@ import { withReason } from "../../../../clients/kubernetes/reasons.ts";
 import { Worker } from "../../../../interfaces/kube-control/provider.ts";
 import { blocked, maintenance, NotReady, type Status, waiting } from "../../../../sdk/index.ts";
 import { drainLimitIn } from "../../../machine/disruption.ts";
+import { isJustRestored, tendedKey } from "../../../machine/restore.ts";
 import type { Duty, DutyNode } from "../../node/duty.ts";
 import { decodeOidc, groupBindings } from "../access/oidc.ts";
 import type { ControlPlaneContext } from "../definition.ts";
@@ -41,11 +42,21 @@ async function cleanUpDepartures(
  * Returns the Nodes, after removing two kinds that no machine stands behind. A restored cluster has those of its old
  * machines, under names that new ones will take. And a leader that was paused or cut off may have made a departed
  * machine's Node again. No kubelet has registered that one, so nothing runs on it.
+ *
+ * A restore in place also brings back the Nodes of machines that have been removed since. If a host has joined again
+ * under the same name, its former Node may have another subnet, and a Node's cannot be changed.
  */
-async function currentNodes(api: Kubernetes, uuid: string, roster: readonly RosterEntry[]): Promise<Map<string, Node>> {
+async function currentNodes(
+  { cluster, endpoints }: ControlPlaneContext,
+  api: Kubernetes,
+  roster: readonly RosterEntry[],
+): Promise<Map<string, Node>> {
+  const { uuid } = cluster;
   const names = new Set(roster.map(({ nodeName }) => nodeName));
-  const isStray = ({ metadata, status }: Node): boolean =>
-    !names.has(metadata.name) && !status?.nodeInfo?.kubeletVersion;
+  const isStray = ({ metadata: { name }, spec, status }: Node): boolean =>
+    isJustRestored(cluster)
+      ? !names.has(name) || (!!spec?.podCIDR && spec.podCIDR !== (endpoints.peers.subnets.get(name) ?? spec.podCIDR))
+      : !names.has(name) && !status?.nodeInfo?.kubeletVersion;
   const nodes = new Map<string, Node>();
   for (const node of await api.list<Node>("/api/v1/nodes")) {
     const maker = node.metadata.annotations?.[annotations.cluster];
@@ -112,7 +123,7 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
   const { endpoints, log } = context;
   api.watch("/api/v1/nodes");
   const everyone = rosterOf(context);
-  const nodes = await currentNodes(api, context.cluster.uuid, everyone);
+  const nodes = await currentNodes(context, api, everyone);
   const roster = everyone.filter(({ life }) => life !== "dead");
   const errors: NodeLabelError[] = [];
   const draining: string[] = [];
@@ -134,8 +145,9 @@ async function tendNodes(context: ControlPlaneContext, api: Kubernetes): Promise
   );
 }
 
-/** Runs one duty, so that Kubernetes' refusal of it holds up none of the others. */
+/** Runs one duty, so that Kubernetes' refusal of it holds up none of the others. Its topic is then added to `refused`. */
 async function attend(
+  refused: string[],
   topic: string,
   duty: () => Promise<Status | undefined> | Promise<void>,
 ): Promise<Status | undefined> {
@@ -143,6 +155,7 @@ async function attend(
     return (await duty()) ?? undefined;
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;
+    refused.push(topic);
     if (error.status === 0) return waiting("the API server", { detail: [error.message], retryIn: 1000 });
     return waiting(withReason(`the API server, to tend ${topic}`, error.message), { retryIn: 1000 });
   }
@@ -152,29 +165,35 @@ function nodesFor({ key }: Duty, roster: readonly RosterEntry[]): DutyNode[] {
   return roster.map((entry) => ({
     nodeName: entry.nodeName,
     report: entry.report,
+    orders: entry.ordersUnder(key),
     order: (text) => entry.order(key, text),
   }));
 }
 
 /** Does all of the leader's work, and throws `NotReady` while any of it is unfinished. */
 export async function lead(context: ControlPlaneContext, api: Kubernetes, duties: readonly Duty[]): Promise<void> {
-  const nodes = await attend("the Nodes", async () => {
+  const refused: string[] = [];
+  const nodes = await attend(refused, "the Nodes", async () => {
     await cleanUpDepartures(context, api, duties);
     return tendNodes(context, api);
   });
   // The nodes need none of the rest to start.
   await context.flush();
-  const rights = await attend("its roles", async () => {
+  const rights = await attend(refused, "its roles", async () => {
     const ofGroups = groupBindings(decodeOidc(context.config["oidc-settings"]));
     await keepApplied(context, api, "roles", [...rolesFor(context.cluster.users), ...ofGroups]);
   });
   const living = rosterOf(context).filter(({ life }) => life !== "dead");
   let status = nodes ?? rights;
   for (const duty of duties) {
-    const unfinished = await attend(duty.subject, async () => duty.onLeader?.(context, api, nodesFor(duty, living)));
+    const unfinished = await attend(refused, duty.subject, async () =>
+      duty.onLeader?.(context, api, nodesFor(duty, living)),
+    );
     status ??= unfinished;
   }
-  const chores = await attend("the change of keys", () => doChores(context, api));
+  const chores = await attend(refused, "the change of keys", () => doChores(context, api));
   status ??= chores;
+  if (isJustRestored(context.cluster) && refused.length === 0)
+    context.endpoints.peers.relation.publishApplication({ [tendedKey]: `${context.cluster.generation}` });
   if (status) throw new NotReady(status);
 }

@@ -38,6 +38,7 @@ export function rosterOf({ config, endpoints, host, unit }: ControlPlaneContext)
       controlPlane: config.dedicated ? "dedicated" : "shared",
       drainRequest: data.drain,
       report: data,
+      ordersUnder: (key) => ledger.ordersFor(name, key),
       order: (key, text) => ledger.order(name, key, text),
       drainAnswer: () => ledger.drainAnswerFor(name),
       answerDrain: (answer) => ledger.answerDrain(name, answer),
