@@ -81,6 +81,12 @@ export interface Addon<Value = unknown> {
   /** The preflight, a cloud's firewall and the uninstall script all follow from this. */
   hostRequirements?(cluster: AddonCluster<Value>, role: NodeGroup["role"]): AddonHostRequirements;
 
+  /**
+   * Its service accounts that watch Secrets, which the audit log then leaves out so that an idle cluster logs nothing.
+   * Every cluster's policy names them, so turning the add-on on restarts no API server.
+   */
+  readonly secretWatchers?: readonly { readonly namespace: string; readonly name: string }[];
+
   /** The cluster is ready only while their units are active, so a charm's status is the add-on's health. */
   readonly applications?: readonly AddonApplication<Value>[];
   /** Returns the label of its applications' line in the checklist of `up`, if they have one. */

@@ -190,6 +190,13 @@ test("no add-on has been refused anything that it asked the API server for", asy
   }
 });
 
+test("the add-ons' watches are not in the audit log", async () => {
+  const lines = await site.json("logs", cluster.name, "--audit", "--lines=100000");
+  const ofAccounts = lines.filter(({ event }) => event.user.username?.startsWith("system:serviceaccount:"));
+  expect(ofAccounts).not.toEqual([]);
+  expect(ofAccounts.filter(({ event }) => event.verb === "watch").map(({ message }) => message)).toEqual([]);
+});
+
 test("a second up changes nothing", async () => {
   const own = async () => (await inventory()).filter(({ name }) => !name.includes(" shop/"));
   const [objects, events] = [await own(), await cluster.events()];

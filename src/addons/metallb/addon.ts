@@ -7,7 +7,7 @@ import { deployerApplication } from "../deployer.ts";
 import { argsConfig, isTurnedOn, settingsOf, workloadConfig } from "../workload-field.ts";
 import { definitions, metallbCharm } from "./charm.ts";
 import { type LoadBalancerField, loadBalancerField, loadBalancerProblems } from "./field.ts";
-import { healthPort, imageOf, memberlistPort } from "./manifests.ts";
+import { healthPort, imageOf, memberlistPort, speaker } from "./manifests.ts";
 import { formatRange, rangesIn } from "./ranges.ts";
 
 /** A provider chooses its subnet only when it makes the cluster, so the charm finds that from its machine's address. */
@@ -43,16 +43,18 @@ export const metallb = defineAddon<LoadBalancerField>({
     ],
   }),
 
+  secretWatchers: [speaker],
+
   applications: [
     {
       ...deployerApplication(metallbCharm),
       config(cluster, components) {
-        const { controller, speaker } = settingsOf(cluster.value);
+        const settings = settingsOf(cluster.value);
         return {
           ...workloadConfig(cluster, addonVersion(components, "metallb"), 1),
           ...poolConfig(cluster),
-          ...argsConfig("controller-settings", controller?.args),
-          ...argsConfig("speaker-settings", speaker?.args),
+          ...argsConfig("controller-settings", settings.controller?.args),
+          ...argsConfig("speaker-settings", settings.speaker?.args),
         };
       },
       fieldsBehind: {

@@ -6,7 +6,7 @@ import { deployerApplication } from "../deployer.ts";
 import { argsConfig, isTurnedOn, settingsOf, workloadConfig } from "../workload-field.ts";
 import { definitions, traefikCharm } from "./charm.ts";
 import { type IngressField, ingressField, ingressProblems, nodePortsOf } from "./field.ts";
-import { imageOf } from "./manifests.ts";
+import { imageOf, place } from "./manifests.ts";
 
 function configOf(cluster: AddonCluster<IngressField>, components: Components): Config {
   const { replicas, args = {}, address = "", gateway = true, trafficPolicy, ...rest } = settingsOf(cluster.value);
@@ -51,6 +51,8 @@ export const traefik = defineAddon<IngressField>({
   hostRequirements: (cluster) => ({
     ports: Object.values(nodePortsOf(cluster) ?? {}).map((number) => ({ number, protocol: "tcp", openTo: "clients" })),
   }),
+
+  secretWatchers: [place],
 
   applications: [
     {

@@ -10,8 +10,9 @@ import { defineWorker } from "../../charms/kubernetes/worker/charm.ts";
 import type { Charm } from "../../sdk/charm.ts";
 
 const duties = addons.flatMap(({ duty }) => duty ?? []);
+const secretWatchers = addons.flatMap((addon) => addon.secretWatchers ?? []);
 
-export const controlPlane = defineControlPlane(duties);
+export const controlPlane = defineControlPlane(duties, secretWatchers);
 export const worker = defineWorker(duties);
 export const containerd = defineContainerd(addons.flatMap(({ images = [] }) => images));
 export const networkCharms: readonly Charm[] = [bridge, vxlan];

@@ -27,6 +27,7 @@ import { type Duty, dutyGroup, identitiesOf, optionsOfDuties } from "../node/dut
 import { runNode } from "../node/node.ts";
 import { resolversOf } from "../node/resolvers.ts";
 import { auditing, auditOpenings, decodeAudit } from "./access/audit.ts";
+import type { AddonCallers } from "./access/audit-policy.ts";
 import { decodeOidc, oidcLogins, watchProvider } from "./access/oidc.ts";
 import { mayRefuseAnonymous } from "./anonymous.ts";
 import { type ControlPlaneContext, endpoints, options } from "./definition.ts";
@@ -93,7 +94,7 @@ async function keepBooks(
 
 async function serveApi(
   context: ControlPlaneContext,
-  duties: readonly Duty[],
+  callers: AddonCallers,
   hashesPath: string,
   early: boolean,
 ): Promise<void> {
@@ -112,7 +113,7 @@ async function serveApi(
   await context.flush();
   const extraArgs = flagsOf(config["api-extra-args"], config["api-server-settings"]);
   const oidc = decodeOidc(config["oidc-settings"]);
-  const audit = auditing(decodeAudit(config["audit-settings"]), extraArgs, identitiesOf(duties).map(dutyGroup));
+  const audit = auditing(decodeAudit(config["audit-settings"]), extraArgs, callers);
   const inputs = {
     version,
     keys,
@@ -141,14 +142,14 @@ async function serveApi(
 /** It does not wait, since a pass that waits cannot serve the nodes. */
 async function finishStart(
   context: ControlPlaneContext,
-  duties: readonly Duty[],
+  callers: AddonCallers,
   hashesPath: string,
   { server, ...tls }: Access,
 ): Promise<void> {
   const { status, body } = await context.host.request({ url: `${server}/readyz`, tls });
   const detail = body.split("\n").filter((line) => line.startsWith("[-]"));
   if (status !== 200) throw new NotReady(waiting("kube-apiserver to become healthy", { detail, retryIn: 100 }));
-  await serveApi(context, duties, hashesPath, false);
+  await serveApi(context, callers, hashesPath, false);
 }
 
 /** Nodes are Ready before the controllers run, and until they do no pod can be made. */
@@ -272,7 +273,11 @@ async function serveRest(
   if (node.kind !== "active") throw new NotReady(node);
 }
 
-async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]): Promise<Status> {
+async function reconcile(
+  context: ControlPlaneContext,
+  duties: readonly Duty[],
+  callers: AddonCallers,
+): Promise<Status> {
   const { endpoints, host, unit } = context;
   const { ownData } = endpoints.peers.relation;
   const { dns } = endpoints["dns-provider"];
@@ -282,7 +287,7 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
   await followRestore(context);
   // A new cluster's kubelets need no roles, so they start while its first API server is still making those.
   const early = !ownData["api-version"] && endpoints.peers.peers.length === 0;
-  const apiObstacle = await attempt(() => serveApi(context, duties, hashesPath, early));
+  const apiObstacle = await attempt(() => serveApi(context, callers, hashesPath, early));
   // A leader whose own API server is down does its work through another's.
   const standIn =
     apiObstacle &&
@@ -311,7 +316,7 @@ async function reconcile(context: ControlPlaneContext, duties: readonly Duty[]):
           duties,
           client,
           leading,
-          early ? finishStart(context, duties, hashesPath, client) : Promise.resolve(),
+          early ? finishStart(context, callers, hashesPath, client) : Promise.resolve(),
         ),
       );
   const [own, leadership] = await allDone([running, leading]);
@@ -333,12 +338,13 @@ async function remove(context: ControlPlaneContext, duties: readonly Duty[]): Pr
 }
 
 /** `duties` are the add-ons' parts in the leader's pass and in each node's. */
-export function defineControlPlane(duties: readonly Duty[]): Charm {
+export function defineControlPlane(duties: readonly Duty[], secretWatchers: AddonCallers["secretWatchers"]): Charm {
+  const callers = { groups: identitiesOf(duties).map(dutyGroup), secretWatchers };
   return defineCharm({
     name: "kubernetes-control-plane",
     options: { ...options, ...optionsOfDuties(duties) },
     endpoints,
-    reconcile: (context) => reconcile(context, duties),
+    reconcile: (context) => reconcile(context, duties, callers),
     remove: (context) => remove(context, duties),
     async survey({ cluster, host }) {
       return surveyCluster(new Kubernetes(host, await accessAs(host, "admin")), cluster.name, duties);

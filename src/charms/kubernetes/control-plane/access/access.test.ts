@@ -3,6 +3,7 @@ import { auditing } from "./audit.ts";
 import { defaultAuditPolicy, mayLogSecrets } from "./audit-policy.ts";
 import { groupBindings, watchProvider } from "./oidc.ts";
 
+const noAddons = { groups: [], secretWatchers: [] };
 const secrets = [{ group: "", resources: ["secrets"] }];
 const guard = {
   level: "Metadata",
@@ -10,7 +11,7 @@ const guard = {
 };
 
 test("Keelson's policy logs no body that holds a secret", () => {
-  expect(mayLogSecrets(defaultAuditPolicy(["keelson:network-policy"]))).toBe(false);
+  expect(mayLogSecrets(defaultAuditPolicy(noAddons))).toBe(false);
 });
 
 test.each([
@@ -28,11 +29,11 @@ test.each([
 });
 
 test("a user who names a policy by its flag gets no file that they did not ask for", () => {
-  expect(auditing({}, "audit-policy-file=/own.yaml audit-webhook-config-file=/hook", [])).toEqual({
+  expect(auditing({}, "audit-policy-file=/own.yaml audit-webhook-config-file=/hook", noAddons)).toEqual({
     flags: [],
     files: [],
   });
-  expect(auditing({}, "audit-webhook-config-file=/hook", []).files).toHaveLength(1);
+  expect(auditing({}, "audit-webhook-config-file=/hook", noAddons).files).toHaveLength(1);
 });
 
 test("only the levels that some group has get bindings", () => {

@@ -59,18 +59,30 @@ function unlogged({ users, groups }: Callers, requests: Pick<AuditRule, "verbs" 
   return users ? [{ level: "None", users, ...requests }, ofGroups] : [ofGroups];
 }
 
+/** The identities under which the add-ons do their routine work. */
+export interface AddonCallers {
+  /** These are the groups of their services on the nodes. */
+  readonly groups: readonly string[];
+  /** These service accounts keep a watch on Secrets, and renew it every few minutes. */
+  readonly secretWatchers: readonly { readonly namespace: string; readonly name: string }[];
+}
+
 /**
  * It logs all that people do and every change that programs make, and nothing while a cluster is idle. No body is logged
- * but those of roles and their bindings. `serviceGroups` are the groups of the add-ons' services on the nodes.
+ * but those of roles and their bindings.
  */
-export function defaultAuditPolicy(serviceGroups: readonly string[]): AuditPolicy {
+export function defaultAuditPolicy(addons: AddonCallers): AuditPolicy {
   // Keelson compares what it has applied with the cluster twice a minute. Its agents are the group system:masters.
   const keelson = { users: [provisionerUser], groups: ["system:masters"] };
   const tokenFetchers = { users: [controllerManager], groups: [nodeGroup] };
-  const secretWatchers = { users: [controllerManager], groups: [nodeGroup, "system:serviceaccounts:kube-system"] };
+  const accounts = addons.secretWatchers.map(({ namespace, name }) => `system:serviceaccount:${namespace}:${name}`);
+  const secretWatchers = {
+    users: [controllerManager, ...accounts],
+    groups: [nodeGroup, "system:serviceaccounts:kube-system"],
+  };
   const programs = {
     users: [controllerManager, "system:kube-scheduler", "system:kube-proxy"],
-    groups: [nodeGroup, nodeClientGroup, "system:serviceaccounts", ...serviceGroups],
+    groups: [nodeGroup, nodeClientGroup, "system:serviceaccounts", ...addons.groups],
   };
   const ways = core("pods/exec", "pods/attach", "pods/portforward", "pods/proxy", "services/proxy", "nodes/proxy");
   const routine = ["/healthz*", "/livez*", "/readyz*", "/version*", "/api*", "/openapi*"];

@@ -2,7 +2,13 @@
 import { configFile } from "../../../../clients/kubernetes/kubeconfig.ts";
 import { type ExtraArgs, extraFlagNames } from "../../../machine/options.ts";
 import { type Addition, flags } from "../services/service-parts.ts";
-import { type AuditPolicy, auditPolicyType, defaultAuditPolicy, mayLogSecrets } from "./audit-policy.ts";
+import {
+  type AddonCallers,
+  type AuditPolicy,
+  auditPolicyType,
+  defaultAuditPolicy,
+  mayLogSecrets,
+} from "./audit-policy.ts";
 
 export const auditDirectory = "/var/log/keelson-audit";
 export const auditLogPath = `${auditDirectory}/audit.log`;
@@ -18,9 +24,9 @@ export const decodeAudit = (text: string): AuditSettings => JSON.parse(text || "
 /** Whoever names a policy by its flag has set auditing up themselves, perhaps with a webhook and on purpose no file. */
 export const auditsByFlags = (extraArgs: ExtraArgs): boolean => extraFlagNames(extraArgs).has("audit-policy-file");
 
-export function auditing(settings: AuditSettings, extraArgs: ExtraArgs, serviceGroups: readonly string[]): Addition {
+export function auditing(settings: AuditSettings, extraArgs: ExtraArgs, addons: AddonCallers): Addition {
   if (settings.isOff || auditsByFlags(extraArgs)) return { flags: [], files: [] };
-  const policy = settings.policy ?? defaultAuditPolicy(serviceGroups);
+  const policy = settings.policy ?? defaultAuditPolicy(addons);
   const file = configFile("audit-policy.yaml", { ...auditPolicyType, ...policy });
   return {
     files: [file],
