@@ -41,6 +41,7 @@ const pure = [
   "node:util",
   "zod",
   "yaml",
+  "croner",
   "fastest-levenshtein",
   "@exodus/bytes/",
 ];

@@ -6,7 +6,7 @@ import type { ImageSource, ProgramSource } from "../artifacts/catalog.ts";
 import type { ImageFamily } from "../charms/kubernetes/containerd/images.ts";
 import type { Duty } from "../charms/kubernetes/node/duty.ts";
 import type { HostRequirements } from "../host/requirements.ts";
-import type { CertificateProfile, Config } from "../model/state/entities.ts";
+import type { CertificateProfile, Config, Data } from "../model/state/entities.ts";
 import type { AddonComponentName, Components } from "../releases/components.ts";
 import type { Charm } from "../sdk/index.ts";
 import type { AddonField } from "../spec/addon-fields.ts";
@@ -61,6 +61,18 @@ export interface AddonImage extends ImageSource, ImageFamily {
 /** Its ports, and what it leaves on a host. Each list is added to the engine's own. */
 export type AddonHostRequirements = Partial<Omit<HostRequirements, "kernel" | "allowsSwap" | "chains" | "rules">>;
 
+/** How backups reach the volumes that an add-on's duty keeps on nodes. */
+export interface AddonVolumes {
+  /** Lists the volumes that the leader has ordered a node to keep, and that the node reports to be there. */
+  heldBy(orders: string | undefined, report: Data): { volume: string; claim: string }[];
+  /** The command writes a volume's archive to its standard output. */
+  saveCommand(volume: string): readonly string[];
+  /** The command makes the volume from the archive on its standard input, whole or not at all, unless it exists. */
+  restoreCommand(volume: string): readonly string[];
+  /** That command exits with this if it could not unpack the archive. */
+  readonly badArchive: number;
+}
+
 export interface Addon<Value = unknown> {
   /** Its part of the cluster file, which may be a whole section. */
   readonly field?: AddonField<Value>;
@@ -91,6 +103,9 @@ export interface Addon<Value = unknown> {
   readonly applications?: readonly AddonApplication<Value>[];
   /** Returns the label of its applications' line in the checklist of `up`, if they have one. */
   milestone?(cluster: AddonCluster<Value>): string | undefined;
+
+  /** Only one add-on may have these. */
+  readonly volumes?: AddonVolumes;
 
   /** Its part in the leader's pass and in each node's. A duty runs in every cluster, and its options say what to do. */
   readonly duty?: Duty &

@@ -1,6 +1,7 @@
 import type { State } from "../model/state/state.ts";
 import { Agents } from "./agents/agents.ts";
 import { Surveyor } from "./agents/surveyor.ts";
+import { ControllerBackups } from "./backup/schedule/controller-backups.ts";
 import type { Dependencies } from "./dependencies.ts";
 import { sweepUploads } from "./edits/charm-uploads.ts";
 import { Clusters } from "./edits/clusters.ts";
@@ -23,6 +24,7 @@ export class Controller implements Services {
   readonly statuses: Statuses;
   readonly surveyor: Surveyor;
   readonly clusters: Clusters;
+  readonly ownBackups: ControllerBackups;
   readonly gateways = new Map<string, string>();
 
   constructor(readonly deps: Dependencies) {
@@ -33,6 +35,7 @@ export class Controller implements Services {
     this.statuses = new Statuses(deps, this.agents, this.signals);
     this.surveyor = new Surveyor(this.agents, this.statuses);
     this.clusters = new Clusters(deps, this.agents, this.surveyor);
+    this.ownBackups = new ControllerBackups(deps);
   }
 
   /** Runs until `signal` aborts and every worker has ended. */
@@ -57,7 +60,7 @@ export class Controller implements Services {
       this.signals.notify(committed.cluster);
     });
     for (const state of store.clusters()) supervise(state);
-    await Promise.all([sweepUploads(this.deps, signal), this.sso.run(signal)]);
+    await Promise.all([sweepUploads(this.deps, signal), this.sso.run(signal), this.ownBackups.run(signal)]);
     await Promise.all([...supervised.values()].map(({ ended }) => ended));
     unsubscribe();
   }

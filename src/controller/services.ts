@@ -1,4 +1,5 @@
 import type { Agents } from "./agents/agents.ts";
+import type { ControllerBackups } from "./backup/schedule/controller-backups.ts";
 import type { Dependencies } from "./dependencies.ts";
 import type { Clusters } from "./edits/clusters.ts";
 import type { Logins } from "./identity/logins.ts";
@@ -17,6 +18,7 @@ export interface Services {
   readonly sso: SingleSignOn;
   readonly statuses: Statuses;
   readonly clusters: Clusters;
+  readonly ownBackups: ControllerBackups;
   /** The URL at which each cluster's machines reach the controller, once its provider has prepared. */
   readonly gateways: ReadonlyMap<string, string>;
 }

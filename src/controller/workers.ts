@@ -1,4 +1,6 @@
 import { homeSnapshots } from "./backup/home-snapshots.ts";
+import { scheduledBackups } from "./backup/schedule/worker.ts";
+import { volumeRestoration } from "./backup/volume-restoration.ts";
 import { specRefresh } from "./edits/spec-refresh.ts";
 import { accessListCopy } from "./identity/access-lists.ts";
 import { authorityRotation } from "./identity/authority-rotation.ts";
@@ -27,4 +29,6 @@ export const workers = [
   restoreInPlace,
   homeSnapshots,
   reboots,
+  scheduledBackups,
+  volumeRestoration,
 ] as const;

@@ -1,4 +1,4 @@
-import type { MachineAddress } from "../addons/addon.ts";
+import type { AddonVolumes, MachineAddress } from "../addons/addon.ts";
 import type { HostRequirements } from "../host/requirements.ts";
 import type { Level } from "../model/access/access.ts";
 import type { BackupHeader } from "../model/backup/header.ts";
@@ -6,6 +6,7 @@ import type { Change } from "../model/plan/plan.ts";
 import type { Topology } from "../model/plan/topology.ts";
 import type { ResolvedEndpoint } from "../model/plan/user-applications.ts";
 import type { RotationPhase } from "../model/state/authorities.ts";
+import type { SavedVolume } from "../model/state/backups.ts";
 import type { Credential } from "../model/state/credential-list.ts";
 import type { ComponentRecord, Data } from "../model/state/entities.ts";
 import type { Draft, State } from "../model/state/state.ts";
@@ -84,6 +85,14 @@ export interface InPlace {
   leftOut(data: Data): Data;
 }
 
+/** Saves the contents of volumes, and puts them back. */
+export interface VolumeBackup extends Omit<AddonVolumes, "heldBy"> {
+  /** Lists the volumes that are on their machines, and that the cluster knows to be there. */
+  held(state: State): SavedVolume[];
+  /** A machine's disk for volumes is there once its unit of this application is active. */
+  readonly runtime: string;
+}
+
 /** What it takes to check and plan a cluster, whether Keelson builds it or not. */
 export interface ClusterKind {
   /** The certificate authorities that each cluster gets. */
@@ -138,6 +147,8 @@ export interface Engine extends ClusterKind {
     readonly listCommand?: readonly string[];
     /** The command that writes out a snapshot which was saved at this path, provided that it is whole. */
     readCommand?(path: string): readonly string[];
+    /** An engine has this if backups can hold the contents of its volumes. */
+    readonly volumes?: VolumeBackup;
     /** What else the snapshot is useless without. */
     secrets(state: State): Data;
     /** Lets a running cluster read an older snapshot of its own. `secrets` are those that came with that, if any did. */

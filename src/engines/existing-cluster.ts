@@ -6,7 +6,7 @@ import type { ClusterKind } from "./engine.ts";
 
 function check(spec: Spec): SpecProblem[] {
   const plain = specSchema().parse({ name: spec.name, provider: "existing" });
-  const given = (["engine", "version", "nodeGroups", "network", "registries", "kubernetes"] as const).filter(
+  const given = (["engine", "version", "nodeGroups", "network", "registries", "kubernetes", "backups"] as const).filter(
     (field) => !isDeepStrictEqual(spec[field], plain[field]),
   );
   const givenForAddons = addonFieldsIn(spec).map(([top]) => top);

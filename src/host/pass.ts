@@ -119,6 +119,7 @@ function begin(inputs: PassInputs): Pass {
       restore: surroundings.restore,
       images: images.map(({ names, order, blob }) => ({ names, order, artifact: imageArtifact(blob.sha256) })),
       confirmedLosses: surroundings.confirmedLosses ?? [],
+      restoredVolumes: unit.restoredVolumes ?? {},
     },
     unit: {
       name: unit.name,

@@ -1,5 +1,6 @@
 import type { Holding, Survey } from "../model/safety.ts";
 import type { AccessList } from "../model/state/access-list.ts";
+import type { RestoredVolumes } from "../model/state/backups.ts";
 import type { EndedCredentials } from "../model/state/credential-list.ts";
 import type { Image, Role } from "../model/state/entities.ts";
 import type { Installation } from "../model/state/installations.ts";
@@ -62,6 +63,8 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
     readonly images: readonly (Pick<Image, "names" | "order"> & { readonly artifact: string })[];
     /** The charms' claims, as `namespace/name`, whose loss a user has confirmed and that have yet to be made anew. */
     readonly confirmedLosses: readonly string[];
+    /** The volumes whose files are on their way back from a backup. Only the control plane is told of any. */
+    readonly restoredVolumes: RestoredVolumes;
   };
   readonly unit: {
     readonly name: string;

@@ -14,6 +14,7 @@ import {
   withoutQuotation,
 } from "./references.ts";
 import { specProblems } from "./rules.ts";
+import { withUsualCredentials } from "./settings/backups.ts";
 import { type Spec, type SpecProblem, specSchema } from "./spec.ts";
 
 const maxReported = 50;
@@ -122,13 +123,22 @@ const readsNothing: ReferenceReader = () => {
   throw new KeelsonError("invalid", "a reference cannot be read here");
 };
 
-/** The spec in a cluster file. Throws one error that lists every problem with its position. */
-export function parseClusterFile(bytes: Uint8Array, file: string, check: SpecCheck, read = readsNothing): Spec {
+/**
+ * The spec in a cluster file. Throws one error that lists every problem with its position. For a file that holds only
+ * some of a cluster's fields, `complete` makes a whole one of its data.
+ */
+export function parseClusterFile(
+  bytes: Uint8Array,
+  file: string,
+  check: SpecCheck,
+  read = readsNothing,
+  complete = (data: unknown): unknown => data,
+): Spec {
   const source = readYaml(decodeText(bytes, file));
   const checked =
     source.data === undefined
       ? { problems: [] }
-      : checkResolved(resolveReferences(withTypedDocuments(source), read), check);
+      : checkResolved(resolveReferences(withUsualCredentials(complete(withTypedDocuments(source))), read), check);
   const placed = checked.problems.map((problem) => ({
     ...problem,
     offset: source.offsetOf(problem.path, !!problem.onKey),

@@ -8,6 +8,7 @@ import { defaultSubnet } from "./cloud-settings.ts";
 import { storageProviders } from "./operators.ts";
 import { maskProblems } from "./policy/secrets.ts";
 import { apiAddressProblems } from "./settings/api-address.ts";
+import { isFolder } from "./settings/backups.ts";
 import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
 
 /** Returns the networks that Keelson runs for this spec. With `cni: none` there are none. */
@@ -33,6 +34,7 @@ export function specProblems(spec: Spec): SpecProblem[] {
     ...networkProblems(spec),
     ...apiAddressProblems(spec, unusableRanges),
     ...applicationProblems(spec),
+    ...backupProblems(spec),
     ...maskProblems(spec),
   ];
 }
@@ -66,6 +68,21 @@ function* applicationProblems(spec: Spec): Generator<SpecProblem> {
       yield { path: ["relations", index, side], given: ["applications", name], message };
     }
   }
+}
+
+function* backupProblems({ backups, engine }: Spec): Generator<SpecProblem> {
+  if (!backups) return;
+  if (backups.volumes && engine !== "kubernetes") {
+    const message = "only Kubernetes' local claims can be saved, and not Docker's volumes. Remove it.";
+    yield { path: ["backups", "volumes"], given: ["engine"], message };
+  }
+  if (isFolder(backups.to)) {
+    if (backups.s3)
+      yield { path: ["backups", "s3"], onKey: true, message: '"s3" has no use with a folder. Remove it.' };
+    return;
+  }
+  for (const field of ["accessKeyId", "secretAccessKey"] as const)
+    if (!backups.s3?.[field]) yield { path: ["backups", "s3", field], message: "is missing. Give it as {env: NAME}." };
 }
 
 function* groupProblems(spec: Spec): Generator<SpecProblem> {

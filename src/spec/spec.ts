@@ -15,6 +15,7 @@ import type { WithOrigins } from "./policy/origins.ts";
 import { type FieldPolicy, hints, policies, type Surroundings } from "./policy/policy.ts";
 import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
+import { backupsSchema } from "./settings/backups.ts";
 import { chartFields } from "./settings/charts.ts";
 import { kubernetesSchema } from "./settings/kubernetes.ts";
 import { machineSettings } from "./settings/node-group.ts";
@@ -284,6 +285,7 @@ function schemaWith(added: readonly AddonField[]) {
     ...addonsSection(added),
     ...addonShape(added, undefined),
     ...chartFields,
+    backups: backupsSchema,
     ...charmFields,
   }).transform(
     ({ network: { cni, ...rest }, addons, charts, manifests, operators, applications, relations, ...spec }) => ({

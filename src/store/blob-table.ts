@@ -27,7 +27,7 @@ function namesIn(cluster: string, write: Write): string[] {
     .map(({ sha256 }) => `${application ? cluster : "programs"}/${sha256}`);
 }
 
-function namesUsedBy(clusters: readonly State[]): string[] {
+export function namesUsedBy(clusters: readonly State[]): string[] {
   return clusters.flatMap((state) =>
     kinds.flatMap((kind) =>
       state.entries(kind).flatMap(([id, value]) => namesIn(state.cluster.uuid, { kind, id, value } as Write)),

@@ -26,6 +26,11 @@ export class Keyring {
     return createHmac("sha256", this.root).update(JSON.stringify(purpose)).digest("base64url");
   }
 
+  /** Returns the key as its file has it. It is only for a backup, which is encrypted. */
+  exportKey(): string {
+    return Buffer.from(this.root).toString("base64");
+  }
+
   /** `place` is authenticated, so that a value copied into another row does not open. */
   seal(text: string, place: string): string {
     return prefix + this.sealBytes(Buffer.from(text), place).toString("base64");

@@ -4,6 +4,7 @@ import { Draft, Snapshot, type State, type Write } from "../model/state/state.ts
 import type { Clock } from "../system/clock.ts";
 import { Mutex } from "../system/concurrency.ts";
 import { addToTrail, readTrail, type TrailEntry, type TrailEvent } from "./audit-trail.ts";
+import { copyStore } from "./copy.ts";
 import type { Database } from "./database.ts";
 import { sourceOf, trimEvents } from "./events.ts";
 import type { Keyring } from "./keyring.ts";
@@ -164,6 +165,11 @@ export class Store {
       const value = this.keyring.seal(JSON.stringify(content), name);
       await transaction.insertInto("settings").values({ name, value }).execute();
     });
+  }
+
+  /** Copies the store into an empty database of the same format. Writes wait meanwhile, so it is of one moment. */
+  copyInto(database: Database): Promise<void> {
+    return this.writer.run(() => copyStore(this.database, database));
   }
 
   close(): Promise<void> {

@@ -29,6 +29,6 @@ export function lostStore(problem: string, repair: string): KeelsonError {
   return new KeelsonError(
     "store-lost",
     problem,
-    `Its clusters carry on, and nothing was changed. ${repair} Failing that, \`keelson controller abandon\` takes down the machines that were left running, and \`keelson restore FILE\` then rebuilds a cluster from its backup.`,
+    `Its clusters carry on, and nothing was changed. ${repair} \`keelson controller restore FILE\` takes a backup of the controller. Failing that, \`keelson controller abandon\` takes down the machines that were left running, and \`keelson restore FILE\` then rebuilds a cluster from its backup.`,
   );
 }

@@ -1,4 +1,6 @@
 /** What becomes of `local` claims, played through the real controller, agents and charms. */
+import { EventEmitter } from "node:events";
+import { PassThrough, Readable } from "node:stream";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { volumeDirectory } from "../../src/addons/local-storage/directories.ts";
 import { volumeBugs } from "./volume-bugs.ts";
@@ -146,5 +148,64 @@ describe("the model of storage catches", () => {
     };
     await expect(play()).rejects.toThrow(failure);
     world.violations.length = 0;
+  });
+});
+
+describe("a volume whose files are on their way back from a backup", () => {
+  /** The claim's directory has gone from workers-0, as after a restore, and its archive is to go to `target`. */
+  async function restoring(target, exitCode = 0) {
+    const claim = await withClaim("workers-0");
+    const [volume] = storage.volumes.keys();
+    const { deps } = world.controller;
+    const copies = [];
+    deps.clusterFiles.blobsOf = () => ({ has: () => true, pathOf: () => "/dev/null", remove: async () => undefined });
+    deps.providers.local.spawn = async (_, { name }) => {
+      const streams = { stdin: new PassThrough(), stdout: new PassThrough(), stderr: Readable.from(["tar: no room"]) };
+      const child = Object.assign(new EventEmitter(), { pid: 1, exitCode, ...streams });
+      copies.push(() => {
+        if (exitCode === 0) world.machines.get(name).system.files.set(`${volumeDirectory}/${volume}/data`, claim);
+        child.emit("close", exitCode);
+      });
+      return child;
+    };
+    storage.wipe(claim);
+    const saved = { volume, claim, node: "workers-0", machine: "workers-0", group: "workers" };
+    const restoringVolumes = [{ saved, archive: { sha256: "archive", size: 0 }, target }];
+    const seed = (draft) => draft.update("cluster", "", { restoringVolumes });
+    await world.clock.settle(deps.store.transact(world.state.cluster.uuid, "test", seed));
+    return { claim, volume, copies };
+  }
+
+  test.each(["workers-0", "control-0"])("is never Lost while it waits, and is then bound on %s", async (target) => {
+    const { claim, volume, copies } = await restoring(target);
+    storage.volumes.get(volume).spec.persistentVolumeReclaimPolicy = "Retain";
+    await world.clock.advance(90_000);
+    expect([storage.phaseOf(claim), (await world.status()).state, await warnings()]).toEqual([
+      "Bound",
+      "converging",
+      [],
+    ]);
+    expect((await world.status()).message).toBe(`restoring the files of default/notes on ${target}`);
+    copies[0]();
+    await world.ready();
+    await settle();
+    expect([storage.phaseOf(claim), storage.holderOf(claim).name, copies.length]).toEqual(["Bound", target, 1]);
+    expect(storage.volumes.get(volume)).toMatchObject({
+      metadata: { annotations: { "keelson.io/node": target } },
+      spec: { persistentVolumeReclaimPolicy: "Retain" },
+    });
+  });
+
+  test("is Lost, and not empty, if its archive cannot be unpacked", async () => {
+    const { claim, copies } = await restoring("workers-0", 65);
+    // The worker's failures are logged as errors, which this test expects.
+    vi.spyOn(world.controller.deps.logger, "error").mockImplementation(() => undefined);
+    await world.until(({ state }) => copies.shift()?.() ?? state === "ready");
+    await settle();
+    expect([storage.phaseOf(claim), directoriesOn("workers-0")]).toEqual(["Lost", []]);
+    const { events } = await world.call("Clusters.Events", { cluster });
+    expect(events.find(({ level }) => level === "error").message).toMatch(
+      /^gave up restoring the files of default\/notes.*no room/,
+    );
   });
 });

@@ -1,6 +1,7 @@
 /** The `local` storage class. The leader provisions its volumes, and each node keeps their directories. */
 import { option } from "../../sdk/index.ts";
 import { defineAddon } from "../addon.ts";
+import { archivesIn } from "./archives.ts";
 import { keepDirectories } from "./directories.ts";
 import { surveyClaims } from "./objects.ts";
 import { provisionVolumes } from "./provisioner.ts";
@@ -32,6 +33,8 @@ export const localStorage = defineAddon<StorageField>({
         .describe("The storage class `local`. `false` leaves it out, and keeps the volumes that exist.")
         .register(hints, { consequence: "the volumes that exist are kept" }),
   },
+
+  volumes: archivesIn(),
 
   // The duty goes on while the class is off, since the volumes that exist still need it.
   duty: {

@@ -1,6 +1,6 @@
 /** The objects of the `local` storage class: a directory on the node that a claim's first pod is placed on. */
 
-import type { ObjectReference, PersistentVolume } from "kubernetes-types/core/v1.js";
+import type { ObjectReference, PersistentVolume, VolumeNodeAffinity } from "kubernetes-types/core/v1.js";
 import { applicationOf, kinds } from "../../clients/kubernetes/application-objects.ts";
 import { collectionOf, type Kubernetes } from "../../clients/kubernetes/client.ts";
 import type { Claim, Manifest, Volume } from "../../clients/kubernetes/objects.ts";
@@ -84,9 +84,24 @@ export async function surveyClaims(api: Kubernetes, cluster: string): Promise<Ho
     });
 }
 
+function affinityTo(node: string): VolumeNodeAffinity {
+  const term = { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] };
+  return { required: { nodeSelectorTerms: [term] } };
+}
+
+/** Returns the same volume on another node. */
+export function movedTo(node: string, { metadata, spec }: Volume): Manifest<PersistentVolume> {
+  const { name, labels, annotations } = metadata;
+  return {
+    apiVersion: "v1",
+    kind: "PersistentVolume",
+    metadata: { name, labels, annotations: { ...annotations, [nodeAnnotation]: node }, finalizers: [provisioner] },
+    spec: { ...spec, nodeAffinity: affinityTo(node) },
+  };
+}
+
 export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): Manifest<PersistentVolume> {
   const { name, namespace, uid } = claim.metadata;
-  const term = { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] };
   return {
     apiVersion: "v1",
     kind: "PersistentVolume",
@@ -102,7 +117,7 @@ export function volumeFor(claim: Claim, node: string, reclaimPolicy: string): Ma
       claimRef: { ...kinds.claim, name, namespace, uid },
       persistentVolumeReclaimPolicy: reclaimPolicy,
       local: { path: `${volumeDirectory}/${volumeNameOf(claim)}` },
-      nodeAffinity: { required: { nodeSelectorTerms: [term] } },
+      nodeAffinity: affinityTo(node),
     },
   };
 }

@@ -26,6 +26,7 @@ import {
   isDoomed,
   isReleased,
   type LocalVolume,
+  movedTo,
   ownerOfClaim,
   ownerOfVolume,
   provisioner,
@@ -134,6 +135,33 @@ class Provisioner {
     }
   }
 
+  /**
+   * A volume whose files are on their way back from a backup is left as it is until they are there. If that is on a node
+   * of another name, it is made again, since Kubernetes lets nobody change a volume's node.
+   */
+  async tendRestored(
+    node: string | undefined,
+    local: LocalVolume | undefined,
+    claim: Claim | undefined,
+  ): Promise<void> {
+    if (!node || !this.disks.has(node)) return;
+    if (claim && claim.metadata.annotations?.[selectedNode] !== node) {
+      const policy = local && { [formerPolicy]: local.volume.spec?.persistentVolumeReclaimPolicy };
+      await this.api.patch(claimPath(claim), { metadata: { annotations: { [selectedNode]: node, ...policy } } });
+    }
+    if (!local || local.node === node) return;
+    await this.deleteVolume(local.volume);
+    await this.api.create(volumesPath, movedTo(node, local.volume));
+    // A pod that was placed for the old name would wait there for ever.
+    for (const pod of claim ? await this.podsOn(claim) : [])
+      if (pod.spec?.nodeName === local.node) await this.api.delete(podPath(pod));
+  }
+
+  private async podsOn({ metadata: { name, namespace } }: Claim): Promise<Pod[]> {
+    const pods = await this.api.list<Pod>(collectionOf(kinds.pod, namespace));
+    return pods.filter((pod) => claimsUsedBy(pod).includes(name) && !pod.metadata.deletionTimestamp);
+  }
+
   /** A node that is not on the roster still has its Node until its departure has been dealt with. */
   private async hasGone(node: string): Promise<boolean> {
     return !(await this.api.get(`/api/v1/nodes/${node}`));
@@ -159,14 +187,12 @@ class Provisioner {
 
   /** A StatefulSet makes a claim along with its pod, so the pods go too. */
   private async startEmpty(claim: Claim): Promise<void> {
-    const { name, namespace, deletionTimestamp } = claim.metadata;
-    const pods = await this.api.list<Pod>(collectionOf(kinds.pod, namespace));
-    if (!deletionTimestamp) {
+    const pods = await this.podsOn(claim);
+    if (!claim.metadata.deletionTimestamp) {
       await this.api.delete(claimPath(claim));
       this.context.log.event(`the claim ${claimName(claim.metadata)} starts again empty, as was confirmed`);
     }
-    for (const pod of pods)
-      if (claimsUsedBy(pod).includes(name) && !pod.metadata.deletionTimestamp) await this.api.delete(podPath(pod));
+    for (const pod of pods) await this.api.delete(podPath(pod));
   }
 
   private async createVolume(claim: Claim, node: string): Promise<void> {
@@ -201,8 +227,16 @@ export async function provisionVolumes(
     ]),
   );
   const provisioning = new Provisioner(context, api, classes, disks);
-  for (const volume of volumes) await provisioning.tendVolume(volume);
-  for (const claim of unserved)
+  const restored = new Map(Object.entries(context.cluster.restoredVolumes));
+  for (const [name, { claim, node }] of restored) {
+    const local = volumes.find(({ volume }) => volume.metadata.name === name);
+    await provisioning.tendRestored(node, local, local?.claim ?? unserved.find((each) => volumeNameOf(each) === name));
+    // The controller sees from this order, and from the node's answer, that the volume is the cluster's again.
+    const disk = disks.get(node ?? "");
+    if (disk) disk.orders.keep[name] = local ? ownerOfVolume(local, context.cluster.name) : { claim };
+  }
+  for (const local of volumes) if (!restored.has(local.volume.metadata.name)) await provisioning.tendVolume(local);
+  for (const claim of unserved.filter((each) => !restored.has(volumeNameOf(each))))
     await (claim.spec?.volumeName ? provisioning.tendLostClaim(claim) : provisioning.tendNewClaim(claim));
   for (const node of nodes) {
     const disk = disks.get(node.nodeName);

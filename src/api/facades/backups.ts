@@ -1,5 +1,7 @@
 import { listBackups } from "../../controller/backup/catalog.ts";
 import { keepSnapshot } from "../../controller/backup/home-snapshots.ts";
+import { parseSpec } from "../../spec/cluster-file.ts";
+import { clusterAround } from "../../spec/settings/backups.ts";
 import type { Handlers, OfFacade } from "./handlers.ts";
 
 export const backupHandlers: Handlers<OfFacade<"Backups">> = {
@@ -12,4 +14,13 @@ export const backupHandlers: Handlers<OfFacade<"Backups">> = {
     );
     return entry;
   },
+  async "Backups.ScheduleController"({ backups }, { controller, actor }) {
+    const spec = backups === undefined ? undefined : parseSpec(clusterAround(backups), () => []);
+    await controller.ownBackups.configure(spec?.backups, actor);
+    return {};
+  },
+  "Backups.ControllerStatus": async (_, { controller }) => ({
+    summary: (await controller.ownBackups.summary()) ?? null,
+  }),
+  "Backups.ListController": (_, { controller }) => controller.ownBackups.list(),
 };

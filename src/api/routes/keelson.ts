@@ -4,6 +4,7 @@ import type { ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { type ErrorCode, KeelsonError, messageOf } from "../../basics/errors.ts";
 import { makeBackup, restoreBackup } from "../../controller/backup/backups.ts";
+import { controllerContent } from "../../controller/backup/controller-state.ts";
 import type { Dependencies } from "../../controller/dependencies.ts";
 import { addUpload } from "../../controller/edits/charm-uploads.ts";
 import { loadImages } from "../../controller/images/load.ts";
@@ -93,7 +94,7 @@ const routes: readonly Route[] = [
     path: "/metrics",
     access: anyUser,
     async handle({ controller, response }, user) {
-      const text = await renderMetrics(controller, visibleTo(user));
+      const text = await renderMetrics(controller, visibleTo(user), user.levelOn() === "superuser");
       response.writeHead(200, { "content-type": "text/plain; version=0.0.4" }).end(text);
     },
   }),
@@ -149,9 +150,27 @@ const routes: readonly Route[] = [
     access: backupTaker,
     async handle({ controller, request, response }, { user, state }) {
       const { uuid, name } = state.cluster;
-      const snapshot = queryOf(request).get("snapshot") ?? undefined;
-      await makeBackup(controller, state, { snapshot }, (content) => pipeline(content, response));
-      await controller.deps.store.transact(uuid, user.actor, (draft) => draft.record(name, "backed up"));
+      const query = queryOf(request);
+      const terms = { snapshot: query.get("snapshot") ?? undefined, volumes: query.has("volumes") };
+      const record = (message: string, level?: "warning"): Promise<void> =>
+        controller.deps.store.transact(uuid, user.actor, (draft) => draft.record(name, message, level));
+      await makeBackup(controller, state, terms, (content) =>
+        // Once the answer has begun, it has no way to carry a reason.
+        pipeline(content, response).catch(async (error: unknown) => {
+          await record(`a backup was broken off: ${messageOf(error)}`, "warning");
+          throw error;
+        }),
+      );
+      await record("backed up");
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/controller/backup",
+    access: superuser("A backup of the controller"),
+    async handle({ controller: { deps }, response }, { actor }) {
+      await deps.store.note({ ledger: "users", actor, subject: "controller", message: "gave out a backup of itself" });
+      await pipeline(await controllerContent(deps), response);
     },
   }),
 ];

@@ -1,5 +1,6 @@
 /** Prometheus's text format. Label values are Keelson's own names, which need no escaping. */
 import type { Services } from "../../controller/services.ts";
+import type { BackupSummary } from "../../model/backup/schedule.ts";
 import type { State } from "../../model/state/state.ts";
 import type { ClusterCondition } from "../../model/status/status.ts";
 
@@ -30,7 +31,36 @@ function counted(occurrences: readonly Labels[]): Sample[] {
   return [...counts.values()];
 }
 
-export async function renderMetrics({ deps, agents, statuses }: Services, states: readonly State[]): Promise<string> {
+/** Where there has been no good backup the time is 0, so that an alert on its age fires. */
+function backupFamilies(
+  prefix: string,
+  scheduled: readonly { labels?: Labels; summary: BackupSummary }[],
+  now: number,
+) {
+  const samples = (read: (summary: BackupSummary) => number | undefined): Sample[] =>
+    scheduled.flatMap(({ labels, summary }) => [read(summary) ?? []].flat().map((value) => ({ labels, value })));
+  const takenAt = ({ last }: BackupSummary): number => (last ? Date.parse(last.at) / 1000 : 0);
+  return [
+    family(`${prefix}_last_success_timestamp_seconds`, "When the last good backup was taken.", samples(takenAt)),
+    family(
+      `${prefix}_age_seconds`,
+      "The age of the last good backup.",
+      samples((summary) => (summary.last ? Math.round(now / 1000 - takenAt(summary)) : undefined)),
+    ),
+    family(
+      `${prefix}_missed`,
+      "1 while a backup that was due has not been made.",
+      samples(({ failure }) => Number(failure !== null)),
+    ),
+  ];
+}
+
+export async function renderMetrics(
+  { deps, agents, statuses, ownBackups }: Services,
+  states: readonly State[],
+  isSuperuser: boolean,
+): Promise<string> {
+  const own = isSuperuser ? await ownBackups.summary() : undefined;
   const clusters = await Promise.all(states.map((state) => statuses.of(state)));
   const { user, system } = process.cpuUsage();
   return [
@@ -69,6 +99,12 @@ export async function renderMetrics({ deps, agents, statuses }: Services, states
         expiry ? [{ labels: { cluster }, value: Date.parse(expiry.at) / 1000 }] : [],
       ),
     ),
+    ...backupFamilies(
+      "keelson_backup",
+      clusters.flatMap(({ name: cluster, backups: summary }) => (summary ? [{ labels: { cluster }, summary }] : [])),
+      deps.clock.now(),
+    ),
+    ...(own ? backupFamilies("keelson_controller_backup", [{ summary: own }], deps.clock.now()) : []),
     family("keelson_agents_connected", "Agents and operators that are connected.", [{ value: agents.connected }]),
     family("keelson_store_transactions_total", "The store's revision.", [{ value: deps.store.revision }]),
     family("process_resident_memory_bytes", "The controller's memory.", [{ value: process.memoryUsage.rss() }]),

@@ -53,7 +53,8 @@ export class Connection {
     private readonly model?: string,
     private readonly peer: Peer = { address: "" },
   ) {
-    setMaxListeners(0, this.ending.signal);
+    // With a limit of 0, Node.js 20 lets no `fetch` take the signal.
+    setMaxListeners(Number.POSITIVE_INFINITY, this.ending.signal);
     this.cancelDeadline = controller.deps.clock.after(loginDeadline, () => this.close());
     transport.listen(
       (message) => void this.receive(message),

@@ -4,6 +4,7 @@ import { maxFileBytes } from "../../basics/decode.ts";
 import { checkWithEngine } from "../../engines/index.ts";
 import { providerTraits } from "../../providers/traits.ts";
 import { parseClusterFile, placedIn, refusalOfFile } from "../../spec/cluster-file.ts";
+import { clusterAround } from "../../spec/settings/backups.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
@@ -27,11 +28,11 @@ export interface ClusterFile {
 }
 
 /** Reads one byte past the limit and no more, whatever the file is. */
-export async function readClusterFile(file: string): Promise<ClusterFile> {
+export async function readClusterFile(file: string, complete?: (data: unknown) => unknown): Promise<ClusterFile> {
   const bytes = await new ByteReader(readInput(file)).bytes(maxFileBytes + 1);
   const whole = (path: string): string => resolve(dirname(file), path.replace(/^~(?=\/)/, homedir));
   const name = file === "-" ? "<stdin>" : file;
-  const spec = makePathsWhole(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole)), whole);
+  const spec = makePathsWhole(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole), complete), whole);
   return {
     spec,
     whole,
@@ -41,3 +42,8 @@ export async function readClusterFile(file: string): Promise<ClusterFile> {
 }
 
 export const readSpec = async (file: string): Promise<Spec> => (await readClusterFile(file)).spec;
+
+/** Reads a file's `backups`, and passes over whatever else it has. */
+export async function readBackupSettings(file: string): Promise<Spec["backups"]> {
+  return (await readClusterFile(file, (data) => clusterAround(Object(data).backups))).spec.backups;
+}

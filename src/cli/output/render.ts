@@ -1,6 +1,7 @@
 /** Statuses, causes and plans as text. */
 import { formatDuration } from "../../basics/duration.ts";
 import { plural } from "../../basics/names.ts";
+import { describeBackups } from "../../model/backup/schedule.ts";
 import type { Change, Plan } from "../../model/plan/plan.ts";
 import {
   type ApplicationSummary,
@@ -144,6 +145,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
     ]),
     "",
     ...renderWarnings(status, paint),
+    ...(status.backups ? [paint("dim", printable(describeBackups(status.backups, now)))] : []),
     ...(expiry
       ? [
           paint(

@@ -10,6 +10,7 @@ const code = {
   login: () => import("../commands/controller/login.ts"),
   controller: () => import("../commands/controller/lifecycle.ts"),
   abandon: () => import("../commands/controller/abandon.ts"),
+  backup: () => import("../commands/controller/backup.ts"),
   serve: () => import("../commands/controller/serve.ts"),
 };
 
@@ -65,6 +66,27 @@ function addUsers(program: Command): void {
   command(program, "logout", "end that login", ["keelson logout"]).action(lazily(code.login, "logout"));
 }
 
+function addBackups(controller: Command): void {
+  command(controller, "backup <file>", "save its users and its record of every cluster in one encrypted file", [
+    "KEELSON_PASSPHRASE=... keelson controller backup controller.backup",
+  ])
+    .option("-y, --yes", "replace the file if it exists")
+    .action(lazily(code.backup, "backup"));
+  command(controller, "backups", "list its scheduled backups, or set their schedule", [
+    "keelson controller backups --set backups.yaml",
+    "keelson controller backups",
+  ])
+    .option("--set <file>", "take the schedule from this file's `backups`, which is as in a cluster file")
+    .addOption(new Option("--off", "end the schedule, and keep the backups").conflicts("set"))
+    .option("--json", "the same as --format json")
+    .action(lazily(code.backup, "backups"));
+  command(controller, "restore <file>", "put a backup of a controller into this home, and start it", [
+    "KEELSON_PASSPHRASE=... keelson controller restore s3://ops/prod",
+  ])
+    .option("-y, --yes", "do not ask")
+    .action(lazily(code.backup, "restore"));
+}
+
 export function addController(program: Command): void {
   program.commandsGroup("The controller and its users:");
   const controller = bare(program, "controller", "start, stop and inspect the controller", [
@@ -100,6 +122,7 @@ export function addController(program: Command): void {
   ])
     .option("-y, --yes", "do not ask")
     .action(lazily(code.abandon, "abandon"));
+  addBackups(controller);
   addUsers(program);
   addSingleSignOn(program);
   command(program, "audit", "print who logged in and who changed what, oldest first", [

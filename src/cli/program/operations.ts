@@ -64,13 +64,18 @@ export function addOperations(program: Command): void {
   ])
     .option("-y, --yes", "replace the file if it exists")
     .option("--snapshot <name>", "use a snapshot that `backups` lists, or any MACHINE:PATH, and take no new one")
+    .option("--volumes", "also save the contents of local claims")
     .option("--in-home", "write no file, and keep a snapshot in the controller's home")
     .action(lazily(code.backup, "backup"));
-  command(program, "backups <name>", "list a cluster's backups and snapshots", ["keelson backups demo"])
+  command(program, "backups <name>", "list a cluster's backups and snapshots, or those in a folder or in S3", [
+    "keelson backups demo",
+    "keelson backups s3://ops/prod",
+  ])
     .option("--json", "the same as --format json")
     .action(lazily(code.backups, "backups"));
   changing(program, "restore <file>", "rebuild a cluster from its backup, or put its state back in place", [
     "KEELSON_PASSPHRASE=... keelson restore demo.backup",
+    "KEELSON_PASSPHRASE=... keelson restore s3://ops/prod",
     "KEELSON_PASSPHRASE=... keelson restore demo.backup --onto new-hosts.yaml",
     "KEELSON_PASSPHRASE=... keelson restore demo.backup --in-place",
     "keelson restore demo --in-place --snapshot latest",

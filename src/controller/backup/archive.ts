@@ -1,4 +1,4 @@
-/** Reads a backup's content, once it has been decrypted. */
+/** The parts of a backup's content, before its encryption. */
 import { createHash } from "node:crypto";
 import { type BackupHeader, damagedBackup, longestHeader, parseHeader } from "../../model/backup/header.ts";
 import type { Blob } from "../../model/state/entities.ts";
@@ -31,5 +31,47 @@ export async function readBackup(content: AsyncIterable<Uint8Array>): Promise<Op
   } catch (error) {
     await reader.close();
     throw error;
+  }
+}
+
+export async function drain(content: AsyncIterable<Uint8Array>): Promise<void> {
+  for await (const _ of content);
+}
+
+const lengthBytes = 4;
+
+/** A volume's size is not known until it has been read. So each piece follows its length, and a length of 0 ends it. */
+export async function* framed(content: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  for await (const piece of content) {
+    if (piece.length === 0) continue;
+    const length = Buffer.alloc(lengthBytes);
+    length.writeUInt32BE(piece.length);
+    yield length;
+    yield piece;
+  }
+  yield Buffer.alloc(lengthBytes);
+}
+
+export async function* unframed(reader: ByteReader): AsyncGenerator<Uint8Array> {
+  for (;;) {
+    const length = await reader.bytes(lengthBytes);
+    if (length.length < lengthBytes) throw damagedBackup();
+    if (length.readUInt32BE() === 0) return;
+    yield* reader.take(length.readUInt32BE());
+  }
+}
+
+/** Reads a backup through, and throws unless it holds all that its header lists, and nothing else. */
+export async function checkBackup(content: AsyncIterable<Uint8Array>): Promise<void> {
+  const reader = new ByteReader(content);
+  try {
+    const { snapshot, images, charms, applicationData, volumes = [] } = parseHeader(await reader.line(longestHeader));
+    const files = [...images, ...charms].map(({ blob }) => blob);
+    for (const blob of [snapshot, files, applicationData ?? []].flat())
+      await drain(checked(reader.take(blob.size), blob));
+    for (const _ of volumes) await drain(unframed(reader));
+    if (!(await reader.atEnd())) throw damagedBackup();
+  } finally {
+    await reader.close();
   }
 }

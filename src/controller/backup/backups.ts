@@ -1,6 +1,8 @@
 /** Makes a backup's content, and a cluster from it. The command encrypts it. */
 
 import { createReadStream } from "node:fs";
+import { KeelsonError } from "../../basics/errors.ts";
+import type { VolumeBackup } from "../../engines/engine.ts";
 import { checkWithEngine, requireEngine } from "../../engines/index.ts";
 import {
   type ApplicationData,
@@ -9,7 +11,9 @@ import {
   restoreApplicationData,
 } from "../../model/backup/applications.ts";
 import { type BackupHeader, damagedBackup, lacksOf, longestHeader, parseHeader } from "../../model/backup/header.ts";
+import { placeVolumes, setRestoringVolumes } from "../../model/backup/volumes.ts";
 import type { Plan } from "../../model/plan/plan.ts";
+import type { RestoringVolume, SavedVolume } from "../../model/state/backups.ts";
 import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { cloudLoginMemo } from "../../spec/cloud-login.ts";
@@ -20,47 +24,36 @@ import { sha256 } from "../../system/digest.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Clusters } from "../edits/clusters.ts";
 import { asSuperuser } from "../edits/request.ts";
-import type { OpenedBackup } from "./archive.ts";
+import { framed, type OpenedBackup, unframed } from "./archive.ts";
 import { openBackup } from "./catalog.ts";
+import { outputOf } from "./machine-output.ts";
 import { type SnapshotNeeds, takeSnapshot } from "./snapshots.ts";
 
-type BackupNeeds = SnapshotNeeds & { readonly deps: Pick<Dependencies, "charms"> };
+export type BackupNeeds = SnapshotNeeds & { readonly deps: Pick<Dependencies, "charms"> };
 
 interface RestoreNeeds {
   readonly deps: Pick<Dependencies, "clusterFiles" | "charms" | "newUuid">;
   readonly clusters: Pick<Clusters, "refuseTaken" | "found">;
 }
 
-/** All of the store's part is read at one moment, and the files afterwards. */
-function contentOf({ deps }: BackupNeeds, state: State, opened: OpenedBackup): AsyncIterable<Uint8Array> {
-  const { uuid, spec } = state.cluster;
-  const applicationData = JSON.stringify(applicationDataOf(state));
-  const header: BackupHeader = {
-    ...opened.header,
-    // An older snapshot keeps its keys and versions. The charms are today's, so the rest of the spec must be too.
-    spec: { ...spec, version: (opened.header.spec as Spec).version },
-    cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
-    images: state
-      .all("image")
-      .sort((a, b) => a.order - b.order)
-      .map(({ blob, names }) => ({ blob, names: [...names] })),
-    charms: state.entries("charm").map(([application, { blob }]) => ({ application, blob })),
-    applicationData: { sha256: sha256(applicationData), size: Buffer.byteLength(applicationData) },
-  };
-  const content = async function* (): AsyncGenerator<Uint8Array> {
-    yield Buffer.from(`${JSON.stringify(header)}\n`);
-    yield* opened.snapshot;
-    for (const { blob } of header.images) yield* createReadStream(deps.clusterFiles.blobsOf(uuid).pathOf(blob.sha256));
-    for (const { blob } of header.charms) yield* createReadStream(deps.charms.blobs.pathOf(blob.sha256));
-    yield Buffer.from(applicationData);
-  };
-  return content();
-}
-
 export interface BackupRequest {
   /** This names a snapshot to use in place of a new one, as `keelson backups` lists it. */
   readonly snapshot?: string;
+  /** The backup also holds the contents of the volumes whose machines are running. */
+  readonly volumes?: boolean;
   readonly signal?: AbortSignal;
+}
+
+function volumeBackupOf({ cluster: { spec } }: State, { snapshot }: BackupRequest): VolumeBackup {
+  const { volumes } = requireEngine(spec).backup;
+  if (!volumes) throw new KeelsonError("invalid", `the volumes of a ${spec.engine} cluster cannot be saved`);
+  if (snapshot !== undefined)
+    throw new KeelsonError(
+      "invalid",
+      "the volumes of today do not go with an older snapshot",
+      "Leave one of them out.",
+    );
+  return volumes;
 }
 
 async function snapshotFor(services: BackupNeeds, state: State, request: BackupRequest): Promise<OpenedBackup> {
@@ -69,16 +62,69 @@ async function snapshotFor(services: BackupNeeds, state: State, request: BackupR
   return { header, snapshot: received.read(), close: received.discard };
 }
 
-/** Hands the backup to `send` only once the snapshot is whole, so that a failure can still be told properly. */
+/** All of the store's part is read at one moment, and the files afterwards. */
+function headerOf(
+  state: State,
+  ofSnapshot: BackupHeader,
+  applicationData: string,
+  volumes: SavedVolume[],
+): BackupHeader {
+  const saved = new Set(volumes.map(({ node, claim }) => `${node} ${claim}`));
+  return {
+    ...ofSnapshot,
+    // An older snapshot keeps its keys and versions. The charms are today's, so the rest of the spec must be too.
+    spec: { ...state.cluster.spec, version: (ofSnapshot.spec as Spec).version },
+    cloud: JSON.parse(state.get("memo", cloudLoginMemo)?.value ?? "null") ?? undefined,
+    images: state
+      .all("image")
+      .sort((a, b) => a.order - b.order)
+      .map(({ blob, names }) => ({ blob, names: [...names] })),
+    charms: state.entries("charm").map(([application, { blob }]) => ({ application, blob })),
+    applicationData: { sha256: sha256(applicationData), size: Buffer.byteLength(applicationData) },
+    volumes,
+    leftOut: [
+      ...(ofSnapshot.leftOut ?? []).filter(({ node, name }) => !saved.has(`${node} ${name}`)),
+      // A scheduled backup may be the source of the snapshot, and its volumes do not come along.
+      ...(ofSnapshot.volumes ?? []).map(({ claim, node }) => ({ kind: "claim" as const, name: claim, node })),
+    ],
+  };
+}
+
+/**
+ * Hands the backup to `send` only once the snapshot is whole, so that a failure can still be told properly. Volumes are
+ * streamed from their machines as `send` reads them. Returns the backup's header.
+ */
 export async function makeBackup(
   services: BackupNeeds,
   state: State,
   request: BackupRequest,
   send: (content: AsyncIterable<Uint8Array>) => Promise<void>,
-): Promise<void> {
+): Promise<BackupHeader> {
+  const { clusterFiles, charms } = services.deps;
+  const { uuid } = state.cluster;
+  const saver = request.volumes ? volumeBackupOf(state, request) : undefined;
   const opened = await snapshotFor(services, state, request);
   try {
-    await send(contentOf(services, state, opened));
+    const { machines } = await services.statuses.of(state);
+    const running = new Set(machines.filter((machine) => machine.state === "running").map(({ name }) => name));
+    const volumes = saver?.held(state).filter(({ machine }) => running.has(machine)) ?? [];
+    const applicationData = JSON.stringify(applicationDataOf(state));
+    const header = headerOf(state, opened.header, applicationData, volumes);
+    const content = async function* (): AsyncGenerator<Uint8Array> {
+      yield Buffer.from(`${JSON.stringify(header)}\n`);
+      yield* opened.snapshot;
+      for (const { blob } of header.images) yield* createReadStream(clusterFiles.blobsOf(uuid).pathOf(blob.sha256));
+      for (const { blob } of header.charms) yield* createReadStream(charms.blobs.pathOf(blob.sha256));
+      yield Buffer.from(applicationData);
+      if (!saver) return;
+      for (const { volume, claim, machine } of volumes) {
+        const doing = `saving the claim ${claim} on ${machine}`;
+        const command = saver.saveCommand(volume);
+        yield* framed(outputOf(services, state, { machine, command, doing, signal: request.signal }));
+      }
+    };
+    await send(content());
+    return header;
   } finally {
     await opened.close();
   }
@@ -117,6 +163,9 @@ export async function restoreBackup(
       if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
     }
     const applicationData = header.applicationData && (await readApplicationData(reader, header.applicationData));
+    const volumes: RestoringVolume[] = [];
+    for (const saved of header.volumes ?? [])
+      volumes.push({ saved, archive: await clusterFiles.blobsOf(uuid).addStream(unframed(reader)) });
     const { backup, versioning } = requireEngine(spec);
     return await services.clusters.found(
       spec,
@@ -130,6 +179,8 @@ export async function restoreBackup(
           if (applicationData) restoreApplicationData(draft, applicationData);
           draft.put("artifact", backup.seed(draft, secrets), { blob: snapshot, application: backup.application(spec) });
           for (const image of images) draft.put("image", image.blob.sha256, { ...image, order: draft.next("image") });
+          setRestoringVolumes(draft, volumes);
+          placeVolumes(draft);
           draft.record(spec.name, "restoring from a backup");
           for (const lack of lacksOf(header)) draft.record(spec.name, lack, "warning");
           for (const { kind, name, node } of header.leftOut ?? [])

@@ -7,12 +7,17 @@ import type { OpenedBackup } from "./archive.ts";
 import { listHomeSnapshots, openHomeSnapshot } from "./home-snapshots.ts";
 import { listMachineSnapshots, openMachineSnapshot } from "./machine-snapshots.ts";
 import type { SnapshotNeeds } from "./snapshots.ts";
+import { listStored, openStored } from "./stored-backups.ts";
 
 export type CatalogNeeds = SnapshotNeeds;
 
 /** A place that cannot be reached hides none of the others. */
 export async function listBackups(services: CatalogNeeds, state: State): Promise<BackupList> {
-  const lists = await Promise.all([listMachineSnapshots(services, state)]);
+  const { cluster } = state;
+  const lists = await Promise.all([
+    listMachineSnapshots(services, state),
+    listStored(cluster, cluster.spec.backups, cluster.backups),
+  ]);
   return {
     backups: newestFirst([...listHomeSnapshots(services.deps, state), ...lists.flatMap(({ backups }) => backups)]),
     problems: lists.flatMap(({ problems }) => problems),
@@ -21,7 +26,7 @@ export async function listBackups(services: CatalogNeeds, state: State): Promise
 
 export async function openBackup(services: CatalogNeeds, state: State, name: string): Promise<OpenedBackup> {
   if (/[:/]/.test(name)) return openMachineSnapshot(services, state, name);
-  const opened = openHomeSnapshot(services.deps, state, name);
+  const opened = openHomeSnapshot(services.deps, state, name) ?? (await openStored(state.cluster, name));
   if (opened) return opened;
   const cluster = state.cluster.name;
   throw new KeelsonError(

@@ -25,10 +25,12 @@ test.each([
 
 test("another kind of file, or a newer format, is named as that", async () => {
   await expect(open(Buffer.from("name: demo\n"))).rejects.toThrow("not a Keelson backup");
-  await expect(open(Buffer.from("keelson-backup 3\n"))).rejects.toThrow("from a newer Keelson");
+  await expect(open(Buffer.from("keelson-backup 4\n"))).rejects.toThrow("from a newer Keelson");
 });
 
-test("a file of format 1 opens", async () => {
-  const stored = "a2VlbHNvbi1iYWNrdXAgMQrQBpqerOuEzSSEPCGPPP2lmwIfBmMoX9i8JFWbp7W6OoNW6ncWBOQpwqXEIR5GE3nSBbcplTv9";
+test.each([
+  [1, "a2VlbHNvbi1iYWNrdXAgMQrQBpqerOuEzSSEPCGPPP2lmwIfBmMoX9i8JFWbp7W6OoNW6ncWBOQpwqXEIR5GE3nSBbcplTv9"],
+  [2, "a2VlbHNvbi1iYWNrdXAgMgqyt27DVGXFftNu7mWU+RVUX25jCnZ/xUeCzUs2salODp/e36qXf2pVJEURc6U8xSHFNOF4rn4X"],
+])("a file of format %i opens", async (_, stored) => {
   expect((await open(Buffer.from(stored, "base64"))).toString()).toBe("content");
 });

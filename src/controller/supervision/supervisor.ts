@@ -31,7 +31,8 @@ export class Supervisor<Services extends SupervisorNeeds> {
   ) {
     this.uuid = state.cluster.uuid;
     this.clusterName = state.cluster.name;
-    setMaxListeners(0, this.stopping.signal);
+    // With a limit of 0, Node.js 20 lets no `fetch` take the signal.
+    setMaxListeners(Number.POSITIVE_INFINITY, this.stopping.signal);
   }
 
   /** Resolves when every worker has ended. It never rejects. */

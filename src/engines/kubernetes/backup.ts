@@ -6,6 +6,7 @@ import { controlGroupOf } from "../../spec/rules.ts";
 import type { Engine } from "../engine.ts";
 import { seedPeers } from "../peer-data.ts";
 import { admitKeys, ledgerOf, spareKeysOf } from "./keys/retired-keys.ts";
+import { kubernetesVolumes } from "./storage/volumes.ts";
 
 /** etcd ends a snapshot with its SHA-256. The cluster may be taken down on the strength of this file, so it is checked. */
 const readScript = `[ -f "$1" ] || { echo "there is no file $1" >&2; exit 1; }
@@ -18,6 +19,7 @@ export const kubernetesBackup: Engine["backup"] = {
   command: backupCommand,
   routineCommand,
   listCommand,
+  volumes: kubernetesVolumes(),
   readCommand: (path) => [...(path.endsWith("/snap/db") ? databaseCommand : ["sh", "-ec", readScript]), "sh", path],
 
   secrets(state) {

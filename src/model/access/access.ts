@@ -7,6 +7,7 @@ import { providerTraits } from "../../providers/traits.ts";
 import { accessFor, diffSpecs, leavesOf, type SettingChange } from "../../spec/policy/diff.ts";
 import { withOriginsInPlace } from "../../spec/policy/origins.ts";
 import type { Access } from "../../spec/policy/policy.ts";
+import { isFolder } from "../../spec/settings/backups.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import type { Change } from "../plan/plan.ts";
 import { type GrantLevel, grantLevels } from "../state/access-list.ts";
@@ -108,12 +109,23 @@ function rootAct(before: Layout, after: Layout, changes: readonly Change[]): str
   return promoted && `Moving ${hostKey(promoted)} into the control plane`;
 }
 
+/** Describes what in a change of `backups` reaches beyond the cluster, if anything does. */
+function backupAct({ backups: before }: Spec, { backups, provider }: Spec): string | undefined {
+  if (!backups) return;
+  if (backups.to !== before?.to && isFolder(backups.to)) return "Naming a folder on the controller's machine";
+  const readersOf = (settings: Spec["backups"]): unknown => [settings?.to, settings?.s3, settings?.passphrase];
+  if (providerTraits(provider.type).needsCloudLogin && !isDeepStrictEqual(readersOf(before), readersOf(backups)))
+    return "Choosing the place or the passphrase of backups that hold cloud credentials";
+}
+
 /** Returns the most that a change to a cluster asks of whoever makes it. */
 export function accessNeeded(before: Layout, after: Layout, changes: readonly Change[]): Need {
   const borrowed = settingThatNeeds("superuser", before.spec, after.spec);
   if (borrowed) return { level: "superuser", what: `Changing ${borrowed.field.name}` };
   const host = addedHost(before.spec, after.spec, () => true);
   if (host) return { level: "superuser", what: `Logging in to ${hostKey(host)}` };
+  const beyond = backupAct(before.spec, after.spec);
+  if (beyond) return { level: "superuser", what: beyond };
   const what = rootAct(before, after, changes);
   return what ? { level: rootLevel(before.spec), what } : { level: "write", what: "This" };
 }

@@ -92,6 +92,18 @@ const table = `
   registries.*.ca                                    admin
   registries.*.username                              admin      secret
   registries.*.password                              admin      secret
+  backups.to                                         superuser
+  backups.passphrase                                 superuser  secret
+  backups.schedule                                   admin
+  backups.keep                                       admin
+  backups.volumes                                    admin
+  backups.s3.endpoint                                superuser
+  backups.s3.region                                  superuser
+  backups.s3.pathStyle                               superuser
+  backups.s3.ca                                      superuser
+  backups.s3.accessKeyId                             superuser  secret
+  backups.s3.secretAccessKey                         superuser  secret
+  backups.s3.sessionToken                            superuser  secret
   addons.storage                                     admin
   addons.storage.default                             admin
   addons.metrics                                     admin

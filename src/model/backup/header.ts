@@ -1,6 +1,6 @@
 /**
  * A backup, before its encryption, starts with this as a line of JSON. Then come the snapshot, each image archive, each
- * charm and the applications' data, as it lists them.
+ * charm, the applications' data and each volume, as it lists them.
  */
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
@@ -10,7 +10,16 @@ import { holdingKinds } from "../safety.ts";
 
 export const longestHeader = 16 * 1024 * 1024;
 
-const blobSchema = z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), size: z.int().min(0) });
+export const blobSchema = z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), size: z.int().min(0) });
+
+const volumeSchema = z.object({
+  volume: z.string().regex(/^pvc-[0-9a-f-]{36}$/),
+  claim: z.string(),
+  node: z.string(),
+  machine: z.string(),
+  group: z.string(),
+  host: z.string().optional(),
+});
 
 const shapeOf = <Name extends string, Value>(names: readonly Name[], value: Value): Record<Name, Value> =>
   Object.fromEntries(names.map((name) => [name, value])) as Record<Name, Value>;
@@ -39,18 +48,33 @@ const headerSchema = z.object({
   /** These say which cluster the snapshot is of, and when it was taken, in milliseconds. Older backups have neither. */
   clusterUuid: z.string().optional(),
   takenAt: z.number().optional(),
+  /** The backup holds the contents of these. Only format 3 has any. */
+  volumes: z.array(volumeSchema).optional(),
 });
 
 export type BackupHeader = z.output<typeof headerSchema>;
 
 export const damagedBackup = (): KeelsonError => new KeelsonError("invalid", "the backup is damaged");
 
-export function parseHeader(line: string): BackupHeader {
+export function fieldsIn(line: string): object {
   try {
-    return headerSchema.parse(JSON.parse(line));
+    return Object(JSON.parse(line));
   } catch {
     throw damagedBackup();
   }
+}
+
+export function parseHeader(line: string): BackupHeader {
+  const fields = fieldsIn(line);
+  if ("controller" in fields)
+    throw new KeelsonError(
+      "invalid",
+      "that is a backup of a controller",
+      "Restore it with `keelson controller restore FILE`.",
+    );
+  const { data } = headerSchema.safeParse(fields);
+  if (!data) throw damagedBackup();
+  return data;
 }
 
 /** Returns what a backup lacks, apart from the volumes that it lists. Each item is a sentence. */

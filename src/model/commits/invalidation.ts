@@ -32,8 +32,17 @@ function readersOf(state: State, { relation: id, owner, audience }: Bag): Invali
 }
 
 function shownOf(cluster: Cluster | undefined): unknown {
-  const { life, epoch, spec, readyVersion, confirmedLosses, restore } = cluster ?? {};
-  return [life, epoch, confirmedLosses, restore, spec?.network, spec?.operators, spec?.network.proxy && readyVersion];
+  const { life, epoch, spec, readyVersion, confirmedLosses, restore, restoringVolumes } = cluster ?? {};
+  return [
+    life,
+    epoch,
+    confirmedLosses,
+    restore,
+    restoringVolumes,
+    spec?.network,
+    spec?.operators,
+    spec?.network.proxy && readyVersion,
+  ];
 }
 
 const enforcedOf = (access: Entities["access"] | undefined): unknown => [

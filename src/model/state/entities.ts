@@ -7,6 +7,7 @@ import type { CharmMeta } from "../charm-meta/charm-meta.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "./access-list.ts";
 import type { ClusterAuthority, Rotation } from "./authorities.ts";
+import type { BackupRecord, RestoringVolume } from "./backups.ts";
 import type { CredentialList } from "./credential-list.ts";
 import type { Installation } from "./installations.ts";
 
@@ -101,6 +102,10 @@ export interface Cluster {
   readonly forced?: boolean;
   /** A user has confirmed the loss of these charms' claims. Each is taken off the list once it has been made anew. */
   readonly confirmedLosses?: readonly string[];
+  /** This says how the backups that the spec asks for have gone. */
+  readonly backups?: BackupRecord;
+  /** The files of these volumes are on their way back from a backup. */
+  readonly restoringVolumes?: readonly RestoringVolume[];
   readonly fault?: Fault;
 }
 

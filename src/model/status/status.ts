@@ -2,6 +2,7 @@
 
 import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
+import type { BackupSummary } from "../backup/schedule.ts";
 import type { RotationPhase } from "../state/authorities.ts";
 import type { Life, RestoreStage, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
@@ -168,6 +169,8 @@ export interface ClusterStatus {
   readonly failingWorkers?: readonly WorkerFailure[];
   /** About the cluster as a whole. Units have their own. */
   readonly warnings: readonly string[];
+  /** This is left out unless the cluster's file has `backups`. */
+  readonly backups?: BackupSummary;
   readonly nearestExpiry: { readonly unit: string; readonly certificate: string; readonly at: string } | null;
   readonly checklist: readonly ChecklistItem[];
   readonly nodeGroups: readonly { readonly name: string; readonly role: string; readonly count: number }[];

@@ -4,6 +4,8 @@ import { providerTraits } from "../../providers/traits.ts";
 import { endOfLifeWarning } from "../../releases/end-of-life.ts";
 import { etcdFloor } from "../../releases/releases.ts";
 import { releaseOf, type Spec } from "../../spec/spec.ts";
+import { summarizeBackups } from "../backup/schedule.ts";
+import { describeRestoring } from "../backup/volumes.ts";
 import { unavailableIn } from "../plan/permits.ts";
 import { relationKey } from "../plan/topology.ts";
 import { statusOfClaims, worstOf } from "../state/application-status.ts";
@@ -142,6 +144,7 @@ function conditionOf(
     state.cluster.unaligned ||
     state.all("machine").some(({ reboot }) => reboot) ||
     isRestoring(state.cluster) ||
+    state.cluster.restoringVolumes ||
     machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
     applications.some((application) => application.life !== "alive") ||
     architecturesOf(state).some((architecture) => !isFetchedFor(state, architecture)) ||
@@ -273,6 +276,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
   const userApplications = applications.filter(({ guest }) => guest);
   const platform = withUpgrade(state.cluster, condition);
   const installations = summarizeInstallations(state, applications, away);
+  const backups = spec.backups && summarizeBackups(spec.backups, state.cluster.backups);
   const machinesRun = {
     label: plural(machines.length, "machine"),
     done: machines.every((machine) => machine.state === "running"),
@@ -289,9 +293,10 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     provider: spec.provider.type,
     state: platform === "ready" ? withUserApplications(userApplications) : platform,
     platformReady: platform === "ready",
-    message: fault?.message ?? seen.activity,
+    message: fault?.message ?? (seen.activity || describeRestoring(state.cluster)),
     fault: fault !== undefined,
-    warnings: [...releaseWarnings(state.cluster, seen.now), ...warningsOf(spec)],
+    warnings: [...releaseWarnings(state.cluster, seen.now), ...warningsOf(spec), ...(backups?.warnings ?? [])],
+    backups,
     nearestExpiry: nearestExpiry(state),
     checklist: [
       ...(providerTraits(spec.provider.type).hasMachines ? [machinesRun] : []),

@@ -3,6 +3,7 @@
 import { applyPatch } from "../../basics/merge-patch.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "../state/access-list.ts";
+import type { RestoredVolumes } from "../state/backups.ts";
 import type { EndedCredentials } from "../state/credential-list.ts";
 import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
@@ -87,6 +88,8 @@ export interface UnitView {
   readonly users?: AccessList;
   /** The same units are told which of those users' credentials have ended, once any has. */
   readonly endedCredentials?: EndedCredentials;
+  /** They are also told of the volumes that are on their way back from a backup. */
+  readonly restoredVolumes?: RestoredVolumes;
 }
 
 export interface ProxyView {

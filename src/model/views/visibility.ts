@@ -135,6 +135,11 @@ function userCharmView(state: State, unit: Unit): UserCharmView | undefined {
   };
 }
 
+function restoredVolumesOf({ cluster: { restoringVolumes } }: State): UnitView["restoredVolumes"] {
+  const entries = restoringVolumes?.map(({ saved: { volume, claim }, node }) => [volume, { claim, node }]);
+  return entries && Object.fromEntries(entries);
+}
+
 function unitView(state: State, unit: Unit): UnitView {
   const { charm, config, certificates, guest } = state.require("application", unit.application);
   const lease = state.get("lease", unit.application);
@@ -165,6 +170,7 @@ function unitView(state: State, unit: Unit): UnitView {
     guest: userCharmView(state, unit),
     users: servesApi ? withOwner(state.get("access", "")?.users) : undefined,
     endedCredentials: servesApi ? endedIn(state.get("access", "")?.credentials) : undefined,
+    restoredVolumes: servesApi ? restoredVolumesOf(state) : undefined,
   };
 }
 

@@ -1,26 +1,33 @@
 import { KeelsonError } from "../../../basics/errors.ts";
 import { plural } from "../../../basics/names.ts";
+import { describeBackups } from "../../../model/backup/schedule.ts";
 import { pause, systemClock } from "../../../system/clock.ts";
 import { readIfPresent } from "../../../system/files.ts";
 import { type ControllerConfig, homeAt, readConfig, readLogin } from "../../../system/home.ts";
 import { isAlive } from "../../../system/processes/liveness.ts";
 import { connectIfRunning, connectToStay, isShared, type Link, spawnController } from "../../connect.ts";
 import { bundleDirectory } from "../../installation.ts";
-import { type Formatted, print } from "../../output/output.ts";
+import { type Formatted, note, print, printable } from "../../output/output.ts";
 
 async function describe(options: Formatted, link: Link | undefined): Promise<void> {
   const home = homeAt();
   const info = await link?.client.call("Keelson.Info", {});
+  // Only a superuser is told.
+  const backups =
+    (await link?.client.call("Backups.ControllerStatus", {}).catch(() => undefined))?.summary ?? undefined;
+  for (const warning of backups?.warnings ?? []) note(printable(`! ${warning}`));
+  const age = backups ? `\n${printable(describeBackups(backups, Date.now()))}` : "";
   const value = {
     running: info !== undefined,
     pid: null,
     url: readLogin(home)?.url ?? null,
     home: home.directory,
     ...info,
+    backups,
   };
   await print(options, value, () =>
     info
-      ? `The controller is running at ${info.url} (pid ${info.pid}, version ${info.version}), with ${plural(info.clusters, "cluster")} and ${plural(info.agents, "agent")}.`
+      ? `The controller is running at ${info.url} (pid ${info.pid}, version ${info.version}), with ${plural(info.clusters, "cluster")} and ${plural(info.agents, "agent")}.${age}`
       : "The controller is not running.",
   );
 }

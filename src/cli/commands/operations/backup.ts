@@ -6,33 +6,23 @@ import { finished } from "node:stream/promises";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { plural } from "../../../basics/names.ts";
 import { formatSize } from "../../../basics/size.ts";
-import { decryptBackup, encryptBackup } from "../../../controller/backup/encryption.ts";
 import { type BackupHeader, lacksOf, longestHeader, parseHeader } from "../../../model/backup/header.ts";
+import { notRestored } from "../../../model/backup/volumes.ts";
 import type { Plan } from "../../../model/plan/plan.ts";
 import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
 import { transfer } from "../../../rpc/dial.ts";
 import { type Origin, withOrigins } from "../../../spec/policy/origins.ts";
 import type { Spec } from "../../../spec/spec.ts";
 import { ByteReader } from "../../../system/byte-reader.ts";
+import { backupSource, passphrase } from "../../backup-source.ts";
 import { type ChangeOptions, finish } from "../../confirm-plan.ts";
-import { connect, connectFor } from "../../connect.ts";
+import { connect, connectFor, type Link } from "../../connect.ts";
 import { readSpec } from "../../input/cluster-file.ts";
 import { confirm } from "../../input/confirm.ts";
-import { readInput } from "../../input/file.ts";
 import { backupDestinationOf } from "../../output/backup-destination.ts";
-import { type Consent, printWritten, writeOutput } from "../../output/file.ts";
+import { received, writeBackup } from "../../output/backup-file.ts";
+import { type Consent, printWritten } from "../../output/file.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
-
-export function passphrase(): string {
-  const value = process.env.KEELSON_PASSPHRASE;
-  if (!value)
-    throw new KeelsonError(
-      "invalid",
-      "KEELSON_PASSPHRASE is not set",
-      "A backup holds the cluster's keys, so it is always encrypted with that.",
-    );
-  return value;
-}
 
 async function* joined(header: string, rest: ByteReader): AsyncGenerator<Uint8Array> {
   yield Buffer.from(`${header}\n`);
@@ -51,13 +41,13 @@ function noteOmissions(header: BackupHeader): object {
     lines.push(...leftOut.map(({ kind, name, node }) => `    ${kind} ${name}, on ${node}`));
   }
   if (lines.length > 0) note(printable(lines.join("\n")));
-  return { leftOut, lacks };
+  return { leftOut, lacks, volumes: (header.volumes ?? []).map(({ claim, node }) => ({ name: claim, node })) };
 }
 
-type BackupOptions = Formatted & Consent & { snapshot?: string; inHome?: boolean };
+type BackupOptions = Formatted & Consent & { snapshot?: string; volumes?: boolean; inHome?: boolean };
 
 async function keepInHome(cluster: string, file: string | undefined, options: BackupOptions): Promise<void> {
-  if (file !== undefined || options.snapshot !== undefined)
+  if (file !== undefined || options.snapshot !== undefined || options.volumes)
     throw new KeelsonError("invalid", "--in-home takes no file and no other option", "It keeps a new snapshot alone.");
   const entry = await (await connectFor(cluster)).client.call("Backups.KeepSnapshot", { cluster });
   await print(options, entry, () => `Kept ${entry.name} in the controller's home (${formatSize(entry.bytes)}).`);
@@ -70,26 +60,15 @@ export async function backup(cluster: string, file: string | undefined, options:
   const secret = passphrase();
   const destination = await backupDestinationOf(file, options);
   const { credentials } = await connectFor(cluster);
-  const query = options.snapshot === undefined ? "" : `?${new URLSearchParams({ snapshot: options.snapshot })}`;
-  const response = await transfer(credentials, `/clusters/${encodeURIComponent(cluster)}/backup${query}`);
-  const received = async function* (): AsyncGenerator<Uint8Array> {
-    try {
-      yield* response;
-    } catch {
-      throw new KeelsonError("failed", "the controller broke off the backup", "Run the command again.");
-    }
-  };
-  const reader = new ByteReader(received());
+  const query = new URLSearchParams({
+    ...(options.snapshot !== undefined && { snapshot: options.snapshot }),
+    ...(options.volumes && { volumes: "true" }),
+  });
+  const response = await transfer(credentials, `/clusters/${encodeURIComponent(cluster)}/backup?${query}`);
+  const reader = new ByteReader(received(response, `See \`keelson events ${cluster}\`, and run the command again.`));
   const line = await reader.line(longestHeader);
   const header = parseHeader(line);
-  let bytes = 0;
-  const encrypted = async function* (): AsyncGenerator<Uint8Array> {
-    for await (const record of encryptBackup(joined(line, reader), secret)) {
-      bytes += record.length;
-      yield record;
-    }
-  };
-  await writeOutput(destination, encrypted(), 0o600);
+  const bytes = await writeBackup(destination, joined(line, reader), secret);
   await printWritten(
     destination,
     options,
@@ -98,7 +77,7 @@ export async function backup(cluster: string, file: string | undefined, options:
   );
 }
 
-/** Returns the header, with the machines of another file in place of its own. */
+/** Returns the header, with the machines of another file in place of its own. What runs on them stays the backup's. */
 function moved(header: BackupHeader, onto: Spec): BackupHeader {
   const {
     engine,
@@ -132,12 +111,19 @@ function moved(header: BackupHeader, onto: Spec): BackupHeader {
   return { ...header, spec: withOrigins(spec, kept), cloud: cloudLoginFor(onto) ?? header.cloud };
 }
 
-export async function restore(file: string, options: ChangeOptions & { onto?: string }): Promise<void> {
-  const secret = passphrase();
-  if (file === "-") throw new KeelsonError("invalid", "a backup is read twice, so it must be a file");
+/** A cluster is ready without a volume that could not be unpacked, but its restore has not succeeded. */
+async function hasLostVolumes({ client }: Link, cluster: string): Promise<boolean> {
+  const { events } = await client.call("Clusters.Events", { cluster, limit: 10_000 });
+  const losses = events.filter(({ message }) => message.startsWith(notRestored));
+  for (const { message } of losses) note(printable(`keelson: ${message}.`));
+  return losses.length > 0;
+}
+
+export async function restore(file: string, options: ChangeOptions & { onto?: string }): Promise<number> {
+  const source = await backupSource(file);
   const onto = options.onto === undefined ? undefined : await readSpec(options.onto);
   const open = async (): Promise<{ header: BackupHeader; content: Readable }> => {
-    const reader = new ByteReader(decryptBackup(readInput(file), secret, file));
+    const reader = new ByteReader(source.open());
     const saved = parseHeader(await reader.line(longestHeader));
     const header = onto ? moved(saved, onto) : saved;
     return { header, content: Readable.from(joined(JSON.stringify(header), reader)) };
@@ -152,4 +138,5 @@ export async function restore(file: string, options: ChangeOptions & { onto?: st
   const link = await connect();
   const plan = (await json(await transfer(link.credentials, "/restore", (await open()).content))) as Plan;
   await finish(link, { ...options, about: true }, plan, omissions);
+  return options.wait && header.volumes?.length && (await hasLostVolumes(await connect(), plan.cluster)) ? 1 : 0;
 }

@@ -1,32 +1,21 @@
-/** `backups` lists what a cluster could be put back to. */
-import { formatDuration } from "../../../basics/duration.ts";
-import { formatSize } from "../../../basics/size.ts";
-import type { BackupList } from "../../../model/backup/entries.ts";
+/** `backups` lists what a cluster could be put back to, or what a folder or an S3 path holds. */
+import { backupsAmong, entryOf } from "../../../model/backup/schedule.ts";
+import { isPlace, storeOf } from "../../backup-source.ts";
 import { connectFor } from "../../connect.ts";
-import { type Formatted, note, print, printable, table } from "../../output/output.ts";
+import { type ListOptions, printBackups } from "../../output/backup-list.ts";
 
-export type ListOptions = Formatted & { readonly json?: boolean };
-
-/** `ifNone` is printed in the place of an empty table. */
-export async function printBackups(options: ListOptions, list: BackupList, ifNone: string): Promise<void> {
-  for (const problem of list.problems) note(printable(`! ${problem}`));
-  const rows = list.backups.map(({ name, kind, at, bytes, note: remark }) => [
-    name,
-    kind,
-    `${formatDuration(Date.now() - Date.parse(at))} ago`,
-    formatSize(bytes),
-    remark,
-  ]);
-  await print(options.json ? { format: "json" } : options, list, () =>
-    rows.length > 0 ? table([["NAME", "KIND", "TAKEN", "SIZE", "NOTE"], ...rows]) : ifNone,
+/** This needs no home, so it names each backup by the address that `restore` takes. */
+async function listPlace(place: string, options: ListOptions): Promise<void> {
+  const store = storeOf(place);
+  const found = backupsAmong(await store.list("")).map((each) =>
+    entryOf({ ...each, name: store.addressOf(each.name) }),
   );
+  await printBackups(options, { backups: found, problems: [] }, found.length > 0 ? "" : `${place} holds no backups.`);
 }
 
 export async function backups(cluster: string, options: ListOptions): Promise<void> {
+  if (isPlace(cluster)) return listPlace(cluster, options);
   const list = await (await connectFor(cluster)).client.call("Backups.List", { cluster });
-  await printBackups(
-    options,
-    list,
-    `${cluster} has none yet. The controller takes a snapshot a minute after a cluster is ready, or now with \`keelson backup ${cluster} --in-home\`.`,
-  );
+  const none = `${cluster} has none yet. The controller takes a snapshot a minute after a cluster is ready, or now with \`keelson backup ${cluster} --in-home\`.`;
+  await printBackups(options, list, list.backups.length > 0 ? "" : none);
 }

@@ -5,18 +5,16 @@ import { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { readBackup } from "../../../controller/backup/archive.ts";
-import { decryptBackup } from "../../../controller/backup/encryption.ts";
 import { damagedBackup } from "../../../model/backup/header.ts";
 import type { Plan } from "../../../model/plan/plan.ts";
 import { type ClusterStatus, isAway, isUnderWay, type MachineSummary } from "../../../model/status/status.ts";
 import { transfer } from "../../../rpc/dial.ts";
 import { ByteReader } from "../../../system/byte-reader.ts";
+import { backupSource, isInS3 } from "../../backup-source.ts";
 import { type ChangeOptions, commit, finish, secondsTaken, timeTaken } from "../../confirm-plan.ts";
 import { connectFor, type Link } from "../../connect.ts";
-import { readInput } from "../../input/file.ts";
 import { note, print, printable } from "../../output/output.ts";
 import { type Goal, waitFor } from "../../wait.ts";
-import { passphrase } from "./backup.ts";
 
 export interface InPlaceOptions extends ChangeOptions {
   readonly inPlace?: boolean;
@@ -33,26 +31,27 @@ interface Subject {
 
 /** The whole file is checked first. Only its header and its snapshot are sent. */
 async function backupFile(file: string): Promise<Subject> {
-  if (!existsSync(file))
+  if (!isInS3(file) && !existsSync(file))
     throw new KeelsonError(
       "invalid",
       `there is no file ${file}`,
       "Give a backup file, or a cluster's name and --snapshot with one that `keelson backups` lists.",
     );
-  const secret = passphrase();
-  const decrypted = (): AsyncIterable<Uint8Array> => decryptBackup(readInput(file), secret, file);
-  const whole = new ByteReader(decrypted());
+  const source = await backupSource(file);
+  const whole = new ByteReader(source.open());
   const { header } = await readBackup(whole.take(Number.POSITIVE_INFINITY));
   for await (const _ of whole.take(Number.POSITIVE_INFINITY));
   const { name } = Object(header.spec);
   if (typeof name !== "string") throw damagedBackup();
+  if (header.volumes?.length)
+    note("! A restore in place leaves the volumes as they are, and uses none of the backup's.");
   return {
     cluster: name,
-    query: { file },
+    query: { file: source.name },
     async *body(isPlan) {
       yield Buffer.from(`${JSON.stringify(header)}\n`);
       if (isPlan) return;
-      const opened = await readBackup(decrypted());
+      const opened = await readBackup(source.open());
       try {
         yield* opened.snapshot;
       } finally {
