@@ -1,6 +1,7 @@
 /** A restore in place of etcd, with all that may differ between the snapshot and now. */
 import { afterEach, expect, test } from "vitest";
 import { sha256 } from "../../../src/system/digest.ts";
+import { keysOf, Tenants } from "../authorities/tenants.ts";
 import { assertNothingLeaked, assertSilent } from "../checks.ts";
 import { cluster, World } from "../world.ts";
 import { beginRestore, crashAtEveryStep, power, restore, untilStage } from "./restoring.ts";
@@ -90,6 +91,23 @@ test("nodes and volumes follow the machines of now, and no volume's data goes un
   ]);
   const { changes } = await world.call("Clusters.Destroy", { cluster, dryRun: true });
   expect(changes).toContainEqual(expect.objectContaining({ kind: "volume", name: claim }));
+});
+
+test("after the authorities have been replaced, the old key for Secrets only reads, and no other key comes back", async () => {
+  const [machine] = await start(1);
+  const tenants = new Tenants(world);
+  const old = keysOf(machine);
+  await world.change("Clusters.RotateAuthorities", { cluster });
+  await world.ready();
+  const present = keysOf(machine);
+  await beginRestore(world, "then");
+  await untilStage(world, "loading");
+  tenants.secrets.set("first", old.encryption[0]);
+  await untilStage(world, "done");
+  await world.ready();
+  expect(tenants.secrets.get("first")).toEqual(present.encryption[0]);
+  expect(keysOf(machine)).toEqual({ ...present, encryption: [...present.encryption, ...old.encryption] });
+  expect(world.state.get("memo", "restore-secrets")).toBeUndefined();
 });
 
 test("with two of three wiped it comes back whole, also if a second restore takes the first one's place", async () => {

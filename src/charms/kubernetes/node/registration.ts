@@ -19,9 +19,11 @@ export async function registerAgain(
   const wasRestored = Number(generation) < cluster.generation;
   if (known !== undefined && (known !== uid || wasRestored)) {
     await host.restart("kubelet");
+    // After a long time with no API server it waits up to a minute before it asks again, and its rules are stale meanwhile.
+    if (wasRestored) await host.restart("kube-proxy");
     log.event(
       wasRestored
-        ? "restarted the kubelet, so that it keeps nothing from before the restore"
+        ? "restarted the kubelet and kube-proxy, so that they keep nothing from before the restore"
         : `put back the Node ${host.nodeName}, which had been deleted, and restarted its kubelet to register`,
     );
   }
