@@ -1,24 +1,20 @@
 import { byName, plural } from "../../basics/names.ts";
-import { compareVersions } from "../../basics/versions.ts";
 import { providerTraits } from "../../providers/traits.ts";
-import { endOfLifeWarning } from "../../releases/end-of-life.ts";
-import { etcdFloor } from "../../releases/releases.ts";
-import { releaseOf, type Spec } from "../../spec/spec.ts";
 import { summarizeBackups } from "../backup/schedule.ts";
 import { describeRestoring } from "../backup/volumes.ts";
 import { unavailableIn } from "../plan/permits.ts";
 import { relationKey } from "../plan/topology.ts";
 import { statusOfClaims, worstOf } from "../state/application-status.ts";
-import { architecturesOf, isFetchedFor } from "../state/builds.ts";
-import { isUpgrading, wantedOf } from "../state/components.ts";
-import type { Cluster, Machine, Unit, UnitStatus } from "../state/entities.ts";
+import { isUpgrading } from "../state/components.ts";
+import type { Machine, Unit, UnitStatus } from "../state/entities.ts";
 import { installerName } from "../state/installations.ts";
-import { isRestoring } from "../state/restore.ts";
 import type { State } from "../state/state.ts";
 import { operatedAt } from "../views/placement.ts";
 import { endsOf, relationsOfUnit, remoteUnits } from "../views/visibility.ts";
+import { conditionOf, withUpgrade, withUserApplications } from "./cluster-condition.ts";
+import { clusterWarnings } from "./cluster-warnings.ts";
 import { summarizeInstallations } from "./installations.ts";
-import { awaitsConfirmation, conditionOfMachine, type Presence } from "./machine-condition.ts";
+import { conditionOfMachine, type Presence } from "./machine-condition.ts";
 import { summarizeRestore } from "./restore.ts";
 import { summarizeRotation } from "./rotation.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
@@ -120,96 +116,6 @@ function withStatus(
   return { ...application, status: "unknown", message: "", since: iso(state.cluster.createdAt), ...standing };
 }
 
-function conditionOf(
-  state: State,
-  machines: readonly MachineSummary[],
-  applications: readonly ApplicationSummary[],
-  seen: Observations,
-): ClusterCondition {
-  const { life, fault, readyVersion, spec } = state.cluster;
-  if (life !== "alive") return "dying";
-  // Removing a machine is one way to mend it, so the fault of one that is being destroyed fails nothing.
-  const isStuck = (machine: Machine): boolean =>
-    (machine.life !== "dead" && !!machine.fault?.permanent) || awaitsConfirmation(state, machine);
-  if (fault?.permanent || state.all("machine").some(isStuck)) return "failed";
-  const units = applications.flatMap((application) => application.units);
-  const presences = machines.map(({ name }) => seen.presenceOf(name));
-  // A report made before the latest change says nothing about that change, whether good or bad.
-  const current = presences.every((presence) => presence.current || !presence.connected);
-  if (current && units.some(({ status, machine }) => status === "blocked" && seen.presenceOf(machine).connected))
-    return "failed";
-  const rolling = state.all("permit").length > 0 || state.all("report").some((report) => report.wantsPermit);
-  const unfinished =
-    !current ||
-    state.cluster.unaligned ||
-    state.all("machine").some(({ reboot }) => reboot) ||
-    isRestoring(state.cluster) ||
-    state.cluster.restoringVolumes ||
-    machines.some((machine) => ["pending", "starting", "removing"].includes(machine.state)) ||
-    applications.some((application) => application.life !== "alive") ||
-    architecturesOf(state).some((architecture) => !isFetchedFor(state, architecture)) ||
-    state.all("departure").length > 0;
-  const allRunning = machines.every((machine) => machine.state === "running");
-  if (!unfinished && !fault && allRunning && units.every(isHealthy)) return "ready";
-  const installing = applications.some(({ name, status }) => name === installerName && status === "maintenance");
-  const changing =
-    unfinished ||
-    rolling ||
-    installing ||
-    isUpgrading(state.cluster) ||
-    !!state.cluster.rotation ||
-    readyVersion !== releaseOf(spec);
-  const machineAway = machines.some((machine) => isAway(machine.state));
-  return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
-}
-
-/** A cluster that is ready between two steps of an upgrade, or two phases of a rotation, has not arrived yet. */
-function withUpgrade(cluster: Cluster, condition: ClusterCondition): ClusterCondition {
-  if (condition === "dying" || !(isUpgrading(cluster) || cluster.rotation)) return condition;
-  if (cluster.components?.fault) return "failed";
-  return condition === "ready" ? "converging" : condition;
-}
-
-/** Once the cluster itself is ready, the user applications decide. They can degrade it, and never fail it. */
-function withUserApplications(userApplications: readonly ApplicationSummary[]): ClusterCondition {
-  const units = userApplications.flatMap((application) => application.units);
-  const isLeaving = userApplications.some(({ life }) => life === "dead");
-  if (isLeaving || units.some(({ busy }) => busy)) return "converging";
-  return units.every(isHealthy) && !userApplications.some(hasOwnTrouble) ? "ready" : "degraded";
-}
-
-/** A line of the file that gives up some safety is shown for as long as it stands. */
-function warningsOf({ nodeGroups, network, registries = {}, charts = {} }: Spec): string[] {
-  const warnings = Object.entries(nodeGroups)
-    .filter(([, group]) => group.autoRepair && group.autoRepairLosesData)
-    .map(([name]) => `autoRepair may destroy the volumes on machines of ${name}, as autoRepairLosesData allows`);
-  for (const [name, { kubelet }] of Object.entries(nodeGroups))
-    if (kubelet?.readOnlyPort)
-      warnings.push(`the kubelets of ${name} show their pods to anyone, as readOnlyPort allows`);
-  for (const [host, { mirrors = [] }] of Object.entries(registries))
-    for (const mirror of mirrors.filter((url) => url.startsWith("http:")))
-      warnings.push(`images of ${host} come from ${mirror} with no TLS, as its mirrors allow`);
-  for (const [name, { chart, repository = chart }] of Object.entries(charts))
-    if (repository.startsWith("http://")) warnings.push(`chart ${name} comes from ${repository} with no TLS`);
-  const ranges = network.nodePortAddresses?.join(", ");
-  if (ranges)
-    warnings.push(`NodePorts answer on the nodes' addresses in ${ranges}, as network.nodePortAddresses allows`);
-  return warnings;
-}
-
-/** A cluster that is on its way to a newer release needs no reminder of the one that it leaves. */
-function releaseWarnings({ name, components }: Cluster, now: number): string[] {
-  if (!components) return [];
-  const { kubernetes, etcd } = wantedOf(components);
-  const endOfLife = endOfLifeWarning(name, kubernetes, now);
-  const warnings = endOfLife ? [endOfLife] : [];
-  if (compareVersions(etcd, etcdFloor) < 0)
-    warnings.push(
-      `etcd ${etcd} can lose writes. \`keelson up\` with the cluster's file shows the move to a newer one, and makes it.`,
-    );
-  return warnings;
-}
-
 function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
   let nearest: { unit: string; certificate: string; at: number } | undefined;
   for (const [unit, { profiles }] of state.entries("expiry")) {
@@ -295,7 +201,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     platformReady: platform === "ready",
     message: fault?.message ?? (seen.activity || describeRestoring(state.cluster)),
     fault: fault !== undefined,
-    warnings: [...releaseWarnings(state.cluster, seen.now), ...warningsOf(spec), ...(backups?.warnings ?? [])],
+    warnings: [...clusterWarnings(state.cluster, seen.now), ...(backups?.warnings ?? [])],
     backups,
     nearestExpiry: nearestExpiry(state),
     checklist: [
