@@ -9,6 +9,7 @@ import { sha256 } from "../../../system/digest.ts";
 import { readIfPresent, writeAtomically } from "../../../system/files.ts";
 import { homeAt } from "../../../system/home.ts";
 import { connectFor } from "../../connect.ts";
+import { printKubeconfig } from "../../output/kubeconfig.ts";
 import { type Formatted, note, print } from "../../output/output.ts";
 import { signInAt } from "../../sign-in.ts";
 
@@ -22,24 +23,12 @@ const tokenDirectory = (): string => join(homeAt().directory, "kubectl-tokens");
 export async function kubeconfig(cluster: string, options: Formatted & { scopes?: string[] }): Promise<void> {
   const { client } = await connectFor(cluster);
   const { ca, servers, provider } = await client.call("Sso.ClusterAccess", { cluster });
-  const user = `${cluster}-oidc`;
   const args = ["sso", "token", provider.issuer, `--client-id=${provider.clientId}`];
   if (options.scopes) args.push(`--scopes=${options.scopes.join()}`);
   if (provider.ca) args.push(`--ca-data=${encode(provider.ca)}`);
   const installHint = "This kubeconfig needs the keelson command on your PATH.";
   const exec = { apiVersion: pluginApi, command: "keelson", args, interactiveMode: "IfAvailable", installHint };
-  const file = {
-    apiVersion: "v1",
-    kind: "Config",
-    clusters: servers.map(({ name, url }) => ({
-      name,
-      cluster: { server: url, "certificate-authority-data": encode(ca) },
-    })),
-    users: [{ name: user, user: { exec } }],
-    contexts: servers.map(({ name }) => ({ name: `${name}-oidc`, context: { cluster: name, user } })),
-    "current-context": `${servers[0]?.name}-oidc`,
-  };
-  await print({ format: options.format === "text" ? "yaml" : options.format }, file, () => "");
+  await printKubeconfig({ ca, servers, user: { name: `${cluster}-oidc`, user: { exec } }, suffix: "-oidc" }, options);
 }
 
 interface Kept {
