@@ -12,6 +12,7 @@ import { FolderStore } from "../../src/controller/backup/stores/folder.ts";
 import { partBytes, S3Store } from "../../src/controller/backup/stores/s3.ts";
 import { asSuperuser } from "../../src/controller/edits/request.ts";
 import { serve } from "../api/served.ts";
+import { Postgres } from "../support/postgres.ts";
 import { S3Server } from "../support/s3-server.ts";
 import { eventually, Site } from "../support/site.ts";
 
@@ -164,5 +165,25 @@ describe("the controller's own state", () => {
     const { kept } = await site.json("controller", "restore", "own.backup", "--yes");
     expect(readdirSync(kept)).toEqual(expect.arrayContaining(["store.db", "store.key"]));
     expect(await users()).not.toContain("bob");
+  });
+
+  test("goes from PostgreSQL into a new home, and from there into an empty database", async () => {
+    const postgres = new Postgres();
+    const fresh = new Site(site.env);
+    onTestFinished(async () => {
+      for (const each of [site, fresh]) await each.run("controller", "stop");
+      await postgres.close();
+      for (const each of [site, fresh]) rmSync(each.home, { recursive: true, force: true });
+      await fresh.close();
+    });
+    await postgres.open();
+    await site.run("controller", "move", "--database", await postgres.create());
+    await site.run("user", "add", "cyd");
+    await site.run("controller", "backup", join(fresh.directory, "own.backup"));
+    await site.run("controller", "stop");
+    expect((await site.try("controller", "restore", "own.backup", "--yes")).stderr).toContain("is in PostgreSQL");
+    await fresh.run("controller", "restore", "own.backup", "--yes");
+    await fresh.run("controller", "move", "--database", await postgres.create());
+    expect((await fresh.json("user", "list")).map(({ name }) => name)).toEqual(expect.arrayContaining(["ann", "cyd"]));
   });
 });
