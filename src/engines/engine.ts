@@ -151,7 +151,7 @@ export interface Engine extends ClusterKind {
     readonly volumes?: VolumeBackup;
     /** What else the snapshot is useless without. */
     secrets(state: State): Data;
-    /** Lets a running cluster read an older snapshot of its own. `secrets` are those that came with that, if any did. */
+    /** Lets a running cluster read an older snapshot of its own. `secrets` are those of its time, if they are known. */
     admitKeys?(draft: Draft, secrets?: Data): void;
     /** Sets a newly planned cluster to start from a snapshot. Returns the artifact id under which it expects that. */
     seed(draft: Draft, secrets: Data): string;

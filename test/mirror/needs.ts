@@ -19,6 +19,7 @@ const addons = idsOf(releases.at(-1).addons);
 /** Every other file needs only the newest release, without its optional add-ons. */
 const beyondTheNewest = {
   "test/slow/addons.test.ts": addons,
+  "test/slow/authorities.test.ts": addons,
   "test/slow/charts.test.ts": [`helm@${pinnedHelm}`, ...addons],
   "test/slow/interruptions.test.ts": previous,
   "test/slow/minor-upgrade.test.ts": previous,

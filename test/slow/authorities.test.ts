@@ -10,9 +10,10 @@ import { eventually, Site } from "../support/site.ts";
 
 const control = Number(process.env.CONTROL_PLANES ?? 1);
 const site = new Site({ KEELSON_PASSPHRASE: "a long passphrase" });
-const cluster = new Cluster(site, specOf("keys", { control, workers: 1 }));
+const cluster = new Cluster(site, specOf("keys", { control, workers: 1, addons: { metrics: true } }));
 /** These are more than the leader writes in one pass. */
 const secretNames = Array.from({ length: 60 }, (_, number) => `secret-${number}`);
+const snapshot = "/root/older.db";
 const old = {};
 let address;
 let service;
@@ -78,6 +79,7 @@ beforeAll(async () => {
       metadata: { name: "lasting", annotations: { "kubernetes.io/service-account.name": "default" } },
     },
   );
+  await cluster.on("control-0", "etcdctl", "snapshot", "save", snapshot);
   service = await startPolledService(cluster);
   // The only API server is away while it restarts.
   clients = await startApiClients(cluster, control === 1 ? 60_000 : 15_000);
@@ -180,7 +182,26 @@ test("every Secret reads, and etcd holds none under the old key", async () => {
   expect(await keyNamesInEtcd()).toEqual(names);
 });
 
-test("CoreDNS still follows the API, and exec and logs work", async () => {
+test("CoreDNS still follows the API, and exec, logs and metrics work", async () => {
+  expect(await cluster.kubectl("top", "nodes")).toContain("workers-0");
   await cluster.expectNetworkWorks("after", ["control-0", "workers-0"]);
   expect((await cluster.events()).filter((event) => event.includes("put back"))).toEqual([]);
+});
+
+test("a snapshot from before still restores, and its Secrets are written again under the new key", async () => {
+  const keyNames = await keyNamesInEtcd();
+  await cluster.keelson("backup", "older.backup", "--snapshot", `control-0:${snapshot}`);
+  await cluster.keelson("down", "--yes");
+  const { code, stderr } = await site.try(
+    "restore",
+    "older.backup",
+    "--yes",
+    "--timeout",
+    process.env.RESTORE_TIMEOUT ?? "5m",
+  );
+  await cluster.connect();
+  const dnsLog = () => cluster.kubectl("logs", "--namespace=kube-system", "--selector=k8s-app=kube-dns").catch(String);
+  expect(code, stderr + (await dnsLog())).toBe(0);
+  await expectSecretsRead();
+  expect(await keyNamesInEtcd()).toEqual(keyNames);
 });

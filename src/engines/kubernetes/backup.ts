@@ -34,7 +34,8 @@ export const kubernetesBackup: Engine["backup"] = {
 
   seed(draft, secrets) {
     seedPeers(draft, controlGroupOf(draft.cluster.spec), secrets);
-    admitKeys(draft, secrets);
+    // The snapshot may be older than the keys that came with it.
+    admitKeys(draft);
     seedPeers(draft, etcd.name, { [restoreKey]: "True" });
     return snapshotArtifact;
   },

@@ -110,7 +110,7 @@ export class Tenants {
     const secret = /^\/api\/v1\/namespaces\/default\/secrets\/(.*)/.exec(path)?.[1];
     if (secret && secret === this.lockedSecret) return failure(403, "a webhook denied the request");
     if (secret) return ok(this.write(secret));
-    if (path.endsWith("/kube-root-ca.crt")) return ok({ data: { "ca.crt": this.publishedAuthorities } });
+    if (path === "/api/v1/configmaps") return ok({ items: [] });
     if (path.endsWith("/extension-apiserver-authentication")) return ok();
     if (path.endsWith("/replicasets/app-1"))
       return ok({ metadata: { namespace: "default", ownerReferences: ownedBy("Deployment", "app") } });

@@ -42,7 +42,7 @@ export function admitKeys(draft: Draft, secrets: Data = {}): void {
   writeLedger(draft, {
     [formerKeysField]: JSON.stringify(spare),
     ...orderOf("secrets", ledger),
-    ...orderOf("aggregation", ledger),
+    ...orderOf("trust", ledger),
     ...(mayBeOlder && orderOf("workloads", ledger)),
   });
 }

@@ -48,14 +48,18 @@ function enter(draft: Draft, phase: RotationPhase): void {
       );
       return;
     case "workloads":
-      writeLedger(draft, { ...orderOf("secrets", ledger), ...orderOf("workloads", ledger) });
+      writeLedger(draft, {
+        ...orderOf("trust", ledger),
+        ...orderOf("secrets", ledger),
+        ...orderOf("workloads", ledger),
+      });
       return;
     case "drop":
       retireKeys(draft);
       writeLedger(draft, { ...forEachPair((field) => ({ [otherField(field)]: "" })), [formerKeysField]: "" });
       return;
     case "tidy":
-      writeLedger(draft, orderOf("aggregation", ledger));
+      writeLedger(draft, orderOf("trust", ledger));
   }
 }
 

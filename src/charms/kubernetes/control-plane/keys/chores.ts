@@ -1,7 +1,8 @@
 /** A chore is work that the controller orders through the ledger, and that the leader does once for each order. */
 import type { Data } from "../../../../sdk/index.ts";
 
-const chores = ["secrets", "workloads", "aggregation"] as const;
+/** They are done in this order. */
+const chores = ["trust", "secrets", "workloads"] as const;
 export type Chore = (typeof chores)[number];
 
 export const orderField = (chore: Chore): string => `chore/${chore}`;

@@ -1,15 +1,15 @@
 /** Restarts the workloads whose pods may have read `ca.crt` before it held the new authority, as `kubectl rollout restart` does. */
-import type { ConfigMap, PodTemplateSpec } from "kubernetes-types/core/v1.js";
+import type { PodTemplateSpec } from "kubernetes-types/core/v1.js";
 import type { ListMeta, ObjectMeta } from "kubernetes-types/meta/v1.js";
 import type { Kubernetes } from "../../../../clients/kubernetes/client.ts";
 import { isReady, type Pod, podName } from "../../../../clients/kubernetes/objects.ts";
 import { type Status, waiting } from "../../../../sdk/index.ts";
 import type { ControlPlaneContext } from "../definition.ts";
+import { authorityMap } from "./publish-trust.ts";
 
 /** With this set to "false", a workload is left to its owner. */
 const restartAnnotation = "keelson.io/restart";
 const restartedAt = "kubectl.kubernetes.io/restartedAt";
-const authorityMap = "kube-root-ca.crt";
 /** Each rollout needs room for its new pods, so only this many run at once. */
 const mostAtOnce = 5;
 const mostNamed = 20;
@@ -88,28 +88,16 @@ async function restartable(api: Kubernetes, owner: Owner | undefined): Promise<[
   return isHeld || workload.metadata.annotations?.[restartAnnotation] === "false" ? undefined : [owner, workload];
 }
 
-/** Returns whether the rollout has been asked for. It is not while new pods would still get the old authority alone. */
-async function restart(
-  api: Kubernetes,
-  [owner, workload]: [Owner, Workload],
-  stamp: string,
-  authorities: string,
-): Promise<boolean> {
-  if (workload.spec.template.metadata?.annotations?.[restartedAt] === stamp) return true;
-  const published = await api.get<ConfigMap>(`/api/v1/namespaces/${owner.namespace}/configmaps/${authorityMap}`);
-  if (!published?.data?.["ca.crt"]?.includes(authorities)) return false;
+async function restart(api: Kubernetes, [owner, workload]: [Owner, Workload], stamp: string): Promise<void> {
+  if (workload.spec.template.metadata?.annotations?.[restartedAt] === stamp) return;
   const patch = { spec: { template: { metadata: { annotations: { [restartedAt]: stamp } } } } };
   await api.patch(`${pathOf(owner)}?fieldManager=keelson-rotation`, patch);
-  return true;
 }
 
-function waitingFor({ kind, namespace, name }: Owner, hasBegun: boolean): Status {
+function waitingFor({ kind, namespace, name }: Owner): Status {
   const target = `--namespace ${namespace} ${kind.toLowerCase()}/${name}`;
-  const what = hasBegun
-    ? `${kind} ${namespace}/${name} to replace its pods`
-    : `the controller manager to put the new authority in ${namespace}/${authorityMap}`;
   const hint = `See \`kubectl describe ${target}\`. To go on without it, run \`kubectl annotate ${target} ${restartAnnotation}=false\`.`;
-  return { ...waiting(what, { hint, retryIn: 2000 }), healthy: true };
+  return waiting(`${kind} ${namespace}/${name} to replace its pods`, { hint, healthy: true, retryIn: 2000 });
 }
 
 function describeLeft(pods: readonly string[]): string {
@@ -127,9 +115,8 @@ export async function restartWorkloads(
   const [stampedOrder, stamp = ""] = (relation.ownApplicationData["restart-stamp"] ?? "").split(" ");
   if (stampedOrder !== order) {
     relation.publishApplication({ "restart-stamp": `${order} ${new Date(host.now()).toISOString()}` });
-    return { ...waiting("workloads to be restarted", { retryIn: 100 }), healthy: true };
+    return waiting("workloads to be restarted", { healthy: true, retryIn: 100 });
   }
-  const { ca } = await host.certificate("admin");
   const left: string[] = [];
   const unfinished: Status[] = [];
   for (const { owner, names, isServing } of await listOldPods(api, stamp)) {
@@ -138,9 +125,9 @@ export async function restartWorkloads(
       left.push(...names);
       continue;
     }
-    const hasBegun = await restart(api, workload, stamp, ca);
+    await restart(api, workload, stamp);
     // A workload that does not work now may never finish a rollout, and has nothing to lose.
-    if (isServing || !hasBegun) unfinished.push(waitingFor(workload[0], hasBegun));
+    if (isServing) unfinished.push(waitingFor(workload[0]));
     if (unfinished.length === mostAtOnce) break;
   }
   if (unfinished.length > 0) return unfinished[0];
