@@ -188,20 +188,24 @@ test("CoreDNS still follows the API, and exec, logs and metrics work", async () 
   expect((await cluster.events()).filter((event) => event.includes("put back"))).toEqual([]);
 });
 
-test("a snapshot from before still restores, and its Secrets are written again under the new key", async () => {
-  const keyNames = await keyNamesInEtcd();
-  await cluster.keelson("backup", "older.backup", "--snapshot", `control-0:${snapshot}`);
-  await cluster.keelson("down", "--yes");
-  const { code, stderr } = await site.try(
-    "restore",
-    "older.backup",
-    "--yes",
-    "--timeout",
-    process.env.RESTORE_TIMEOUT ?? "5m",
-  );
+async function expectRestored(...args) {
+  const timeout = process.env.RESTORE_TIMEOUT ?? "5m";
+  const { code, stderr } = await site.try("restore", ...args, "--yes", "--timeout", timeout);
   await cluster.connect();
-  const dnsLog = () => cluster.kubectl("logs", "--namespace=kube-system", "--selector=k8s-app=kube-dns").catch(String);
-  expect(code, stderr + (await dnsLog())).toBe(0);
+  const dnsLog = await cluster.kubectl("logs", "--namespace=kube-system", "--selector=k8s-app=kube-dns").catch(String);
+  expect(code, stderr + dnsLog).toBe(0);
   await expectSecretsRead();
-  expect(await keyNamesInEtcd()).toEqual(keyNames);
+  expect(await keyNamesInEtcd()).toEqual([expect.stringMatching(/^key-/)]);
+  expect(await authorityOf(cluster)).not.toContain(old.authority);
+}
+
+test("a snapshot from before restores in place, and brings back neither the old key nor the old authorities", async () => {
+  await cluster.keelson("backup", "older.backup", "--snapshot", `control-0:${snapshot}`);
+  await expectRestored(cluster.name, "--in-place", "--snapshot", `control-0:${snapshot}`);
+  expect(await statusFor({ pem: old.adminCertificate })).toBe(401);
+});
+
+test("it also restores on new machines", async () => {
+  await cluster.keelson("down", "--yes");
+  await expectRestored("older.backup");
 });

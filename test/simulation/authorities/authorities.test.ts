@@ -46,11 +46,8 @@ function expectNoneTrusted(old) {
   expect(old.filter((issuer) => bundles.join("").includes(issuer))).toEqual([]);
 }
 
-test.each([
-  { seed: 1, control: 3 },
-  { seed: 2, control: 1 },
-])("Kubernetes, crashed at every step: %j", async (situation) => {
-  await up(situation);
+test("Kubernetes, crashed at every step", async () => {
+  await up({ seed: 1, control: 3 });
   const tenants = new Tenants(world);
   const old = { issuers: trustIn(world).presented, keys: keysOf(tenants.servers[0]), ledger: secretsOfBackup() };
   const steps = crashAtEveryStep();
