@@ -46,7 +46,7 @@ test.each(["kubernetes", "swarm"])(
       }
       return stages()?.length === 0;
     };
-    for (let steps = 0; !killAtNewStages() && steps < 50_000; steps++) await world.clock.advance(20);
+    expect(await world.clock.runUntil(killAtNewStages, 1_000_000)).toBe(true);
     await world.ready();
     expect(rebootCounts()).toEqual([1, 1, 1, 1]);
     const ofOne = [...seen].filter((stage) => stage.startsWith("control-1 ")).map((stage) => stage.split(" ")[1]);
