@@ -1,8 +1,9 @@
 import { messageOf } from "../basics/errors.ts";
 import { Machine } from "../host/host.ts";
 import type { System } from "../host/system.ts";
+import { isAheadOf, keepWatermark } from "../host/watermark.ts";
 import { mostHoldings, type Survey } from "../model/safety.ts";
-import type { Surroundings } from "../model/views/view.ts";
+import type { MachineView, Surroundings } from "../model/views/view.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import type { Charm } from "../sdk/charm.ts";
 import { backoff, pause } from "../system/clock.ts";
@@ -93,21 +94,33 @@ export class Agent {
       const session = new Session(client, this.options.system.clock);
       this.connection = session;
       let isSurveyed = false;
-      await session.follow((recheck) => {
+      const takeView = (recheck: boolean): void => {
         onView();
         const { surroundings } = session.view;
-        this.session = surroundings && this.options.isOutdated?.(surroundings) ? undefined : session;
+        // This is asked first, since an older record may also name an older agent, which would not ask.
+        const isAhead = !!surroundings && isAheadOf(this.options.system, surroundings);
+        const isOutdated = !isAhead && !!surroundings && !!this.options.isOutdated?.(surroundings);
+        this.session = isAhead || isOutdated ? undefined : session;
         if (this.session) this.distribute(session, recheck);
-        // Only an agent that is about to be replaced has no session here, and it leaves surveys to its successor.
-        if (this.session && !isSurveyed) void session.answerSurveys(() => this.survey());
-        isSurveyed ||= this.session !== undefined;
-      });
+        if (isAhead) session.reportIdle([], true);
+        // An agent that is about to be replaced leaves surveys to its successor. One that is ahead gives empty ones.
+        if (!isOutdated && !isSurveyed) void session.answerSurveys(() => this.survey());
+        isSurveyed ||= !isOutdated;
+      };
+      await session.follow(takeView, (view) => this.noteWatermark(view));
     } finally {
       this.connection = undefined;
       this.session = undefined;
       signal.removeEventListener("abort", close);
       close();
     }
+  }
+
+  /** A full disk must not cost the machine its agent, so a failure is only logged, and the next view tries again. */
+  private noteWatermark({ surroundings }: MachineView): Promise<void> | undefined {
+    const { system, logger } = this.options;
+    const writing = surroundings && keepWatermark(system, surroundings);
+    return writing?.catch((error: unknown) => logger.warn({}, `cannot keep the watermark: ${messageOf(error)}`));
   }
 
   private distribute({ view }: Session, recheck: boolean): void {

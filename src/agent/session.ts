@@ -31,12 +31,18 @@ export class Session {
     return this.clock.now() - this.confirmedAt >= lostAfter - leaseMargin;
   }
 
-  /** Follows the view until the connection ends, and then throws. */
-  async follow(onView: (recheck: boolean) => void): Promise<never> {
+  /** Follows the view until the connection ends, and then throws. No unit sees a view until `prepare` has ended for it. */
+  async follow(
+    onView: (recheck: boolean) => void,
+    prepare?: (view: MachineView) => Promise<void> | undefined,
+  ): Promise<never> {
     void this.beat();
     for (;;) {
       const { serial, whole, patch, recheck } = await this.client.call("MachineAgent.Next", { serial: this.serial });
-      this.view = applyPatch<MachineView>(whole ? { units: {} } : this.view, patch);
+      const view = applyPatch<MachineView>(whole ? { units: {} } : this.view, patch);
+      const preparing = prepare?.(view);
+      if (preparing) await preparing;
+      this.view = view;
       this.serial = serial;
       onView(recheck);
       this.release();
@@ -62,8 +68,8 @@ export class Session {
     }
   }
 
-  reportIdle(busy: readonly string[]): void {
-    const report = { serial: this.serial, busy };
+  reportIdle(busy: readonly string[], isAhead?: true): void {
+    const report = { serial: this.serial, busy, isAhead };
     if (this.lastIdle === JSON.stringify(report)) return;
     this.lastIdle = JSON.stringify(report);
     this.client.call("MachineAgent.Idle", report).catch(() => this.client.close());

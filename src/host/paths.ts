@@ -24,6 +24,7 @@ export const machinePaths = {
   /** Where one of Juju's charm libraries looks for its agent. */
   jujuHome: "/var/lib/juju",
   installing: "/var/lib/keelson/installing",
+  watermark: "/var/lib/keelson/watermark",
   certificates: "/etc/keelson/pki",
 } as const;
 

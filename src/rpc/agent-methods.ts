@@ -59,8 +59,15 @@ const survey = z.object({
 export const agentMethods = {
   /** Waits until the view differs from the one numbered `serial`. Any other number than the last sent gets it whole. */
   "MachineAgent.Next": method("agent", { serial: z.int() }).returns<ViewDelta>(),
-  /** Says that every unit has run against the view numbered `serial`, except the users' units in `busy`. */
-  "MachineAgent.Idle": method("agent", { serial: z.int(), busy: z.array(name).max(1000).default([]) }).returns(),
+  /**
+   * Says that every unit has run against the view numbered `serial`, except the users' units in `busy`. With `isAhead`
+   * none has or will, as the machine has seen a higher watermark.
+   */
+  "MachineAgent.Idle": method("agent", {
+    serial: z.int(),
+    busy: z.array(name).max(1000).default([]),
+    isAhead: z.boolean().optional(),
+  }).returns(),
   /** Says which operating system the machine runs. */
   "MachineAgent.Describe": method("agent", { system: z.object({ name, version: z.string().max(256) }) }).returns(),
   /** Returns the number of the first view that shows the commit. */

@@ -6,8 +6,8 @@ import type { AgentCall, Handlers, MethodsFor } from "./handlers.ts";
 export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
   "MachineAgent.Next": ({ serial }, { watcher, closed }) => watcher.next(serial, closed),
 
-  "MachineAgent.Idle"({ serial, busy }, { controller, cluster, watcher }) {
-    watcher.markIdle(serial, busy);
+  "MachineAgent.Idle"({ serial, busy, isAhead }, { controller, cluster, watcher }) {
+    watcher.markIdle(serial, busy, isAhead);
     controller.signals.notify(cluster);
     return {};
   },

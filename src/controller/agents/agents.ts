@@ -60,6 +60,7 @@ export class Agents {
       connected: link !== undefined,
       current: link?.watcher.isCurrent ?? false,
       busy: link?.watcher.busy,
+      isAhead: link?.watcher.isAhead,
       since,
       power,
       obstacle,

@@ -11,6 +11,8 @@ import { Notifier } from "../../system/concurrency.ts";
 export class ViewWatcher {
   /** The units of users' applications that were still at work when the agent last said that it was idle. */
   busy: readonly string[] = [];
+  /** The agent has refused the view, as its machine has seen a higher watermark. */
+  isAhead?: boolean;
   private serial = 0;
   private idleAt = -1;
   private sent: MachineView = { units: {} };
@@ -37,7 +39,8 @@ export class ViewWatcher {
     this.notifier.notify();
   }
 
-  markIdle(serial: number, busy: readonly string[]): void {
+  markIdle(serial: number, busy: readonly string[], isAhead?: boolean): void {
+    this.isAhead = isAhead;
     this.busy = busy;
     this.idleAt = serial;
   }

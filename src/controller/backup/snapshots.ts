@@ -60,7 +60,12 @@ export async function takeSnapshot(
   const { name, spec } = state.cluster;
   requireEngine(spec);
   await services.statuses.awaitAgents(state);
-  const members = membersIn(state, await services.statuses.of(state));
+  const status = await services.statuses.of(state);
+  // It would be saved with keys and versions that do not fit it, and would then push good backups out.
+  const ahead = status.machines.find(({ isAhead }) => isAhead);
+  if (ahead)
+    throw new KeelsonError("refused", `${name} cannot be backed up. On ${ahead.name}, ${ahead.message}`, ahead.hint);
+  const members = membersIn(state, status);
   const others = terms.isRoutine ? [] : members.filter((unit) => !isHealthy(unit));
   const failures: string[] = [];
   for (const unit of [...members.filter(isHealthy), ...others]) {

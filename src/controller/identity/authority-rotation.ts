@@ -2,6 +2,7 @@
  * Replaces a cluster's authorities and keys. Each phase is one transaction, and begins only when every machine has taken
  * in the one before. So whatever one machine presents, all others trust already, and after a crash the work carries on.
  */
+
 import { isDeepStrictEqual } from "node:util";
 import { KeelsonError } from "../../basics/errors.ts";
 import { requireEngine } from "../../engines/index.ts";
@@ -15,6 +16,7 @@ import {
 } from "../../model/state/authorities.ts";
 import type { Authority } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
+import { raiseWatermark } from "../../model/state/watermark.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Statuses } from "../status/statuses.ts";
 import { repeatOnChange, type SupervisedCluster, type Worker, write } from "../supervision/worker.ts";
@@ -72,6 +74,8 @@ function advance(draft: Draft, { phase, lastOldCredential = credentialListOf(dra
     draft.record(name, "replaced the authorities");
     return;
   }
+  // The first phase only adds trust, so the machines can still go back from that one.
+  raiseWatermark(draft);
   enter(draft, following, lastOldCredential);
   if (following === "issue") {
     reviseAuthorities(draft, (held) => (held.next ? { ...held.next, retiring: held.certificate } : held));

@@ -62,6 +62,8 @@ class AutoRepair {
   private suspectsIn(state: State): Machine[] {
     if (!state.exists || state.cluster.life !== "alive") return [];
     const { uuid, spec } = state.cluster;
+    // A record that a machine has refused as too old cannot say which machines there should be.
+    if (state.all("machine").some(({ name }) => this.cluster.agents.presenceOf(uuid, name).isAhead)) return [];
     return Object.entries(spec.nodeGroups)
       .flatMap(([group, { autoRepair }]) => (autoRepair ? machinesOf(state, group) : []))
       .filter(({ name, lostAt }) => lostAt !== undefined && !this.cluster.agents.presenceOf(uuid, name).connected)

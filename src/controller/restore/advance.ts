@@ -1,9 +1,11 @@
 /** Moves a restore in place from one stage to the next, by what the members have said. Each move is one transaction. */
+
 import { hasStoodDown, restoreArtifact, tendedKey, type Verdict, verdictIn } from "../../charms/machine/restore.ts";
 import { requireEngine } from "../../engines/index.ts";
 import { peerDataOf } from "../../engines/peer-data.ts";
 import { bagId, type Data, type Restore, type RestoreStage, type Unit } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
+import { raiseWatermark } from "../../model/state/watermark.ts";
 import { mergeData } from "../../model/views/view.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 
@@ -58,6 +60,7 @@ function chooseFounder(state: State, { id }: Restore): string | undefined {
 
 function enter(draft: Draft, restore: Restore, stage: RestoreStage, more: Partial<Restore> = {}): void {
   draft.update("cluster", "", { restore: { ...restore, ...more, stage, since: draft.now } });
+  if (["stopping", "loading", "joining"].includes(stage)) raiseWatermark(draft);
   if (stage !== "done" && stage !== "refused") return;
   draft.delete("artifact", restoreArtifact);
   draft.delete("memo", secretsMemo);

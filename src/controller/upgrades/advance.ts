@@ -1,7 +1,9 @@
 /** Decides what an upgrade does next, and makes that change to the record. Each change is one transaction. */
+
 import { requireEngine } from "../../engines/index.ts";
 import type { Cluster, ComponentRecord } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
+import { raiseWatermark } from "../../model/state/watermark.ts";
 import { minorOf } from "../../releases/minors.ts";
 import { hostPackages, partMoved, snapshotLabel } from "../../releases/steps.ts";
 import { describeStep, stepInWords } from "../../releases/wording.ts";
@@ -58,6 +60,7 @@ export function makeMove(draft: Draft, record: ComponentRecord, move: Move): voi
   const moved = recordAfter(move, record);
   const after = moved.running.containerd === hostPackages ? { ...moved, joining: record.joining } : moved;
   draft.update("cluster", "", { components: after });
+  if (move === "begin") raiseWatermark(draft);
   applySpec(draft, spec, "command");
   if (move === "begin") draft.record(name, `upgrading ${stepInWords(describeStep(record.running, after.running))}`);
   if (move === "finish" && record.previous) {

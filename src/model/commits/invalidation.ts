@@ -32,13 +32,14 @@ function readersOf(state: State, { relation: id, owner, audience }: Bag): Invali
 }
 
 function shownOf(cluster: Cluster | undefined): unknown {
-  const { life, epoch, spec, readyVersion, confirmedLosses, restore, restoringVolumes } = cluster ?? {};
+  const { life, epoch, spec, readyVersion, confirmedLosses, restore, restoringVolumes, watermark } = cluster ?? {};
   return [
     life,
     epoch,
     confirmedLosses,
     restore,
     restoringVolumes,
+    watermark,
     spec?.network,
     spec?.operators,
     spec?.network.proxy && readyVersion,

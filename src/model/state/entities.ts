@@ -88,6 +88,8 @@ export interface Cluster {
   readonly restore?: Restore;
   /** The generation rises with each restore in place. A member's data of an earlier one is never served again. */
   readonly generation?: number;
+  /** This counts the changes that the machines cannot go back on. It is absent until the first. */
+  readonly watermark?: { readonly count: number; readonly raisedAt: number };
   /** The epoch rises with each rotation of certificates and tokens. */
   readonly epoch: number;
   /** By this time the first certificate of this epoch will have used two thirds of its life. */

@@ -22,6 +22,7 @@ export function conditionOf(
   const isStuck = (machine: Machine): boolean =>
     (machine.life !== "dead" && !!machine.fault?.permanent) || awaitsConfirmation(state, machine);
   if (fault?.permanent || state.all("machine").some(isStuck)) return "failed";
+  if (machines.some(({ isAhead }) => isAhead)) return "failed";
   const units = applications.flatMap((application) => application.units);
   const presences = machines.map(({ name }) => seen.presenceOf(name));
   // A report made before the latest change says nothing about that change, whether good or bad.

@@ -20,6 +20,8 @@ export interface Presence {
   readonly current: boolean;
   /** These units of users' charms have yet to run against it. They do not keep the machine from being current. */
   readonly busy?: readonly string[];
+  /** It has been through a change that the record lacks, so its agent runs no unit. */
+  readonly isAhead?: boolean;
   /** The provider is asked for this when the agent is not connected. */
   readonly power?: Power;
   /** This says why the provider could not reach it, when it was asked that. */
@@ -30,7 +32,7 @@ export interface Presence {
   readonly spared?: string;
 }
 
-type Condition = Pick<MachineSummary, "state" | "message" | "hint">;
+type Condition = Pick<MachineSummary, "state" | "message" | "hint" | "isAhead">;
 type PresenceOf = (machine: string) => Presence;
 
 /** All that keeps the machine is a volume that the plan for its removal did not list. */
@@ -83,12 +85,23 @@ function whileFailing(state: State, { name, host, life }: Machine, permanent: bo
   return `Keelson keeps trying.${host && life === "dead" ? giveUp : ""}`;
 }
 
+function whileAhead({ cluster: { name } }: State): Condition {
+  return {
+    state: "failed",
+    message:
+      "the controller's record is from before an upgrade, a replacement of the authorities or a restore in place, so the machine leaves its services as they are",
+    hint: `Run \`keelson controller restore\` with a backup from after that change. With none, run \`keelson down ${name}\` and restore the cluster from a backup of its own, which loses what has been written since.`,
+    isAhead: true,
+  };
+}
+
 export function conditionOfMachine(state: State, machine: Machine, presenceOf: PresenceOf): Condition {
   const { name, host, life, fault } = machine;
-  const { connected, spared } = presenceOf(name);
+  const { connected, spared, isAhead } = presenceOf(name);
   if (fault) return { state: "failed", message: fault.message, hint: whileFailing(state, machine, fault.permanent) };
   if (life === "dead" || state.cluster.life !== "alive")
     return { state: "removing", message: host ? `leaving ${host}` : "being destroyed", hint: "" };
+  if (isAhead) return whileAhead(state);
   if (awaitsConfirmation(state, machine)) {
     const names = unconfirmedOn(state, machine).map((holding) => holding.name);
     return {

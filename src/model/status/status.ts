@@ -16,6 +16,8 @@ export type MachineCondition =
 export const isAway = (state: string): boolean => ["silent", "unreachable", "stopped", "missing"].includes(state);
 
 export interface MachineSummary {
+  /** This is set while the machine refuses the controller's record of the cluster as too old. */
+  readonly isAhead?: true;
   readonly name: string;
   readonly nodeGroup: string;
   readonly nodeName: string | null;

@@ -125,6 +125,8 @@ export interface Surroundings {
   readonly epoch: number;
   /** The generation rises with each restore in place. */
   readonly generation?: number;
+  /** An agent that has seen a higher watermark than this does not act on the view. */
+  readonly watermark?: number;
   readonly restore?: RestoreOrders;
   readonly artifacts: Readonly<Record<string, Blob>>;
   readonly images: Readonly<Record<string, Image>>;

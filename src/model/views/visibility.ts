@@ -208,6 +208,7 @@ export function machineView(state: State, name: string): MachineView {
     surroundings: {
       ...common,
       generation: state.cluster.generation,
+      watermark: state.cluster.watermark?.count,
       restore: restoreOrders(state.cluster),
       volume: node.volume,
       artifacts: Object.fromEntries(artifacts),

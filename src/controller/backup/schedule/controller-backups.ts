@@ -1,4 +1,5 @@
 /** The schedule on which the controller backs up its own state. Its settings and its record are settings of the store's. */
+
 import { describeError } from "../../../basics/errors.ts";
 import type { BackupList } from "../../../model/backup/entries.ts";
 import {
@@ -8,6 +9,8 @@ import {
   summarizeBackups,
 } from "../../../model/backup/schedule.ts";
 import type { BackupRecord } from "../../../model/state/backups.ts";
+import { isUpgrading } from "../../../model/state/components.ts";
+import { isRestoring } from "../../../model/state/restore.ts";
 import type { BackupSettings } from "../../../spec/settings/backups.ts";
 import { pause } from "../../../system/clock.ts";
 import type { Dependencies } from "../../dependencies.ts";
@@ -58,12 +61,29 @@ export class ControllerBackups {
     for (await pause(clock, interval, signal); !signal.aborted; await pause(clock, interval, signal)) {
       try {
         await this.load();
+        await this.bringForward();
         await scheduler.round();
       } catch (error) {
         if (describeError(error) !== lastFailure) logger.warn({}, describeError(error));
         lastFailure = describeError(error);
       }
     }
+  }
+
+  /** Machines refuse a backup from before their watermark rose, so the next is due as soon as that change has ended. */
+  private async bringForward(): Promise<void> {
+    const { store, clock } = this.deps;
+    const { record } = this;
+    const now = clock.now();
+    if (!record?.last || record.dueAt <= now) return;
+    const lastAt = record.last.at;
+    const isOvertaken = store.clusters().some(({ cluster }) => {
+      const raisedAt = cluster.watermark?.raisedAt ?? 0;
+      const isChanging = isUpgrading(cluster) || isRestoring(cluster) || !!cluster.rotation;
+      // A time that is still to come, from a clock that was ahead, would ask for one backup after another.
+      return lastAt < raisedAt && raisedAt <= now && !isChanging;
+    });
+    if (isOvertaken) await this.job().save({ ...record, dueAt: now });
   }
 
   private get owner(): BackupOwner {
