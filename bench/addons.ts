@@ -1,6 +1,7 @@
 /**
  * Times `up` of the shortest cluster file, and of that file with every add-on. They take turns, so that a slow spell of
- * the machine costs each the same. `AGAINST=DIRECTORY` adds the shortest file under another checkout that has been built.
+ * the machine costs each the same. With `AGAINST=DIRECTORY`, the second is instead the shortest file under
+ * another checkout, which must have been built.
  */
 import { readFileSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
@@ -52,16 +53,17 @@ async function measure({ label, file, program }: Contender, home: string, figure
 const other = process.env.AGAINST;
 const contenders: Contender[] = [
   { label: "the shortest file", file: shortest },
-  ...(other
-    ? [{ label: "the same, under the other checkout", file: shortest, program: join(other, "bin/keelson") }]
-    : []),
-  { label: "with every add-on", file: await fileWithEveryAddon() },
+  other
+    ? { label: "the same, under the other checkout", file: shortest, program: join(other, "bin/keelson") }
+    : { label: "with every add-on", file: await fileWithEveryAddon() },
 ];
 
 const runs: Map<string, number>[] = [];
 for (let index = 0; index < runCount; index++) {
   const figures = new Map<string, number>();
-  for (const [place, contender] of contenders.entries()) await measure(contender, `run-${index}-${place}`, figures);
+  // Each goes first as often as the other.
+  const order = index % 2 === 0 ? contenders : contenders.toReversed();
+  for (const [place, contender] of order.entries()) await measure(contender, `run-${index}-${place}`, figures);
   runs.push(figures);
 }
 console.log(`${hardware()}, ${runCount} runs\n\n${table(spread(runs))}`);
