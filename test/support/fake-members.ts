@@ -27,7 +27,7 @@ export function fakeMembers(directory, ...members) {
     spawn: async (_, { script }, [program, ...args]) => (script ? spawn("sh", ["-c", script]) : spawn(program, args)),
   };
   const warnings = new Map();
-  const look = () => ({ platformReady: true, applications: [{ name: "etcd", units }] });
+  const look = () => ({ machines: [], platformReady: true, applications: [{ name: "etcd", units }] });
   const statuses = {
     awaitAgents: async () => undefined,
     look,
