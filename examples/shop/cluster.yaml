@@ -3,19 +3,19 @@ apiVersion: keelson/v1
 name: shop
 provider: local
 nodeGroups:
-  control: {role: control-plane}
-  workers: {role: worker, count: 2}
+  control: { role: control-plane }
+  workers: { role: worker, count: 2 }
 
 addons:
-  metrics: true        # for `kubectl top`, and for the storefront's autoscaler
-  loadBalancer: true   # gives the ingress an address that this machine can reach
-  ingress: true        # serves the Ingress and the HTTPRoute
+  metrics: true # for `kubectl top`, and for the storefront's autoscaler
+  loadBalancer: true # gives the ingress an address that this machine can reach
+  ingress: true # serves the Ingress and the HTTPRoute
 
 registries:
   registry.example:5000:
-    ca: {file: ca.pem}
-    username: {env: REGISTRY_USERNAME}
-    password: {env: REGISTRY_PASSWORD}
+    ca: { file: ca.pem }
+    username: { env: REGISTRY_USERNAME }
+    password: { env: REGISTRY_PASSWORD }
 
 manifests: [./base]
 
@@ -25,4 +25,4 @@ charts:
     namespace: shop
     values:
       image: registry.example:5000/shop:1
-      staffPassword: {env: SHOP_STAFF_PASSWORD}
+      staffPassword: { env: SHOP_STAFF_PASSWORD }

@@ -10,6 +10,6 @@ spec:
   egress:
     - to:
         - namespaceSelector:
-            matchLabels: {kubernetes.io/metadata.name: kube-system}
+            matchLabels: { kubernetes.io/metadata.name: kube-system }
           podSelector:
-            matchLabels: {k8s-app: kube-dns}
+            matchLabels: { k8s-app: kube-dns }
