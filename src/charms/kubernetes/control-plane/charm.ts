@@ -298,11 +298,14 @@ async function reconcile(
   if (apiObstacle && !standIn && !ownData["api-version"]) throw apiObstacle;
   const server = standIn ? `https://${standIn.address}:${apiPort}` : localApiServer;
 
+  // A server that hangs, as one with no etcd does, would cost each of the leader's steps a timeout.
+  const isHanging = !standIn && apiObstacle?.status.detail?.some((line) => line.endsWith("no answer, timed out"));
+
   const client = await accessAs(host, "admin");
   // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
   const leading = attempt(async () => {
     try {
-      if (unit.leader) await lead(context, new Kubernetes(host, { ...client, server }), duties);
+      if (unit.leader && !isHanging) await lead(context, new Kubernetes(host, { ...client, server }), duties);
     } finally {
       await context.flush();
     }
