@@ -10,9 +10,9 @@ import { endOf, inWords, killGroup } from "../unit-runtime/child.ts";
 import { followOutput, type Output } from "../unit-runtime/output.ts";
 import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
 import type { HookContext } from "./hook-context.ts";
-import { uriOf } from "./secret-tools.ts";
 import { nameOf } from "./sequence.ts";
 import { installTools, pythonPathOf, withTools } from "./tool-server.ts";
+import { uriOf } from "./tools/secret-tools.ts";
 
 /** Juju has no limit. Here a hook that hangs would hold the machine's other hooks for ever. */
 const defaultPatience = 30 * 60_000;

@@ -9,9 +9,9 @@ import {
 } from "../../model/views/view.ts";
 import { SecretBook } from "../../sdk/secrets.ts";
 import type { Turn } from "../driver.ts";
-import { ToolError } from "./arguments.ts";
 import type { Kept, UnitRecord, Workload } from "./record.ts";
 import { after, type Hook, type SeenRelation, type Tracked } from "./sequence.ts";
+import { ToolError } from "./tools/arguments.ts";
 
 export interface RunningAction {
   readonly params: unknown;

@@ -11,11 +11,11 @@ import { differs } from "../../host/services/services.ts";
 import type { System } from "../../host/system.ts";
 import { inMebibytes } from "../../model/state/budgets.ts";
 import { jujuVersion } from "../../model/views/charm-info.ts";
-import { exactText, formatted, parseArguments, ToolError } from "./arguments.ts";
 import type { HookContext } from "./hook-context.ts";
-import { relationTools } from "./relation-tools.ts";
-import { secretTools } from "./secret-tools.ts";
-import { unitTools } from "./unit-tools.ts";
+import { exactText, formatted, parseArguments, ToolError } from "./tools/arguments.ts";
+import { relationTools } from "./tools/relation-tools.ts";
+import { secretTools } from "./tools/secret-tools.ts";
+import { unitTools } from "./tools/unit-tools.ts";
 
 const tools = new Map(Object.entries({ ...relationTools, ...secretTools, ...unitTools }));
 const maxRequestBytes = 8 * 1024 * 1024;

@@ -1,12 +1,12 @@
 /** The hook tools for config, status, leadership, ports, state and actions. */
 
-import { KeelsonError } from "../../basics/errors.ts";
-import { clip, clipAll } from "../../host/pass.ts";
-import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../../model/state/budgets.ts";
-import { mergeData } from "../../model/views/view.ts";
+import { KeelsonError } from "../../../basics/errors.ts";
+import { clip, clipAll } from "../../../host/pass.ts";
+import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../../../model/state/budgets.ts";
+import { mergeData } from "../../../model/views/view.ts";
+import type { HookContext, RunningAction } from "../hook-context.ts";
+import { applicationStatusOf, workloadStates } from "../record.ts";
 import { keyValues, ToolError } from "./arguments.ts";
-import type { HookContext, RunningAction } from "./hook-context.ts";
-import { applicationStatusOf, workloadStates } from "./record.ts";
 import { changesOf, needed, pick, type Tool, type Tools } from "./tool.ts";
 
 /** This is Juju's default too. */

@@ -1,8 +1,8 @@
 import { networkInterfaces } from "node:os";
-import type { Data, Life } from "../../model/state/entities.ts";
+import type { Data, Life } from "../../../model/state/entities.ts";
+import type { HookContext } from "../hook-context.ts";
+import { membersOf, withAddresses } from "../sequence.ts";
 import { ToolError } from "./arguments.ts";
-import type { HookContext } from "./hook-context.ts";
-import { membersOf, withAddresses } from "./sequence.ts";
 import { type Call, changesOf, needed, pick, type Tools } from "./tool.ts";
 
 function bagOf(context: HookContext, { words, flags }: Call): Data {

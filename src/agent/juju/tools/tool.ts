@@ -1,6 +1,6 @@
-import type { Data } from "../../model/state/entities.ts";
+import type { Data } from "../../../model/state/entities.ts";
+import type { HookContext } from "../hook-context.ts";
 import { type Arguments, keyValues, ToolError, yamlMap } from "./arguments.ts";
-import type { HookContext } from "./hook-context.ts";
 
 export interface Call extends Arguments {
   /** Reads a file, relative to the caller's directory. `-` is the caller's standard input. */

@@ -1,7 +1,7 @@
-import type { Data, Secret } from "../../model/state/entities.ts";
-import { bareId } from "../../sdk/secrets.ts";
+import type { Data, Secret } from "../../../model/state/entities.ts";
+import { bareId } from "../../../sdk/secrets.ts";
+import type { HookContext } from "../hook-context.ts";
 import { exactText, keyValues, ToolError, yamlMap } from "./arguments.ts";
-import type { HookContext } from "./hook-context.ts";
 import { type Call, needed, pick, type Tools } from "./tool.ts";
 
 export const uriOf = (model: string, id: string): string => `secret://${model}/${id}`;

@@ -1,6 +1,6 @@
 /** The command lines and the output formats of Juju's hook tools. */
 import { parse, stringify } from "yaml";
-import type { Data } from "../../model/state/entities.ts";
+import type { Data } from "../../../model/state/entities.ts";
 
 /** Code 2 is for a command line that makes no sense. */
 export class ToolError extends Error {
