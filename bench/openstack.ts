@@ -5,7 +5,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import Database from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { table } from "../src/cli/output/output.ts";
 import { writeAtomically } from "../src/system/files.ts";
 import { run } from "../src/system/processes/run.ts";
@@ -47,7 +47,7 @@ async function measure(directory: string): Promise<Map<string, number>> {
     if (call === "POST /stacks") asked = Date.now();
     return false;
   };
-  const heat = new Database(join(cloud.lan.directory, "services/heat.db"), { readonly: true });
+  const heat = new DatabaseSync(join(cloud.lan.directory, "services/heat.db"), { readOnly: true, timeout: 5000 });
   const complete = heat.prepare(
     "select 1 from stack where owner_id is null and action = 'CREATE' and status = 'COMPLETE'",
   );

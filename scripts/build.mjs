@@ -19,7 +19,7 @@ const common = {
 };
 
 /** They have native code, find their own files at run time, or are large and seldom needed. */
-const unbundled = ["better-sqlite3", "pino", "esbuild", "pg", "undici"];
+const unbundled = ["@photostructure/sqlite", "pino", "esbuild", "pg", "undici"];
 
 /**
  * A function that `bin/keelson` calls. The controller is the same program with nothing left out.

@@ -32,6 +32,11 @@ export function describeError(error: unknown): string {
   return error instanceof KeelsonError && error.hint ? `${error.message}. ${error.hint}` : messageOf(error);
 }
 
+/** SQLite's name for what went wrong, such as `SQLITE_BUSY`. It is empty for an error that is not SQLite's. */
+export function sqliteCodeOf(error: unknown): string {
+  return error instanceof Error && "sqliteCodeName" in error ? String(error.sqliteCodeName) : "";
+}
+
 /** The code of a system error, such as `ENOENT`. */
 export function errnoOf(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;

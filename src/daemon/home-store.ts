@@ -1,10 +1,11 @@
 /** Opens a home's store. One that is missing, empty or damaged is never replaced by a new one. */
 import { existsSync, statSync } from "node:fs";
-import { rename, rm } from "node:fs/promises";
+import { rename } from "node:fs/promises";
 import { sql } from "kysely";
-import { errnoOf, messageOf } from "../basics/errors.ts";
-import { checkSqlite, DamagedStore, type Database, holdsSqliteStore, openSqlite } from "../store/database.ts";
+import { messageOf, sqliteCodeOf } from "../basics/errors.ts";
+import { DamagedStore, type Database } from "../store/database.ts";
 import { type Keyring, loadKeyring, WrongKey } from "../store/keyring.ts";
+import { checkSqlite, holdsSqliteStore, openSqlite, removeSqliteLog } from "../store/sqlite.ts";
 import { Store, type StoreOptions } from "../store/store.ts";
 import { systemClock } from "../system/clock.ts";
 import { temporaryFor } from "../system/files.ts";
@@ -17,7 +18,7 @@ const fromCopy = "Replace this home's store.* files with those of a copy of it."
 export function explainFailure(error: unknown, home: Home, name: string, repair: string): unknown {
   if (error instanceof WrongKey)
     return lostStore(`${home.key} does not open ${name}`, "Put back the store.key that was made with this store.");
-  const isDamage = error instanceof DamagedStore || /^SQLITE_(CORRUPT|NOTADB)/.test(errnoOf(error) ?? "");
+  const isDamage = error instanceof DamagedStore || /^SQLITE_(CORRUPT|NOTADB)/.test(sqliteCodeOf(error));
   return isDamage ? lostStore(`${name} is damaged: ${messageOf(error)}`, repair) : error;
 }
 
@@ -58,6 +59,6 @@ export async function closeHomeStore(home: Home, store: Store, database: Databas
   const copy = temporaryFor(home.database);
   await sql`vacuum into ${copy}`.execute(database).finally(() => store.close());
   // The deleted file's log would damage the copy.
-  for (const suffix of ["-wal", "-shm"]) await rm(home.database + suffix, { force: true });
+  await removeSqliteLog(home.database);
   await rename(copy, home.database);
 }

@@ -6,6 +6,7 @@ import { copyStore } from "../store/copy.ts";
 import type { Database } from "../store/database.ts";
 import { migrate } from "../store/migrations.ts";
 import { holdsStore, openPostgres, tryToLead } from "../store/postgres.ts";
+import { removeSqliteLog } from "../store/sqlite.ts";
 import { systemClock as clock } from "../system/clock.ts";
 import { tryLock } from "../system/file-lock.ts";
 import { writeAtomically } from "../system/files.ts";
@@ -51,6 +52,7 @@ export async function moveHome(
     // Between these two steps no controller starts, and the move can be run again.
     await writeAtomically(home.config, JSON.stringify({ ...readConfig(home), database: url }));
     await rename(home.database, `${home.database}.moved`);
+    await removeSqliteLog(home.database);
     return { clusters, kept: `${home.database}.moved` };
   } finally {
     release?.();

@@ -1,8 +1,11 @@
-import Sqlite from "better-sqlite3";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { DatabaseSync } from "@photostructure/sqlite";
 import type { State } from "../model/state/state.ts";
-import { sqliteDatabase } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { migrate } from "./migrations.ts";
+import { sqliteDatabase } from "./sqlite.ts";
 import type { Store } from "./store.ts";
 
 /**
@@ -10,13 +13,18 @@ import type { Store } from "./store.ts";
  * later Keelson migrates that file as it would any home's.
  */
 export async function imageOf(store: Store, keyring: Keyring): Promise<{ image: Buffer; clusters: State[] }> {
-  const connection = new Sqlite(":memory:");
+  const directory = await mkdtemp(join(tmpdir(), "keelson-store-"));
+  const connection = new DatabaseSync(":memory:");
   try {
     const copy = sqliteDatabase(connection);
     await migrate(copy, keyring);
     await store.copyInto(copy);
-    return { image: connection.serialize(), clusters: store.clusters() };
+    const clusters = store.clusters();
+    const file = join(directory, "store.db");
+    connection.prepare("vacuum into ?").run(file);
+    return { image: await readFile(file), clusters };
   } finally {
     connection.close();
+    await rm(directory, { recursive: true });
   }
 }

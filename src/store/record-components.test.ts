@@ -1,8 +1,8 @@
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { expect, test } from "vitest";
 import { FakeClock } from "../testing/fake-clock.ts";
-import { sqliteDatabase } from "./database.ts";
 import { Keyring, WrongKey } from "./keyring.ts";
+import { sqliteDatabase } from "./sqlite.ts";
 import { Store } from "./store.ts";
 
 const keyring = new Keyring(Buffer.alloc(32));
@@ -19,7 +19,7 @@ const at = (kubernetes) => ({
 
 /** Returns a database of format 4 that holds this cluster. */
 async function storeOf(cluster, apiServer) {
-  const sqlite = new Sqlite(":memory:");
+  const sqlite = new DatabaseSync(":memory:");
   const store = await Store.open(sqliteDatabase(sqlite), keyring, new FakeClock());
   await store.transact("uuid", "controller", (draft) => {
     draft.put("cluster", "", cluster);

@@ -1,4 +1,4 @@
-import { errnoOf, KeelsonError, messageOf } from "../basics/errors.ts";
+import { KeelsonError, messageOf, sqliteCodeOf } from "../basics/errors.ts";
 import type { ClusterEvent } from "../model/state/entities.ts";
 import { Draft, Snapshot, type State, type Write } from "../model/state/state.ts";
 import type { Clock } from "../system/clock.ts";
@@ -37,7 +37,7 @@ interface Queued {
 const mostInOneBatch = 200;
 
 function writeFailure(error: unknown): KeelsonError {
-  const full = /^SQLITE_(FULL|IOERR)/.test(errnoOf(error) ?? "");
+  const full = /^SQLITE_(FULL|IOERR)/.test(sqliteCodeOf(error));
   const hint = full ? "Free some space on the disk that holds KEELSON_HOME, then try again." : "";
   return new KeelsonError(
     "failed",

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
-import Database from "better-sqlite3";
-import { errnoOf } from "../basics/errors.ts";
+import { DatabaseSync } from "@photostructure/sqlite";
+import { sqliteCodeOf } from "../basics/errors.ts";
 import { pause, systemClock } from "./clock.ts";
 
 /**
@@ -10,13 +10,13 @@ import { pause, systemClock } from "./clock.ts";
  */
 export function tryLock(path: string): (() => void) | undefined {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  const database = new Database(path, { timeout: 0 });
+  const database = new DatabaseSync(path, { timeout: 0 });
   try {
     database.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     return () => void database.close();
   } catch (error) {
     database.close();
-    if (errnoOf(error) === "SQLITE_BUSY") return;
+    if (sqliteCodeOf(error) === "SQLITE_BUSY") return;
     throw error;
   }
 }

@@ -1,14 +1,14 @@
 import { once } from "node:events";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import WebSocket from "ws";
 import { ApiServer } from "../../src/api/server.ts";
 import { Controller } from "../../src/controller/controller.ts";
 import { readJujuMeta } from "../../src/model/charm-meta/juju-metadata.ts";
 import { x509Pki as pki } from "../../src/pki/certificates.ts";
 import { generateKey } from "../../src/pki/keys.ts";
-import { sqliteDatabase } from "../../src/store/database.ts";
 import { Keyring } from "../../src/store/keyring.ts";
+import { sqliteDatabase } from "../../src/store/sqlite.ts";
 import { Store } from "../../src/store/store.ts";
 import { systemClock } from "../../src/system/clock.ts";
 import { sha256 } from "../../src/system/digest.ts";
@@ -27,7 +27,7 @@ export function jujuCharm(files) {
 
 export async function serve(version, clock = systemClock) {
   const keyring = new Keyring(Buffer.alloc(32));
-  const store = await Store.open(sqliteDatabase(new Sqlite(":memory:")), keyring, clock);
+  const store = await Store.open(sqliteDatabase(new DatabaseSync(":memory:")), keyring, clock);
   const authority = await pki.createAuthority("test", Date.now());
   const key = generateKey();
   const names = ["keelson-controller", "127.0.0.1"];

@@ -1,19 +1,19 @@
 /** A home whose store, key or config has gone or is damaged. */
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import { Site } from "../support/site.ts";
 
 const original = new Site();
 let site: Site;
 const file = (name) => join(site.home, name);
-const storeFiles = (home) => readdirSync(home).filter((name) => /^store\.(db|key)/.test(name));
+const storeFiles = (home) => readdirSync(home).filter((name) => /^store\.(db|key)$/.test(name));
 const contents = () => storeFiles(site.home).map((name) => [name, readFileSync(file(name), "base64")]);
 const users = async () => (await site.json("user", "list")).map(({ name }) => name);
 
 function edit(statement) {
-  const database = new Sqlite(file("store.db"));
+  const database = new DatabaseSync(file("store.db"));
   database.exec(statement);
   database.close();
 }
@@ -79,6 +79,13 @@ test("a store that is deleted under its controller is written out again when tha
   rmSync(file("store.db"));
   await site.run("user", "add", "bob");
   await site.run("controller", "stop");
+  expect(await users()).toEqual(["admin", "ann", "bob"]);
+});
+
+test("a stopped controller's store is whole in store.db", async () => {
+  await site.run("user", "add", "bob");
+  await site.run("controller", "stop");
+  for (const suffix of ["-wal", "-shm"]) rmSync(file(`store.db${suffix}`), { force: true });
   expect(await users()).toEqual(["admin", "ann", "bob"]);
 });
 

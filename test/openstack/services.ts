@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { eventually, repository, succeed } from "../support/site.ts";
 
 export const keystoneUrl = "http://127.0.0.1:5000/v3";
@@ -40,8 +40,8 @@ function neverReuseIds(database) {
     if (!/\bid INTEGER NOT NULL/.test(sql)) continue;
     const indexes = database
       .prepare("select sql from sqlite_master where type = 'index' and tbl_name = ? and sql is not null")
-      .pluck()
-      .all(name);
+      .all(name)
+      .map((index) => index.sql);
     database.exec(
       [`drop table "${name}"`, sql.replace("PRIMARY KEY (id)", "PRIMARY KEY (id AUTOINCREMENT)"), ...indexes].join(";"),
     );
@@ -146,7 +146,9 @@ export class Services {
     );
     const manage = (...args) => succeed(["keystone-manage", "--config-file", this.path("keystone.conf"), ...args]);
     await manage("db_sync");
-    new Sqlite(this.path("keystone.db")).exec("pragma journal_mode = wal").close();
+    const file = new DatabaseSync(this.path("keystone.db"));
+    file.exec("pragma journal_mode = wal");
+    file.close();
     mkdirSync(keys.key_repository, { mode: 0o700 });
     writeFileSync(join(keys.key_repository, "0"), `${"k".repeat(43)}=`, { mode: 0o600 });
     const urls = ["public", "internal", "admin"].flatMap((kind) => [`--bootstrap-${kind}-url`, keystoneUrl]);
@@ -196,9 +198,10 @@ export class Services {
     writeFileSync(this.path("paste.ini"), pipeline);
     writeFileSync(this.path("heat.conf"), ini(settings));
     await succeed([...main("heat.cmd.manage"), "--config-file", this.path("heat.conf"), "db_sync"]);
-    const database = new Sqlite(this.path("heat.db"));
-    database.pragma("foreign_keys = off");
+    const database = new DatabaseSync(this.path("heat.db"));
+    database.exec("pragma foreign_keys = off");
     neverReuseIds(database);
-    database.exec("pragma journal_mode = wal").close();
+    database.exec("pragma journal_mode = wal");
+    database.close();
   }
 }

@@ -12,7 +12,7 @@ const runtime = () => world.state.get("artifact", "node").builds.amd64.sha256;
 
 async function restartController() {
   await world.stopController();
-  await world.resumeController(world.sqlite.serialize());
+  await world.resumeController(world.storeContent());
   await world.clock.advance(60_000);
 }
 

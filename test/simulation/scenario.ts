@@ -92,7 +92,7 @@ async function play(seed: number, faulty: boolean, plant?) {
     }
     begin("down");
     await world.down();
-    const rows = world.sqlite.prepare("select count(*) from entities").pluck().get();
+    const rows = world.sqlite.prepare("select count(*) as count from entities").get().count;
     assert.deepEqual(
       { machines: world.machines.size, network: world.prepared, rows },
       { machines: 0, network: false, rows: 0 },

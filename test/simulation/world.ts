@@ -1,16 +1,16 @@
 /** The real controller, store, API, agent and charms, with a fake clock, network, provider and machines. */
 import { text } from "node:stream/consumers";
-import Sqlite from "better-sqlite3";
 import { Connection } from "../../src/api/rpc/connection.ts";
 import { KeelsonError } from "../../src/basics/errors.ts";
 import { Controller } from "../../src/controller/controller.ts";
 import { builtInCharms } from "../../src/engines/charms.ts";
 import { confirmationsOf } from "../../src/model/plan/plan.ts";
 import { RpcClient } from "../../src/rpc/client.ts";
-import { sqliteDatabase } from "../../src/store/database.ts";
 import { Keyring } from "../../src/store/keyring.ts";
+import { sqliteDatabase } from "../../src/store/sqlite.ts";
 import { Store } from "../../src/store/store.ts";
 import { sha256 } from "../../src/system/digest.ts";
+import { contentOf, inMemory } from "../support/sqlite.ts";
 import { WorldClock } from "./clock.ts";
 import { FakeEtcd } from "./etcd.ts";
 import { Faults, seeded } from "./faults.ts";
@@ -105,8 +105,8 @@ export class World {
     remove: async (blob) => void this.blobs.held.delete(blob.sha256),
   };
 
-  constructor(seed = 0, database = ":memory:") {
-    this.sqlite = new Sqlite(database);
+  constructor(seed = 0, database?: Buffer) {
+    this.sqlite = inMemory(database);
     this.random = seeded(seed);
     this.faults = new Faults(this.random);
     const tick = () => {
@@ -134,7 +134,12 @@ export class World {
   }
 
   get revision() {
-    return this.sqlite.prepare("select value from revision").pluck().get();
+    return this.sqlite.prepare("select value from revision").get().value;
+  }
+
+  /** Returns the store as the bytes of a SQLite file. */
+  storeContent(): Buffer {
+    return contentOf(this.sqlite);
   }
 
   async startController() {
@@ -185,7 +190,7 @@ export class World {
   /** Starts the controller again, on a database with this content. */
   async resumeController(database: Buffer) {
     this.sqlite.close();
-    this.sqlite = new Sqlite(database);
+    this.sqlite = inMemory(database);
     await this.clock.settle(this.startController());
   }
 

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { x509Pki } from "../../src/pki/certificates.ts";
@@ -54,7 +54,7 @@ describe("Kubernetes", () => {
     const { uuid } = await cluster.status();
     const config = parse(await cluster.keelson("kubeconfig"));
     await site.run("controller", "stop");
-    const database = new Sqlite(join(site.home, "store.db"));
+    const database = new DatabaseSync(join(site.home, "store.db"));
     const { body } = database.prepare("select body from entities where kind = 'authority' and id = 'kubernetes'").get();
     database.close();
     const keyring = await loadKeyring(join(site.home, "store.key"), true);

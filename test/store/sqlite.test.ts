@@ -3,8 +3,8 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { sql } from "kysely";
 import { afterAll, expect, test } from "vitest";
-import { openSqlite } from "../../src/store/database.ts";
 import { loadKeyring } from "../../src/store/keyring.ts";
+import { openSqlite } from "../../src/store/sqlite.ts";
 import { bag, fillAsFormat2, storeSuite } from "./suite.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "keelson-store-"));

@@ -1,6 +1,6 @@
 /** The oldest Keelson whose homes, clusters and backups must be taken over, built from this repository's history. */
-import { existsSync, readFileSync } from "node:fs";
-import { mkdir, rm, symlink, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { cacheDirectory } from "../../src/system/home.ts";
 import { run } from "../../src/system/processes/run.ts";
@@ -11,23 +11,10 @@ const checkout = join(cacheDirectory(), `keelson-${commit}`);
 
 export const earlierProgram = join(checkout, "bin/keelson");
 
-const lockedIn = (directory) => JSON.parse(readFileSync(join(directory, "package-lock.json"), "utf8")).packages;
-
-/** Today's packages serve for as long as they include those that it imports, at the same versions. That saves compiling SQLite. */
-async function providePackages() {
-  const modules = join(checkout, "node_modules");
-  const today = lockedIn(repository);
-  const then = lockedIn(checkout);
-  const isCovered = Object.keys(then[""].dependencies)
-    .map((name) => `node_modules/${name}`)
-    .every((path) => today[path]?.version === then[path].version);
-  const marker = join(modules, ".own");
-  if (existsSync(marker)) return;
-  // A link may lead into another checkout that shares the cache, so it is made afresh.
-  await rm(modules, { recursive: true, force: true });
-  if (isCovered) return symlink(join(repository, "node_modules"), modules);
-  await succeed(["npm", "ci", "--include=dev", "--no-audit", "--no-fund"], { cwd: checkout });
-  await writeFile(marker, "");
+/** That release's SQLite binding is compiled here, wherever no build of it can be had. */
+async function installPackages() {
+  await succeed(["npm", "ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"], { cwd: checkout });
+  await succeed(["npm", "rebuild", "better-sqlite3"], { cwd: checkout });
 }
 
 async function unpack() {
@@ -44,13 +31,13 @@ async function unpack() {
 
 /** It also fetches what that release builds clusters from, so it needs an uplink. */
 export async function prepareEarlierRelease() {
-  const complete = join(checkout, "complete");
-  if (existsSync(complete)) return providePackages();
+  const complete = join(checkout, "built");
+  if (existsSync(complete)) return;
   console.error(`setup: building commit ${commit} into ${checkout}`);
   await rm(checkout, { recursive: true, force: true });
   await mkdir(checkout, { recursive: true });
   await unpack();
-  await providePackages();
+  await installPackages();
   await succeed(["node", "scripts/build.mjs"], { cwd: checkout });
   for (const engine of ["kubernetes", "swarm"])
     await succeed([earlierProgram, "fetch", `examples/${engine}.yaml`], { cwd: checkout });

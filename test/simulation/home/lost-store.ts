@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
+import { DatabaseSync } from "@photostructure/sqlite";
 import { closeHomeStore, openHomeStore } from "../../../src/daemon/home-store.ts";
 import { leaveLogin, markStopped } from "../../../src/daemon/owner-login.ts";
-import { sqliteDatabase } from "../../../src/store/database.ts";
 import { Keyring } from "../../../src/store/keyring.ts";
+import { sqliteDatabase } from "../../../src/store/sqlite.ts";
 import { Store } from "../../../src/store/store.ts";
 import { sha256 } from "../../../src/system/digest.ts";
 import { type Home, homeAt } from "../../../src/system/home.ts";
@@ -23,28 +23,26 @@ const harms = {
   overwritten: (home) => writeFileSync(home.database, "not a database\n".repeat(100)),
   "replaced by a blank database"(home) {
     rmSync(home.database);
-    const blank = new Sqlite(home.database);
-    blank.pragma("journal_mode = WAL");
+    const blank = new DatabaseSync(home.database);
+    blank.exec("pragma journal_mode = WAL");
     blank.close();
   },
 };
 
 function putStore(home: Home, content: Buffer) {
+  for (const suffix of ["", "-wal", "-shm"]) rmSync(home.database + suffix, { force: true });
   writeFileSync(home.database, content);
   writeFileSync(home.key, `${storeKey.toString("base64")}\n`);
 }
 
-function readStore(home: Home): Buffer {
-  const connection = new Sqlite(home.database);
-  // A database in memory can have no log.
-  connection.pragma("journal_mode = DELETE");
-  const content = connection.serialize();
-  connection.close();
-  return content;
+/** A log with nothing in it, and a log's index, come and go with SQLite's connections, and hold no data. */
+function filesOf({ directory }: Home) {
+  const files = readdirSync(directory).map((name) => ({ name, content: readFileSync(join(directory, name)) }));
+  const isScratch = ({ name, content }) => name.endsWith("-shm") || (name.endsWith("-wal") && content.length === 0);
+  return Object.fromEntries(
+    files.filter((file) => !isScratch(file)).map(({ name, content }) => [name, sha256(content)]),
+  );
 }
-
-const filesOf = ({ directory }: Home) =>
-  Object.fromEntries(readdirSync(directory).map((name) => [name, sha256(readFileSync(join(directory, name)))]));
 
 /** Opens the store as a controller that starts does. Returns the refusal, if there is one. */
 async function tryToOpen(world, home: Home) {
@@ -65,7 +63,7 @@ async function layOutHome(world, home: Home): Promise<Buffer> {
   const keyring = new Keyring(storeKey);
   const store = await Store.open(sqliteDatabase(world.sqlite), keyring, world.clock);
   await store.setting("uuid", () => "controller");
-  const content = world.sqlite.serialize();
+  const content = world.storeContent();
   putStore(home, content);
   await leaveLogin(home, keyring, { url: controllerUrl, ca: "" });
   return content;
@@ -93,5 +91,5 @@ export async function loseTheStore(world, choose, directory: string) {
   await world.clock.advance(choose([1000, 20_000, 90_000]));
   putStore(home, copy);
   assert.ifError(await tryToOpen(world, home));
-  await world.resumeController(readStore(home));
+  await world.resumeController(readFileSync(home.database));
 }

@@ -25,7 +25,7 @@ async function up() {
   world = new World();
   world.clock.waitsForIo = false;
   await world.up({ version: "1.36", nodeGroups });
-  return world.sqlite.serialize();
+  return world.storeContent();
 }
 
 async function putBack(copy) {
@@ -51,7 +51,7 @@ test.each(Object.keys(changes))("after %s, machines refuse the older record and 
   const older = await up();
   await changes[change]();
   await world.stopController();
-  const newer = world.sqlite.serialize();
+  const newer = world.storeContent();
   const before = [disks(), starts()];
 
   await putBack(older);
@@ -75,7 +75,7 @@ test("a refused record replaces no machine, and can still be taken down", async 
   await up();
   const workers = { role: "worker", count: 3, autoRepair: true };
   await world.up({ version: "1.36", nodeGroups: { ...nodeGroups, workers } });
-  const older = world.sqlite.serialize();
+  const older = world.storeContent();
   await world.up({ version: "1.37", nodeGroups: { ...nodeGroups, workers } });
   await putBack(older);
   world.machines.get("workers-2").powerOff();
@@ -97,7 +97,7 @@ test("an ordinary cluster keeps no watermark, and heeds none of another cluster'
 test("deleting the watermark lets the machines take the record", async () => {
   await up();
   for (const { system } of machines()) system.files.set(machinePaths.watermark, `${world.state.cluster.uuid} 1\n`);
-  await putBack(world.sqlite.serialize());
+  await putBack(world.storeContent());
   expect((await world.status()).state).toBe("failed");
   for (const { system } of machines()) system.files.delete(machinePaths.watermark);
   await world.up({ version: "1.36", nodeGroups });
