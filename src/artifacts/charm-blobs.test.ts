@@ -25,7 +25,8 @@ const renamed = async (archive, from, to) =>
 
 test("a Juju charm's declarations are read, and what it will lack is named", async () => {
   const files = {
-    "metadata.yaml": "name: thing\nprovides: {web: http}\nresources: {snap: {type: file}}",
+    "metadata.yaml":
+      "name: thing\nprovides: {web: http}\nresources: {snap: {filename: a.snap}, image: {type: oci-image}}",
     "config.yaml":
       "options: {lit: {type: boolean, default: yes}, name: {type: string, default: 7}, unset: {type: int, default: }}",
   };
@@ -33,7 +34,8 @@ test("a Juju charm's declarations are read, and what it will lack is named", asy
   expect(meta).toMatchObject({
     endpoints: { web: { interface: "http", role: "provider" } },
     options: { lit: { default: true }, name: { default: "7" }, unset: { type: "int", default: undefined } },
-    unmet: [expect.stringContaining("resource snap")],
+    resources: { snap: { filename: "a.snap" } },
+    unmet: ["the oci-image resource image"],
   });
 });
 
@@ -47,6 +49,11 @@ test.each([
   ["what is no zip", () => Buffer.from("hello"), "bad charm archive"],
   ["a sidecar charm", () => zipOf({ "metadata.yaml": "name: a\ncontainers: {web: {}}" }), "sidecar"],
   ["storage", () => zipOf({ "metadata.yaml": "name: a\nstorage: {data: {type: filesystem}}" }), "Juju storage (data)"],
+  [
+    "a resource that climbs",
+    () => zipOf({ "metadata.yaml": "name: a\nresources: {b: {filename: ../c}}" }),
+    "no directory",
+  ],
   [
     "bad metadata",
     () => zipOf({ "metadata.yaml": "name: a\nrequires: {db: {}}" }),

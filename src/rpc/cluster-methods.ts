@@ -64,8 +64,13 @@ const terms = {
   /** The `stamp` of the plan that was shown. */
   expect: name.optional(),
 };
+const digest = z.string().regex(/^[0-9a-f]{64}$/);
 /** For each application, the digest that `PUT /charms` gave for its charm. */
-const charms = z.record(name, z.string().regex(/^[0-9a-f]{64}$/)).default({});
+const charms = z.record(name, digest).default({});
+/** For each application and each of its resources, the digest that `PUT /resources` gave. */
+const resources = z
+  .record(name, z.record(name, z.object({ sha256: digest, revision: z.int().min(0).optional() })))
+  .default({});
 
 const logQuery = {
   ...cluster,
@@ -105,6 +110,7 @@ export const clusterMethods = {
     spec: z.unknown(),
     cloud: cloudLoginSchema.optional(),
     charms,
+    resources,
     ...terms,
   }).returns<Plan>(),
   /** Replaces a cluster's cloud credentials. With no cluster, sets those for clusters that come with none. */
@@ -163,6 +169,16 @@ export const clusterMethods = {
     applications: z.record(name, z.looseObject({})).default({}),
     relations: z.array(z.unknown()).default([]),
     charms,
+    resources,
+    ...terms,
+  }).returns<Plan>(),
+  /** `source` is the file's path, for the spec. */
+  "Applications.AttachResource": method("write", {
+    ...cluster,
+    application: name,
+    resource: name,
+    source: line,
+    sha256: digest,
     ...terms,
   }).returns<Plan>(),
   "Applications.Remove": method("write", {

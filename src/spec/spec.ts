@@ -16,6 +16,7 @@ import { type FieldPolicy, hints, policies, type Surroundings } from "./policy/p
 import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
 import { backupsSchema } from "./settings/backups.ts";
+import { charmInputFields } from "./settings/charm-inputs.ts";
 import { chartFields } from "./settings/charts.ts";
 import { kubernetesSchema } from "./settings/kubernetes.ts";
 import { machineSettings } from "./settings/node-group.ts";
@@ -218,6 +219,7 @@ const application = deferred(() =>
       .default({})
       .describe("Options of the charm.")
       .register(policies, { access: "write", fixed: false, secret: true }),
+    ...charmInputFields(),
     storagePool: text()
       .optional()
       .describe("For a Kubernetes charm: its operator's pool, in place of operators.storage.")

@@ -1,7 +1,9 @@
 /** Keeps in a shared database the files that its entities name, so that any of its controllers can serve them. */
+
 import { createReadStream } from "node:fs";
 import type { Blob } from "../model/state/entities.ts";
 import type { State, Write } from "../model/state/state.ts";
+import { filesOf } from "../model/views/resources.ts";
 import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import type { StoreOptions } from "./store.ts";
@@ -18,7 +20,7 @@ const kinds = ["artifact", "image", "charm"] as const;
 
 /** Names the files in a write as `<store>/<digest>`. A blob store is `programs`, `charms`, or a cluster's UUID. */
 function namesIn(cluster: string, write: Write): string[] {
-  if (write.kind === "charm" && write.value) return [`charms/${write.value.blob.sha256}`];
+  if (write.kind === "charm" && write.value) return filesOf(write.value).map(({ sha256 }) => `charms/${sha256}`);
   if (write.kind === "image" && write.value) return [`${cluster}/${write.value.blob.sha256}`];
   if (write.kind !== "artifact" || !write.value) return [];
   const { builds = {}, blob, application } = write.value;

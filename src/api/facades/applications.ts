@@ -1,12 +1,26 @@
 import { runAction } from "../../controller/agents/actions.ts";
-import { deploy, removeApplication, removeRelation, resolve } from "../../controller/edits/applications.ts";
-import { change, charmsOf } from "./changes.ts";
+import {
+  attachResource,
+  deploy,
+  removeApplication,
+  removeRelation,
+  resolve,
+} from "../../controller/edits/applications.ts";
+import { change, charmsOf, resourcesOf } from "./changes.ts";
 import type { Handlers, OfFacade } from "./handlers.ts";
 
 export const applicationHandlers: Handlers<OfFacade<"Applications">> = {
   async "Applications.Deploy"(params, call) {
     const charms = await charmsOf(call, params.charms);
-    return change(call, params, (draft) => deploy(draft, params, charms));
+    const resources = await resourcesOf(call, params.resources);
+    return change(call, params, (draft) => deploy(draft, params, charms, resources));
+  },
+
+  async "Applications.AttachResource"(params, call) {
+    const blob = await call.controller.deps.charms.find(params.sha256);
+    return change(call, params, (draft) =>
+      attachResource(draft, params.application, params.resource, params.source, blob),
+    );
   },
 
   "Applications.Remove": (params, call) =>

@@ -19,7 +19,7 @@ import type { State } from "../../model/state/state.ts";
 import { offerFrom } from "../../releases/offer.ts";
 import { withReferences } from "../../spec/policy/origins.ts";
 import { withoutSecrets } from "../../spec/policy/secrets.ts";
-import { change, charmsOf } from "./changes.ts";
+import { change, charmsOf, resourcesOf } from "./changes.ts";
 import type { Handlers, UserCall } from "./handlers.ts";
 import { type OfFacade, visibleTo } from "./handlers.ts";
 
@@ -72,12 +72,13 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     offerFrom(await deps.artifacts.source(), deps.clock.now()),
   "Clusters.Versions": ({ cluster }, { controller }) =>
     versionsOf(controller.deps, controller.clusters.require(cluster)),
-  "Clusters.Apply": async ({ spec, charms, ...request }, call) =>
+  "Clusters.Apply": async ({ spec, charms, resources, ...request }, call) =>
     call.controller.clusters.apply(spec, {
       ...request,
       actor: call.actor,
       levelOn: call.levelOn,
       charms: await charmsOf(call, charms),
+      resources: await resourcesOf(call, resources),
     }),
   async "Clusters.SetCloud"({ cluster, cloud }, { controller: { clusters }, actor }) {
     await (cluster === undefined

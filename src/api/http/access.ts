@@ -1,4 +1,5 @@
 /** Every kind of access that a route can declare. */
+
 import { KeelsonError } from "../../basics/errors.ts";
 import { quote } from "../../basics/suggest.ts";
 import type { Caller } from "../../controller/identity/logins.ts";
@@ -8,6 +9,7 @@ import { demand, reaches } from "../../model/access/access.ts";
 import { denied } from "../../model/commits/commit.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
+import { filesIn } from "../../model/views/resources.ts";
 import { machineView } from "../../model/views/visibility.ts";
 import { cloudLoginMemo } from "../../spec/cloud-login.ts";
 import { requireVisible, visibleTo } from "../facades/handlers.ts";
@@ -100,7 +102,7 @@ export const agentThatNeedsBlob: Access<{ state: State; blob: Blob }> = async ({
   const blob = [
     ...Object.values(surroundings?.images ?? {}).map((image) => image.blob),
     ...Object.values(surroundings?.artifacts ?? {}),
-    ...Object.values(units).flatMap((unit) => unit.guest?.archive ?? []),
+    ...Object.values(units).flatMap((unit) => (unit.guest ? filesIn(unit.guest) : [])),
   ].find(({ sha256 }) => sha256 === digest);
   if (!blob) throw denied();
   return { state, blob };

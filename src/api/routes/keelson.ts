@@ -6,7 +6,7 @@ import { type ErrorCode, KeelsonError, messageOf } from "../../basics/errors.ts"
 import { makeBackup, restoreBackup } from "../../controller/backup/backups.ts";
 import { controllerContent } from "../../controller/backup/controller-state.ts";
 import type { Dependencies } from "../../controller/dependencies.ts";
-import { addUpload } from "../../controller/edits/charm-uploads.ts";
+import { addResourceUpload, addUpload } from "../../controller/edits/charm-uploads.ts";
 import { loadImages } from "../../controller/images/load.ts";
 import { fetchAgain } from "../../controller/machines/fetch-again.ts";
 import { denied } from "../../model/commits/commit.ts";
@@ -110,6 +110,12 @@ const routes: readonly Route[] = [
     // This only stores the archive. Writers need it, since their `up` sends the charms that the cluster has already.
     access: writerOfAnyCluster,
     handle: (exchange, user) => addUpload(exchange.controller.deps, user.actor, uploadOf(exchange)),
+  }),
+  route({
+    method: "PUT",
+    path: "/resources",
+    access: writerOfAnyCluster,
+    handle: (exchange, user) => addResourceUpload(exchange.controller.deps, user.actor, uploadOf(exchange)),
   }),
   route({
     method: "POST",

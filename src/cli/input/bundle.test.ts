@@ -1,17 +1,21 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { readBundle } from "../../model/charm-meta/bundle.ts";
-import { loadBundle } from "./bundle.ts";
+import { bundleAt, loadBundle } from "./bundle.ts";
 
 const directory = mkdtempSync(join(tmpdir(), "keelson-"));
 afterAll(() => rmSync(directory, { recursive: true }));
 
-function load(text) {
+const groups = { control: ["control-0"], workers: ["workers-0", "workers-2", "workers-3"] };
+const site = { groups: new Map(Object.entries(groups)), defaultGroup: "workers" };
+const read = (text) => readBundle([{ name: "bundle.yaml", text, whole: (path) => path }], site);
+
+function load(text, overlays = []) {
   writeFileSync(join(directory, "bundle.yaml"), text);
-  return loadBundle(join(directory, "bundle.yaml"), ["workers"]);
+  return loadBundle(join(directory, "bundle.yaml"), site, overlays);
 }
 const withOption = (value) => load(`applications: {web: {charm: ./web, options: {key: "${value}"}}}`);
 
@@ -77,9 +81,14 @@ test.each([
   ["applications: {web: {scale: 1, num_units: 2}}", "the overlay at bundle.yaml:8: applications.web has both"],
   ["services: {web: {}}", "cannot have `services`"],
   ["applications: [", "bundle.yaml:8"],
+  ["applications: {web: {num_units: 1e9}}", "web.num_units: must be a whole number"],
+  ["applications: {web: {to: [7]}}", 'web.to names "7", which is not among'],
+  ["applications: {web: {to: [db/4]}}", "a unit that the bundle does not have"],
+  ["applications: {web: {to: [db]}, db: {num_units: 1, to: [web]}}", "in a circle"],
+  ["applications: {web: {to: [control, workers]}}", "both control and workers"],
   ["[]", "expected object"],
 ])("the overlay %s is refused", (overlay, message) => {
-  expect(() => readBundle(`${base}---\n${overlay}`, "bundle.yaml", [])).toThrow(message);
+  expect(() => read(`${base}---\n${overlay}`)).toThrow(message);
 });
 
 test("each option has the value of the last document that names it", () => {
@@ -87,9 +96,76 @@ test("each option has the value of the last document that names it", () => {
   const property = fc.property(fc.array(options, { minLength: 1, maxLength: 5 }), (layers) => {
     const text = layers.map((each) => JSON.stringify({ applications: { web: { charm: "./web", options: each } } }));
     const wanted = Object.entries(Object.assign({}, ...layers)).filter(([, value]) => value !== null);
-    expect(readBundle(text.join("\n---\n"), "bundle.yaml", []).applications.web.options).toEqual(
-      Object.fromEntries(wanted),
-    );
+    expect(read(text.join("\n---\n")).applications.web.options).toEqual(Object.fromEntries(wanted));
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test("an overlay's file has paths from its own directory, and its resources merge by name", async () => {
+  mkdirSync(join(directory, "site"));
+  writeFileSync(join(directory, "site/motd"), "from the site");
+  const overlay = join(directory, "site/overlay.yaml");
+  const changes = "web: {options: {motd: include-file://motd}, resources: {logo: logo.png, old: ~}}, db: {charm: ./db}";
+  writeFileSync(overlay, `\uFEFFapplications: {${changes}}\r\n`);
+  const text = "applications: {web: {charm: ./web, resources: {code: ./code.tgz, old: ./old, snap: 12}}}";
+  const { applications, ignored } = await load(text, [overlay]);
+  expect(applications.web).toEqual({
+    charm: join(directory, "web"),
+    options: { motd: "from the site" },
+    resources: { code: join(directory, "code.tgz"), logo: join(directory, "site/logo.png") },
+  });
+  expect(applications.db.charm).toBe(join(directory, "site/db"));
+  expect(ignored).toEqual(["web.resources.snap"]);
+  await expect(load(text, [join(directory, "absent.yaml")])).rejects.toThrow(/cannot read .*absent.yaml/);
+});
+
+test("a directory is a bundle if it holds bundle.yaml and no charm", () => {
+  const folder = join(directory, "folder");
+  mkdirSync(folder);
+  expect(bundleAt(folder)).toBeUndefined();
+  writeFileSync(join(folder, "bundle.yaml"), "");
+  expect(bundleAt(folder)).toBe(join(folder, "bundle.yaml"));
+  writeFileSync(join(folder, "metadata.yaml"), "");
+  expect([bundleAt(folder), bundleAt("a.yml"), bundleAt("a.charm")]).toEqual([undefined, "a.yml", undefined]);
+});
+
+test("a bundle's machines are laid over the group's, with its anchors, containers and subordinates", () => {
+  const { applications, ignored, notes } = read(`
+variables: {origin: &origin distro}
+series: &series jammy
+machines:
+  "0": {series: *series, constraints: mem=4G}
+  "1":
+applications:
+  db: {charm: ./db, num_units: 2, to: ["1", 0], options: {source: *origin}}
+  web: {charm: ./web, num_units: 1, to: ["lxd:1"], annotations: {gui-x: "1"}}
+  cache: {charm: ./cache, num_units: 2, to: [db]}
+  proxy: {charm: ./proxy, num_units: 1}
+  zoned: {charm: ./zoned, to: [zone=a]}
+  agent: {charm: ./agent, num_units: 0}
+`);
+  expect(Object.fromEntries(Object.entries(applications).map(([name, { machines }]) => [name, machines]))).toEqual({
+    db: ["workers-2", "workers-0"],
+    web: ["workers-2"],
+    cache: ["workers-2", "workers-0"],
+    proxy: ["workers-3"],
+  });
+  expect(applications.agent).toEqual({ charm: "./agent", options: {} });
+  expect(applications.db.options).toEqual({ source: "distro" });
+  expect(ignored).toEqual(["series", "machines.*.series", "machines.*.constraints", "zoned.to"]);
+  expect(notes).toEqual([expect.stringContaining("in containers")]);
+});
+
+test("applications share a machine only if the bundle says so, or the group is too small and a note says that", () => {
+  const property = fc.property(fc.array(fc.nat(4), { minLength: 1, maxLength: 5 }), (places) => {
+    const machines = Object.fromEntries(places.map((id) => [id, {}]));
+    const entries = places.map((id, index) => [`app${index}`, { charm: "./app", num_units: 1, to: [id] }]);
+    const { applications, notes } = read(JSON.stringify({ machines, applications: Object.fromEntries(entries) }));
+    const chosen = Object.values(applications).map(({ machines }) => machines[0]);
+    const asked = new Set(places).size;
+    expect(new Set(places.map((id, index) => `${id} ${chosen[index]}`)).size).toBe(asked);
+    expect(new Set(chosen).size).toBe(Math.min(asked, groups.workers.length));
+    expect(notes).toHaveLength(Number(asked > groups.workers.length));
   });
   fc.assert(property, { seed: 1 });
 });

@@ -1,8 +1,16 @@
-/** Reads a Juju bundle from its file, with the files that its options include. */
-import { dirname, resolve } from "node:path";
+/** Reads a Juju bundle from its file, with its overlays and the files that its options include. */
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { decodeText, maxFileBytes } from "../../basics/decode.ts";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
-import { type Bundle, type BundleApplication, readBundle } from "../../model/charm-meta/bundle.ts";
+import {
+  type Bundle,
+  type BundleApplication,
+  type BundleFile,
+  inclusion,
+  readBundle,
+} from "../../model/charm-meta/bundle.ts";
+import type { Site } from "../../model/charm-meta/bundle-placement.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
 
@@ -18,30 +26,39 @@ function exactText(bytes: Buffer, path: string): string {
   }
 }
 
-async function included(value: string, directory: string): Promise<string> {
-  const [, form, name = ""] = /^include-(file|base64):\/\/(.*)$/s.exec(value) ?? [];
+async function included(value: string): Promise<string> {
+  const [, form, path = ""] = inclusion.exec(value) ?? [];
   if (!form) return value;
-  const path = resolve(directory, name);
   const bytes = await startOf(path);
   if (bytes.length > maxFileBytes) throw new KeelsonError("invalid", `${path} is larger than 1 MiB`);
   return form === "file" ? exactText(bytes, path) : bytes.toString("base64");
 }
 
-/** Paths of charms and of included files are from the bundle's directory. */
-export async function loadBundle(file: string, groups: readonly string[]): Promise<Bundle> {
-  const bundle = readBundle(decodeText(await startOf(file), file), file, groups);
-  const directory = dirname(file);
+/** Returns the bundle's file if `path` is one, or is a directory that holds a bundle and no charm. */
+export function bundleAt(path: string): string | undefined {
+  const has = (name: string): boolean => existsSync(join(path, name));
+  if (has("charm.ts") || has("metadata.yaml")) return;
+  if (has("bundle.yaml")) return join(path, "bundle.yaml");
+  return /\.ya?ml$/.test(path) ? path : undefined;
+}
+
+async function bundleFile(name: string): Promise<BundleFile> {
+  return { name, text: decodeText(await startOf(name), name), whole: (path) => resolve(dirname(name), path) };
+}
+
+/** Paths of charms, resources and included files are from the directory of the file that names them. */
+export async function loadBundle(file: string, site: Site, overlays: readonly string[] = []): Promise<Bundle> {
+  const bundle = readBundle([await bundleFile(file), ...(await Promise.all(overlays.map(bundleFile)))], site);
   const applications = new Map<string, BundleApplication>();
   for (const [name, application] of Object.entries(bundle.applications)) {
     const options = new Map<string, string>();
     for (const [key, value] of Object.entries(application.options)) {
-      const text = await included(value, directory).catch((error: unknown) => {
+      const text = await included(value).catch((error: unknown) => {
         throw new KeelsonError("invalid", `${file}: applications.${name}.options.${key}: ${messageOf(error)}`);
       });
       options.set(key, text);
     }
-    const charm = resolve(directory, application.charm);
-    applications.set(name, { ...application, charm, options: Object.fromEntries(options) });
+    applications.set(name, { ...application, options: Object.fromEntries(options) });
   }
   return { ...bundle, applications: Object.fromEntries(applications) };
 }

@@ -5,6 +5,7 @@ import { checkWithEngine } from "../../engines/index.ts";
 import { providerTraits } from "../../providers/traits.ts";
 import { parseClusterFile, placedIn, refusalOfFile } from "../../spec/cluster-file.ts";
 import { clusterAround } from "../../spec/settings/backups.ts";
+import { isRevision } from "../../spec/settings/charm-inputs.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
@@ -13,7 +14,11 @@ import { referenceReader } from "./references.ts";
 /** Paths in a file are from its own directory, which the controller does not know. */
 function makePathsWhole(spec: Spec, whole: (path: string) => string): Spec {
   spec.provider = providerTraits(spec.provider.type).mapPaths?.(spec.provider, whole) ?? spec.provider;
-  for (const application of Object.values(spec.applications ?? {})) application.charm = whole(application.charm);
+  for (const application of Object.values(spec.applications ?? {})) {
+    application.charm = whole(application.charm);
+    const { resources = {} } = application;
+    for (const [name, source] of Object.entries(resources)) if (!isRevision(source)) resources[name] = whole(source);
+  }
   return spec;
 }
 

@@ -18,13 +18,18 @@ export function addApplications(program: Command): void {
     [
       "keelson deploy demo ./motd --to workers --config text=hello",
       "keelson deploy demo ntp.charm clock",
-      "keelson deploy demo bundle.yaml",
+      "keelson deploy demo bundle.yaml --overlay production.yaml",
     ],
   )
     .option("--to <group>", "the node group to run it on; by default the first group of workers")
     .option("--scale <units>", "how many units or pods; by default a unit on each machine, or one pod", wholeNumber)
     .option("--config <key=value>", "set an option; may be repeated", repeated)
+    .option("--resource <name=path>", "give one of the charm's resources a file; may be repeated", repeated)
+    .option("--overlay <file>", "lay a file over a bundle; may be repeated", repeated)
     .action(lazily(code.applications, "deploy"));
+  changing(program, "attach-resource <name> <application> <resource=path>", "give a charm's resource a new file", [
+    "keelson attach-resource demo site content=./site.tar.gz",
+  ]).action(lazily(code.applications, "attachResource"));
   changing(program, "integrate <name> <first> <second>", "relate two applications", [
     "keelson integrate demo web database",
     "keelson integrate demo monitor:kube-control control",

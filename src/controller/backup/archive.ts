@@ -65,8 +65,9 @@ export async function* unframed(reader: ByteReader): AsyncGenerator<Uint8Array> 
 export async function checkBackup(content: AsyncIterable<Uint8Array>): Promise<void> {
   const reader = new ByteReader(content);
   try {
-    const { snapshot, images, charms, applicationData, volumes = [] } = parseHeader(await reader.line(longestHeader));
-    const files = [...images, ...charms].map(({ blob }) => blob);
+    const header = parseHeader(await reader.line(longestHeader));
+    const { snapshot, images, charms, resources = [], applicationData, volumes = [] } = header;
+    const files = [...images, ...charms, ...resources].map(({ blob }) => blob);
     for (const blob of [snapshot, files, applicationData ?? []].flat())
       await drain(checked(reader.take(blob.size), blob));
     for (const _ of volumes) await drain(unframed(reader));

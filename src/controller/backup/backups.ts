@@ -24,6 +24,7 @@ import { sha256 } from "../../system/digest.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Clusters } from "../edits/clusters.ts";
 import { asSuperuser } from "../edits/request.ts";
+import type { Resources } from "../edits/resources.ts";
 import { framed, type OpenedBackup, unframed } from "./archive.ts";
 import { openBackup } from "./catalog.ts";
 import { outputOf } from "./machine-output.ts";
@@ -80,6 +81,11 @@ function headerOf(
       .sort((a, b) => a.order - b.order)
       .map(({ blob, names }) => ({ blob, names: [...names] })),
     charms: state.entries("charm").map(([application, { blob }]) => ({ application, blob })),
+    resources: state
+      .entries("charm")
+      .flatMap(([application, { resources = {} }]) =>
+        Object.entries(resources).map(([name, { attachedAt: _, ...file }]) => ({ application, name, ...file })),
+      ),
     applicationData: { sha256: sha256(applicationData), size: Buffer.byteLength(applicationData) },
     volumes,
     leftOut: [
@@ -114,7 +120,8 @@ export async function makeBackup(
       yield Buffer.from(`${JSON.stringify(header)}\n`);
       yield* opened.snapshot;
       for (const { blob } of header.images) yield* createReadStream(clusterFiles.blobsOf(uuid).pathOf(blob.sha256));
-      for (const { blob } of header.charms) yield* createReadStream(charms.blobs.pathOf(blob.sha256));
+      for (const { blob } of [...header.charms, ...(header.resources ?? [])])
+        yield* createReadStream(charms.blobs.pathOf(blob.sha256));
       yield Buffer.from(applicationData);
       if (!saver) return;
       for (const { volume, claim, machine } of volumes) {
@@ -162,6 +169,12 @@ export async function restoreBackup(
       charms[application] = await services.deps.charms.add(reader.take(blob.size));
       if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
     }
+    const resources: Record<string, Resources[string]> = {};
+    for (const { application, name, ...file } of header.resources ?? []) {
+      const stored = await services.deps.charms.addResource(reader.take(file.blob.size));
+      if (stored.sha256 !== file.blob.sha256) throw damagedBackup();
+      resources[application] = { ...resources[application], [name]: file };
+    }
     const applicationData = header.applicationData && (await readApplicationData(reader, header.applicationData));
     const volumes: RestoringVolume[] = [];
     for (const saved of header.volumes ?? [])
@@ -169,7 +182,7 @@ export async function restoreBackup(
     const { backup, versioning } = requireEngine(spec);
     return await services.clusters.found(
       spec,
-      { actor, levelOn: asSuperuser, confirmed: [], dryRun: false, cloud: header.cloud, charms },
+      { actor, levelOn: asSuperuser, confirmed: [], dryRun: false, cloud: header.cloud, charms, resources },
       {
         uuid,
         authorities,

@@ -25,7 +25,7 @@ test.each([
 
 test("another kind of file, or a newer format, is named as that", async () => {
   await expect(open(Buffer.from("name: demo\n"))).rejects.toThrow("not a Keelson backup");
-  await expect(open(Buffer.from("keelson-backup 4\n"))).rejects.toThrow("from a newer Keelson");
+  await expect(open(Buffer.from("keelson-backup 5\n"))).rejects.toThrow("from a newer Keelson");
 });
 
 test.each([

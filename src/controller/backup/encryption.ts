@@ -9,8 +9,8 @@ import { ByteReader } from "../../system/byte-reader.ts";
 
 const prefix = "keelson-backup ";
 /** Each format holds more than the one before, which a Keelson that knew only that would drop without a word. */
-const magic = `${prefix}3\n`;
-const readable = [`${prefix}1\n`, `${prefix}2\n`, magic];
+const magic = `${prefix}4\n`;
+const readable = [`${prefix}1\n`, `${prefix}2\n`, `${prefix}3\n`, magic];
 const saltBytes = 16;
 const tagBytes = 16;
 const recordBytes = 1024 * 1024;

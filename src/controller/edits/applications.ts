@@ -5,11 +5,12 @@ import { checkWithEngine } from "../../engines/index.ts";
 import { agreeToEmptyClaims } from "../../model/plan/charm-claims.ts";
 import { settle } from "../../model/plan/lifecycle.ts";
 import type { Change } from "../../model/plan/plan.ts";
-import type { StoredCharm } from "../../model/state/entities.ts";
+import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { Draft } from "../../model/state/state.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { applyEdit, endpointResolverOf } from "./edits.ts";
+import { adoptResources, type Resources } from "./resources.ts";
 
 export type Charms = Readonly<Record<string, StoredCharm>>;
 type Entry = NonNullable<Spec["applications"]>[string];
@@ -19,7 +20,11 @@ export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: C
   const given = Object.entries(charms).filter(([name]) => Object.hasOwn(applications, name));
   return given.flatMap(([name, charm]): Change[] => {
     const before = draft.get("charm", name);
-    if (before?.blob.sha256 === charm.blob.sha256) return [];
+    if (before?.blob.sha256 === charm.blob.sha256) {
+      // An earlier release may have read less of the same archive.
+      draft.update("charm", name, { meta: charm.meta });
+      return [];
+    }
     if (
       before &&
       (["name", "kind", "subordinate", "platform"] as const).some((key) => before.meta[key] !== charm.meta[key])
@@ -27,11 +32,20 @@ export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: C
       const message = `${name} runs ${before.meta.name}, and this is not a version of that charm`;
       throw new KeelsonError("refused", message, "Remove the application first, or choose another name.");
     }
-    draft.put("charm", name, charm);
+    draft.put("charm", name, { ...charm, resources: before?.resources });
     for (const lack of charm.meta.unmet) draft.record(name, `runs without ${lack}`, "warning");
     const detail = [before, charm].map((each) => each?.blob.sha256.slice(0, 8)).join(" → ");
     return before ? [{ action: "change", kind: "charm", name, detail }] : [];
   });
+}
+
+/** The fields that are given replace those of the entry, but its maps merge by name. */
+function withEntry(held: Entry | undefined, given: object): object {
+  const maps = (["options", "resources"] as const).map((field) => {
+    const merged = { ...held?.[field], ...Object(Reflect.get(given, field)) };
+    return [field, Object.keys(merged).length > 0 ? merged : undefined];
+  });
+  return { ...held, ...given, ...Object.fromEntries(maps) };
 }
 
 /** Adds applications and relations. For an application that exists, only what is given changes. */
@@ -39,22 +53,29 @@ export function deploy(
   draft: Draft,
   added: { applications: Record<string, object>; relations: unknown[] },
   charms: Charms,
+  resources: Resources = {},
 ): Change[] {
   const { spec } = draft.cluster;
   const held = new Map(Object.entries(spec.applications ?? {}));
-  const entries = Object.entries(added.applications).map(([name, entry]) => {
-    const options = { ...held.get(name)?.options, ...Object(Reflect.get(entry, "options")) };
-    return [name, { ...held.get(name), ...entry, options }];
-  });
+  const entries = Object.entries(added.applications).map(([name, entry]) => [name, withEntry(held.get(name), entry)]);
   const applications = Object.fromEntries([...held, ...entries]);
   const wanted = parseSpec({ ...spec, applications, relations: added.relations }, checkWithEngine);
-  const adopted = adoptCharms(draft, wanted, charms);
+  const adopted = [...adoptCharms(draft, wanted, charms), ...adoptResources(draft, wanted, resources)];
   const board = endpointResolverOf(draft, wanted);
   const spell = ([first = "", second = ""]: string[]): string[] => board.spell(first, second);
   const relations = [...(spec.relations ?? [])];
   for (const pair of (wanted.relations ?? []).map(spell))
     if (!relations.some((each) => spell(each).join() === pair.join())) relations.push(pair);
   return [...adopted, ...applyEdit(draft, { ...wanted, relations })];
+}
+
+/** Gives a running application a file for one of its resources. `source` says in the spec where the file came from. */
+export function attachResource(draft: Draft, application: string, name: string, source: string, blob: Blob): Change[] {
+  const { guest, life } = draft.require("application", application);
+  if (!guest) throw new KeelsonError("refused", `${application} is part of the cluster itself, and has no resources`);
+  if (life !== "alive") throw new KeelsonError("refused", `${application} is being removed`);
+  const added = { applications: { [application]: { resources: { [name]: source } } }, relations: [] };
+  return deploy(draft, added, {}, { [application]: { [name]: { blob } } });
 }
 
 export function removeRelation(draft: Draft, first: string, second: string): Change[] {

@@ -1,5 +1,7 @@
-/** Charms are uploaded before the plan that uses them is confirmed, so some are never used. */
-import type { StoredCharm } from "../../model/state/entities.ts";
+/** Charms and their resources are uploaded before the plan that uses them is confirmed, so some are never used. */
+
+import type { Blob, StoredCharm } from "../../model/state/entities.ts";
+import { filesOf } from "../../model/views/resources.ts";
 import { pause } from "../../system/clock.ts";
 import type { Dependencies } from "../dependencies.ts";
 
@@ -9,7 +11,12 @@ const sweepInterval = 10 * 60_000;
 
 async function sweep({ charms, store }: UploadNeeds): Promise<void> {
   await charms.sweep((digest) =>
-    store.clusters().some((state) => state.all("charm").some(({ blob }) => blob.sha256 === digest)),
+    store.clusters().some((state) =>
+      state
+        .all("charm")
+        .flatMap(filesOf)
+        .some(({ sha256 }) => sha256 === digest),
+    ),
   );
 }
 
@@ -20,6 +27,15 @@ export async function addUpload(
 ): Promise<StoredCharm> {
   await sweep(deps);
   return deps.charms.add(content, uploader);
+}
+
+export async function addResourceUpload(
+  deps: UploadNeeds,
+  uploader: string,
+  content: AsyncIterable<Uint8Array>,
+): Promise<Blob> {
+  await sweep(deps);
+  return deps.charms.addResource(content, uploader);
 }
 
 /** Drops unused archives until `signal` aborts. An archive that cannot be removed now is tried again the next time. */

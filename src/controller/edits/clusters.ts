@@ -19,6 +19,7 @@ import { adoptCharms } from "./applications.ts";
 import { defaultCloudSetting, fallbackCloud, isOnCloud, keepCloud } from "./cloud-credentials.ts";
 import { applySpec, clearFaults } from "./edits.ts";
 import type { Request } from "./request.ts";
+import { adoptResources } from "./resources.ts";
 import { type Edit, permitted, runEdit } from "./run-edit.ts";
 import { applySpecAndVersions, sourceFor } from "./versions.ts";
 
@@ -80,7 +81,11 @@ export class Clusters {
       const choice = await sourceFor(this.deps.artifacts, spec);
       const edit = (draft: Draft): Change[] => {
         clearFaults(draft);
-        return [...adoptCharms(draft, spec, request.charms), ...applySpecAndVersions(draft, spec, "file", choice)];
+        return [
+          ...adoptCharms(draft, spec, request.charms),
+          ...adoptResources(draft, spec, request.resources),
+          ...applySpecAndVersions(draft, spec, "file", choice),
+        ];
       };
       // A change that is refused anyway is not worth checking the machines for.
       permitted(this.deps.store.dryRun(uuid), request, edit);
@@ -173,6 +178,7 @@ export class Clusters {
       const changes = [
         createCluster(draft, uuid, spec, running),
         ...adoptCharms(draft, spec, request.charms),
+        ...adoptResources(draft, spec, request.resources),
         ...applySpec(draft, spec, "file"),
       ];
       for (const [name, authority] of authorities) draft.put("authority", name, authority);

@@ -1,6 +1,7 @@
 import type { Level } from "../../model/access/access.ts";
 import type { CloudLogin } from "../../spec/cloud-login.ts";
 import type { Charms } from "./applications.ts";
+import type { Resources } from "./resources.ts";
 
 /** Who asks for a change, and on what terms. */
 export interface Request {
@@ -16,6 +17,7 @@ export interface Request {
   readonly cloud?: CloudLogin;
   /** The charms that came with the request, by application. */
   readonly charms?: Charms;
+  readonly resources?: Resources;
 }
 
 /** The `levelOn` of a caller who is already known to be a superuser. */

@@ -99,6 +99,9 @@ const installedBy = ({ contents }: Spec): unknown[] => [contents?.charts, conten
 function rootAct(before: Layout, after: Layout, changes: readonly Change[]): string | undefined {
   const charm = changes.find(({ kind }) => kind === "charm");
   if (charm) return `Changing the charm of ${charm.name}`;
+  // A charm may run what is in a resource.
+  const resource = changes.find(({ kind }) => kind === "resource");
+  if (resource) return `Changing the resource ${resource.name}`;
   const setting = settingThatNeeds("admin", before.spec, after.spec);
   if (setting) return `${setting.from === undefined ? "Adding" : "Changing"} ${setting.field.name}`;
   if (!isDeepStrictEqual(installedBy(before.spec), installedBy(after.spec))) return "Changing a chart or a manifest";

@@ -154,6 +154,8 @@ const table = `
   applications.*.to                                  admin
   applications.*.scale                               write
   applications.*.options.*                           write      secret
+  applications.*.machines                            write
+  applications.*.resources.*                         write
   applications.*.storagePool                         admin
   relations                                          write
 `;

@@ -1,6 +1,6 @@
 /**
  * A backup, before its encryption, starts with this as a line of JSON. Then come the snapshot, each image archive, each
- * charm, the applications' data and each volume, as it lists them.
+ * charm, each resource, the applications' data and each volume, as it lists them.
  */
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
@@ -32,6 +32,10 @@ const headerSchema = z.object({
   snapshot: blobSchema,
   images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()) })),
   charms: z.array(z.object({ application: z.string(), blob: blobSchema })).default([]),
+  /** Only format 4 has any. */
+  resources: z
+    .array(z.object({ application: z.string(), name: z.string(), blob: blobSchema, revision: z.int().optional() }))
+    .optional(),
   /** Format 1 has none of the fields from here on. */
   applicationData: blobSchema.optional(),
   /** The backup does not hold the contents of these claims and volumes. */
@@ -48,7 +52,7 @@ const headerSchema = z.object({
   /** These say which cluster the snapshot is of, and when it was taken, in milliseconds. Older backups have neither. */
   clusterUuid: z.string().optional(),
   takenAt: z.number().optional(),
-  /** The backup holds the contents of these. Only format 3 has any. */
+  /** The backup holds the contents of these. Formats 1 and 2 have none. */
   volumes: z.array(volumeSchema).optional(),
 });
 

@@ -1,32 +1,54 @@
 /** A Juju bundle, with its overlays, as the `applications` and `relations` of a cluster file. */
+
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { readYamlStream, type Source } from "../../basics/yaml/source.ts";
+import { isRevision } from "../../spec/settings/charm-inputs.ts";
+import { type Layout, layOut, type Site, type Wish } from "./bundle-placement.ts";
 import { checked } from "./charm-meta.ts";
+
+const textMap = z.record(z.string(), z.string().nullable()).nullish();
+const unitCount = z
+  .string()
+  .refine((text) => /^\d+$/.test(text) && Number(text) <= 5000, "must be a whole number from 0 to 5000")
+  .nullish();
 
 const applicationSchema = z.looseObject({
   charm: z.string().nullish(),
-  num_units: z.string().nullish(),
-  scale: z.string().nullish(),
+  num_units: unitCount,
+  scale: unitCount,
   to: z.union([z.string().transform((place) => [place]), z.array(z.string())]).nullish(),
-  options: z.record(z.string(), z.string().nullable()).nullish(),
+  options: textMap,
+  resources: textMap,
 });
 
 const documentSchema = z.looseObject({
   applications: z.record(z.string(), applicationSchema.nullable()).nullish(),
+  machines: z.record(z.string(), z.union([z.looseObject({}), z.literal("")]).nullable()).nullish(),
   relations: z.array(z.array(z.string())).nullish(),
 });
 
+type TextMap = z.output<typeof textMap>;
 type Application = z.output<typeof applicationSchema>;
 type BundleDocument = z.output<typeof documentSchema>;
 
-/** These fields only describe the bundle, so ignoring them changes nothing. */
-const remarks = ["name", "description", "annotations", "tags", "docs", "source", "issues", "website"];
+/** These fields only describe the bundle or hold its YAML anchors, so ignoring them changes nothing. */
+const remarks = ["name", "description", "annotations", "tags", "docs", "source", "issues", "website", "variables"];
+const unknownIn = (fields: object): string[] => Object.keys(fields).filter((key) => !remarks.includes(key));
+
+export interface BundleFile {
+  readonly name: string;
+  readonly text: string;
+  /** Turns a path in this file into an absolute one. */
+  whole(path: string): string;
+}
 
 export type BundleApplication = {
   readonly charm: string;
   readonly to?: string;
+  readonly machines?: readonly string[];
   readonly scale?: string;
+  readonly resources?: Readonly<Record<string, string>>;
   readonly options: Readonly<Record<string, string>>;
 };
 
@@ -35,9 +57,26 @@ export interface Bundle {
   readonly relations: string[][];
   /** The bundle has these fields, which have no effect here. */
   readonly ignored: string[];
+  /** Each says how the bundle's units will stand otherwise than it asks. */
+  readonly notes: readonly string[];
 }
 
-function documentOf(source: Source, file: string, isOverlay: boolean): BundleDocument {
+export const inclusion = /^include-(file|base64):\/\/(.*)$/s;
+const localPath = /^\.{0,2}\//;
+
+/** Paths are from the file that has them, which no longer shows once an overlay has been laid over the bundle. */
+function makePathsWhole(application: Application, whole: BundleFile["whole"]): void {
+  const { charm, options, resources } = application;
+  if (charm && localPath.test(charm)) application.charm = whole(charm);
+  for (const [name, value] of Object.entries(options ?? {})) {
+    const [, form, path = ""] = inclusion.exec(value ?? "") ?? [];
+    if (options && form) options[name] = `include-${form}://${whole(path)}`;
+  }
+  for (const [name, source] of Object.entries(resources ?? {}))
+    if (resources && source && !isRevision(source)) resources[name] = whole(source);
+}
+
+function documentOf(source: Source, { name: file, whole }: BundleFile, isOverlay: boolean): BundleDocument {
   const at = (offset: number): string => `${file}:${source.positionOf(offset).line}`;
   const [problem] = source.problems;
   if (problem) throw new KeelsonError("invalid", `${at(problem.offset)}  ${problem.message}`);
@@ -48,6 +87,7 @@ function documentOf(source: Source, file: string, isOverlay: boolean): BundleDoc
   const document = checked(documentSchema, { applications: services, ...fields }, place);
   for (const [name, application] of Object.entries(document.applications ?? {})) {
     if (!application && !isOverlay) throw new KeelsonError("invalid", `${place}: applications.${name} is empty`);
+    if (application) makePathsWhole(application, whole);
     if (application?.scale === undefined) continue;
     // `scale` is what bundles for Kubernetes say in place of `num_units`.
     if (Number(application.scale) > 0 && Number(application.num_units) > 0)
@@ -57,10 +97,12 @@ function documentOf(source: Source, file: string, isOverlay: boolean): BundleDoc
   return document;
 }
 
-/** A field of the overlay replaces the base's, but options merge by name. A null unsets one option, or all of them. */
+/** A field of the overlay replaces the base's, but its maps merge by name. A null unsets one entry, or all of them. */
 function overlaidApplication(base: Application | null | undefined, overlay: Application): Application {
   const merged = { ...base, ...overlay };
-  return overlay.options ? { ...merged, options: { ...base?.options, ...overlay.options } } : merged;
+  for (const field of ["options", "resources"] as const)
+    if (overlay[field]) merged[field] = { ...base?.[field], ...overlay[field] };
+  return merged;
 }
 
 /** An application that the overlay leaves empty is taken out, with the relations that it had until then. */
@@ -84,24 +126,63 @@ function overlaid(base: BundleDocument, overlay: BundleDocument): BundleDocument
 }
 
 const localCharm = z.looseObject({
-  charm: z.string().regex(/^\.{0,2}\//, "must be a path that starts with ./ or /. Keelson does not use Charmhub"),
+  charm: z.string().regex(localPath, "must be a path that starts with ./ or /. Keelson does not use Charmhub"),
 });
 
-/** The first document is the bundle, and each further one is laid over what came before it. */
-export function readBundle(text: string, file: string, groups: readonly string[]): Bundle {
-  const documents = readYamlStream(text).map((source, index) => documentOf(source, file, index > 0));
-  const { applications, relations, ...others } = documents.reduce(overlaid);
-  if (!applications) throw new KeelsonError("invalid", `${file} is not a bundle: it has no \`applications\``);
-  const ignored = Object.keys(others).filter((key) => !remarks.includes(key));
-  const entries = Object.entries(applications).map(([name, application]): [string, BundleApplication] => {
-    const { charm: _, scale: __, num_units: units, to: places, options, ...rest } = application ?? {};
-    const { charm } = checked(localCharm, application, `${file}: applications.${name}`);
-    const to = groups.find((group) => places?.length && places.every((place) => place === group));
-    const unused = [...Object.keys(rest), ...(places?.length && !to ? ["to"] : [])];
-    ignored.push(...unused.filter((key) => !remarks.includes(key)).map((key) => `${name}.${key}`));
-    const set = Object.entries(options ?? {}).flatMap(([key, value]) => (value === null ? [] : [[key, value]]));
+/** A null in a bundle's map leaves its entry out. */
+function withoutNulls(map: TextMap): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(map ?? {}).flatMap(([key, value]) => (value === null ? [] : [[key, value]])),
+  );
+}
+
+const unlessEmpty = <T extends object>(map: T): T | undefined => (Object.keys(map).length > 0 ? map : undefined);
+
+/** Returns the application as a cluster file has it, and the names of its fields that have no effect. */
+function entryOf(application: Application | null, place: string): { entry: BundleApplication; ignored: string[] } {
+  const { charm: _, scale: __, to: ___, num_units: units, options, resources, ...rest } = application ?? {};
+  const { charm } = checked(localCharm, application, place);
+  // A revision is one on Charmhub, where a charm from a file is not.
+  const files = Object.entries(withoutNulls(resources)).filter(([, source]) => !isRevision(source));
+  const revisions = Object.entries(withoutNulls(resources)).filter(([, source]) => isRevision(source));
+  const entry = {
+    charm,
     // Bundles give subordinates no units.
-    return [name, { charm, to, scale: units && units !== "0" ? units : undefined, options: Object.fromEntries(set) }];
+    scale: units && units !== "0" ? units : undefined,
+    options: withoutNulls(options),
+    resources: unlessEmpty(Object.fromEntries(files)),
+  };
+  return { entry, ignored: [...unknownIn(rest), ...revisions.map(([name]) => `resources.${name}`)] };
+}
+
+function layoutOf({ applications, machines }: BundleDocument, file: string, site: Site): Layout {
+  const wishes = Object.entries(applications ?? {}).map(([name, application]): [string, Wish] => [
+    name,
+    { units: Number(application?.num_units ?? 0), to: application?.to ?? [] },
+  ]);
+  try {
+    return layOut(new Map(wishes), Object.keys(machines ?? {}), site);
+  } catch (error) {
+    throw error instanceof KeelsonError ? new KeelsonError(error.code, `${file}: ${error.message}`, error.hint) : error;
+  }
+}
+
+/** The first document of the first file is the bundle, and each further one is laid over what came before it. */
+export function readBundle(files: readonly [BundleFile, ...BundleFile[]], site: Site): Bundle {
+  const [base] = files;
+  const documents = files.flatMap((file) =>
+    readYamlStream(file.text).map((source, index) => documentOf(source, file, file !== base || index > 0)),
+  );
+  const bundle = documents.reduce(overlaid);
+  const { applications, relations, machines, ...others } = bundle;
+  if (!applications) throw new KeelsonError("invalid", `${base.name} is not a bundle: it has no \`applications\``);
+  const layout = layoutOf(bundle, base.name, site);
+  const ofMachines = Object.values(machines ?? {}).flatMap((machine) => unknownIn(Object(machine || {})));
+  const ignored = [...unknownIn(others), ...[...new Set(ofMachines)].map((key) => `machines.*.${key}`)];
+  const entries = Object.entries(applications).map(([name, application]): [string, BundleApplication] => {
+    const { entry, ignored: own } = entryOf(application, `${base.name}: applications.${name}`);
+    ignored.push(...[...own, ...(layout.ignored.includes(name) ? ["to"] : [])].map((key) => `${name}.${key}`));
+    return [name, { ...entry, ...layout.placements.get(name) }];
   });
-  return { applications: Object.fromEntries(entries), relations: relations ?? [], ignored };
+  return { applications: Object.fromEntries(entries), relations: relations ?? [], ignored, notes: layout.notes };
 }

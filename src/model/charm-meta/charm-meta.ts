@@ -16,6 +16,9 @@ const fieldSchema = z.object({
   max: z.number().optional(),
 });
 
+/** It names a file in a directory of the unit's own, and so cannot lead anywhere else. */
+const filename = z.string().regex(/^(?!\.\.?$)[^/\0]{1,200}$/, "must be a file's name, with no directory");
+
 export const charmMetaSchema = z.object({
   kind: z.enum(["sdk", "juju"]),
   name: word,
@@ -47,6 +50,7 @@ export const charmMetaSchema = z.object({
       open: z.boolean().default(false),
     }),
   ),
+  resources: z.record(word, z.object({ filename, description: z.string().default("") })).optional(),
   /** The charm asks for these things, and will run without them. */
   unmet: z.array(z.string()).default([]),
 });

@@ -23,7 +23,9 @@ const metadataSchema = z.object({
   peers: mapOf(endpoint),
   containers: mapOf(z.unknown()),
   storage: mapOf(z.object({ multiple: z.object({ range: z.coerce.string() }).optional() })),
-  resources: mapOf(z.unknown()),
+  resources: mapOf(
+    z.object({ type: z.string().default("file"), filename: z.string().optional(), description: z.string().nullish() }),
+  ),
   devices: mapOf(z.unknown()),
   series: z.array(z.string()).default([]),
   assumes: z.array(z.unknown()).default([]),
@@ -116,6 +118,13 @@ export function readJujuMeta(files: ReadonlyMap<string, string>): CharmMeta {
       scope: each.scope === "container" ? each.scope : undefined,
       limit: each.limit || undefined,
     }));
+  const resources = Object.entries(metadata.resources);
+  const fileResources = resources
+    .filter(([, { type }]) => type === "file")
+    .map(([name, { filename, description }]) => [
+      name,
+      { filename: filename ?? name, description: description?.trim() },
+    ]);
   const meta = {
     kind: "juju",
     name: metadata.name,
@@ -136,8 +145,9 @@ export function readJujuMeta(files: ReadonlyMap<string, string>): CharmMeta {
       required: action.required,
       open: action.additionalProperties,
     })),
+    resources: fileResources.length > 0 ? Object.fromEntries(fileResources) : undefined,
     unmet: [
-      ...Object.keys(metadata.resources).map((name) => `the resource ${name}, as there is no Charmhub`),
+      ...resources.flatMap(([name, { type }]) => (type === "file" ? [] : `the ${type} resource ${name}`)),
       ...Object.keys(metadata.storage).map((name) => `the optional storage ${name}`),
       ...Object.keys(options).flatMap((name) => (options[name]?.type === "secret" ? `a user secret for ${name}` : [])),
       ...(layer.includes.includes("layer:snap") ? ["snaps, unless the machine has snapd and a store"] : []),

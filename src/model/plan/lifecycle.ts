@@ -31,11 +31,17 @@ function principalsOf(state: State, subordinate: string): string[] {
     .filter((application) => state.get("application", application)?.group);
 }
 
+function preferredFirst(machines: readonly Machine[], { machines: preferred }: Application): readonly Machine[] {
+  if (!preferred) return machines;
+  const first = preferred.flatMap((name) => machines.find((machine) => machine.name === name) ?? []);
+  return [...new Set([...first, ...machines])];
+}
+
 function missingUnits(state: State, application: Application): Pick<Unit, "machine" | "principal">[] {
   const { name, group, scale, operated } = application;
   if (operated) return state.unitsOf(name).length > 0 ? [] : [{ machine: operatorOf(name) }];
   const places: Pick<Unit, "machine" | "principal">[] = group
-    ? machinesOf(state, group).map((machine) => ({ machine: machine.name }))
+    ? preferredFirst(machinesOf(state, group), application).map((machine) => ({ machine: machine.name }))
     : [...new Set(principalsOf(state, name))]
         .flatMap((principal) => state.unitsOf(principal).filter(({ life }) => life === "alive"))
         .map((unit) => ({ machine: unit.machine, principal: unit.name }));

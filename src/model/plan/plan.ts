@@ -25,6 +25,7 @@ export interface Change {
     | "machine"
     | "application"
     | "charm"
+    | "resource"
     | "chart"
     | "object"
     | "relation"

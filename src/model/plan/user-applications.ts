@@ -35,6 +35,9 @@ const fits = (a: ResolvedEndpoint, b: ResolvedEndpoint): boolean =>
   a.interface === b.interface &&
   [a.role, b.role].sort().join() === "provider,requirer";
 
+/** An application with no `to` runs on this group. */
+export const defaultGroupOf = (spec: Spec): string => groupsWithRole(spec, "worker")[0]?.[0] ?? controlGroupOf(spec);
+
 /** This knows which endpoints can be related in one cluster. */
 export class EndpointResolver {
   private readonly sockets: ResolvedEndpoint[];
@@ -138,7 +141,7 @@ export class EndpointResolver {
   private place(name: string): Topology["applications"][number] {
     const { spec } = this;
     const meta = this.metaOf(name);
-    const { to, scale, options = {}, storagePool } = spec.applications?.[name] ?? {};
+    const { to, scale, machines, options = {}, storagePool } = spec.applications?.[name] ?? {};
     const config = valuesOf(meta.options, options, name, "option");
     const common = { name, charm: meta.name, guest: true, config, certificates: {} };
     if (meta.platform) {
@@ -150,12 +153,12 @@ export class EndpointResolver {
     if (storagePool) throw new KeelsonError("invalid", `${name} is a machine charm, so it has no \`storagePool\``);
     if (meta.subordinate && (to || scale))
       throw new KeelsonError("invalid", `${name} is a subordinate, so it has no \`to\` or \`scale\``, "Relate it.");
-    const group = meta.subordinate ? undefined : (to ?? groupsWithRole(spec, "worker")[0]?.[0] ?? controlGroupOf(spec));
+    const group = meta.subordinate ? undefined : (to ?? defaultGroupOf(spec));
     const count = spec.nodeGroups[group ?? ""]?.count ?? 0;
     // A group may shrink under an application, but more units than machines is never asked for.
     if (scale && scale > count && scale !== this.state.get("application", name)?.scale)
       throw new KeelsonError("refused", `${name} has at most one unit on each machine, and ${group} has ${count}`);
-    return { ...common, group, scale };
+    return { ...common, group, scale, machines };
   }
 
   private refuseOperator(name: string, meta: CharmMeta, to: string | undefined): void {

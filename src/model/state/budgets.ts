@@ -27,3 +27,6 @@ export function limitOfBag(state: State, { relation, owner, audience }: Omit<Bag
     application && state.get("relation", relation)?.ends.every((end) => state.isUserApplication(end.application));
   return isControlPlane || isAmongUserApplications ? 4 * mebibyte : mebibyte / 4;
 }
+
+export const maxResourceBytes = 1024 * mebibyte;
+export const resourceTooLarge = `a resource may be at most ${inMebibytes(maxResourceBytes)}`;

@@ -192,6 +192,8 @@ export interface Application {
   readonly config: Config;
   /** It has a unit on each machine of this group. Without one it is a subordinate, and follows its principals. */
   readonly group?: string;
+  /** New units go to these machines of the group before any other. */
+  readonly machines?: readonly string[];
   /** It has at most this many units. Without a scale it has one for each machine. */
   readonly scale?: number;
   /** This marks a user's application, as opposed to the engine's. Nothing that the cluster needs ever waits for one. */
@@ -208,10 +210,19 @@ export interface Application {
   readonly certificates: Readonly<Record<string, CertificateProfile>>;
 }
 
+/** This is the file that was given for one of a charm's resources. It is kept beside the charms' archives. */
+export interface StoredResource {
+  readonly blob: Blob;
+  /** A file that came from Charmhub has its revision there. */
+  readonly revision?: number;
+  readonly attachedAt: number;
+}
+
 /** The charm of a user's application is stored under the application's name. */
 export interface StoredCharm {
   readonly blob: Blob;
   readonly meta: CharmMeta;
+  readonly resources?: Readonly<Record<string, StoredResource>>;
 }
 
 /** A resolution is the user's latest decision about a failed hook. */

@@ -56,6 +56,8 @@ export interface UserCharmView {
   /** This is the unit's oldest action that has not ended. */
   readonly action?: Pick<Action, "id" | "name" | "params" | "state">;
   readonly resolution?: Resolution;
+  /** This has each resource that the charm declares, with its file if it has been given one. */
+  readonly resources?: Readonly<Record<string, { readonly filename: string; readonly blob?: Blob }>>;
   /** Only a Kubernetes charm has a workload. */
   readonly workload?: WorkloadView;
 }

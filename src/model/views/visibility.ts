@@ -10,6 +10,7 @@ import { restoreOrders } from "../state/restore.ts";
 import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
 import { proxyOf } from "./proxy.ts";
+import { resourcesView } from "./resources.ts";
 import type {
   MachineView,
   MemberView,
@@ -131,6 +132,7 @@ function userCharmView(state: State, unit: Unit): UserCharmView | undefined {
         : undefined,
     action: action && { id: action.id, name: action.name, params: action.params, state: action.state },
     resolution: unit.resolution,
+    resources: resourcesView(charm),
     workload: workloadView(state, unit.application),
   };
 }

@@ -1,25 +1,33 @@
 /** Commands about the user's own applications. */
+
 import { resolve as resolvePath } from "node:path";
 import { formatDuration } from "../../../basics/duration.ts";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { quote } from "../../../basics/suggest.ts";
 import { toYaml } from "../../../basics/yaml/to-yaml.ts";
+import type { Site } from "../../../model/charm-meta/bundle-placement.ts";
+import { defaultGroupOf } from "../../../model/plan/user-applications.ts";
+import { isRevision } from "../../../spec/settings/charm-inputs.ts";
 import { type ChangeOptions, commit, finish } from "../../confirm-plan.ts";
 import { connectFor, type Link } from "../../connect.ts";
-import { loadBundle } from "../../input/bundle.ts";
+import { bundleAt, loadBundle } from "../../input/bundle.ts";
 import { uploadCharm, uploadCharms } from "../../input/pack-charm.ts";
+import { type ResourceDigests, uploadResource, uploadResources } from "../../input/resources.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
 
 interface DeployOptions extends ChangeOptions {
   readonly to?: string;
   readonly scale?: number;
   readonly config?: readonly string[];
+  readonly resource?: readonly string[];
+  readonly overlay?: readonly string[];
 }
 
 interface Deployment {
   readonly applications: Readonly<Record<string, Record<string, unknown>>>;
   readonly relations: readonly string[][];
   readonly charms: Readonly<Record<string, string>>;
+  readonly resources?: ResourceDigests;
 }
 
 const applicationsIn = (names: readonly string[]): string[] => names.map((name) => name.split(/[:/]/)[0] ?? "");
@@ -30,11 +38,27 @@ function keyValues(items: readonly string[]): Record<string, string> {
   return Object.fromEntries(items.map((item) => [item.slice(0, item.indexOf("=")), item.slice(item.indexOf("=") + 1)]));
 }
 
-async function ofBundle(link: Link, cluster: string, file: string): Promise<Deployment> {
-  const { spec } = await link.client.call("Clusters.Export", { cluster });
-  const { applications, relations, ignored } = await loadBundle(file, Object.keys(spec.nodeGroups));
+async function siteOf({ client }: Link, cluster: string): Promise<Site> {
+  const { spec } = await client.call("Clusters.Export", { cluster });
+  const { status } = await client.call("Clusters.Status", { cluster });
+  const staying = status?.machines.filter(({ state }) => state !== "removing") ?? [];
+  const machinesOf = (group: string): string[] =>
+    staying.flatMap(({ name, nodeGroup }) => (nodeGroup === group ? name : []));
+  const groups = new Map(Object.keys(spec.nodeGroups).map((group) => [group, machinesOf(group)]));
+  return { groups, defaultGroup: groups.size > 0 ? defaultGroupOf(spec) : "" };
+}
+
+async function ofBundle(link: Link, cluster: string, file: string, { overlay }: DeployOptions): Promise<Deployment> {
+  const { applications, relations, ignored, notes } = await loadBundle(file, await siteOf(link, cluster), overlay);
   if (ignored.length > 0) note(printable(`! these fields of the bundle have no effect: ${ignored.join(", ")}`));
-  return { applications, relations, charms: await uploadCharms(link, applications) };
+  for (const line of notes) note(printable(`! ${line}`));
+  const charms = await uploadCharms(link, applications);
+  return { applications, relations, charms, resources: await uploadResources(link, applications) };
+}
+
+function resourcesIn(items: readonly string[]): Record<string, string> {
+  const sources = Object.entries(keyValues(items));
+  return Object.fromEntries(sources.map(([name, source]) => [name, isRevision(source) ? source : resolvePath(source)]));
 }
 
 async function ofCharm(
@@ -48,10 +72,13 @@ async function ofCharm(
     to: options.to,
     scale: options.scale,
     options: keyValues(options.config ?? []),
+    resources: resourcesIn(options.resource ?? []),
   };
   const { blob, meta } = await uploadCharm(link, entry.charm);
   const application = name ?? meta.name;
-  return { applications: { [application]: entry }, relations: [], charms: { [application]: blob.sha256 } };
+  const applications = { [application]: entry };
+  const resources = await uploadResources(link, applications);
+  return { applications, relations: [], charms: { [application]: blob.sha256 }, resources };
 }
 
 async function add(link: Link, cluster: string, deployment: Deployment, options: ChangeOptions): Promise<void> {
@@ -70,16 +97,35 @@ export async function deploy(
 ): Promise<void> {
   if (/^(ch|cs):/.test(charm))
     throw new KeelsonError("invalid", "Keelson does not use Charmhub", "Give a directory or a .charm file.");
-  const isBundle = /\.ya?ml$/.test(charm);
-  if (isBundle && (name ?? options.to ?? options.scale ?? options.config) !== undefined)
-    throw new KeelsonError("invalid", "a bundle says its own names, places and options");
+  const bundle = bundleAt(charm);
+  if (bundle && (name ?? options.to ?? options.scale ?? options.config ?? options.resource) !== undefined)
+    throw new KeelsonError("invalid", "a bundle says its own names, places and options", "Change them with --overlay.");
+  if (!bundle && options.overlay)
+    throw new KeelsonError("invalid", `--overlay is for a bundle, and ${charm} is not one`);
   const link = await connectFor(cluster);
   await add(
     link,
     cluster,
-    await (isBundle ? ofBundle(link, cluster, charm) : ofCharm(link, charm, name, options)),
+    await (bundle ? ofBundle(link, cluster, bundle, options) : ofCharm(link, charm, name, options)),
     options,
   );
+}
+
+export async function attachResource(
+  cluster: string,
+  application: string,
+  item: string,
+  options: ChangeOptions,
+): Promise<void> {
+  const [, resource, path] = /^([^=]+)=(.+)$/s.exec(item) ?? [];
+  if (!resource || !path) throw new KeelsonError("invalid", `${quote(item)} is not resource=path`);
+  const link = await connectFor(cluster);
+  const source = resolvePath(path);
+  const { sha256 } = await uploadResource(link, source);
+  const plan = await commit(options, (terms) =>
+    link.client.call("Applications.AttachResource", { cluster, application, resource, source, sha256, ...terms }),
+  );
+  await finish(link, { ...options, about: [application] }, plan);
 }
 
 export async function integrate(cluster: string, first: string, second: string, options: ChangeOptions): Promise<void> {

@@ -10,18 +10,26 @@ import { type ChangeOptions, commit, finish } from "../../confirm-plan.ts";
 import { connect, hasStore, type Link } from "../../connect.ts";
 import { withPackedSpec } from "../../contents/packed-spec.ts";
 import { placedIn } from "../../input/positions.ts";
+import { type ResourceDigests, uploadResources } from "../../input/resources.ts";
 import { type Formatted, print } from "../../output/output.ts";
 import { renderPlan } from "../../output/render.ts";
 
 type PlanOptions = Formatted & { check?: boolean };
 
-async function charmsFor(link: Link, { applications }: Spec): Promise<Record<string, string> | undefined> {
-  return applications && (await import("../../input/pack-charm.ts")).uploadCharms(link, applications);
+interface Uploads {
+  readonly charms?: Record<string, string>;
+  readonly resources?: ResourceDigests;
+}
+
+async function uploadsFor(link: Link, { applications }: Spec): Promise<Uploads> {
+  if (!applications) return {};
+  const { uploadCharms } = await import("../../input/pack-charm.ts");
+  return { charms: await uploadCharms(link, applications), resources: await uploadResources(link, applications) };
 }
 
 async function showPlan(spec: Spec, options: PlanOptions): Promise<number> {
   const link = await connect();
-  const result = await link.client.call("Clusters.Apply", { spec, charms: await charmsFor(link, spec), dryRun: true });
+  const result = await link.client.call("Clusters.Apply", { spec, ...(await uploadsFor(link, spec)), dryRun: true });
   await print(options, result, (paint) => renderPlan(result, paint));
   return options.check && result.changes.length > 0 ? 4 : 0;
 }
@@ -45,11 +53,11 @@ async function bringUp(spec: Spec, options: ChangeOptions): Promise<void> {
     refuseUnfit(await provider.check({ spec, cloud }));
   }
   const link = await connect();
-  const charms = await charmsFor(link, spec);
+  const uploads = await uploadsFor(link, spec);
   await finish(
     link,
     { ...options, about: true },
-    await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, charms, ...terms })),
+    await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, ...uploads, ...terms })),
   );
 }
 
