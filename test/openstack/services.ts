@@ -1,14 +1,16 @@
 /** Debian's real Keystone and Heat, on SQLite and loopback. */
 import { spawn } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { DatabaseSync } from "@photostructure/sqlite";
+import { copyFileSync, existsSync, mkdirSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { cacheDirectory } from "../../src/system/home.ts";
 import { eventually, repository, succeed } from "../support/site.ts";
 
 export const keystoneUrl = "http://127.0.0.1:5000/v3";
 export const heatPort = 8004;
 const python = "/usr/bin/python3";
+const tuning = join(repository, "test/openstack/tune_database.py");
 const main = (module) => [python, "-B", "-c", `from ${module} import main; main()`];
 
 const ini = (sections) =>
@@ -34,22 +36,19 @@ const pipeline = ini({
   "app:api": { "paste.app_factory": "heat.common.wsgi:app_factory", "heat.app_factory": "heat.api.openstack.v1:API" },
 });
 
-/** SQLite gives a deleted row's id to the next, and Heat then takes one resource's properties for another's. */
-function neverReuseIds(database) {
-  for (const { name, sql } of database.prepare("select name, sql from sqlite_master where type = 'table'").all()) {
-    if (!/\bid INTEGER NOT NULL/.test(sql)) continue;
-    const indexes = database
-      .prepare("select sql from sqlite_master where type = 'index' and tbl_name = ? and sql is not null")
-      .all(name)
-      .map((index) => index.sql);
-    database.exec(
-      [`drop table "${name}"`, sql.replace("PRIMARY KEY (id)", "PRIMARY KEY (id AUTOINCREMENT)"), ...indexes].join(";"),
-    );
-  }
+/** Migrating the databases takes far longer than starting the services, so it is done once for each version of them. */
+async function databaseCache() {
+  const versions = await succeed(["dpkg-query", "--show", "python3-keystone", "python3-heat"]);
+  const key = createHash("sha256").update(versions).update(readFileSync(tuning)).digest("hex").slice(0, 12);
+  return join(process.env.KEELSON_TOOL_CACHE ?? cacheDirectory(), "test-openstack", key);
 }
 
-export async function keystone(method, path, body, token) {
-  const headers = { "content-type": "application/json", ...(token && { "x-auth-token": token }) };
+export async function keystone(method, path, body, token, subject = undefined) {
+  const headers = {
+    "content-type": "application/json",
+    ...(token && { "x-auth-token": token }),
+    ...(subject && { "x-subject-token": subject }),
+  };
   const response = await fetch(keystoneUrl + path, { method, headers, body: body && JSON.stringify(body) });
   const text = await response.text();
   if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
@@ -64,6 +63,7 @@ export function logIn(name, password, project) {
 
 export class Services {
   private readonly children = [];
+  private adminToken;
 
   constructor(private readonly directory) {
     mkdirSync(join(directory, "empty"), { recursive: true });
@@ -73,35 +73,28 @@ export class Services {
     return readFileSync(join(this.directory, `${name}.log`), "utf8");
   }
 
-  /** Makes the user `demo`, a member of the projects `demo` and `other`. Users reach Heat at `heatUrl`. */
-  async start({ password, heatUrl, standInUrl }) {
-    await Promise.all([this.startKeystone(), this.prepareHeat()]);
-    const heat = this.launch("heat", [...main("heat.cmd.all"), "--config-file", this.path("heat.conf")], {
-      STAND_IN_URL: standInUrl,
-    });
-    const { subject: token } = await logIn("admin", "admin", "admin");
-    const make = async (kind, fields) => (await keystone("POST", `/${kind}s`, { [kind]: fields }, token))[kind].id;
-    for (const [type, url] of Object.entries({
-      orchestration: `${heatUrl}/v1/%(project_id)s`,
-      "load-balancer": "http://127.0.0.1:1",
-    }))
-      await make("endpoint", {
-        service_id: await make("service", { type, name: type }),
-        interface: "public",
-        region_id: "RegionOne",
-        url,
-      });
-    await make("role", { name: "heat_stack_user" });
-    const user = await make("user", { name: "demo", password });
-    const { roles } = await keystone("GET", "/roles?name=member", undefined, token);
-    for (const name of ["demo", "other"])
-      await keystone(
-        "PUT",
-        `/projects/${await make("project", { name })}/users/${user}/roles/${roles[0].id}`,
-        undefined,
-        token,
-      );
+  async start(standInUrl) {
+    const cache = await databaseCache();
+    const [heat] = await Promise.all([this.startHeat(cache, standInUrl), this.startKeystone(cache)]);
+    this.adminToken = (await logIn("admin", "admin", "admin")).subject;
+    await this.ensure("role", "heat_stack_user");
     await this.awaitPort("heat", heat, `http://127.0.0.1:${heatPort}/`);
+  }
+
+  /** Gives the user a role in the project, and makes whichever of the three is new. */
+  async addUser(name, password, project, role) {
+    const userId = await this.ensure("user", name, { password });
+    const projectId = await this.ensure("project", project);
+    await this.administer("PUT", `/projects/${projectId}/users/${userId}/roles/${await this.ensure("role", role)}`);
+    return { userId, projectId };
+  }
+
+  async addService(type, url, interfaces) {
+    const { service } = await this.administer("POST", "/services", { service: { type, name: type } });
+    for (const kind of interfaces) {
+      const endpoint = { service_id: service.id, interface: kind, region_id: "RegionOne", url };
+      await this.administer("POST", "/endpoints", { endpoint });
+    }
   }
 
   async stop() {
@@ -109,6 +102,25 @@ export class Services {
       process.kill(-child.pid, "SIGKILL");
       await once(child, "exit");
     }
+  }
+
+  private administer(method, path, body = undefined) {
+    return keystone(method, path, body, this.adminToken);
+  }
+
+  private async ensure(kind, name, fields = {}) {
+    const [found] = (await this.administer("GET", `/${kind}s?${new URLSearchParams({ name })}`))[`${kind}s`];
+    return (found ?? (await this.administer("POST", `/${kind}s`, { [kind]: { name, ...fields } }))[kind]).id;
+  }
+
+  /** Takes the database from the cache, or has it made and leaves a copy there. */
+  private async provideDatabase(cache, name, make) {
+    const cached = join(cache, name);
+    if (existsSync(cached)) return copyFileSync(cached, this.path(name));
+    await make();
+    mkdirSync(dirname(cached), { recursive: true });
+    copyFileSync(this.path(name), `${cached}.${process.pid}`);
+    renameSync(`${cached}.${process.pid}`, cached);
   }
 
   private path(name) {
@@ -131,7 +143,7 @@ export class Services {
     if (child.exitCode !== null) throw new Error(`${name} ended:\n${this.log(name).slice(-3000)}`);
   }
 
-  private async startKeystone() {
+  private async startKeystone(cache) {
     const keys = { key_repository: this.path("fernet") };
     const database = { connection: `sqlite:///${this.path("keystone.db")}`, sqlite_synchronous: false };
     writeFileSync(
@@ -145,14 +157,14 @@ export class Services {
       }),
     );
     const manage = (...args) => succeed(["keystone-manage", "--config-file", this.path("keystone.conf"), ...args]);
-    await manage("db_sync");
-    const file = new DatabaseSync(this.path("keystone.db"));
-    file.exec("pragma journal_mode = wal");
-    file.close();
     mkdirSync(keys.key_repository, { mode: 0o700 });
     writeFileSync(join(keys.key_repository, "0"), `${"k".repeat(43)}=`, { mode: 0o600 });
-    const urls = ["public", "internal", "admin"].flatMap((kind) => [`--bootstrap-${kind}-url`, keystoneUrl]);
-    await manage("bootstrap", "--bootstrap-password", "admin", "--bootstrap-region-id", "RegionOne", ...urls);
+    await this.provideDatabase(cache, "keystone.db", async () => {
+      const urls = ["public", "internal", "admin"].flatMap((kind) => [`--bootstrap-${kind}-url`, keystoneUrl]);
+      await manage("db_sync");
+      await manage("bootstrap", "--bootstrap-password", "admin", "--bootstrap-region-id", "RegionOne", ...urls);
+      await succeed([python, tuning, this.path("keystone.db")]);
+    });
     const command = [
       "keystone-wsgi-public",
       "--host",
@@ -166,7 +178,7 @@ export class Services {
     await this.awaitPort("keystone", this.launch("keystone", command), keystoneUrl);
   }
 
-  private async prepareHeat() {
+  private async startHeat(cache, standInUrl) {
     const admin = {
       auth_type: "password",
       auth_url: keystoneUrl,
@@ -197,11 +209,11 @@ export class Services {
     };
     writeFileSync(this.path("paste.ini"), pipeline);
     writeFileSync(this.path("heat.conf"), ini(settings));
-    await succeed([...main("heat.cmd.manage"), "--config-file", this.path("heat.conf"), "db_sync"]);
-    const database = new DatabaseSync(this.path("heat.db"));
-    database.exec("pragma foreign_keys = off");
-    neverReuseIds(database);
-    database.exec("pragma journal_mode = wal");
-    database.close();
+    const configuration = ["--config-file", this.path("heat.conf")];
+    await this.provideDatabase(cache, "heat.db", async () => {
+      await succeed([...main("heat.cmd.manage"), ...configuration, "db_sync"]);
+      await succeed([python, tuning, this.path("heat.db"), "--never-reuse-ids"]);
+    });
+    return this.launch("heat", [...main("heat.cmd.all"), ...configuration], { STAND_IN_URL: standInUrl });
   }
 }
