@@ -36,18 +36,20 @@ export class Cloud {
   readonly calls = [];
   /** While it returns true for a call to Heat, that is answered with a 500. */
   fails = (_call: string) => false;
+  /** The key and certificate of the front, which are good for any port of 127.0.0.1. */
+  tls;
   private readonly directory;
   private servers = [];
   private session;
 
   /** With `boots: false` it needs no test hosts and no more than a loopback interface, and is quick. */
-  constructor({ boots = true } = {}) {
+  constructor({ boots = true, heatSettings = {} } = {}) {
     this.lan = boots ? new Lan(1450) : undefined;
     this.directory = this.lan?.directory ?? mkdtempSync(join(process.env.KEELSON_TEST_ROOT ?? tmpdir(), "cloud-"));
     this.resources = new Resources(this.inventory, this.lan);
     this.quotas = this.resources.quotas;
     this.apis = new ServiceApis(this);
-    this.services = new Services(join(this.directory, "services"));
+    this.services = new Services(join(this.directory, "services"), heatSettings);
     this.cloudsFile = join(this.directory, "clouds.yaml");
     this.caFile = join(this.directory, "ca.pem");
   }
@@ -170,7 +172,8 @@ export class Cloud {
       Date.now() + 86_400_000,
     );
     writeFileSync(this.caFile, authority.certificate);
-    return createTlsServer({ key: privateKey, cert }, (request, response) => {
+    this.tls = { key: privateKey, cert };
+    return createTlsServer(this.tls, (request, response) => {
       const { method, url, headers } = request;
       if (this.apis.serves(url)) return void this.apis.answer(request, response);
       const call = url.startsWith("/v1/") && `${method} ${url.replace(/^\/v1\/\w+/, "")}`;

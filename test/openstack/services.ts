@@ -65,7 +65,10 @@ export class Services {
   private readonly children = [];
   private adminToken;
 
-  constructor(private readonly directory) {
+  constructor(
+    private readonly directory,
+    private readonly heatSettings = {},
+  ) {
     mkdirSync(join(directory, "empty"), { recursive: true });
   }
 
@@ -193,6 +196,7 @@ export class Services {
         auth_encryption_key: "k".repeat(32),
         plugin_dirs: join(repository, "test/openstack/plugin"),
         environment_dir: this.path("empty"),
+        ...this.heatSettings,
       },
       heat_all: { enabled_services: "api,engine" },
       heat_api: { bind_host: "127.0.0.1", bind_port: heatPort, workers: 1 },
