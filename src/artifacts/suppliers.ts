@@ -6,6 +6,7 @@ import type { Delivery } from "./delivery.ts";
 import type { AptSettings } from "./packages/apt.ts";
 import { fromCondaForge } from "./packages/conda-forge.ts";
 import { fromDebian, type Packaged } from "./packages/debian.ts";
+import { sideBySide, type Task } from "./side-by-side.ts";
 import { fromRegistry } from "./upstream/pull.ts";
 import { fromReleases, type Released } from "./upstream/release-downloads.ts";
 
@@ -50,9 +51,10 @@ export async function deliverPrograms(
         "Run `keelson fetch` on Debian or Ubuntu and carry its cache here, or supply the program in KEELSON_ARTIFACTS.",
       );
   }
-  if (conda.length > 0) await fromCondaForge(micromamba, conda, delivery);
-  if (apt && debian.length > 0) await fromDebian(apt, debian, delivery);
-  await fromReleases(mirror, upstream, delivery);
+  const tasks: Task[] = [(progress) => fromReleases(mirror, upstream, { ...delivery, progress })];
+  if (conda.length > 0) tasks.push((progress) => fromCondaForge(micromamba, conda, { ...delivery, progress }));
+  if (apt && debian.length > 0) tasks.push((progress) => fromDebian(apt, debian, { ...delivery, progress }));
+  await sideBySide(delivery.progress, tasks);
 }
 
 export async function pullImage({ source, mirror }: Suppliers, image: CatalogImage, delivery: Delivery): Promise<void> {

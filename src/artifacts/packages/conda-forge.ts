@@ -59,7 +59,7 @@ export async function fromCondaForge(
     clearInterval(meter);
   }
   for (const program of programs) {
-    progress.report(`storing ${program.name} ${program.version}`);
+    progress.report(`downloading ${what}: storing ${program.name}`);
     await keep(program.id, join(prefix, "bin", program.name));
   }
   // This also takes the environment off the list in the user's home.

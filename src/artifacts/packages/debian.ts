@@ -47,7 +47,6 @@ async function unpack(
     const path = join(root, member);
     if (!(await lstat(path).catch(() => undefined))?.isFile())
       throw new KeelsonError("failed", `Debian's ${name} ${found} does not hold /${member}`);
-    progress.report(`storing ${id.replace("@", " ")}`);
     await keep(id, path);
   }
 }

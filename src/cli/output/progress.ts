@@ -2,11 +2,11 @@ import { formatDuration } from "../../basics/duration.ts";
 import { type ClusterStatus, isUnderWay } from "../../model/status/status.ts";
 import { explain } from "../../model/status/why.ts";
 import { isTerminal, note, painterFor, printable } from "./output.ts";
+import { activitiesIn, keyOfCause, type Reminder, Reminders, topicOf } from "./reminders.ts";
 import { describeCause, renderChecklist } from "./render.ts";
 
 const spinner = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
-/** Away from a terminal, how often a long wait says what it is waiting for. */
-const reminderInterval = 10_000;
+const mostCauses = 4;
 
 /** Lines at the bottom of a terminal that are redrawn in place. */
 export class LiveLines {
@@ -30,7 +30,7 @@ export class Progress {
   private readonly timer = setInterval(() => this.tick(), this.live ? 100 : 1000).unref();
   private status?: ClusterStatus;
   private activity = "";
-  private lastLineAt = Date.now();
+  private readonly reminders = new Reminders(Date.now());
   private readonly told = new Set<string>();
 
   constructor(private readonly startedAt: number = Date.now()) {}
@@ -51,22 +51,17 @@ export class Progress {
   }
 
   report(activity: string): void {
-    const topics = activity
-      .split("; ")
-      .map((part) => part.split(": ")[0] ?? "")
-      .filter((topic) => topic && !this.told.has(topic));
     this.activity = activity;
-    for (const topic of topics) {
-      this.told.add(topic);
-      if (!this.live) this.line(printable(topic));
-    }
+    if (this.live) return;
+    for (const topic of activitiesIn(activity).map(topicOf))
+      if (!this.reminders.hasSaid(topic)) this.line(printable(topic), topic);
   }
 
-  /** Prints a line that is not redrawn. */
-  line(text: string): void {
+  /** Prints a line that is not redrawn. With a key, no reminder of the same thing follows soon. */
+  line(text: string, key?: string): void {
     this.live?.draw([]);
     note(text);
-    this.lastLineAt = Date.now();
+    this.reminders.noteLine(Date.now(), key);
   }
 
   stop(): void {
@@ -78,15 +73,21 @@ export class Progress {
     return formatDuration(Date.now() - this.startedAt);
   }
 
+  /** Lists what is being done, and then what else is waited for. */
+  private pending(now: number): Reminder[] {
+    const activities = activitiesIn(this.activity).map((each) => ({ key: topicOf(each), text: printable(each) }));
+    const causes = (this.status ? explain(this.status) : [])
+      .filter(({ message }) => !this.activity || message !== this.activity)
+      .slice(0, mostCauses)
+      .map((cause) => ({ key: keyOfCause(cause), text: describeCause(cause, now) }));
+    return [...activities, ...causes].map(({ key, text }) => ({ key, text: text.replaceAll("\n", " ") }));
+  }
+
   private tick(): void {
     const now = Date.now();
-    const causes = this.status
-      ? explain(this.status)
-          .slice(0, 4)
-          .map((cause) => describeCause(cause, now).replaceAll("\n", " "))
-      : [printable(this.activity)].filter(Boolean);
+    const pending = this.pending(now);
     if (!this.live) {
-      if (now - this.lastLineAt >= reminderInterval) for (const cause of causes) this.line(`… ${cause}`);
+      for (const { key, text } of this.reminders.due(pending, now)) this.line(`… ${text}`, key);
       return;
     }
     const frame = spinner[Math.floor(now / 100) % spinner.length];
@@ -94,7 +95,7 @@ export class Progress {
       this.status && this.status.state !== "dying" ? renderChecklist(this.status.checklist, this.paint, frame) : frame;
     this.live.draw([
       `${head}  ${this.paint("dim", this.elapsed())}`,
-      ...causes.map((cause) => this.paint("dim", `  ${cause}`)),
+      ...pending.map(({ text }) => this.paint("dim", `  ${text}`)),
     ]);
   }
 }

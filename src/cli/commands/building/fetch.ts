@@ -1,6 +1,6 @@
 import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
 import { hostArchitecture } from "../../../artifacts/catalog.ts";
-import type { Progress as FetchProgress } from "../../../artifacts/download.ts";
+import { sideBySide, type Task } from "../../../artifacts/side-by-side.ts";
 import { kindOf } from "../../../engines/index.ts";
 import { addonSources } from "../../../engines/programs.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
@@ -12,7 +12,6 @@ import { etcdPrograms, firstEtcd } from "../../../releases/etcd-facts.ts";
 import { librariesOf } from "../../../releases/library-facts.ts";
 import { newestMinorFrom } from "../../../releases/minors.ts";
 import { stepsBetween } from "../../../releases/steps.ts";
-import { allDone } from "../../../system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../../system/home.ts";
 import { readPackedSpec } from "../../contents/packed-spec.ts";
 import { bundleDirectory } from "../../installation.ts";
@@ -49,33 +48,17 @@ export async function fetch(
   refuseUnfit((await provider.check()).filter(({ check }) => check === "root" || check === "programs"));
 
   const progress = new Progress();
-  const activities = new Map<string, string>();
-  const failed = new AbortController();
-  let cause: unknown;
-  const track = async <T>(task: string, work: (progress: FetchProgress) => Promise<T>): Promise<T> => {
-    const report = (activity: string): void =>
-      progress.report([...activities.set(task, activity).values()].filter(Boolean).join("; "));
-    try {
-      return await work({ signal: failed.signal, report });
-    } catch (error) {
-      // The other task is stopped, and it is this error that the user needs.
-      cause ??= error;
-      failed.abort();
-      throw cause;
-    } finally {
-      report("");
+  const display = { signal: new AbortController().signal, report: (activity: string) => progress.report(activity) };
+  const listed: (Blob & { id: string; architecture: Architecture; path: string })[] = [];
+  const fetchPrograms: Task = async (fetchProgress) => {
+    for (const architecture of options.arch ?? [hostArchitecture()]) {
+      for (const [id, blob] of await artifacts.fetchThoroughly([...ids], architecture, fetchProgress))
+        listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
     }
   };
-  const listed: (Blob & { id: string; architecture: Architecture; path: string })[] = [];
-  await allDone([
-    track("programs", async (fetchProgress) => {
-      for (const architecture of options.arch ?? [hostArchitecture()]) {
-        for (const [id, blob] of await artifacts.fetchThoroughly([...ids], architecture, fetchProgress))
-          listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
-      }
-    }),
-    track("machines", (fetchProgress) => provider.fetch(fetchProgress)),
-  ]).finally(() => progress.stop());
+  await sideBySide(display, [fetchPrograms, (fetchProgress) => provider.fetch(fetchProgress)]).finally(() =>
+    progress.stop(),
+  );
   await provider.preload?.(spec, running, (id) =>
     listed.find((each) => each.id === id && each.architecture === hostArchitecture()),
   );
