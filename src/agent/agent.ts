@@ -123,7 +123,7 @@ export class Agent {
     return writing?.catch((error: unknown) => logger.warn({}, `cannot keep the watermark: ${messageOf(error)}`));
   }
 
-  private distribute({ view }: Session, recheck: boolean): void {
+  private distribute({ view, client }: Session, recheck: boolean): void {
     for (const [name, { runner, stop }] of this.runners) {
       if (view.units[name]) runner.notice(recheck);
       else {
@@ -141,6 +141,8 @@ export class Agent {
     }
     if (view.surroundings) {
       userCharms?.sweep();
+      const tell = (stores: string[]): Promise<unknown> => client.call("MachineAgent.Erased", { stores });
+      userCharms?.stores.release(view.surroundings.releasedStores, tell);
       this.options.onSurroundings?.(view.surroundings);
     }
     this.reportIfIdle();

@@ -48,7 +48,11 @@ test.each([
   ["a file under a link", () => zipOf({ "a/file": "" }, { a: "hooks" }), "through a link"],
   ["what is no zip", () => Buffer.from("hello"), "bad charm archive"],
   ["a sidecar charm", () => zipOf({ "metadata.yaml": "name: a\ncontainers: {web: {}}" }), "sidecar"],
-  ["storage", () => zipOf({ "metadata.yaml": "name: a\nstorage: {data: {type: filesystem}}" }), "Juju storage (data)"],
+  [
+    "block storage",
+    () => zipOf({ "metadata.yaml": "name: a\nstorage: {data: {type: block}}" }),
+    "block storage (data)",
+  ],
   [
     "a resource that climbs",
     () => zipOf({ "metadata.yaml": "name: a\nresources: {b: {filename: ../c}}" }),

@@ -89,8 +89,8 @@ export interface InPlace {
 export interface VolumeBackup extends Omit<AddonVolumes, "heldBy"> {
   /** Lists the volumes that are on their machines, and that the cluster knows to be there. */
   held(state: State): SavedVolume[];
-  /** A machine's disk for volumes is there once its unit of this application is active. */
-  readonly runtime: string;
+  /** A machine's disk for volumes is there once its unit of this application is active. The root disk needs none. */
+  readonly runtime?: string;
 }
 
 /** What it takes to check and plan a cluster, whether Keelson builds it or not. */

@@ -21,6 +21,9 @@ export const machinePaths = {
   /** A directory for each unit of a user's charm, and the commands that Juju's hooks call. */
   userCharms: "/var/lib/keelson/units",
   hookTools: "/var/lib/keelson/hook-tools",
+  /** A directory for each store of a user's charm, and the script that mounts one. */
+  stores: "/var/lib/keelson/stores",
+  storeMounter: "/var/lib/keelson/mount-store",
   /** Where one of Juju's charm libraries looks for its agent. */
   jujuHome: "/var/lib/juju",
   installing: "/var/lib/keelson/installing",

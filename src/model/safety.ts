@@ -13,9 +13,10 @@ export interface QuorumMember {
 
 /**
  * A `claim` is Kubernetes' and a `volume` is Docker's. A `pod` is a pod or container that nothing would make again, and
- * `scratch` is one whose `emptyDir` data or anonymous volume would not follow it to another node.
+ * `scratch` is one whose `emptyDir` data or anonymous volume would not follow it to another node. A `store` is a machine
+ * charm's.
  */
-export const holdingKinds = ["claim", "volume", "pod", "scratch"] as const;
+export const holdingKinds = ["claim", "volume", "pod", "scratch", "store"] as const;
 
 /** A holding is something of a user's that exists on one node alone. */
 export interface Holding {
@@ -69,7 +70,7 @@ export interface Verdict {
 }
 
 /** Data on the machine's disk outlasts a drain and goes only with the machine. */
-export const isOnDisk = ({ kind }: Holding): boolean => kind === "claim" || kind === "volume";
+export const isOnDisk = ({ kind }: Holding): boolean => kind === "claim" || kind === "volume" || kind === "store";
 
 const majorityOf = (members: number): number => Math.floor(members / 2) + 1;
 

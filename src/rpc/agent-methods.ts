@@ -26,6 +26,7 @@ const secret = z.object({
   grants: data,
 });
 
+const storeIds = z.array(name).max(mostHoldings);
 const holdings = z
   .array(
     z.object({
@@ -121,8 +122,18 @@ export const agentMethods = {
     holdings: holdings.optional(),
     installations: z.array(installation).max(500).optional(),
     boot: z.object({ serial: z.int(), id: z.string().max(100) }).optional(),
+    stores: z
+      .object({
+        present: storeIds.optional(),
+        lost: storeIds.optional(),
+        detached: storeIds.optional(),
+        totals: z.record(name, z.int().min(1)).optional(),
+      })
+      .optional(),
     events: lines.optional(),
   }).returns<{ serial: number }>(),
+  /** Says that the machine has erased these stores, as its view told it to. */
+  "MachineAgent.Erased": method("agent", { stores: storeIds }).returns(),
   /** Answers the request for a survey that is numbered `serial`, if any is, and waits for the next request. */
   "MachineAgent.Survey": method("agent", { serial: z.int(), survey: survey.optional() }).returns<{
     serial: number;

@@ -193,6 +193,7 @@ export const clusterMethods = {
     second: name,
     ...terms,
   }).returns<Plan>(),
+  "Applications.RemoveStore": method("write", { ...cluster, store: name, ...terms }).returns<Plan>(),
   "Applications.Resolve": method("write", {
     ...cluster,
     unit: name,

@@ -70,10 +70,11 @@ function* applicationProblems(spec: Spec): Generator<SpecProblem> {
   }
 }
 
-function* backupProblems({ backups, engine }: Spec): Generator<SpecProblem> {
+function* backupProblems({ backups, engine, applications }: Spec): Generator<SpecProblem> {
   if (!backups) return;
-  if (backups.volumes && engine !== "kubernetes") {
-    const message = "only Kubernetes' local claims can be saved, and not Docker's volumes. Remove it.";
+  if (backups.volumes && engine !== "kubernetes" && !applications) {
+    const message =
+      "only Kubernetes' local claims and charms' stores can be saved, and not Docker's volumes. Remove it.";
     yield { path: ["backups", "volumes"], given: ["engine"], message };
   }
   if (isFolder(backups.to)) {

@@ -51,6 +51,7 @@ const calls = {
   "Applications.AttachResource": [writers, { resource: "a", source: "a", sha256: "0".repeat(64) }],
   "Applications.Remove": [writers],
   "Applications.RemoveRelation": [writers, { first: "a", second: "b" }],
+  "Applications.RemoveStore": [writers, { store: "a/0" }],
   "Applications.Resolve": [writers],
   "Applications.Run": [writers, { action: "a" }],
   "Machines.Power": [writers, { on: true }],
@@ -117,6 +118,7 @@ const calls = {
   "MachineAgent.Idle": [agents, { serial: 0 }],
   "MachineAgent.Survey": [agents, { serial: -1 }],
   "MachineAgent.Describe": [agents, { system: { name: "debian", version: "12" } }],
+  "MachineAgent.Erased": [agents, { stores: [] }],
   "MachineAgent.Commit": [["machine"], { unit: "control/0" }],
   "MachineAgent.Sign": [["machine"], { unit: "control/0", profile: "kubelet", publicKey: "" }],
 };
@@ -133,6 +135,7 @@ const complaints = {
   "Backups.KeepSnapshot": "can give a snapshot",
   "Applications.AttachResource": "the controller has no resource",
   "Applications.RemoveRelation": "no application that can be related",
+  "Applications.RemoveStore": 'store "a/0" not found',
   "Applications.Resolve": 'unit "app/9" not found',
   "Applications.Run": 'unit "app/9" not found',
   "Machines.Power": "only local machines",

@@ -59,6 +59,11 @@ function environmentOf({ directory, hookTools }: UnitRuntime, context: HookConte
       JUJU_REMOTE_UNIT: hook.unit ?? "",
       JUJU_DEPARTING_UNIT: hook.event === "departed" ? departing : undefined,
     }),
+    ...(hook?.store && {
+      JUJU_STORAGE_ID: hook.store,
+      JUJU_STORAGE_KIND: "filesystem",
+      JUJU_STORAGE_LOCATION: guest.stores?.[hook.store]?.location,
+    }),
     ...(hook?.secret && {
       JUJU_SECRET_ID: uriOf(clusterUuid, hook.secret),
       JUJU_SECRET_LABEL: context.tracked.get(hook.secret)?.label ?? "",

@@ -11,6 +11,7 @@ import { dispatch, type Ending } from "./dispatch.ts";
 import { HookContext, type Immediate, type RunningAction } from "./hook-context.ts";
 import { applicationStatusOf, newRecord, type UnitRecord } from "./record.ts";
 import { after, type Hook, nameOf, nextHook } from "./sequence.ts";
+import { detachments } from "./storage-hooks.ts";
 
 const updateInterval = 5 * 60_000;
 const retry = { first: 5000, longest: 5 * 60_000 } as const;
@@ -58,6 +59,7 @@ export class JujuDriver implements Driver {
         status,
         applicationStatus: applicationStatusOf(this.record, unit),
         flags,
+        stores: detachments(unit, seen.stores, failed?.hook.store),
         healthy: status.kind === "active" || status.kind === "unknown",
       },
       busy,
@@ -111,6 +113,7 @@ export class JujuDriver implements Driver {
     return {
       record: () => this.record,
       log: (line) => this.unitRuntime.log.write(line),
+      fetchResource: (name, filename, blob) => this.unitRuntime.directory.fetchResource(name, filename, blob),
       setStatus: async ({ status, message: text }, ofApplication) => {
         const { name: unit, term } = turn.unit;
         const workload = { status, message: clip(text) };
@@ -128,7 +131,7 @@ export class JujuDriver implements Driver {
   private async commit(context: HookContext, more: Partial<Commit> = {}): Promise<string | undefined> {
     const commit = { ...context.commit(), ...more };
     try {
-      if (commit.relations || commit.secrets || commit.action) await context.turn.commit(commit);
+      if (commit.relations || commit.secrets || commit.action || commit.stores) await context.turn.commit(commit);
     } catch (error) {
       if (error instanceof KeelsonError && error.code === "unavailable") throw error;
       return messageOf(error);

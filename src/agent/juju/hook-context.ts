@@ -1,5 +1,5 @@
 import { inMebibytes, mebibyte } from "../../model/state/budgets.ts";
-import type { Data } from "../../model/state/entities.ts";
+import type { Blob, Data } from "../../model/state/entities.ts";
 import {
   type Commit,
   mergeData,
@@ -28,6 +28,8 @@ export interface Immediate {
   record(): UnitRecord;
   setStatus(workload: Workload, ofApplication: boolean): Promise<void>;
   log(line: string): void;
+  /** Has the unit's own copy of a resource be this file, and returns its path. */
+  fetchResource(name: string, filename: string, blob: Blob): Promise<string>;
 }
 
 /** What one hook or action sees, and the writes that wait for its success. */
@@ -39,6 +41,8 @@ export class HookContext {
   readonly tracked: Map<string, Tracked>;
   /** The relations as this hook sees them. A unit is in the list from its `-joined` until its `-departed`. */
   readonly relations: ReadonlyMap<string, SeenRelation>;
+  /** The hook has asked for the unit to have this many stores of each name. */
+  readonly storeTotals = new Map<string, number>();
   kept: Kept;
   settings: Data;
   /** This is set when a tool has failed only because the controller could not be reached. */
@@ -113,6 +117,7 @@ export class HookContext {
       term,
       relations: names ? Object.fromEntries(this.pending) : undefined,
       secrets: this.secrets.writes(),
+      stores: this.storeTotals.size > 0 ? { totals: Object.fromEntries(this.storeTotals) } : undefined,
     };
   }
 }

@@ -1,7 +1,11 @@
 /** Which hook is next. There is no queue: it follows from what the unit has seen and what is true now. */
+
 import { isDeepStrictEqual } from "node:util";
+import { storageNameOf } from "../../model/charm-meta/storage.ts";
 import type { Config, Data } from "../../model/state/entities.ts";
+import { editionOf } from "../../model/views/resources.ts";
 import type { RelationView, UnitView } from "../../model/views/view.ts";
+import { attachedAfter, nextStorageHook, type StorageHook } from "./storage-hooks.ts";
 
 export interface RelationRef {
   readonly id: string;
@@ -26,7 +30,10 @@ export interface Tracked {
 
 export interface Seen {
   readonly phase: "new" | "installed" | "started" | "stopped" | "removed";
+  /** This is the charm's edition, which changes with its resources too. */
   readonly charm?: string;
+  /** These stores have been attached. */
+  readonly stores?: readonly string[];
   readonly config?: Config;
   readonly leads?: boolean;
   readonly settings?: Data;
@@ -47,17 +54,20 @@ type UnitEvent =
   | "secret-changed";
 
 export interface Hook {
-  readonly event: UnitEvent | "created" | "joined" | "changed" | "departed" | "broken";
+  readonly event: UnitEvent | StorageHook["event"] | "created" | "joined" | "changed" | "departed" | "broken";
   readonly relation?: RelationRef;
   /** The remote unit. */
   readonly unit?: string;
   readonly secret?: string;
+  readonly store?: string;
 }
 
 export const unseen: Seen = { phase: "new", relations: {}, secrets: {} };
 
-export const nameOf = ({ event, relation }: Hook): string =>
-  relation ? `${relation.endpoint}-relation-${event}` : event;
+export function nameOf({ event, relation, store }: Hook): string {
+  if (store) return `${storageNameOf(store)}-${event}`;
+  return relation ? `${relation.endpoint}-relation-${event}` : event;
+}
 
 /** Adds the address keys that Juju puts in every unit's data. */
 export function withAddresses(data: Data, address = data["private-address"] ?? ""): Data {
@@ -96,6 +106,7 @@ function* owedHooks(seen: Seen, unit: UnitView): Generator<Hook | undefined> {
     Object.values(seen.relations).map((each) =>
       relationHook(each, views[each.id], each.application === unit.application),
     );
+  if (unit.life !== "alive" || seen.phase === "new") yield nextStorageHook(unit, seen.stores);
   if (unit.life !== "alive") {
     if (seen.phase === "new" || seen.phase === "removed") return;
     yield* relationHooks({});
@@ -103,7 +114,7 @@ function* owedHooks(seen: Seen, unit: UnitView): Generator<Hook | undefined> {
   }
   if (seen.phase === "new") yield { event: "install" };
   // This hook comes before all others, since the files are the new charm's already.
-  if (seen.charm !== unit.guest?.archive.sha256) yield { event: "upgrade-charm" };
+  if (seen.charm !== (unit.guest && editionOf(unit.guest))) yield { event: "upgrade-charm" };
   for (const [id, { endpoint, application }] of Object.entries(unit.relations))
     if (!seen.relations[id]) yield { event: "created", relation: { id, endpoint, application } };
   const leads = unit.term !== undefined;
@@ -112,6 +123,7 @@ function* owedHooks(seen: Seen, unit: UnitView): Generator<Hook | undefined> {
     yield { event: "leader-settings-changed" };
   for (const [secret, { told }] of Object.entries(seen.secrets))
     if ((unit.secrets?.[secret]?.revision ?? 0) > told) yield { event: "secret-changed", secret };
+  yield nextStorageHook(unit, seen.stores);
   if (!isDeepStrictEqual(seen.config, unit.config)) yield { event: "config-changed" };
   if (seen.phase === "installed") yield { event: "start" };
   yield* relationHooks(unit.relations);
@@ -140,7 +152,8 @@ function afterRelation(
 /** What the unit has seen once `hook` has run against `unit`, or has been skipped. */
 export function after(seen: Seen, hook: Hook, unit: UnitView): Seen {
   if (hook.relation) return { ...seen, relations: afterRelation(seen, hook, hook.relation, unit) };
-  const charm = unit.guest?.archive.sha256;
+  if (hook.store) return { ...seen, stores: attachedAfter(unit, hook.event, hook.store, seen.stores) };
+  const charm = unit.guest && editionOf(unit.guest);
   const id = hook.secret ?? "";
   const tracked = seen.secrets[id];
   const told = unit.secrets?.[id]?.revision ?? 0;

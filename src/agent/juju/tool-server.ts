@@ -15,9 +15,10 @@ import type { HookContext } from "./hook-context.ts";
 import { exactText, formatted, parseArguments, ToolError } from "./tools/arguments.ts";
 import { relationTools } from "./tools/relation-tools.ts";
 import { secretTools } from "./tools/secret-tools.ts";
+import { storageTools } from "./tools/storage-tools.ts";
 import { unitTools } from "./tools/unit-tools.ts";
 
-const tools = new Map(Object.entries({ ...relationTools, ...secretTools, ...unitTools }));
+const tools = new Map(Object.entries({ ...relationTools, ...secretTools, ...storageTools, ...unitTools }));
 const maxRequestBytes = 8 * 1024 * 1024;
 
 const client = `#!/bin/bash

@@ -21,7 +21,7 @@ export class UnitDirectory {
 
   constructor(
     readonly path: string,
-    private readonly system: Pick<System, "read" | "write">,
+    private readonly system: Pick<System, "read" | "write" | "install">,
   ) {
     this.charm = join(path, "charm");
   }
@@ -41,6 +41,13 @@ export class UnitDirectory {
 
   addService(name: string): Promise<void> {
     return this.writer.run(() => this.write("services", [...this.services(), name]));
+  }
+
+  /** The charm may have changed or moved its copy, and then gets a new one. Its services' users may read it, as in Juju. */
+  async fetchResource(name: string, filename: string, blob: Blob): Promise<string> {
+    const path = join(this.path, "resources", name, filename);
+    await this.system.install(blob, path, { isPublic: true });
+    return path;
   }
 
   async install(archive: Blob, download: (blob: Blob) => Promise<Readable>): Promise<void> {

@@ -4,9 +4,11 @@ import { messageOf } from "../../basics/errors.ts";
 import { machinePaths } from "../../host/paths.ts";
 import { Services } from "../../host/services/services.ts";
 import type { Blob } from "../../model/state/entities.ts";
+import { editionOf } from "../../model/views/resources.ts";
 import type { UserCharmView } from "../../model/views/view.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
+import { Stores } from "../stores/stores.ts";
 import { UnitLog } from "../unit-runtime/output.ts";
 import { UnitDirectory } from "../unit-runtime/unit-directory.ts";
 import type { UnitRuntime, UserCharmOptions } from "../unit-runtime/unit-runtime.ts";
@@ -44,12 +46,14 @@ export class UserCharms {
   private readonly sweeper = new Mutex();
   private readonly services: Services;
   private needsSweep = true;
+  readonly stores: Stores;
 
   constructor(
     private readonly options: UserCharmOptions,
     private readonly runtime = inProcesses,
   ) {
     this.services = new Services(options.system);
+    this.stores = new Stores(options.system, options.logger);
   }
 
   driverFor(unit: string, wake: () => void): Driver {
@@ -58,18 +62,18 @@ export class UserCharms {
     const directory = new UnitDirectory(join(root, name), system);
     const log = new UnitLog(system.clock, (line) => logger.info({ unit }, line));
     const unitRuntime = { ...this.options, directory, hookLock: this.hookLock, log };
-    let running: { sha256: string; driver: Driver } | undefined;
+    let running: { edition: string; driver: Driver } | undefined;
     this.present.add(name);
     return {
       pass: async (turn) => {
         const { guest } = turn.unit;
         if (!guest) throw new Error(`${unit} has no charm`);
-        if (running?.sha256 !== guest.archive.sha256) {
+        if (running?.edition !== editionOf(guest)) {
           running?.driver.close();
           running = undefined;
           await this.runtime.install(unitRuntime, guest.archive);
           const driver = await this.runtime.driverOf(guest.kind, unitRuntime, wake);
-          running = { sha256: guest.archive.sha256, driver };
+          running = { edition: editionOf(guest), driver };
         }
         return this.take(turn, running.driver, directory);
       },
@@ -115,6 +119,8 @@ export class UserCharms {
       } as const;
       return { commit: { unit, action }, busy: true, retryIn: 0 };
     }
+    const heldUp = await this.stores.attach(turn);
+    if (heldUp) return heldUp;
     turn.signal.throwIfAborted();
     const result = await driver.pass({ ...turn, commit: async (commit) => turn.commit(sendable(commit)) });
     sendable(result.commit);

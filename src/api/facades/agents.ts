@@ -1,5 +1,6 @@
 import { signForUnit } from "../../controller/identity/signing.ts";
 import { applyCommit, denied } from "../../model/commits/commit.ts";
+import { forgetStores } from "../../model/commits/store-commit.ts";
 import type { AgentCall, Handlers, MethodsFor } from "./handlers.ts";
 
 /** No method takes a cluster or a machine: both come from the login. */
@@ -20,6 +21,11 @@ export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
   async "MachineAgent.Commit"(commit, { controller, cluster, machine, actor, watcher }) {
     await controller.deps.store.transact(cluster, actor, (draft) => applyCommit(draft, machine, commit));
     return { serial: watcher.promise() };
+  },
+
+  async "MachineAgent.Erased"({ stores }, { controller, cluster, machine, actor }) {
+    await controller.deps.store.transact(cluster, actor, (draft) => forgetStores(draft, machine, stores));
+    return {};
   },
 
   async "MachineAgent.Survey"({ serial, survey }, { controller, cluster, machine }) {

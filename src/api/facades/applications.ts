@@ -6,6 +6,7 @@ import {
   removeRelation,
   resolve,
 } from "../../controller/edits/applications.ts";
+import { removeStore } from "../../model/plan/store-changes.ts";
 import { change, charmsOf, resourcesOf } from "./changes.ts";
 import type { Handlers, OfFacade } from "./handlers.ts";
 
@@ -28,6 +29,8 @@ export const applicationHandlers: Handlers<OfFacade<"Applications">> = {
 
   "Applications.RemoveRelation": (params, call) =>
     change(call, params, (draft) => removeRelation(draft, params.first, params.second)),
+
+  "Applications.RemoveStore": (params, call) => change(call, params, (draft) => removeStore(draft, params.store)),
 
   "Applications.Resolve": (params, call) => change(call, params, (draft) => resolve(draft, params.unit, params.retry)),
 

@@ -14,6 +14,7 @@ import {
   isHealthy,
   isUnderWay,
   type MachineSummary,
+  type StoreSummary,
   speaksForItself,
   type UnitSummary,
   type UpgradeSummary,
@@ -87,6 +88,20 @@ function installationLines(installations: readonly InstallationSummary[], paint:
   return ["", "Add-ons and charts", ...lines];
 }
 
+function storeLines(stores: readonly StoreSummary[], width: number, all: boolean, paint: Paint): string[] {
+  if (stores.length === 0) return [];
+  const named = stores.map((store) => ({ ...store, name: store.id, application: store.unit.split("/")[0] ?? "" }));
+  const line = ({ id, unit, machine, location, state }: StoreSummary): string[] => {
+    const sign = mark(paint, state === "attached" ? "active" : state === "lost" ? "failed" : state);
+    return [`      ${sign} ${id}  ${paint("dim", `${unit} on ${machine}`)}  ${state}  ${printable(location)}`];
+  };
+  const sections = [...new Set(named.map(({ application }) => application))].flatMap((name) => {
+    const own = named.filter(({ application }) => application === name);
+    return section(name.padEnd(width), own, ({ state }) => state === "attached", "attached", all, line, paint);
+  });
+  return ["", "Storage", ...sections];
+}
+
 /** Healthy things fold into one line, so that faults stand out. */
 export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, now: number): string {
   const groups = [...new Set(status.machines.map(({ nodeGroup }) => nodeGroup))];
@@ -143,6 +158,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
       ),
       ...(speaksForItself(application) ? [applicationLine(application)] : []),
     ]),
+    ...storeLines(status.stores ?? [], width, all, paint),
     "",
     ...renderWarnings(status, paint),
     ...(status.backups ? [paint("dim", printable(describeBackups(status.backups, now)))] : []),

@@ -25,6 +25,7 @@ export function addApplications(program: Command): void {
     .option("--scale <units>", "how many units or pods; by default a unit on each machine, or one pod", wholeNumber)
     .option("--config <key=value>", "set an option; may be repeated", repeated)
     .option("--resource <name=path>", "give one of the charm's resources a file; may be repeated", repeated)
+    .option("--storage <name=count,size>", "ask for stores of the charm's storage; may be repeated", repeated)
     .option("--overlay <file>", "lay a file over a bundle; may be repeated", repeated)
     .action(lazily(code.applications, "deploy"));
   changing(program, "attach-resource <name> <application> <resource=path>", "give a charm's resource a new file", [
@@ -43,7 +44,7 @@ export function addApplications(program: Command): void {
   changing(
     program,
     "resolve <name> <unit>",
-    "try a unit's failed hook again now, or replace its lost claims with empty ones",
+    "try a unit's failed hook again now, or replace its lost claims or stores with empty ones",
     ["keelson resolve demo database/0"],
   )
     .option("--no-retry", "skip the hook instead")
@@ -56,6 +57,9 @@ export function addApplications(program: Command): void {
   ])
     .option("--force", "remove it now, without waiting for its charm to clean up")
     .action(lazily(code.applications, "removeApplication"));
+  changing(program, "remove-storage <name> <store>", "erase a store that a charm added, or that outlasted its unit", [
+    "keelson remove-storage demo data/3",
+  ]).action(lazily(code.applications, "removeStorage"));
   const charm = bare(program, "charm", "write charms", ["keelson charm init greeter"]);
   command(charm, "init <directory>", "write a starter charm in TypeScript, with a test", [
     "keelson charm init greeter",

@@ -2,7 +2,6 @@
 
 import { createReadStream } from "node:fs";
 import { KeelsonError } from "../../basics/errors.ts";
-import type { VolumeBackup } from "../../engines/engine.ts";
 import { checkWithEngine, requireEngine } from "../../engines/index.ts";
 import {
   type ApplicationData,
@@ -11,8 +10,9 @@ import {
   restoreApplicationData,
 } from "../../model/backup/applications.ts";
 import { type BackupHeader, damagedBackup, lacksOf, longestHeader, parseHeader } from "../../model/backup/header.ts";
-import { placeVolumes, setRestoringVolumes } from "../../model/backup/volumes.ts";
+import { describeSaved, placeVolumes, setRestoringVolumes } from "../../model/backup/volumes.ts";
 import type { Plan } from "../../model/plan/plan.ts";
+import { storeHoldings } from "../../model/plan/situation.ts";
 import type { RestoringVolume, SavedVolume } from "../../model/state/backups.ts";
 import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
@@ -29,6 +29,7 @@ import { framed, type OpenedBackup, unframed } from "./archive.ts";
 import { openBackup } from "./catalog.ts";
 import { outputOf } from "./machine-output.ts";
 import { type SnapshotNeeds, takeSnapshot } from "./snapshots.ts";
+import { backupOf, savableIn } from "./volume-kinds.ts";
 
 export type BackupNeeds = SnapshotNeeds & { readonly deps: Pick<Dependencies, "charms"> };
 
@@ -45,16 +46,15 @@ export interface BackupRequest {
   readonly signal?: AbortSignal;
 }
 
-function volumeBackupOf({ cluster: { spec } }: State, { snapshot }: BackupRequest): VolumeBackup {
-  const { volumes } = requireEngine(spec).backup;
-  if (!volumes) throw new KeelsonError("invalid", `the volumes of a ${spec.engine} cluster cannot be saved`);
+function refuseVolumes({ cluster: { spec } }: State, { snapshot }: BackupRequest): void {
+  if (!requireEngine(spec).backup.volumes && !spec.applications)
+    throw new KeelsonError("invalid", `the volumes of a ${spec.engine} cluster cannot be saved`);
   if (snapshot !== undefined)
     throw new KeelsonError(
       "invalid",
       "the volumes of today do not go with an older snapshot",
       "Leave one of them out.",
     );
-  return volumes;
 }
 
 async function snapshotFor(services: BackupNeeds, state: State, request: BackupRequest): Promise<OpenedBackup> {
@@ -71,6 +71,11 @@ function headerOf(
   volumes: SavedVolume[],
 ): BackupHeader {
   const saved = new Set(volumes.map(({ node, claim }) => `${node} ${claim}`));
+  // The stores are today's, as their charms are.
+  const held = [
+    ...(ofSnapshot.leftOut ?? []).filter(({ kind }) => kind !== "store"),
+    ...storeHoldings(state).map(({ kind, name, node }) => ({ kind, name, node })),
+  ];
   return {
     ...ofSnapshot,
     // An older snapshot keeps its keys and versions. The charms are today's, so the rest of the spec must be too.
@@ -89,9 +94,11 @@ function headerOf(
     applicationData: { sha256: sha256(applicationData), size: Buffer.byteLength(applicationData) },
     volumes,
     leftOut: [
-      ...(ofSnapshot.leftOut ?? []).filter(({ node, name }) => !saved.has(`${node} ${name}`)),
+      ...held.filter(({ node, name }) => !saved.has(`${node} ${name}`)),
       // A scheduled backup may be the source of the snapshot, and its volumes do not come along.
-      ...(ofSnapshot.volumes ?? []).map(({ claim, node }) => ({ kind: "claim" as const, name: claim, node })),
+      ...(ofSnapshot.volumes ?? [])
+        .filter(({ isStore }) => !isStore)
+        .map(({ claim, node }) => ({ kind: "claim" as const, name: claim, node })),
     ],
   };
 }
@@ -108,12 +115,12 @@ export async function makeBackup(
 ): Promise<BackupHeader> {
   const { clusterFiles, charms } = services.deps;
   const { uuid } = state.cluster;
-  const saver = request.volumes ? volumeBackupOf(state, request) : undefined;
+  if (request.volumes) refuseVolumes(state, request);
   const opened = await snapshotFor(services, state, request);
   try {
     const { machines } = await services.statuses.of(state);
     const running = new Set(machines.filter((machine) => machine.state === "running").map(({ name }) => name));
-    const volumes = saver?.held(state).filter(({ machine }) => running.has(machine)) ?? [];
+    const volumes = request.volumes ? savableIn(state).filter(({ machine }) => running.has(machine)) : [];
     const applicationData = JSON.stringify(applicationDataOf(state));
     const header = headerOf(state, opened.header, applicationData, volumes);
     const content = async function* (): AsyncGenerator<Uint8Array> {
@@ -123,10 +130,10 @@ export async function makeBackup(
       for (const { blob } of [...header.charms, ...(header.resources ?? [])])
         yield* createReadStream(charms.blobs.pathOf(blob.sha256));
       yield Buffer.from(applicationData);
-      if (!saver) return;
-      for (const { volume, claim, machine } of volumes) {
-        const doing = `saving the claim ${claim} on ${machine}`;
-        const command = saver.saveCommand(volume);
+      for (const saved of volumes) {
+        const { volume, machine } = saved;
+        const doing = `saving ${describeSaved(saved)} on ${machine}`;
+        const command = backupOf(state, saved).saveCommand(volume);
         yield* framed(outputOf(services, state, { machine, command, doing, signal: request.signal }));
       }
     };

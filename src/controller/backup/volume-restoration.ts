@@ -1,14 +1,22 @@
 /** Puts a restored cluster's volumes back on its machines. Until a volume's files are there, no pod can start on it. */
+
 import { createReadStream } from "node:fs";
 import { messageOf } from "../../basics/errors.ts";
-import type { VolumeBackup } from "../../engines/engine.ts";
-import { requireEngine } from "../../engines/index.ts";
-import { hasTarget, notRestored, placeVolumes, setRestoringVolumes } from "../../model/backup/volumes.ts";
+import { machineOfStore } from "../../model/backup/stores.ts";
+import {
+  describeSaved,
+  hasTarget,
+  notRestored,
+  placeVolumes,
+  setRestoringVolumes,
+} from "../../model/backup/volumes.ts";
 import type { RestoringVolume } from "../../model/state/backups.ts";
+import type { Unit } from "../../model/state/entities.ts";
 import type { NewEvent, State } from "../../model/state/state.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
 import { repeatOnChange, type SupervisedCluster, type Worker, write } from "../supervision/worker.ts";
+import { backupOf, savableIn } from "./volume-kinds.ts";
 
 type RestorationNeeds = RemoteNeeds & { readonly deps: Pick<Dependencies, "clusterFiles"> };
 
@@ -25,27 +33,29 @@ class Restoration {
 
   async round(signal: AbortSignal): Promise<void> {
     const { state } = this.cluster;
-    const volumes = pendingIn(state).length > 0 && requireEngine(state.cluster.spec).backup.volumes;
-    if (!volumes) return;
+    if (pendingIn(state).length === 0) return;
     if (!pendingIn(state).every((volume) => hasTarget(state, volume))) await write(this.cluster, placeVolumes);
-    const held = volumes.held(state);
+    const held = savableIn(state);
     const failures: unknown[] = [];
     for (const volume of pendingIn(state)) {
       const { saved, target = "", node } = volume;
-      if (node === undefined) await this.copy(volumes, volume, signal).catch((error: unknown) => failures.push(error));
-      else if (held.some((each) => each.volume === saved.volume && each.machine === target))
-        await this.finish(volume, `the claim ${saved.claim} has its files again, on node ${node}`, "info");
+      if (saved.isStore && !machineOfStore(state, saved.claim)) await this.giveUp(volume, "no unit has that store");
+      else if (node === undefined) await this.copy(volume, signal).catch((error: unknown) => failures.push(error));
+      else if (saved.isStore || held.some((each) => each.volume === saved.volume && each.machine === target))
+        await this.finish(volume, `${describeSaved(saved)} has its files again, on node ${node}`, "info");
       if (signal.aborted) return;
     }
     if (failures.length > 0) throw failures[0];
   }
 
-  private async copy(volumes: VolumeBackup, volume: RestoringVolume, signal: AbortSignal): Promise<void> {
+  private async copy(volume: RestoringVolume, signal: AbortSignal): Promise<void> {
     const { uuid, state, deps, statuses } = this.cluster;
     const { saved, archive, target = "" } = volume;
     const node = state.get("machine", target)?.node?.name;
-    const runtime = state.unitsOn(target).find(({ application }) => application === volumes.runtime);
-    if (!node || state.get("report", runtime?.name ?? "")?.status.kind !== "active") return;
+    const volumes = backupOf(state, saved);
+    const showsDisk = ({ name, application }: Unit): boolean =>
+      application === (volumes.runtime ?? application) && state.get("report", name)?.status.kind === "active";
+    if (!node || !state.unitsOn(target).some(showsDisk)) return;
     const blobs = deps.clusterFiles.blobsOf(uuid);
     if (!blobs.has(archive)) return this.giveUp(volume, "the controller that received them is not this one");
 

@@ -5,6 +5,7 @@ import { checkWithEngine } from "../../engines/index.ts";
 import { agreeToEmptyClaims } from "../../model/plan/charm-claims.ts";
 import { settle } from "../../model/plan/lifecycle.ts";
 import type { Change } from "../../model/plan/plan.ts";
+import { agreeToEmptyStores, keepStores } from "../../model/plan/store-changes.ts";
 import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { Draft } from "../../model/state/state.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
@@ -41,7 +42,7 @@ export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: C
 
 /** The fields that are given replace those of the entry, but its maps merge by name. */
 function withEntry(held: Entry | undefined, given: object): object {
-  const maps = (["options", "resources"] as const).map((field) => {
+  const maps = (["options", "resources", "storage"] as const).map((field) => {
     const merged = { ...held?.[field], ...Object(Reflect.get(given, field)) };
     return [field, Object.keys(merged).length > 0 ? merged : undefined];
   });
@@ -98,6 +99,7 @@ export function removeApplication(draft: Draft, name: string, force: boolean, ke
   const { spec } = draft.cluster;
   const { [name]: _, ...applications } = spec.applications ?? {};
   const relations = spec.relations?.filter((ends) => ends.every((end) => end.split(":")[0] !== name));
+  if (keepsClaims) keepStores(draft, name);
   const changes = applyEdit(draft, { ...spec, applications, relations });
   if (keepsClaims) draft.update("application", name, { keepsClaims });
   if (!force) return changes;
@@ -126,13 +128,14 @@ export function withSettings(entry: Entry, settings: ReadonlyMap<string, string 
   };
 }
 
-/** Gets a unit past what only a user can decide: a lost claim, or else a failed hook. */
+/** Gets a unit past what only a user can decide: a lost claim or store, or else a failed hook. */
 export function resolve(draft: Draft, name: string, retry: boolean): Change[] {
   const unit = draft.require("unit", name);
-  const renewals = unit.life === "alive" ? agreeToEmptyClaims(draft, unit.application) : [];
+  const renewals =
+    unit.life === "alive" ? [...agreeToEmptyClaims(draft, unit.application), ...agreeToEmptyStores(draft, unit)] : [];
   if (renewals.length > 0) return renewals;
   if (!draft.isUserApplication(unit.application) || draft.get("report", name)?.status.kind !== "error")
-    throw new KeelsonError("refused", `${name} has no failed hook, and no lost claim`);
+    throw new KeelsonError("refused", `${name} has no failed hook, and no lost claim or store`);
   draft.update("unit", name, { resolution: { serial: (unit.resolution?.serial ?? 0) + 1, retry } });
   draft.record(name, retry ? "to try its failed hook again" : "to skip its failed hook");
   return [];

@@ -48,6 +48,7 @@ function adoptFor(
   if (!charm) return [];
   const before = new Map(Object.entries(charm.resources ?? {}));
   const after = new Map<string, StoredResource>();
+  const isNewCharm = draft.before.get("charm", application)?.blob.sha256 !== charm.blob.sha256;
   for (const name of Object.keys({ ...named, ...given })) refuseUndeclared(application, charm.meta, name);
   for (const name of Object.keys(charm.meta.resources ?? {})) {
     const held = before.get(name);
@@ -58,6 +59,7 @@ function adoptFor(
       after.set(name, { ...file, attachedAt });
     } else if (held && (source !== undefined || held.revision !== undefined)) after.set(name, held);
     else if (source !== undefined) throw missingFile(application, name, source);
+    else if (isNewCharm) draft.record(application, `has no file for its resource ${name} yet`, "warning");
   }
   draft.update("charm", application, { resources: after.size > 0 ? Object.fromEntries(after) : undefined });
   return [...new Set([...before.keys(), ...after.keys()])].flatMap((name) =>

@@ -1,9 +1,11 @@
 /** The one way from an edit to the store: check the user's access, survey, confirm, record and commit. */
+
 import { accessNeeded, demand, layoutOf } from "../../model/access/access.ts";
 import { eventOf, keepFormerSecrets } from "../../model/access/change-events.ts";
 import { needsSurvey, review } from "../../model/plan/confirmations.ts";
 import type { Change, Plan } from "../../model/plan/plan.ts";
 import { ailingIn, type Surveys } from "../../model/plan/situation.ts";
+import { planStores } from "../../model/plan/store-changes.ts";
 import type { Draft } from "../../model/state/state.ts";
 import type { Agents } from "../agents/agents.ts";
 import type { Surveyor } from "../agents/surveyor.ts";
@@ -51,7 +53,7 @@ export async function runEdit(
       if (surveys && draft.exists) draft.ailing = ailingIn(draft, surveys);
       const edits = permitted(draft, request, edit);
       if (!surveys && needsSurvey(edits)) throw new SurveyNeeded();
-      const changes = surveys ? [...edits, ...review(draft, edits, surveys)] : edits;
+      const changes = [...edits, ...planStores(draft), ...(surveys ? review(draft, edits, surveys) : [])];
       const plan = confirmedPlan(draft.cluster.name, changes, request);
       const warnings = draft.events.filter(({ level }) => level === "warning").map(({ message }) => message);
       recordChanges(draft, changes);

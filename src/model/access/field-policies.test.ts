@@ -156,6 +156,7 @@ const table = `
   applications.*.options.*                           write      secret
   applications.*.machines                            write
   applications.*.resources.*                         write
+  applications.*.storage.*                           admin
   applications.*.storagePool                         admin
   relations                                          write
 `;

@@ -1,9 +1,11 @@
 /** What users' charms keep in the store, as a backup holds it: secrets, leader settings and peer data. */
+
 import * as z from "zod";
 import { byName } from "../../basics/names.ts";
 import { relationKey } from "../plan/topology.ts";
 import { type Bag, bagId, type Relation } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
+import { restoreStores, savedStoresOf, savedStoresSchema } from "./stores.ts";
 
 const data = z.record(z.string(), z.string());
 
@@ -26,6 +28,7 @@ export const applicationDataSchema = z.object({
       grants: data,
     }),
   ),
+  stores: savedStoresSchema.optional(),
   peerData: z.array(z.object({ relation: z.string(), owner: z.string(), audience: z.string().optional(), data })),
 });
 
@@ -67,6 +70,7 @@ export function applicationDataOf(state: State): ApplicationData {
     relations: Object.fromEntries(relations.map((relation) => [relationKey(relation), relation.id])),
     nextRelation: sequences.relation ?? 0,
     secrets: Object.fromEntries(state.entries("secret").filter(([, { owner }]) => isOwn(owner))),
+    stores: savedStoresOf(state),
     peerData: state
       .all("bag")
       .filter(({ owner, relation }) => isOwn(owner) && isPeerRelation(state.get("relation", relation)))
@@ -113,6 +117,7 @@ export function restoreApplicationData(draft: Draft, saved: ApplicationData): vo
   if (Object.keys(saved.applications).length === 0) return;
   renumberRelations(draft, saved);
   renumberUnits(draft, saved);
+  restoreStores(draft, saved.stores);
   const exists = (party: string): boolean =>
     draft.get(party.includes("/") ? "unit" : "application", party) !== undefined;
   for (const [name, { units, leader = "", settings }] of Object.entries(saved.applications)) {

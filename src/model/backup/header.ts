@@ -13,8 +13,9 @@ export const longestHeader = 16 * 1024 * 1024;
 export const blobSchema = z.object({ sha256: z.string().regex(/^[0-9a-f]{64}$/), size: z.int().min(0) });
 
 const volumeSchema = z.object({
-  volume: z.string().regex(/^pvc-[0-9a-f-]{36}$/),
+  volume: z.string().regex(/^(pvc-[0-9a-f-]{36}|[A-Za-z0-9][\w.-]{0,99}-\d+)$/),
   claim: z.string(),
+  isStore: z.boolean().optional(),
   node: z.string(),
   machine: z.string(),
   group: z.string(),

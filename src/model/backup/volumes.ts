@@ -1,8 +1,10 @@
 /** Chooses the machines that a backup's volumes go back to. */
+
 import { byName } from "../../basics/names.ts";
 import type { RestoringVolume, SavedVolume } from "../state/backups.ts";
 import type { Cluster, Machine } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
+import { machineOfStore } from "./stores.ts";
 
 /**
  * Gives each old machine a new one, so that volumes which shared a node still do. A machine gets its own host or else
@@ -42,14 +44,18 @@ export const hasTarget = (state: State, { target = "" }: RestoringVolume): boole
 export function placeVolumes(draft: Draft): void {
   const { restoringVolumes = [], spec } = draft.cluster;
   const targets = targetsFor(
-    restoringVolumes.filter((volume) => !hasTarget(draft, volume)).map(({ saved }) => saved),
+    restoringVolumes.filter((volume) => !volume.saved.isStore && !hasTarget(draft, volume)).map(({ saved }) => saved),
     draft.all("machine").filter(({ life }) => life === "alive"),
     (group) => spec.nodeGroups[group]?.role === "worker",
   );
+  const targetOf = ({ isStore, claim, machine }: SavedVolume): string | undefined =>
+    isStore ? machineOfStore(draft, claim) : targets.get(machine);
   const place = (volume: RestoringVolume): RestoringVolume =>
-    hasTarget(draft, volume) ? volume : { ...volume, target: targets.get(volume.saved.machine), node: undefined };
+    hasTarget(draft, volume) ? volume : { ...volume, target: targetOf(volume.saved), node: undefined };
   setRestoringVolumes(draft, restoringVolumes.map(place));
 }
+
+export const describeSaved = ({ isStore, claim }: SavedVolume): string => `the ${isStore ? "store" : "claim"} ${claim}`;
 
 /** The event of a volume that has been given up starts with this. */
 export const notRestored = "gave up restoring the files of";

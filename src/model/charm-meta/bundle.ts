@@ -4,6 +4,7 @@ import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { readYamlStream, type Source } from "../../basics/yaml/source.ts";
 import { isRevision } from "../../spec/settings/charm-inputs.ts";
+import { onlyPool, parseDirective } from "../../spec/settings/storage-directive.ts";
 import { type Layout, layOut, type Site, type Wish } from "./bundle-placement.ts";
 import { checked } from "./charm-meta.ts";
 
@@ -20,6 +21,7 @@ const applicationSchema = z.looseObject({
   to: z.union([z.string().transform((place) => [place]), z.array(z.string())]).nullish(),
   options: textMap,
   resources: textMap,
+  storage: textMap,
 });
 
 const documentSchema = z.looseObject({
@@ -48,6 +50,7 @@ export type BundleApplication = {
   readonly to?: string;
   readonly machines?: readonly string[];
   readonly scale?: string;
+  readonly storage?: Readonly<Record<string, string>>;
   readonly resources?: Readonly<Record<string, string>>;
   readonly options: Readonly<Record<string, string>>;
 };
@@ -100,7 +103,7 @@ function documentOf(source: Source, { name: file, whole }: BundleFile, isOverlay
 /** A field of the overlay replaces the base's, but its maps merge by name. A null unsets one entry, or all of them. */
 function overlaidApplication(base: Application | null | undefined, overlay: Application): Application {
   const merged = { ...base, ...overlay };
-  for (const field of ["options", "resources"] as const)
+  for (const field of ["options", "resources", "storage"] as const)
     if (overlay[field]) merged[field] = { ...base?.[field], ...overlay[field] };
   return merged;
 }
@@ -138,21 +141,38 @@ function withoutNulls(map: TextMap): Record<string, string> {
 
 const unlessEmpty = <T extends object>(map: T): T | undefined => (Object.keys(map).length > 0 ? map : undefined);
 
+/** A bundle names the pools of the cloud that it was written for. Here every store is on its machine's own disk. */
+function withoutPool(text: string): string {
+  const directive = parseDirective(text);
+  if (typeof directive === "string" || (directive.pool ?? onlyPool) === onlyPool) return text;
+  return text
+    .split(",")
+    .map((word) => (word.trim() === directive.pool ? onlyPool : word))
+    .join();
+}
+
 /** Returns the application as a cluster file has it, and the names of its fields that have no effect. */
 function entryOf(application: Application | null, place: string): { entry: BundleApplication; ignored: string[] } {
-  const { charm: _, scale: __, to: ___, num_units: units, options, resources, ...rest } = application ?? {};
+  const { charm: _, scale: __, to: ___, num_units: units, options, resources, storage, ...rest } = application ?? {};
   const { charm } = checked(localCharm, application, place);
   // A revision is one on Charmhub, where a charm from a file is not.
   const files = Object.entries(withoutNulls(resources)).filter(([, source]) => !isRevision(source));
   const revisions = Object.entries(withoutNulls(resources)).filter(([, source]) => isRevision(source));
+  const directives = Object.entries(withoutNulls(storage));
+  const pooled = directives.filter(([, text]) => withoutPool(text) !== text);
   const entry = {
     charm,
     // Bundles give subordinates no units.
     scale: units && units !== "0" ? units : undefined,
     options: withoutNulls(options),
     resources: unlessEmpty(Object.fromEntries(files)),
+    storage: unlessEmpty(Object.fromEntries(directives.map(([name, text]) => [name, withoutPool(text)]))),
   };
-  return { entry, ignored: [...unknownIn(rest), ...revisions.map(([name]) => `resources.${name}`)] };
+  const unused = [
+    ...revisions.map(([name]) => `resources.${name}`),
+    ...pooled.map(([name]) => `storage.${name}'s pool`),
+  ];
+  return { entry, ignored: [...unknownIn(rest), ...unused] };
 }
 
 function layoutOf({ applications, machines }: BundleDocument, file: string, site: Site): Layout {

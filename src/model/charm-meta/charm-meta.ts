@@ -19,6 +19,19 @@ const fieldSchema = z.object({
 /** It names a file in a directory of the unit's own, and so cannot lead anywhere else. */
 const filename = z.string().regex(/^(?!\.\.?$)[^/\0]{1,200}$/, "must be a file's name, with no directory");
 
+const storageSchema = z.object({
+  type: z.enum(["filesystem", "block"]),
+  description: z.string().default(""),
+  /** A unit has from `min` to `max` stores of it. Without `max`, the charm sets no limit. */
+  min: z.int().min(0),
+  max: z.int().min(0).optional(),
+  location: z.string().optional(),
+  /** The size is in bytes. */
+  minimumSize: z.number().optional(),
+  readOnly: z.boolean().default(false),
+  shared: z.boolean().default(false),
+});
+
 export const charmMetaSchema = z.object({
   kind: z.enum(["sdk", "juju"]),
   name: word,
@@ -51,12 +64,14 @@ export const charmMetaSchema = z.object({
     }),
   ),
   resources: z.record(word, z.object({ filename, description: z.string().default("") })).optional(),
+  storage: z.record(word, storageSchema).optional(),
   /** The charm asks for these things, and will run without them. */
   unmet: z.array(z.string()).default([]),
 });
 
 export type CharmMeta = z.output<typeof charmMetaSchema>;
 export type Field = z.output<typeof fieldSchema>;
+export type DeclaredStorage = z.output<typeof storageSchema>;
 type Scalar = z.output<typeof scalar>;
 
 /** Checks a file's data, and throws the first thing that is wrong with it. */

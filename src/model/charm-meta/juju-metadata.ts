@@ -1,8 +1,10 @@
 /** Reads a Juju charm's `metadata.yaml`, `config.yaml` and `actions.yaml`. */
+
 import { parse } from "yaml";
 import * as z from "zod";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { type CharmMeta, charmMetaSchema, checked, type Field } from "./charm-meta.ts";
+import { lackOf, storageEntry } from "./storage.ts";
 
 const mapOf = <T>(value: z.ZodType<T>): z.ZodType<Record<string, T>> =>
   z.preprocess((input) => input ?? {}, z.record(z.string(), value));
@@ -22,7 +24,7 @@ const metadataSchema = z.object({
   requires: mapOf(endpoint),
   peers: mapOf(endpoint),
   containers: mapOf(z.unknown()),
-  storage: mapOf(z.object({ multiple: z.object({ range: z.coerce.string() }).optional() })),
+  storage: mapOf(storageEntry),
   resources: mapOf(
     z.object({ type: z.string().default("file"), filename: z.string().optional(), description: z.string().nullish() }),
   ),
@@ -85,11 +87,10 @@ function toField(field: z.output<typeof fieldSchema>): unknown {
 
 function refuseUnsupported(metadata: z.output<typeof metadataSchema>): void {
   const { name, containers, storage, devices, series, assumes } = metadata;
-  const needed = Object.keys(storage).filter((store) => !storage[store]?.multiple?.range.startsWith("0"));
   const isForPods = Object.keys(containers).length > 0 || series.includes("kubernetes") || assumes.includes("k8s-api");
   const lacks = [
     ...(isForPods ? ["sidecar and pod-spec charms"] : []),
-    ...(needed.length > 0 ? [`Juju storage (${needed.join(", ")})`] : []),
+    ...Object.entries(storage).flatMap(([store, declared]) => (declared.min > 0 && lackOf(store, declared)) || []),
     ...(Object.keys(devices).length > 0 ? ["devices"] : []),
   ];
   if (lacks.length > 0) throw new KeelsonError("refused", `${name} needs what Keelson lacks: ${lacks.join("; ")}`);
@@ -146,9 +147,10 @@ export function readJujuMeta(files: ReadonlyMap<string, string>): CharmMeta {
       open: action.additionalProperties,
     })),
     resources: fileResources.length > 0 ? Object.fromEntries(fileResources) : undefined,
+    storage: Object.keys(metadata.storage).length > 0 ? metadata.storage : undefined,
     unmet: [
       ...resources.flatMap(([name, { type }]) => (type === "file" ? [] : `the ${type} resource ${name}`)),
-      ...Object.keys(metadata.storage).map((name) => `the optional storage ${name}`),
+      ...Object.entries(metadata.storage).flatMap(([name, declared]) => lackOf(name, declared) ?? []),
       ...Object.keys(options).flatMap((name) => (options[name]?.type === "secret" ? `a user secret for ${name}` : [])),
       ...(layer.includes.includes("layer:snap") ? ["snaps, unless the machine has snapd and a store"] : []),
     ],

@@ -14,6 +14,7 @@ import { nodeAt } from "../views/placement.ts";
 import { type Commit, mergeData, type RelationWrites } from "../views/view.ts";
 import { endsOf, relationsOfUnit } from "../views/visibility.ts";
 import { noteBoot } from "./reboot-commit.ts";
+import { writeStores } from "./store-commit.ts";
 import { applyUserCharmWrites, requireLeader } from "./user-charm-commit.ts";
 
 export const denied = (): KeelsonError => new KeelsonError("unauthorized", "permission denied");
@@ -120,6 +121,7 @@ export function applyCommit(draft: Draft, machine: string, sent: Commit): void {
   const commit = withoutReferencedValues(draft, sent);
   if (commit.relations) writeRelations(draft, unit, commit);
   applyUserCharmWrites(draft, unit, commit);
+  if (commit.stores) writeStores(draft, unit, commit.stores);
   for (const message of commit.events ?? []) draft.record(unit.name, message);
   writeReport(draft, unit, commit);
   if (commit.boot) noteBoot(draft, unit, commit.boot);

@@ -16,12 +16,14 @@ import { holdingsOf, isControlPlane, isListed, quorumOf, type Surveys, withoutQu
 const wording: Readonly<Record<Holding["kind"], { kind: Change["kind"]; confirm: string }>> = {
   claim: { kind: "volume", confirm: "erases the claim's data" },
   volume: { kind: "volume", confirm: "erases the volume" },
+  store: { kind: "volume", confirm: "erases the store's data" },
   pod: { kind: "pod", confirm: "nothing will make it again" },
   scratch: { kind: "pod", confirm: "loses its scratch data" },
 };
 
-function lossOf({ kind, name, node }: Holding): Change {
-  return { action: "remove", name, detail: node && `on ${node}`, ...wording[kind] };
+function lossOf({ kind, name, node, application }: Holding): Change {
+  const owner = kind === "store" ? `of ${application}, ` : "";
+  return { action: "remove", name, detail: node && `${owner}on ${node}`, ...wording[kind] };
 }
 
 /** These come and go with the user's workloads, and not with changes to the cluster. */
@@ -94,7 +96,10 @@ function lossesOfMachines(draft: Draft, machines: readonly Machine[], holdings: 
 
 function lossesOfApplications(draft: Draft, applications: readonly string[], holdings: readonly Holding[]): Holding[] {
   const erasing = applications.filter((name) => !draft.get("application", name)?.keepsClaims);
-  return holdings.filter((holding) => isOnDisk(holding) && erasing.includes(holding.application ?? ""));
+  // Stores go with their units, and `planStores` lists those.
+  return holdings.filter(
+    (holding) => isOnDisk(holding) && holding.kind !== "store" && erasing.includes(holding.application ?? ""),
+  );
 }
 
 /** A drain whose losses are not known needs confirming as much as one whose losses are. */

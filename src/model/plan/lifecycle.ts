@@ -8,6 +8,7 @@ import { operatedAt, operatorOf } from "../views/placement.ts";
 import { endsOf } from "../views/visibility.ts";
 import { grantPermits, returnPermit } from "./permits.ts";
 import { unconfirmedOn } from "./situation.ts";
+import { settleStores } from "./stores.ts";
 
 export function machinesOf(state: State, group: string): Machine[] {
   return state
@@ -222,6 +223,7 @@ export function settle(draft: Draft): void {
   retireUserRelations(draft);
   retireUnits(draft);
   addUnits(draft);
+  settleStores(draft);
   retireApplications(draft);
   electLeaders(draft);
   grantPermits(draft);

@@ -4,6 +4,7 @@ import { engineTraits } from "../../engines/traits.ts";
 import { type Holding, isOnDisk, type QuorumMember, type Survey } from "../safety.ts";
 import type { Machine } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
+import { allStores, isGivenUp } from "../views/stores.ts";
 
 /** Surveys are kept by machine. A machine whose agent did not answer has none. */
 export type Surveys = ReadonlyMap<string, Survey>;
@@ -89,6 +90,14 @@ export function unconfirmedOn(state: State, { name, confirmedLosses = [] }: Mach
   return reportedOn(state, name).filter((holding) => isOnDisk(holding) && !confirmedLosses.includes(holding.name));
 }
 
+/** The controller has its own record of charms' stores, so no machine need be asked for those. */
+export function storeHoldings(state: State): Holding[] {
+  return allStores(state).flatMap(({ store, machine: { node } }): Holding[] => {
+    const [application] = store.unit.split("/");
+    return node && !isGivenUp(store) ? [{ kind: "store", name: store.id, node: node.name, application }] : [];
+  });
+}
+
 /** Returns all that is known to be on the machines. A machine that lists its own outdates what it reported before. */
 export function holdingsOf(state: State, surveys: Surveys): Holding[] {
   const found = new Map<string, Holding>();
@@ -102,7 +111,7 @@ export function holdingsOf(state: State, surveys: Surveys): Holding[] {
       found.set(key, { ...holding, application: holding.application ?? found.get(key)?.application });
     }
   }
-  return [...found.values()];
+  return [...found.values(), ...storeHoldings(state)];
 }
 
 /** Tells whether anyone could list what runs on the machine. */

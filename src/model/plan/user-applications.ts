@@ -7,6 +7,7 @@ import { providerTraits } from "../../providers/traits.ts";
 import { controlGroupOf, groupsWithRole } from "../../spec/rules.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { type CharmMeta, valuesOf } from "../charm-meta/charm-meta.ts";
+import { storageWanted } from "../charm-meta/storage.ts";
 import type { RelationEnd } from "../state/entities.ts";
 import type { State } from "../state/state.ts";
 import { maxOperatedName, operatedAt } from "../views/placement.ts";
@@ -141,9 +142,10 @@ export class EndpointResolver {
   private place(name: string): Topology["applications"][number] {
     const { spec } = this;
     const meta = this.metaOf(name);
-    const { to, scale, machines, options = {}, storagePool } = spec.applications?.[name] ?? {};
+    const { to, scale, machines, options = {}, storage, storagePool } = spec.applications?.[name] ?? {};
     const config = valuesOf(meta.options, options, name, "option");
-    const common = { name, charm: meta.name, guest: true, config, certificates: {} };
+    const wanted = { config, storage: storageWanted(name, meta, storage) };
+    const common = { name, charm: meta.name, guest: true, ...wanted, certificates: {} };
     if (meta.platform) {
       this.refuseOperator(name, meta, to);
       return { ...common, operated: true, scale: scale ?? 1 };

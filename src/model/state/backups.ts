@@ -23,6 +23,8 @@ export interface SavedVolume {
   /** It is the PersistentVolume's name, which is also its directory's. */
   readonly volume: string;
   readonly claim: string;
+  /** It is a charm's store, and `claim` is that store's id. */
+  readonly isStore?: boolean;
   /** These say where it was. */
   readonly node: string;
   readonly machine: string;

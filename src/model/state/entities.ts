@@ -4,6 +4,7 @@ import type { ServerShape } from "../../providers/provider-traits.ts";
 import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
+import type { WantedStorage } from "../charm-meta/storage.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "./access-list.ts";
 import type { ClusterAuthority, Rotation } from "./authorities.ts";
@@ -143,6 +144,26 @@ export interface Reboot {
   readonly isOverdue?: boolean;
 }
 
+/**
+ * A store is one instance of a charm's storage: a directory on a machine, which is mounted for one unit. It is `dying`
+ * until the unit has been told that it goes, and `dead` once no unit has it.
+ */
+export interface Store {
+  /** The id is the storage's name and a number, as in `data/0`. No number is reused. */
+  readonly id: string;
+  readonly unit: string;
+  readonly location: string;
+  readonly readOnly?: boolean;
+  readonly life: Life;
+  /** The charm asked for it with `storage-add`, and not the spec. */
+  readonly isAddedByCharm?: boolean;
+  /** Its directory has been made, and so must never be made again. */
+  readonly isMade?: boolean;
+  readonly isLost?: boolean;
+  /** A user has decided this for when it is dead. With no decision it is kept. */
+  readonly fate?: "erase" | "keep";
+}
+
 export interface Machine {
   readonly name: string;
   /** The machine logs in as `machine-<number>`. */
@@ -169,6 +190,7 @@ export interface Machine {
   /** The user powered it off, so the controller leaves it off. */
   readonly poweredOff?: boolean;
   readonly reboot?: Reboot;
+  readonly stores?: readonly Store[];
   readonly fault?: Fault;
 }
 
@@ -196,6 +218,8 @@ export interface Application {
   readonly machines?: readonly string[];
   /** It has at most this many units. Without a scale it has one for each machine. */
   readonly scale?: number;
+  /** Each unit has these stores, by the name of the charm's storage. */
+  readonly storage?: Readonly<Record<string, WantedStorage>>;
   /** This marks a user's application, as opposed to the engine's. Nothing that the cluster needs ever waits for one. */
   readonly guest?: boolean;
   /**

@@ -56,6 +56,23 @@ export interface UnitSummary {
 export const isHealthy = ({ status, life }: Pick<UnitSummary, "status" | "life">): boolean =>
   (status === "active" || status === "unknown") && life === "alive";
 
+export interface ResourceSummary {
+  readonly name: string;
+  /** The size is null until the resource is given a file. */
+  readonly bytes: number | null;
+  /** A file from Charmhub has its revision there. */
+  readonly revision?: number;
+}
+
+export interface StoreSummary {
+  readonly id: string;
+  readonly unit: string;
+  readonly machine: string;
+  readonly location: string;
+  /** One that is `kept` has outlasted its unit. */
+  readonly state: "pending" | "attached" | "lost" | "detaching" | "erasing" | "kept";
+}
+
 export interface ApplicationSummary {
   readonly name: string;
   readonly charm: string;
@@ -67,6 +84,8 @@ export interface ApplicationSummary {
   readonly message: string;
   readonly since: string;
   readonly units: readonly UnitSummary[];
+  /** This is left out unless its charm declares resources. */
+  readonly resources?: readonly ResourceSummary[];
 }
 
 /** Each warning once, with the cluster or the first unit that gave it. */
@@ -180,6 +199,8 @@ export interface ClusterStatus {
   readonly applications: readonly ApplicationSummary[];
   /** The charts, manifests and add-ons. This is left out if there are none. */
   readonly installations?: readonly InstallationSummary[];
+  /** The stores of machine charms. This is left out if there are none. */
+  readonly stores?: readonly StoreSummary[];
   /** Each end is `application:endpoint`, the provider first. Peers have one. */
   readonly relations: readonly { readonly interface: string; readonly ends: readonly string[] }[];
 }

@@ -19,6 +19,7 @@ import { summarizeRestore } from "./restore.ts";
 import { summarizeRotation } from "./rotation.ts";
 import type { ApplicationSummary, ClusterCondition, ClusterStatus, MachineSummary, UnitSummary } from "./status.ts";
 import { hasOwnTrouble, isAway, isHealthy } from "./status.ts";
+import { summarizeResources, summarizeStores } from "./stores.ts";
 import { summarizeUpgrade } from "./upgrade.ts";
 
 /** A line of the checklist is done while all units of these applications are active, on machines that are there. */
@@ -151,6 +152,7 @@ function summarizeParts(state: State, seen: Observations): Parts {
       charm,
       guest,
       life,
+      resources: summarizeResources(state, name),
       units: state
         .unitsOf(name)
         .map((unit) => summarizeUnit(state, unit, seen.presenceOf(unit.machine), inTheWay))
@@ -216,6 +218,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     machines,
     applications,
     ...(installations.length > 0 && { installations }),
+    stores: summarizeStores(state),
     relations: state
       .all("relation")
       .map((relation) => ({ interface: relation.interface, ends: relationKey(relation).split(" ") })),

@@ -40,6 +40,19 @@ export interface RelationView {
   readonly sent: Readonly<Record<string, Data>>;
 }
 
+export interface StoreView {
+  readonly location: string;
+  readonly readOnly?: boolean;
+  /** This many bytes must be free when its directory is made. */
+  readonly size?: number;
+  /** It is to be detached, though its unit stays. */
+  readonly isLeaving: boolean;
+  readonly isMade?: boolean;
+  readonly isLost?: boolean;
+  /** Its files are on their way back from a backup. */
+  readonly isRestoring?: boolean;
+}
+
 /** Only a unit of a user's charm is told this. */
 export interface UserCharmView {
   readonly kind: "sdk" | "juju";
@@ -58,6 +71,8 @@ export interface UserCharmView {
   readonly resolution?: Resolution;
   /** This has each resource that the charm declares, with its file if it has been given one. */
   readonly resources?: Readonly<Record<string, { readonly filename: string; readonly blob?: Blob }>>;
+  /** These are the unit's stores, by id. */
+  readonly stores?: Readonly<Record<string, StoreView>>;
   /** Only a Kubernetes charm has a workload. */
   readonly workload?: WorkloadView;
 }
@@ -137,6 +152,8 @@ export interface Surroundings {
   readonly relays?: boolean;
   readonly reboot?: RebootView;
   readonly confirmedLosses?: readonly string[];
+  /** No unit has these stores any longer. Each is to be unmounted, and erased only if it says so. */
+  readonly releasedStores?: Readonly<Record<string, { readonly location: string; readonly erase: boolean }>>;
 }
 
 export interface MachineView {
@@ -150,6 +167,17 @@ export interface RelationWrites {
   readonly application?: Data;
   readonly addressed?: Readonly<Record<string, Data>>;
   readonly acknowledged?: readonly string[];
+}
+
+/** Each list holds the ids of stores. */
+export interface StoreWrites {
+  /** The directories of these have just been made, or have come back. */
+  readonly present?: readonly string[];
+  readonly lost?: readonly string[];
+  /** The charm has done with these, which were leaving. */
+  readonly detached?: readonly string[];
+  /** The charm asks to have this many stores of each name, so a commit that is repeated adds no more. */
+  readonly totals?: Readonly<Record<string, number>>;
 }
 
 /** A commit holds what a unit has to say after a pass, or during one. It is stored in one transaction. */
@@ -177,6 +205,7 @@ export interface Commit {
   readonly installations?: readonly Installation[];
   /** For the reboot with this serial, the node is drained in this boot, or has come back in it. */
   readonly boot?: { readonly serial: number; readonly id: string };
+  readonly stores?: StoreWrites;
   /** The unit did these things, and `events` shows them. */
   readonly events?: readonly string[];
 }

@@ -11,6 +11,7 @@ import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
 import { proxyOf } from "./proxy.ts";
 import { resourcesView } from "./resources.ts";
+import { releasedStoresView, storesView } from "./stores.ts";
 import type {
   MachineView,
   MemberView,
@@ -133,12 +134,15 @@ function userCharmView(state: State, unit: Unit): UserCharmView | undefined {
     action: action && { id: action.id, name: action.name, params: action.params, state: action.state },
     resolution: unit.resolution,
     resources: resourcesView(charm),
+    stores: storesView(state, unit),
     workload: workloadView(state, unit.application),
   };
 }
 
 function restoredVolumesOf({ cluster: { restoringVolumes } }: State): UnitView["restoredVolumes"] {
-  const entries = restoringVolumes?.map(({ saved: { volume, claim }, node }) => [volume, { claim, node }]);
+  const entries = restoringVolumes
+    ?.filter(({ saved }) => !saved.isStore)
+    .map(({ saved: { volume, claim }, node }) => [volume, { claim, node }]);
   return entries && Object.fromEntries(entries);
 }
 
@@ -217,6 +221,7 @@ export function machineView(state: State, name: string): MachineView {
       images: Object.fromEntries(state.entries("image")),
       proxy: proxyOf(state),
       reboot: rebootView(state, name),
+      releasedStores: releasedStoresView(state, name),
       relays: (providerTraits(spec.provider.type).usesTunnels && operatedApplications(state).length > 0) || undefined,
     },
     units: views,

@@ -1,6 +1,8 @@
 /** The fields of an application that say what its units are given: machines, and what the charm declares. */
+
 import { list, map, text } from "../fields.ts";
 import { policies } from "../policy/policy.ts";
+import { directiveProblem } from "./storage-directive.ts";
 
 /** A resource that is given as a number is a revision on Charmhub, as in Juju. Any other text is a file's path. */
 export const isRevision = (source: string): boolean => /^\d+$/.test(source);
@@ -19,5 +21,9 @@ export function charmInputFields() {
       .optional()
       .describe("A file for each of the charm's resources, from this file's directory.")
       .register(policies, { access: "write", fixed: false, secret: false }),
+    storage: map(text(), text(directiveProblem))
+      .optional()
+      .describe("For each storage of the charm: how many stores a unit has, and the room that each needs, as in 2,10G.")
+      .register(policies, { access: "admin", fixed: false, secret: false }),
   };
 }

@@ -66,6 +66,7 @@ export function yamlMap(text: string): Data {
 }
 
 export function formatted(value: unknown, format: string): string {
+  if (format === "bare") return String(value);
   if (format === "json") return `${JSON.stringify(value ?? null)}\n`;
   if (format !== "yaml" && format !== "smart") throw new ToolError(`unknown format "${format}"`, 2);
   if (value === undefined || value === null) return "";

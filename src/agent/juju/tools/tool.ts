@@ -10,8 +10,9 @@ export interface Call extends Arguments {
 export interface Tool {
   /** The tool's flags, besides `--format` and `--help`. A name that ends in `=` takes a value. */
   readonly flags?: readonly string[];
-  /** The tool's default format. A tool that has none prints nothing. */
-  readonly prints?: "smart" | "yaml";
+  /** The tool's default format. A tool that has none prints nothing, and a `bare` one ends no line. */
+  readonly prints?: "smart" | "yaml" | "bare";
+  readonly mostWords?: number;
   /** The agent keeps nothing of what this tool is given, so that does not count against the hook's allowance. */
   readonly forgets?: boolean;
   run(context: HookContext, call: Call): unknown;

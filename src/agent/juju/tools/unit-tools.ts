@@ -47,7 +47,7 @@ const portTool = (opens: boolean): Tool => ({
 });
 
 const lacking = (what: string): Tool => ({
-  flags: ["s=", "now"],
+  flags: ["now"],
   run() {
     throw new ToolError(`not found: Keelson has no ${what}`);
   },
@@ -154,10 +154,6 @@ export const unitTools: Tools = {
       actionOf(context).failure = words[0] ?? "action failed without reason given, check action for errors";
     },
   },
-  "storage-list": { prints: "smart", run: () => [] },
-  "storage-get": lacking("Juju storage"),
-  "storage-add": lacking("Juju storage"),
-  "resource-get": lacking("Charmhub resources"),
   "credential-get": lacking("cloud credentials for charms"),
   "juju-reboot": lacking("way for a charm to reboot a node"),
 };

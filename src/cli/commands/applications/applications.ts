@@ -20,6 +20,7 @@ interface DeployOptions extends ChangeOptions {
   readonly scale?: number;
   readonly config?: readonly string[];
   readonly resource?: readonly string[];
+  readonly storage?: readonly string[];
   readonly overlay?: readonly string[];
 }
 
@@ -73,6 +74,7 @@ async function ofCharm(
     scale: options.scale,
     options: keyValues(options.config ?? []),
     resources: resourcesIn(options.resource ?? []),
+    storage: keyValues(options.storage ?? []),
   };
   const { blob, meta } = await uploadCharm(link, entry.charm);
   const application = name ?? meta.name;
@@ -98,7 +100,10 @@ export async function deploy(
   if (/^(ch|cs):/.test(charm))
     throw new KeelsonError("invalid", "Keelson does not use Charmhub", "Give a directory or a .charm file.");
   const bundle = bundleAt(charm);
-  if (bundle && (name ?? options.to ?? options.scale ?? options.config ?? options.resource) !== undefined)
+  if (
+    bundle &&
+    (name ?? options.to ?? options.scale ?? options.config ?? options.resource ?? options.storage) !== undefined
+  )
     throw new KeelsonError("invalid", "a bundle says its own names, places and options", "Change them with --overlay.");
   if (!bundle && options.overlay)
     throw new KeelsonError("invalid", `--overlay is for a bundle, and ${charm} is not one`);
@@ -159,6 +164,16 @@ export async function removeApplication(
   const removal = { cluster, application, force: options.force };
   const plan = await commit(options, (terms) => link.client.call("Applications.Remove", { ...removal, ...terms }));
   await finish(link, { ...options, about: [application] }, plan);
+}
+
+export async function removeStorage(cluster: string, store: string, options: ChangeOptions): Promise<void> {
+  const link = await connectFor(cluster);
+  const { status } = await link.client.call("Clusters.Status", { cluster });
+  const about = applicationsIn(status?.stores?.flatMap(({ id, unit }) => (id === store ? unit : [])) ?? []);
+  const plan = await commit(options, (terms) =>
+    link.client.call("Applications.RemoveStore", { cluster, store, ...terms }),
+  );
+  await finish(link, { ...options, about }, plan);
 }
 
 export async function resolve(

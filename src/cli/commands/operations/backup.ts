@@ -29,16 +29,22 @@ async function* joined(header: string, rest: ByteReader): AsyncGenerator<Uint8Ar
   yield* rest.take(Number.POSITIVE_INFINITY);
 }
 
+const fates = {
+  claim: "each is Lost, and no pod starts on it",
+  volume: "Docker makes each anew, empty",
+  store: "each is lost, and its unit is blocked",
+};
+
 /** Tells the user what the backup is without, and returns the same for the command's result. */
 function noteOmissions(header: BackupHeader): object {
   const { leftOut = [] } = header;
   const lacks = lacksOf(header);
   const lines = lacks.map((lack) => `! ${lack}`);
-  if (leftOut.length > 0) {
-    const fate =
-      leftOut[0]?.kind === "claim" ? "each is Lost, and no pod starts on it" : "Docker makes each anew, empty";
+  for (const [ofKind, fate] of Object.entries(fates)) {
+    const listed = leftOut.filter(({ kind }) => kind === ofKind);
+    if (listed.length === 0) continue;
     lines.push(`! The backup does not hold the contents of these. After a restore ${fate}:`);
-    lines.push(...leftOut.map(({ kind, name, node }) => `    ${kind} ${name}, on ${node}`));
+    lines.push(...listed.map(({ kind, name, node }) => `    ${kind} ${name}, on ${node}`));
   }
   if (lines.length > 0) note(printable(lines.join("\n")));
   return { leftOut, lacks, volumes: (header.volumes ?? []).map(({ claim, node }) => ({ name: claim, node })) };

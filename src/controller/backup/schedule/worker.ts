@@ -44,7 +44,8 @@ function jobOf(cluster: SupervisedCluster & ScheduleNeeds, signal: AbortSignal):
     },
     async make({ volumes }, send) {
       const { doubt, leftOut = [] } = await makeBackup(cluster, state, { volumes, signal }, send);
-      const unreached = volumes ? leftOut.filter(({ node }) => node !== "").map((claim) => claim.name) : [];
+      const savable = leftOut.filter(({ kind, node }) => kind !== "volume" && node !== "");
+      const unreached = volumes ? savable.map(({ name }) => name) : [];
       const some = `${unreached.slice(0, 5).join(", ")}${unreached.length > 5 ? " and more" : ""}`;
       return [doubt ?? [], unreached.length > 0 ? `It lacks ${some}, whose machines were not running.` : []].flat();
     },

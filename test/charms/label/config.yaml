@@ -1,0 +1,2 @@
+options:
+  prefix: {type: string, default: ""}
