@@ -1,4 +1,5 @@
 /** A simulated machine: a fake disk and systemd, the real agent, and the way to the rest of the world. */
+
 import { Agent } from "../../src/agent/agent.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { silentLogger } from "../../src/system/logger.ts";
@@ -8,6 +9,7 @@ import { simulatedUserCharms } from "./charm-runtime.ts";
 import { MachineNetwork } from "./machine-network.ts";
 import { memoize, parseJson, parseUrl } from "./memoize.ts";
 import { Process } from "./process.ts";
+import { MachineStores } from "./stores.ts";
 
 const refused = { status: 0, body: "connection refused" };
 const healthPorts = {
@@ -30,6 +32,7 @@ export class SimulatedMachine {
   rebootTime = 8000;
   agent?: Process;
   readonly network: MachineNetwork;
+  readonly stores: MachineStores;
   private isSilenced = false;
   readonly containerd = new FakeContainerd();
 
@@ -41,6 +44,7 @@ export class SimulatedMachine {
   ) {
     this.system = new FakeSystem(world.clock);
     this.network = new MachineNetwork(world, this);
+    this.stores = new MachineStores(world, this.system);
     this.system.systemd.onChange = (service) => this.onServiceChange(service);
     this.system.systemd.onReboot = () => this.reboot();
     this.system.outside = {
@@ -209,6 +213,7 @@ export class SimulatedMachine {
 
   private run(command) {
     this.world.kubernetes.storage.run(this, command);
+    this.stores.run(command);
     return this.network.run(command) ?? this.containerd.run(command) ?? this.world.etcd.run(this, command);
   }
 

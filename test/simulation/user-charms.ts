@@ -62,6 +62,14 @@ async function tell(tool) {
   await tool("status-set", "active", `${await tool("leader-get", "word")} ${password}`);
 }
 
+/** Every hook of a Juju charm that adds stores until it has as many as its option says. */
+async function hoard(tool) {
+  const lacking = (await tool("config-get", "racks")) - (await tool("storage-list", "racks")).length;
+  if (lacking > 0) await tool("storage-add", `racks=${lacking}`);
+  for (const id of await tool("storage-list")) await tool("storage-get", "-s", id, "location");
+  await tool("status-set", "active", "hoarding");
+}
+
 const sdkCharm = (code) => ({ code, meta: JSON.parse(JSON.stringify(describeCharm(code))) });
 const jujuCharm = (hook, meta) => ({ hook, meta: { kind: "juju", options: {}, actions: {}, ...meta } });
 
@@ -72,6 +80,15 @@ export const userCharms = {
     name: "teller",
     options: { word: { type: "string", default: "first" } },
     endpoints: { keys: { interface: "keys", role: "requirer" }, ring: { interface: "ring", role: "peer" } },
+  }),
+  hoarder: jujuCharm(hoard, {
+    name: "hoarder",
+    options: { racks: { type: "int", default: 0 } },
+    endpoints: {},
+    storage: {
+      data: { type: "filesystem", min: 1, max: 1, location: "/srv/data" },
+      racks: { type: "filesystem", min: 0, max: 3 },
+    },
   }),
   /** A subordinate that does nothing, and so sets no status. */
   probe: jujuCharm(async () => undefined, {

@@ -137,7 +137,7 @@ machines:
   "0": {series: *series, constraints: mem=4G}
   "1":
 applications:
-  db: {charm: ./db, num_units: 2, to: ["1", 0], options: {source: *origin}}
+  db: {charm: ./db, num_units: 2, to: ["1", 0], options: {source: *origin}, storage: {a: "cinder,10G", b: 2}}
   web: {charm: ./web, num_units: 1, to: ["lxd:1"], annotations: {gui-x: "1"}}
   cache: {charm: ./cache, num_units: 2, to: [db]}
   proxy: {charm: ./proxy, num_units: 1}
@@ -152,7 +152,8 @@ applications:
   });
   expect(applications.agent).toEqual({ charm: "./agent", options: {} });
   expect(applications.db.options).toEqual({ source: "distro" });
-  expect(ignored).toEqual(["series", "machines.*.series", "machines.*.constraints", "zoned.to"]);
+  expect(applications.db.storage).toEqual({ a: "rootfs,10G", b: "2" });
+  expect(ignored).toEqual(["series", "machines.*.series", "machines.*.constraints", "db.storage.a's pool", "zoned.to"]);
   expect(notes).toEqual([expect.stringContaining("in containers")]);
 });
 
