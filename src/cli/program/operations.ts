@@ -64,7 +64,7 @@ export function addOperations(program: Command): void {
   ])
     .option("-y, --yes", "replace the file if it exists")
     .option("--snapshot <name>", "use a snapshot that `backups` lists, or any MACHINE:PATH, and take no new one")
-    .option("--volumes", "also save the contents of local claims")
+    .option("--volumes", "also save the contents of local claims and of charms' stores")
     .option("--in-home", "write no file, and keep a snapshot in the controller's home")
     .action(lazily(code.backup, "backup"));
   command(program, "backups <name>", "list a cluster's backups and snapshots, or those in a folder or in S3", [

@@ -115,7 +115,7 @@ function backups() {
       .register(policies, { access: "admin", fixed: false, secret: false }),
     volumes: flag()
       .optional()
-      .describe("Also save the contents of local claims.")
+      .describe("Also save the contents of local claims, and of charms' stores.")
       .register(policies, { access: "admin", fixed: false, secret: false }),
     s3: s3().optional().describe("How to reach the bucket.").register(hints, { itemized: true }),
   });
