@@ -33,6 +33,11 @@ export const unfitForContainers = [
   "e2scrub_reap.service",
 ];
 
+/** Debian's own timers stay off one by one, so that `timers.target` can start those of users' charms at each boot. */
+const stockTimers = ["apt-daily", "apt-daily-upgrade", "dpkg-db-backup", "fstrim", "systemd-tmpfiles-clean"].map(
+  (name) => `${name}.timer`,
+);
+
 /** Charms start these with their own configuration. */
 const startedByCharms = [
   ...["containerd", "haproxy", "docker"].map((name) => `multi-user.target.wants/${name}.service`),
@@ -71,7 +76,7 @@ export const machineRecipe: Recipe = {
     "python3-setuptools",
   ],
   // With `tmp.mount`, what a machine writes to /tmp would take the memory of the machine outside, up to half of it.
-  masked: [...unfitForContainers, "tmp.mount"],
+  masked: [...unfitForContainers.filter((name) => name !== "timers.target"), ...stockTimers, "tmp.mount"],
   disabled: [...startedByCharms, "multi-user.target.wants/keepalived.service"],
   files,
 };
