@@ -3,6 +3,7 @@
 import { realpathSync } from "node:fs";
 import { builtInCharms } from "../engines/charms.ts";
 import { machinePaths } from "../host/paths.ts";
+import { Outfitter } from "../host/ubuntu/outfitter.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { dial } from "../rpc/dial.ts";
 import type { Logger } from "../system/logger.ts";
@@ -54,6 +55,7 @@ const agent: Agent = new Agent({
     system,
     logger,
     download,
+    outfitter: new Outfitter(system),
     program: process.argv[1] ?? "",
   }),
   logger,

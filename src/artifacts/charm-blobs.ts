@@ -3,6 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { parse } from "yaml";
 import { decodeUtf8 } from "../basics/decode.ts";
 import { KeelsonError } from "../basics/errors.ts";
+import { builtPythonOf } from "../model/charm-meta/built-python.ts";
 import { type CharmMeta, charmMetaSchema, checked } from "../model/charm-meta/charm-meta.ts";
 import { jujuFiles, readJujuMeta } from "../model/charm-meta/juju-metadata.ts";
 import { inMebibytes, maxResourceBytes, mebibyte, resourceTooLarge } from "../model/state/budgets.ts";
@@ -26,7 +27,7 @@ async function metaIn(entries: readonly CharmEntry[]): Promise<CharmMeta> {
   const own = files.get(sdkFiles.meta);
   if (own !== undefined) return checked(charmMetaSchema, parse(own), "charm.ts");
   if (files.has("metadata.yaml") && entries.some(({ path }) => /^(dispatch$|hooks\/)/.test(path)))
-    return readJujuMeta(files);
+    return { ...readJujuMeta(files), python: builtPythonOf(entries.map(({ path }) => path)) };
   throw new KeelsonError(
     "invalid",
     "this is not a charm: it has no charm.ts, and no metadata.yaml with dispatch or hooks/",

@@ -50,6 +50,8 @@ export interface ProviderTraits<Section extends ProviderSpec = ProviderSpec> {
   readonly spareAddresses?: { readonly first: number; readonly last: number };
   /** The folder, in the cluster's directory in the controller's home, that holds the machines' disks, if one does. */
   readonly diskFolder?: string;
+  /** What new machines run, as `ID` and `VERSION_ID` of os-release, where the provider decides that. */
+  readonly machineSystem?: { readonly name: string; readonly version: string };
   /** The cloud that nodes are labelled with. */
   readonly cloudLabel?: string;
   /** What `doctor` says when every check passes. */

@@ -4,6 +4,7 @@
  */
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { expectedPackages } from "../../src/host/ubuntu/expectations.ts";
 import { ensureImage, imagePath } from "../../src/providers/local/image.ts";
 import { machineRecipe, unfitForContainers } from "../../src/providers/local/recipe.ts";
 import { sha256 } from "../../src/system/digest.ts";
@@ -23,6 +24,7 @@ const tools = ["conntrack", "e2fsprogs", "haproxy", "iproute2", "iptables", "nft
 const offers = {
   kubernetes: [...tools, "keepalived"],
   swarm: [...tools, "docker.io", "docker-cli"],
+  charms: [...tools, "docker.io", "docker-cli", ...Object.keys(expectedPackages), "hello"],
   firewalls: ["firewalld", "ufw", "iptables", "nftables"],
   firstRelease: [...tools, "containerd", "runc", "containernetworking-plugins", "catatonit"],
 };
@@ -34,27 +36,28 @@ export function packageDirectory(offer) {
 }
 
 /** This machine's apt, with the image's sources and its list of what is installed. */
-async function download(work, names) {
+export async function download(work, names, { image = hostImage, recommends = false } = {}) {
   for (const name of ["lists/partial", "archives/partial"]) mkdirSync(join(work, name), { recursive: true });
   const settings = {
-    "Dir::State::status": join(hostImage, "var/lib/dpkg/status"),
+    "Dir::State::status": join(image, "var/lib/dpkg/status"),
     "Dir::State::lists": join(work, "lists"),
     "Dir::State::extended_states": join(work, "states"),
     "Dir::Cache": work,
-    "Dir::Etc::sourcelist": join(hostImage, "etc/apt/sources.list"),
+    "Dir::Etc::sourcelist": join(image, "etc/apt/sources.list"),
     "Dir::Etc::sourceparts": "-",
-    "Dir::Etc::trustedparts": join(hostImage, "etc/apt/trusted.gpg.d"),
+    "Dir::Etc::trustedparts": join(image, "etc/apt/trusted.gpg.d"),
+    "APT::Install-Recommends": `${recommends}`,
     "Debug::NoLocking": "true",
     "APT::Sandbox::User": "root",
   };
   const apt = ["apt-get", "-qq", ...Object.entries(settings).flatMap(([name, value]) => ["-o", `${name}=${value}`])];
   await run([...apt, "update"], { timeout: 600_000 });
-  await run([...apt, "install", "--reinstall", "--download-only", "--yes", "--no-install-recommends", ...names], {
+  await run([...apt, "install", "--reinstall", "--download-only", "--yes", ...names], {
     timeout: 1_800_000,
   });
 }
 
-async function publish(archives, directory) {
+export async function publish(archives, directory) {
   const entries = [];
   for (const found of readdirSync(archives).filter((name) => name.endsWith(".deb"))) {
     const name = found.replace(/[^\w.-]/g, "-");

@@ -4,15 +4,15 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { formatDuration } from "../../basics/duration.ts";
-import { searchPath } from "../../host/paths.ts";
 import { jujuVersion } from "../../model/views/charm-info.ts";
 import { endOf, inWords, killGroup } from "../unit-runtime/child.ts";
 import { followOutput, type Output } from "../unit-runtime/output.ts";
 import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
 import type { HookContext } from "./hook-context.ts";
 import { nameOf } from "./sequence.ts";
-import { installTools, pythonPathOf, withTools } from "./tool-server.ts";
+import { installTools, withTools } from "./tool-server.ts";
 import { uriOf } from "./tools/secret-tools.ts";
+import { prepareHook } from "./ubuntu/prepare-hook.ts";
 
 /** Juju has no limit. Here a hook that hangs would hold the machine's other hooks for ever. */
 const defaultPatience = 30 * 60_000;
@@ -23,15 +23,13 @@ export interface Ending extends Output {
   readonly code: number;
 }
 
-function environmentOf({ directory, hookTools }: UnitRuntime, context: HookContext, path: string): NodeJS.ProcessEnv {
+function environmentOf({ directory }: UnitRuntime, context: HookContext, path: string): NodeJS.ProcessEnv {
   const { unit, guest, hook, turn } = context;
   const { cluster, clusterUuid, proxy } = turn.surroundings;
   const departing = unit.life === "alive" ? hook?.unit : unit.name;
   return {
-    PATH: `${hookTools}:${searchPath}`,
     HOME: "/root",
     LANG: "C.UTF-8",
-    PYTHONPATH: pythonPathOf(hookTools),
     DEBIAN_FRONTEND: "noninteractive",
     APT_LISTCHANGES_FRONTEND: "none",
     CHARM_DIR: directory.charm,
@@ -103,6 +101,9 @@ export async function dispatch(
   };
   return unitRuntime.hookLock.run(async () => {
     await installTools(system, hookTools, jujuHome);
-    return withTools(context, execute);
+    const { environment, shortfalls } = await prepareHook(unitRuntime, context);
+    const ending = await withTools(context, (access) => execute({ ...environment, ...access }));
+    if (ending.failure) context.errors.unshift(...shortfalls);
+    return ending;
   });
 }

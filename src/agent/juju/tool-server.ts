@@ -35,17 +35,8 @@ cat <&3 >&2
 exit "$code"
 `;
 
-/** charmhelpers, and so charms.reactive, knows Debian only by the name that Python gave it before 3.8. */
-const debianShim = `import platform
-platform.linux_distribution = lambda *args, **options: ("debian", "", "")
-`;
-
-export const pythonPathOf = (directory: string): string => join(directory, ".python");
-
 export async function installTools(system: System, directory: string, jujuHome: string): Promise<void> {
   const files = [{ path: join(directory, ".client"), content: client, mode: 0o755 }];
-  if (/^ID=debian$/m.test(system.read("/etc/os-release") ?? ""))
-    files.push({ path: join(pythonPathOf(directory), "sitecustomize.py"), content: debianShim, mode: 0o644 });
   // charmhelpers asks this program for the version. A real Juju's is left alone.
   if (system.list(join(jujuHome, "tools")).every((name) => name === "machine-keelson")) {
     const content = `#!/bin/sh\necho ${jujuVersion}-keelson\n`;

@@ -11,6 +11,8 @@ interface Unpacked {
   /** The digest is empty while the files are being changed. */
   readonly sha256: string;
   readonly paths: readonly string[];
+  /** The agent has put these among the charm's own files. */
+  readonly added?: readonly string[];
 }
 
 /** All that a machine keeps of one unit of a user's charm. It lasts until the unit has gone. */
@@ -50,9 +52,23 @@ export class UnitDirectory {
     return path;
   }
 
+  /** The files that the charm came with. */
+  paths(): readonly string[] {
+    return this.read<Unpacked>("unpacked")?.paths ?? [];
+  }
+
+  /** Notes a file that is about to be put among the charm's, so that an upgrade takes it away. Returns its full path. */
+  async add(path: string): Promise<string> {
+    const unpacked = this.read<Unpacked>("unpacked");
+    const added = unpacked?.added ?? [];
+    if (unpacked && !added.includes(path)) await this.write("unpacked", { ...unpacked, added: [...added, path] });
+    return join(this.charm, path);
+  }
+
   async install(archive: Blob, download: (blob: Blob) => Promise<Readable>): Promise<void> {
-    const { sha256, paths: old = [] } = this.read<Unpacked>("unpacked") ?? {};
+    const { sha256, paths: own = [], added = [] } = this.read<Unpacked>("unpacked") ?? {};
     if (sha256 === archive.sha256) return;
+    const old = [...own, ...added];
     const { unpack, withCharm } = await import("../../artifacts/charm-archive.ts");
     const file = join(this.path, "archive");
     await save(await download(archive), archive, file);

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import type { System } from "../../host/system.ts";
+import type { Outfitter } from "../../host/ubuntu/outfitter.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { Mutex } from "../../system/concurrency.ts";
 import type { Logger } from "../../system/logger.ts";
@@ -14,6 +15,8 @@ export interface UserCharmOptions {
   readonly root: string;
   readonly hookTools: string;
   readonly jujuHome: string;
+  /** A machine has one. An operator's pod has what its image has. */
+  readonly outfitter?: Outfitter;
   /** The agent's own bundle, which can also run a charm. */
   readonly program: string;
   /** How long a charm may hang. Without it, each kind of charm has its own limit. */

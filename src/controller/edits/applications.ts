@@ -2,6 +2,7 @@
 
 import { KeelsonError } from "../../basics/errors.ts";
 import { checkWithEngine } from "../../engines/index.ts";
+import { baseWarnings } from "../../model/plan/base-warnings.ts";
 import { agreeToEmptyClaims } from "../../model/plan/charm-claims.ts";
 import { settle } from "../../model/plan/lifecycle.ts";
 import type { Change } from "../../model/plan/plan.ts";
@@ -17,7 +18,8 @@ export type Charms = Readonly<Record<string, StoredCharm>>;
 type Entry = NonNullable<Spec["applications"]>[string];
 
 /** Gives the spec's applications their charms. An application that is given none keeps what it has. */
-export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: Charms = {}): Change[] {
+export function adoptCharms(draft: Draft, spec: Spec, charms: Charms = {}): Change[] {
+  const { applications = {} } = spec;
   const given = Object.entries(charms).filter(([name]) => Object.hasOwn(applications, name));
   return given.flatMap(([name, charm]): Change[] => {
     const before = draft.get("charm", name);
@@ -35,6 +37,7 @@ export function adoptCharms(draft: Draft, { applications = {} }: Spec, charms: C
     }
     draft.put("charm", name, { ...charm, resources: before?.resources });
     for (const lack of charm.meta.unmet) draft.record(name, `runs without ${lack}`, "warning");
+    for (const warning of baseWarnings(draft, spec, name, charm.meta)) draft.record(name, warning, "warning");
     const detail = [before, charm].map((each) => each?.blob.sha256.slice(0, 8)).join(" → ");
     return before ? [{ action: "change", kind: "charm", name, detail }] : [];
   });

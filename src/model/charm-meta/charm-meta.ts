@@ -43,6 +43,9 @@ export const charmMetaSchema = z.object({
   /** By these two Juju decides whether an operator needs storage. */
   minJujuVersion: z.string().optional(),
   bases: z.array(z.object({ name: z.string(), channel: z.string(), architectures: z.array(z.string()) })).optional(),
+  /** A charm with no manifest names Ubuntu's releases by their series, as in `jammy`. */
+  series: z.array(z.string()).optional(),
+  python: z.object({ version: z.string(), compiled: z.array(z.string()) }).optional(),
   options: z.record(word, fieldSchema),
   endpoints: z.record(
     word,

@@ -133,6 +133,7 @@ export function readJujuMeta(files: ReadonlyMap<string, string>): CharmMeta {
     description: metadata.description?.trim(),
     minJujuVersion: metadata["min-juju-version"],
     bases: read("manifest.yaml", z.object({ bases: z.array(baseSchema).optional() })).bases,
+    series: metadata.series.length > 0 ? metadata.series : undefined,
     subordinate: metadata.subordinate,
     options: mapValues(options, toField),
     endpoints: {

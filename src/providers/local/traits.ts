@@ -15,6 +15,7 @@ export const localTraits: ProviderTraits<ProviderOf<"local">> = {
   answersForAnyAddress: true,
   spareAddresses,
   diskFolder,
+  machineSystem: { name: "debian", version: "13" },
   fitVerdict: "This machine can run local clusters.",
   removalWarning: () => "destroys every machine, with all the cluster's data",
 };

@@ -42,6 +42,12 @@ drop_chains() {
 }
 `;
 
+/** Juju's charms look for their units and their agent there. What a real Juju has there stays. */
+const jujuLines = `juju=${machinePaths.jujuHome}
+  find $juju/agents -maxdepth 1 -lname '${machinePaths.userCharms}/*' -delete 2>/dev/null || true
+  rm -rf $juju/tools/machine-keelson
+  rmdir $juju/agents $juju/tools $juju 2>/dev/null || true`;
+
 function networkLines({ links, tables, routeProtocols, chains, rules = "" }: HostRequirements): string {
   const both = ["iptables", "ip6tables"].map((tool) => `drop_chains ${shellLine([tool, chains, rules])}`);
   return `for link in ${shellLine(links)}; do ! found link "$link" absent || ip link delete "$link" 2>/dev/null || true; done
@@ -92,6 +98,7 @@ ${convertFirstRecord}
   systemctl daemon-reload
   [ -z "$units" ] || systemctl reset-failed $units 2>/dev/null || true
   for user in $(comment=${shellWord(userComment)} awk -F: '$5 == ENVIRON["comment"] { print $1 }' /etc/passwd); do userdel "$user" || true; done
+  ${jujuLines}
   for unit in $(cat $before/enabled); do systemctl enable --quiet "$unit"; done
   for unit in $(cat $before/active); do systemctl start "$unit" || true; done
 }
