@@ -34,6 +34,8 @@ export const containerModules = [
 /** What an engine needs of a host, and all that it leaves there outside Keelson's own directories and units. */
 export interface HostRequirements {
   readonly ports: readonly Port[];
+  /** IP protocols that have no ports, by number, which a cloud's firewall must let in from the other nodes. */
+  readonly ipProtocols?: readonly number[];
   readonly kernel: KernelRequirements;
   /** Where this is false, a host that swaps to a disk gets a warning. */
   readonly allowsSwap: boolean;

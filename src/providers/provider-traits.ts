@@ -13,6 +13,11 @@ export interface ServerShape {
   readonly volumeSize?: number;
   readonly volumeType?: string;
   readonly zone?: string;
+  /** With this, in GiB, the server boots from a volume. */
+  readonly bootVolumeSize?: number;
+  readonly bootVolumeType?: string;
+  /** An empty one is the cloud's default. With none, volumes are in the server's zone if they can be. */
+  readonly volumeZone?: string;
 }
 
 /** How a cluster uses a cloud. */

@@ -12,6 +12,9 @@ export const itemsOf = (list = ""): string[] =>
     .map((item) => item.trim())
     .filter(Boolean);
 
+export const allowedRangesOf = (settings: { allowed_cidrs?: string }): string[] =>
+  itemsOf(settings.allowed_cidrs ?? "0.0.0.0/0");
+
 /** The name or id of something in the cloud. */
 export const cloudName: z.ZodString = text((value) =>
   /^\P{Cc}{1,255}$/u.test(value) ? undefined : `${quote(value)} is not a name or an id.`,
@@ -38,9 +41,28 @@ const truth = text((value) =>
 const shared = (of: "group" | "cluster") => ({
   availability_zone: cloudName
     .optional()
-    .describe("Where servers and their volumes are made.")
+    .describe("Where servers are made.")
     .register(policies, { access: "admin", fixed: false, secret: false })
     .register(hints, { forNewMachines: true, realigns: of === "cluster" }),
+  boot_volume_size: text((value) =>
+    /^(0|[1-9]\d{0,5})$/.test(value) ? undefined : `${quote(value)} is not a whole number of GiB, such as 20.`,
+  )
+    .optional()
+    .describe("Boot from a volume of this many GiB. Default: 0, which boots from the flavor's own disk.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true }),
+  boot_volume_type: cloudName
+    .optional()
+    .describe("The Cinder type of the boot volumes.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true }),
+  volume_availability_zone: text((value) =>
+    /^\P{Cc}{0,255}$/u.test(value) ? undefined : `${quote(value)} is not the name of a zone.`,
+  )
+    .optional()
+    .describe("Where volumes are made. Empty is Cinder's default. Default: the servers' zone, if Cinder has it.")
+    .register(policies, { access: "admin", fixed: false, secret: false })
+    .register(hints, { forNewMachines: true }),
   rexray_preempt: truth
     .optional()
     .describe("Kept for Magnum's clients. It has no effect.")
@@ -92,9 +114,17 @@ const perCluster = () => ({
     .optional()
     .describe("Whether the balancer gets a floating IP. Default: as the servers do.")
     .register(policies, { access: "admin", fixed: true, secret: false }),
-  nodes_affinity_policy: choice(["soft-anti-affinity", "anti-affinity", "soft-affinity", "affinity"])
+  nodes_affinity_policy: choice(["soft-anti-affinity", "anti-affinity", "soft-affinity", "affinity", "none"])
     .optional()
-    .describe("Of each server group.")
+    .describe("Of each server group. With none, no server group is made.")
+    .register(policies, { access: "admin", fixed: true, secret: false }),
+  octavia_lb_algorithm: choice(["ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT"])
+    .optional()
+    .describe("Of the balancer. Default: SOURCE_IP_PORT with OVN, else ROUND_ROBIN.")
+    .register(policies, { access: "admin", fixed: true, secret: false }),
+  octavia_provider: cloudName
+    .optional()
+    .describe("Of the balancer, such as amphora or ovn. Default: the cloud's.")
     .register(policies, { access: "admin", fixed: true, secret: false }),
   security_groups: each((item) => !/\p{Cc}/u.test(item), "names or ids")
     .optional()

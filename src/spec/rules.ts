@@ -172,6 +172,11 @@ function* cloudProblems(spec: Spec): Generator<SpecProblem> {
   if (fixedSubnet && !fixedNetwork) yield { path: ["provider", "fixedSubnet"], message: "needs `fixedNetwork` too." };
   if (loadBalancer && fixedNetwork && !fixedSubnet)
     yield { path: ["provider", "loadBalancer"], message: "on an existing network a balancer needs `fixedSubnet`." };
+  const algorithm = settings.octavia_lb_algorithm;
+  if (settings.octavia_provider === "ovn" && algorithm && !algorithm.startsWith("SOURCE_IP")) {
+    const message = `OVN's balancer has no ${algorithm}. Use SOURCE_IP_PORT, or leave this out.`;
+    yield { path: ["provider", "settings", "octavia_lb_algorithm"], message };
+  }
   if (networksOf(spec).includes("bridge"))
     yield { path: ["network", "cni"], message: "a cloud's ports drop the bridge network's packets. Use vxlan." };
   const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;

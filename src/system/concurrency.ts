@@ -27,6 +27,17 @@ export class KeyedMutex {
   }
 }
 
+/** Those who ask under a key while its task is running share that task's result. */
+export class SharedTasks<T> {
+  private readonly running = new Map<string, Promise<T>>();
+
+  run(key: string, task: () => Promise<T>): Promise<T> {
+    const shared = this.running.get(key) ?? task().finally(() => this.running.delete(key));
+    this.running.set(key, shared);
+    return shared;
+  }
+}
+
 /** Runs at most so many tasks at once. */
 export class Limit {
   private readonly waiting: (() => void)[] = [];

@@ -5,7 +5,12 @@ import { bagId, type Data } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, inWords, isHealthy } from "../../model/status/status.ts";
 import { explain } from "../../model/status/why.ts";
-import { foundationOf, type StackRecord, stackRecordOf } from "../../providers/openstack/provider-state.ts";
+import {
+  foundationOf,
+  reportedAddressOf,
+  type StackRecord,
+  stackRecordOf,
+} from "../../providers/openstack/provider-state.ts";
 import { cloudUseOf, shapeOf } from "../../providers/traits.ts";
 import { controlGroupOf, groupsWithRole, machineCount } from "../../spec/rules.ts";
 import type { NodeGroup } from "../../spec/spec.ts";
@@ -42,10 +47,10 @@ function stackOf(state: State, group: string): StackRecord | undefined {
   return stackRecordOf(memoryOf(state), group) ?? stackRecordOf(memoryOf(state), "");
 }
 
-/** Returns the addresses that the group's stack last reported, or with another provider those of its machines. */
+/** Returns the addresses that the machines' stacks reported, or with another provider those of their nodes. */
 function addressesOf(state: State, group: string): readonly string[] {
   const machines = state.all("machine").filter((machine) => machine.group === group);
-  return stackOf(state, group)?.groups[group]?.addresses ?? machines.flatMap(({ node }) => node?.address ?? []);
+  return machines.flatMap((machine) => reportedAddressOf(memoryOf(state), machine) ?? machine.node?.address ?? []);
 }
 
 function statusOf({ cluster }: State, status: ClusterStatus): string {

@@ -26,9 +26,13 @@ const nodePorts: readonly Port[] = [
   { number: 4789, protocol: "udp", openTo: "nodes" },
 ];
 
+/** An encrypted overlay network wraps its VXLAN in IPsec. */
+const esp = 50;
+
 export function hostRequirements(_: Spec, role: NodeGroup["role"]): HostRequirements {
   return {
     ports: role === "control-plane" ? [...managerPorts, ...nodePorts] : nodePorts,
+    ipProtocols: [esp],
     kernel: { modules: [...containerModules, "vxlan", "xt_addrtype", "ip_vs"] },
     allowsSwap: true,
     services: ["docker"],

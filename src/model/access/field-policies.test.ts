@@ -34,6 +34,9 @@ const table = `
   provider.ssh.identityFile                          superuser
   provider.ssh.configFile                            superuser
   provider.settings.availability_zone                admin      realigns new-machines
+  provider.settings.boot_volume_size                 admin      new-machines
+  provider.settings.boot_volume_type                 admin      new-machines
+  provider.settings.volume_availability_zone         admin      new-machines
   provider.settings.rexray_preempt                   admin      realigns
   provider.settings.allowed_cidrs                    admin      realigns
   provider.settings.create_timeout                   admin      realigns
@@ -43,6 +46,8 @@ const table = `
   provider.settings.fixed_subnet_cidr                admin      fixed
   provider.settings.master_lb_floating_ip_enabled    admin      fixed
   provider.settings.nodes_affinity_policy            admin      fixed
+  provider.settings.octavia_lb_algorithm             admin      fixed
+  provider.settings.octavia_provider                 admin      fixed
   provider.settings.security_groups                  admin      realigns
   provider.settings.volume_driver                    admin      realigns
   provider.kubeconfig                                superuser
@@ -68,6 +73,9 @@ const table = `
   nodeGroups.*.image                                 admin      new-machines
   nodeGroups.*.volumeSize                            admin      new-machines
   nodeGroups.*.settings.availability_zone            admin      new-machines
+  nodeGroups.*.settings.boot_volume_size             admin      new-machines
+  nodeGroups.*.settings.boot_volume_type             admin      new-machines
+  nodeGroups.*.settings.volume_availability_zone     admin      new-machines
   nodeGroups.*.settings.rexray_preempt               admin
   nodeGroups.*.kubelet                               admin      secret
   nodeGroups.*.containerd                            admin      secret

@@ -1,57 +1,61 @@
-/** Works out all that Heat is asked for, for one of a cluster's stacks. It does no I/O. */
-import * as z from "zod";
+/** Works out all that Heat is asked for, for each kind of stack. It does no I/O. */
 import { withoutPasswords } from "../../basics/endpoints.ts";
 import { requireEngine, servesWithoutTls } from "../../engines/index.ts";
-import { defaultSubnet, itemsOf } from "../../spec/cloud-settings.ts";
+import { allowedRangesOf, defaultSubnet, itemsOf } from "../../spec/cloud-settings.ts";
 import { providerOf } from "../../spec/provider.ts";
-import { controlGroupOf } from "../../spec/rules.ts";
+import type { Spec } from "../../spec/spec.ts";
 import { sha256 } from "../../system/digest.ts";
 import type { ClusterRef } from "../provider.ts";
-import { shapeOf } from "../traits.ts";
+import type { ServerShape } from "../provider-traits.ts";
 import type { StackRequest } from "./heat.ts";
-import type { Server } from "./held-servers.ts";
+import type { Shared } from "./provider-state.ts";
+import { digestOf, originTags, sharedTag, tagOf } from "./stacks/names.ts";
+import { policyOf } from "./stacks/placement.ts";
 import {
+  type EnvironmentFile,
   environmentFilesOf,
   parametersOf,
   type TemplateCloud,
   type TemplateCluster,
   type TemplateGroup,
 } from "./template-definition.ts";
+import { clusterTemplate } from "./templates/cluster.ts";
+import type { Template } from "./templates/hot.ts";
+import { machineTemplate } from "./templates/machine.ts";
 import { filesFor } from "./templates/nested.ts";
-import { type StackServer, stackTemplate } from "./templates/stack.ts";
+import { serverGroupTemplate } from "./templates/server-group.ts";
 
 /** The login that cloud-init is asked to make, unless the file names the image's own. */
 export const ownUser = "keelson";
 
-/** What a further group's stack takes from the cluster's own. */
-export const sharedSchema = z.object({
-  network: z.string(),
-  subnet: z.string().nullable(),
-  security_group: z.string(),
-  balancer: z.array(z.string().nullable()),
-});
+export type CloudFacts = Omit<TemplateCloud, "affinityPolicy" | "defaultVolumeType">;
 
-export interface StackInputs extends ClusterRef {
-  /** The worker group that shares the cluster's own stack. */
-  readonly firstGroup: string;
-  readonly machines: readonly Server[];
-  readonly cloud: Omit<TemplateCloud, "affinityPolicy" | "defaultVolumeType">;
-  /** This is given when the stack is a further group's, and not the cluster's own. */
-  readonly further?: { readonly group: string; readonly shared: z.output<typeof sharedSchema> };
+export interface Blueprint extends StackRequest {
+  readonly template: Template;
+  readonly environment_files: readonly EnvironmentFile[];
 }
 
-export interface Blueprint {
-  readonly request: StackRequest;
-  readonly revision: string;
-  readonly cluster: TemplateCluster;
-  readonly selected?: readonly TemplateGroup[];
+export interface WantedMachine {
+  readonly name: string;
+  readonly group: string;
+  readonly shape: ServerShape;
+  readonly createdAt?: number;
 }
 
-export const tagOf = (uuid: string): string => `keelson-${uuid}`;
-
-export function stackNameOf({ uuid, spec }: ClusterRef, group = ""): string {
-  return ["keelson", spec.name, uuid.slice(0, 8), group].filter(Boolean).join("-");
+/** Where a machine's server goes. */
+export interface Site {
+  readonly shared: Shared;
+  readonly serverGroup?: { readonly number: number; readonly id: string };
+  /** An empty one is Cinder's default. */
+  readonly volumeZone: string;
+  /** Only a network's owner may say anything of a port's security, so it is turned on only where the network has it off. */
+  readonly lacksPortSecurity: boolean;
 }
+
+export const timeoutMinutesOf = (spec: Spec): number =>
+  Number(providerOf(spec, "openstack").settings.create_timeout ?? 60);
+
+export const revisionOf = (request: object): string => sha256(JSON.stringify(request)).slice(0, 16);
 
 /** The name is short enough for a host name, with room for the domain that a cloud may add. */
 function serverName(cluster: string, machine: string): string {
@@ -59,28 +63,8 @@ function serverName(cluster: string, machine: string): string {
   return name.length <= 48 ? name : `${name.slice(0, 39)}-${sha256(name).slice(0, 8)}`;
 }
 
-/** A group that has left the spec keeps its place for as long as it has machines. */
-function groupOf({ spec, machines }: StackInputs, name: string): TemplateGroup[] {
-  const group = spec.nodeGroups[name];
-  const own = machines.filter((machine) => machine.group === name);
-  const shape = group ? shapeOf(spec, group) : own[0]?.shape;
-  if (!shape) return [];
-  const volumeSize = shape.volumeSize ?? own.find((machine) => machine.shape?.volumeSize)?.shape?.volumeSize;
-  const labels = { ...providerOf(spec, "openstack").settings, ...group?.settings };
-  return [
-    {
-      ...shape,
-      name,
-      role: group?.role === "control-plane" ? "master" : "worker",
-      count: own.length,
-      volumeSize,
-      labels,
-    },
-  ];
-}
-
-function clusterOf(inputs: StackInputs): TemplateCluster {
-  const { uuid, spec, further } = inputs;
+/** The cluster, as the template definition takes it. Its own stack holds no group. */
+export function templateClusterOf({ uuid, spec }: ClusterRef): TemplateCluster {
   const { settings, ...provider } = providerOf(spec, "openstack");
   const { http, https, noProxy } = spec.network.proxy ?? {};
   return {
@@ -89,11 +73,6 @@ function clusterOf(inputs: StackInputs): TemplateCluster {
     engine: spec.engine,
     apiPort: requireEngine(spec).clientAccess(spec, "").port,
     labels: settings,
-    ...(further && {
-      fixedNetwork: further.shared.network,
-      fixedSubnet: further.shared.subnet ?? "",
-      loadBalancer: false,
-    }),
     tlsDisabled: servesWithoutTls(spec),
     dnsNameserver: settings.dns_nameserver && itemsOf(settings.dns_nameserver).join(),
     volumeDriver: settings.volume_driver,
@@ -102,50 +81,90 @@ function clusterOf(inputs: StackInputs): TemplateCluster {
     httpProxy: http && withoutPasswords(http),
     httpsProxy: https && withoutPasswords(https),
     noProxy: noProxy?.join(),
-    groups: [inputs.firstGroup, controlGroupOf(spec)].flatMap((name) => groupOf(inputs, name)),
+    groups: [],
   };
 }
 
-export function blueprintOf(inputs: StackInputs): Blueprint {
-  const { uuid, spec, further } = inputs;
-  const { settings, ssh, fixedNetwork, loadBalancer } = providerOf(spec, "openstack");
-  const cluster = clusterOf(inputs);
-  const selected = further && groupOf(inputs, further.group);
-  const cloud = {
-    ...inputs.cloud,
-    affinityPolicy: settings.nodes_affinity_policy ?? "soft-anti-affinity",
-    defaultVolumeType: "",
-  };
-  const mapped = parametersOf(cluster, cloud, selected);
+/** A machine, as a group of one with the shape that it was given. Its own group may have left the spec. */
+export function templateGroupOf(spec: Spec, { group: name, shape }: WantedMachine): TemplateGroup {
+  const group = spec.nodeGroups[name];
+  const labels = { ...providerOf(spec, "openstack").settings, ...group?.settings, availability_zone: shape.zone };
+  return { ...shape, name, role: group?.role === "control-plane" ? "master" : "worker", count: 1, labels };
+}
+
+/** The cluster's own groups come first, and then those that the file adds. */
+export function securityGroupsOf(spec: Spec, shared: Shared, isMaster: boolean): string[] {
+  const own = [shared.security_group, ...(isMaster ? [shared.master_security_group] : [])];
+  return [...own, ...itemsOf(providerOf(spec, "openstack").settings.security_groups)];
+}
+
+function termsOf({ uuid, spec }: ClusterRef, ...tags: string[]): Pick<StackRequest, "timeout_mins" | "tags"> {
+  return { timeout_mins: timeoutMinutesOf(spec), tags: ["keelson", tagOf(uuid), ...tags].join() };
+}
+
+function mapped(spec: Spec, cluster: TemplateCluster, facts: CloudFacts, selected?: TemplateGroup[]) {
+  const cloud = { ...facts, affinityPolicy: policyOf(spec), defaultVolumeType: "" };
   const environment = environmentFilesOf(cluster, cloud, selected);
-  const servers = (selected ?? cluster.groups).flatMap(({ name: group, role }) =>
-    inputs.machines.flatMap(({ name, group: its, shape, createdAt }): StackServer[] =>
-      its === group && shape ? [{ machine: name, name: serverName(spec.name, name), role, shape, createdAt }] : [],
-    ),
-  );
-  const subnet = settings.fixed_subnet_cidr ?? defaultSubnet;
-  const template = stackTemplate({
-    engine: spec.engine,
-    ports: {
-      api: cluster.apiPort,
-      control: requireEngine(spec).hostRequirements(spec, "control-plane").ports,
-      worker: requireEngine(spec).hostRequirements(spec, "worker").ports,
-    },
-    isMain: !further,
-    servers,
-    parameters: mapped,
-    newUser: ssh.user ? undefined : ownUser,
-    balancerRanges: loadBalancer && (!fixedNetwork || settings.fixed_subnet_cidr) ? [subnet] : [],
-  });
-  const parameters = {
-    ...mapped,
-    fixed_subnet_cidr: subnet,
-    allowed_cidrs: itemsOf(settings.allowed_cidrs ?? "0.0.0.0/0"),
-    security_groups: itemsOf(settings.security_groups),
-    ...(further && { cluster_security_group: further.shared.security_group }),
+  return {
+    files: filesFor(environment),
+    environment_files: environment,
+    parameters: { ...parametersOf(cluster, cloud, selected), api_port: cluster.apiPort },
   };
-  const body = { template, files: filesFor(environment), environment_files: environment };
-  const revision = sha256(JSON.stringify([body, parameters])).slice(0, 16);
-  const terms = { timeout_mins: Number(settings.create_timeout ?? 60), tags: `keelson,${tagOf(uuid)}` };
-  return { request: { ...body, ...terms, parameters: { ...parameters, revision } }, revision, cluster, selected };
+}
+
+export function clusterBlueprint(cluster: ClusterRef, cloud: CloudFacts): Blueprint {
+  const { settings } = providerOf(cluster.spec, "openstack");
+  const { parameters: magnums, ...files } = mapped(cluster.spec, templateClusterOf(cluster), cloud);
+  const parameters = {
+    ...magnums,
+    fixed_subnet_cidr: settings.fixed_subnet_cidr ?? defaultSubnet,
+    allowed_cidrs: allowedRangesOf(settings),
+    octavia_provider: settings.octavia_provider ?? "",
+    octavia_lb_algorithm: settings.octavia_lb_algorithm ?? "",
+  };
+  const body = { template: clusterTemplate, ...files, parameters };
+  return { ...body, ...termsOf(cluster, sharedTag), parameters: { ...parameters, revision: revisionOf(body) } };
+}
+
+export function serverGroupBlueprint(cluster: ClusterRef): StackRequest {
+  const parameters = { nodes_affinity_policy: policyOf(cluster.spec) };
+  return { template: serverGroupTemplate, parameters, ...termsOf(cluster) };
+}
+
+export function machineBlueprint(
+  cluster: ClusterRef,
+  cloud: CloudFacts,
+  machine: WantedMachine,
+  site: Site,
+): Blueprint {
+  const { spec } = cluster;
+  const { shape, createdAt } = machine;
+  const { shared, serverGroup } = site;
+  const group = templateGroupOf(spec, machine);
+  const whole = templateClusterOf(cluster);
+  const joined = {
+    ...whole,
+    fixedNetwork: shared.network,
+    fixedSubnet: shared.subnet ?? "",
+    labels: { ...whole.labels, docker_volume_type: shape.volumeType },
+  };
+  const { parameters, ...files } = mapped(spec, joined, cloud, [group]);
+  const newUser = providerOf(spec, "openstack").ssh.user ? undefined : ownUser;
+  return {
+    template: machineTemplate({ engine: spec.engine, role: group.role, newUser }),
+    ...files,
+    parameters: {
+      ...parameters,
+      machine: machine.name,
+      server_name: serverName(spec.name, machine.name),
+      security_groups: securityGroupsOf(spec, shared, group.role === "master"),
+      server_group: serverGroup?.id ?? "",
+      boot_volume_size: shape.bootVolumeSize ?? 0,
+      boot_volume_type: shape.bootVolumeType ?? "",
+      volume_availability_zone: site.volumeZone,
+      enable_port_security: site.lacksPortSecurity,
+      pool: shared.pool ?? "",
+    },
+    ...termsOf(cluster, ...originTags({ createdAt, shape: digestOf(shape), serverGroup: serverGroup?.number })),
+  };
 }

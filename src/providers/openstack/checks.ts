@@ -3,44 +3,17 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { providerOf } from "../../spec/provider.ts";
 import { ok, problem } from "../preflight.ts";
 import type { Finding, Proposal } from "../provider.ts";
-import { shapeOf } from "../traits.ts";
-import { blueprintOf, stackNameOf } from "./blueprint.ts";
 import { Heat } from "./heat.ts";
 import { CloudRefusal, Keystone } from "./keystone.ts";
 import { foundationOf, loginOf } from "./provider-state.ts";
-import { cloudOf, firstGroupOf, placeOf } from "./stacks.ts";
+import { clusterStackName } from "./stacks/names.ts";
+import { previewOf } from "./stacks/preview.ts";
+import { cloudOf, placeOf } from "./stacks/session.ts";
 
-/** These constraints are only for the preview. In the stack itself, an image that was later retired would fail every change. */
-const lookUps: Readonly<Record<string, string>> = {
-  external_network: "neutron.network",
-  fixed_network: "neutron.network",
-  fixed_subnet: "neutron.subnet",
-  master_flavor: "nova.flavor",
-  node_flavor: "nova.flavor",
-  master_image: "glance.image",
-  node_image: "glance.image",
-  ssh_key_name: "nova.keypair",
-  docker_volume_type: "cinder.vtype",
-};
-
-/** Has Heat look up every name in the cluster's own stack, with one server of each group. */
 async function preview(keystone: Keystone, { spec }: Proposal, signal: AbortSignal): Promise<void> {
-  const machines = Object.entries(spec.nodeGroups).map(([group, its]) => ({
-    name: `${group}-0`,
-    group,
-    shape: shapeOf(spec, its),
-  }));
+  const cluster = { uuid: randomUUID(), spec };
   const cloud = await cloudOf(keystone, signal, "", "ssh-ed25519 preview");
-  const inputs = { uuid: randomUUID(), spec, firstGroup: firstGroupOf({ spec }), machines, cloud };
-  const { request } = blueprintOf(inputs);
-  const parameters = Object.entries(request.template.parameters).map(([name, parameter]) => [
-    name,
-    lookUps[name] && request.parameters[name]
-      ? { type: "string", constraints: [{ custom_constraint: lookUps[name] }] }
-      : parameter,
-  ]);
-  const template = { ...request.template, parameters: Object.fromEntries(parameters) };
-  await new Heat(keystone, signal).preview(stackNameOf(inputs), { ...request, template });
+  await new Heat(keystone, signal).preview(clusterStackName(cluster), previewOf(cluster, cloud));
 }
 
 function* cautions({ spec, cloud }: Proposal): Generator<Finding> {

@@ -2,9 +2,7 @@
 
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
-import { heldTemplateSchema, type Server, serversIn } from "./held-servers.ts";
 import { type Call, CloudRefusal, type Keystone } from "./keystone.ts";
-import type { Template } from "./templates/hot.ts";
 
 const text = z
   .string()
@@ -15,14 +13,26 @@ const summarySchema = z.object({
   stack_name: z.string(),
   stack_status: z.string(),
   stack_status_reason: text,
+  /** This is the id of the stack that it is nested in, if it is. */
+  parent: text,
+  tags: z
+    .array(z.string())
+    .nullish()
+    .transform((tags) => tags ?? []),
 });
 const stackSchema = summarySchema.extend({
   parameters: z.record(z.string(), z.unknown()).default({}),
   outputs: z.array(z.object({ output_key: z.string(), output_value: z.unknown(), output_error: text })).optional(),
 });
 const progress = { resource_name: z.string(), resource_status: z.string(), resource_status_reason: text };
-const resourceSchema = z.object({ ...progress, resource_type: z.string(), parent_resource: text });
-const eventSchema = z.object({ ...progress, id: z.string(), physical_resource_id: text });
+const resourceSchema = z.object({
+  ...progress,
+  resource_type: z.string(),
+  parent_resource: text,
+  physical_resource_id: text,
+});
+const eventSchema = z.object({ ...progress, id: z.string() });
+const templateSchema = z.looseObject({ parameters: z.record(z.string(), z.unknown()) });
 
 export type StackSummary = z.output<typeof summarySchema>;
 export type Stack = z.output<typeof stackSchema>;
@@ -31,12 +41,12 @@ export type StackEvent = z.output<typeof eventSchema>;
 
 /** The body of a creation, a preview or an update. */
 export interface StackRequest {
-  readonly template: Template;
-  readonly files: Readonly<Record<string, string>>;
-  readonly environment_files: readonly string[];
+  readonly template: object;
+  readonly files?: Readonly<Record<string, string>>;
+  readonly environment_files?: readonly string[];
   readonly parameters: Readonly<Record<string, unknown>>;
   readonly timeout_mins: number;
-  readonly tags: string;
+  readonly tags?: string;
 }
 
 const pathOf = ({ stack_name, id }: StackSummary): string => `/stacks/${stack_name}/${id}`;
@@ -47,11 +57,14 @@ export class Heat {
     private readonly signal: AbortSignal,
   ) {}
 
-  async list(filter: { name: string } | { tags: string }): Promise<StackSummary[]> {
-    return (
-      (await this.read(`/stacks?${new URLSearchParams(filter)}`, z.object({ stacks: z.array(summarySchema) })))
-        ?.stacks ?? []
-    );
+  list(filter: { tags: string }): Promise<StackSummary[]> {
+    return this.listWhere(Object.entries(filter));
+  }
+
+  /** The stacks that are nested directly in these. */
+  async listWithin(parents: readonly StackSummary[]): Promise<StackSummary[]> {
+    if (parents.length === 0) return [];
+    return this.listWhere([["show_nested", "true"], ...parents.map(({ id }): [string, string] => ["owner_id", id])]);
   }
 
   /** Returns nothing once the stack has been deleted. Outputs take Heat long to work out, so they come only if asked for. */
@@ -72,18 +85,16 @@ export class Heat {
     return found?.events.reverse() ?? [];
   }
 
-  async resources(stack: StackSummary): Promise<StackResource[]> {
-    return (
-      (await this.read(`${pathOf(stack)}/resources?nested_depth=2`, z.object({ resources: z.array(resourceSchema) })))
-        ?.resources ?? []
-    );
+  /** `depth` is how many levels of nested stacks to include. */
+  async resources(stack: StackSummary, depth = 0): Promise<StackResource[]> {
+    const schema = z.object({ resources: z.array(resourceSchema) });
+    return (await this.read(`${pathOf(stack)}/resources?nested_depth=${depth}`, schema))?.resources ?? [];
   }
 
-  /** The servers that the stack was last asked for, whether or not they have been made. */
-  async servers(stack: Stack): Promise<Server[]> {
-    const template = await this.read(`${pathOf(stack)}/template`, heldTemplateSchema);
+  async template(stack: StackSummary): Promise<z.output<typeof templateSchema>> {
+    const template = await this.read(`${pathOf(stack)}/template`, templateSchema);
     if (!template) throw new KeelsonError("unavailable", `Heat has no template for the stack ${stack.stack_name}`);
-    return serversIn(template, stack.parameters);
+    return template;
   }
 
   async preview(name: string, request: StackRequest): Promise<void> {
@@ -101,6 +112,14 @@ export class Heat {
 
   async delete(stack: StackSummary): Promise<void> {
     await this.call("DELETE", pathOf(stack), undefined, [404, 409]);
+  }
+
+  private async listWhere(filters: [string, string][]): Promise<StackSummary[]> {
+    const found = await this.read(
+      `/stacks?${new URLSearchParams(filters)}`,
+      z.object({ stacks: z.array(summarySchema) }),
+    );
+    return found?.stacks.filter(({ stack_status }) => stack_status !== "DELETE_COMPLETE") ?? [];
   }
 
   private async read<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {

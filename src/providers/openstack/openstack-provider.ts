@@ -10,15 +10,12 @@ import type { AgentInstall, ClusterHandle, Finding, MachineRef, MadeMachine, Pro
 import { SshHosts, type SshTarget, sshTargetAt } from "../ssh/hosts/hosts.ts";
 import { clientProblems } from "../ssh/transport/client-checks.ts";
 import { checkCloud } from "./checks.ts";
-import { foundationOf, type StackRecord, stackRecordOf } from "./provider-state.ts";
+import { type Server, serverOf, stackRecordOf } from "./provider-state.ts";
 import { serverTarget } from "./server-login.ts";
-import { StackFailure } from "./stack-driver.ts";
-import { Stacks } from "./stacks.ts";
+import { Stacks } from "./stacks/stacks.ts";
 
 /** How long a new server may take to answer on SSH, and then to take the key, which cloud-init adds after sshd is up. */
 const bootPatience = { unavailable: 600_000, refused: 120_000 } as const;
-
-type Server = StackRecord["servers"][string];
 
 /** Makes servers through Heat. Once one is up, it is reached and set up like any SSH host. */
 export class OpenStackProvider implements Provider {
@@ -41,30 +38,31 @@ export class OpenStackProvider implements Provider {
     // The cloud has the images.
   }
 
-  /** There is nothing to make ahead, since what the machines share is in the same stack as the first of them. */
-  async prepare(): Promise<string> {
+  /** What the machines share is made with the first of them. Their tunnels wait for this, so it waits for no cloud. */
+  async prepare(cluster: ClusterHandle): Promise<string> {
+    this.stacksOf(cluster)
+      .catchUp(cluster)
+      .catch(() => undefined);
     return "127.0.0.1";
   }
 
   async align(cluster: ClusterHandle): Promise<void> {
-    const stacks = this.stacksOf(cluster);
-    const groups = await Promise.all(cluster.machines().map(({ group }) => stacks.stackGroupOf(cluster, group)));
-    for (const group of new Set(["", ...groups])) await stacks.converge(cluster, group, () => false);
+    await this.stacksOf(cluster).align(cluster);
   }
 
   async architectureOf(cluster: ClusterHandle, machine: MachineRef): Promise<Architecture> {
-    const server = await this.make(cluster, machine);
+    const server = await this.stacksOf(cluster).makeServer(cluster, machine);
     const sshTarget = await this.sshTargetOf(cluster, machine, server);
     await this.awaitBoot(cluster, machine, sshTarget);
     return (await this.hosts.admit(sshTarget, cluster, `${server.address}/32`)).architecture;
   }
 
   async start(cluster: ClusterHandle, machine: MachineRef, agent: AgentInstall): Promise<MadeMachine> {
-    const server = (await this.serverOf(cluster, machine)) ?? (await this.make(cluster, machine));
+    const server = serverOf(cluster, machine) ?? (await this.stacksOf(cluster).makeServer(cluster, machine));
     const sshTarget = await this.sshTargetOf(cluster, machine, server);
     const { hostname, address } = await this.hosts.admit(sshTarget, cluster, `${server.address}/32`);
     await this.hosts.install(sshTarget, agent);
-    const balancer = stackRecordOf(cluster, "")?.shared?.balancer.flatMap((each) => each || []) ?? [];
+    const balancer = stackRecordOf(cluster, "")?.shared?.balancer?.flatMap((each) => each || []) ?? [];
     return {
       hostname,
       address,
@@ -77,7 +75,7 @@ export class OpenStackProvider implements Provider {
 
   /** Heat would not know of a server that is off, or that was deleted behind its back, so it is not asked. */
   async power(cluster: ClusterHandle, machine: MachineRef): Promise<Power> {
-    const server = await this.serverOf(cluster, machine);
+    const server = serverOf(cluster, machine);
     return server && (await this.hosts.isInstalled(await this.sshTargetOf(cluster, machine, server)))
       ? "running"
       : "missing";
@@ -99,11 +97,9 @@ export class OpenStackProvider implements Provider {
     return (await this.hosts.connect(await this.sshTargetOf(cluster, machine))).reach(port);
   }
 
-  async destroy(cluster: ClusterHandle, { name, group }: MachineRef): Promise<void> {
-    this.hosts.disconnect(cluster.uuid, name);
-    if (!foundationOf(cluster)) return;
-    const stacks = this.stacksOf(cluster);
-    await stacks.converge(cluster, await stacks.stackGroupOf(cluster, group), () => false);
+  async destroy(cluster: ClusterHandle, machine: MachineRef): Promise<void> {
+    this.hosts.disconnect(cluster.uuid, machine.name);
+    await this.stacksOf(cluster).removeServer(cluster, machine);
   }
 
   async tearDown(cluster: ClusterHandle): Promise<void> {
@@ -122,32 +118,9 @@ export class OpenStackProvider implements Provider {
     return stacks;
   }
 
-  private async serverOf(cluster: ClusterHandle, { name, group }: MachineRef): Promise<Server | undefined> {
-    if (!foundationOf(cluster)) return;
-    return stackRecordOf(cluster, await this.stacksOf(cluster).stackGroupOf(cluster, group))?.servers[name];
-  }
-
-  private async make(cluster: ClusterHandle, machine: MachineRef): Promise<Server> {
-    const stacks = this.stacksOf(cluster);
-    try {
-      await stacks.converge(
-        cluster,
-        await stacks.stackGroupOf(cluster, machine.group),
-        (record) => !!record?.servers[machine.name],
-      );
-    } catch (error) {
-      const [culprit] = error instanceof StackFailure && !error.culprits.includes(machine.name) ? error.culprits : [];
-      if (!cluster.machines().some(({ name }) => name === culprit)) throw error;
-      throw new KeelsonError("refused", `held up, as the cloud could not make ${culprit}`);
-    }
-    const server = await this.serverOf(cluster, machine);
-    if (!server) throw new KeelsonError("failed", `${machine.name} is not in its stack`);
-    return server;
-  }
-
   private async sshTargetOf(cluster: ClusterHandle, machine: MachineRef, known?: Server): Promise<SshTarget> {
-    const server = known ?? (await this.serverOf(cluster, machine));
-    if (!server) throw new KeelsonError("unavailable", `${machine.name} is not in its stack`);
+    const server = known ?? serverOf(cluster, machine);
+    if (!server) throw new KeelsonError("unavailable", `${machine.name} has no server`);
     const directory = this.home.clusterDirectory(cluster.uuid);
     return sshTargetAt(
       cluster,

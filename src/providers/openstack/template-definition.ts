@@ -34,7 +34,7 @@ export interface TemplateCluster {
   readonly volumeDriver?: string;
   readonly storageDriver?: string;
   readonly labels: Labels;
-  /** The groups in the cluster's own stack: its first workers, then its masters. */
+  /** The groups that are mapped when none is selected: the workers, then the masters. */
   readonly groups: readonly TemplateGroup[];
 }
 

@@ -17,11 +17,17 @@ export const openStackTraits: ProviderTraits<ProviderOf<"openstack">> = {
   mapPaths: (section, rewrite) => ({ ...section, ssh: mapLoginPaths(section.ssh, rewrite) }),
   cloudUse: (section) => section,
 
-  serverShape: (section, { flavor = "", image = "", volumeSize, settings }) => ({
-    flavor,
-    image,
-    volumeSize: volumeSize === undefined ? undefined : gibibytes(volumeSize),
-    volumeType: section.settings.docker_volume_type,
-    zone: settings?.availability_zone ?? section.settings.availability_zone,
-  }),
+  serverShape(section, { flavor = "", image = "", volumeSize, settings: own }) {
+    const settings = { ...section.settings, ...own };
+    return {
+      flavor,
+      image,
+      volumeSize: volumeSize === undefined ? undefined : gibibytes(volumeSize),
+      volumeType: settings.docker_volume_type,
+      zone: settings.availability_zone,
+      bootVolumeSize: Number(settings.boot_volume_size ?? 0) || undefined,
+      bootVolumeType: settings.boot_volume_type,
+      volumeZone: settings.volume_availability_zone,
+    };
+  },
 };

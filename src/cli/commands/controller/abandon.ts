@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { KeelsonError } from "../../../basics/errors.ts";
 import { plural } from "../../../basics/names.ts";
 import { LocalProvider } from "../../../providers/local/local-provider.ts";
-import { tagOf } from "../../../providers/openstack/blueprint.ts";
+import { tagOf } from "../../../providers/openstack/stacks/names.ts";
 import { uninstallPath } from "../../../providers/ssh/hosts/ownership.ts";
 import { tryLock } from "../../../system/file-lock.ts";
 import { cacheDirectory, type Home, homeAt, readLogin } from "../../../system/home.ts";
@@ -48,7 +48,7 @@ async function setAside(home: Home, directory: string): Promise<void> {
 }
 
 const adviceFor = (uuid: string): string =>
-  `The cluster ${uuid} is not on this machine. If it is on SSH hosts, run ${uninstallPath} on each. If it is on OpenStack, delete the stacks that \`openstack stack list --tags ${tagOf(uuid)}\` shows.`;
+  `The cluster ${uuid} is not on this machine. If it is on SSH hosts, run ${uninstallPath} on each. If it is on OpenStack, delete the stacks that \`openstack stack list --tags ${tagOf(uuid)}\` shows, those with a dot in their names first.`;
 
 async function abandonStore(home: Home, options: Formatted & Consent): Promise<void> {
   const release = tryLock(home.lock);

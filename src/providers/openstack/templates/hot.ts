@@ -10,7 +10,6 @@ export interface Parameter {
 export interface Resource {
   readonly type: string;
   readonly condition?: string;
-  readonly depends_on?: readonly string[];
   readonly properties: Readonly<Record<string, unknown>>;
 }
 
@@ -38,6 +37,10 @@ export const when = (condition: string, then: unknown, otherwise: unknown = null
   if: [condition, then, otherwise],
 });
 export const differs = (name: string, value: unknown): object => ({ not: { equals: [param(name), value] } });
+/** An environment file turns what is not wanted into a resource whose every attribute is null. */
+export const firstOf = (data: readonly object[]): object => ({
+  yaql: { expression: "$.data.where($).first(null)", data },
+});
 
 export const string: Parameter = { type: "string" };
 export const optional: Parameter = { type: "string", default: "" };

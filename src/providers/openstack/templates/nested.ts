@@ -1,4 +1,4 @@
-/** The templates that a stack's own is made of, and the environment files that choose among them. */
+/** The templates that are nested in a cluster's own, and the environment files that choose what each stack holds. */
 import type { EnvironmentFile } from "../template-definition.ts";
 import { attr, differs, list, number, optional, param, ref, string, type Template, template, when } from "./hot.ts";
 
@@ -41,24 +41,55 @@ const existingNetwork = template({
   outputs: { network: param("fixed_network"), subnet: param("fixed_subnet") },
 });
 
+/** The provider may be the cloud's default, which only the finished balancer tells. */
+const withOvn = (ovn: unknown, otherwise: unknown): object => ({
+  yaql: {
+    expression: "switch($.data.provider = 'ovn' => $.data.ovn, true => $.data.otherwise)",
+    data: { provider: attr("balancer", "show", "provider"), ovn, otherwise },
+  },
+});
+
 const balancer = template({
   description: "A TCP balancer before the API. TLS ends at the servers, which check the clients' certificates.",
-  parameters: { name: string, subnet: string, port: number, allowed_cidrs: list },
-  conditions: { is_restricted: differs("allowed_cidrs", ["0.0.0.0/0"]) },
+  parameters: {
+    name: string,
+    subnet: string,
+    port: number,
+    allowed_cidrs: list,
+    provider: optional,
+    algorithm: optional,
+  },
+  conditions: {
+    is_restricted: differs("allowed_cidrs", ["0.0.0.0/0"]),
+    has_provider: differs("provider", ""),
+    has_algorithm: differs("algorithm", ""),
+  },
   resources: {
-    balancer: { type: "OS::Octavia::LoadBalancer", properties: { name: param("name"), vip_subnet: param("subnet") } },
+    balancer: {
+      type: "OS::Octavia::LoadBalancer",
+      properties: {
+        name: param("name"),
+        vip_subnet: param("subnet"),
+        provider: when("has_provider", param("provider")),
+      },
+    },
     listener: {
       type: "OS::Octavia::Listener",
       properties: {
         loadbalancer: ref("balancer"),
         protocol: "TCP",
         protocol_port: param("port"),
-        allowed_cidrs: when("is_restricted", param("allowed_cidrs"), []),
+        // OVN cannot filter. It keeps the clients' addresses, so the servers' security group does that.
+        allowed_cidrs: when("is_restricted", withOvn([], param("allowed_cidrs")), []),
       },
     },
     pool: {
       type: "OS::Octavia::Pool",
-      properties: { listener: ref("listener"), protocol: "TCP", lb_algorithm: "ROUND_ROBIN" },
+      properties: {
+        listener: ref("listener"),
+        protocol: "TCP",
+        lb_algorithm: when("has_algorithm", param("algorithm"), withOvn("SOURCE_IP_PORT", "ROUND_ROBIN")),
+      },
     },
     monitor: {
       type: "OS::Octavia::HealthMonitor",
@@ -68,104 +99,10 @@ const balancer = template({
   outputs: { pool: ref("pool"), address: attr("balancer", "vip_address"), port: attr("balancer", "vip_port_id") },
 });
 
-const server = template({
-  description: "One machine. Heat only makes it: Keelson's agent sets it up, over SSH.",
-  parameters: {
-    name: string,
-    image: string,
-    flavor: string,
-    key_name: optional,
-    user_data: string,
-    availability_zone: optional,
-    network: string,
-    subnet: optional,
-    external_network: string,
-    security_groups: list,
-    server_group: string,
-    volume_size: { ...number, default: 0 },
-    volume_type: optional,
-    pool: optional,
-    api_port: { ...number, default: 0 },
-    metadata: { type: "json", default: {} },
-  },
-  conditions: {
-    has_key: differs("key_name", ""),
-    has_zone: differs("availability_zone", ""),
-    has_subnet: differs("subnet", ""),
-    has_volume: differs("volume_size", 0),
-    has_volume_type: differs("volume_type", ""),
-    serves_api: differs("api_port", 0),
-  },
-  resources: {
-    port: {
-      type: "OS::Neutron::Port",
-      properties: {
-        name: param("name"),
-        network: param("network"),
-        fixed_ips: when("has_subnet", [{ subnet: param("subnet") }]),
-        security_groups: param("security_groups"),
-      },
-    },
-    server: {
-      type: "OS::Nova::Server",
-      properties: {
-        name: param("name"),
-        image: param("image"),
-        flavor: param("flavor"),
-        metadata: param("metadata"),
-        key_name: when("has_key", param("key_name")),
-        availability_zone: when("has_zone", param("availability_zone")),
-        networks: [{ port: ref("port") }],
-        scheduler_hints: { group: param("server_group") },
-        user_data: param("user_data"),
-        user_data_format: "RAW",
-        // By default a change of it would replace every server.
-        user_data_update_policy: "IGNORE",
-      },
-    },
-    floating_ip: {
-      type: "Keelson::FloatingIp",
-      properties: { floating_network: param("external_network"), port_id: ref("port") },
-    },
-    volume: {
-      type: "Keelson::Volume",
-      condition: "has_volume",
-      properties: {
-        name: param("name"),
-        size: param("volume_size"),
-        volume_type: when("has_volume_type", param("volume_type")),
-        availability_zone: when("has_zone", param("availability_zone")),
-      },
-    },
-    attachment: {
-      type: "Keelson::VolumeAttachment",
-      condition: "has_volume",
-      properties: { instance_uuid: ref("server"), volume_id: ref("volume") },
-    },
-    member: {
-      type: "Keelson::PoolMember",
-      condition: "serves_api",
-      properties: {
-        pool: param("pool"),
-        subnet: param("subnet"),
-        address: attr("port", "fixed_ips", 0, "ip_address"),
-        protocol_port: param("api_port"),
-      },
-    },
-  },
-  outputs: {
-    id: ref("server"),
-    address: attr("port", "fixed_ips", 0, "ip_address"),
-    floating_ip: attr("floating_ip", "floating_ip_address"),
-    volume: when("has_volume", ref("volume")),
-  },
-});
-
 export const nestedTemplates: Readonly<Record<string, Template>> = {
   "new-network.yaml": newNetwork,
   "existing-network.yaml": existingNetwork,
   "balancer.yaml": balancer,
-  "server.yaml": server,
 };
 
 const none = "OS::Heat::None";
@@ -174,11 +111,8 @@ const octavia = { "Keelson::Balancer": "balancer.yaml", "Keelson::PoolMember": "
 export const registries: Readonly<Record<EnvironmentFile, Readonly<Record<string, string>>>> = {
   "with_private_network.yaml": { "Keelson::Network": "new-network.yaml" },
   "no_private_network.yaml": { "Keelson::Network": "existing-network.yaml" },
-  "with_volume.yaml": {
-    "Keelson::Volume": "OS::Cinder::Volume",
-    "Keelson::VolumeAttachment": "OS::Cinder::VolumeAttachment",
-  },
-  "no_volume.yaml": { "Keelson::Volume": none, "Keelson::VolumeAttachment": none },
+  "with_volume.yaml": { "Keelson::Volume": "OS::Cinder::Volume" },
+  "no_volume.yaml": { "Keelson::Volume": none },
   "with_master_lb_octavia.yaml": octavia,
   // Neutron's own balancer, for which Magnum has this file, no longer exists. Heat may know of an Octavia that the catalog hides.
   "with_master_lb.yaml": octavia,
