@@ -14,7 +14,7 @@ vi.doMock(list, () => ({ addons: [...addons, beacon] }));
 const { programOf } = await import("../../src/artifacts/catalog.ts");
 const { checkWithEngine, requireEngine } = await import("../../src/engines/index.ts");
 const { addonSources } = await import("../../src/engines/programs.ts");
-const { blueprintOf } = await import("../../src/providers/openstack/blueprint.ts");
+const { rulesOf } = await import("../../src/providers/openstack/firewall/rules.ts");
 const { parseClusterFile } = await import("../../src/spec/cluster-file.ts");
 const { accessFor, diffSpecs } = await import("../../src/spec/policy/diff.ts");
 const { asFile } = await import("../../src/spec/export.ts");
@@ -89,12 +89,10 @@ test("its port and its paths join the host requirements of the clusters that hav
 test("its port is let in by the security group of a cluster on OpenStack", () => {
   const shape = { flavor: "small", image: "debian" };
   const groups = { control: { role: "control-plane", ...shape }, workers: { role: "worker", ...shape } };
-  const cloud = { controllerUrl: "", publicKey: "key", hasOctavia: true, ca: "", verifyCa: true, authUrl: "" };
   const portsOpenWith = (lines) => {
     const spec = parse(`provider: {type: openstack, externalNetwork: public}\n${lines}`, groups);
-    const { request } = blueprintOf({ uuid: "uuid", spec, firstGroup: "workers", machines: [], cloud });
-    const [rules] = request.template.resources.node_security_group.properties.rules.list_concat;
-    return rules.map((rule) => `${rule.port_range_min}/${rule.protocol}`);
+    const rules = rulesOf(spec).filter(({ group, from }) => group === "nodes" && from.group);
+    return rules.map(({ port, protocol }) => `${port}/${protocol}`);
   };
   expect(portsOpenWith("addons: {beacon: {}}")).toEqual([...portsOpenWith(""), "7070/udp"]);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { checkWithEngine, kindOf } from "../../engines/index.ts";
-import { blueprintOf } from "../../providers/openstack/blueprint.ts";
+import { rulesOf } from "../../providers/openstack/firewall/rules.ts";
 import { releases } from "../../releases/releases.ts";
 import { parseClusterFile } from "../../spec/cluster-file.ts";
 import { diffSpecs } from "../../spec/policy/diff.ts";
@@ -68,12 +68,8 @@ test("on OpenStack its NodePorts are open to those who may reach the API, and a 
     provider: { type: "openstack", externalNetwork: "public" },
     nodeGroups: { control: { ...control, flavor: "small", image: "debian" } },
   };
-  const cloud = { controllerUrl: "", publicKey: "key", hasOctavia: true, ca: "", verifyCa: true, authUrl: "" };
-  const openPorts = (spec) => {
-    const { template } = blueprintOf({ uuid: "uuid", spec, firstGroup: "control", machines: [], cloud }).request;
-    const rules = template.resources.node_security_group.properties.rules.list_concat;
-    return rules.flatMap(({ repeat }) => repeat?.template.port_range_min ?? []);
-  };
+  const openPorts = (spec) =>
+    rulesOf(spec).flatMap(({ group, from, port }) => (group === "nodes" && from.range ? port : []));
   const [off, on, moved] = [false, {}, { nodePorts: { http: 30_001 } }].map((ingress) => parse({ ingress }, more));
   expect([off, on, moved].map(openPorts)).toEqual([[22], [22, 30_080, 30_443], [22, 30_001, 30_443]]);
   for (const changes of [diffSpecs(off, on), diffSpecs(on, moved)])

@@ -1,78 +1,98 @@
-/**
- * Stacks are stored data. A request that differs by one byte has another revision, and every stack that exists would be
- * updated for it. The revisions here are those that released versions have sent.
- */
 import { expect, test } from "vitest";
 import { checkWithEngine } from "../../engines/index.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
-import { blueprintOf } from "./blueprint.ts";
+import { shapeOf } from "../traits.ts";
+import { clusterBlueprint, machineBlueprint, templateClusterOf } from "./blueprint.ts";
+import { groupsOf } from "./footprint.ts";
+import { serverSchema } from "./provider-state.ts";
 import { observe } from "./template-definition.ts";
 
 const shape = { flavor: "small", image: "debian" };
 const cloud = { controllerUrl: "", publicKey: "key", hasOctavia: true, ca: "", verifyCa: true, authUrl: "" };
-const shared = { network: "net", subnet: "subnet", security_group: "group", balancer: [] };
+const shared = { network: "net", subnet: "sub", security_group: "nodes", master_security_group: "masters", pool: "p" };
 
-function blueprintFor({ engine, provider, network, config, further }) {
-  const nodeGroups = {
-    control: { role: "control-plane", count: 3, config, ...shape },
-    workers: { role: "worker", volumeSize: "5Gi", ...shape },
-    more: { role: "worker", ...shape },
-  };
-  const spec = parseSpec(
-    {
-      name: "demo",
-      engine,
-      provider: { type: "openstack", externalNetwork: "public", ...provider },
-      ...(network && { network }),
-      nodeGroups: JSON.parse(JSON.stringify(nodeGroups)),
+function clusterOf({ engine = "kubernetes", provider = {}, settings = {}, workers = {} } = {}) {
+  const file = {
+    name: "demo",
+    engine,
+    provider: { type: "openstack", externalNetwork: "public", settings, ...provider },
+    nodeGroups: {
+      control: { role: "control-plane", count: 3, ...shape },
+      workers: { role: "worker", ...shape, ...workers },
     },
-    checkWithEngine,
-  );
-  const machines = ["control-0", "control-1", "control-2", "workers-0", "more-0"].map((name) => ({
-    name,
-    group: name.replace(/-\d$/, ""),
-    createdAt: 1,
-    shape,
-  }));
-  return blueprintOf({ uuid: "uuid", spec, firstGroup: "workers", machines, cloud, further });
+  };
+  return { uuid: "uuid", spec: parseSpec(file, checkWithEngine) };
 }
 
-const cases = {
-  Kubernetes: { engine: "kubernetes" },
-  "Kubernetes with no network": { engine: "kubernetes", network: { cni: "none" } },
-  "Kubernetes with a balancer": { engine: "kubernetes", provider: { loadBalancer: true } },
-  "a further group of Kubernetes": { engine: "kubernetes", further: { group: "more", shared } },
-  "a swarm": { engine: "swarm" },
-  "a swarm with no TLS": { engine: "swarm", config: { tls: "false" } },
-  "a swarm with a balancer": { engine: "swarm", provider: { loadBalancer: true } },
-  "a further group of a swarm": { engine: "swarm", further: { group: "more", shared } },
-};
+function requestFor(cluster, group) {
+  const machine = { name: `${group}-0`, group, shape: shapeOf(cluster.spec, cluster.spec.nodeGroups[group]) };
+  return machineBlueprint(cluster, cloud, machine, { shared, volumeZone: "", lacksPortSecurity: false });
+}
 
+/** Stacks are stored data. Before you record another revision, see that Heat would replace nothing on the way to it. */
 test("the same cluster asks Heat for the same bytes as it always has", () => {
-  const revisions = Object.entries(cases).map(([name, settings]) => [name, blueprintFor(settings).revision]);
-  expect(Object.fromEntries(revisions)).toMatchInlineSnapshot(`
-    {
-      "Kubernetes": "52343d6ff75c5846",
-      "Kubernetes with a balancer": "03f317785c3bad19",
-      "Kubernetes with no network": "52343d6ff75c5846",
-      "a further group of Kubernetes": "1d983b87c0d959b2",
-      "a further group of a swarm": "4d42b32b98cd3ee4",
-      "a swarm": "d5b8161d3996604d",
-      "a swarm with a balancer": "434d6933ee48535c",
-      "a swarm with no TLS": "bb7c6cfcfb201680",
-    }
+  const cases = [{}, { engine: "swarm" }, { provider: { loadBalancer: true } }, { provider: { fixedNetwork: "net" } }];
+  expect(cases.map((each) => clusterBlueprint(clusterOf(each), cloud).parameters.revision)).toMatchInlineSnapshot(`
+    [
+      "ffcc98c44ec3b6cd",
+      "471850c1e7efdea0",
+      "eee4c9829d9dbd42",
+      "e8ebca253d826a04",
+    ]
   `);
 });
 
+test("nothing about the machines bears on the cluster's own stack", () => {
+  const other = clusterOf({ workers: { count: 30, flavor: "large", image: "newer", volumeSize: "5Gi" } });
+  expect(clusterBlueprint(other, cloud)).toEqual(clusterBlueprint(clusterOf(), cloud));
+});
+
+test("a machine's stack takes Magnum's parameters and environment files, as a group of one", () => {
+  const cluster = clusterOf({
+    provider: { loadBalancer: true },
+    settings: { availability_zone: "nova", security_groups: "web", boot_volume_size: "20" },
+    workers: { volumeSize: "5Gi", settings: { availability_zone: "east", boot_volume_size: "0" } },
+  });
+  const [control, worker] = ["control", "workers"].map((group) => requestFor(cluster, group));
+  expect(control.parameters).toMatchObject({
+    number_of_masters: 1,
+    master_image: "debian",
+    availability_zone: "nova",
+    boot_volume_size: 20,
+    security_groups: ["nodes", "masters", "web"],
+    pool: "p",
+  });
+  expect(worker.parameters).toMatchObject({
+    number_of_nodes: 1,
+    node_flavor: "small",
+    fixed_network: "net",
+    docker_volume_size: 5,
+    availability_zone: "east",
+    boot_volume_size: 0,
+    security_groups: ["nodes", "web"],
+  });
+  expect(worker.environment_files.slice(0, 3)).toEqual([
+    "no_private_network.yaml",
+    "with_volume.yaml",
+    "with_master_lb_octavia.yaml",
+  ]);
+  expect([control, worker].map(({ template }) => "member" in template.resources)).toEqual([true, false]);
+});
+
 test.each([
-  { engine: "kubernetes", nodes: ["10250/tcp", "4789/udp"], control: ["6443/tcp"], peers: ["2379/tcp", "2380/tcp"] },
-  { engine: "swarm", nodes: ["7946/tcp", "7946/udp", "4789/udp"], control: ["2377/tcp"], peers: ["2375/tcp"] },
-])("the security groups of $engine let in only what its machines need of each other", ({ engine, ...expected }) => {
-  const { resources } = blueprintFor({ engine }).request.template;
-  const portsOf = (rules) => rules.map((rule) => `${rule.port_range_min}/${rule.protocol}`);
-  const [nodes] = resources.node_security_group.properties.rules.list_concat;
-  const [control, peers] = resources.master_security_group.properties.rules.list_concat;
-  expect({ nodes: portsOf(nodes), control: portsOf(control), peers: portsOf(peers) }).toEqual(expected);
+  [{ boot_volume_size: "20G" }, "is not a whole number of GiB"],
+  [{ octavia_provider: "ovn", octavia_lb_algorithm: "ROUND_ROBIN" }, "OVN's balancer has no ROUND_ROBIN"],
+])("the settings %o are refused", (settings, message) => {
+  expect(() => clusterOf({ settings })).toThrow(message);
+});
+
+test.each([
+  ["soft-anti-affinity", { serverGroups: 4, largestServerGroup: 10, stacks: 33 }],
+  ["anti-affinity", { serverGroups: 2, largestServerGroup: 25, stacks: 31 }],
+  ["none", { serverGroups: 0, largestServerGroup: 0, stacks: 29 }],
+])("with the policy %s, 25 workers and 3 control planes take %o", (nodes_affinity_policy, expected) => {
+  const { spec } = clusterOf({ settings: { nodes_affinity_policy }, workers: { count: 25 } });
+  expect(groupsOf(spec)).toEqual({ ...expected, securityGroups: 2, securityGroupRules: 7 });
 });
 
 test.each([
@@ -80,5 +100,12 @@ test.each([
   ["swarm", "tcp://192.0.2.1:2375"],
 ])("a stack of %s has its API at %s", (engine, address) => {
   const stack = { outputs: [{ output_key: "api_address", output_value: "192.0.2.1" }] };
-  expect(observe(blueprintFor({ engine }).cluster, stack, { groups: {} }).apiAddress).toBe(address);
+  expect(observe(templateClusterOf(clusterOf({ engine })), stack, { groups: {} }).apiAddress).toBe(address);
+});
+
+test("a stack's outputs are believed only if they could be a server's", () => {
+  const server = { id: "4f1c-9a", address: "10.0.0.5", floating_ip: "192.0.2.7", volume: null };
+  expect(serverSchema.parse(server)).toEqual(server);
+  for (const change of [{ address: "127.0.0.1" }, { floating_ip: "169.254.1.1" }, { address: "host" }, { id: "-x y" }])
+    expect(serverSchema.safeParse({ ...server, ...change }).success).toBe(false);
 });

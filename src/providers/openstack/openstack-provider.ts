@@ -40,6 +40,7 @@ export class OpenStackProvider implements Provider {
 
   /** What the machines share is made with the first of them. Their tunnels wait for this, so it waits for no cloud. */
   async prepare(cluster: ClusterHandle): Promise<string> {
+    // It can fail only in recording its warning, and the next controller tries again.
     this.stacksOf(cluster)
       .catchUp(cluster)
       .catch(() => undefined);

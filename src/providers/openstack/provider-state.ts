@@ -1,23 +1,32 @@
 /** What the provider remembers of a cluster. */
 import * as z from "zod";
+import { overlaps, parseAddress } from "../../basics/cidr.ts";
 import { type CloudLogin, cloudLoginMemo } from "../../spec/cloud-login.ts";
 import type { MachineRef } from "../provider.ts";
 import type { Observation } from "./template-definition.ts";
 
+const notOfServers = ["0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16"];
+
+/** Anyone in the project can rewrite a stack's outputs, and the controller connects to what they say. */
+const address = z
+  .string()
+  .refine((text) => parseAddress(text) !== undefined && !notOfServers.some((range) => overlaps(range, `${text}/32`)));
+const id = z.string().regex(/^\w[\w-]*$/);
+
 export const serverSchema = z.object({
-  id: z.string().min(1),
-  address: z.string().min(1),
-  floating_ip: z.string().nullable().default(null),
-  volume: z.string().nullable().default(null),
+  id,
+  address,
+  floating_ip: address.nullable().default(null),
+  volume: id.nullable().default(null),
 });
 
 /** What a machine's stack takes from the cluster's own. */
 export const sharedSchema = z.object({
   network: z.string(),
   subnet: z.string().nullable(),
-  security_group: z.string().min(1),
-  master_security_group: z.string().min(1),
-  balancer: z.array(z.string().nullable()),
+  security_group: id,
+  master_security_group: id,
+  balancer: z.array(address.nullable()),
   pool: z.string().nullable(),
 });
 

@@ -26,7 +26,9 @@ export function lackingOutputs(
   { stack_name, stack_status, outputs }: Omit<Stack, "parameters">,
   hint = "",
 ): KeelsonError {
-  const reason = outputs?.find(({ output_error }) => output_error)?.output_error ?? "some are null";
+  const reason =
+    outputs?.find(({ output_error }) => output_error)?.output_error ??
+    "one is null, or is no usable id or IPv4 address";
   return new KeelsonError("failed", `the stack ${stack_name} is ${stack_status}, and lacks outputs: ${reason}`, hint);
 }
 

@@ -29,7 +29,7 @@ import { Neutron } from "../services/neutron.ts";
 import { observe, outputOf } from "../template-definition.ts";
 import { lackingOutputs } from "./cluster-stack.ts";
 import type { CombinedStacks } from "./combined.ts";
-import { digestOf, type Held, type HeldStack, machineStackName, ofKind } from "./names.ts";
+import { digestOf, type Held, machineStackName, ofKind } from "./names.ts";
 import type { ServerGroups } from "./server-groups.ts";
 import type { Session } from "./session.ts";
 import type { StackDriver } from "./stack-driver.ts";
@@ -119,7 +119,7 @@ export class MachineStacks {
   }
 
   private driver(cluster: ClusterHandle, name: string): StackDriver<Held<"machine">> {
-    const beforeDeletion = async (stack: HeldStack): Promise<void> => {
+    const beforeDeletion = async (stack: Held<"machine">): Promise<void> => {
       if (stack.parent) await this.combined.deleteServerFirst(cluster, stack);
     };
     return this.session.driver(

@@ -15,8 +15,9 @@ export function machineStackName(cluster: ClusterRef, machine: string): string {
   return `${clusterStackName(cluster)}.${machine}`;
 }
 
-export function serverGroupStackName(cluster: ClusterRef, group: string, number: number): string {
-  return `${clusterStackName(cluster)}.${group}.${number}`;
+/** The server group's number follows. */
+export function serverGroupStackPrefix(cluster: ClusterRef, group: string): string {
+  return `${clusterStackName(cluster)}.${group}.`;
 }
 
 /** What a machine's stack was made for. */

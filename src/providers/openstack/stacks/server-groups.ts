@@ -6,7 +6,7 @@ import { recall, serverGroupKey, stackKey } from "../provider-state.ts";
 import { outputOf } from "../template-definition.ts";
 import { lackingOutputs } from "./cluster-stack.ts";
 import type { CombinedStacks } from "./combined.ts";
-import { type HeldStack, ofKind, serverGroupStackName } from "./names.ts";
+import { type HeldStack, ofKind, serverGroupStackPrefix } from "./names.ts";
 import { capacityOf, chooseServerGroup } from "./placement.ts";
 import type { Session } from "./session.ts";
 
@@ -53,17 +53,14 @@ export class ServerGroups {
   async leave(cluster: ClusterHandle, { name, group }: MachineRef): Promise<void> {
     const { session } = this;
     await cluster.remember(serverGroupKey(name), undefined);
+    await session.awaitUnanswered(cluster, (stack) => stack.startsWith(serverGroupStackPrefix(cluster, group)));
     const stacks = await session.stacks(cluster);
     await this.choosing.run(async () => {
       const inUse = new Set(membersOf(cluster, stacks, group).values());
-      const isEmpty = (stack: string): boolean => {
-        const number = Number(stack.slice(stack.lastIndexOf(".") + 1));
-        return stack === serverGroupStackName(cluster, group, number) && !inUse.has(number);
-      };
-      await session.awaitUnanswered(cluster, isEmpty);
       // A further group's combined stack holds its first server group, and by now nothing else.
-      const empty = (await session.stacks(cluster)).filter((stack) =>
-        stack.kind === "combined" ? stack.group === group && !inUse.has(0) : isEmpty(stack.stack_name),
+      const combined = ofKind(stacks, "combined").map((stack) => ({ ...stack, number: 0 }));
+      const empty = [...ofKind(stacks, "server-group"), ...combined].filter(
+        (stack) => stack.group === group && !inUse.has(stack.number),
       );
       await allDone(empty.map(({ stack_name }) => session.driverOf(cluster, stack_name, labelOf(group)).remove()));
       if (!inUse.has(0)) await session.revise(cluster, stackKey(group), () => undefined);
@@ -73,7 +70,7 @@ export class ServerGroups {
   private async make(cluster: ClusterHandle, group: string, number: number): Promise<string> {
     const inherited = number === 0 && (await this.combined.serverGroupOf(cluster, group));
     if (inherited) return inherited;
-    const driver = this.session.driverOf(cluster, serverGroupStackName(cluster, group, number), labelOf(group));
+    const driver = this.session.driverOf(cluster, serverGroupStackPrefix(cluster, group) + number, labelOf(group));
     const stack = await driver.build(async () => serverGroupBlueprint(cluster));
     const id = outputOf(stack, "id");
     if (typeof id !== "string") throw lackingOutputs(stack);
