@@ -1,16 +1,13 @@
-/** The templates and the provider against a real Heat, with no cluster on top. */
+/** The provider against a real Heat, with no cluster on top. */
 import { afterAll, beforeAll, describe } from "vitest";
 import { readCloudLogin } from "../../src/providers/openstack/clouds-file.ts";
 import { providerContract } from "../support/provider-contract.ts";
 import { Cloud } from "./cloud.ts";
-import { specOf } from "./clusters.suite.ts";
-import { templateSuite } from "./templates.suite.ts";
+import { specOf } from "./specs.ts";
 
 const cloud = new Cloud();
 beforeAll(() => cloud.open());
 afterAll(() => cloud.close());
-
-describe("templates", () => templateSuite(cloud));
 
 describe("provider contract", () =>
   providerContract("openstack", async () => ({

@@ -9,6 +9,7 @@ import { repository, succeed } from "./site.ts";
 const commit = "3f48932";
 const checkout = join(cacheDirectory(), `keelson-${commit}`);
 
+export const earlierCheckout = checkout;
 export const earlierProgram = join(checkout, "bin/keelson");
 
 /** That release's SQLite binding is compiled here, wherever no build of it can be had. */
