@@ -18,9 +18,12 @@ function begin(provider, workers = {}) {
 beforeAll(() => cloud.open());
 afterAll(() => cloud.close());
 afterEach(async () => {
+  const sent = [...resources.all.values()].flatMap(({ properties }) => Object.entries(properties));
   await cloud.reset();
   await cluster.down();
   await expectNothingLeft(cloud);
+  // The services take an empty name for a name, and look it up.
+  expect(sent.filter(([name, value]) => value === "" && name !== "description")).toEqual([]);
 });
 
 test("changes of settings reach the cloud after the image, flavor and key pair have gone, and cut nothing off", async () => {

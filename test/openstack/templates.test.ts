@@ -68,7 +68,7 @@ test.each([
 });
 
 // A stack's preview does not check the values in its nested templates.
-test.each(Object.entries(nestedTemplates))(
+test.each(Object.entries(nestedTemplates(true)))(
   "Heat previews %s on its own, with and without what is optional",
   async (_, template) => {
     const samples = {

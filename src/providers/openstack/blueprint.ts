@@ -106,7 +106,7 @@ function mapped(spec: Spec, cluster: TemplateCluster, facts: CloudFacts, selecte
   const cloud = { ...facts, affinityPolicy: policyOf(spec), defaultVolumeType: "" };
   const environment = environmentFilesOf(cluster, cloud, selected);
   return {
-    files: filesFor(environment),
+    files: filesFor(environment, Boolean(cluster.labels.octavia_provider)),
     environment_files: environment,
     parameters: { ...parametersOf(cluster, cloud, selected), api_port: cluster.apiPort },
   };
@@ -148,23 +148,24 @@ export function machineBlueprint(
     fixedSubnet: shared.subnet ?? "",
     labels: { ...whole.labels, docker_volume_type: shape.volumeType },
   };
-  const { parameters, ...files } = mapped(spec, joined, cloud, [group]);
+  const { parameters: magnums, ...files } = mapped(spec, joined, cloud, [group]);
+  const parameters = {
+    ...magnums,
+    machine: machine.name,
+    server_name: serverName(spec.name, machine.name),
+    security_groups: securityGroupsOf(spec, shared, group.role === "master"),
+    server_group: serverGroup?.id ?? "",
+    boot_volume_size: shape.bootVolumeSize ?? 0,
+    boot_volume_type: shape.bootVolumeType ?? "",
+    volume_availability_zone: site.volumeZone,
+    enable_port_security: site.lacksPortSecurity,
+    pool: shared.pool ?? "",
+  };
   const newUser = providerOf(spec, "openstack").ssh.user ? undefined : ownUser;
   return {
-    template: machineTemplate({ engine: spec.engine, role: group.role, newUser }),
+    template: machineTemplate({ engine: spec.engine, role: group.role, newUser }, parameters),
     ...files,
-    parameters: {
-      ...parameters,
-      machine: machine.name,
-      server_name: serverName(spec.name, machine.name),
-      security_groups: securityGroupsOf(spec, shared, group.role === "master"),
-      server_group: serverGroup?.id ?? "",
-      boot_volume_size: shape.bootVolumeSize ?? 0,
-      boot_volume_type: shape.bootVolumeType ?? "",
-      volume_availability_zone: site.volumeZone,
-      enable_port_security: site.lacksPortSecurity,
-      pool: shared.pool ?? "",
-    },
+    parameters,
     ...termsOf(cluster, ...originTags({ createdAt, shape: digestOf(shape), serverGroup: serverGroup?.number })),
   };
 }

@@ -39,9 +39,9 @@ export function previewOf(cluster: ClusterRef, cloud: CloudFacts): Blueprint {
   const own = clusterBlueprint(cluster, cloud);
   const shared = { network: "network", subnet: "subnet", security_group: "nodes", master_security_group: "masters" };
   const site = { shared: { ...shared, balancer: [], pool: "pool" }, volumeZone: "", lacksPortSecurity: false };
-  // A machine with no volume leaves that out by a condition, so one environment serves them all.
+  // A machine with no volume has none in its template, so one environment serves them all.
   const environment = own.environment_files.map((file) => (file === "no_volume.yaml" ? "with_volume.yaml" : file));
-  const files = filesFor(environment);
+  const files = { ...filesFor(environment), ...own.files };
   const resources: Record<string, Resource> = { ...own.template.resources };
   for (const [group, its] of Object.entries(cluster.spec.nodeGroups)) {
     const shape = shapeOf(cluster.spec, its);

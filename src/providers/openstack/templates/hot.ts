@@ -9,7 +9,6 @@ export interface Parameter {
 
 export interface Resource {
   readonly type: string;
-  readonly condition?: string;
   readonly properties: Readonly<Record<string, unknown>>;
 }
 
@@ -33,7 +32,7 @@ export function template({
 export const param = (name: string): object => ({ get_param: name });
 export const ref = (resource: string): object => ({ get_resource: resource });
 export const attr = (...path: (string | number)[]): object => ({ get_attr: path });
-export const when = (condition: string, then: unknown, otherwise: unknown = null): object => ({
+export const when = (condition: string, then: unknown, otherwise: unknown): object => ({
   if: [condition, then, otherwise],
 });
 export const differs = (name: string, value: unknown): object => ({ not: { equals: [param(name), value] } });

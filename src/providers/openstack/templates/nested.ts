@@ -49,7 +49,8 @@ const withOvn = (ovn: unknown, otherwise: unknown): object => ({
   },
 });
 
-const balancer = template({
+/** Heat would send an unset provider as an empty name, so the property is there only if one is named. */
+const balancer = (namesProvider: boolean): Template => template({
   description: "A TCP balancer before the API. TLS ends at the servers, which check the clients' certificates.",
   parameters: {
     name: string,
@@ -61,7 +62,6 @@ const balancer = template({
   },
   conditions: {
     is_restricted: differs("allowed_cidrs", ["0.0.0.0/0"]),
-    has_provider: differs("provider", ""),
     has_algorithm: differs("algorithm", ""),
   },
   resources: {
@@ -70,7 +70,7 @@ const balancer = template({
       properties: {
         name: param("name"),
         vip_subnet: param("subnet"),
-        provider: when("has_provider", param("provider")),
+        provider: namesProvider ? param("provider") : undefined,
       },
     },
     listener: {
@@ -99,11 +99,11 @@ const balancer = template({
   outputs: { pool: ref("pool"), address: attr("balancer", "vip_address"), port: attr("balancer", "vip_port_id") },
 });
 
-export const nestedTemplates: Readonly<Record<string, Template>> = {
+export const nestedTemplates = (namesProvider: boolean): Record<string, Template> => ({
   "new-network.yaml": newNetwork,
   "existing-network.yaml": existingNetwork,
-  "balancer.yaml": balancer,
-};
+  "balancer.yaml": balancer(namesProvider),
+});
 
 const none = "OS::Heat::None";
 const octavia = { "Keelson::Balancer": "balancer.yaml", "Keelson::PoolMember": "OS::Octavia::PoolMember" };
@@ -123,9 +123,9 @@ export const registries: Readonly<Record<EnvironmentFile, Readonly<Record<string
   "disable_lb_floating_ip.yaml": { "Keelson::BalancerFloatingIp": none },
 };
 
-export function filesFor(environment: readonly EnvironmentFile[]): Record<string, string> {
+export function filesFor(environment: readonly EnvironmentFile[], namesProvider = false): Record<string, string> {
   const files = [
-    ...Object.entries(nestedTemplates),
+    ...Object.entries(nestedTemplates(namesProvider)),
     ...environment.map((name) => [name, { resource_registry: registries[name] }] as const),
   ];
   return Object.fromEntries(files.map(([name, content]) => [name, JSON.stringify(content, null, 2)]));
