@@ -1,6 +1,6 @@
 /**
- * What Keelson adds to Heat's own time, on the tests' cloud, before it starts on the machines. Heat's time runs from
- * the request that creates the stack until the stack is complete. Run it with `npm run bench:openstack`.
+ * What Keelson adds to Heat's own time, on the tests' cloud, before it starts on the machines. Heat's time is that in which
+ * some stack is in progress. Run it with `npm run bench:openstack`.
  */
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
@@ -44,31 +44,31 @@ async function measure(directory: string): Promise<Map<string, number>> {
   await writeAtomically(file, JSON.stringify(spec));
   let asked = 0;
   cloud.fails = (call) => {
-    if (call === "POST /stacks") asked = Date.now();
+    if (call === "POST /stacks") asked ||= Date.now();
     return false;
   };
   const heat = new DatabaseSync(join(cloud.lan.directory, "services/heat.db"), { readOnly: true, timeout: 5000 });
-  const complete = heat.prepare(
-    "select 1 from stack where owner_id is null and action = 'CREATE' and status = 'COMPLETE'",
-  );
+  const inProgress = heat.prepare("select 1 from stack where owner_id is null and status = 'IN_PROGRESS'");
 
   const started = Date.now();
   const up = keelson("up", file);
-  const completed = await until(() => complete.get() !== undefined);
-  // The key is written for the first login.
-  const contacted = await until(() =>
-    readdirSync(home, { recursive: true, encoding: "utf8" }).some((path) => path.endsWith("/ssh-key")),
-  );
+  let [busy, looked] = [0, started];
+  const contacted = await until(() => {
+    const now = Date.now();
+    if (inProgress.get()) busy += now - looked;
+    looked = now;
+    // The key is written for the first login.
+    return busy > 0 && readdirSync(home, { recursive: true, encoding: "utf8" }).some((path) => path.endsWith("/ssh-key"));
+  });
   await up;
   heat.close();
   await keelson("down", "bench", "--yes");
   const times = {
-    "before the stack is asked for": asked - started,
-    "Heat's own": completed - asked,
-    "from then to the first login": contacted - completed,
+    "before the first stack is asked for": asked - started,
+    "Heat's own, until the first login": busy,
+    "added by Keelson": contacted - started - busy,
   };
-  const added = { "added by Keelson": contacted - started - (completed - asked) };
-  return new Map(Object.entries({ ...times, ...added }).map(([name, time]) => [`${name} (s)`, time / 1000]));
+  return new Map(Object.entries(times).map(([name, time]) => [`${name} (s)`, time / 1000]));
 }
 
 const root = process.env.KEELSON_TEST_ROOT;

@@ -6,6 +6,7 @@ import type { Finding, Proposal } from "../provider.ts";
 import { Heat } from "./heat.ts";
 import { CloudRefusal, Keystone } from "./keystone.ts";
 import { foundationOf, loginOf } from "./provider-state.ts";
+import { Neutron } from "./services/neutron.ts";
 import { clusterStackName } from "./stacks/names.ts";
 import { previewOf } from "./stacks/preview.ts";
 import { cloudOf, placeOf } from "./stacks/session.ts";
@@ -14,6 +15,8 @@ async function preview(keystone: Keystone, { spec }: Proposal, signal: AbortSign
   const cluster = { uuid: randomUUID(), spec };
   const cloud = await cloudOf(keystone, signal, "", "ssh-ed25519 preview");
   await new Heat(keystone, signal).preview(clusterStackName(cluster), previewOf(cluster, cloud));
+  // The security groups get their rules straight through Neutron, so that must answer too.
+  await new Neutron(keystone, signal).ingressRules([cluster.uuid]);
 }
 
 function* cautions({ spec, cloud }: Proposal): Generator<Finding> {

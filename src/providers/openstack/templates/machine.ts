@@ -4,7 +4,19 @@
  */
 import type { Spec } from "../../../spec/spec.ts";
 import { addressOutputs, type TemplateGroup } from "../template-definition.ts";
-import { attr, firstOf, list, number, optional, param, type Resource, ref, string, type Template, template } from "./hot.ts";
+import {
+  attr,
+  firstOf,
+  list,
+  number,
+  optional,
+  param,
+  type Resource,
+  ref,
+  string,
+  type Template,
+  template,
+} from "./hot.ts";
 import { magnumParameters } from "./parameters.ts";
 
 export interface MachineKind {
@@ -51,7 +63,10 @@ const disk = (resource: string, bootIndex: number): object => ({
 const address = attr("port", "fixed_ips", 0, "ip_address");
 const floatingIp = attr("floating_ip", "floating_ip_address");
 
-export function machineTemplate({ engine, role, newUser }: MachineKind, values: Readonly<Record<string, unknown>>): Template {
+export function machineTemplate(
+  { engine, role, newUser }: MachineKind,
+  values: Readonly<Record<string, unknown>>,
+): Template {
   // What is not set is left out, since Heat would turn a null into an empty name or `false`, and send that.
   const ifSet = (name: string, value: unknown = param(name)): unknown => (values[name] ? value : undefined);
   const isMaster = role === "master";

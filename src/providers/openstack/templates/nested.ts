@@ -50,54 +50,55 @@ const withOvn = (ovn: unknown, otherwise: unknown): object => ({
 });
 
 /** Heat would send an unset provider as an empty name, so the property is there only if one is named. */
-const balancer = (namesProvider: boolean): Template => template({
-  description: "A TCP balancer before the API. TLS ends at the servers, which check the clients' certificates.",
-  parameters: {
-    name: string,
-    subnet: string,
-    port: number,
-    allowed_cidrs: list,
-    provider: optional,
-    algorithm: optional,
-  },
-  conditions: {
-    is_restricted: differs("allowed_cidrs", ["0.0.0.0/0"]),
-    has_algorithm: differs("algorithm", ""),
-  },
-  resources: {
-    balancer: {
-      type: "OS::Octavia::LoadBalancer",
-      properties: {
-        name: param("name"),
-        vip_subnet: param("subnet"),
-        provider: namesProvider ? param("provider") : undefined,
+const balancer = (namesProvider: boolean): Template =>
+  template({
+    description: "A TCP balancer before the API. TLS ends at the servers, which check the clients' certificates.",
+    parameters: {
+      name: string,
+      subnet: string,
+      port: number,
+      allowed_cidrs: list,
+      provider: optional,
+      algorithm: optional,
+    },
+    conditions: {
+      is_restricted: differs("allowed_cidrs", ["0.0.0.0/0"]),
+      has_algorithm: differs("algorithm", ""),
+    },
+    resources: {
+      balancer: {
+        type: "OS::Octavia::LoadBalancer",
+        properties: {
+          name: param("name"),
+          vip_subnet: param("subnet"),
+          provider: namesProvider ? param("provider") : undefined,
+        },
+      },
+      listener: {
+        type: "OS::Octavia::Listener",
+        properties: {
+          loadbalancer: ref("balancer"),
+          protocol: "TCP",
+          protocol_port: param("port"),
+          // OVN cannot filter. It keeps the clients' addresses, so the servers' security group does that.
+          allowed_cidrs: when("is_restricted", withOvn([], param("allowed_cidrs")), []),
+        },
+      },
+      pool: {
+        type: "OS::Octavia::Pool",
+        properties: {
+          listener: ref("listener"),
+          protocol: "TCP",
+          lb_algorithm: when("has_algorithm", param("algorithm"), withOvn("SOURCE_IP_PORT", "ROUND_ROBIN")),
+        },
+      },
+      monitor: {
+        type: "OS::Octavia::HealthMonitor",
+        properties: { pool: ref("pool"), type: "TCP", delay: 5, timeout: 3, max_retries: 2 },
       },
     },
-    listener: {
-      type: "OS::Octavia::Listener",
-      properties: {
-        loadbalancer: ref("balancer"),
-        protocol: "TCP",
-        protocol_port: param("port"),
-        // OVN cannot filter. It keeps the clients' addresses, so the servers' security group does that.
-        allowed_cidrs: when("is_restricted", withOvn([], param("allowed_cidrs")), []),
-      },
-    },
-    pool: {
-      type: "OS::Octavia::Pool",
-      properties: {
-        listener: ref("listener"),
-        protocol: "TCP",
-        lb_algorithm: when("has_algorithm", param("algorithm"), withOvn("SOURCE_IP_PORT", "ROUND_ROBIN")),
-      },
-    },
-    monitor: {
-      type: "OS::Octavia::HealthMonitor",
-      properties: { pool: ref("pool"), type: "TCP", delay: 5, timeout: 3, max_retries: 2 },
-    },
-  },
-  outputs: { pool: ref("pool"), address: attr("balancer", "vip_address"), port: attr("balancer", "vip_port_id") },
-});
+    outputs: { pool: ref("pool"), address: attr("balancer", "vip_address"), port: attr("balancer", "vip_port_id") },
+  });
 
 export const nestedTemplates = (namesProvider: boolean): Record<string, Template> => ({
   "new-network.yaml": newNetwork,
