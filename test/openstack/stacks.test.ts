@@ -22,8 +22,8 @@ afterEach(async () => {
   await cloud.reset();
   await cluster.down();
   await expectNothingLeft(cloud);
-  // The services take an empty name for a name, and look it up.
-  expect(sent.filter(([name, value]) => value === "" && name !== "description")).toEqual([]);
+  // The services take an empty name for a name, and look it up. A port's device is empty by Heat's own default.
+  expect(sent.filter(([name, value]) => value === "" && !/^(description|device_)/.test(name))).toEqual([]);
 });
 
 test("changes of settings reach the cloud after the image, flavor and key pair have gone, and cut nothing off", async () => {

@@ -34,6 +34,9 @@ import type { ServerGroups } from "./server-groups.ts";
 import type { Session } from "./session.ts";
 import type { StackDriver } from "./stack-driver.ts";
 
+/** How long a new server waits for those of its group that are being deleted. */
+const roomPatience = 300_000;
+
 type ShapedMachine = Machine & { readonly shape: ServerShape };
 
 /** The file may have been mended since the caller read the store. */
@@ -64,6 +67,7 @@ export class MachineStacks {
   ) {}
 
   async make(cluster: ClusterHandle, shared: Shared, { name }: MachineRef): Promise<Server> {
+    await this.awaitRoom(cluster, latestOf(cluster, name));
     await this.survey(cluster);
     const stack = await this.driver(cluster, name).build(
       () => this.blueprintOf(cluster, shared, name),
@@ -116,6 +120,16 @@ export class MachineStacks {
       await cluster.record(`kept the server of ${machine}, which the store has no record of. ${remedy}`, "warning");
     }
     await this.combined.awaitIdle(cluster, stacks);
+  }
+
+  /** A replacement takes its predecessor's place in the server group and in the project's quotas, if that goes soon. */
+  private async awaitRoom(cluster: ClusterHandle, { group }: Machine): Promise<void> {
+    const { clock } = this.session;
+    const isLeaving = (other: Machine): boolean => other.group === group && other.life === "dead" && !other.fault;
+    for (const deadline = clock.now() + roomPatience; cluster.machines().some(isLeaving) && clock.now() < deadline; ) {
+      await this.session.rest(cluster);
+      cluster.signal.throwIfAborted();
+    }
   }
 
   private driver(cluster: ClusterHandle, name: string): StackDriver<Held<"machine">> {

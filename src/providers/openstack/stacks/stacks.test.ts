@@ -201,7 +201,7 @@ test.each(["down", "removal"])("a stack that appears after the controller died i
   expect(world.names).toEqual(step === "down" ? [] : ["", ".workers-0", ".workers.0"]);
 });
 
-test("200 machines take 20 server groups and a few calls each, and one more touches no other stack", async () => {
+test("200 machines take 20 server groups and a few calls each, and replacing one touches no other stack", async () => {
   const world = new World();
   world.add(200);
   await world.settle();
@@ -209,7 +209,6 @@ test("200 machines take 20 server groups and a few calls each, and one more touc
   expect(world.calls.length).toBeLessThan(200 * 5);
   world.calls.length = 0;
   world.machines[7].life = "dead";
-  await world.settle();
   world.add(1);
   await world.settle();
   const changes = world.calls.filter((call) => !call.startsWith("GET")).map((call) => call.replace(/\/id.*/, ""));
