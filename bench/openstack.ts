@@ -58,7 +58,9 @@ async function measure(directory: string): Promise<Map<string, number>> {
     if (inProgress.get()) busy += now - looked;
     looked = now;
     // The key is written for the first login.
-    return busy > 0 && readdirSync(home, { recursive: true, encoding: "utf8" }).some((path) => path.endsWith("/ssh-key"));
+    return (
+      busy > 0 && readdirSync(home, { recursive: true, encoding: "utf8" }).some((path) => path.endsWith("/ssh-key"))
+    );
   });
   await up;
   heat.close();

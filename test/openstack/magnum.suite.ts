@@ -53,10 +53,10 @@ export function magnumSuite(cloud) {
       labels: { allowed_cidrs: allowed },
     });
     await post("clusters", { name: "guarded", cluster_template_id: "guarded", node_count: 0, labels: {} });
-    await eventually(async () => expect(await cloud.stacks()).toMatchObject([{ stack_status: "CREATE_COMPLETE" }]));
+    await eventually(() => expect(cloud.resources.servers).not.toEqual({}));
     const ranges = cloud.resources
       .ofType("Neutron::SecurityGroup")
-      .flatMap(({ properties }) => properties.rules.flatMap((rule) => rule.remote_ip_prefix ?? []));
+      .flatMap(({ id }) => cloud.resources.ingressRulesOf(id).flatMap((rule) => rule.remote_ip_prefix ?? []));
     await site.run("down", "guarded", "--yes");
     expect(new Set(ranges)).toEqual(new Set([allowed]));
   });
@@ -87,7 +87,7 @@ export function magnumSuite(cloud) {
       node_addresses: workers,
       node_count: 2,
     });
-    expect(cluster.stack_id).toBe((await cloud.stacks())[0].id);
+    expect(cluster.stack_id).toBe((await cloud.stacks()).find(({ stack_name }) => !stack_name.includes(".")).id);
   });
 
   test("it lists with a password too, and is told what cannot be honoured", async () => {

@@ -36,20 +36,27 @@ test("it boots from volumes, with a flavor that has no disk, in a zone that Cind
 test("it scales after its first image was deleted", async () => {
   cloud.inventory.retire("image", "debian");
   takeChanges(cloud);
-  Object.assign(workers, { image: "newer", count: 2 });
+  Object.assign(workers, { image: "newer", count: 3 });
   await swarm.up("--yes");
-  expect(takeChanges(cloud)).toEqual(["create aged-workers-1"]);
+  expect(takeChanges(cloud)).toEqual(["create aged-workers-1", "create aged-workers-2"]);
 });
 
 test("autoRepair replaces a machine with volumes whose host is dead", async () => {
   await resources.killHypervisorOf("aged-workers-0");
+  const verdict = await eventually(async () => {
+    const found = (await swarm.events()).find((event) => /^workers-0: .*autoRepair/.test(event));
+    expect(found).toBeDefined();
+    return found;
+  });
+  expect(verdict).toContain("is replacing it");
+  const names = ["control-0", "workers-1", "workers-2", "workers-3"];
   await eventually(async () => {
     const { state, machines } = await swarm.status();
-    expect([state, machines.map(({ name }) => name)]).toEqual(["ready", ["control-0", "workers-1", "workers-2"]]);
-  }, 300_000);
-  expect(takeChanges(cloud)).toEqual(["create aged-workers-2", "delete aged-workers-0"]);
-  expect(await swarm.readyNodes()).toEqual(["aged-control-0", "aged-workers-1", "aged-workers-2"]);
-  expect([resources.ofType("Cinder::Volume").length, resources.refused]).toEqual([5, []]);
+    expect([state, machines.map(({ name }) => name)]).toEqual(["ready", names]);
+  });
+  expect(takeChanges(cloud)).toEqual(["create aged-workers-3", "delete aged-workers-0"]);
+  expect(await swarm.readyNodes()).toEqual(names.map((name) => `aged-${name}`));
+  expect([resources.ofType("Cinder::Volume").length, resources.refused]).toEqual([7, []]);
 });
 
 test("down does not wait for a dead host", async () => {

@@ -32,7 +32,14 @@ function requestFor(cluster, group) {
 /** Stacks are stored data. Before you record another revision, see that Heat would replace nothing on the way to it. */
 test("the same cluster asks Heat for the same bytes as it always has", () => {
   const cases = [{}, { engine: "swarm" }, { provider: { loadBalancer: true } }, { provider: { fixedNetwork: "net" } }];
-  expect(cases.map((each) => clusterBlueprint(clusterOf(each), cloud).parameters.revision)).toMatchInlineSnapshot();
+  expect(cases.map((each) => clusterBlueprint(clusterOf(each), cloud).parameters.revision)).toMatchInlineSnapshot(`
+    [
+      "c4386e39a86661cd",
+      "c4ce5a7e01aa5853",
+      "1a8ebac0e17cf696",
+      "611017021058f580",
+    ]
+  `);
 });
 
 test("nothing about the machines bears on the cluster's own stack", () => {
