@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readJournal } from "./journal.ts";
+import { readBackwards, readJournal } from "./journal.ts";
 
 const entry = (number, message = `line ${number}`) =>
   `${JSON.stringify({ __CURSOR: `${number}`, __REALTIME_TIMESTAMP: "1000", MESSAGE: message, UNIT: "etcd.service" })}\n`;
@@ -28,6 +28,16 @@ test("lines that are not wanted move the cursor too", async () => {
 test("a single look keeps the newest lines that fit", async () => {
   const { lines, cursor } = await read(entriesFrom(0, 5000), { keep: "newest" });
   expect([lines.length, lines.at(-1).message, cursor]).toEqual([77, "line 5000", "5000"]);
+});
+
+test("a unit's last lines are sought backwards past any number of others, and no further", async () => {
+  const isWanted = ({ message }) => message.endsWith("000");
+  const { lines, cursor } = await readBackwards(
+    streamOf(entriesFrom(1)),
+    { machine: "m", budget: 10_000, isWanted },
+    2,
+  );
+  expect([lines.map(({ message }) => message), cursor]).toEqual([["line 2000", "line 1000"], "1"]);
 });
 
 test("an entry of many megabytes is passed over", async () => {

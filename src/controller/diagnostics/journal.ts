@@ -86,3 +86,21 @@ export async function readJournal(output: Readable, { machine, budget, keep, isW
   }
   return { lines: keep === "oldest" ? lines : newestWithin(lines, budget), cursor, isCut: false };
 }
+
+/** Reads the output of `journalctl --reverse` until it has `count` wanted lines, and returns them oldest first. */
+export async function readBackwards(output: Readable, reading: Omit<Reading, "keep">, count: number): Promise<Excerpt> {
+  const lines: LogLine[] = [];
+  let cursor: string | undefined;
+  let size = 0;
+  for await (const json of entriesOf(output)) {
+    const entry = JSON.parse(json) as JournalEntry;
+    const line = toLine(reading.machine, entry);
+    cursor ??= entry.__CURSOR;
+    if (reading.isWanted(line)) {
+      lines.push(line);
+      size += sizeOf(line);
+    }
+    if (lines.length >= count || size >= reading.budget) return { lines: lines.reverse(), cursor, isCut: true };
+  }
+  return { lines: lines.reverse(), cursor, isCut: false };
+}

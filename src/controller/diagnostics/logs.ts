@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import { formatDuration } from "../../basics/duration.ts";
 import { describeError, KeelsonError } from "../../basics/errors.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
@@ -11,7 +12,7 @@ import type { LogLine } from "../../rpc/cluster-methods.ts";
 import type { ResultOf } from "../../rpc/methods.ts";
 import { type RemoteNeeds, spawnOn, succeeded } from "../machines/remote.ts";
 import { OperatorSite, type SiteNeeds } from "../operators/site.ts";
-import { type Excerpt, newestWithin, type Reading, readJournal } from "./journal.ts";
+import { type Excerpt, newestWithin, type Reading, readBackwards, readJournal } from "./journal.ts";
 
 /** Machines' journals are read through their provider, and operators' logs through the Kubernetes API. */
 export type LogNeeds = RemoteNeeds & SiteNeeds;
@@ -40,17 +41,35 @@ function resolve(state: State, target: string | undefined): { units: readonly Un
   );
 }
 
+/** This says which part of a machine's journal is asked for, and how it is read. */
+interface Scan {
+  readonly machine: string;
+  readonly range: readonly string[];
+  read(output: Readable): Promise<Excerpt>;
+}
+
+/** Units share their agent's journal, so one unit's last lines are sought backwards through this many of all. */
+const deepestSearch = 100_000;
+
+function scanOf(reading: Omit<Reading, "keep">, count: number, isWhole: boolean, after?: string): Scan {
+  const { machine } = reading;
+  if (!after && !isWhole) {
+    const range = ["--reverse", `--lines=${Math.max(deepestSearch, count)}`];
+    return { machine, range, read: (output) => readBackwards(output, reading, count) };
+  }
+  const range = [after ? `--after-cursor=${after}` : `--lines=${count + 1}`];
+  return { machine, range, read: (output) => readJournal(output, { ...reading, keep: after ? "oldest" : "newest" }) };
+}
+
 /** The lines of these units' services on one machine. */
 async function readMachine(
   services: LogNeeds,
   state: State,
   units: readonly Unit[],
-  range: string,
-  reading: Reading,
+  { machine, range, read }: Scan,
 ): Promise<Excerpt> {
-  const { machine } = reading;
   const journals = [agentService, ...units.flatMap(({ name }) => state.get("report", name)?.services ?? [])];
-  const flags = ["--quiet", "--all", "--output=json", "--output-fields=MESSAGE,UNIT,_SYSTEMD_UNIT", range];
+  const flags = ["--quiet", "--all", "--output=json", "--output-fields=MESSAGE,UNIT,_SYSTEMD_UNIT", ...range];
   const child = await spawnOn(services, state, machine, [
     "journalctl",
     ...flags,
@@ -68,7 +87,7 @@ async function readMachine(
     child.kill();
   });
   try {
-    const excerpt = await readJournal(child.stdout, reading);
+    const excerpt = await read(child.stdout);
     if (!excerpt.isCut) await ended;
     return excerpt;
   } finally {
@@ -100,10 +119,8 @@ export async function readLogs(
     const own = units.filter((unit) => unit.machine === machine);
     const isWanted = ({ service, message }: LogLine): boolean =>
       wholeMachines || service !== agentService || own.some(({ name }) => message.startsWith(`${name}: `));
-    const after = query.cursors[machine];
-    const range = after ? `--after-cursor=${after}` : `--lines=${query.lines + (wholeMachines ? 1 : 200)}`;
-    const reading = { machine, budget, isWanted, keep: after ? "oldest" : "newest" } as const;
-    const { lines, cursor } = await readMachine(services, state, own, range, reading);
+    const scan = scanOf({ machine, budget, isWanted }, query.lines, wholeMachines, query.cursors[machine]);
+    const { lines, cursor } = await readMachine(services, state, own, scan);
     if (cursor) result.cursors[machine] = cursor;
     return lines;
   };
