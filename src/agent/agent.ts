@@ -139,6 +139,8 @@ export class Agent {
       const stop = new AbortController();
       this.runners.set(name, { runner, stop, done: runner.run(stop.signal) });
     }
+    if (view.action)
+      userCharms?.runCommand(view.action, (action) => client.call("MachineAgent.ReportCommand", { action }));
     if (view.surroundings) {
       userCharms?.sweep();
       const tell = (stores: string[]): Promise<unknown> => client.call("MachineAgent.Erased", { stores });

@@ -2,10 +2,13 @@ import type { Machine } from "../host/host.ts";
 import { type PassInputs, runPass, runSurvey } from "../host/pass.ts";
 import { Watches } from "../host/watches.ts";
 import type { Survey } from "../model/safety.ts";
-import type { Commit } from "../model/views/view.ts";
+import type { Commit, UnitStatuses } from "../model/views/view.ts";
 import type { Charm } from "../sdk/charm.ts";
 
-export type Turn = Pick<PassInputs, "unit" | "surroundings" | "afresh" | "signal" | "commit" | "sign">;
+export type Turn = Pick<PassInputs, "unit" | "surroundings" | "afresh" | "signal" | "commit" | "sign"> & {
+  /** Asks the controller for the statuses of the unit's fellows, and of those that it is related to. */
+  statuses?(): Promise<UnitStatuses>;
+};
 
 export interface TurnResult {
   readonly commit: Commit;

@@ -94,6 +94,7 @@ export class UnitRunner {
         return this.send(session, commit);
       },
       sign: (profile, publicKey) => session.client.call("MachineAgent.Sign", { unit: unit.name, profile, publicKey }),
+      statuses: async () => (await session.client.call("MachineAgent.Statuses", { unit: unit.name })).statuses,
     };
   }
 
@@ -121,6 +122,7 @@ export class UnitRunner {
     const isNews =
       commit.relations ||
       commit.settings ||
+      commit.wantsReboot ||
       commit.events?.length ||
       this.lastSent?.session !== session ||
       this.lastSent.json !== json;

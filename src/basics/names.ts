@@ -35,3 +35,22 @@ export function fullImageName(name: string): string {
   const library = registry === "docker.io" && !path.includes("/") ? "library/" : "";
   return `${registry}/${library}${path}${/[:@]/.test(path) ? "" : ":latest"}`;
 }
+
+/** This is Juju's rule. */
+export function secretKeyProblem(key: string): string | undefined {
+  if (key.length <= 256 && /^[a-z](-?[a-z0-9]){2,}$/.test(key)) return;
+  return "a secret's key has 3 or more lower-case letters and digits, with a letter first and single hyphens between.";
+}
+
+/** A name must not be mistaken for an id. */
+export function secretNameProblem(name: string): string | undefined {
+  if (/^[0-9a-z]{20}$/.test(name))
+    return "a name of just 20 letters and digits would be taken for an id. Add a hyphen.";
+  if (/^[A-Za-z0-9][\w-]{0,99}$/.test(name)) return;
+  return "a secret's name has up to 100 letters, digits, hyphens and underscores, with a letter or digit first.";
+}
+
+/** Juju writes a secret's id alone, after `secret:`, or after `secret://` and a model's UUID. */
+export function idInUri(text: string): string | undefined {
+  return /^(?:secret:(?:\/\/)?)?(?:[0-9a-f-]{36}\/)?([0-9a-z]{20})$/.exec(text)?.[1];
+}

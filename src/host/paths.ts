@@ -31,6 +31,9 @@ export const machinePaths = {
   certificates: "/etc/keelson/pki",
 } as const;
 
+/** Charms write these paths into their cron jobs. `juju-run` is the name from before Juju 3. */
+export const execLinks = ["/usr/bin/juju-exec", "/usr/bin/juju-run"] as const;
+
 /** The `PATH` of `keelson exec`. */
 export const searchPath = `${machinePaths.programs}:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`;
 

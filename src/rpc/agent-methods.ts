@@ -3,8 +3,9 @@
 import * as z from "zod";
 import type { Patch } from "../basics/merge-patch.ts";
 import { holdingKinds, mostHoldings } from "../model/safety.ts";
-import { actionStates, statusKinds } from "../model/state/entities.ts";
+import { actionStates, rotationPolicies, statusKinds } from "../model/state/entities.ts";
 import { installationHealths, installationKinds } from "../model/state/installations.ts";
+import type { UnitStatuses } from "../model/views/view.ts";
 import { data, line, method, name } from "./method.ts";
 
 export interface ViewDelta {
@@ -17,6 +18,7 @@ export interface ViewDelta {
 }
 
 const lines = z.array(line).max(200);
+const time = z.int().min(-8e15).max(8e15);
 const secret = z.object({
   owner: name,
   label: line.optional(),
@@ -24,6 +26,19 @@ const secret = z.object({
   revision: z.int().min(1),
   contents: z.record(name, data),
   grants: data,
+  expiries: z.record(name, time).optional(),
+  rotation: z.enum(rotationPolicies).optional(),
+  rotatesAt: time.optional(),
+});
+const action = z.object({
+  id: name,
+  state: z.enum(actionStates),
+  results: z
+    .string()
+    .max(1024 * 1024)
+    .optional(),
+  message: line.optional(),
+  log: lines.optional(),
 });
 
 const storeIds = z.array(name).max(mostHoldings);
@@ -88,18 +103,9 @@ export const agentMethods = {
       .optional(),
     settings: data.optional(),
     secrets: z.array(z.object({ id: z.string().regex(/^[a-z0-9]{20}$/), secret: secret.optional() })).optional(),
-    action: z
-      .object({
-        id: name,
-        state: z.enum(actionStates),
-        results: z
-          .string()
-          .max(1024 * 1024)
-          .optional(),
-        message: line.optional(),
-        log: lines.optional(),
-      })
-      .optional(),
+    tracked: z.record(name, z.int().min(1)).optional(),
+    action: action.optional(),
+    wantsReboot: z.boolean().optional(),
     status: z
       .object({
         kind: z.enum(statusKinds),
@@ -134,6 +140,10 @@ export const agentMethods = {
   }).returns<{ serial: number }>(),
   /** Says that the machine has erased these stores, as its view told it to. */
   "MachineAgent.Erased": method("agent", { stores: storeIds }).returns(),
+  /** Says how a command stands that runs outside any unit's context. */
+  "MachineAgent.ReportCommand": method("agent", { action }).returns(),
+  /** Returns the statuses of a unit's fellows, and of the units that it is related to. */
+  "MachineAgent.Statuses": method("agent", { unit: name }).returns<{ statuses: UnitStatuses }>(),
   /** Answers the request for a survey that is numbered `serial`, if any is, and waits for the next request. */
   "MachineAgent.Survey": method("agent", { serial: z.int(), survey: survey.optional() }).returns<{
     serial: number;

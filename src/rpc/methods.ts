@@ -7,6 +7,7 @@ import { clusterMethods } from "./cluster-methods.ts";
 import { credentialMethods } from "./credential-methods.ts";
 import { jujuMethods } from "./juju-methods.ts";
 import { provisionerMethods } from "./provisioner-methods.ts";
+import { secretMethods } from "./secret-methods.ts";
 import { sessionMethods } from "./session-methods.ts";
 import { ssoMethods } from "./sso-methods.ts";
 import { userMethods } from "./user-methods.ts";
@@ -18,6 +19,7 @@ export const methods = {
   ...userMethods,
   ...ssoMethods,
   ...credentialMethods,
+  ...secretMethods,
   ...provisionerMethods,
   ...jujuMethods,
   ...agentMethods,

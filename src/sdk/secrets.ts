@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { Data, Secret } from "../model/state/entities.ts";
-import type { Commit, UnitView } from "../model/views/view.ts";
+import { withContent, withoutRevisions } from "../model/secrets/revisions.ts";
+import type { Data, OwnedSecret } from "../model/state/entities.ts";
+import type { Commit, SecretView, UnitView } from "../model/views/view.ts";
 
 /** Values that only their owner, and those whom it names, can read. An id looks like `secret:<20 characters>`. */
 export interface Secrets {
@@ -16,24 +17,35 @@ export interface Secrets {
   remove(id: string): void;
 }
 
-const keptRevisions = 10;
+/** Juju's clients read an id as 12 bytes in base 32, so its last character holds only one bit. */
+export const newSecretId = (): string => `${randomBytes(10).toString("hex").slice(1)}0`;
 
 /** Juju's longer form also names the model. */
 export const bareId = (uri: string): string => uri.split(/[:/]/).at(-1) ?? "";
 
+/** A field that is undefined is not stored. */
+const isSameWhenStored = (a: unknown, b: unknown): boolean =>
+  a === b || isDeepStrictEqual(JSON.parse(JSON.stringify(a ?? null)), JSON.parse(JSON.stringify(b ?? null)));
+
+function writtenPartOf(view: SecretView | undefined): OwnedSecret | undefined {
+  if (!view) return;
+  const { tracked: _, inUse: __, ...secret } = view;
+  return secret;
+}
+
 /** A unit's secrets during one pass or hook, with what it has changed on top. */
 export class SecretBook implements Secrets {
-  private readonly held: Map<string, Secret>;
+  private readonly held: Map<string, SecretView>;
 
   constructor(private readonly unit: UnitView) {
     this.held = new Map(Object.entries(unit.secrets ?? {}));
   }
 
-  get(id: string): Secret | undefined {
+  get(id: string): SecretView | undefined {
     return this.held.get(bareId(id));
   }
 
-  owned(): [id: string, secret: Secret][] {
+  owned(): [id: string, secret: SecretView][] {
     return [...this.held].filter(([, { owner }]) => owner === this.unit.name || owner === this.unit.application);
   }
 
@@ -42,27 +54,32 @@ export class SecretBook implements Secrets {
     return secret?.contents[secret.revision];
   }
 
-  add(owner: "application" | "unit", content: Data, details: Pick<Secret, "label" | "description">): string {
+  add(owner: "application" | "unit", content: Data, details: Pick<SecretView, "label"> = {}): string {
     const name = owner === "unit" ? this.unit.name : this.unit.application;
     this.mustOwn(name);
-    const id = randomBytes(10).toString("hex");
+    const id = newSecretId();
     this.held.set(id, { owner: name, ...details, revision: 1, contents: { 1: content }, grants: {} });
     return id;
   }
 
-  edit(id: string, change: (secret: Secret) => Partial<Secret>): void {
+  edit(id: string, change: (secret: SecretView) => Partial<SecretView>): void {
     const secret = this.get(id);
     if (!secret) throw new Error(`secret "${id}" not found`);
     this.mustOwn(secret.owner);
     this.held.set(bareId(id), { ...secret, ...change(secret) });
   }
 
-  /** The same content makes no new revision. */
+  /** The same content makes no new revision, and one pass or hook makes at most one. */
   revise(id: string, content: Data): void {
-    this.edit(id, ({ revision, contents }) => {
-      if (isDeepStrictEqual(contents[revision], content)) return {};
-      const kept = Object.entries(contents).slice(1 - keptRevisions);
-      return { revision: revision + 1, contents: Object.fromEntries([...kept, [revision + 1, content]]) };
+    const storedRevision = this.unit.secrets?.[bareId(id)]?.revision ?? 0;
+    this.edit(id, (secret) => {
+      const { revision, inUse = [] } = secret;
+      if (revision === storedRevision) return withContent(secret, content, inUse);
+      return withContent(
+        { ...withoutRevisions(secret, [revision]), revision: storedRevision, expiries: secret.expiries },
+        content,
+        inUse,
+      );
     });
   }
 
@@ -89,8 +106,8 @@ export class SecretBook implements Secrets {
   writes(): Commit["secrets"] {
     const stored = new Map(Object.entries(this.unit.secrets ?? {}));
     const changed = [...new Set([...stored.keys(), ...this.held.keys()])]
-      .filter((id) => !isDeepStrictEqual(stored.get(id), this.held.get(id)))
-      .map((id) => ({ id, secret: this.held.get(id) }));
+      .filter((id) => !isSameWhenStored(stored.get(id), this.held.get(id)))
+      .map((id) => ({ id, secret: writtenPartOf(this.held.get(id)) }));
     return changed.length > 0 ? changed : undefined;
   }
 

@@ -34,6 +34,7 @@ export function specProblems(spec: Spec): SpecProblem[] {
     ...networkProblems(spec),
     ...apiAddressProblems(spec, unusableRanges),
     ...applicationProblems(spec),
+    ...secretProblems(spec),
     ...backupProblems(spec),
     ...maskProblems(spec),
   ];
@@ -66,6 +67,19 @@ function* applicationProblems(spec: Spec): Generator<SpecProblem> {
       if (known.includes(name)) continue;
       const message = `unknown application ${quote(name)}. ${suggestion(name, known)}`;
       yield { path: ["relations", index, side], given: ["applications", name], message };
+    }
+  }
+}
+
+function* secretProblems({ secrets = {}, applications = {} }: Spec): Generator<SpecProblem> {
+  const known = Object.keys(applications);
+  for (const [name, { content, grants }] of Object.entries(secrets)) {
+    if (Object.keys(content).length === 0)
+      yield { path: ["secrets", name, "content"], message: "a secret needs a value, as in {password: {env: NAME}}." };
+    for (const [index, reader] of grants.entries()) {
+      if (known.includes(reader)) continue;
+      const message = `unknown application ${quote(reader)}. ${suggestion(reader, known)}`;
+      yield { path: ["secrets", name, "grants", index], given: ["applications", reader], message };
     }
   }
 }

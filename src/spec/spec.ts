@@ -21,6 +21,7 @@ import { chartFields } from "./settings/charts.ts";
 import { kubernetesSchema } from "./settings/kubernetes.ts";
 import { machineSettings } from "./settings/node-group.ts";
 import { registriesSchema } from "./settings/registries.ts";
+import { secretsSchema } from "./settings/secrets.ts";
 
 function name(pattern: RegExp, rule: string): z.ZodString {
   return text((value) =>
@@ -270,6 +271,7 @@ const charmFields = {
     .describe("Pairs of applications, each as app or app:endpoint.")
     .register(policies, { access: "write", fixed: false, secret: false })
     .register(hints, { inPlan: "effects" }),
+  secrets: secretsSchema,
 };
 
 const hasEntries = (value: unknown): boolean => Object.keys(value ?? {}).length > 0;
@@ -290,7 +292,17 @@ function schemaWith(added: readonly AddonField[]) {
     backups: backupsSchema,
     ...charmFields,
   }).transform(
-    ({ network: { cni, ...rest }, addons, charts, manifests, operators, applications, relations, ...spec }) => ({
+    ({
+      network: { cni, ...rest },
+      addons,
+      charts,
+      manifests,
+      operators,
+      applications,
+      relations,
+      secrets,
+      ...spec
+    }) => ({
       ...spec,
       network: { cni: cni ?? defaultNetwork(spec.provider.type), ...rest },
       ...(hasEntries(addons) && { addons }),
@@ -299,6 +311,7 @@ function schemaWith(added: readonly AddonField[]) {
       ...(hasEntries(operators) && { operators }),
       ...(hasEntries(applications) && { applications }),
       ...(hasEntries(relations) && { relations }),
+      ...(hasEntries(secrets) && { secrets }),
     }),
   );
 }

@@ -1,7 +1,7 @@
 /** Runs users' charms with the agent's real drivers and hook tools, and with no archive and no process. */
 
 import { JujuDriver } from "../../src/agent/juju/driver.ts";
-import { callTool } from "../../src/agent/juju/tool-server.ts";
+import { callTool, tools } from "../../src/agent/juju/tool-server.ts";
 import { guarded, takeTurn } from "../../src/agent/user-charms/sdk-pass.ts";
 import { UserCharms, userCharmPaths } from "../../src/agent/user-charms/user-charms.ts";
 import { applyWorkload } from "../../src/agent/workload/workload.ts";
@@ -24,22 +24,30 @@ function sdkDriver(code, { system, directory }, wake) {
 /** A hook fails as a script would: when a tool that it calls does. */
 const dispatchTo = (hook) => (unitRuntime, context) =>
   unitRuntime.hookLock.run(async () => {
-    const tool = async (name, ...args) =>
-      JSON.parse((await callTool(context, [name, "/", "", "--format=json", ...args])) || "null");
+    const tool = async (name, ...args) => {
+      const format = tools.get(name).prints ? ["--format=json"] : [];
+      return JSON.parse((await callTool(context, [name, "/", "", ...format, ...args])) || "null");
+    };
     try {
-      await hook(tool);
+      await hook(tool, context.hook);
       return { code: 0, stdout: "", stderr: "" };
     } catch (error) {
       return { code: 1, stdout: "", stderr: error.message, failure: "exit code 1" };
     }
   });
 
+/** There is no shell, so a command prints its own text. */
+const echo = async ({ text }) => ({ code: 0, stdout: Buffer.from(text), stderr: Buffer.alloc(0) });
+
 const runtime = {
+  serveExec: async () => undefined,
+  runOutsideContext: (_, command) => echo(command),
   install: ({ directory }, { sha256 }) =>
     directory.read("unpacked")?.sha256 === sha256 ? undefined : directory.write("unpacked", { sha256 }),
   async driverOf(kind, unitRuntime, wake) {
     const { code, hook } = charmWith(unitRuntime.directory.read("unpacked").sha256);
-    return kind === "sdk" ? sdkDriver(code, unitRuntime, wake) : new JujuDriver(unitRuntime, dispatchTo(hook));
+    if (kind === "sdk") return sdkDriver(code, unitRuntime, wake);
+    return new JujuDriver(unitRuntime, dispatchTo(hook), (_, __, command) => echo(command));
   },
 };
 

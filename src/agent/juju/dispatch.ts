@@ -11,11 +11,10 @@ import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
 import type { HookContext } from "./hook-context.ts";
 import { nameOf } from "./sequence.ts";
 import { installTools, withTools } from "./tool-server.ts";
-import { uriOf } from "./tools/secret-tools.ts";
 import { prepareHook } from "./ubuntu/prepare-hook.ts";
 
 /** Juju has no limit. Here a hook that hangs would hold the machine's other hooks for ever. */
-const defaultPatience = 30 * 60_000;
+export const defaultPatience = 30 * 60_000;
 
 export interface Ending extends Output {
   /** Why the program failed, if it did. */
@@ -23,13 +22,15 @@ export interface Ending extends Output {
   readonly code: number;
 }
 
-function environmentOf({ directory }: UnitRuntime, context: HookContext, path: string): NodeJS.ProcessEnv {
-  const { unit, guest, hook, turn } = context;
+/** A command of `juju-exec` has no `path`. */
+export function environmentOf({ directory }: UnitRuntime, context: HookContext, path?: string): NodeJS.ProcessEnv {
+  const { unit, guest, hook, place, turn } = context;
   const { cluster, clusterUuid, proxy } = turn.surroundings;
   const departing = unit.life === "alive" ? hook?.unit : unit.name;
   return {
     HOME: "/root",
     LANG: "C.UTF-8",
+    TERM: "tmux-256color",
     DEBIAN_FRONTEND: "noninteractive",
     APT_LISTCHANGES_FRONTEND: "none",
     CHARM_DIR: directory.charm,
@@ -50,12 +51,12 @@ function environmentOf({ directory }: UnitRuntime, context: HookContext, path: s
     JUJU_CHARM_FTP_PROXY: "",
     JUJU_CHARM_NO_PROXY: [...(proxy?.direct ?? []), ...Object.values(proxy?.nodes ?? {})].join(","),
     JUJU_HOOK_NAME: hook ? nameOf(hook) : "",
-    ...(hook?.relation && {
-      JUJU_RELATION: hook.relation.endpoint,
-      JUJU_RELATION_ID: `${hook.relation.endpoint}:${hook.relation.id}`,
-      JUJU_REMOTE_APP: hook.relation.application,
-      JUJU_REMOTE_UNIT: hook.unit ?? "",
-      JUJU_DEPARTING_UNIT: hook.event === "departed" ? departing : undefined,
+    ...(place?.relation && {
+      JUJU_RELATION: place.relation.endpoint,
+      JUJU_RELATION_ID: `${place.relation.endpoint}:${place.relation.id}`,
+      JUJU_REMOTE_APP: place.relation.application,
+      JUJU_REMOTE_UNIT: place.unit ?? "",
+      JUJU_DEPARTING_UNIT: hook?.event === "departed" ? departing : undefined,
     }),
     ...(hook?.store && {
       JUJU_STORAGE_ID: hook.store,
@@ -63,10 +64,12 @@ function environmentOf({ directory }: UnitRuntime, context: HookContext, path: s
       JUJU_STORAGE_LOCATION: guest.stores?.[hook.store]?.location,
     }),
     ...(hook?.secret && {
-      JUJU_SECRET_ID: uriOf(clusterUuid, hook.secret),
-      JUJU_SECRET_LABEL: context.tracked.get(hook.secret)?.label ?? "",
+      // Charms compare this with the value of an option, so it has the short form, as in Juju.
+      JUJU_SECRET_ID: `secret:${hook.secret}`,
+      JUJU_SECRET_LABEL: context.tracked.get(hook.secret)?.label ?? unit.secrets?.[hook.secret]?.label ?? "",
+      JUJU_SECRET_REVISION: hook.revision?.toString(),
     }),
-    ...(!hook && {
+    ...(context.action && {
       JUJU_ACTION_NAME: guest.action?.name,
       JUJU_ACTION_UUID: guest.action?.id,
       JUJU_ACTION_TAG: `action-${guest.action?.id}`,
@@ -92,9 +95,9 @@ export async function dispatch(
     const output = followOutput(child, log);
     const limit = AbortSignal.timeout(patience);
     const kill = (): void => killGroup(child);
-    for (const each of [signal, limit]) each.addEventListener("abort", kill);
+    for (const each of [signal, limit, context.restart.signal]) each.addEventListener("abort", kill);
     const end = await endOf(child);
-    for (const each of [signal, limit]) each.removeEventListener("abort", kill);
+    for (const each of [signal, limit, context.restart.signal]) each.removeEventListener("abort", kill);
     signal.throwIfAborted();
     const failure = limit.aborted ? `ended after ${formatDuration(patience)}` : inWords(end);
     return { ...output, code: typeof end === "number" ? end : 1, failure: end === 0 ? undefined : failure };

@@ -1,16 +1,19 @@
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
-import { problemInResults } from "../../host/action.ts";
+import { bootIdOf } from "../../charms/machine/reboot.ts";
 import { clip, clipAll } from "../../host/pass.ts";
 import type { UnitStatus } from "../../model/state/entities.ts";
-import type { Commit, UserCharmView } from "../../model/views/view.ts";
+import type { Commit, UnitView, UserCharmView } from "../../model/views/view.ts";
 import { backoff } from "../../system/clock.ts";
 import { Mutex } from "../../system/concurrency.ts";
 import type { Driver, Turn, TurnResult } from "../driver.ts";
 import type { UnitRuntime } from "../unit-runtime/unit-runtime.ts";
 import { dispatch, type Ending } from "./dispatch.ts";
-import { HookContext, type Immediate, type RunningAction } from "./hook-context.ts";
-import { applicationStatusOf, newRecord, type UnitRecord } from "./record.ts";
-import { after, type Hook, nameOf, nextHook } from "./sequence.ts";
+import { type Errands, runAction, runCommand } from "./errands.ts";
+import { runInContext } from "./exec/shell.ts";
+import { HookContext, type Immediate } from "./hook-context.ts";
+import { applicationStatusOf, newRecord, type UnitRecord, untoldRevisions } from "./record.ts";
+import { isOwnersHook, isStillOwed, nextRotation, nextSecretHook, withRun } from "./secret-hooks.ts";
+import { after, type Hook, nameOf, nextHook, type Seen } from "./sequence.ts";
 import { detachments } from "./storage-hooks.ts";
 
 const updateInterval = 5 * 60_000;
@@ -18,9 +21,10 @@ const retry = { first: 5000, longest: 5 * 60_000 } as const;
 /** A hook that takes longer than this shows in the unit's status. */
 const noticeable = 5000;
 
-/** Runs a Juju charm's unit, one hook or action for each pass. */
+/** Runs a Juju charm's unit, one hook, action or command for each pass. */
 export class JujuDriver implements Driver {
   private record: UnitRecord;
+  private readonly boot: string | undefined;
   private updatedAt: number;
   /** The charm may be a new one that mends a failed hook, so that is tried at once. */
   private isFresh = true;
@@ -29,8 +33,12 @@ export class JujuDriver implements Driver {
   constructor(
     private readonly unitRuntime: UnitRuntime,
     private readonly execute = dispatch,
+    private readonly shell = runInContext,
   ) {
-    this.record = unitRuntime.directory.read<UnitRecord>("record") ?? newRecord;
+    this.boot = bootIdOf(unitRuntime.system);
+    const record = unitRuntime.directory.read<UnitRecord>("record") ?? newRecord;
+    // Only a unit that had started is told of a reboot, and a record from an older release names no boot.
+    this.record = record.seen.phase === "started" && record.boot ? record : { ...record, boot: this.boot };
     this.updatedAt = unitRuntime.system.clock.now();
   }
 
@@ -38,14 +46,17 @@ export class JujuDriver implements Driver {
     const { unit } = turn;
     const { guest } = unit;
     if (!guest) throw new Error(`${unit.name} has no charm`);
-    const isSetUp = !["new", "installed"].includes(this.record.seen.phase);
-    if (guest.action && (isSetUp || this.record.failed)) await this.runAction(turn, guest, guest.action);
-    else {
-      const hook = await this.choose(turn, guest);
-      if (hook) await this.runHook(turn, guest, hook);
+    if (this.record.awaitsReboot && !guest.isRebooting) await this.save({ awaitsReboot: undefined });
+    if (!this.record.awaitsReboot) await this.step(turn, guest);
+    const { failed, seen, kept, awaitsReboot } = this.record;
+    if (awaitsReboot) {
+      const status = {
+        kind: "maintenance",
+        message: `waiting for the reboot of ${turn.surroundings.machine}`,
+      } as const;
+      return { commit: { unit: unit.name, status }, busy: true };
     }
-    const { failed, seen, kept } = this.record;
-    const busy = !failed && nextHook(seen, unit) !== undefined;
+    const busy = !failed && this.owedHook(unit) !== undefined;
     const flags = clipAll([
       ...kept.ports.map((port) => `port:${port}`),
       ...(kept.version ? [`version:${kept.version}`] : []),
@@ -58,12 +69,51 @@ export class JujuDriver implements Driver {
         term: unit.term,
         status,
         applicationStatus: applicationStatusOf(this.record, unit),
+        tracked: untoldRevisions(this.record, unit),
         flags,
         stores: detachments(unit, seen.stores, failed?.hook.store),
         healthy: status.kind === "active" || status.kind === "unknown",
       },
       busy,
-      retryIn: busy ? 0 : undefined,
+      retryIn: busy || !this.unitRuntime.commands.isEmpty ? 0 : this.timeToSecretHook(unit),
+    };
+  }
+
+  /** Actions and commands wait until the unit has started, unless a failed hook keeps it from that. */
+  private async step(turn: Turn, guest: UserCharmView): Promise<void> {
+    const { seen, failed } = this.record;
+    const takesErrands = failed || !["new", "installed"].includes(seen.phase);
+    if (takesErrands && guest.action) return runAction(this.errands(turn, guest), guest.action);
+    const waiting = takesErrands ? this.unitRuntime.commands.take() : undefined;
+    if (waiting) return waiting.answer(await runCommand(this.errands(turn, guest), waiting.command));
+    const hook = await this.choose(turn, guest);
+    if (hook) await this.runHook(turn, guest, hook);
+  }
+
+  /** As in Juju, `start` runs again after a reboot. An owner's hooks for its secrets come after all others. */
+  private owedHook(unit: UnitView): Hook | undefined {
+    const { seen, boot, secretHooks = {} } = this.record;
+    const hook = nextHook(seen, unit);
+    if (boot !== this.boot && unit.life === "alive" && hook?.event !== "upgrade-charm") return { event: "start" };
+    const now = this.unitRuntime.system.clock.now();
+    const ofSecret = nextSecretHook(secretHooks, unit, now);
+    return hook ?? (ofSecret && ofSecret.at <= now ? ofSecret.hook : undefined);
+  }
+
+  private timeToSecretHook(unit: UnitView): number | undefined {
+    const now = this.unitRuntime.system.clock.now();
+    const next = nextSecretHook(this.record.secretHooks ?? {}, unit, now);
+    return next && Math.max(0, next.at - now);
+  }
+
+  /** Returns what the record says once a hook has run, or has been skipped. */
+  private past(hook: Hook, seen: Seen, unit: UnitView): Partial<UnitRecord> {
+    const { secretHooks = {} } = this.record;
+    return {
+      seen: after(seen, hook, unit),
+      failed: undefined,
+      ...(hook.event === "start" && { boot: this.boot }),
+      ...(isOwnersHook(hook) && { secretHooks: withRun(secretHooks, unit, hook, this.unitRuntime.system.clock.now()) }),
     };
   }
 
@@ -94,16 +144,17 @@ export class JujuDriver implements Driver {
     const isFresh = this.isFresh;
     this.isFresh = false;
     if (order) {
-      const skipped = failed && !order.retry ? { failed: undefined, seen: after(seen, failed.hook, unit) } : {};
+      const skipped = failed && !order.retry ? this.past(failed.hook, seen, unit) : {};
       await this.save({ resolved: order.serial, ...skipped });
     }
+    if (failed && isOwnersHook(failed.hook) && !isStillOwed(unit, failed.hook)) await this.save({ failed: undefined });
     if (failed && this.record.failed) {
       // There is nothing to take down of a unit that was never installed.
       if (unit.life !== "alive" && seen.phase === "new") return void (await this.save({ failed: undefined }));
       const isDue = now >= failed.at + backoff(failed.tries, retry.first, retry.longest);
       return order || isFresh || isDue ? failed.hook : undefined;
     }
-    const hook = nextHook(this.record.seen, unit);
+    const hook = this.owedHook(unit);
     if (hook || unit.life !== "alive" || now < this.updatedAt + updateInterval) return hook;
     this.updatedAt = now;
     return { event: "update-status" };
@@ -112,6 +163,7 @@ export class JujuDriver implements Driver {
   private immediate(turn: Turn): Immediate {
     return {
       record: () => this.record,
+      time: () => this.unitRuntime.system.clock.now(),
       log: (line) => this.unitRuntime.log.write(line),
       fetchResource: (name, filename, blob) => this.unitRuntime.directory.fetchResource(name, filename, blob),
       setStatus: async ({ status, message: text }, ofApplication) => {
@@ -131,15 +183,31 @@ export class JujuDriver implements Driver {
   private async commit(context: HookContext, more: Partial<Commit> = {}): Promise<string | undefined> {
     const commit = { ...context.commit(), ...more };
     try {
-      if (commit.relations || commit.secrets || commit.action || commit.stores) await context.turn.commit(commit);
+      if (commit.relations || commit.secrets || commit.action || commit.stores || commit.wantsReboot)
+        await context.turn.commit(commit);
     } catch (error) {
       if (error instanceof KeelsonError && error.code === "unavailable") throw error;
       return messageOf(error);
     }
   }
 
-  private keptBy({ kept, tracked }: HookContext): Pick<UnitRecord, "kept" | "seen"> {
-    return { kept, seen: { ...this.record.seen, secrets: Object.fromEntries(tracked) } };
+  private keptBy({ kept, tracked, wantsReboot }: HookContext): Pick<UnitRecord, "kept" | "seen" | "awaitsReboot"> {
+    const seen = { ...this.record.seen, secrets: Object.fromEntries(tracked) };
+    return { kept, seen, awaitsReboot: wantsReboot || undefined };
+  }
+
+  private errands(turn: Turn, guest: UserCharmView): Errands {
+    return {
+      turn,
+      contextFor: (action) => new HookContext(turn, guest, this.immediate(turn), undefined, action),
+      dispatch: (context, path) => this.execute(this.unitRuntime, context, path),
+      shell: (context, command) => this.shell(this.unitRuntime, context, command),
+      keep: async (context, more) => {
+        const refusal = await this.commit(context, more);
+        if (refusal === undefined) await this.save(this.keptBy(context));
+        return refusal;
+      },
+    };
   }
 
   private async runHook(turn: Turn, guest: UserCharmView, hook: Hook): Promise<void> {
@@ -162,39 +230,26 @@ export class JujuDriver implements Driver {
       throw error;
     };
     if (context.interruption) return postpone(context.interruption);
+    if (context.restart.signal.aborted) {
+      // Nothing of the hook is kept but its request.
+      const bare = new HookContext(turn, guest, context.now);
+      const refusal = await this.commit(bare, { wantsReboot: true }).catch(postpone);
+      return refusal ? fail([refusal]) : this.save({ failed: undefined, awaitsReboot: true });
+    }
     if (ending?.failure) return fail([...context.errors, ...lastLines(ending), ending.failure]);
+    if (hook.event === "secret-rotate") scheduleRotation(context, hook.secret ?? "", clock.now());
     const refusal = await this.commit(context).catch(postpone);
     if (refusal) return fail([refusal]);
-    const { kept, seen } = this.keptBy(context);
-    await this.save({ kept, seen: after(seen, hook, turn.unit), failed: undefined });
+    const kept = this.keptBy(context);
+    await this.save({ ...kept, ...this.past(hook, kept.seen, turn.unit) });
   }
+}
 
-  private async runAction(
-    turn: Turn,
-    guest: UserCharmView,
-    { id, name, params }: NonNullable<UserCharmView["action"]>,
-  ): Promise<void> {
-    const unit = turn.unit.name;
-    await turn.commit({ unit, action: { id, state: "running" } });
-    const action: RunningAction = { params: JSON.parse(params), results: {}, log: [] };
-    const context = new HookContext(turn, guest, this.immediate(turn), undefined, action);
-    const ending = await this.execute(this.unitRuntime, context, `actions/${name}`);
-    const output = { stdout: ending?.stdout || undefined, stderr: ending?.stderr || undefined };
-    const whole = JSON.stringify({ ...action.results, ...output, "return-code": ending?.code });
-    const excess = problemInResults(whole);
-    const results = excess ? undefined : whole;
-    const crash = ending ? (ending.failure ?? excess) : `the charm has no program for ${name}`;
-    const outcome = (failure: string | undefined): Commit["action"] => ({
-      id,
-      results,
-      log: clipAll(action.log),
-      message: failure && clip(failure),
-      state: failure === undefined ? "completed" : "failed",
-    });
-    const failure = crash ?? (await this.commit(context, { action: outcome(action.failure) }));
-    if (failure === undefined) await this.save(this.keptBy(context));
-    else await turn.commit({ unit, action: outcome(action.failure ?? failure) });
-  }
+/** A rotation counts only if the hook has made a new revision. Its next is stored in the same commit. */
+function scheduleRotation({ secrets, unit }: HookContext, id: string, now: number): void {
+  const secret = secrets.get(id);
+  if (secret && secret.revision !== unit.secrets?.[id]?.revision)
+    secrets.edit(id, () => ({ rotatesAt: nextRotation(secret, now) }));
 }
 
 const lastLines = ({ stdout, stderr }: Ending): string[] => (stderr || stdout).split("\n").filter(Boolean).slice(-8);

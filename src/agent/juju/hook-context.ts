@@ -1,9 +1,11 @@
+import { KeelsonError } from "../../basics/errors.ts";
 import { inMebibytes, mebibyte } from "../../model/state/budgets.ts";
 import type { Blob, Data } from "../../model/state/entities.ts";
 import {
   type Commit,
   mergeData,
   type RelationWrites,
+  type UnitStatuses,
   type UnitView,
   type UserCharmView,
 } from "../../model/views/view.ts";
@@ -14,6 +16,7 @@ import { after, type Hook, type SeenRelation, type Tracked } from "./sequence.ts
 import { ToolError } from "./tools/arguments.ts";
 
 export interface RunningAction {
+  readonly id: string;
   readonly params: unknown;
   readonly results: Record<string, unknown>;
   readonly log: string[];
@@ -30,7 +33,11 @@ export interface Immediate {
   log(line: string): void;
   /** Has the unit's own copy of a resource be this file, and returns its path. */
   fetchResource(name: string, filename: string, blob: Blob): Promise<string>;
+  time(): number;
 }
+
+/** The tools mean this relation and this remote unit when they are given none. */
+export type Place = Pick<Hook, "relation" | "unit">;
 
 /** What one hook or action sees, and the writes that wait for its success. */
 export class HookContext {
@@ -47,6 +54,11 @@ export class HookContext {
   settings: Data;
   /** This is set when a tool has failed only because the controller could not be reached. */
   interruption?: Error;
+  /** A relation's hook has a place, and `juju-exec` may name one. */
+  place?: Place;
+  wantsReboot = false;
+  /** This ends the hook, which then runs again after the reboot. */
+  readonly restart = new AbortController();
   private spent = 0;
   private readonly pending = new Map<string, RelationWrites>();
 
@@ -71,6 +83,7 @@ export class HookContext {
       Object.entries((hook && hook.event !== "broken" ? after(seen, hook, turn.unit) : seen).relations),
     );
     this.kept = kept;
+    this.place = hook;
     this.settings = guest.settings;
   }
 
@@ -79,15 +92,29 @@ export class HookContext {
   }
 
   /** Counts text that the hook has handed to a tool. */
-  spend(text: string): string {
+  spend<T extends string | Buffer>(text: T): T {
     this.spent += text.length;
     if (this.spent > allowance)
       throw new ToolError(`a hook may give its tools at most ${inMebibytes(allowance)} in all`);
     return text;
   }
 
+  /** Waits for the controller's answer, and notes if there is none only because it could not be reached. */
+  async ask<T>(question: Promise<T>): Promise<T> {
+    try {
+      return await question;
+    } catch (error) {
+      if (error instanceof KeelsonError && error.code === "unavailable") this.interruption = error;
+      throw error;
+    }
+  }
+
+  async statuses(): Promise<UnitStatuses> {
+    return this.turn.statuses ? this.ask(this.turn.statuses()) : {};
+  }
+
   /** `text` is `3` or `db:3`. With no text, the hook's own relation is meant. */
-  relation(text: string | undefined = this.hook?.relation?.id): SeenRelation {
+  relation(text: string | undefined = this.place?.relation?.id): SeenRelation {
     if (text === undefined) throw new ToolError("no relation id specified", 2);
     const relation = this.relations.get(text.split(":").at(-1) ?? "");
     if (!relation) throw new ToolError(`invalid value "${text}" for option -r: relation not found`, 2);
@@ -118,6 +145,7 @@ export class HookContext {
       relations: names ? Object.fromEntries(this.pending) : undefined,
       secrets: this.secrets.writes(),
       stores: this.storeTotals.size > 0 ? { totals: Object.fromEntries(this.storeTotals) } : undefined,
+      wantsReboot: this.wantsReboot || undefined,
     };
   }
 }

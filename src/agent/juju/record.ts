@@ -1,5 +1,6 @@
 import type { Data } from "../../model/state/entities.ts";
 import type { Commit, UnitView } from "../../model/views/view.ts";
+import type { SecretHookRuns } from "./secret-hooks.ts";
 import { type Hook, type Seen, unseen } from "./sequence.ts";
 
 export const workloadStates = ["maintenance", "blocked", "waiting", "active"] as const;
@@ -12,6 +13,8 @@ export interface Workload {
 /** What a unit's hooks have set, and nobody else reads. */
 export interface Kept {
   readonly ports: readonly string[];
+  /** A port that is not open for all endpoints has its own listed here. */
+  readonly portEndpoints?: Readonly<Record<string, readonly string[]>>;
   readonly state: Data;
   readonly version?: string;
 }
@@ -32,6 +35,11 @@ export interface UnitRecord {
   };
   /** The serial of the last resolution that the unit has acted on. */
   readonly resolved: number;
+  readonly secretHooks?: SecretHookRuns;
+  /** The unit has asked for a reboot, and runs no hook until that has happened or been called off. */
+  readonly awaitsReboot?: boolean;
+  /** The unit has run its `start` hook, or was still to, in the boot with this id. */
+  readonly boot?: string;
 }
 
 export const newRecord: UnitRecord = { seen: unseen, kept: { ports: [], state: {} }, resolved: 0 };
@@ -45,4 +53,12 @@ export function applicationStatusOf(
   const stored = unit.guest?.status;
   if (own && (own.term === unit.term || !stored)) return { kind: own.status, message: own.message };
   return stored && { kind: stored.kind, message: stored.message };
+}
+
+/** Returns the revisions that the unit stays on and that the controller does not know of yet. */
+export function untoldRevisions({ seen }: UnitRecord, { secrets = {} }: UnitView): Commit["tracked"] {
+  const untold = Object.entries(seen.secrets).filter(
+    ([id, { revision }]) => secrets[id] && secrets[id].tracked !== revision,
+  );
+  return untold.length > 0 ? Object.fromEntries(untold.map(([id, { revision }]) => [id, revision])) : undefined;
 }

@@ -51,7 +51,10 @@ type UnitEvent =
   | "leader-elected"
   | "leader-settings-changed"
   | "update-status"
-  | "secret-changed";
+  | "secret-changed"
+  | "secret-expired"
+  | "secret-rotate"
+  | "secret-remove";
 
 export interface Hook {
   readonly event: UnitEvent | StorageHook["event"] | "created" | "joined" | "changed" | "departed" | "broken";
@@ -60,6 +63,8 @@ export interface Hook {
   readonly unit?: string;
   readonly secret?: string;
   readonly store?: string;
+  /** This revision of the secret has expired, or is no longer read. */
+  readonly revision?: number;
 }
 
 export const unseen: Seen = { phase: "new", relations: {}, secrets: {} };
@@ -69,9 +74,13 @@ export function nameOf({ event, relation, store }: Hook): string {
   return relation ? `${relation.endpoint}-relation-${event}` : event;
 }
 
+/** A unit's data has this key if its charm has set a `private-address` that is not its machine's. */
+export const chosenAddressKey = "keelson-chosen-address";
+
 /** Adds the address keys that Juju puts in every unit's data. */
-export function withAddresses(data: Data, address = data["private-address"] ?? ""): Data {
-  return { "private-address": address, "ingress-address": address, "egress-subnets": `${address}/32`, ...data };
+export function withAddresses(stored: Data, address = stored["private-address"] ?? ""): Data {
+  const { [chosenAddressKey]: chosen = address, ...data } = stored;
+  return { "ingress-address": address, "egress-subnets": `${address}/32`, ...data, "private-address": chosen };
 }
 
 /** Juju has no addressed data, so what was addressed to this unit shows in each remote unit's. */

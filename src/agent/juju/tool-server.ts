@@ -12,13 +12,28 @@ import type { System } from "../../host/system.ts";
 import { inMebibytes } from "../../model/state/budgets.ts";
 import { jujuVersion } from "../../model/views/charm-info.ts";
 import type { HookContext } from "./hook-context.ts";
-import { exactText, formatted, parseArguments, ToolError } from "./tools/arguments.ts";
+import { actionTools } from "./tools/action-tools.ts";
+import { exactText, formats, formatted, parseArguments, ToolError } from "./tools/arguments.ts";
+import { portTools } from "./tools/port-tools.ts";
+import { refusedTools } from "./tools/refused-tools.ts";
 import { relationTools } from "./tools/relation-tools.ts";
 import { secretTools } from "./tools/secret-tools.ts";
+import { statusTools } from "./tools/status-tools.ts";
 import { storageTools } from "./tools/storage-tools.ts";
 import { unitTools } from "./tools/unit-tools.ts";
 
-const tools = new Map(Object.entries({ ...relationTools, ...secretTools, ...storageTools, ...unitTools }));
+export const tools = new Map(
+  Object.entries({
+    ...actionTools,
+    ...portTools,
+    ...refusedTools,
+    ...relationTools,
+    ...secretTools,
+    ...statusTools,
+    ...storageTools,
+    ...unitTools,
+  }),
+);
 const maxRequestBytes = 8 * 1024 * 1024;
 
 const client = `#!/bin/bash
@@ -47,11 +62,11 @@ export async function installTools(system: System, directory: string, jujuHome: 
 }
 
 /** A device or a pipe could hold the agent for ever, and a large file would fill its memory. */
-function readGiven(path: string): string {
+function readGiven(path: string): Buffer {
   const stats = statSync(path);
   if (!stats.isFile()) throw new ToolError(`${path} is not a regular file. For standard input, give "-"`);
   if (stats.size > maxRequestBytes) throw new ToolError(`${path} is larger than ${inMebibytes(maxRequestBytes)}`);
-  return exactText(readFileSync(path), path);
+  return readFileSync(path);
 }
 
 /** Runs a tool, given its name, the caller's directory and standard input, and its arguments. Returns what it prints. */
@@ -61,15 +76,23 @@ export async function callTool(
 ): Promise<string> {
   const tool = tools.get(name);
   if (!tool) throw new ToolError(`unknown command "${name}"`, 2);
-  const known = [...(tool.flags ?? []), "format=", "output=", "help"];
+  if (tool.refusal) throw new ToolError(`${name} is not supported: ${tool.refusal}`);
+  const known = [...(tool.flags ?? []), ...(tool.prints ? ["format=", "output="] : []), "help"];
   const { words, flags } = parseArguments(args, known);
   if (flags.has("help")) return `Usage: ${name} ${known.map((flag) => `[--${flag}]`).join(" ")}\n`;
+  const surplus = words.slice(tool.mostWords ?? words.length);
+  if (surplus.length > 0) throw new ToolError(`unrecognized args: ${JSON.stringify(surplus)}`, 2);
+  const format = flags.get("format") ?? tool.prints ?? "smart";
+  if (tool.prints && format !== tool.prints && !formats.includes(format))
+    throw new ToolError(`unknown format "${format}"`, 2);
   if (!tool.forgets) context.spend(args.join());
-  const read = (path: string): string => context.spend(path === "-" ? input : readGiven(resolve(cwd, path)));
-  const value = await tool.run(context, { words, flags, read });
-  const text = tool.prints ? formatted(value, flags.get("format") ?? tool.prints) : "";
+  const readBytes = (path: string): Buffer =>
+    context.spend(path === "-" ? Buffer.from(input) : readGiven(resolve(cwd, path)));
+  const read = (path: string): string => exactText(readBytes(path), path);
+  const value = await tool.run(context, { words, flags, read, readBytes });
+  const text = tool.prints ? formatted(value, format) : "";
   const file = flags.get("output");
-  if (file === undefined) return text;
+  if (!file) return text;
   await writeFile(resolve(cwd, file), text);
   return "";
 }

@@ -1,6 +1,8 @@
 import { signForUnit } from "../../controller/identity/signing.ts";
-import { applyCommit, denied } from "../../model/commits/commit.ts";
+import { applyCommit, denied, ownUnit } from "../../model/commits/commit.ts";
 import { forgetStores } from "../../model/commits/store-commit.ts";
+import { writeAction } from "../../model/commits/user-charm-commit.ts";
+import { statusesKnownTo } from "../../model/views/visibility.ts";
 import type { AgentCall, Handlers, MethodsFor } from "./handlers.ts";
 
 /** No method takes a cluster or a machine: both come from the login. */
@@ -26,6 +28,19 @@ export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
   async "MachineAgent.Erased"({ stores }, { controller, cluster, machine, actor }) {
     await controller.deps.store.transact(cluster, actor, (draft) => forgetStores(draft, machine, stores));
     return {};
+  },
+
+  async "MachineAgent.ReportCommand"({ action }, { controller, cluster, machine, actor }) {
+    await controller.deps.store.transact(cluster, actor, (draft) =>
+      writeAction(draft, action, (each) => each.machine === machine),
+    );
+    return {};
+  },
+
+  "MachineAgent.Statuses"({ unit }, { controller: { deps }, cluster, machine }) {
+    const state = deps.store.cluster(cluster);
+    if (!state) throw denied();
+    return { statuses: statusesKnownTo(state, ownUnit(state, machine, unit)) };
   },
 
   async "MachineAgent.Survey"({ serial, survey }, { controller, cluster, machine }) {

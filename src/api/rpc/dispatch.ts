@@ -1,4 +1,5 @@
 /** Finds a call's method and handler, and decides whether its caller may make it. */
+
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { demand, reaches } from "../../model/access/access.ts";
@@ -22,6 +23,7 @@ import {
   type UserMethod,
 } from "../facades/handlers.ts";
 import { provisionerHandlers } from "../facades/provisioner.ts";
+import { secretHandlers } from "../facades/secrets.ts";
 import { ssoHandlers } from "../facades/sso.ts";
 import { userHandlers } from "../facades/users.ts";
 import { jujuApplicationHandlers } from "../juju/application-facade.ts";
@@ -30,6 +32,7 @@ import { jujuModelHandlers } from "../juju/model-facades.ts";
 const forUsers: Handlers<UserMethod> = {
   ...clusterHandlers,
   ...applicationHandlers,
+  ...secretHandlers,
   ...backupHandlers,
   ...userHandlers,
   ...ssoHandlers,

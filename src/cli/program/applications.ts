@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { bare, changing, command, timeoutOption, wholeNumber } from "./define.ts";
 import { lazily } from "./lazily.ts";
+import { addSecrets } from "./secrets.ts";
 
 const code = {
   applications: () => import("../commands/applications/applications.ts"),
@@ -60,6 +61,7 @@ export function addApplications(program: Command): void {
   changing(program, "remove-storage <name> <store>", "erase a store that a charm added, or that outlasted its unit", [
     "keelson remove-storage demo data/3",
   ]).action(lazily(code.applications, "removeStorage"));
+  addSecrets(program);
   const charm = bare(program, "charm", "write charms", ["keelson charm init greeter"]);
   command(charm, "init <directory>", "write a starter charm in TypeScript, with a test", [
     "keelson charm init greeter",

@@ -17,9 +17,10 @@ const metas = {
   web: { endpoints: { sql: side("sql", "requirer", { limit: 1 }) }, options: { port: { type: "int", default: 80 } } },
   probe: { subordinate: true, endpoints: { host: side("juju-info", "requirer", { scope: "container" }) } },
 };
+const spare = { pool: { endpoints: { sql: side("sql", "requirer") } } };
 const charmOf = (name) => ({
   blob: { sha256: name, size: 1 },
-  meta: charmMetaSchema.parse({ kind: "juju", name, options: {}, actions: {}, ...metas[name] }),
+  meta: charmMetaSchema.parse({ kind: "juju", name, options: {}, actions: {}, ...(metas[name] ?? spare[name]) }),
 });
 
 let state;
@@ -68,6 +69,18 @@ test.each([
   expect(attempt).toThrow(
     expect.objectContaining({ message: expect.stringContaining(message), hint: expect.stringContaining(hint) }),
   );
+});
+
+test("where several pairs could match, the one that is related is removed", () => {
+  const unrelate = () => edit((draft) => removeRelation(draft, "web", "db"));
+  relate("web", "db:admin");
+  unrelate();
+  expect(state.relationsOf("web")).toEqual([]);
+  expect(unrelate).toThrow("web and db are not related");
+  add("pool", {}, "pool");
+  relate("pool", "db:sql");
+  relate("pool", "db:admin");
+  expect(() => edit((draft) => removeRelation(draft, "db", "pool"))).toThrow("related in several ways");
 });
 
 test("a subordinate has a unit for each principal, meets only that one, and leaves with the relation", () => {

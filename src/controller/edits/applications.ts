@@ -85,10 +85,8 @@ export function attachResource(draft: Draft, application: string, name: string, 
 export function removeRelation(draft: Draft, first: string, second: string): Change[] {
   const { spec } = draft.cluster;
   const board = endpointResolverOf(draft, spec);
-  const unwanted = board.spell(first, second).join();
+  const unwanted = board.existing(first, second).join();
   const relations = (spec.relations ?? []).filter(([a = "", b = ""]) => board.spell(a, b).join() !== unwanted);
-  if (relations.length === (spec.relations ?? []).length)
-    throw new KeelsonError("not-found", `${first} and ${second} are not related`);
   return applyEdit(draft, { ...spec, relations });
 }
 
@@ -103,7 +101,11 @@ export function removeApplication(draft: Draft, name: string, force: boolean, ke
   const { [name]: _, ...applications } = spec.applications ?? {};
   const relations = spec.relations?.filter((ends) => ends.every((end) => end.split(":")[0] !== name));
   if (keepsClaims) keepStores(draft, name);
-  const changes = applyEdit(draft, { ...spec, applications, relations });
+  const secrets = Object.entries(spec.secrets ?? {}).map(([key, secret]) => [
+    key,
+    { ...secret, grants: secret.grants.filter((reader) => reader !== name) },
+  ]);
+  const changes = applyEdit(draft, { ...spec, applications, relations, secrets: Object.fromEntries(secrets) });
   if (keepsClaims) draft.update("application", name, { keepsClaims });
   if (!force) return changes;
   draft.update("application", name, { forced: true });

@@ -13,6 +13,7 @@ import type { Components } from "../../releases/components.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import { originsAfterEdit, withOrigins } from "../../spec/policy/origins.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
+import { planFileSecrets } from "../secrets/user-secrets.ts";
 import { planContents, withStoredContents } from "./contents/contents.ts";
 
 export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =>
@@ -47,7 +48,7 @@ export function applySpec(draft: Draft, given: Spec, source: Intent["source"], g
   const reworded = changes.map(
     (change) => (record && isOwn(change) && kind.reword?.(change, record.running)) || change,
   );
-  return [...reworded, ...ofContents, ...restarts];
+  return [...reworded, ...planFileSecrets(draft, spec), ...ofContents, ...restarts];
 }
 
 /**

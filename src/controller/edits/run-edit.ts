@@ -6,6 +6,7 @@ import { needsSurvey, review } from "../../model/plan/confirmations.ts";
 import type { Change, Plan } from "../../model/plan/plan.ts";
 import { ailingIn, type Surveys } from "../../model/plan/situation.ts";
 import { planStores } from "../../model/plan/store-changes.ts";
+import { warnOfUnreadableSecrets } from "../../model/secrets/options.ts";
 import type { Draft } from "../../model/state/state.ts";
 import type { Agents } from "../agents/agents.ts";
 import type { Surveyor } from "../agents/surveyor.ts";
@@ -55,6 +56,7 @@ export async function runEdit(
       if (!surveys && needsSurvey(edits)) throw new SurveyNeeded();
       const changes = [...edits, ...planStores(draft), ...(surveys ? review(draft, edits, surveys) : [])];
       const plan = confirmedPlan(draft.cluster.name, changes, request);
+      warnOfUnreadableSecrets(draft);
       const warnings = draft.events.filter(({ level }) => level === "warning").map(({ message }) => message);
       recordChanges(draft, changes);
       return warnings.length > 0 ? { ...plan, warnings } : plan;

@@ -4,7 +4,7 @@ import { readinessPort } from "../../charms/kubernetes/control-plane/services/ap
 import { probeDirectory } from "../../charms/kubernetes/node/probe.ts";
 import { giveBackAll } from "../../charms/machine/placed-files.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
-import { machinePaths } from "../../host/paths.ts";
+import { execLinks, machinePaths } from "../../host/paths.ts";
 import {
   containerModules,
   forwardingSysctls,
@@ -62,6 +62,7 @@ export function hostRequirements(spec: Spec, role: NodeGroup["role"]): HostRequi
     data: ["/var/lib/kubelet", ...(isControl ? ["/var/lib/etcd"] : [])],
     scratch: [
       machinePaths.jujuHome,
+      ...execLinks,
       "/run/containerd",
       "/run/nri",
       "/var/log/pods",

@@ -2,7 +2,7 @@ import { giveBackAll } from "../../charms/machine/placed-files.ts";
 import { dockerData, dockerSocket } from "../../charms/swarm/docker/charm.ts";
 import { dropInDirectory, dropInPath } from "../../charms/swarm/docker/start-hook.ts";
 import { apiPort, swarmPort } from "../../clients/docker/objects.ts";
-import { machinePaths } from "../../host/paths.ts";
+import { execLinks, machinePaths } from "../../host/paths.ts";
 import {
   containerModules,
   forwardingSysctls,
@@ -40,6 +40,7 @@ export function hostRequirements(_: Spec, role: NodeGroup["role"]): HostRequirem
     data: [],
     scratch: [
       machinePaths.jujuHome,
+      ...execLinks,
       "/run/docker",
       "/run/containerd",
       dockerSocket,

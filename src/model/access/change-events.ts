@@ -1,7 +1,8 @@
 /** What is kept of a change to a cluster. */
 
-import { mayShowSecret, referencedTexts, secretsOfSpec } from "../../spec/policy/secrets.ts";
+import { mayShowSecret, referencedTexts, secretsOfSpec, textsOfValue } from "../../spec/policy/secrets.ts";
 import { type Change, describeChange } from "../plan/plan.ts";
+import { userSecretsIn, userSecretTexts } from "../secrets/texts.ts";
 import type { Draft, State } from "../state/state.ts";
 
 /** A memo is stored encrypted, and is in no view. */
@@ -30,10 +31,17 @@ function keepDropped(draft: Draft, memo: string, before: readonly string[], afte
   draft.put("memo", memo, { value: JSON.stringify(kept) });
 }
 
-/** Notes the secrets that this draft takes out of the spec. */
+/** Notes the secrets that this draft takes out of the spec, or that a user removes or replaces. */
 export function keepFormerSecrets(draft: Draft): void {
-  const before = draft.writes().find((write) => write.kind === "cluster")?.before;
-  if (!before || !draft.exists) return;
+  const writes = draft.writes();
+  const before = writes.find((write) => write.kind === "cluster")?.before;
+  if (!draft.exists) return;
+  if (writes.some(({ kind }) => kind === "secret")) {
+    // An old revision may be pruned later, when no user's change is there to note it.
+    const latest = userSecretsIn(draft).flatMap(({ contents, revision }) => Object.values(contents[revision] ?? {}));
+    keepDropped(draft, memos.references, userSecretTexts(draft.before), latest.flatMap(textsOfValue));
+  }
+  if (!before) return;
   const { spec } = draft.cluster;
   keepDropped(draft, memos.secrets, secretsOfSpec(before.spec), secretsOfSpec(spec));
   keepDropped(draft, memos.references, referencedTexts(before.spec), referencedTexts(spec));

@@ -167,6 +167,9 @@ const table = `
   applications.*.storage.*                           admin
   applications.*.storagePool                         admin
   relations                                          write
+  secrets.*.content.*                                write      secret
+  secrets.*.description                              write
+  secrets.*.grants                                   write
 `;
 const rows = table
   .trim()
@@ -182,6 +185,7 @@ const base = specSchema().parse({
   operators: { storagePools: { x: {} }, resourceTags: {} },
   charts: { x: { chart: "./x" } },
   applications: { x: { charm: "./x" } },
+  secrets: { x: { content: {} } },
 });
 
 /** A copy of the spec with a value at a path. `undefined` removes what is there. */

@@ -1,5 +1,7 @@
-/** Keeps the values of `{env: NAME}` and `{file: PATH}` out of what machines and charms say, which every reader sees. */
+/** Keeps the values of `{env: NAME}` and `{file: PATH}`, and users' secrets, out of what machines and charms say, which every reader sees. */
+
 import { referencedTexts } from "../../spec/policy/secrets.ts";
+import { userSecretsIn, userSecretTexts } from "../secrets/texts.ts";
 import type { State } from "../state/state.ts";
 import type { Commit } from "../views/view.ts";
 import { formerReferencedTexts } from "./change-events.ts";
@@ -9,18 +11,20 @@ type Mask = (text: string) => string;
 
 const unchanged: Mask = (text) => text;
 
-/** A spec is replaced whenever its references change, and is never edited, so its mask can be kept. */
-const masks = new WeakMap<object, Mask>();
+/** A spec, a secret or a memo is replaced whenever it changes, and is never edited, so a mask can be kept for as long as they are. */
+const masks = new WeakMap<object, { readonly mask: Mask; readonly sources: readonly object[] }>();
 
 /** The mask also hides values that references have lately ceased to have, since a journal or a service may still have those. */
 export function referenceMask(state: State): Mask {
   const { spec } = state.cluster;
   const known = masks.get(spec);
-  if (known) return known;
-  const texts = [...referencedTexts(spec), ...formerReferencedTexts(state)];
+  const sources = [...userSecretsIn(state), ...state.all("memo")];
+  if (known?.sources.length === sources.length && sources.every((each, index) => each === known.sources[index]))
+    return known.mask;
+  const texts = [...referencedTexts(spec), ...userSecretTexts(state), ...formerReferencedTexts(state)];
   const names = texts.length > 0 ? namesIn(state) : undefined;
   const mask = names ? masker(texts.filter((text) => !names.has(text))) : unchanged;
-  masks.set(spec, mask);
+  masks.set(spec, { mask, sources });
   return mask;
 }
 

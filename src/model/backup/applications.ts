@@ -3,11 +3,13 @@
 import * as z from "zod";
 import { byName } from "../../basics/names.ts";
 import { relationKey } from "../plan/topology.ts";
-import { type Bag, bagId, type Relation } from "../state/entities.ts";
+import { userSecretNamed, usersOwner } from "../secrets/identity.ts";
+import { type Bag, bagId, type Relation, rotationPolicies } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
 import { restoreStores, savedStoresOf, savedStoresSchema } from "./stores.ts";
 
 const data = z.record(z.string(), z.string());
+const times = z.record(z.string(), z.number());
 
 export const applicationDataSchema = z.object({
   applications: z.record(
@@ -26,6 +28,14 @@ export const applicationDataSchema = z.object({
       revision: z.int(),
       contents: z.record(z.string(), data),
       grants: data,
+      expiries: times.optional(),
+      rotation: z.enum(rotationPolicies).optional(),
+      rotatesAt: z.number().optional(),
+      createdAt: z.number().optional(),
+      updatedAt: z.number().optional(),
+      revisedAt: times.optional(),
+      autoPrune: z.boolean().optional(),
+      inFile: z.boolean().optional(),
     }),
   ),
   stores: savedStoresSchema.optional(),
@@ -65,11 +75,16 @@ export function applicationDataOf(state: State): ApplicationData {
     },
   ]);
   const relations = state.all("relation").filter(({ life }) => life === "alive");
+  // A restored unit has read nothing, so it stays on no revision.
+  const secrets = state
+    .entries("secret")
+    .filter(([, { owner }]) => owner === usersOwner || isOwn(owner))
+    .map(([id, { readers: _, ...secret }]) => [id, secret]);
   return {
     applications: Object.fromEntries(applications),
     relations: Object.fromEntries(relations.map((relation) => [relationKey(relation), relation.id])),
     nextRelation: sequences.relation ?? 0,
-    secrets: Object.fromEntries(state.entries("secret").filter(([, { owner }]) => isOwn(owner))),
+    secrets: Object.fromEntries(secrets),
     stores: savedStoresOf(state),
     peerData: state
       .all("bag")
@@ -109,11 +124,23 @@ function renumberUnits(draft: Draft, saved: ApplicationData): void {
   }
 }
 
+/** The plan has given the cluster file's secrets new ids, and charms may have kept the old. */
+function restoreUserSecrets(draft: Draft, saved: ApplicationData): void {
+  for (const [id, secret] of Object.entries(saved.secrets)) {
+    if (secret.owner !== usersOwner) continue;
+    const [planned] = (secret.label && userSecretNamed(draft, secret.label)) || [];
+    if (planned) draft.delete("secret", planned);
+    const grants = Object.entries(secret.grants).filter(([reader]) => draft.get("application", reader));
+    draft.put("secret", id, { ...secret, grants: Object.fromEntries(grants) });
+  }
+}
+
 /**
  * Puts the data into a cluster that has only just been planned, so it is there before any hook runs. Units and relations
  * take the numbers that they had, since charms write those into their data and their secrets' labels.
  */
 export function restoreApplicationData(draft: Draft, saved: ApplicationData): void {
+  restoreUserSecrets(draft, saved);
   if (Object.keys(saved.applications).length === 0) return;
   renumberRelations(draft, saved);
   renumberUnits(draft, saved);

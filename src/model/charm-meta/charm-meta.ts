@@ -1,14 +1,16 @@
 /** What a user's charm says of itself, whichever way it was written. It is stored, so it is a format. */
+
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
+import { idInUri, secretNameProblem } from "../../basics/names.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
 
 const word = z.string().regex(/^[A-Za-z0-9][\w.-]{0,99}$/, "is not a name of letters, digits and hyphens");
 const scalar = z.union([z.string(), z.number(), z.boolean()]);
 
 const fieldSchema = z.object({
-  /** `json` is for an action's lists and maps. */
-  type: z.enum(["string", "int", "float", "boolean", "json"]),
+  /** `json` is for an action's lists and maps. `secret` is for an option that names a secret. */
+  type: z.enum(["string", "int", "float", "boolean", "json", "secret"]),
   description: z.string().default(""),
   default: scalar.optional(),
   choices: z.array(z.string()).readonly().optional(),
@@ -95,6 +97,8 @@ function parseField({ type, choices, min, max }: Field, text: string): { value: 
     const range = `${min === undefined ? "" : ` from ${min}`}${max === undefined ? "" : ` to ${max}`}`;
     return { problem: `must be a ${type === "int" ? "whole " : ""}number${range}` };
   }
+  if (type === "secret" && text !== "" && !idInUri(text) && secretNameProblem(text))
+    return { problem: "must be a secret's URI or name, as `keelson secrets add` gives, and not the secret's value" };
   if (choices && !choices.includes(text)) return { problem: `must be one of ${choices.join(", ")}` };
   return text.includes("\0") ? { problem: "cannot hold a NUL character" } : { value: text };
 }

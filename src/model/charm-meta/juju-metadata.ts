@@ -66,6 +66,7 @@ const types = new Map<string, Field["type"]>([
   ["boolean", "boolean"],
   ["array", "json"],
   ["object", "json"],
+  ["secret", "secret"],
 ]);
 
 const mapValues = <A, B>(map: Record<string, A>, change: (value: A) => B): Record<string, B> =>
@@ -152,7 +153,6 @@ export function readJujuMeta(files: ReadonlyMap<string, string>): CharmMeta {
     unmet: [
       ...resources.flatMap(([name, { type }]) => (type === "file" ? [] : `the ${type} resource ${name}`)),
       ...Object.entries(metadata.storage).flatMap(([name, declared]) => lackOf(name, declared) ?? []),
-      ...Object.keys(options).flatMap((name) => (options[name]?.type === "secret" ? `a user secret for ${name}` : [])),
       ...(layer.includes.includes("layer:snap") ? ["snaps, unless the machine has snapd and a store"] : []),
     ],
   };

@@ -82,8 +82,10 @@ export function invalidationOf(state: State, write: Write): Invalidation {
       return write.value ? readersOf(state, write.value) : write.before ? readersOf(state, write.before) : [];
     case "departure":
       return placementsOf(state.unitsOf((write.value ?? write.before)?.observer ?? ""));
-    case "action":
-      return placementsOf([state.get("unit", (write.value ?? write.before)?.unit ?? "") ?? []].flat());
+    case "action": {
+      const { unit = "", machine } = write.value ?? write.before ?? {};
+      return machine ? [machine] : placementsOf([state.get("unit", unit) ?? []].flat());
+    }
     case "secret":
       return placementsOf([write.before ?? [], write.value ?? []].flat().flatMap((secret) => partiesTo(state, secret)));
     case "applicationStatus":

@@ -1,11 +1,13 @@
 /** The parts of a commit besides relation data and status: leader settings, secrets and the results of actions. */
 
 import { KeelsonError } from "../../basics/errors.ts";
+import { requestRebootFor } from "../plan/reboots.ts";
+import { trackRevisions } from "../secrets/readers.ts";
 import { bytesOf, mebibyte, refuseGrowth } from "../state/budgets.ts";
-import type { Data, Unit } from "../state/entities.ts";
+import type { Action, Data, Unit } from "../state/entities.ts";
 import type { Draft } from "../state/state.ts";
 import { inWords } from "../status/status.ts";
-import { type Commit, mergeData } from "../views/view.ts";
+import { type ActionReport, type Commit, mergeData } from "../views/view.ts";
 import { writeSecrets } from "./user-charm-secrets.ts";
 
 function leads(draft: Draft, unit: Unit, term: number | undefined): boolean {
@@ -37,14 +39,24 @@ function writeApplicationStatus(draft: Draft, unit: Unit, { applicationStatus: s
   draft.record(unit.application, inWords(status.kind, status.message), status.kind === "blocked" ? "error" : "info");
 }
 
+/** Whoever asked for an action may have stopped waiting, and taken it away. */
+export function writeAction(draft: Draft, report: ActionReport, isOwn: (action: Action) => boolean): void {
+  const action = draft.get("action", report.id);
+  if (!action || !isOwn(action)) return;
+  const log = report.log ?? action.log;
+  const loggedAt = log?.map((_, index) => action.loggedAt?.[index] ?? draft.now);
+  draft.update("action", report.id, { ...report, log, loggedAt });
+}
+
 export function applyUserCharmWrites(draft: Draft, unit: Unit, commit: Commit): void {
-  const { settings, secrets, action, term } = commit;
+  const { settings, secrets, tracked, action, term } = commit;
   writeApplicationStatus(draft, unit, commit);
   if (settings) {
     requireLeader(draft, unit, term);
     writeSettings(draft, unit.application, settings);
   }
   if (secrets) writeSecrets(draft, unit, secrets, () => requireLeader(draft, unit, term));
-  // Whoever asked for it may have stopped waiting.
-  if (action && draft.get("action", action.id)?.unit === unit.name) draft.update("action", action.id, action);
+  if (tracked) trackRevisions(draft, unit, tracked);
+  if (action) writeAction(draft, action, (each) => each.unit === unit.name && !each.machine);
+  if (commit.wantsReboot) requestRebootFor(draft, unit);
 }

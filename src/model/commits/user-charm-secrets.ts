@@ -1,8 +1,11 @@
 /** Who may write a secret, who may be granted one, and how much each owner may keep. */
 
+import { isDeepStrictEqual } from "node:util";
 import { KeelsonError } from "../../basics/errors.ts";
+import { secretsOwnedBy, usersOwner } from "../secrets/identity.ts";
+import { stamped } from "../secrets/revisions.ts";
 import { bytesOf, inMebibytes, mebibyte, refuseGrowth } from "../state/budgets.ts";
-import type { Secret, Unit } from "../state/entities.ts";
+import type { OwnedSecret, Secret, Unit } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
 import type { Commit } from "../views/view.ts";
 import { endsOf, relationsOfUnit } from "../views/visibility.ts";
@@ -18,8 +21,7 @@ const maxBytes = {
 const applicationOf = (name: string): string => name.split("/")[0] ?? "";
 const totalOf = (secrets: readonly Secret[]): number => secrets.reduce((sum, secret) => sum + bytesOf(secret), 0);
 
-const ownedBy = (state: State, owner: string): readonly Secret[] =>
-  state.lookUp("secret", "owner", (secret) => [secret.owner], owner);
+const ownedBy = (state: State, owner: string): readonly Secret[] => [...secretsOwnedBy(state, owner).values()];
 
 function grantedBy(state: State, application: string): readonly Secret[] {
   const keysOf = ({ owner, grants }: Secret): string[] =>
@@ -28,7 +30,7 @@ function grantedBy(state: State, application: string): readonly Secret[] {
 }
 
 /** A grant lasts as long as its relation and reaches no further. No built-in charm reads a secret, so none gets one. */
-function withValidGrants(state: State, unit: Unit, secret: Secret): Secret {
+function withValidGrants(state: State, unit: Unit, secret: OwnedSecret): OwnedSecret {
   const remotes = new Map(
     relationsOfUnit(state, unit).map((relation) => [
       relation.id,
@@ -68,6 +70,13 @@ function budgetOf(draft: Draft, { name, application }: Unit): () => void {
   };
 }
 
+/** Adds what the controller keeps to what the owner has written. Writing the same again changes nothing. */
+function merged(before: Secret | undefined, written: OwnedSecret, now: number): Secret {
+  const { createdAt, updatedAt, revisedAt, readers } = before ?? {};
+  const after: Secret = JSON.parse(JSON.stringify({ ...written, createdAt, updatedAt, revisedAt, readers }));
+  return isDeepStrictEqual(before, after) ? after : stamped(before, after, now);
+}
+
 /** `mustLead` throws unless the unit may speak for its application. */
 export function writeSecrets(
   draft: Draft,
@@ -82,7 +91,7 @@ export function writeSecrets(
       if (owner === unit.application) mustLead();
       else if (owner !== unit.name) throw new KeelsonError("unauthorized", "permission denied");
     }
-    const after = secret && withValidGrants(draft, unit, secret);
+    const after = secret && merged(before, withValidGrants(draft, unit, secret), draft.now);
     refuseGrowth(
       { before: bytesOf(before), after: bytesOf(after), limit: maxBytes.secret },
       `a secret may hold at most ${inMebibytes(maxBytes.secret)}`,
@@ -93,7 +102,8 @@ export function writeSecrets(
   checkBudget();
 }
 
-/** Returns the units that own or may read a secret. */
+/** Returns the units that own or may read a secret. Any user's application may have a user's secret in an option. */
 export function partiesTo(state: State, { owner, grants }: Secret): Unit[] {
+  if (owner === usersOwner) return state.entries("charm").flatMap(([application]) => state.unitsOf(application));
   return [owner, ...Object.keys(grants)].flatMap((name) => state.get("unit", name) ?? state.unitsOf(name));
 }

@@ -1,6 +1,7 @@
 /** How entities follow one another into and out of a cluster. */
 
 import { byName } from "../../basics/names.ts";
+import { forgetParty } from "../secrets/readers.ts";
 import { hasLostItsStorage } from "../state/application-status.ts";
 import { type Application, bagId, departureId, type Machine, type Unit } from "../state/entities.ts";
 import type { Draft, State } from "../state/state.ts";
@@ -58,7 +59,8 @@ function addUnits(draft: Draft): void {
   for (const application of applications.sort((a, b) => Number(!a.group) - Number(!b.group))) {
     for (const place of missingUnits(draft, application)) {
       const name = `${application.name}/${draft.next(`unit:${application.name}`)}`;
-      draft.put("unit", name, { name, application: application.name, life: "alive", ...place });
+      const createdAt = draft.get("machine", place.machine)?.createdAt === draft.now ? undefined : draft.now;
+      draft.put("unit", name, { name, application: application.name, life: "alive", createdAt, ...place });
     }
   }
 }
@@ -114,6 +116,7 @@ function eraseUnit(draft: Draft, unit: Unit): void {
 /** Removes a machine that the provider has destroyed. */
 export function eraseMachine(draft: Draft, name: string): void {
   for (const unit of draft.unitsOn(name)) eraseUnit(draft, unit);
+  for (const { id, machine } of draft.all("action")) if (machine === name) draft.delete("action", id);
   draft.delete("machine", name);
   settle(draft);
 }
@@ -231,7 +234,7 @@ export function settle(draft: Draft): void {
 
 /** Erases what the store keeps for a unit or an application that has gone. */
 function eraseBelongings(draft: Draft, owner: string): void {
-  for (const [id, secret] of draft.entries("secret")) if (secret.owner === owner) draft.delete("secret", id);
+  forgetParty(draft, owner);
   for (const { id, unit } of draft.all("action")) if (unit === owner) draft.delete("action", id);
   draft.delete("settings", owner);
   draft.delete("applicationStatus", owner);

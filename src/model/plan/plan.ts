@@ -29,6 +29,7 @@ export interface Change {
     | "chart"
     | "object"
     | "relation"
+    | "secret"
     | "upgrade"
     | "restore"
     | "restart"

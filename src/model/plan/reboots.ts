@@ -4,7 +4,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { plural } from "../../basics/names.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
 import { engineTraits } from "../../engines/traits.ts";
-import type { Machine } from "../state/entities.ts";
+import type { Machine, Unit } from "../state/entities.ts";
 import { hasRebootAhead } from "../state/reboots.ts";
 import type { Draft, State } from "../state/state.ts";
 import { machinesOf } from "./lifecycle.ts";
@@ -84,6 +84,23 @@ export function requestReboots(draft: Draft, target: string | undefined): Change
   const serial = draft.next("reboot");
   for (const { name } of machines) draft.update("machine", name, { reboot: { serial, stage: "queued" } });
   return machines.map((machine) => rebootOf(draft, machine));
+}
+
+/** A charm's request joins the same roll, so it waits for the quorum and for room in its group, and the node is drained. */
+export function requestRebootFor(draft: Draft, unit: Unit): void {
+  const machine = draft.require("machine", unit.machine);
+  if (isControlPlane(draft, machine) && machinesOf(draft, machine.group).length === 1) {
+    const [cluster, name] = [draft.cluster.name, machine.name];
+    throw new KeelsonError(
+      "refused",
+      `juju-reboot: ${name} is the only control plane, so only a user may reboot it. Run \`keelson reboot ${cluster} ${name}\`.`,
+    );
+  }
+  if (machine.life !== "alive") throw new KeelsonError("refused", `juju-reboot: ${machine.name} is being removed`);
+  // A reboot that has yet to happen serves this request too.
+  if (hasRebootAhead(machine) && machine.reboot?.stage !== "returning") return;
+  draft.update("machine", machine.name, { reboot: { serial: draft.next("reboot"), stage: "queued" } });
+  draft.record(unit.name, `asks for a reboot of ${machine.name}`);
 }
 
 /** A node that is being drained goes back into service. One that is down keeps its permit until it works again. */

@@ -87,6 +87,24 @@ export class EndpointResolver {
     return this.match(first, second).map(spelled);
   }
 
+  /** Spells the one relation in the spec that two names can mean, however many other pairs of endpoints would match. */
+  existing(first: string, second: string): string[] {
+    const [left, right] = [this.named(first), this.named(second)];
+    const found = (this.spec.relations ?? [])
+      .map(([a = "", b = ""]) => this.match(a, b))
+      .filter(([a, b]) => (left.includes(a) && right.includes(b)) || (left.includes(b) && right.includes(a)))
+      .map((pair) => pair.map(spelled).join(" "));
+    const pairs = [...new Set(found)];
+    if (pairs.length > 1)
+      throw new KeelsonError(
+        "invalid",
+        `${first} and ${second} are related in several ways`,
+        `Name one: ${pairs.join("; ")}.`,
+      );
+    if (!pairs[0]) throw new KeelsonError("not-found", `${first} and ${second} are not related`);
+    return pairs[0].split(" ");
+  }
+
   expand(): Pick<Topology, "applications" | "relations"> {
     const pairs = (this.spec.relations ?? []).map(([first = "", second = ""]) => this.match(first, second));
     const peers = this.sockets.filter(({ role }) => role === "peer").map((socket) => [socket]);

@@ -255,23 +255,56 @@ export interface Resolution {
   readonly retry: boolean;
 }
 
-export interface Secret {
-  /** The owner is a unit or an application. */
+export const rotationPolicies = ["never", "hourly", "daily", "weekly", "monthly", "quarterly", "yearly"] as const;
+export type RotationPolicy = (typeof rotationPolicies)[number];
+
+/** This is the part of a secret that its owner writes. */
+export interface OwnedSecret {
+  /** The owner is a unit or an application. A user's secret has `usersOwner`. */
   readonly owner: string;
+  /** The label of a user's secret is its name. */
   readonly label?: string;
   readonly description?: string;
   readonly revision: number;
-  /** This holds the latest revisions, by number. */
+  /** This holds the revisions that are kept, by number. */
   readonly contents: Readonly<Record<string, Data>>;
-  /** For each unit or application that may read it, this names the relation that the grant lasts with. */
+  /** For each unit or application that may read it, this names the relation that the grant lasts with. A user's grant names none. */
   readonly grants: Data;
+  /** This says when each revision expires, if it does. */
+  readonly expiries?: Readonly<Record<string, number>>;
+  readonly rotation?: RotationPolicy;
+  readonly rotatesAt?: number;
+}
+
+export interface Secret extends OwnedSecret {
+  readonly createdAt?: number;
+  readonly updatedAt?: number;
+  /** This says when each revision was made. */
+  readonly revisedAt?: Readonly<Record<string, number>>;
+  /** This gives the revision that each Juju unit stays on, once it has read the secret. */
+  readonly readers?: Readonly<Record<string, number>>;
+  /** An old revision of a user's secret goes as soon as no unit stays on it. */
+  readonly autoPrune?: boolean;
+  /** A user's secret follows the cluster file. */
+  readonly inFile?: boolean;
 }
 
 export const actionStates = ["pending", "running", "completed", "failed"] as const;
 
+/** A shell command that a user has asked for, as the action `juju-exec`. */
+export interface ShellCommand {
+  readonly text: string;
+  /** This is in milliseconds. */
+  readonly timeout?: number;
+}
+
 export interface Action {
   readonly id: string;
+  /** A command may also be for a machine, whose name is then here. */
   readonly unit: string;
+  readonly command?: ShellCommand;
+  /** The command runs on this machine, outside any unit's context. */
+  readonly machine?: string;
   readonly name: string;
   readonly askedAt: number;
   readonly state: (typeof actionStates)[number];
@@ -280,6 +313,8 @@ export interface Action {
   readonly results?: string;
   readonly message?: string;
   readonly log?: readonly string[];
+  /** This says when each line of the log arrived. */
+  readonly loggedAt?: readonly number[];
 }
 
 export interface Unit {
@@ -289,6 +324,8 @@ export interface Unit {
   readonly principal?: string;
   readonly resolution?: Resolution;
   readonly life: Life;
+  /** A unit that came with its machine has none, and is as old as that. */
+  readonly createdAt?: number;
 }
 
 /**

@@ -75,9 +75,11 @@ function summarizeUnit(
   const { current, busy = [] } = presence;
   const lacksOperator = !!operatedAt(unit.machine) && !presence.connected;
   const report = lacksOperator ? undefined : state.get("report", unit.name);
+  const lack = presence.connected ? `the agent on ${unit.machine} to start it` : `machine ${unit.machine}`;
+  const createdAt = unit.createdAt ?? state.get("machine", unit.machine)?.createdAt;
   const unheard = operatedAt(unit.machine)
     ? operatorStatus(state, unit, presence)
-    : ({ kind: "waiting", message: `waiting for machine ${unit.machine}` } satisfies UnitStatus);
+    : ({ kind: "waiting", message: `waiting for ${lack}` } satisfies UnitStatus);
   const claims = unit.life === "alive" ? state.get("claims", unit.application) : undefined;
   const ofClaims = statusOfClaims(state.cluster.name, unit.name, claims);
   const status: UnitStatus = ofClaims ?? report?.status ?? unheard;
@@ -92,7 +94,7 @@ function summarizeUnit(
     status: status.kind,
     message: status.message,
     hint: status.hint ?? "",
-    since: iso(ofClaims?.since ?? report?.since ?? state.get("machine", unit.machine)?.createdAt ?? presence.since),
+    since: iso(ofClaims?.since ?? report?.since ?? createdAt ?? presence.since),
     detail: status.detail ?? [],
     waitingOn: [
       ...awaited.flatMap((relation) => remoteUnits(state, relation, unit)),

@@ -11,7 +11,14 @@ export const revisionOf = ({ blob }: StoredCharm): number => Number.parseInt(blo
 
 export const charmUrlOf = (charm: StoredCharm): string => `local:${charm.meta.name}-${revisionOf(charm)}`;
 
-const schemaTypes = { string: "string", int: "integer", float: "number", boolean: "boolean", json: "object" } as const;
+const schemaTypes = {
+  string: "string",
+  int: "integer",
+  float: "number",
+  boolean: "boolean",
+  json: "object",
+  secret: "string",
+} as const;
 
 function fieldsOf(
   fields: Readonly<Record<string, Field>>,

@@ -5,7 +5,17 @@ import type { Holding } from "../safety.ts";
 import type { AccessList } from "../state/access-list.ts";
 import type { RestoredVolumes } from "../state/backups.ts";
 import type { EndedCredentials } from "../state/credential-list.ts";
-import type { Action, Blob, Config, Data, Image, Life, Resolution, Secret, UnitStatus } from "../state/entities.ts";
+import type {
+  Action,
+  Blob,
+  Config,
+  Data,
+  Image,
+  Life,
+  OwnedSecret,
+  Resolution,
+  UnitStatus,
+} from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
 import type { RestoreOrders } from "../state/restore.ts";
 
@@ -53,12 +63,27 @@ export interface StoreView {
   readonly isRestoring?: boolean;
 }
 
+/** A reader is told only of the owner and the revisions. */
+export interface SecretView extends OwnedSecret {
+  /** The controller has this as the revision that the unit stays on. */
+  readonly tracked?: number;
+  /** The owner is told the revisions that any unit stays on. */
+  readonly inUse?: readonly number[];
+}
+
+export type ActionView = Pick<Action, "id" | "name" | "params" | "state" | "command">;
+export type ActionReport = Pick<Action, "id" | "state" | "results" | "message" | "log">;
+
+/** These are the statuses that a unit may know, by unit. Only a leader gets messages, and only of its own application. */
+export type UnitStatuses = Readonly<Record<string, Pick<UnitStatus, "kind" | "message"> & { readonly since: number }>>;
+
 /** Only a unit of a user's charm is told this. */
 export interface UserCharmView {
   readonly kind: "sdk" | "juju";
   readonly archive: Blob;
   /** This names all the charm's options, whether or not they are set. */
   readonly options: readonly string[];
+  readonly endpoints?: readonly string[];
   readonly machine: number;
   readonly principal?: string;
   /** These are the units of its application. */
@@ -67,7 +92,9 @@ export interface UserCharmView {
   /** Only the leader is told the application's own status. */
   readonly status?: Pick<UnitStatus, "kind" | "message">;
   /** This is the unit's oldest action that has not ended. */
-  readonly action?: Pick<Action, "id" | "name" | "params" | "state">;
+  readonly action?: ActionView;
+  /** The machine has a reboot ahead of it, or is on its way back from one. */
+  readonly isRebooting?: boolean;
   readonly resolution?: Resolution;
   /** This has each resource that the charm declares, with its file if it has been given one. */
   readonly resources?: Readonly<Record<string, { readonly filename: string; readonly blob?: Blob }>>;
@@ -99,7 +126,7 @@ export interface UnitView {
   readonly certificates: Readonly<Record<string, string>>;
   readonly relations: Readonly<Record<string, RelationView>>;
   /** These are the secrets that the unit may read, by id. */
-  readonly secrets?: Readonly<Record<string, Secret>>;
+  readonly secrets?: Readonly<Record<string, SecretView>>;
   readonly guest?: UserCharmView;
   /** This lists who may use the cluster's own API. Only the units that serve that API are told. */
   readonly users?: AccessList;
@@ -159,6 +186,8 @@ export interface Surroundings {
 export interface MachineView {
   readonly surroundings?: Surroundings;
   readonly units: Readonly<Record<string, UnitView>>;
+  /** This is the oldest command that is to run outside any unit's context, and has not ended. */
+  readonly action?: ActionView;
 }
 
 /** Changes to one relation's data merge by key, and an empty value deletes the key. */
@@ -189,8 +218,12 @@ export interface Commit {
   /** These are changes to the leader settings. */
   readonly settings?: Data;
   /** Each secret is written whole. An entry without `secret` removes one. */
-  readonly secrets?: readonly { readonly id: string; readonly secret?: Secret }[];
-  readonly action?: Pick<Action, "id" | "state" | "results" | "message" | "log">;
+  readonly secrets?: readonly { readonly id: string; readonly secret?: OwnedSecret }[];
+  /** The unit stays on these revisions of secrets, by id. */
+  readonly tracked?: Readonly<Record<string, number>>;
+  readonly action?: ActionReport;
+  /** A user's charm asks for its machine to be rebooted. */
+  readonly wantsReboot?: boolean;
   readonly status?: UnitStatus;
   /** The leader says this of its whole application. */
   readonly applicationStatus?: Pick<UnitStatus, "kind" | "message">;

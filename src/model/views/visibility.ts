@@ -2,10 +2,21 @@
 
 import { providerTraits } from "../../providers/traits.ts";
 import { baseImage, isPrivate, parseRepository } from "../../spec/operator-images.ts";
+import { withSecretUris } from "../secrets/options.ts";
+import { isOwnerOf, mayRead, revisionsInUse } from "../secrets/readers.ts";
 import { withOwner } from "../state/access-list.ts";
 import { buildOf } from "../state/builds.ts";
 import { endedIn } from "../state/credential-list.ts";
-import { bagId, type Data, type Relation, type RelationEnd, type Unit } from "../state/entities.ts";
+import {
+  type Action,
+  bagId,
+  type Data,
+  type Relation,
+  type RelationEnd,
+  type Secret,
+  type Unit,
+} from "../state/entities.ts";
+import { hasRebootAhead } from "../state/reboots.ts";
 import { restoreOrders } from "../state/restore.ts";
 import type { State } from "../state/state.ts";
 import { namespaceOf, nodeAt, operatedApplications, operatedAt } from "./placement.ts";
@@ -13,10 +24,13 @@ import { proxyOf } from "./proxy.ts";
 import { resourcesView } from "./resources.ts";
 import { releasedStoresView, storesView } from "./stores.ts";
 import type {
+  ActionView,
   MachineView,
   MemberView,
   RebootView,
   RelationView,
+  SecretView,
+  UnitStatuses,
   UnitView,
   UserCharmView,
   WorkloadView,
@@ -92,17 +106,40 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
   };
 }
 
-function secretsOf(state: State, { name, application }: Unit): UnitView["secrets"] {
-  const readable = state.entries("secret").flatMap(([id, secret]) => {
-    if (secret.owner === name || secret.owner === application) return [[id, secret] as const];
-    if (!state.isUserApplication(application)) return [];
-    const { owner, revision, contents, grants } = secret;
-    const isGranted = Object.entries(grants).some(
-      ([reader, relation]) => (reader === name || reader === application) && state.get("relation", relation),
-    );
-    return isGranted ? [[id, { owner, revision, contents, grants: nothing }] as const] : [];
+function secretView(state: State, unit: Unit, secret: Secret): SecretView {
+  const { owner, revision, contents, label, description, grants, expiries, rotation, rotatesAt, readers } = secret;
+  const common = { owner, revision, contents, grants: nothing, tracked: readers?.[unit.name] };
+  if (!isOwnerOf(unit, secret)) return common;
+  return { ...common, label, description, grants, expiries, rotation, rotatesAt, inUse: revisionsInUse(state, secret) };
+}
+
+function secretsOf(state: State, unit: Unit): UnitView["secrets"] {
+  const readable = state.entries("secret").filter(([, secret]) => mayRead(state, unit, secret));
+  if (readable.length === 0) return;
+  return Object.fromEntries(readable.map(([id, secret]) => [id, secretView(state, unit, secret)]));
+}
+
+/** Returns the oldest of some actions that has not ended. */
+function nextAction(state: State, isWanted: (action: Action) => boolean): ActionView | undefined {
+  const [action] = state
+    .all("action")
+    .filter((each) => isWanted(each) && (each.state === "pending" || each.state === "running"))
+    .sort((a, b) => Number(a.id) - Number(b.id));
+  if (!action) return;
+  return { id: action.id, name: action.name, params: action.params, state: action.state, command: action.command };
+}
+
+/** Statuses change too often to be in a view, so a charm asks for them when it wants them. */
+export function statusesKnownTo(state: State, unit: Unit): UnitStatuses {
+  const leads = state.get("lease", unit.application)?.holder === unit.name;
+  const related = relationsOfUnit(state, unit).flatMap((relation) => remoteUnits(state, relation, unit));
+  const entries = [...state.unitsOf(unit.application), ...related].flatMap(({ name, application }) => {
+    const report = state.get("report", name);
+    if (!report) return [];
+    const message = leads && application === unit.application ? report.status.message : "";
+    return [[name, { kind: report.status.kind, message, since: report.since }]];
   });
-  return readable.length > 0 ? Object.fromEntries(readable) : undefined;
+  return Object.fromEntries(entries);
 }
 
 function workloadView(state: State, application: string): WorkloadView | undefined {
@@ -115,15 +152,13 @@ function workloadView(state: State, application: string): WorkloadView | undefin
 function userCharmView(state: State, unit: Unit): UserCharmView | undefined {
   const charm = state.get("charm", unit.application);
   if (!charm) return;
-  const [action] = state
-    .all("action")
-    .filter((each) => each.unit === unit.name && (each.state === "pending" || each.state === "running"))
-    .sort((a, b) => Number(a.id) - Number(b.id));
+  const machine = state.get("machine", unit.machine);
   return {
     kind: charm.meta.kind,
     archive: charm.blob,
     options: Object.keys(charm.meta.options),
-    machine: state.get("machine", unit.machine)?.number ?? 0,
+    endpoints: Object.keys(charm.meta.endpoints),
+    machine: machine?.number ?? 0,
     principal: unit.principal,
     units: Object.fromEntries(state.unitsOf(unit.application).map(({ name, life }) => [name, life])),
     settings: state.get("settings", unit.application)?.data ?? nothing,
@@ -131,7 +166,8 @@ function userCharmView(state: State, unit: Unit): UserCharmView | undefined {
       state.get("lease", unit.application)?.holder === unit.name
         ? state.get("applicationStatus", unit.application)
         : undefined,
-    action: action && { id: action.id, name: action.name, params: action.params, state: action.state },
+    action: nextAction(state, (action) => action.unit === unit.name && !action.machine),
+    isRebooting: (machine && hasRebootAhead(machine)) || undefined,
     resolution: unit.resolution,
     resources: resourcesView(charm),
     stores: storesView(state, unit),
@@ -167,7 +203,7 @@ function unitView(state: State, unit: Unit): UnitView {
     application: unit.application,
     charm,
     life: unit.life,
-    config,
+    config: guest ? withSecretUris(state, unit.application, config) : config,
     term,
     permitted: !!guest || state.get("permit", unit.machine)?.holders[unit.name] !== undefined,
     certificates: Object.fromEntries(stamps),
@@ -225,5 +261,6 @@ export function machineView(state: State, name: string): MachineView {
       relays: (providerTraits(spec.provider.type).usesTunnels && operatedApplications(state).length > 0) || undefined,
     },
     units: views,
+    action: nextAction(state, ({ machine }) => machine === name),
   };
 }

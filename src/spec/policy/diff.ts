@@ -36,7 +36,7 @@ function narrowed(change: SettingChange): SettingChange[] {
 }
 
 /** A spec leaves these out when they are empty. */
-const emptySections = { addons: {}, applications: {}, charts: {}, operators: {} };
+const emptySections = { addons: {}, applications: {}, charts: {}, operators: {}, secrets: {} };
 
 /**
  * The fields in which two specs differ. A section that is in only one of them, such as a group, counts as one field. A

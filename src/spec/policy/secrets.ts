@@ -73,6 +73,10 @@ function partsOf(text: string): string[] {
   return [...lines, ...assigned].filter((part) => part.length >= shortest.part);
 }
 
+/** Returns the texts by which any one value could show. */
+export const textsOfValue = (value: string): string[] =>
+  [value, ...partsOf(value)].filter((text) => text.trim().length >= shortest.value);
+
 /** Returns the texts by which a value that came from a reference could show in a message or a journal. */
 export function referencedTexts(spec: Spec): string[] {
   const texts = (spec.origins ?? []).flatMap(({ path }) => {

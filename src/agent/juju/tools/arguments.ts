@@ -29,7 +29,8 @@ export function parseArguments(args: readonly string[], known: readonly string[]
     if (arg === "--") words.push(...rest.splice(0));
     const [, long, short, joined, attached = joined] =
       /^(?:--([^=]+)|-([a-zA-Z])([^=].*)?)(?:=(.*))?$/s.exec(arg) ?? [];
-    const name = long ?? (short && (shortNames.get(short) ?? short));
+    const written = long ?? short;
+    const name = written && (shortNames.get(written) ?? written);
     if (!name) {
       if (arg !== "--") words.push(arg);
     } else if (known.includes(`${name}=`)) {
@@ -65,10 +66,11 @@ export function yamlMap(text: string): Data {
   return Object.fromEntries(entries.map(([key, value]) => [key, String(value ?? "")]));
 }
 
+export const formats: readonly string[] = ["smart", "yaml", "json"];
+
 export function formatted(value: unknown, format: string): string {
   if (format === "bare") return String(value);
   if (format === "json") return `${JSON.stringify(value ?? null)}\n`;
-  if (format !== "yaml" && format !== "smart") throw new ToolError(`unknown format "${format}"`, 2);
   if (value === undefined || value === null) return "";
   if (format === "smart") {
     if (typeof value === "boolean") return value ? "True\n" : "False\n";
@@ -79,7 +81,7 @@ export function formatted(value: unknown, format: string): string {
   return stringify(value, { compat: "yaml-1.1", lineWidth: 0, aliasDuplicateObjects: false });
 }
 
-/** Relation data and secrets are text here, so other bytes are refused where they would be stored changed. */
+/** Relation data is text here, so other bytes are refused where they would be stored changed. */
 export function exactText(bytes: Uint8Array, what: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);

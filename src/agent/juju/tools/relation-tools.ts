@@ -1,16 +1,16 @@
 import { networkInterfaces } from "node:os";
-import type { Data, Life } from "../../../model/state/entities.ts";
+import type { Data } from "../../../model/state/entities.ts";
 import type { HookContext } from "../hook-context.ts";
-import { membersOf, withAddresses } from "../sequence.ts";
+import { chosenAddressKey, membersOf, withAddresses } from "../sequence.ts";
 import { ToolError } from "./arguments.ts";
-import { type Call, changesOf, needed, pick, type Tools } from "./tool.ts";
+import { type Call, changesOf, formerFormat, needed, pick, type Tools } from "./tool.ts";
 
 function bagOf(context: HookContext, { words, flags }: Call): Data {
-  const { unit, hook, turn } = context;
+  const { unit, place, turn } = context;
   const { id, application, applicationData } = context.relation(flags.get("relation"));
   const view = unit.relations[id];
   const name = needed(
-    words[1] ?? (flags.has("app") || !hook?.unit ? hook?.relation?.application : hook.unit),
+    words[1] ?? (flags.has("app") || !place?.unit ? place?.relation?.application : place.unit),
     "unit or application",
   );
   if (flags.has("app") || !name.includes("/")) {
@@ -22,39 +22,33 @@ function bagOf(context: HookContext, { words, flags }: Call): Data {
   if (name === unit.name) return withAddresses(context.own(id, "unit"), turn.surroundings.address);
   // A unit that has left is read as it was last seen.
   const last = context.now.record().seen.relations[id]?.members[name];
-  const data = membersOf(view).get(name) ?? last ?? (name === hook?.unit ? {} : undefined);
+  const data = membersOf(view).get(name) ?? last ?? (name === place?.unit ? {} : undefined);
   if (!data) throw new ToolError(`cannot read settings for unit "${name}" in relation ${id}: settings not found`);
   return data;
 }
 
-/** Other units' statuses are in no view, so a unit counts as active once it has joined. */
-function goalState({ unit, guest }: HookContext): unknown {
-  const since = new Date().toISOString().replace("T", " ").replace(/\.\d+/, "");
-  const entries = (units: Readonly<Record<string, Life>>, hasJoined: (name: string) => boolean): object =>
-    Object.fromEntries(
-      Object.entries(units)
-        .filter(([, life]) => life !== "dead")
-        .map(([name, life]) => [
-          name,
-          { status: life === "dying" ? life : hasJoined(name) ? "active" : "waiting", since },
-        ]),
-    );
-  const relations = new Map<string, object>();
-  for (const { endpoint, application, goal, members } of Object.values(unit.relations)) {
-    if (application === unit.application) continue;
-    const units = entries(goal, (name) => name in members);
-    relations.set(endpoint, { ...relations.get(endpoint), [application]: { status: "joined", since }, ...units });
-  }
-  return { units: entries(guest.units, () => true), relations: Object.fromEntries(relations) };
+/** The controller writes each unit's `private-address`, so one that a charm chooses in its place goes under another key. */
+function withChosenAddress({ "private-address": chosen, ...changes }: Data, address: string): Data {
+  return chosen === undefined ? changes : { ...changes, [chosenAddressKey]: chosen === address ? "" : chosen };
+}
+
+function setData(context: HookContext, call: Call): void {
+  const { id } = context.relation(call.flags.get("relation"));
+  if (!call.flags.has("app"))
+    context.write(id, "unit", withChosenAddress(changesOf(call), context.turn.surroundings.address));
+  else if (context.leads) context.write(id, "application", changesOf(call));
+  else throw new ToolError("cannot write relation settings");
 }
 
 /** A machine has one address, whatever the endpoint. */
 function network(context: HookContext, { words, flags }: Call): unknown {
-  needed(words[0], "binding name");
+  needed(words[0] || undefined, "binding name");
   if (flags.has("relation")) context.relation(flags.get("relation"));
   const { address } = context.turn.surroundings;
   const parts = { "bind-address": address, "ingress-address": address, "egress-subnets": [`${address}/32`] };
   const asked = Object.entries({ ...parts, "primary-address": address }).filter(([name]) => flags.has(name));
+  if (flags.has("primary-address") && asked.length > 1)
+    throw new ToolError("--primary-address must be the only flag specified");
   if (asked.length > 0) return asked.length === 1 ? asked[0]?.[1] : Object.fromEntries(asked);
   const links = Object.entries(networkInterfaces()).flatMap(([name, all = []]) =>
     all.map((each) => ({ name, ...each })),
@@ -69,8 +63,10 @@ function network(context: HookContext, { words, flags }: Call): unknown {
   const addresses = [
     { hostname: "", value: address, address, cidr: `${start.join(".")}/${cidr?.split("/")[1] ?? 32}` },
   ];
+  // Juju's YAML also has these two names without their hyphens, and charmhelpers' users read those.
+  const former = flags.get("format") === "json" ? {} : { macaddress: mac, interfacename: name };
   return {
-    "bind-addresses": [{ "mac-address": mac, "interface-name": name, addresses }],
+    "bind-addresses": [{ "mac-address": mac, "interface-name": name, ...former, addresses }],
     "ingress-addresses": [address],
     "egress-subnets": parts["egress-subnets"],
   };
@@ -78,9 +74,10 @@ function network(context: HookContext, { words, flags }: Call): unknown {
 
 export const relationTools: Tools = {
   "relation-ids": {
+    mostWords: 1,
     prints: "smart",
-    run({ relations, hook }, { words }) {
-      const name = needed(words[0] ?? hook?.relation?.endpoint, "endpoint name");
+    run({ relations, hook, place }, { words }) {
+      const name = needed(words[0] ?? place?.relation?.endpoint, "endpoint name");
       const broken = hook?.event === "broken" ? hook.relation?.id : undefined;
       return [...relations.values()]
         .filter(({ id, endpoint }) => endpoint === name && id !== broken)
@@ -88,6 +85,7 @@ export const relationTools: Tools = {
     },
   },
   "relation-list": {
+    mostWords: 0,
     flags: ["relation=", "app"],
     prints: "smart",
     run(context, { flags }) {
@@ -96,19 +94,14 @@ export const relationTools: Tools = {
     },
   },
   "relation-get": {
+    mostWords: 2,
     flags: ["relation=", "app"],
     prints: "smart",
-    run: (context, call) => pick(bagOf(context, call), call.words[0]),
+    run: (context, call) => pick(bagOf(context, call), call.words[0] || undefined),
   },
-  "relation-set": {
-    flags: ["relation=", "app", "file="],
-    run(context, call) {
-      const { id } = context.relation(call.flags.get("relation"));
-      if (call.flags.has("app") && !context.leads) throw new ToolError("cannot write relation settings");
-      context.write(id, call.flags.has("app") ? "application" : "unit", changesOf(call));
-    },
-  },
+  "relation-set": { flags: ["relation=", "app", "file=", formerFormat], run: setData },
   "relation-model-get": {
+    mostWords: 0,
     flags: ["relation="],
     prints: "smart",
     run(context, { flags }) {
@@ -116,13 +109,14 @@ export const relationTools: Tools = {
       return { uuid: context.turn.surroundings.clusterUuid };
     },
   },
-  "goal-state": { prints: "yaml", run: goalState },
   "network-get": {
+    mostWords: 1,
     flags: ["relation=", "primary-address", "bind-address", "ingress-address", "egress-subnets"],
     prints: "smart",
     run: network,
   },
   "unit-get": {
+    mostWords: 1,
     prints: "smart",
     run({ turn }, { words: [key] }) {
       if (key !== "private-address" && key !== "public-address") throw new ToolError(`unknown setting "${key}"`, 2);
