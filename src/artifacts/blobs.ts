@@ -20,6 +20,11 @@ export class Blobs {
     return this.add((temporary) => copyFile(path, temporary, constants.COPYFILE_FICLONE));
   }
 
+  /** The file must be in this directory already, and is gone from its path afterwards. */
+  takeFile(path: string): Promise<Blob> {
+    return this.add((temporary) => rename(path, temporary));
+  }
+
   addStream(content: AsyncIterable<Uint8Array>): Promise<Blob> {
     return this.add((temporary) => writeFile(temporary, content));
   }

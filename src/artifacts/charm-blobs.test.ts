@@ -107,3 +107,12 @@ test("each user has a quota for archives that nothing uses", async () => {
   await upload("c", "ann");
   expect(readdirSync(small.blobs.directory)).toHaveLength(4);
 });
+
+test("a resource may hold anything or nothing, counts against the same quota, and has a limit of its own", async () => {
+  const small = new CharmBlobs(new Blobs(join(directory, "resources")), { bytes: 10, archives: 10 });
+  const empty = await small.addResource([], "ann");
+  expect(await small.find(empty.sha256)).toEqual({ sha256: empty.sha256, size: 0 });
+  await expect(small.addResource([Buffer.alloc(11)], "ann")).rejects.toThrow("uploaded and not deployed");
+  await expect(small.addResource([{ length: 2 ** 30 + 1 }])).rejects.toThrow("a resource may be at most 1024 MiB");
+  expect(readdirSync(small.blobs.directory)).toEqual([empty.sha256]);
+});

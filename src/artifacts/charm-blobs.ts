@@ -113,7 +113,7 @@ export class CharmBlobs {
       // A file that is here already takes no more room, so a user who is at the quota can still run `up`.
       const isNew = !this.blobs.has({ sha256 });
       if (isNew && uploader) this.refuseOverQuota(uploader);
-      const blob = isNew ? await this.blobs.addFile(temporary) : { sha256, size: upload.size };
+      const blob = isNew ? await this.blobs.takeFile(temporary) : { sha256, size: upload.size };
       await utimes(this.blobs.pathOf(sha256), new Date(), new Date());
       if (isNew) upload.sha256 = sha256;
       return [blob, finding];

@@ -80,12 +80,19 @@ test("a resource comes from the file or from a command, and each new content run
 });
 
 test("a charm adds a store, a user asks for more and for fewer, and each erasure is confirmed first", async () => {
+  const inTheWay = "/var/lib/juju/storage/racks/4/old";
+  await swarm.on("workers-0", "mkdir", "--parents", inTheWay);
   await keelson("run", "cellar/0", "add-rack");
+  await soon(async () =>
+    expect((await statusesOf("cellar"))[0]).toMatch(/^blocked: the store racks\/4 needs .* in use/),
+  );
+  await swarm.on("workers-0", "rmdir", inTheWay);
   await soon(async () => expect(await hooksOf("workers-0", "cellar-0")).toContain("racks-storage-attached racks/4"));
   expect((await keelson("run", "cellar/0", "stores")).results.stores).toContain(
     "racks/4 /var/lib/juju/storage/racks/4",
   );
   expect((await attempt("deploy", "cellar", "--storage", "barrel=1")).stderr).toContain("block storage (barrel)");
+  expect((await attempt("deploy", "cellar", "--storage", "racks=900T")).stderr).toContain("disk has less free");
   await keelson("deploy", "cellar", "--storage", "racks=1,1M");
   expect((await storesOf("cellar/1")).map(({ id }) => id)).toEqual(["data/2", "racks/5", "vintage/3"]);
 
@@ -160,14 +167,18 @@ test("a unit that is removed has its stores listed, with its subordinate's, and 
 test("a backup holds the resources and, with --volumes, the stores; one that it lacks is lost and not empty", async () => {
   await swarm.on("workers-0", "rm", "-r", `${stores}/ink-6`);
   await soon(async () => expect(await storesOf("attic/0")).toMatchObject([{ state: "lost" }]));
-  const { volumes, leftOut } = await site.json("backup", "wine", "wine.backup", "--volumes");
-  expect([volumes, leftOut]).toMatchObject([[{ name: "data/0" }, { name: "vintage/1" }], [{ name: "ink/6" }]]);
+  const withData = [{ name: "data/0" }, { name: "vintage/1" }];
+  expect(await site.json("backup", "wine", "wine.backup")).toMatchObject({ volumes: [], leftOut: withData });
+  expect(await site.json("backup", "wine", "all.backup", "--volumes")).toMatchObject({
+    volumes: withData,
+    leftOut: [],
+  });
   const { stderr } = await attempt("down", "--yes");
   expect(stderr).toMatch(/data\/0.*ink\/6.*vintage\/1/s);
 
   await site.run("controller", "stop");
   rmSync(join(site.home, "charms"), { recursive: true });
-  await site.run("restore", "wine.backup", "--timeout", "5m");
+  await site.run("restore", "all.backup", "--timeout", "5m");
   expect(await statusesOf("cellar")).toEqual(["active: menu.txt: red"]);
   expect(await swarm.on("workers-0", "cat", `${data}/installs`)).toBe("cellar/0\ncellar/0");
   expect(await statusesOf("attic")).toEqual(["blocked: the data of the store ink/6 is gone"]);

@@ -115,13 +115,13 @@ function* owedHooks(seen: Seen, unit: UnitView): Generator<Hook | undefined> {
     Object.values(seen.relations).map((each) =>
       relationHook(each, views[each.id], each.application === unit.application),
     );
-  if (unit.life !== "alive" || seen.phase === "new") yield nextStorageHook(unit, seen.stores);
   if (unit.life !== "alive") {
     if (seen.phase === "new" || seen.phase === "removed") return;
+    yield nextStorageHook(unit, seen.stores);
     yield* relationHooks({});
     return yield { event: seen.phase === "started" ? "stop" : "remove" };
   }
-  if (seen.phase === "new") yield { event: "install" };
+  if (seen.phase === "new") yield nextStorageHook(unit, seen.stores) ?? { event: "install" };
   // This hook comes before all others, since the files are the new charm's already.
   if (seen.charm !== (unit.guest && editionOf(unit.guest))) yield { event: "upgrade-charm" };
   for (const [id, { endpoint, application }] of Object.entries(unit.relations))

@@ -82,15 +82,13 @@ export class Mounts {
       { path: machinePaths.storeMounter, content: script, mode: 0o644 },
       { path: unitPathOf(id), content: unitOf(id, store), mode: 0o644 },
     ];
-    for (const file of files.filter((each) => differs(system, each))) {
-      await system.write(file.path, file.content, file.mode);
-      this.started.delete(id);
-    }
+    const stale = files.filter((file) => differs(system, file));
+    for (const { path, content, mode } of stale) await system.write(path, content, mode);
+    if (stale.length > 0) await system.run(["systemctl", "daemon-reload"]);
     await system.link(`${machinePaths.units}/multi-user.target.wants/${service}`, unitPathOf(id));
     await system.run(mountCommand(id, store));
     if (this.started.has(id)) return;
     // Only a service that has been started unmounts the store when Keelson leaves the host.
-    await system.run(["systemctl", "daemon-reload"]);
     await system.run(["systemctl", "start", service]);
     this.started.add(id);
   }

@@ -10,9 +10,9 @@ import {
   restoreApplicationData,
 } from "../../model/backup/applications.ts";
 import { type BackupHeader, damagedBackup, lacksOf, longestHeader, parseHeader } from "../../model/backup/header.ts";
+import { storeVolumesOf } from "../../model/backup/stores.ts";
 import { describeSaved, placeVolumes, setRestoringVolumes } from "../../model/backup/volumes.ts";
 import type { Plan } from "../../model/plan/plan.ts";
-import { storeHoldings } from "../../model/plan/situation.ts";
 import type { RestoringVolume, SavedVolume } from "../../model/state/backups.ts";
 import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
@@ -74,7 +74,7 @@ function headerOf(
   // The stores are today's, as their charms are.
   const held = [
     ...(ofSnapshot.leftOut ?? []).filter(({ kind }) => kind !== "store"),
-    ...storeHoldings(state).map(({ kind, name, node }) => ({ kind, name, node })),
+    ...storeVolumesOf(state).map(({ claim, node }) => ({ kind: "store" as const, name: claim, node })),
   ];
   return {
     ...ofSnapshot,

@@ -91,7 +91,7 @@ export function unconfirmedOn(state: State, { name, confirmedLosses = [] }: Mach
 }
 
 /** The controller has its own record of charms' stores, so no machine need be asked for those. */
-export function storeHoldings(state: State): Holding[] {
+function storeHoldings(state: State): Holding[] {
   return allStores(state).flatMap(({ store, machine: { node } }): Holding[] => {
     const [application] = store.unit.split("/");
     return node && !isGivenUp(store) ? [{ kind: "store", name: store.id, node: node.name, application }] : [];

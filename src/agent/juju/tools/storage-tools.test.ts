@@ -53,6 +53,10 @@ test("stores are attached before install and detached before stop, and a changed
   ]);
 });
 
+test("a unit that was never installed leaves with no hook, since one that failed would hold it for ever", () => {
+  expect(play({ ...unseen, stores: ["data/0"] }, unitOf({}, "dying")).names).toEqual([]);
+});
+
 test.each([
   ["storage-list", "data/0\nlogs/9\nlogs/10\n"],
   ["storage-list logs --format=json", '["logs/9","logs/10"]\n'],
