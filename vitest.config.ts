@@ -9,6 +9,9 @@ const emulated = { ...real, testTimeout: 2_400_000, hookTimeout: 2_400_000 };
 /** Its imports have no extensions, which Node.js needs. */
 const server = { deps: { inline: ["@canonical/jujulib"] } };
 
+/** No test may reach the real Charmhub. One that needs a store starts a stand-in, and names that. */
+process.env.CHARMHUB_URL = "http://127.0.0.1:1";
+
 export default defineConfig({
   test: {
     maxWorkers: 2,

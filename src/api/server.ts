@@ -9,6 +9,8 @@ import type { Services } from "../controller/services.ts";
 import { webSocketTransport } from "../rpc/dial.ts";
 import { maxRequestBytes } from "../rpc/envelope.ts";
 import type { Daemon } from "./facades/handlers.ts";
+import { matchPath, pathOf } from "./http/route.ts";
+import { LogSockets } from "./juju/log/log-sockets.ts";
 import { tokenInCookie } from "./routes/dashboard-responses.ts";
 import { serveRequest } from "./routes/dispatch.ts";
 import { Connection } from "./rpc/connection.ts";
@@ -32,6 +34,7 @@ export class ApiServer implements Gateway {
     maxPayload: maxRequestBytes,
     clientTracking: false,
   });
+  private readonly logs = new LogSockets(this.sockets);
   private serving?: { controller: Services; daemon: Daemon };
 
   /** Port 0 takes any that is free. */
@@ -42,7 +45,7 @@ export class ApiServer implements Gateway {
   ) {}
 
   get users(): number {
-    return [...this.connections].filter((connection) => connection.isUser).length;
+    return [...this.connections].filter((connection) => connection.isUser).length + this.logs.size;
   }
 
   serve(controller: Services, daemon: Daemon): void {
@@ -95,12 +98,15 @@ export class ApiServer implements Gateway {
     this.serving = undefined;
     for (const address of [...this.listeners.keys()]) await this.close(address);
     for (const connection of this.connections) connection.close();
+    this.logs.closeAll();
   }
 
   private upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
     socket.on("error", () => undefined);
     const path = /^(?:\/model\/([\w-]+))?\/api$/.exec(request.url ?? "");
     const { serving } = this;
+    const [logged] = matchPath("/model/*/log", pathOf(request)) ?? [];
+    if (serving && logged) return void this.logs.accept(serving.controller, logged, request, socket, head);
     if (!path || !serving)
       return void socket.end("HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n", () => socket.destroy());
     this.sockets.handleUpgrade(request, socket, head, (webSocket) => {
@@ -110,6 +116,7 @@ export class ApiServer implements Gateway {
       const connection = new Connection(serving.controller, serving.daemon, { ...transport, send }, path[1], {
         address: request.socket.remoteAddress ?? "",
         cookie: tokenInCookie(serving.daemon, request),
+        userAgent: request.headers["user-agent"],
       });
       this.connections.add(connection);
       webSocket.on("close", () => this.connections.delete(connection));

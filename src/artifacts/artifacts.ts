@@ -39,6 +39,8 @@ export interface ArtifactSettings extends Suppliers {
   /** Upstream's downloads can be had if this answers. */
   readonly probeUrl: string;
   readonly runtime: Runtime;
+  /** This is the address of another store than the public Charmhub. */
+  readonly charmhub?: string;
 }
 
 export function settingsFromEnvironment(bundles: string): ArtifactSettings {
@@ -57,6 +59,7 @@ export function settingsFromEnvironment(bundles: string): ArtifactSettings {
     supplied: supplied || undefined,
     source: source === "upstream" || source === "packages" ? source : undefined,
     mirror: mirror || undefined,
+    charmhub: process.env.CHARMHUB_URL || undefined,
     micromamba: findProgram("micromamba"),
     apt: aptGet ? { aptGet, archive: debianArchive } : undefined,
     probeUrl: "https://dl.k8s.io/release/stable.txt",

@@ -1,5 +1,6 @@
 import type { Blobs } from "../artifacts/blobs.ts";
 import type { CharmBlobs } from "../artifacts/charm-blobs.ts";
+import type { Charmhub } from "../artifacts/charmhub/charmhub.ts";
 import type { Progress } from "../artifacts/download.ts";
 import type { System } from "../host/system.ts";
 import type { Architecture, Authority, Blob } from "../model/state/entities.ts";
@@ -64,6 +65,7 @@ export interface Dependencies {
   /** The controller keeps snapshots of each cluster among those files. The simulation has no disk for them. */
   readonly keepsSnapshots?: boolean;
   readonly charms: CharmBlobs;
+  readonly charmhub: Charmhub;
   readonly certificateLifetime: number;
   newUuid(): string;
   /** The cloud credentials in the controller's own environment, if this spec needs some. */

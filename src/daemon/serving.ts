@@ -7,6 +7,7 @@ import { ApiServer, loopback, type TlsIdentity } from "../api/server.ts";
 import { type ArtifactSettings, Artifacts } from "../artifacts/artifacts.ts";
 import { Blobs } from "../artifacts/blobs.ts";
 import { CharmBlobs } from "../artifacts/charm-blobs.ts";
+import { Charmhub } from "../artifacts/charmhub/charmhub.ts";
 import { controllerNames } from "../basics/names.ts";
 import { Controller } from "../controller/controller.ts";
 import { addonSources } from "../engines/programs.ts";
@@ -126,6 +127,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     http: { request: (spec) => request(spec), stream },
     artifacts: new Artifacts(options.artifacts, addonSources),
     charms: new CharmBlobs(blobStoreOf(options, "charms")),
+    charmhub: new Charmhub(options.artifacts),
     keepsSnapshots: true,
     clusterFiles: {
       directoryOf: (cluster) => home.clusterDirectory(cluster),

@@ -62,6 +62,8 @@ const versions = new Map(
     Application: [19, 20],
     Action: [7],
     Charms: [6],
+    Resources: [3],
+    Secrets: [2],
     ModelConfig: [3],
     ModelManager: [9, 10],
     Controller: [11, 12],

@@ -9,6 +9,7 @@ import { storageProviders } from "./operators.ts";
 import { maskProblems } from "./policy/secrets.ts";
 import { apiAddressProblems } from "./settings/api-address.ts";
 import { isFolder } from "./settings/backups.ts";
+import { strayStoreField } from "./settings/charmhub.ts";
 import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
 
 /** Returns the networks that Keelson runs for this spec. With `cni: none` there are none. */
@@ -57,6 +58,11 @@ function* applicationProblems(spec: Spec): Generator<SpecProblem> {
       const message = `unknown node group ${quote(to)}. ${suggestion(to, groups)}`;
       yield { path: ["applications", name, "to"], given: ["nodeGroups", to], message };
     }
+  }
+  for (const [name, application] of Object.entries(applications)) {
+    const field = strayStoreField(application);
+    const message = `"${field}" is for a charm on Charmhub, such as ch:postgresql, and this one is a path.`;
+    if (field) yield { path: ["applications", name, field], onKey: true, message };
   }
   const known = [...Object.keys(applications), ...groups];
   for (const [index, ends] of relations.entries()) {

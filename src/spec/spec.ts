@@ -17,6 +17,7 @@ import { providerSchema } from "./provider.ts";
 import { proxySchema } from "./proxy.ts";
 import { backupsSchema } from "./settings/backups.ts";
 import { charmInputFields } from "./settings/charm-inputs.ts";
+import { charmhubFields, charmProblem } from "./settings/charmhub.ts";
 import { chartFields } from "./settings/charts.ts";
 import { kubernetesSchema } from "./settings/kubernetes.ts";
 import { machineSettings } from "./settings/node-group.ts";
@@ -200,13 +201,10 @@ const applicationKey = name(applicationName, "with a letter first and in every p
 const application = deferred(() =>
   section({
     // This is only where the file's author keeps the charm. A change of its content is judged apart.
-    charm: text((value) =>
-      /^(ch|cs):/.test(value) || value === ""
-        ? "must be a directory or a .charm file. Keelson does not use Charmhub."
-        : undefined,
-    )
-      .describe("The charm's directory or .charm file, from this file's directory.")
+    charm: text(charmProblem)
+      .describe("The charm's directory or .charm file, from this file's directory, or ch:NAME for one on Charmhub.")
       .register(policies, { access: "write", fixed: false, secret: false }),
+    ...charmhubFields(),
     to: text()
       .optional()
       .describe("The node group that it runs on. Default: the first group of workers.")

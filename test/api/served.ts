@@ -65,6 +65,7 @@ export async function serve(version, clock = systemClock) {
       source: async () => ({ source: "upstream", reason: "KEELSON_SOURCE is upstream", hint: "" }),
       fetch: async (ids) => new Map(ids.map((id) => [id, { sha256: sha256(id), size: 1 }])),
     },
+    charmhub: { url: "http://127.0.0.1:1" },
     clusterFiles: { remove: nothing },
   });
   const url = await server.open("127.0.0.1");

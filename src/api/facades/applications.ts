@@ -5,16 +5,31 @@ import {
   removeApplication,
   removeRelation,
   resolve,
+  specWith,
 } from "../../controller/edits/applications.ts";
+import { withStoreSupplies } from "../../controller/edits/charmhub-supplies.ts";
 import { removeStore } from "../../model/plan/store-changes.ts";
 import { change, charmsOf, resourcesOf } from "./changes.ts";
 import type { Handlers, OfFacade } from "./handlers.ts";
 
 export const applicationHandlers: Handlers<OfFacade<"Applications">> = {
   async "Applications.Deploy"(params, call) {
-    const charms = await charmsOf(call, params.charms);
-    const resources = await resourcesOf(call, params.resources);
-    return change(call, params, (draft) => deploy(draft, params, charms, resources));
+    const { controller, actor, levelOn, closed: signal } = call;
+    const { confirmed, dryRun, expect } = params;
+    const state = controller.clusters.require(params.cluster);
+    const uploads = {
+      charms: await charmsOf(call, params.charms),
+      resources: await resourcesOf(call, params.resources),
+    };
+    const request = await withStoreSupplies(
+      controller.deps,
+      { spec: specWith(state.cluster.spec, params), state },
+      { actor, levelOn, signal, confirmed, dryRun, expect, ...uploads },
+      Object.keys(params.applications),
+    );
+    return controller.clusters.change(state.cluster.uuid, request, (draft) =>
+      deploy(draft, params, request.charms ?? {}, request.resources),
+    );
   },
 
   async "Applications.AttachResource"(params, call) {

@@ -77,6 +77,7 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
       ...request,
       actor: call.actor,
       levelOn: call.levelOn,
+      signal: call.closed,
       charms: await charmsOf(call, charms),
       resources: await resourcesOf(call, resources),
     }),

@@ -43,6 +43,8 @@ export type UserCall = Call &
     readonly model?: string;
     /** The address that the connection came from. */
     readonly source: string;
+    /** The client is written in Python, and so is taken for python-libjuju, which cannot bear all that Juju may say. */
+    readonly isPython: boolean;
     /** Returns the user's level as it is at this moment. */
     levelOn(cluster?: string): Level | undefined;
   };
@@ -81,7 +83,7 @@ export function requireVisible(user: Pick<UserCall, "controller" | "levelOn">, n
 }
 
 /** The cluster of the connection's path. */
-export function modelOf({ controller, model = "" }: UserCall): State {
+export function modelOf({ controller, model = "" }: Pick<UserCall, "controller" | "model">): State {
   const state = controller.deps.store.cluster(model);
   if (!state) throw denied();
   return state;

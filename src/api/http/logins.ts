@@ -1,11 +1,12 @@
 /** The ways in which a request can say who sent it. Each API lists those that it takes. */
+import type { Caller } from "../../controller/identity/logins.ts";
 import { holderOf } from "../../controller/identity/tokens.ts";
 import { owner } from "../../model/state/access-list.ts";
 import type { Exchange, LoginMethod } from "./route.ts";
 
-export const sourceOf = ({ request }: Exchange): string => request.socket.remoteAddress ?? "";
+export const sourceOf = ({ request }: Pick<Exchange, "request">): string => request.socket.remoteAddress ?? "";
 
-function basicCredentials({ request }: Exchange): { name: string; password: string } | undefined {
+function basicCredentials({ request }: Pick<Exchange, "request">): { name: string; password: string } | undefined {
   const encoded = /^Basic (.*)$/i.exec(request.headers.authorization ?? "")?.[1];
   if (!encoded) return;
   const [name = "", ...password] = Buffer.from(encoded, "base64").toString().split(":");
@@ -16,10 +17,10 @@ function basicCredentials({ request }: Exchange): { name: string; password: stri
  * Basic authentication with the tag and the password that `Admin.Login` takes, so agents can use it too. A request
  * with no credentials is refused in the same words as one with wrong ones.
  */
-export const tagAndPassword: LoginMethod = (exchange, model) => {
+export function tagAndPassword(exchange: Pick<Exchange, "controller" | "request">, model?: string): Promise<Caller> {
   const { name: tag = "", password = "" } = basicCredentials(exchange) ?? {};
   return exchange.controller.logins.authenticate(tag, password, model, sourceOf(exchange));
-};
+}
 
 /** Basic authentication with a user's bare name, as OpenStack's clients send it. */
 export const nameAndPassword: LoginMethod = (exchange, model) => {

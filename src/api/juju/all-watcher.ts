@@ -1,12 +1,12 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { throttle } from "../../controller/agents/throttle.ts";
 import { Watcher } from "../../controller/agents/watchers.ts";
-import { reaches } from "../../model/access/access.ts";
 import { configFor } from "../../model/access/secret-settings.ts";
 import type { State } from "../../model/state/state.ts";
 import { jujuVersion } from "../../model/views/charm-info.ts";
 import type { UserCall } from "../facades/handlers.ts";
 import type { Watching } from "../facades/watcher-registry.ts";
+import { actionsFor, receiverOf } from "./actions/operations.ts";
 import { baseOf, spellBase } from "./bases.ts";
 import {
   endpointsOf,
@@ -112,18 +112,14 @@ function* entitiesOf(
     }));
     yield ["relation", relation.id, { key: keyOf(relation), id: Number(relation.id), endpoints }];
   }
-  for (const { id, unit, name, params, state: status, message = "", results = "{}", askedAt } of reaches(
-    levelOn(uuid),
-    "write",
-  )
-    ? state.all("action")
-    : [])
+  for (const action of actionsFor(state, levelOn(uuid))) {
+    const { id, name, params, state: status, message = "", results = "{}", askedAt } = action;
     yield [
       "action",
       id,
       {
         id,
-        receiver: unit,
+        receiver: receiverOf(state, action),
         name,
         parameters: JSON.parse(params),
         status,
@@ -132,6 +128,7 @@ function* entitiesOf(
         enqueued: timeOf(askedAt),
       },
     ];
+  }
 }
 
 /** Its first answer is the whole model. It keeps what it last sent, and no queue. */

@@ -1,78 +1,28 @@
 /** Juju's `Application` facade, over the edits that the commands make. */
 
-import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
-import { readYaml } from "../../basics/yaml/source.ts";
-import { deploy, removeApplication, removeRelation } from "../../controller/edits/applications.ts";
+import { deploy, removeApplication, removeRelation, retryHook } from "../../controller/edits/applications.ts";
 import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
 import { endpointResolverOf } from "../../controller/edits/edits.ts";
 import { removeMachine } from "../../controller/edits/removals.ts";
-import { checked } from "../../model/charm-meta/charm-meta.ts";
-import { type Change, confirmationsOf } from "../../model/plan/plan.ts";
-import type { Data } from "../../model/state/entities.ts";
+import type { Change } from "../../model/plan/plan.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import { endpointInfo } from "../../model/views/charm-info.ts";
 import { bulk } from "../../operators/facade.ts";
-import { change } from "../facades/changes.ts";
-import { type Handlers, modelOf, type OfFacade, type UserCall } from "../facades/handlers.ts";
-import { baseOfApplication, withSeries } from "./bases.ts";
-import { unitOfTag } from "./model-status.ts";
-import { charmAt } from "./uploads.ts";
+import { type Handlers, modelOf, type OfFacade } from "../facades/handlers.ts";
+import { groupOf, optionsOf } from "./arguments.ts";
+import { baseOfApplication, ubuntuBaseOf } from "./bases.ts";
+import { jujuDeploymentHandlers } from "./deploying/deployment.ts";
+import { edit } from "./edit.ts";
+import { applicationOfTag, modelStatusOf, unitOfTag } from "./model-status.ts";
+import { unitInfo } from "./unit-info.ts";
 
-type Placement = readonly { readonly scope: string; readonly directive: string }[];
-
-const applicationOf = (tag: string): string => tag.replace(/^application-/, "");
 const aliveUnits = (state: State, application: string): string[] =>
   state
     .unitsOf(application)
     .flatMap(({ name, life }) => (life === "alive" ? name : []))
     .sort(byName);
-
-/** A call confirms its whole plan, but for the volumes that it would erase. Only `destroy-storage` confirms those. */
-async function edit(
-  call: UserCall,
-  run: (draft: Draft) => Change[],
-  terms: { readonly "dry-run"?: boolean; readonly "destroy-storage"?: boolean } = {},
-): Promise<object> {
-  const { name: cluster } = modelOf(call).cluster;
-  const { changes } = await change(call, { cluster, dryRun: true }, run);
-  const volumes = changes.filter(({ kind }) => kind === "volume").map(({ name }) => name);
-  if (volumes.length > 0 && !terms["destroy-storage"]) {
-    const hint = "Remove the unit with destroy-storage set, or use the keelson command, which asks first.";
-    throw new KeelsonError("refused", `this would erase ${volumes.join(", ")}`, hint);
-  }
-  if (!terms["dry-run"]) await change(call, { cluster, confirmed: confirmationsOf(changes) }, run);
-  return {};
-}
-
-/** The YAML has the options under the application's name. */
-function optionsOf({
-  application,
-  config,
-  "config-yaml": yaml,
-}: {
-  application: string;
-  config: Data;
-  "config-yaml": string;
-}): Data {
-  if (!yaml.trim()) return config;
-  const all = checked(z.record(z.string(), z.record(z.string(), z.string())), readYaml(yaml).data, "config-yaml");
-  return { ...(Object.hasOwn(all, application) ? all[application] : {}), ...config };
-}
-
-/** Units are placed by node group, so a directive must name one, or a machine of one. */
-function groupOf(state: State, placement: Placement): string | undefined {
-  const groups = new Set(
-    placement.map(
-      ({ directive }) => state.all("machine").find(({ number }) => `${number}` === directive)?.group ?? directive,
-    ),
-  );
-  const [group] = groups;
-  if (groups.size > 1 || (group !== undefined && !Object.hasOwn(state.cluster.spec.nodeGroups, group)))
-    throw new KeelsonError("refused", "a placement must name one node group, or machines of one");
-  return group;
-}
 
 function scaleOf(state: State, name: string): number {
   const { operated, scale = 1 } = state.require("application", name);
@@ -90,6 +40,8 @@ function destroyUnit(draft: Draft, name: string, force: boolean): Change[] {
 }
 
 export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
+  ...jujuDeploymentHandlers,
+
   "Application.Get"({ application }, call) {
     const { charm, config, options } = describeConfig(modelOf(call), application, call.levelOn(call.model));
     const described = Object.entries(options).map(([key, { type, description, default: initial }]) => {
@@ -102,8 +54,8 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
       config: Object.fromEntries(described),
       "application-config": {},
       constraints: {},
-      base: withSeries(baseOfApplication(modelOf(call), application)),
-      channel: "",
+      base: (call.isPython ? ubuntuBaseOf : baseOfApplication)(modelOf(call), application),
+      channel: modelOf(call).get("charm", application)?.origin?.channel ?? "",
     };
   },
   "Application.SetConfigs": ({ args }, call) =>
@@ -111,26 +63,25 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
   "Application.UnsetApplicationsConfig": ({ args }, call) =>
     bulk(args, ({ application, options }) => edit(call, (draft) => setConfig(draft, application, {}, options))),
 
-  "Application.Deploy": ({ applications }, call) =>
-    bulk(applications, async (item) => {
-      const { application, "charm-url": url, "num-units": units, placement } = item;
-      const lack = (["constraints", "storage", "devices", "resources"] as const).find((field) =>
-        Object.values(item[field]).some(Boolean),
+  "Application.UnitsInfo"({ entities }, call) {
+    const state = modelOf(call);
+    const status = modelStatusOf(state, call.controller.statuses.look(state));
+    return bulk(entities, ({ tag }) => ({ result: unitInfo(state, status, unitOfTag(tag), call.levelOn(call.model)) }));
+  },
+  "Application.Leader": ({ tag }, call) => ({ result: modelOf(call).require("lease", applicationOfTag(tag)).holder }),
+  /** Unlike `keelson resolve`, this never agrees to replace a lost claim, since no client would ask first. */
+  "Application.ResolveUnitErrors"({ all, retry, tags }, call) {
+    const state = modelOf(call);
+    const failed = state
+      .all("unit")
+      .filter(
+        ({ name, application }) =>
+          state.isUserApplication(application) && state.get("report", name)?.status.kind === "error",
       );
-      if (lack) throw new KeelsonError("refused", `Keelson does not support ${lack}`);
-      // The charm is read again, as an upload that nothing uses is kept for an hour only.
-      const charm = await call.controller.deps.charms.read(charmAt(modelOf(call), url).blob.sha256);
-      return edit(call, (draft) => {
-        if (draft.get("application", application))
-          throw new KeelsonError("refused", `cannot add application "${application}": application already exists`);
-        const place = charm.meta.subordinate ? {} : { scale: units, to: groupOf(draft, placement) };
-        return deploy(
-          draft,
-          { applications: { [application]: { charm: url, options: optionsOf(item), ...place } }, relations: [] },
-          { [application]: charm },
-        );
-      });
-    }),
+    const units = all ? failed.map(({ name }) => name) : tags.entities.map(({ tag }) => unitOfTag(tag));
+    return bulk(units, (unit) => edit(call, (draft) => retryHook(draft, unit, retry)));
+  },
+
   async "Application.AddUnits"({ application, "num-units": count, placement }, call) {
     let units: string[] = [];
     await edit(call, (draft) => {
@@ -146,7 +97,7 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
   },
   "Application.ScaleApplications": ({ applications }, call) =>
     bulk(applications, async ({ "application-tag": tag, scale, "scale-change": by }) => {
-      const name = applicationOf(tag);
+      const name = applicationOfTag(tag);
       await edit(call, (draft) => setScale(draft, name, by ? scaleOf(draft, name) + by : scale));
       return { info: { "num-units": scaleOf(modelOf(call), name) } };
     }),
@@ -187,7 +138,7 @@ export const jujuApplicationHandlers: Handlers<OfFacade<"Application">> = {
       edit(
         call,
         (draft) =>
-          removeApplication(draft, applicationOf(item["application-tag"]), item.force, !item["destroy-storage"]),
+          removeApplication(draft, applicationOfTag(item["application-tag"]), item.force, !item["destroy-storage"]),
         item,
       ).then(() => ({ info: {} })),
     ),

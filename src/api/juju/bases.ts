@@ -1,6 +1,8 @@
 /** What Juju calls a base: an operating system and its release. */
+import { chooseBase } from "../../model/charm-meta/charm-origin.ts";
 import type { Machine } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
+import { basesOfSeries } from "../../spec/settings/charmhub.ts";
 
 export interface Base {
   readonly name: string;
@@ -25,6 +27,25 @@ export function baseOfApplication(state: State, application: string): Base {
 /** Spells a base as in `debian@12`. */
 export const spellBase = ({ name, channel }: Base): string => name && `${name}@${channel.split("/")[0]}`;
 
+export function parseBase(text: string): Base {
+  const [name = "", release] = text.split("@");
+  return release ? { name, channel: `${release}/stable` } : unknown;
+}
+
+/** This is the base that an application's charm was built for, or else that of its machines. */
+export function baseOfCharm(state: State, application: string): Base {
+  const own = baseOfApplication(state, application);
+  const { origin, meta } = state.get("charm", application) ?? {};
+  const declared = origin?.base ?? chooseBase((meta?.bases ?? []).map(spellBase), { preferredBase: spellBase(own) });
+  return declared ? parseBase(declared) : own;
+}
+
 /** python-libjuju turns the base that `Application.Get` gives into a series, and throws for one that is not Ubuntu's. */
-export const withSeries = (base: Base): Base =>
-  base.name === "ubuntu" ? base : { name: "ubuntu", channel: "22.04/stable" };
+export function ubuntuBaseOf(state: State, application: string): Base {
+  const bases = [baseOfApplication(state, application), baseOfCharm(state, application)];
+  return bases.find(({ name }) => name === "ubuntu") ?? parseBase("ubuntu@22.04");
+}
+
+/** Returns the base's name as a series, if it is one that python-libjuju knows. */
+export const seriesOf = (base: string): string[] =>
+  [...basesOfSeries].flatMap(([series, each]) => (each === base ? series : []));

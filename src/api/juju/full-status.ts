@@ -54,6 +54,8 @@ function applicationStatus(
   const principals = units.flatMap(({ principal }) => principal?.split("/")[0] ?? []);
   return {
     charm: url,
+    "charm-channel": state.get("charm", name)?.origin?.channel,
+    "charm-rev": state.get("charm", name)?.origin?.revision,
     base,
     status: detailed(statusInfo),
     life: lifeOf(life),
@@ -147,7 +149,7 @@ export function fullStatus(state: State, modelStatus: ModelStatus, patterns: rea
 }
 
 /** This searches, and uses no regular expression, which a pattern of many stars could keep busy. */
-function matchesGlob(name: string, pattern: string): boolean {
+export function matchesGlob(name: string, pattern: string): boolean {
   const [first = "", ...rest] = pattern.split("*");
   const last = rest.pop();
   if (last === undefined) return name === first;

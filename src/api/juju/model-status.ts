@@ -1,6 +1,6 @@
 /** A cluster in Juju's terms. `FullStatus` and the `AllWatcher` are two spellings of this. */
 
-import type { Action, Application, Machine, Relation, Unit } from "../../model/state/entities.ts";
+import type { Application, Machine, Relation, Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, isAway, type MachineSummary, type UnitSummary } from "../../model/status/status.ts";
 import { charmUrlOf } from "../../model/views/charm-info.ts";
@@ -46,6 +46,7 @@ const worstFirst = ["error", "blocked", "waiting", "maintenance", "unknown", "ac
 
 export const unitTag = (name: string): string => `unit-${name.replace("/", "-")}`;
 export const unitOfTag = (tag: string): string => tag.replace(/^unit-(.*)-(\d+)$/, "$1/$2");
+export const applicationOfTag = (tag: string): string => tag.replace(/^application-/, "");
 export const timeOf = (time: number): string => new Date(time).toISOString();
 
 export function modelFacts({ cluster: { name, uuid, life, spec } }: State): {
@@ -82,10 +83,6 @@ export const keyOf = (relation: Relation): string =>
   endpointsOf(relation)
     .map(({ application, name }) => `${application}:${name}`)
     .join(" ");
-
-export function actionFacts({ id, unit, name, params }: Action): object {
-  return { tag: `action-${id}`, receiver: unitTag(unit), name, parameters: JSON.parse(params) };
-}
 
 function machineStatusInfo({ state, message, since }: MachineSummary): { agent: StatusInfo; instance: StatusInfo } {
   const agent =

@@ -9,7 +9,6 @@ import type { Dependencies } from "../../controller/dependencies.ts";
 import { addResourceUpload, addUpload } from "../../controller/edits/charm-uploads.ts";
 import { loadImages } from "../../controller/images/load.ts";
 import { fetchAgain } from "../../controller/machines/fetch-again.ts";
-import { denied } from "../../model/commits/commit.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { toFailure } from "../../rpc/envelope.ts";
@@ -26,7 +25,7 @@ import {
 } from "../http/access.ts";
 import { tagAndPassword } from "../http/logins.ts";
 import { type Api, type Exchange, queryOf, type Route } from "../http/route.ts";
-import { rememberUpload } from "../juju/uploads.ts";
+import { receiveCharm, receiveResource } from "../juju/deploying/upload-routes.ts";
 import { renderMetrics } from "./metrics.ts";
 import { restoreInPlace } from "./restore-in-place.ts";
 
@@ -121,14 +120,19 @@ const routes: readonly Route[] = [
     method: "POST",
     path: "/model/*/charms",
     access: modelAdmin("Adding a charm"),
-    async handle(exchange, { user, model }) {
-      const { deps } = exchange.controller;
-      const charm = await addUpload(deps, user.actor, uploadOf(exchange));
-      // The cluster may have been removed during the upload.
-      const state = deps.store.cluster(model);
-      if (!state) throw denied();
-      return { "charm-url": rememberUpload(state, charm) };
-    },
+    handle: receiveCharm,
+  }),
+  route({
+    method: "PUT",
+    path: "/model/*/charms/*",
+    access: modelAdmin("Adding a charm"),
+    handle: receiveCharm,
+  }),
+  route({
+    method: "PUT",
+    path: "/model/*/applications/*/resources/*",
+    access: modelAdmin("Attaching a resource"),
+    handle: receiveResource,
   }),
   route({
     method: "GET",
@@ -192,6 +196,8 @@ async function fail({ body, response }: Exchange, error: unknown): Promise<void>
 
 export const keelsonApi: Api = {
   owns: () => true,
+  // Juju puts a charm at `/model-UUID/charms/NAME`, as if the model were a bucket of S3.
+  normalize: (path) => path.replace(/^\/model-(?=[^/]+\/charms\/)/, "/model/"),
   logins: [tagAndPassword],
   routes,
   fallback: {

@@ -24,6 +24,7 @@ export interface Peer {
   readonly address: string;
   /** The token in the dashboard's cookie, if the dashboard's own page made this connection. */
   readonly cookie?: string;
+  readonly userAgent?: string;
 }
 
 function decode(message: string): Record<string, unknown> | undefined {
@@ -128,7 +129,7 @@ export class Connection {
 
   private async login(params: z.output<Methods["Admin.Login"]["params"]>): Promise<LoginResult> {
     const { controller, daemon, model } = this;
-    const { address: source, cookie = "" } = this.peer;
+    const { address: source, cookie = "", userAgent = "" } = this.peer;
     const holder = params["auth-tag"] ? undefined : holderOf(cookie);
     const caller = holder
       ? await controller.logins.authenticate(`user-${holder}`, cookie, model, source)
@@ -141,7 +142,7 @@ export class Connection {
       const { levelOn, leave } = controller.users.admit(caller, () => this.retire());
       common.closed.addEventListener("abort", leave);
       const own = { processes: new Processes(common.closed), watchers: new WatcherRegistry(common.closed) };
-      this.call = { ...common, ...caller, ...own, model, levelOn, source };
+      this.call = { ...common, ...caller, ...own, model, levelOn, source, isPython: userAgent.startsWith("Python/") };
       const onModel = model ? (levelOn() ? "admin" : levelOn(model)) : undefined;
       info = {
         identity: caller.actor,

@@ -5,7 +5,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { demand, reaches } from "../../model/access/access.ts";
 import { denied } from "../../model/commits/commit.ts";
 import { versionsOf } from "../../rpc/envelope.ts";
-import { jujuMethods } from "../../rpc/juju-methods.ts";
+import { depthOfFields, jujuMethods } from "../../rpc/juju-methods.ts";
 import { type MethodName, methods } from "../../rpc/methods.ts";
 import { provisionerMethods } from "../../rpc/provisioner-methods.ts";
 import type { LoginResult } from "../../rpc/session-methods.ts";
@@ -26,8 +26,7 @@ import { provisionerHandlers } from "../facades/provisioner.ts";
 import { secretHandlers } from "../facades/secrets.ts";
 import { ssoHandlers } from "../facades/sso.ts";
 import { userHandlers } from "../facades/users.ts";
-import { jujuApplicationHandlers } from "../juju/application-facade.ts";
-import { jujuModelHandlers } from "../juju/model-facades.ts";
+import { jujuHandlers } from "../juju/handlers.ts";
 
 const forUsers: Handlers<UserMethod> = {
   ...clusterHandlers,
@@ -38,8 +37,7 @@ const forUsers: Handlers<UserMethod> = {
   ...ssoHandlers,
   ...credentialHandlers,
   ...provisionerHandlers,
-  ...jujuModelHandlers,
-  ...jujuApplicationHandlers,
+  ...jujuHandlers,
 };
 
 export const envelope = z.object({
@@ -138,7 +136,11 @@ export function invoke(
   if (!isOpenTo(call, name)) throw denied();
   if (name === "Pinger.Ping") return {};
   refuseDeepNesting(given);
-  const params = parse<object>(methods[name].params, (isJujus(name) ? foldKeys(given, 2) : given) ?? {}, "params");
+  const params = parse<object>(
+    methods[name].params,
+    (isJujus(name) ? foldKeys(given, depthOfFields(name)) : given) ?? {},
+    "params",
+  );
   if (call.kind === "user") {
     if (watchesWhatHasGone(call, name, params)) return { stamp: "", status: null };
     authorize(call, name, params);

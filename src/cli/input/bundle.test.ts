@@ -77,7 +77,8 @@ applications: {web: {options: {port: 8080}}, log: {}}
 
 test.each([
   ["applications: {new: {num_units: 1}}", "applications.new: charm"],
-  ["applications: {web: {charm: ch:web}}", "does not use Charmhub"],
+  ["applications: {web: {charm: cs:web}}", "must be a name on Charmhub, or a path"],
+  ["applications: {web: {charm: charms/web}}", "must be a name on Charmhub, or a path"],
   ["applications: {web: {scale: 1, num_units: 2}}", "the overlay at bundle.yaml:8: applications.web has both"],
   ["services: {web: {}}", "cannot have `services`"],
   ["applications: [", "bundle.yaml:8"],
@@ -169,4 +170,33 @@ test("applications share a machine only if the bundle says so, or the group is t
     expect(notes).toHaveLength(Number(asked > groups.workers.length));
   });
   fc.assert(property, { seed: 1 });
+});
+
+test("a bundle's names are Charmhub's, with their channels, revisions, bases and resources", () => {
+  const { applications, ignored } = read(`
+series: jammy
+applications:
+  db: {charm: postgresql, channel: 14/stable, revision: 468, resources: {dump: 3}}
+  web: {charm: "ch:nginx", base: ubuntu@24.04/stable, revision: -1}
+  own: {charm: ./own, channel: edge}
+`);
+  expect(applications).toEqual({
+    db: {
+      charm: "ch:postgresql",
+      channel: "14/stable",
+      revision: "468",
+      base: "ubuntu@22.04",
+      resources: { dump: "3" },
+      options: {},
+    },
+    web: { charm: "ch:nginx", base: "ubuntu@24.04", options: {} },
+    own: { charm: "./own", options: {} },
+  });
+  expect(ignored).toEqual(["own.channel"]);
+});
+
+test("a bare name that is also a directory beside the bundle is refused", async () => {
+  mkdirSync(join(directory, "nearby"));
+  await expect(load("applications: {a: {charm: nearby}}")).rejects.toThrow("is a name on Charmhub, and also a path");
+  expect((await load("applications: {a: {charm: nearby, channel: edge}}")).applications.a.charm).toBe("ch:nearby");
 });

@@ -43,7 +43,8 @@ export function bundleAt(path: string): string | undefined {
 }
 
 async function bundleFile(name: string): Promise<BundleFile> {
-  return { name, text: decodeText(await startOf(name), name), whole: (path) => resolve(dirname(name), path) };
+  const whole = (path: string): string => resolve(dirname(name), path);
+  return { name, text: decodeText(await startOf(name), name), whole, has: (path) => existsSync(whole(path)) };
 }
 
 /** Paths of charms, resources and included files are from the directory of the file that names them. */

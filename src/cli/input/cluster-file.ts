@@ -6,6 +6,7 @@ import { providerTraits } from "../../providers/traits.ts";
 import { parseClusterFile, placedIn, refusalOfFile } from "../../spec/cluster-file.ts";
 import { clusterAround } from "../../spec/settings/backups.ts";
 import { isRevision } from "../../spec/settings/charm-inputs.ts";
+import { spellCharm } from "../../spec/settings/charmhub.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
@@ -15,7 +16,7 @@ import { referenceReader } from "./references.ts";
 function makePathsWhole(spec: Spec, whole: (path: string) => string): Spec {
   spec.provider = providerTraits(spec.provider.type).mapPaths?.(spec.provider, whole) ?? spec.provider;
   for (const application of Object.values(spec.applications ?? {})) {
-    application.charm = whole(application.charm);
+    application.charm = spellCharm(application, whole);
     const { resources = {} } = application;
     for (const [name, source] of Object.entries(resources)) if (!isRevision(source)) resources[name] = whole(source);
   }

@@ -10,6 +10,7 @@ import { charmLimits, refuseEscapes, sdkFiles, tooLarge } from "../../artifacts/
 import { KeelsonError } from "../../basics/errors.ts";
 import type { StoredCharm } from "../../model/state/entities.ts";
 import { transfer } from "../../rpc/dial.ts";
+import { storeNameOf } from "../../spec/settings/charmhub.ts";
 import { run } from "../../system/processes/run.ts";
 import type { Link } from "../connect.ts";
 import { bundleDirectory } from "../installation.ts";
@@ -74,7 +75,7 @@ async function addFiles(zip: ZipFile, directory: string): Promise<void> {
 
 async function pack(path: string): Promise<Readable> {
   const stats = await stat(path).catch((error: unknown) => {
-    throw fileError("read", path, error);
+    throw fileError("read", path, error, "A charm on Charmhub is written ch:NAME, or is given a channel.");
   });
   if (!stats.isDirectory()) {
     if (stats.size > charmLimits.packed) throw tooLarge("packed");
@@ -99,13 +100,14 @@ export async function uploadCharm({ credentials }: Link, path: string): Promise<
   }
 }
 
-/** Returns each application's digest. */
+/** Returns the digest of each application's charm, but for those on Charmhub, which the controller fetches. */
 export async function uploadCharms(
   link: Link,
   applications: Readonly<Record<string, { charm: string }>>,
 ): Promise<Record<string, string>> {
+  const local = Object.entries(applications).filter(([, { charm }]) => storeNameOf({ charm }) === undefined);
   const uploaded = new Map<string, string>();
-  for (const path of new Set(Object.values(applications).map(({ charm }) => charm)))
+  for (const path of new Set(local.map(([, { charm }]) => charm)))
     uploaded.set(path, (await uploadCharm(link, path)).blob.sha256);
-  return Object.fromEntries(Object.entries(applications).map(([name, { charm }]) => [name, uploaded.get(charm) ?? ""]));
+  return Object.fromEntries(local.map(([name, { charm }]) => [name, uploaded.get(charm) ?? ""]));
 }

@@ -19,9 +19,13 @@ export function addApplications(program: Command): void {
     [
       "keelson deploy demo ./motd --to workers --config text=hello",
       "keelson deploy demo ntp.charm clock",
+      "keelson deploy demo postgresql --channel 14/stable",
       "keelson deploy demo bundle.yaml --overlay production.yaml",
     ],
   )
+    .option("--channel <channel>", "take the charm of that name from this channel of Charmhub")
+    .option("--revision <number>", "take this revision from Charmhub, and stay at it", wholeNumber)
+    .option("--base <base>", "take Charmhub's build for this base; by default the nearest to the machines'")
     .option("--to <group>", "the node group to run it on; by default the first group of workers")
     .option("--scale <units>", "how many units or pods; by default a unit on each machine, or one pod", wholeNumber)
     .option("--config <key=value>", "set an option; may be repeated", repeated)

@@ -85,7 +85,7 @@ function headerOf(
       .all("image")
       .sort((a, b) => a.order - b.order)
       .map(({ blob, names }) => ({ blob, names: [...names] })),
-    charms: state.entries("charm").map(([application, { blob }]) => ({ application, blob })),
+    charms: state.entries("charm").map(([application, { blob, origin }]) => ({ application, blob, origin })),
     resources: state
       .entries("charm")
       .flatMap(([application, { resources = {} }]) =>
@@ -172,8 +172,8 @@ export async function restoreBackup(
       if (stored.sha256 !== blob.sha256) throw damagedBackup();
     }
     const charms: Record<string, StoredCharm> = {};
-    for (const { application, blob } of header.charms) {
-      charms[application] = await services.deps.charms.add(reader.take(blob.size));
+    for (const { application, blob, origin } of header.charms) {
+      charms[application] = { ...(await services.deps.charms.add(reader.take(blob.size))), origin };
       if (charms[application].blob.sha256 !== blob.sha256) throw damagedBackup();
     }
     const resources: Record<string, Resources[string]> = {};

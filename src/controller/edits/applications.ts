@@ -2,6 +2,7 @@
 
 import { KeelsonError } from "../../basics/errors.ts";
 import { checkWithEngine } from "../../engines/index.ts";
+import { describeOrigin } from "../../model/charm-meta/charm-origin.ts";
 import { baseWarnings } from "../../model/plan/base-warnings.ts";
 import { agreeToEmptyClaims } from "../../model/plan/charm-claims.ts";
 import { settle } from "../../model/plan/lifecycle.ts";
@@ -10,12 +11,21 @@ import { agreeToEmptyStores, keepStores } from "../../model/plan/store-changes.t
 import type { Blob, StoredCharm } from "../../model/state/entities.ts";
 import type { Draft } from "../../model/state/state.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
+import { withoutOutdatedChoices } from "../../spec/settings/charmhub.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { applyEdit, endpointResolverOf } from "./edits.ts";
 import { adoptResources, type Resources } from "./resources.ts";
 
 export type Charms = Readonly<Record<string, StoredCharm>>;
 type Entry = NonNullable<Spec["applications"]>[string];
+
+/** A new application's charm is listed only if it is Charmhub's, where the user has yet to learn which revision that is. */
+function changesOfCharm(name: string, before: StoredCharm | undefined, { blob, origin }: StoredCharm): Change[] {
+  const after = origin ? describeOrigin(origin) : blob.sha256.slice(0, 8);
+  if (!before) return origin ? [{ action: "add", kind: "charm", name, detail: after }] : [];
+  const former = before.origin ? `revision ${before.origin.revision}` : before.blob.sha256.slice(0, 8);
+  return [{ action: "change", kind: "charm", name, detail: `${former} → ${after}` }];
+}
 
 /** Gives the spec's applications their charms. An application that is given none keeps what it has. */
 export function adoptCharms(draft: Draft, spec: Spec, charms: Charms = {}): Change[] {
@@ -25,7 +35,7 @@ export function adoptCharms(draft: Draft, spec: Spec, charms: Charms = {}): Chan
     const before = draft.get("charm", name);
     if (before?.blob.sha256 === charm.blob.sha256) {
       // An earlier release may have read less of the same archive.
-      draft.update("charm", name, { meta: charm.meta });
+      draft.update("charm", name, { meta: charm.meta, origin: charm.origin });
       return [];
     }
     if (
@@ -38,8 +48,7 @@ export function adoptCharms(draft: Draft, spec: Spec, charms: Charms = {}): Chan
     draft.put("charm", name, { ...charm, resources: before?.resources });
     for (const lack of charm.meta.unmet) draft.record(name, `runs without ${lack}`, "warning");
     for (const warning of baseWarnings(draft, spec, name, charm.meta)) draft.record(name, warning, "warning");
-    const detail = [before, charm].map((each) => each?.blob.sha256.slice(0, 8)).join(" → ");
-    return before ? [{ action: "change", kind: "charm", name, detail }] : [];
+    return changesOfCharm(name, before, charm);
   });
 }
 
@@ -49,21 +58,26 @@ function withEntry(held: Entry | undefined, given: object): object {
     const merged = { ...held?.[field], ...Object(Reflect.get(given, field)) };
     return [field, Object.keys(merged).length > 0 ? merged : undefined];
   });
-  return { ...held, ...given, ...Object.fromEntries(maps) };
+  return { ...(held && withoutOutdatedChoices(held, given)), ...given, ...Object.fromEntries(maps) };
 }
 
-/** Adds applications and relations. For an application that exists, only what is given changes. */
-export function deploy(
-  draft: Draft,
-  added: { applications: Record<string, object>; relations: unknown[] },
-  charms: Charms,
-  resources: Resources = {},
-): Change[] {
-  const { spec } = draft.cluster;
+interface Addition {
+  readonly applications: Record<string, object>;
+  readonly relations: unknown[];
+}
+
+/** Returns the spec with the added applications, and with no relations but the added ones. */
+export function specWith(spec: Spec, added: Addition): Spec {
   const held = new Map(Object.entries(spec.applications ?? {}));
   const entries = Object.entries(added.applications).map(([name, entry]) => [name, withEntry(held.get(name), entry)]);
   const applications = Object.fromEntries([...held, ...entries]);
-  const wanted = parseSpec({ ...spec, applications, relations: added.relations }, checkWithEngine);
+  return parseSpec({ ...spec, applications, relations: added.relations }, checkWithEngine);
+}
+
+/** Adds applications and relations. For an application that exists, only what is given changes. */
+export function deploy(draft: Draft, added: Addition, charms: Charms, resources: Resources = {}): Change[] {
+  const { spec } = draft.cluster;
+  const wanted = specWith(spec, added);
   const adopted = [...adoptCharms(draft, wanted, charms), ...adoptResources(draft, wanted, resources)];
   const board = endpointResolverOf(draft, wanted);
   const spell = ([first = "", second = ""]: string[]): string[] => board.spell(first, second);
@@ -138,9 +152,14 @@ export function resolve(draft: Draft, name: string, retry: boolean): Change[] {
   const unit = draft.require("unit", name);
   const renewals =
     unit.life === "alive" ? [...agreeToEmptyClaims(draft, unit.application), ...agreeToEmptyStores(draft, unit)] : [];
-  if (renewals.length > 0) return renewals;
+  return renewals.length > 0 ? renewals : retryHook(draft, name, retry, ", and no lost claim or store");
+}
+
+/** Has a unit try its failed hook again now, or without `retry` skip it. `lack` ends the refusal if it has none. */
+export function retryHook(draft: Draft, name: string, retry: boolean, lack = ""): Change[] {
+  const unit = draft.require("unit", name);
   if (!draft.isUserApplication(unit.application) || draft.get("report", name)?.status.kind !== "error")
-    throw new KeelsonError("refused", `${name} has no failed hook, and no lost claim or store`);
+    throw new KeelsonError("refused", `${name} has no failed hook${lack}`);
   draft.update("unit", name, { resolution: { serial: (unit.resolution?.serial ?? 0) + 1, retry } });
   draft.record(name, retry ? "to try its failed hook again" : "to skip its failed hook");
   return [];

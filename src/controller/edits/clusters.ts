@@ -16,6 +16,7 @@ import type { Agents } from "../agents/agents.ts";
 import type { Surveyor } from "../agents/surveyor.ts";
 import type { Dependencies } from "../dependencies.ts";
 import { adoptCharms } from "./applications.ts";
+import { withStoreSupplies } from "./charmhub-supplies.ts";
 import { defaultCloudSetting, fallbackCloud, isOnCloud, keepCloud } from "./cloud-credentials.ts";
 import { applySpec, clearFaults } from "./edits.ts";
 import type { Request } from "./request.ts";
@@ -76,6 +77,7 @@ export class Clusters {
       const spec = parseSpec(input, checkWithEngine);
       // A colleague's own credentials, which every `up` brings, do not displace the cluster's.
       if (!reaches(request.levelOn(), "superuser")) request = { ...request, cloud: undefined };
+      request = await withStoreSupplies(this.deps, { spec, state: existing }, request);
       if (!existing) return this.create(spec, request);
       const { uuid } = existing.cluster;
       const choice = await sourceFor(this.deps.artifacts, spec);

@@ -18,6 +18,10 @@ export interface Request {
   /** The charms that came with the request, by application. */
   readonly charms?: Charms;
   readonly resources?: Resources;
+  /** These were found while the request was prepared, and go with its plan. */
+  readonly warnings?: readonly string[];
+  /** This aborts when nobody waits for the answer any more. */
+  readonly signal?: AbortSignal;
 }
 
 /** The `levelOn` of a caller who is already known to be a superuser. */

@@ -56,6 +56,7 @@ export async function runEdit(
       if (!surveys && needsSurvey(edits)) throw new SurveyNeeded();
       const changes = [...edits, ...planStores(draft), ...(surveys ? review(draft, edits, surveys) : [])];
       const plan = confirmedPlan(draft.cluster.name, changes, request);
+      for (const warning of request.warnings ?? []) draft.record(draft.cluster.name, warning, "warning");
       warnOfUnreadableSecrets(draft);
       const warnings = draft.events.filter(({ level }) => level === "warning").map(({ message }) => message);
       recordChanges(draft, changes);

@@ -159,6 +159,9 @@ const table = `
   operators.storagePools.*.attributes.*              admin
   operators.resourceTags.*                           admin
   applications.*.charm                               write
+  applications.*.channel                             admin
+  applications.*.revision                            admin
+  applications.*.base                                admin
   applications.*.to                                  admin
   applications.*.scale                               write
   applications.*.options.*                           write      secret

@@ -6,6 +6,7 @@ import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import { addonComponentNames, componentNames } from "../../releases/components.ts";
 import { cloudLoginSchema } from "../../spec/cloud-login.ts";
+import { charmOriginSchema } from "../charm-meta/charm-origin.ts";
 import { holdingKinds } from "../safety.ts";
 
 export const longestHeader = 16 * 1024 * 1024;
@@ -32,7 +33,9 @@ const headerSchema = z.object({
   cloud: cloudLoginSchema.optional(),
   snapshot: blobSchema,
   images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()) })),
-  charms: z.array(z.object({ application: z.string(), blob: blobSchema })).default([]),
+  charms: z
+    .array(z.object({ application: z.string(), blob: blobSchema, origin: charmOriginSchema.optional() }))
+    .default([]),
   /** Only format 4 has any. */
   resources: z
     .array(z.object({ application: z.string(), name: z.string(), blob: blobSchema, revision: z.int().optional() }))

@@ -2,8 +2,10 @@
 
 import * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
+import { applicationName } from "../../basics/names.ts";
 import { readYamlStream, type Source } from "../../basics/yaml/source.ts";
 import { isRevision } from "../../spec/settings/charm-inputs.ts";
+import { basesOfSeries } from "../../spec/settings/charmhub.ts";
 import { onlyPool, parseDirective } from "../../spec/settings/storage-directive.ts";
 import { type Layout, layOut, type Site, type Wish } from "./bundle-placement.ts";
 import { checked } from "./charm-meta.ts";
@@ -16,6 +18,10 @@ const unitCount = z
 
 const applicationSchema = z.looseObject({
   charm: z.string().nullish(),
+  channel: z.string().nullish(),
+  revision: z.string().nullish(),
+  base: z.string().nullish(),
+  series: z.string().nullish(),
   num_units: unitCount,
   scale: unitCount,
   to: z.union([z.string().transform((place) => [place]), z.array(z.string())]).nullish(),
@@ -43,10 +49,15 @@ export interface BundleFile {
   readonly text: string;
   /** Turns a path in this file into an absolute one. */
   whole(path: string): string;
+  /** Tells whether there is a file or a directory at a path in this file. */
+  has?(path: string): boolean;
 }
 
 export type BundleApplication = {
   readonly charm: string;
+  readonly channel?: string;
+  readonly revision?: string;
+  readonly base?: string;
   readonly to?: string;
   readonly machines?: readonly string[];
   readonly scale?: string;
@@ -79,7 +90,18 @@ function makePathsWhole(application: Application, whole: BundleFile["whole"]): v
     if (resources && source && !isRevision(source)) resources[name] = whole(source);
 }
 
-function documentOf(source: Source, { name: file, whole }: BundleFile, isOverlay: boolean): BundleDocument {
+/** In a bundle a bare name is Charmhub's, so one that is also a path may have lost its `./`. */
+function refuseAmbiguous({ charm, channel, revision }: Application, has: BundleFile["has"], place: string): void {
+  if (!charm || channel || revision || !applicationName.test(charm) || !has?.(charm)) return;
+  const hint = `Write ./${charm} for that, or ch:${charm} for Charmhub's.`;
+  throw new KeelsonError(
+    "invalid",
+    `${place}: charm: ${charm} is a name on Charmhub, and also a path beside the bundle`,
+    hint,
+  );
+}
+
+function documentOf(source: Source, { name: file, whole, has }: BundleFile, isOverlay: boolean): BundleDocument {
   const at = (offset: number): string => `${file}:${source.positionOf(offset).line}`;
   const [problem] = source.problems;
   if (problem) throw new KeelsonError("invalid", `${at(problem.offset)}  ${problem.message}`);
@@ -90,6 +112,7 @@ function documentOf(source: Source, { name: file, whole }: BundleFile, isOverlay
   const document = checked(documentSchema, { applications: services, ...fields }, place);
   for (const [name, application] of Object.entries(document.applications ?? {})) {
     if (!application && !isOverlay) throw new KeelsonError("invalid", `${place}: applications.${name} is empty`);
+    if (application) refuseAmbiguous(application, has, `${place}: applications.${name}`);
     if (application) makePathsWhole(application, whole);
     if (application?.scale === undefined) continue;
     // `scale` is what bundles for Kubernetes say in place of `num_units`.
@@ -128,9 +151,34 @@ function overlaid(base: BundleDocument, overlay: BundleDocument): BundleDocument
   };
 }
 
-const localCharm = z.looseObject({
-  charm: z.string().regex(localPath, "must be a path that starts with ./ or /. Keelson does not use Charmhub"),
+const isOnStore = (charm: string): boolean => applicationName.test(charm.replace(/^ch:/, ""));
+
+const namedCharm = z.looseObject({
+  charm: z
+    .string()
+    .refine(
+      (charm) => localPath.test(charm) || isOnStore(charm),
+      "must be a name on Charmhub, or a path that starts with ./ or /",
+    ),
 });
+
+/** Returns the fields that choose a release on Charmhub. `base` is the bundle's own. */
+function releaseOf(charm: string, application: Application, base: string | undefined): Partial<BundleApplication> {
+  const { channel, revision, base: own, series } = application;
+  return {
+    charm: `ch:${charm.replace(/^ch:/, "")}`,
+    channel: channel ?? undefined,
+    // Juju writes -1 for no revision.
+    revision: revision && revision !== "-1" ? revision : undefined,
+    base: baseOf(own, series) ?? base,
+  };
+}
+
+/** A bundle's base may end in a risk, and an older one has a series. One that is not known is left for the spec to refuse. */
+function baseOf(base: unknown, series: unknown): string | undefined {
+  if (typeof base === "string") return base.split("/")[0];
+  return typeof series === "string" ? (basesOfSeries.get(series) ?? series) : undefined;
+}
 
 /** A null in a bundle's map leaves its entry out. */
 function withoutNulls(map: TextMap): Record<string, string> {
@@ -152,16 +200,24 @@ function withoutPool(text: string): string {
 }
 
 /** Returns the application as a cluster file has it, and the names of its fields that have no effect. */
-function entryOf(application: Application | null, place: string): { entry: BundleApplication; ignored: string[] } {
+function entryOf(
+  application: Application | null,
+  place: string,
+  base: string | undefined,
+): { entry: BundleApplication; ignored: string[] } {
   const { charm: _, scale: __, to: ___, num_units: units, options, resources, storage, ...rest } = application ?? {};
-  const { charm } = checked(localCharm, application, place);
+  const { charm } = checked(namedCharm, application, place);
+  const release = application && isOnStore(charm) ? releaseOf(charm, application, base) : undefined;
   // A revision is one on Charmhub, where a charm from a file is not.
-  const files = Object.entries(withoutNulls(resources)).filter(([, source]) => !isRevision(source));
-  const revisions = Object.entries(withoutNulls(resources)).filter(([, source]) => isRevision(source));
+  const isUsable = (source: string): boolean => !!release || !isRevision(source);
+  const files = Object.entries(withoutNulls(resources)).filter(([, source]) => isUsable(source));
+  const revisions = Object.entries(withoutNulls(resources)).filter(([, source]) => !isUsable(source));
+  const unknown = unknownIn(rest).filter((key) => !release || !["channel", "revision", "base", "series"].includes(key));
   const directives = Object.entries(withoutNulls(storage));
   const pooled = directives.filter(([, text]) => withoutPool(text) !== text);
   const entry = {
     charm,
+    ...release,
     // Bundles give subordinates no units.
     scale: units && units !== "0" ? units : undefined,
     options: withoutNulls(options),
@@ -172,7 +228,7 @@ function entryOf(application: Application | null, place: string): { entry: Bundl
     ...revisions.map(([name]) => `resources.${name}`),
     ...pooled.map(([name]) => `storage.${name}'s pool`),
   ];
-  return { entry, ignored: [...unknownIn(rest), ...unused] };
+  return { entry, ignored: [...unknown, ...unused] };
 }
 
 function layoutOf({ applications, machines }: BundleDocument, file: string, site: Site): Layout {
@@ -198,9 +254,12 @@ export function readBundle(files: readonly [BundleFile, ...BundleFile[]], site: 
   if (!applications) throw new KeelsonError("invalid", `${base.name} is not a bundle: it has no \`applications\``);
   const layout = layoutOf(bundle, base.name, site);
   const ofMachines = Object.values(machines ?? {}).flatMap((machine) => unknownIn(Object(machine || {})));
-  const ignored = [...unknownIn(others), ...[...new Set(ofMachines)].map((key) => `machines.*.${key}`)];
+  const usesStore = Object.values(applications).some((application) => isOnStore(application?.charm ?? ""));
+  const unused = unknownIn(others).filter((key) => !usesStore || !["default-base", "series"].includes(key));
+  const defaultBase = baseOf(bundle["default-base"], bundle.series);
+  const ignored = [...unused, ...[...new Set(ofMachines)].map((key) => `machines.*.${key}`)];
   const entries = Object.entries(applications).map(([name, application]): [string, BundleApplication] => {
-    const { entry, ignored: own } = entryOf(application, `${base.name}: applications.${name}`);
+    const { entry, ignored: own } = entryOf(application, `${base.name}: applications.${name}`, defaultBase);
     ignored.push(...[...own, ...(layout.ignored.includes(name) ? ["to"] : [])].map((key) => `${name}.${key}`));
     return [name, { ...entry, ...layout.placements.get(name) }];
   });

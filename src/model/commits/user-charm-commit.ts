@@ -45,7 +45,8 @@ export function writeAction(draft: Draft, report: ActionReport, isOwn: (action: 
   if (!action || !isOwn(action)) return;
   const log = report.log ?? action.log;
   const loggedAt = log?.map((_, index) => action.loggedAt?.[index] ?? draft.now);
-  draft.update("action", report.id, { ...report, log, loggedAt });
+  const { startedAt = draft.now, endedAt = report.state === "running" ? undefined : draft.now } = action;
+  draft.update("action", report.id, { ...report, log, loggedAt, startedAt, endedAt });
 }
 
 export function applyUserCharmWrites(draft: Draft, unit: Unit, commit: Commit): void {

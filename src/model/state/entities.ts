@@ -4,6 +4,7 @@ import type { ServerShape } from "../../providers/provider-traits.ts";
 import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { CharmMeta } from "../charm-meta/charm-meta.ts";
+import type { CharmOrigin } from "../charm-meta/charm-origin.ts";
 import type { WantedStorage } from "../charm-meta/storage.ts";
 import type { Holding } from "../safety.ts";
 import type { AccessList } from "./access-list.ts";
@@ -246,6 +247,8 @@ export interface StoredResource {
 export interface StoredCharm {
   readonly blob: Blob;
   readonly meta: CharmMeta;
+  /** Only a charm from Charmhub has this. */
+  readonly origin?: CharmOrigin;
   readonly resources?: Readonly<Record<string, StoredResource>>;
 }
 
@@ -307,6 +310,10 @@ export interface Action {
   readonly machine?: string;
   readonly name: string;
   readonly askedAt: number;
+  readonly startedAt?: number;
+  readonly endedAt?: number;
+  /** The actions that one request of a Juju client asked for have the id of the first of them here. */
+  readonly operation?: string;
   readonly state: (typeof actionStates)[number];
   /** Both are JSON. */
   readonly params: string;

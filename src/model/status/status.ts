@@ -3,6 +3,7 @@
 import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { BackupSummary } from "../backup/schedule.ts";
+import type { CharmOrigin } from "../charm-meta/charm-origin.ts";
 import type { RotationPhase } from "../state/authorities.ts";
 import type { Life, RestoreStage, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
@@ -76,6 +77,8 @@ export interface StoreSummary {
 export interface ApplicationSummary {
   readonly name: string;
   readonly charm: string;
+  /** Only a charm from Charmhub has this. */
+  readonly origin?: CharmOrigin;
   /** It is the user's own, and not part of the cluster itself. */
   readonly guest: boolean;
   readonly life: Life;

@@ -152,6 +152,7 @@ function summarizeParts(state: State, seen: Observations): Parts {
     .map(({ name, charm, life, guest = false }) => ({
       name,
       charm,
+      origin: state.get("charm", name)?.origin,
       guest,
       life,
       resources: summarizeResources(state, name),

@@ -1,15 +1,21 @@
 /** A charm as Juju's API describes one. */
 
 import type { CharmMeta, Field } from "../charm-meta/charm-meta.ts";
+import type { CharmOrigin } from "../charm-meta/charm-origin.ts";
 import type { Role, StoredCharm } from "../state/entities.ts";
 
 /** Keelson keeps the contract of this Juju version. Juju's clients and charm libraries turn features on by it. */
 export const jujuVersion = "3.6.0";
 
-/** Charms have no revisions here, so a number from the digest stands for one. */
-export const revisionOf = ({ blob }: StoredCharm): number => Number.parseInt(blob.sha256.slice(0, 7), 16);
+/** A local charm has no revision, so a number from its digest stands for one. */
+export const revisionOf = ({ blob, origin }: StoredCharm): number =>
+  origin?.revision ?? Number.parseInt(blob.sha256.slice(0, 7), 16);
 
-export const charmUrlOf = (charm: StoredCharm): string => `local:${charm.meta.name}-${revisionOf(charm)}`;
+export const storeUrlOf = ({ architectures, name, revision }: CharmOrigin): string =>
+  `ch:${architectures[0]}/${name}-${revision}`;
+
+export const charmUrlOf = (charm: StoredCharm): string =>
+  charm.origin ? storeUrlOf(charm.origin) : `local:${charm.meta.name}-${revisionOf(charm)}`;
 
 const schemaTypes = {
   string: "string",
@@ -52,9 +58,7 @@ export interface CharmInfo {
   readonly manifest?: object;
 }
 
-export function charmInfo(charm: StoredCharm): CharmInfo {
-  const { meta } = charm;
-  const { name, summary = "", description = "", subordinate, platform, bases } = meta;
+export function actionSpecsOf(meta: CharmMeta): object {
   const specs = Object.entries(meta.actions).map(([title, { description, params, required, open }]) => {
     const properties = fieldsOf(params, (type) => schemaTypes[type]);
     return [
@@ -62,6 +66,17 @@ export function charmInfo(charm: StoredCharm): CharmInfo {
       { description, params: { type: "object", title, description, properties, required, additionalProperties: open } },
     ];
   });
+  return Object.fromEntries(specs);
+}
+
+export function charmInfo(charm: StoredCharm): CharmInfo {
+  const { meta } = charm;
+  const { name, summary = "", description = "", subordinate, platform, bases } = meta;
+  const specs = actionSpecsOf(meta);
+  const resources = Object.entries(meta.resources ?? {}).map(([name, { filename: path, description }]) => [
+    name,
+    { name, type: "file", path, description },
+  ]);
   return {
     revision: revisionOf(charm),
     url: charmUrlOf(charm),
@@ -76,8 +91,9 @@ export function charmInfo(charm: StoredCharm): CharmInfo {
       provides: side(meta, "provider"),
       requires: side(meta, "requirer"),
       peers: side(meta, "peer"),
+      resources: resources.length > 0 ? Object.fromEntries(resources) : undefined,
     },
-    actions: specs.length > 0 ? { specs: Object.fromEntries(specs) } : undefined,
+    actions: Object.keys(specs).length > 0 ? { specs } : undefined,
     manifest: bases && { bases },
   };
 }

@@ -8,14 +8,19 @@ import { toYaml } from "../../../basics/yaml/to-yaml.ts";
 import type { Site } from "../../../model/charm-meta/bundle-placement.ts";
 import { defaultGroupOf } from "../../../model/plan/user-applications.ts";
 import { isRevision } from "../../../spec/settings/charm-inputs.ts";
+import { charmProblem, spellCharm, storeNameOf, strayStoreField } from "../../../spec/settings/charmhub.ts";
 import { type ChangeOptions, commit, finish } from "../../confirm-plan.ts";
 import { connectFor, type Link } from "../../connect.ts";
 import { bundleAt, loadBundle } from "../../input/bundle.ts";
 import { uploadCharm, uploadCharms } from "../../input/pack-charm.ts";
 import { type ResourceDigests, uploadResource, uploadResources } from "../../input/resources.ts";
+import { notingCharmhub } from "../../output/charmhub-wait.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
 
 interface DeployOptions extends ChangeOptions {
+  readonly channel?: string;
+  readonly revision?: number;
+  readonly base?: string;
   readonly to?: string;
   readonly scale?: number;
   readonly config?: readonly string[];
@@ -64,28 +69,34 @@ function resourcesIn(items: readonly string[]): Record<string, string> {
 
 async function ofCharm(
   link: Link,
-  path: string,
+  charm: string,
   name: string | undefined,
   options: DeployOptions,
 ): Promise<Deployment> {
+  const choice = { charm, channel: options.channel, revision: options.revision, base: options.base };
   const entry = {
-    charm: resolvePath(path),
+    ...choice,
+    charm: spellCharm(choice, resolvePath),
     to: options.to,
     scale: options.scale,
     options: keyValues(options.config ?? []),
     resources: resourcesIn(options.resource ?? []),
     storage: keyValues(options.storage ?? []),
   };
-  const { blob, meta } = await uploadCharm(link, entry.charm);
-  const application = name ?? meta.name;
+  const storeName = storeNameOf(choice);
+  const uploaded = storeName === undefined ? await uploadCharm(link, entry.charm) : undefined;
+  const application = name ?? uploaded?.meta.name ?? storeName ?? "";
   const applications = { [application]: entry };
-  const resources = await uploadResources(link, applications);
-  return { applications, relations: [], charms: { [application]: blob.sha256 }, resources };
+  const charms = uploaded ? { [application]: uploaded.blob.sha256 } : {};
+  return { applications, relations: [], charms, resources: await uploadResources(link, applications) };
 }
 
 async function add(link: Link, cluster: string, deployment: Deployment, options: ChangeOptions): Promise<void> {
   const plan = await commit(options, (terms) =>
-    link.client.call("Applications.Deploy", { cluster, ...deployment, ...terms }),
+    notingCharmhub(
+      deployment.applications,
+      link.client.call("Applications.Deploy", { cluster, ...deployment, ...terms }),
+    ),
   );
   const about = applicationsIn([...Object.keys(deployment.applications), ...deployment.relations.flat()]);
   await finish(link, { ...options, about }, plan);
@@ -97,9 +108,15 @@ export async function deploy(
   name: string | undefined,
   options: DeployOptions,
 ): Promise<void> {
-  if (/^(ch|cs):/.test(charm))
-    throw new KeelsonError("invalid", "Keelson does not use Charmhub", "Give a directory or a .charm file.");
-  const bundle = bundleAt(charm);
+  const problem = charmProblem(charm);
+  if (problem) throw new KeelsonError("invalid", `the charm: ${problem}`);
+  const stray = strayStoreField({ ...options, charm });
+  if (stray)
+    throw new KeelsonError(
+      "invalid",
+      `--${stray} is for a charm on Charmhub, such as ch:postgresql, and ${charm} is a path`,
+    );
+  const bundle = storeNameOf({ ...options, charm }) === undefined ? bundleAt(charm) : undefined;
   if (
     bundle &&
     (name ?? options.to ?? options.scale ?? options.config ?? options.resource ?? options.storage) !== undefined

@@ -1,8 +1,11 @@
 import { Artifacts, settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
 import { hostArchitecture } from "../../../artifacts/catalog.ts";
+import { Charmhub } from "../../../artifacts/charmhub/charmhub.ts";
+import { fetchCharms } from "../../../artifacts/charmhub/fetch-charms.ts";
 import { sideBySide, type Task } from "../../../artifacts/side-by-side.ts";
 import { kindOf } from "../../../engines/index.ts";
 import { addonSources } from "../../../engines/programs.ts";
+import { type CharmOrigin, describeOrigin } from "../../../model/charm-meta/charm-origin.ts";
 import type { Architecture, Blob } from "../../../model/state/entities.ts";
 import { createProviders } from "../../../providers/index.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
@@ -38,7 +41,8 @@ export async function fetch(
 ): Promise<void> {
   const wanted = await readPackedSpec(file);
   const kind = kindOf(wanted);
-  const artifacts = new Artifacts(settingsFromEnvironment(bundleDirectory), addonSources);
+  const settings = settingsFromEnvironment(bundleDirectory);
+  const artifacts = new Artifacts(settings, addonSources);
   const source = kind.versioning && (await artifacts.source({ afresh: true }));
   const running = source && kind.versioning.withAddons(wanted, kind.versioning.forNew(wanted.version, source), source);
   const spec = { ...wanted, version: running?.kubernetes };
@@ -56,15 +60,23 @@ export async function fetch(
         listed.push({ id, architecture, ...blob, path: artifacts.blobs.pathOf(blob.sha256) });
     }
   };
-  await sideBySide(display, [fetchPrograms, (fetchProgress) => provider.fetch(fetchProgress)]).finally(() =>
-    progress.stop(),
-  );
+  const charms: CharmOrigin[] = [];
+  const fetchFromCharmhub: Task = async (fetchProgress) => {
+    for (const architecture of options.arch ?? [hostArchitecture()])
+      charms.push(...(await fetchCharms(new Charmhub(settings), spec, architecture, fetchProgress)));
+  };
+  await sideBySide(display, [
+    fetchPrograms,
+    fetchFromCharmhub,
+    (fetchProgress) => provider.fetch(fetchProgress),
+  ]).finally(() => progress.stop());
   await provider.preload?.(spec, running, (id) =>
     listed.find((each) => each.id === id && each.architecture === hostArchitecture()),
   );
   const lines = [`${cacheDirectory()} has all that ${spec.name} needs.`];
+  lines.push(...charms.map((origin) => printable(`It has ${describeOrigin(origin)}.`)));
   if (running && source.source === "packages") lines.push(printable(packagesNotice(source, running)));
-  await print(options, { cache: cacheDirectory(), source, components: running, artifacts: listed }, () =>
+  await print(options, { cache: cacheDirectory(), source, components: running, artifacts: listed, charms }, () =>
     lines.join("\n"),
   );
 }

@@ -11,6 +11,7 @@ import { connect, hasStore, type Link } from "../../connect.ts";
 import { withPackedSpec } from "../../contents/packed-spec.ts";
 import { placedIn } from "../../input/positions.ts";
 import { type ResourceDigests, uploadResources } from "../../input/resources.ts";
+import { notingCharmhub } from "../../output/charmhub-wait.ts";
 import { type Formatted, print } from "../../output/output.ts";
 import { renderPlan } from "../../output/render.ts";
 
@@ -29,7 +30,10 @@ async function uploadsFor(link: Link, { applications }: Spec): Promise<Uploads> 
 
 async function showPlan(spec: Spec, options: PlanOptions): Promise<number> {
   const link = await connect();
-  const result = await link.client.call("Clusters.Apply", { spec, ...(await uploadsFor(link, spec)), dryRun: true });
+  const result = await notingCharmhub(
+    spec.applications,
+    link.client.call("Clusters.Apply", { spec, ...(await uploadsFor(link, spec)), dryRun: true }),
+  );
   await print(options, result, (paint) => renderPlan(result, paint));
   return options.check && result.changes.length > 0 ? 4 : 0;
 }
@@ -57,7 +61,9 @@ async function bringUp(spec: Spec, options: ChangeOptions): Promise<void> {
   await finish(
     link,
     { ...options, about: true },
-    await commit(options, (terms) => link.client.call("Clusters.Apply", { spec, cloud, ...uploads, ...terms })),
+    await commit(options, (terms) =>
+      notingCharmhub(spec.applications, link.client.call("Clusters.Apply", { spec, cloud, ...uploads, ...terms })),
+    ),
   );
 }
 

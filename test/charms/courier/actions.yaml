@@ -1,0 +1,2 @@
+knock:
+  description: Logs a line, and waits for the file /run/door.
