@@ -96,6 +96,17 @@ test("a command runs for a Juju unit, for a built-in one and for a machine", asy
   );
 });
 
+test("a command that is asked for while a unit installs runs as soon as it has started", async () => {
+  const enqueue = (draft) => enqueueCommand(draft, "teller/0", { command: "early" });
+  await deploy({
+    async install() {
+      await world.controller.deps.store.transact(world.state.cluster.uuid, "test", enqueue);
+      await new Promise((end) => world.clock.after(1000, end));
+    },
+  });
+  expect(world.state.all("action")).toMatchObject([{ state: "completed" }]);
+});
+
 test("a new unit on a machine that has long run waits for its agent, and only since it was made", async () => {
   await deploy({});
   await world.clock.advance(9 * minute);

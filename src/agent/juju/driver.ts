@@ -47,6 +47,7 @@ export class JujuDriver implements Driver {
     const { guest } = unit;
     if (!guest) throw new Error(`${unit.name} has no charm`);
     if (this.record.awaitsReboot && !guest.isRebooting) await this.save({ awaitsReboot: undefined });
+    const isActionHeldBack = !!guest.action && !this.takesErrands;
     if (!this.record.awaitsReboot) await this.step(turn, guest);
     const { failed, seen, kept, awaitsReboot } = this.record;
     if (awaitsReboot) {
@@ -63,6 +64,8 @@ export class JujuDriver implements Driver {
     ]);
     const status: UnitStatus =
       !busy && !failed && unit.life !== "alive" ? { kind: "terminated", message: "" } : this.status(turn);
+    // Nothing in the view changes when the unit has started, so nothing else would wake it for an action that has waited.
+    const hasErrand = (isActionHeldBack && this.takesErrands) || !this.unitRuntime.commands.isEmpty;
     return {
       commit: {
         unit: unit.name,
@@ -75,14 +78,18 @@ export class JujuDriver implements Driver {
         healthy: status.kind === "active" || status.kind === "unknown",
       },
       busy,
-      retryIn: busy || !this.unitRuntime.commands.isEmpty ? 0 : this.timeToSecretHook(unit),
+      retryIn: busy || hasErrand ? 0 : this.timeToSecretHook(unit),
     };
   }
 
   /** Actions and commands wait until the unit has started, unless a failed hook keeps it from that. */
-  private async step(turn: Turn, guest: UserCharmView): Promise<void> {
+  private get takesErrands(): boolean {
     const { seen, failed } = this.record;
-    const takesErrands = failed || !["new", "installed"].includes(seen.phase);
+    return !!failed || !["new", "installed"].includes(seen.phase);
+  }
+
+  private async step(turn: Turn, guest: UserCharmView): Promise<void> {
+    const { takesErrands } = this;
     if (takesErrands && guest.action) return runAction(this.errands(turn, guest), guest.action);
     const waiting = takesErrands ? this.unitRuntime.commands.take() : undefined;
     if (waiting) return waiting.answer(await runCommand(this.errands(turn, guest), waiting.command));
