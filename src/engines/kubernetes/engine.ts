@@ -2,7 +2,7 @@ import { countSubnets, nodeSubnetPrefix } from "../../basics/cidr.ts";
 import { plural } from "../../basics/names.ts";
 import { apiAddress } from "../../charms/kubernetes/api-address/charm.ts";
 import { importCommand } from "../../charms/kubernetes/containerd/images.ts";
-import { bindingNames, writersNamespace } from "../../charms/kubernetes/control-plane/roles.ts";
+import { bindingNames, writersNamespace } from "../../clients/kubernetes/user-bindings.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { commonNameOf, owner } from "../../model/state/access-list.ts";
 import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";

@@ -1,5 +1,6 @@
 /** What Keelson's own identities may do in Kubernetes. */
 
+import { bindingNames, writersNamespace } from "../../../clients/kubernetes/user-bindings.ts";
 import type { ClusterRoleBinding } from "kubernetes-types/rbac/v1.js";
 import { clusterRoleBinding } from "../../../clients/kubernetes/manifests.ts";
 import type { Manifest } from "../../../clients/kubernetes/objects.ts";
@@ -17,13 +18,8 @@ const including: Readonly<Record<Level, readonly Level[]>> = {
   admin: ["admin"],
 };
 
-export const bindingNames = { read: "keelson:readers", write: "keelson:writers", admin: "keelson:admins" } as const;
-
 /** The controller's own identity, with which it keeps operators' pods. */
 export const provisionerUser = "keelson:operator-provisioner";
-
-/** Elsewhere a writer could run a privileged pod, and so be root. */
-export const writersNamespace = "keelson-writers";
 
 const apiGroup = "rbac.authorization.k8s.io";
 export const nodeReader = "keelson:node-reader";

@@ -3,7 +3,8 @@ import type { ClusterRoleBinding, RoleBinding } from "kubernetes-types/rbac/v1.j
 import { configDirectory } from "../../../../clients/kubernetes/kubeconfig.ts";
 import type { Manifest } from "../../../../clients/kubernetes/objects.ts";
 import type { Context, Host } from "../../../../sdk/index.ts";
-import { nodeReader, writersNamespace } from "../roles.ts";
+import { oidcBindingPrefix, writersNamespace } from "../../../../clients/kubernetes/user-bindings.ts";
+import { nodeReader } from "../roles.ts";
 import { type Addition, flags } from "../services/service-parts.ts";
 
 type Level = "read" | "write" | "admin";
@@ -52,7 +53,7 @@ export function groupBindings(settings: OidcSettings | undefined): Manifest[] {
   const binding = (name: string, role: string, levels: readonly Level[]): Manifest<ClusterRoleBinding> => ({
     apiVersion: `${apiGroup}/v1`,
     kind: "ClusterRoleBinding",
-    metadata: { name: `keelson:oidc:${name}` },
+    metadata: { name: oidcBindingPrefix + name },
     roleRef: { apiGroup, kind: "ClusterRole", name: role },
     subjects: Object.entries(settings?.access ?? {})
       .filter(([, level]) => levels.includes(level))
@@ -61,7 +62,7 @@ export function groupBindings(settings: OidcSettings | undefined): Manifest[] {
   const writers: Manifest<RoleBinding> = {
     ...binding("writers", "edit", ["write"]),
     kind: "RoleBinding",
-    metadata: { name: "keelson:oidc:writers", namespace: writersNamespace },
+    metadata: { name: `${oidcBindingPrefix}writers`, namespace: writersNamespace },
   };
   return [
     binding("admins", "cluster-admin", ["admin"]),

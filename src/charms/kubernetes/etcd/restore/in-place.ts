@@ -1,4 +1,5 @@
 /** A member's part in a restore in place. All stop, the founder starts from the snapshot alone, and the rest join afresh. */
+import { userBindingKeys } from "../../../../clients/kubernetes/user-bindings.ts";
 import { isTrue } from "../../../../interfaces/encoding.ts";
 import { type Certificate, maintenance, NotReady, waiting } from "../../../../sdk/index.ts";
 import {
@@ -23,12 +24,7 @@ import { shareGeneration } from "./start-guard.ts";
  * successors would wait them out.
  */
 const outdatedKeys = [
-  "/registry/clusterrolebindings/keelson:admins",
-  "/registry/clusterrolebindings/keelson:writers",
-  "/registry/clusterrolebindings/keelson:readers",
-  "/registry/clusterrolebindings/keelson:oidc:",
-  "/registry/rolebindings/keelson-writers/keelson:writers",
-  "/registry/rolebindings/keelson-writers/keelson:oidc:",
+  ...userBindingKeys,
   "/registry/leases/kube-system/kube-controller-manager",
   "/registry/leases/kube-system/kube-scheduler",
 ];
