@@ -1,5 +1,6 @@
 /** What goes wrong with a Kubernetes cluster by itself, and what a user may try meanwhile. Each is a step, as an edit is. */
 import assert from "node:assert/strict";
+import { warningsIn } from "../../src/model/status/status.ts";
 import { edit, edits, machinesIn, powerOff, removeMachine, resize } from "./steps.ts";
 import { cluster } from "./world.ts";
 
@@ -187,6 +188,10 @@ export const mishaps = {
     const claim = await use(world, anyMachine(world, choose).name);
     storage.wipe(claim);
     await waitUntil(world, `${claim} was not given as lost`, () => storage.phaseOf(claim) === "Lost");
+    // The cluster stays ready all the while, so nothing else waits for the leader to report the loss.
+    const warnsOfIt = (status) => warningsIn(status).some(({ message }) => message.includes(`${claim} is Lost`));
+    await world.until(warnsOfIt, 600_000);
+    await world.clock.advance(1000);
   },
 };
 

@@ -1,9 +1,9 @@
 /** What Keelson's own identities may do in Kubernetes. */
 
-import { bindingNames, writersNamespace } from "../../../clients/kubernetes/user-bindings.ts";
 import type { ClusterRoleBinding } from "kubernetes-types/rbac/v1.js";
 import { clusterRoleBinding } from "../../../clients/kubernetes/manifests.ts";
 import type { Manifest } from "../../../clients/kubernetes/objects.ts";
+import { bindingNames, writersNamespace } from "../../../clients/kubernetes/user-bindings.ts";
 import type { Context } from "../../../sdk/index.ts";
 import { apiServerUser } from "./services/api-server.ts";
 import { nodeClientGroup } from "./tokens.ts";

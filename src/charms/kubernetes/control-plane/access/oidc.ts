@@ -2,8 +2,8 @@
 import type { ClusterRoleBinding, RoleBinding } from "kubernetes-types/rbac/v1.js";
 import { configDirectory } from "../../../../clients/kubernetes/kubeconfig.ts";
 import type { Manifest } from "../../../../clients/kubernetes/objects.ts";
-import type { Context, Host } from "../../../../sdk/index.ts";
 import { oidcBindingPrefix, writersNamespace } from "../../../../clients/kubernetes/user-bindings.ts";
+import type { Context, Host } from "../../../../sdk/index.ts";
 import { nodeReader } from "../roles.ts";
 import { type Addition, flags } from "../services/service-parts.ts";
 
