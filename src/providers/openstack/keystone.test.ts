@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { Heat } from "./heat.ts";
-import { Keystone } from "./keystone.ts";
+import { complaintIn, Keystone } from "./keystone.ts";
 
-let [server, calls, answers, now, heat] = [];
+let [server, calls, answers, now, keystone, heat] = [];
 
 beforeEach(async () => {
   [calls, answers, now] = [[], [], 0];
@@ -32,7 +32,8 @@ beforeEach(async () => {
     verify: true,
   };
   const clock = { now: () => now, after: (_, callback) => void setImmediate(callback) ?? (() => undefined) };
-  heat = new Heat(new Keystone(login, clock), new AbortController().signal);
+  keystone = new Keystone(login, clock);
+  heat = new Heat(keystone, new AbortController().signal);
 });
 afterEach(() => server.close().closeAllConnections());
 
@@ -53,6 +54,28 @@ test("a token is kept, renewed before its end whatever the cloud's clock says, a
     "token7",
   ]);
 });
+
+test("each change is sent with a new token, which changes at the same time share", async () => {
+  const change = { method: "DELETE", url: `${keystone.login.authUrl}heat`, repeatable: false };
+  const remove = () => keystone.call("Heat", change, new AbortController().signal);
+  await heat.list({ name: "a" });
+  await heat.delete({ stack_name: "a", id: "1" });
+  await Promise.all([remove(), remove(), remove()]);
+  await heat.list({ name: "a" });
+  expect(calls.map((call) => call.replace(/POST.*/, "login").replace(/ \S+ /, " "))).toEqual([
+    ...["login", "GET token1"],
+    ...["login", "DELETE token3"],
+    ...["login", "DELETE token5", "DELETE token5", "DELETE token5", "GET token5"],
+  ]);
+});
+
+test.each([
+  [{ explanation: "Bad request", error: { message: "No room.\nTraceback (most recent call last)" } }],
+  [{ explanation: "No room", error: { type: "Forbidden", message: null } }],
+  [{ NeutronError: { type: "OverQuota", message: "No room." } }],
+  [{ forbidden: { code: 403, message: "No room" } }],
+  [{ faultcode: "Client", faultstring: "No room" }],
+])("the complaint is found in %j", (body) => expect(complaintIn(body)).toBe("No room"));
 
 test("a read is tried again after a 500, and a change is not", async () => {
   answers = [500, 503, 429];

@@ -35,7 +35,10 @@ export interface Call {
   readonly method: "GET" | "POST" | "PUT" | "DELETE";
   readonly url: string;
   readonly body?: object;
-  /** Sending it twice does no harm. Any other call is made once, and its caller looks before it tries again. */
+  /**
+   * Sending it twice does no harm. Any other call is made once, and its caller looks before it tries again. It is also
+   * made with a new token, since Heat does all the work of a change with the caller's.
+   */
   readonly repeatable: boolean;
 }
 
@@ -49,14 +52,17 @@ export class CloudRefusal extends KeelsonError {
   }
 }
 
-/** What a service said was wrong, without its traceback. */
+/**
+ * What a service said was wrong, without its traceback. Most wrap a `message` in one field: Keystone's and Heat's is
+ * `error`, Neutron's is `NeutronError`, and Nova and Cinder name theirs for the kind of fault.
+ */
 export function complaintIn(body: unknown): string {
-  const { error, explanation } =
-    z
-      .object({ error: z.object({ message: z.string().nullish() }).optional(), explanation: z.string().optional() })
-      .safeParse(body).data ?? {};
+  const fields = z.record(z.string(), z.unknown()).safeParse(body).data ?? {};
+  const wrapped = Object.values(fields).map(
+    (field) => z.object({ message: z.string() }).safeParse(field).data?.message,
+  );
   return (
-    (error?.message ?? explanation ?? "")
+    ([...wrapped, fields.faultstring, fields.explanation].find((text) => typeof text === "string") ?? "")
       .split("\nTraceback")[0]
       ?.replace(/\s+/g, " ")
       .trim()
@@ -67,6 +73,8 @@ export function complaintIn(body: unknown): string {
 
 export class Keystone {
   private token?: Token;
+  /** How many logins have been started, and which of those gave the token. */
+  private readonly logins = { started: 0, held: 0 };
   private readonly renewal = new Mutex();
 
   constructor(
@@ -101,16 +109,22 @@ export class Keystone {
 
   /** A token may be revoked before its time, so a 401 brings one new login. */
   async call(service: string, call: Call, signal: AbortSignal): Promise<Answer> {
-    const token = await this.authenticate(signal);
+    const token = await this.authenticate(signal, !call.repeatable);
     const answer = await this.send(service, call, signal, token.id);
     if (answer.status !== 401) return answer;
     if (this.token === token) this.token = undefined;
     return this.send(service, call, signal, (await this.authenticate(signal)).id);
   }
 
-  private authenticate(signal: AbortSignal): Promise<Token> {
+  /** Callers that ask `afresh` at the same time share one login. */
+  private authenticate(signal: AbortSignal, afresh = false): Promise<Token> {
+    const { logins } = this;
+    const oldest = afresh ? logins.started + 1 : 0;
     return this.renewal.run(async () => {
-      if (!this.token || this.clock.now() >= this.token.renewAt) this.token = await this.requestToken(signal);
+      if (this.token && logins.held >= oldest && this.clock.now() < this.token.renewAt) return this.token;
+      logins.started++;
+      this.token = await this.requestToken(signal);
+      logins.held = logins.started;
       return this.token;
     });
   }
