@@ -93,13 +93,13 @@ function regionsOf({ top }: Layer, cloud: string): Region[] | undefined {
   });
 }
 
-/** `OS_REGION_NAME` chooses among several. Without it the first is taken. */
+/** `OS_REGION_NAME` must name one of them, as OpenStack's client insists. Without it the first is taken. */
 function chooseRegion(regions: readonly Region[], cloud: string, wanted: string | undefined): Region | undefined {
   if (regions.length === 0) return wanted ? { name: wanted } : undefined;
-  if (!wanted || regions.length === 1) return regions[0];
+  if (!wanted) return regions[0];
   const region = regions.find(({ name }) => name === wanted);
   if (region) return region;
-  const hint = `Its regions are ${regions.map(({ name }) => name).join(", ")}.`;
+  const hint = `Unset that variable, or set it to ${regions.map(({ name }) => name).join(" or ")}.`;
   throw new KeelsonError("invalid", `the cloud ${quote(cloud)} has no region ${quote(wanted)} (OS_REGION_NAME)`, hint);
 }
 

@@ -105,6 +105,13 @@ describe("an entry is put together as openstacksdk does it", () => {
     expect(() => read({ auth, regions }, { OS_REGION_NAME: "north" })).toThrow('has no region "north"');
   });
 
+  test("OS_REGION_NAME is never passed over for the file's only region", () => {
+    const entry = { auth, region_name: "east" };
+    expect(() => read(entry, { OS_REGION_NAME: "west" })).toThrow('has no region "west" (OS_REGION_NAME)');
+    for (const OS_REGION_NAME of ["east", ""]) expect(read(entry, { OS_REGION_NAME }).region).toBe("east");
+    expect(read({ auth }, { OS_REGION_NAME: "west" }).region).toBe("west");
+  });
+
   test("a profile comes from clouds-public.yaml, with the region put into its address", () => {
     const entry = { profile: "acme", auth: { ...auth, auth_url: undefined } };
     expect(read(entry, { OS_REGION_NAME: "west" })).toMatchObject({

@@ -94,7 +94,7 @@ export function readCloudLogin(named: string | undefined, env: Environment = pro
   // In place of a boolean, `verify` may be the path of the authority.
   const authority = settings.cacert || meansTrue(verify) || meansFalse(verify) ? "cacert" : "verify";
   const caPath = settings[authority];
-  // Heat is the only service that Keelson calls, so its settings come before the common ones.
+  // The cluster is where its Heat is, so Heat's settings come before the common ones, and hold for every service.
   const forHeat = (...keys: string[]): string | undefined =>
     [...keys.map((key) => `orchestration_${key}`), ...keys].map((key) => settings[key]).find(Boolean);
   const { data, error } = cloudLoginSchema.safeParse({
