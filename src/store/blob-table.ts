@@ -6,7 +6,7 @@ import type { State, Write } from "../model/state/state.ts";
 import { filesOf } from "../model/views/resources.ts";
 import type { Database } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
-import type { StoreOptions } from "./store.ts";
+import type { Fence, StoreOptions } from "./store.ts";
 
 /** A controller keeps files of one kind in a blob store. */
 export interface BlobStore {
@@ -45,18 +45,25 @@ export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite
   ) {}
 
   /** Files are uploaded first, so that no stored entity names one that only this controller has. */
-  readonly beforeWrite = (cluster: string, writes: readonly Write[]): Promise<void> =>
-    this.upload(writes.flatMap((write) => namesIn(cluster, write)));
+  readonly beforeWrite = (cluster: string, writes: readonly Write[], fence: Fence): Promise<void> =>
+    this.upload(
+      writes.flatMap((write) => namesIn(cluster, write)),
+      fence,
+    );
 
-  readonly afterWrite = async (writes: readonly Write[], clusters: readonly State[]): Promise<void> => {
+  /** A controller that has been replaced does not know its successor's files, so the fence keeps it from deleting them. */
+  readonly afterWrite = async (writes: readonly Write[], clusters: readonly State[], fence: Fence): Promise<void> => {
     if (!writes.some(({ kind, before }) => before && kinds.some((each) => each === kind))) return;
-    const unused = this.database.deleteFrom("blobs").where("name", "not in", ["", ...namesUsedBy(clusters)]);
+    const used = ["", ...namesUsedBy(clusters)];
     // A file that cannot be deleted only takes up room, and goes next time.
-    await unused.execute().catch(() => undefined);
+    await fence((database) => database.deleteFrom("blobs").where("name", "not in", used).execute()).catch(
+      () => undefined,
+    );
   };
 
+  /** This is for a database that no controller uses yet, and so needs no fence. */
   uploadAll(clusters: readonly State[]): Promise<void> {
-    return this.upload(namesUsedBy(clusters));
+    return this.upload(namesUsedBy(clusters), async (body) => void (await body(this.database)));
   }
 
   /** Copies to this controller what it lacks, of one blob store or of all. */
@@ -74,17 +81,16 @@ export class BlobTable implements Pick<StoreOptions, "beforeWrite" | "afterWrite
     );
   }
 
-  private async upload(names: readonly string[]): Promise<void> {
+  private async upload(names: readonly string[], fence: Fence): Promise<void> {
     const held = names.length > 0 ? await this.whole() : new Set();
     for (const name of new Set(names)) {
       const [blobStore = "", sha256 = ""] = name.split("/");
       if (held.has(name) || !this.blobStoreOf(blobStore).has({ sha256 })) continue;
-      const put = (part: number, bytes: Uint8Array): Promise<unknown> =>
-        this.database
-          .insertInto("blobs")
-          .values({ name, part, bytes: this.keyring.sealBytes(bytes, `${name}/${part}`) })
-          .execute();
-      await this.database.deleteFrom("blobs").where("name", "=", name).execute();
+      const put = (part: number, bytes: Uint8Array): Promise<void> => {
+        const row = { name, part, bytes: this.keyring.sealBytes(bytes, `${name}/${part}`) };
+        return fence((database) => database.insertInto("blobs").values(row).execute());
+      };
+      await fence((database) => database.deleteFrom("blobs").where("name", "=", name).execute());
       let count = 0;
       for await (const bytes of createReadStream(this.blobStoreOf(blobStore).pathOf(sha256), {
         highWaterMark: partSize,

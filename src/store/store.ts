@@ -17,12 +17,15 @@ export interface Committed {
   readonly writes: readonly Write[];
 }
 
+/** Runs statements in a transaction of their own, which fails if another controller has taken over. */
+export type Fence = (body: (transaction: Database) => Promise<unknown>) => Promise<void>;
+
 export interface StoreOptions {
   /** The store awaits this before each transaction, so that the changes that arrive together share one, and its wait for the disk. */
   gather?(): Promise<unknown>;
   /** Stores elsewhere what these writes refer to. */
-  beforeWrite?(cluster: string, writes: readonly Write[]): Promise<void>;
-  afterWrite?(writes: readonly Write[], clusters: readonly State[]): Promise<void>;
+  beforeWrite?(cluster: string, writes: readonly Write[], fence: Fence): Promise<void>;
+  afterWrite?(writes: readonly Write[], clusters: readonly State[], fence: Fence): Promise<void>;
   /** A store with this shares its database, and takes a new term. It calls this when its memory may be out of date. */
   onDeposed?(): void;
 }
@@ -225,7 +228,8 @@ export class Store {
 
   private async commit(snapshot: Snapshot, batch: Batch): Promise<void> {
     const { cluster, writes } = batch;
-    await this.options.beforeWrite?.(cluster, writes);
+    const fence: Fence = (body) => this.write(body, 0);
+    await this.options.beforeWrite?.(cluster, writes, fence);
     await this.write(async (transaction) => {
       await persist(transaction, this.keyring, batch);
       await trimEvents(transaction, batch.events);
@@ -235,7 +239,7 @@ export class Store {
     if (snapshot.exists) this.snapshots.set(cluster, snapshot);
     else this.snapshots.delete(cluster);
     for (const listener of [...this.listeners]) listener({ cluster, revision: this.revision, writes });
-    await this.options.afterWrite?.(writes, this.clusters());
+    await this.options.afterWrite?.(writes, this.clusters(), fence);
   }
 
   private writeWithEntry(entry: TrailEntry | undefined, body: (transaction: Database) => Promise<void>): Promise<void> {
@@ -251,12 +255,13 @@ export class Store {
     });
   }
 
-  private async write(body: (transaction: Database) => Promise<unknown>): Promise<void> {
+  /** With a `step` of 0 the counter's row is locked and checked, and the revision stays as it is. */
+  private async write(body: (transaction: Database) => Promise<unknown>, step = 1): Promise<void> {
     let inDoubt = false;
     const commit = async (transaction: Database): Promise<number> => {
       const counted = await transaction
         .updateTable("revision")
-        .set((row) => ({ value: row("value", "+", 1) }))
+        .set((row) => ({ value: row("value", "+", step) }))
         .where("term", "=", this.term)
         .where("value", "=", this.revision)
         .returning("value")

@@ -1,6 +1,12 @@
 /** What a store does on any database. `fresh` makes an empty one, and returns what opens it. */
+
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { sql } from "kysely";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeEach, describe, expect, test } from "vitest";
+import { Blobs } from "../../src/artifacts/blobs.ts";
+import { BlobTable } from "../../src/store/blob-table.ts";
 import { Keyring } from "../../src/store/keyring.ts";
 import { migrate } from "../../src/store/migrations.ts";
 import { Store } from "../../src/store/store.ts";
@@ -231,6 +237,51 @@ export function storeSuite(fresh) {
     await expect(old.putSetting("key", "stale")).rejects.toThrow("taken over");
     await current.transact("c", "new", (draft) => draft.put("bag", "b", bag("fresh")));
     expect([deposed, (await open()).cluster("c").get("bag", "b")]).toEqual([2, bag("fresh")]);
+  });
+
+  describe("files in the database", () => {
+    const folder = mkdtempSync(join(tmpdir(), "keelson-blobs-"));
+    afterAll(() => rmSync(folder, { recursive: true }));
+    beforeEach(() => held.store.transact("c", "tester", (draft) => draft.update("cluster", "", { uuid: "c" })));
+    const files = new Blobs(folder);
+    const stored = async () =>
+      (await connect().selectFrom("blobs").select("name").where("part", "=", 0).execute()).map(({ name }) => name);
+    const imageOf = async (text) => ({ blob: await files.addStream([Buffer.from(text)]), names: [], order: 0 });
+
+    /** It hangs, until `meanwhile` has ended, where it would otherwise go on to the files. */
+    function controller(moment = "", meanwhile = undefined) {
+      const table = new BlobTable(connect(), keyring, () => files);
+      const hook =
+        (name) =>
+        async (...args) => {
+          if (name === moment) await meanwhile();
+          return table[name](...args);
+        };
+      const onDeposed = () => undefined;
+      return open(keyring, { beforeWrite: hook("beforeWrite"), afterWrite: hook("afterWrite"), onDeposed });
+    }
+    const load = (store, image) => store.transact("c", "tester", (draft) => draft.put("image", "i", image));
+
+    test("one goes when nothing names it, and neither change is a revision of its own", async () => {
+      const [store, first, second] = [await controller(), await imageOf("first"), await imageOf("second")];
+      const { revision } = store;
+      await load(store, first);
+      await load(store, second);
+      expect([await stored(), store.revision]).toEqual([[`c/${second.blob.sha256}`], revision + 2]);
+    });
+
+    test("a controller that hangs after a commit does not, on waking, delete what its successor stored", async () => {
+      const [first, second, theirs] = await Promise.all(["first", "second", "theirs"].map(imageOf));
+      await load(await controller(), first);
+      await load(await controller("afterWrite", async () => load(await controller(), theirs)), second);
+      expect(await stored()).toEqual([`c/${theirs.blob.sha256}`]);
+    });
+
+    test("nor does one that hangs before a commit store anything", async () => {
+      const old = await controller("beforeWrite", controller);
+      await expect(load(old, await imageOf("late"))).rejects.toThrow("taken over");
+      expect(await stored()).toEqual([]);
+    });
   });
 
   test("a migration happens whole or not at all, and a newer format is refused", async () => {
