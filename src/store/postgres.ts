@@ -1,4 +1,5 @@
 /** The store on PostgreSQL, and the lock that makes one of its controllers the active one. */
+import { existsSync } from "node:fs";
 import { Kysely, PostgresDialect, sql } from "kysely";
 import pg from "pg";
 import { KeelsonError, messageOf } from "../basics/errors.ts";
@@ -14,15 +15,45 @@ const int8 = 20;
 const tlsHint =
   "A database on another machine needs TLS, with a certificate for its name. Add ?sslrootcert=/path/to/ca.pem to the URL for a CA of your own, or ?sslmode=disable to do without.";
 
+/**
+ * Has the modes that ask for TLS say in full that they verify it. The driver means that by them today, with a warning,
+ * and is to verify nothing under them from its next major version on.
+ */
+function withStrictTls(url: string): string {
+  if (url.includes("uselibpqcompat=true")) return url;
+  return url.replace(/(?<=[?&]sslmode=)(prefer|require|verify-ca)(?=&|$)/g, "verify-full");
+}
+
+/** libpq takes the authority from the environment where the URL names none. The driver does not. */
+function withAuthority(url: string, usesTls: boolean): string {
+  const file = process.env.PGSSLROOTCERT;
+  if (!usesTls || !file || file === "system" || /[?&]sslrootcert=/.test(url)) return url;
+  if (!existsSync(file)) throw new KeelsonError("invalid", `PGSSLROOTCERT names ${file}, which does not exist`);
+  return `${url}${url.includes("?") ? "&" : "?"}sslrootcert=${encodeURIComponent(file)}`;
+}
+
+const oneAddressHint = "Give one address that always leads to the primary, such as a virtual IP or a proxy's.";
+
+/** libpq would try each host of a list in turn. The driver would take the whole list for one name. */
+function refuseSeveralHosts(hosts: string): void {
+  if (!hosts.startsWith("/") && hosts.includes(","))
+    throw new KeelsonError("invalid", "the database's URL names several hosts", oneAddressHint);
+}
+
 /** Reads the URL as the driver does, with the `PG` variables and its defaults filled in. It does not connect. */
-function targetOf(url: string): Pick<pg.Client, "host" | "port" | "database"> {
+function targetOf(url: string): Pick<pg.Client, "host" | "port" | "database" | "ssl"> {
   if (!/^postgres(ql)?:\/\//.test(url))
     throw new KeelsonError("invalid", "the database must be a URL such as postgres://keelson@db.example/keelson");
+  // A list with ports is no URL at all to the driver.
+  refuseSeveralHosts(url.split(/[/?]/)[2]?.split("@").at(-1) ?? "");
+  let client: pg.Client;
   try {
-    return new pg.Client({ connectionString: url });
+    client = new pg.Client({ connectionString: withStrictTls(url) });
   } catch (error) {
     throw new KeelsonError("invalid", `the database's URL cannot be used: ${messageOf(error)}`);
   }
+  refuseSeveralHosts(client.host);
+  return client;
 }
 
 /** Names the database in messages, and so leaves out the password. */
@@ -34,10 +65,13 @@ export function databaseName(url: string): string {
 const isOnThisMachine = (host: string): boolean => /^(\/.*|localhost|::1|127(\.\d+){3})$/i.test(host);
 
 export function configFor(url: string): pg.ClientConfig {
+  const { host, ssl } = targetOf(url);
+  const isRemote = !isOnThisMachine(host);
+  const usesTls = (isRemote || Boolean(ssl)) && !/[?&](sslmode=disable|ssl=0|ssl=no-verify)(&|$)/.test(url);
   return {
-    connectionString: url,
+    connectionString: withAuthority(withStrictTls(url), usesTls),
     // What the URL says of TLS takes the place of this.
-    ssl: isOnThisMachine(targetOf(url).host) ? undefined : true,
+    ssl: isRemote ? true : undefined,
     // A server may be set to acknowledge commits that a crash would lose.
     options: `${process.env.PGOPTIONS ?? ""} -c synchronous_commit=on`,
     application_name: "keelson",

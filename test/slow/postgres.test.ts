@@ -1,5 +1,5 @@
 /** The store on real PostgreSQL, and controllers that take over from one another on SSH hosts. */
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from "vitest";
@@ -58,6 +58,25 @@ describe("a home on the database", () => {
     expect((await serveOn(at(farAddresses.unnamed, trusting)).ended).stderr).toContain("does not match certificate");
     await serving(at(farAddresses.named, trusting), async () => expect(await encrypted()).toBe("t"));
     await serving(at(farAddresses.named, "?sslmode=disable"), async () => expect(await encrypted()).toBe("f"));
+  });
+
+  test("the authority may come from PGSSLROOTCERT and the password from .pgpass, as for libpq", async () => {
+    await postgres.query(url, "create role guarded superuser login password 'a:b'");
+    const far = `${url.replace("keelson@127.0.0.1", `guarded@${farAddresses.named}`)}?sslmode=require`;
+    Object.assign(site.env, { PGSSLROOTCERT: postgres.authority, PGPASSFILE: site.write("pgpass", "*:*:*:*:wrong\n") });
+    chmodSync(site.env.PGPASSFILE, 0o600);
+    expect((await serveOn(far).ended).stderr).toContain("password authentication failed");
+    site.write("pgpass", "*:*:*:guarded:a\\:b\n");
+    await serving(far, async ({ output }) => {
+      expect(await encrypted()).toBe("t");
+      expect(output.stderr).not.toContain("SECURITY WARNING");
+    });
+  });
+
+  test("a URL with several hosts is refused, and the home does not keep it", async () => {
+    const { code, stderr } = await serveOn(url.replace("@", "@127.0.0.1:1,")).ended;
+    expect([code, stderr]).toEqual([2, expect.stringMatching(/names several hosts.*leads to the primary/s)]);
+    expect(existsSync(join(site.home, "controller.config"))).toBe(false);
   });
 
   test("a database that has been emptied gets no new store, from a controller that runs or one that starts", async () => {

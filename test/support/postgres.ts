@@ -48,7 +48,9 @@ export class Postgres {
     writeFileSync(join(this.directory, "data/server.crt"), certificate);
     writeFileSync(join(this.directory, "data/server.key"), privateKey, { mode: 0o600 });
     await succeed(["chown", "nobody", "data/server.crt", "data/server.key"], { cwd: this.directory });
-    appendFileSync(join(this.directory, "data/pg_hba.conf"), "host all all 192.0.2.0/24 trust\n");
+    // On the far addresses, the user `guarded` needs a password.
+    const rules = ["host all guarded 192.0.2.0/24 scram-sha-256", "host all all 192.0.2.0/24 trust"];
+    appendFileSync(join(this.directory, "data/pg_hba.conf"), `${rules.join("\n")}\n`);
   }
 
   async start() {
