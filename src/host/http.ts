@@ -51,7 +51,8 @@ export async function request(spec: HttpRequest, pooled = true): Promise<HttpRes
       outgoing = open(spec, pooled, resolve).on("error", reject);
     });
     answered = true;
-    return { status: response.statusCode ?? 0, body: await text(response) };
+    const headers = Object.entries(response.headers).map(([name, value]) => [name, String(value)]);
+    return { status: response.statusCode ?? 0, headers: Object.fromEntries(headers), body: await text(response) };
   } catch (error) {
     // The server closed a kept connection as it was being reused.
     if (outgoing?.reusedSocket && !answered && messageOf(error) !== "timed out") return request(spec, false);

@@ -29,6 +29,8 @@ export interface HttpRequest {
 /** Status 0 means that no answer came, and the body says why. */
 export interface HttpResponse {
   readonly status: number;
+  /** Their names are in lower case. */
+  readonly headers?: Readonly<Record<string, string>>;
   readonly body: string;
 }
 

@@ -7,6 +7,7 @@ import { fileError } from "../../input/file.ts";
 import { type Consent, confirmReplacing } from "../../output/file.ts";
 import { exportLines, type Formatted, note, print } from "../../output/output.ts";
 import { type CredentialOptions, obtainCredential } from "./credentials.ts";
+import { mismatchWarning, strictClientVersion } from "./docker-client.ts";
 
 export async function dockerEnv(
   cluster: string,
@@ -14,7 +15,10 @@ export async function dockerEnv(
 ): Promise<void> {
   // The key is made here, and the controller sees only its public half.
   const { privateKey, publicKey } = generateKey();
-  const issued = await obtainCredential({ cluster, command: "docker-env", publicKey }, options);
+  const [issued, strictClient] = await Promise.all([
+    obtainCredential({ cluster, command: "docker-env", publicKey }, options),
+    process.env.DOCKER_API_VERSION ? undefined : strictClientVersion(),
+  ]);
   const { uuid, ca, proof: certificate, servers } = issued;
   const [scheme, address] = servers[0]?.url.split("://") ?? [];
   const directory = resolve(options.certDir ?? join(homeAt().clusterDirectory(uuid), "docker"));
@@ -31,6 +35,9 @@ export async function dockerEnv(
       throw fileError("write", directory, error);
     });
   }
+  const daemon = { url: `${scheme}://${address}`, tls: tls && { ca, identity: `${privateKey}\n${certificate}` } };
+  const mismatch = strictClient && (await mismatchWarning(strictClient, daemon));
+  if (mismatch) note(`! ${mismatch}`);
   const variables = { DOCKER_HOST: `tcp://${address}`, ...tls };
   await print(options, variables, () => exportLines(variables, tls ? [] : ["DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"]));
 }

@@ -1,0 +1,28 @@
+/** Whether the user's own `docker` will talk to a swarm's daemon. */
+import { compareVersions } from "../../../basics/versions.ts";
+import { request } from "../../../host/http.ts";
+import type { HttpRequest } from "../../../sdk/host.ts";
+import { findProgram } from "../../../system/files.ts";
+import { run } from "../../../system/processes/run.ts";
+
+/** Docker 29.0 raised the oldest API that its client speaks to this, and 29.3 lowered it again. */
+const oldestApi = "1.44";
+const patience = 2000;
+
+/** Returns the version of the `docker` on the PATH, if it is one of those that refuse an older daemon. */
+export async function strictClientVersion(): Promise<string | undefined> {
+  const program = findProgram("docker");
+  const result = program && (await run([program, "--version"], { timeout: patience }).catch(() => undefined));
+  return result ? /^Docker version (29\.[012]\.\d+)/.exec(result.stdout)?.[1] : undefined;
+}
+
+/** Returns nothing if the daemon is new enough, or does not answer. */
+export async function mismatchWarning(
+  client: string,
+  daemon: Pick<HttpRequest, "url" | "tls">,
+): Promise<string | undefined> {
+  const { headers } = await request({ ...daemon, url: `${daemon.url}/_ping`, timeout: patience }, false);
+  const api = headers?.["api-version"] ?? "";
+  if (!/^\d+\.\d+$/.test(api) || compareVersions(api, oldestApi) >= 0) return;
+  return `your docker ${client} needs API ${oldestApi}, and this swarm has ${api}. Use docker 29.3 or later, or \`export DOCKER_API_VERSION=${api}\`.`;
+}
