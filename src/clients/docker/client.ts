@@ -1,5 +1,5 @@
 import { decodeJson } from "../../interfaces/encoding.ts";
-import type { Host, HttpRequest } from "../../sdk/index.ts";
+import type { Host, HttpRequest, HttpResponse } from "../../sdk/index.ts";
 import type { Membership, Swarm, SwarmNode } from "./objects.ts";
 
 export class DockerError extends Error {
@@ -12,6 +12,7 @@ export class DockerError extends Error {
   }
 }
 
+const patience = 10_000;
 /** A manager with no quorum holds a call for 20 s, which is longer than a pass or a survey can wait. */
 const quorumPatience = 4000;
 
@@ -20,27 +21,33 @@ export type Daemon = Pick<HttpRequest, "url" | "socket" | "tls">;
 
 export const daemonAt = (socket: string): Daemon => ({ url: "http://docker", socket });
 
-/** The few calls that the charms make. With no version in the path, every daemon since 20.10 answers them alike. */
+function refuseFailure({ status, body }: HttpResponse): void {
+  if (status >= 200 && status < 300) return;
+  const failure = decodeJson(body) as { readonly message?: unknown } | null | undefined;
+  const message = String(failure?.message ?? body);
+  throw new DockerError(status, message.replace(/^rpc error: code = \w+ desc = /, "").slice(0, 500));
+}
+
+/** The few calls that the charms make, each in the daemon's own version of the API. All since 20.10 answer them alike. */
 export class Docker {
+  private root?: Promise<string>;
+
   constructor(
     private readonly host: Host,
     private readonly daemon: Daemon,
   ) {}
 
-  async call<T>(method: "GET" | "POST" | "DELETE", path: string, body?: object, timeout = 10_000): Promise<T> {
+  async call<T>(method: "GET" | "POST" | "DELETE", path: string, body?: object, timeout = patience): Promise<T> {
     const content = body && { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
     const response = await this.host.request({
       ...this.daemon,
-      url: this.daemon.url + path,
+      url: (await this.rootUrl(timeout)) + path,
       method,
       timeout,
       ...content,
     });
-    const answer = decodeJson(response.body);
-    if (response.status >= 200 && response.status < 300) return answer as T;
-    const failure = answer as { readonly message?: unknown } | null | undefined;
-    const message = String(failure?.message ?? response.body);
-    throw new DockerError(response.status, message.replace(/^rpc error: code = \w+ desc = /, "").slice(0, 500));
+    refuseFailure(response);
+    return decodeJson(response.body) as T;
   }
 
   async membership(): Promise<Membership> {
@@ -61,8 +68,23 @@ export class Docker {
   }
 
   /** Runs the charm again at each event that passes these filters. */
-  watch(by: Readonly<Record<string, readonly string[]>>): void {
-    this.host.watch({ ...this.daemon, url: `${this.daemon.url}/events${filters(by)}` });
+  async watch(by: Readonly<Record<string, readonly string[]>>): Promise<void> {
+    this.host.watch({ ...this.daemon, url: `${await this.rootUrl(patience)}/events${filters(by)}` });
+  }
+
+  /** Docker has deprecated paths with no version. No one version will do, since 29 refuses the newest that 20.10 has. */
+  private rootUrl(timeout: number): Promise<string> {
+    const ask = async (): Promise<string> => {
+      const response = await this.host.request({ ...this.daemon, url: `${this.daemon.url}/_ping`, timeout });
+      refuseFailure(response);
+      const version = response.headers?.["api-version"] ?? "";
+      return /^\d+\.\d+$/.test(version) ? `${this.daemon.url}/v${version}` : this.daemon.url;
+    };
+    this.root ??= ask().catch((error: unknown) => {
+      this.root = undefined;
+      throw error;
+    });
+    return this.root;
   }
 }
 

@@ -174,7 +174,7 @@ export class FakeDockerd {
 
   private answerItself(path, body) {
     const hasSwarm = Boolean(this.swarm || this.error);
-    if (path === "/_ping") return answer();
+    if (path === "/_ping") return { ...answer(), headers: { "api-version": "1.41" } };
     if (path === "/info") return answer({ Swarm: this.info() });
     if (path === "/networks") return answer([bridge]);
     if (path === "/networks/bridge") return answer(bridge);
@@ -193,7 +193,7 @@ export class FakeDockerd {
 
   answer({ url, method = "GET", body, timeout = 10_000 }) {
     if (!this.isUp) return refused;
-    const target = new URL(url);
+    const target = new URL(url.replace("/v1.41/", "/"));
     const waitsForLeader = this.isStunted && ["/info", "/networks"].includes(target.pathname);
     const own = waitsForLeader ? undefined : this.answerItself(target.pathname, decodeJson(body));
     if (own) return own;

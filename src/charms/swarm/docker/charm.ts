@@ -131,7 +131,7 @@ export const docker = defineCharm({
     const setback = await attempt(() => host.service(service));
     if (setback && !(await isBackOnOldSettings(setback, api))) throw setback;
 
-    api.watch({ type: ["volume", "network"], event: ["create", "destroy", "connect", "disconnect"] });
+    await api.watch({ type: ["volume", "network"], event: ["create", "destroy", "connect", "disconnect"] });
     await reportVolumes(context);
     if (isNarrow) await makeGateway(api, mtu);
     // Images are loaded before the announcement, so that no task reaches a new node ahead of its image.

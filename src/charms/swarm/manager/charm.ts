@@ -39,7 +39,7 @@ function takeLead(context: ManagerContext, own: Membership | undefined): Promise
     await patiently("the swarm to answer", own?.ControlAvailable ? undefined : context.endpoints.peers, async () => {
       const reached = await reachSwarm(context, apis);
       if (!reached) return;
-      reached.api.watch({ type: ["node"] });
+      await reached.api.watch({ type: ["node"] });
       recordSwarm(context, reached);
       await lead(context, reached);
       if (isJustRestored(context.cluster))
