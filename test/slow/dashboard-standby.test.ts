@@ -31,6 +31,7 @@ beforeAll(async () => {
   await postgres.open();
   database = await postgres.create();
   await lan.open();
+  lan.offer = "swarm";
   await lan.add("alpha");
   await serve(first);
   mkdirSync(second.home, { recursive: true });

@@ -135,6 +135,7 @@ describe("controllers", () => {
   beforeAll(async () => {
     url = await postgres.create();
     await lan.open();
+    lan.offer = "swarm";
     await lan.add("alpha");
     beta = await lan.add("beta");
   });

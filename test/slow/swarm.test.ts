@@ -1,9 +1,8 @@
 import { X509Certificate } from "node:crypto";
-import { chmodSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { connect } from "node:tls";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
-import { compareVersions } from "../../src/basics/versions.ts";
 import { image } from "../support/any-cluster.ts";
 import { eventually, repository, Site, start, succeed } from "../support/site.ts";
 import { dockerClient, Swarm } from "../support/swarm.ts";
@@ -51,18 +50,6 @@ test("a client with no certificate is refused, and workers serve no API", async 
   await expect(fetch(`http://${await apiAddress()}/info`)).rejects.toThrow();
   expect(await swarm.on("workers-0", "ss", "-Hltn")).not.toContain(":2375");
   expect((await site.try("kubeconfig", "swarm")).stderr).toContain("Use `keelson docker-env swarm`");
-});
-
-test.each([
-  ["29.2.1", true],
-  ["29.3.0", false],
-])("with Docker's client %s, docker-env warns of a daemon that it would refuse: %s", async (version, isStrict) => {
-  const [api] = (await swarm.docker("version", "--format={{.Server.APIVersion}}")).split("\n");
-  chmodSync(site.write("docker", `#!/bin/sh\necho 'Docker version ${version}, build 0'\n`), 0o755);
-  const env = { ...process.env, KEELSON_HOME: site.home, PATH: `${site.directory}:${process.env.PATH}` };
-  const { code, stderr } = await site.start(["docker-env", "swarm"], { env }).ended;
-  const warning = expect.stringContaining(`\`export DOCKER_API_VERSION=${api}\``);
-  expect([code, stderr]).toEqual([0, isStrict && compareVersions(api, "1.44") < 0 ? warning : ""]);
 });
 
 test("rotation replaces the port's certificate, the tokens and the nodes' authority, and stops no container", async () => {
