@@ -1,7 +1,6 @@
 /** Whether the user's own `docker` will talk to a swarm's daemon. */
 import { compareVersions } from "../../../basics/versions.ts";
 import { request } from "../../../host/http.ts";
-import type { HttpRequest } from "../../../sdk/host.ts";
 import { findProgram } from "../../../system/files.ts";
 import { run } from "../../../system/processes/run.ts";
 
@@ -19,9 +18,11 @@ export async function strictClientVersion(): Promise<string | undefined> {
 /** Returns nothing if the daemon is new enough, or does not answer. */
 export async function mismatchWarning(
   client: string,
-  daemon: Pick<HttpRequest, "url" | "tls">,
+  url: string,
+  { ca, certificate, privateKey }: { ca: string; certificate: string; privateKey: string },
 ): Promise<string | undefined> {
-  const { headers } = await request({ ...daemon, url: `${daemon.url}/_ping`, timeout: patience }, false);
+  const tls = { ca, identity: `${privateKey}\n${certificate}` };
+  const { headers } = await request({ url: `${url}/_ping`, tls, timeout: patience }, false);
   const api = headers?.["api-version"] ?? "";
   if (!/^\d+\.\d+$/.test(api) || compareVersions(api, oldestApi) >= 0) return;
   return `your docker ${client} needs API ${oldestApi}, and this swarm has ${api}. Use docker 29.3 or later, or \`export DOCKER_API_VERSION=${api}\`.`;

@@ -35,8 +35,8 @@ export async function dockerEnv(
       throw fileError("write", directory, error);
     });
   }
-  const daemon = { url: `${scheme}://${address}`, tls: tls && { ca, identity: `${privateKey}\n${certificate}` } };
-  const mismatch = strictClient && (await mismatchWarning(strictClient, daemon));
+  const mismatch =
+    strictClient && (await mismatchWarning(strictClient, `${scheme}://${address}`, { ca, certificate, privateKey }));
   if (mismatch) note(`! ${mismatch}`);
   const variables = { DOCKER_HOST: `tcp://${address}`, ...tls };
   await print(options, variables, () => exportLines(variables, tls ? [] : ["DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"]));
