@@ -45,7 +45,7 @@ export type AddressChange = { readonly address: string } | { readonly obstacle: 
 /** A cluster that is to be made or changed. */
 export interface Proposal {
   readonly spec: Spec;
-  /** Only a plan is wanted, so no other machine is contacted, unless to judge a new `apiAddress`. */
+  /** Only a plan is wanted, so no other machine is contacted, unless to judge a new `apiAddress` or a cloud's quotas. */
   readonly dryRun?: boolean;
   /** A machine that joins a Kubernetes cluster will run these. */
   readonly components?: Components;

@@ -32,6 +32,7 @@ export class Hardware {
     const keys = user.ssh_authorized_keys.join("\n");
     server.host = await this.lan.boot(server.properties.name, server.port.number, user.name, keys);
     server.undo = () => this.lan.remove(server.host);
+    await this.resources.booted(server.host);
   }
 
   async attach(volume) {

@@ -20,6 +20,8 @@ export class Resources {
   before = async (_change: string) => undefined;
   /** Which servers get a test host, in a cloud that has any. */
   boots = (_name: string) => true;
+  /** Awaited when a test host has booted, before Heat is told. */
+  booted = async (_host) => undefined;
   /** What is being made counts towards the quotas already. */
   private readonly building = new Set();
   private readonly hardware?: Hardware;
@@ -77,6 +79,7 @@ export class Resources {
   reset() {
     this.before = async () => undefined;
     this.boots = () => true;
+    this.booted = async () => undefined;
     for (const server of this.ofType("Nova::Server")) server.isHypervisorDown = false;
   }
 

@@ -157,6 +157,14 @@ export class Clusters {
     });
   }
 
+  /** A plan can be shown with no credentials. */
+  private fallbackCloud(spec: Spec, { dryRun }: Request): Promise<CloudLogin | undefined> {
+    return fallbackCloud(this.deps, spec).catch((error: unknown) => {
+      if (dryRun && error instanceof KeelsonError) return undefined;
+      throw error;
+    });
+  }
+
   private async create(wanted: Spec, request: Request, inheritance?: Inheritance): Promise<Plan> {
     const { pki, clock, newUuid } = this.deps;
     const kind = kindOf(wanted);
@@ -164,7 +172,7 @@ export class Clusters {
     const core = choice && (inheritance?.components?.(choice) ?? kind.versioning?.forNew(wanted.version, choice));
     const running = core && kind.versioning?.withAddons(wanted, core, choice);
     const warning = running && kind.versioning?.warningForNew(wanted.version, running, choice, clock.now());
-    const cloud = request.dryRun ? undefined : (request.cloud ?? (await fallbackCloud(this.deps, wanted)));
+    const cloud = request.cloud ?? (await this.fallbackCloud(wanted, request));
     const recordWarnings = await this.preflight({ spec: wanted, components: running, dryRun: request.dryRun, cloud });
     const spec = { ...wanted, version: running?.kubernetes };
     const uuid = inheritance?.uuid ?? newUuid();

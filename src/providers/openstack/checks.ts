@@ -2,10 +2,11 @@ import { randomUUID } from "node:crypto";
 import { KeelsonError } from "../../basics/errors.ts";
 import { providerOf } from "../../spec/provider.ts";
 import { ok, problem } from "../preflight.ts";
-import type { Finding, Proposal } from "../provider.ts";
+import type { CheckOptions, Finding, Proposal } from "../provider.ts";
 import { Heat } from "./heat.ts";
 import { CloudRefusal, Keystone } from "./keystone.ts";
 import { foundationOf, loginOf } from "./provider-state.ts";
+import { checkQuotas } from "./quotas/check.ts";
 import { Neutron } from "./services/neutron.ts";
 import { clusterStackName } from "./stacks/names.ts";
 import { previewOf } from "./stacks/preview.ts";
@@ -36,10 +37,11 @@ function* cautions({ spec, cloud }: Proposal): Generator<Finding> {
     );
 }
 
-/** A cluster that exists is checked only when its credentials change, so that a second `up` costs the cloud nothing. */
-export async function checkCloud(proposal: Proposal): Promise<Finding[]> {
+/** A cluster that exists is checked only when it grows or its credentials change, so a second `up` costs the cloud nothing. */
+export async function checkCloud(proposal: Proposal, options: CheckOptions = {}): Promise<Finding[]> {
   const { cloud, standing, dryRun } = proposal;
-  if (dryRun || (standing && (!cloud || JSON.stringify(cloud) === JSON.stringify(loginOf(standing))))) return [];
+  if (dryRun || (standing && (!cloud || JSON.stringify(cloud) === JSON.stringify(loginOf(standing)))))
+    return checkQuotas(proposal, options);
   if (!cloud) {
     const hint = "Name an entry of clouds.yaml as `provider.cloud`, source an openrc file, or run `keelson set-cloud`.";
     return [problem("credentials", "error", "there are no cloud credentials", hint)];
@@ -59,9 +61,10 @@ export async function checkCloud(proposal: Proposal): Promise<Finding[]> {
         ),
       ];
     const findings = [ok("keystone", `logged in to ${keystone.url}, project ${(await keystone.project(signal)).name}`)];
-    if (standing) return findings;
-    await preview(keystone, proposal, signal);
-    return [...findings, ok("heat", "Heat accepts the cluster's stack"), ...cautions(proposal)];
+    const quotas = checkQuotas(proposal, options, keystone);
+    if (standing) return [...findings, ...(await quotas)];
+    const [ofQuotas] = await Promise.all([quotas, preview(keystone, proposal, signal)]);
+    return [...findings, ok("heat", "Heat accepts the cluster's stack"), ...ofQuotas, ...cautions(proposal)];
   } catch (error) {
     if (!(error instanceof KeelsonError)) throw error;
     const isInFile = error instanceof CloudRefusal && error.answer.status === 400;

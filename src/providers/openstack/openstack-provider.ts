@@ -6,10 +6,20 @@ import { providerOf } from "../../spec/provider.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import { systemClock as clock, pause } from "../../system/clock.ts";
 import { type Home, readLogin } from "../../system/home.ts";
-import type { AgentInstall, ClusterHandle, Finding, MachineRef, MadeMachine, Proposal, Provider } from "../provider.ts";
+import type {
+  AgentInstall,
+  CheckOptions,
+  ClusterHandle,
+  Finding,
+  MachineRef,
+  MadeMachine,
+  Proposal,
+  Provider,
+} from "../provider.ts";
 import { SshHosts, type SshTarget, sshTargetAt } from "../ssh/hosts/hosts.ts";
 import { clientProblems } from "../ssh/transport/client-checks.ts";
 import { checkCloud } from "./checks.ts";
+import { lookUpWarning } from "./name-lookup.ts";
 import { type Server, serverOf, stackRecordOf } from "./provider-state.ts";
 import { serverTarget } from "./server-login.ts";
 import { Stacks } from "./stacks/stacks.ts";
@@ -29,9 +39,9 @@ export class OpenStackProvider implements Provider {
     this.hosts = new SshHosts(home, cache);
   }
 
-  async check(proposal?: Proposal): Promise<Finding[]> {
+  async check(proposal?: Proposal, options?: CheckOptions): Promise<Finding[]> {
     const problems = clientProblems(proposal && providerOf(proposal.spec, "openstack").ssh);
-    return problems.length > 0 || !proposal ? problems : checkCloud(proposal);
+    return problems.length > 0 || !proposal ? problems : checkCloud(proposal, options);
   }
 
   async fetch(): Promise<void> {
@@ -62,6 +72,9 @@ export class OpenStackProvider implements Provider {
     const server = serverOf(cluster, machine) ?? (await this.stacksOf(cluster).makeServer(cluster, machine));
     const sshTarget = await this.sshTargetOf(cluster, machine, server);
     const { hostname, address } = await this.hosts.admit(sshTarget, cluster, `${server.address}/32`);
+    // The look-up comes before the agent, so that its warning is there by the time that a package is missed.
+    const warning = await lookUpWarning(await this.hosts.connect(sshTarget), cluster.spec, machine.name);
+    if (warning) await cluster.record(warning, "warning");
     await this.hosts.install(sshTarget, agent);
     const balancer = stackRecordOf(cluster, "")?.shared?.balancer?.flatMap((each) => each || []) ?? [];
     return {

@@ -124,14 +124,17 @@ export const environmentChoices = [
 
 export type EnvironmentFile = (typeof environmentChoices)[number][number];
 
+/** A balancer gets a floating IP as the servers do, unless `asked`, which is its own setting, says otherwise. */
+export const balancerFloats = (floatingIps: boolean, asked: string | undefined): boolean =>
+  asked === undefined ? floatingIps : /^(true|t|yes|y|on|1)$/i.test(asked);
+
 export function environmentFilesOf(
   cluster: TemplateCluster,
   cloud: TemplateCloud,
   selected?: readonly TemplateGroup[],
 ): EnvironmentFile[] {
   const { fixedNetwork, floatingIps, loadBalancer, labels } = cluster;
-  const asked = labels.master_lb_floating_ip_enabled;
-  const floats = asked === undefined ? floatingIps : /^(true|t|yes|y|on|1)$/i.test(asked);
+  const floats = balancerFloats(floatingIps, labels.master_lb_floating_ip_enabled);
   const balancer = cloud.hasOctavia ? "with_master_lb_octavia.yaml" : "with_master_lb.yaml";
   return [
     fixedNetwork ? "no_private_network.yaml" : "with_private_network.yaml",

@@ -28,11 +28,21 @@ async function uploadsFor(link: Link, { applications }: Spec): Promise<Uploads> 
   return { charms: await uploadCharms(link, applications), resources: await uploadResources(link, applications) };
 }
 
+/** Credentials only let a plan warn of the project's quotas, so it does without those that cannot be read. */
+function cloudForPlan(spec: Spec): CloudLogin | undefined {
+  try {
+    return cloudLoginFor(spec);
+  } catch (error) {
+    if (!(error instanceof KeelsonError)) throw error;
+  }
+}
+
 async function showPlan(spec: Spec, options: PlanOptions): Promise<number> {
   const link = await connect();
+  const uploads = await uploadsFor(link, spec);
   const result = await notingCharmhub(
     spec.applications,
-    link.client.call("Clusters.Apply", { spec, ...(await uploadsFor(link, spec)), dryRun: true }),
+    link.client.call("Clusters.Apply", { spec, cloud: cloudForPlan(spec), ...uploads, dryRun: true }),
   );
   await print(options, result, (paint) => renderPlan(result, paint));
   return options.check && result.changes.length > 0 ? 4 : 0;

@@ -1,7 +1,7 @@
 /** The calls that Keelson makes to Cinder. */
 import * as z from "zod";
 import type { Keystone } from "../keystone.ts";
-import { Service } from "./service.ts";
+import { Service, serviceKinds } from "./service.ts";
 
 const zonesSchema = z.object({ availabilityZoneInfo: z.array(z.object({ zoneName: z.string() })) });
 
@@ -9,7 +9,7 @@ export class Cinder {
   private readonly service: Service;
 
   constructor(keystone: Keystone, signal: AbortSignal) {
-    this.service = new Service({ name: "Cinder", types: ["block-storage", "volumev3"] }, keystone, signal);
+    this.service = new Service(serviceKinds.cinder, keystone, signal);
   }
 
   async zones(): Promise<string[]> {

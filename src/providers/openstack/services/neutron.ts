@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { KeelsonError } from "../../../basics/errors.ts";
 import type { Answer, Keystone } from "../keystone.ts";
-import { isGone, Service } from "./service.ts";
+import { isGone, Service, serviceKinds } from "./service.ts";
 
 const ruleSchema = z.object({
   security_group_id: z.string(),
@@ -31,7 +31,7 @@ export class Neutron {
   private readonly service: Service;
 
   constructor(keystone: Keystone, signal: AbortSignal) {
-    this.service = new Service({ name: "Neutron", types: ["network"], prefix: "/v2.0" }, keystone, signal);
+    this.service = new Service(serviceKinds.neutron, keystone, signal);
   }
 
   async ingressRules(groups: readonly string[]): Promise<z.output<typeof heldRuleSchema>[]> {

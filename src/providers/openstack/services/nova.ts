@@ -1,7 +1,7 @@
 /** The calls that Keelson makes to Nova. */
 import * as z from "zod";
 import type { Keystone } from "../keystone.ts";
-import { isGone, Service } from "./service.ts";
+import { isGone, Service, serviceKinds } from "./service.ts";
 
 const serverSchema = z.object({ server: z.object({ status: z.string() }) });
 
@@ -9,7 +9,7 @@ export class Nova {
   private readonly service: Service;
 
   constructor(keystone: Keystone, signal: AbortSignal) {
-    this.service = new Service({ name: "Nova", types: ["compute"] }, keystone, signal);
+    this.service = new Service(serviceKinds.nova, keystone, signal);
   }
 
   /** This works while the server's host is down. */

@@ -10,6 +10,13 @@ export interface ServiceKind {
   readonly prefix?: string;
 }
 
+export const serviceKinds = {
+  nova: { name: "Nova", types: ["compute"] },
+  neutron: { name: "Neutron", types: ["network"], prefix: "/v2.0" },
+  cinder: { name: "Cinder", types: ["block-storage", "volumev3"] },
+  octavia: { name: "Octavia", types: ["load-balancer"], prefix: "/v2" },
+} satisfies Record<string, ServiceKind>;
+
 /** One of the cloud's services other than Heat. Every call that Keelson makes to one may be sent twice. */
 export class Service {
   constructor(
