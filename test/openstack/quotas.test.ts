@@ -96,5 +96,7 @@ test("in a full project the same file asks for no quota, and a larger one is sho
   expect([doctor.code, doctor.stdout]).toEqual([0, expect.stringContaining("has a cluster named tight already")]);
   const up = await keelson("up", { count: 3 }, "--no-wait");
   expect([up.code, shortIn(up.stderr)]).toEqual([1, ["servers 2"]]);
+  const scale = await site.try("scale", "tight", "workers", "2", "--no-wait");
+  expect([scale.code, shortIn(scale.stderr)]).toEqual([1, ["servers 1"]]);
   expect((await site.json("status", "tight")).machines).toHaveLength(2);
 });

@@ -102,6 +102,15 @@ export class Clusters {
     });
   }
 
+  /** Throws if the cluster is on a cloud, and the machines that the edit adds do not fit there. */
+  async checkCloudHasRoom(state: State, request: Pick<Request, "levelOn">, edit: Edit): Promise<void> {
+    if (!isOnCloud(state.cluster.spec)) return;
+    const draft = this.deps.store.dryRun(state.cluster.uuid);
+    const changes = permitted(draft, request, edit);
+    if (changes.some(({ kind, action }) => kind === "machine" && action === "add"))
+      await this.preflight({ spec: draft.cluster.spec, standing: this.standingOf(state) });
+  }
+
   /** Replaces the cloud credentials, even of a cluster that is being removed, which may be waiting for just this. */
   async setCloud(state: State, cloud: CloudLogin, actor: string): Promise<void> {
     const { uuid, name, spec } = state.cluster;

@@ -23,7 +23,7 @@ interface EditNeeds {
 }
 
 /** Runs an edit, and throws if it asks more than the user has. */
-export function permitted(draft: Draft, { levelOn }: Request, edit: Edit): Change[] {
+export function permitted(draft: Draft, { levelOn }: Pick<Request, "levelOn">, edit: Edit): Change[] {
   const before = draft.exists ? layoutOf(draft) : undefined;
   const changes = edit(draft);
   if (before) demand(levelOn(draft.cluster.uuid), accessNeeded(before, layoutOf(draft), changes));
