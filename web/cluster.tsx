@@ -10,7 +10,7 @@ import { Groups } from "./groups.tsx";
 import { Installations } from "./installations.tsx";
 import { useFeed, useLink } from "./link.ts";
 import { Logs } from "./logs.tsx";
-import { Pending } from "./notices.tsx";
+import { Pending, Stopped } from "./notices.tsx";
 import { Timeline } from "./timeline.tsx";
 import { Badge } from "./tone.tsx";
 import { Units } from "./units.tsx";
@@ -47,6 +47,7 @@ function Views({ status, tab, subject }: Place & { status: ClusterStatus }): Rea
   const { name } = status;
   const current = Object.hasOwn(tabs, tab) ? tab : "";
   const causes = explain(status);
+  const isStopped = status.state === "stopped";
   const application = status.applications.find((each) => each.name === subject);
   return (
     <>
@@ -54,7 +55,7 @@ function Views({ status, tab, subject }: Place & { status: ClusterStatus }): Rea
         <h1>
           {name}{" "}
           <span role="status" aria-label="State">
-            <Badge state={status.state} />
+            <Badge state={status.state} isMeant={isStopped} />
           </span>
         </h1>
         <p className="quiet">
@@ -69,7 +70,8 @@ function Views({ status, tab, subject }: Place & { status: ClusterStatus }): Rea
           </a>
         ))}
       </nav>
-      {current === "" && (
+      {current === "" && isStopped && <Stopped name={name} />}
+      {current === "" && !isStopped && (
         <>
           {causes.length > 0 && <Causes causes={causes} />}
           <Warnings warnings={warningsIn(status)} />

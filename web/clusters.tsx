@@ -52,7 +52,7 @@ export function Clusters(): ReactNode {
         {clusters.map(({ name, state, engine, version, provider, machines, units, checklist }) => (
           <li key={name} className="panel">
             <h2>
-              <a href={`#/${name}`}>{name}</a> <Badge state={state} />
+              <a href={`#/${name}`}>{name}</a> <Badge state={state} isMeant={state === "stopped"} />
             </h2>
             <p className="quiet">
               {engine} {version} on {provider}

@@ -25,6 +25,14 @@ export function Pending({ error }: { error: string | undefined }): ReactNode {
   return <p className="empty">{state === "stale" ? "This will be shown when the controller answers." : "Loading…"}</p>;
 }
 
+export function Stopped({ name }: { name: string }): ReactNode {
+  return (
+    <p className="empty">
+      <Message text={`${name} is stopped, and its machines keep their data. \`keelson start ${name}\` starts it.`} />
+    </p>
+  );
+}
+
 export function Staleness(): ReactNode {
   const { state, heardAt, standbys = [], isSigningOut } = useLink();
   if (state !== "stale") return;

@@ -19,9 +19,11 @@ export const worstOf = (tones: readonly Tone[]): Tone =>
 export const signs: Readonly<Record<Tone, string>> = { good: "✓", busy: "…", bad: "✕", unknown: "?", none: "–" };
 
 /** While the controller does not answer, every state is only what it last was. */
-export function Badge({ state }: { state: string }): ReactNode {
+export function Badge({ state, isMeant }: { state: string; isMeant?: boolean }): ReactNode {
   const isLive = useLink().state === "live";
-  const tone = isLive ? toneOf(state) : "unknown";
+  // What a user has asked for, such as a stopped cluster, is not judged.
+  const judged = isMeant ? "none" : toneOf(state);
+  const tone = isLive ? judged : "unknown";
   return (
     <span className={`badge ${tone}`}>
       <span aria-hidden>{signs[tone]}</span> {isLive ? state : `was ${state}`}

@@ -96,6 +96,8 @@ export async function runKeelson(
     figures.set("largest idle agent, RSS (MiB)", Math.max(...agentsOf(uuid).map((agent) => memoryOf(agent))));
   }
   await timeCommands(home, figures);
+  await time("stop", "stop", "demo");
+  await time("start", "start", "demo");
   await time("one more worker", "scale", "demo", "workers", "3");
   await time("down", "down", "demo", "--yes");
   await time("Swarm: up", "up", "examples/swarm.yaml");

@@ -73,6 +73,12 @@ export interface AddonVolumes {
   readonly badArchive: number;
 }
 
+/** Where an add-on takes the traffic for a port. With no address, it does so at this port of every node. */
+export interface Entrance {
+  readonly address?: string;
+  readonly port: number;
+}
+
 export interface Addon<Value = unknown> {
   /** Its part of the cluster file, which may be a whole section. */
   readonly field?: AddonField<Value>;
@@ -103,6 +109,9 @@ export interface Addon<Value = unknown> {
   readonly applications?: readonly AddonApplication<Value>[];
   /** Returns the label of its applications' line in the checklist of `up`, if they have one. */
   milestone?(cluster: AddonCluster<Value>): string | undefined;
+
+  /** Says where a published TCP port leads, if the add-on serves it. `addresses` are those that its status shows. */
+  entrance?(cluster: AddonCluster<Value>, port: number, addresses: readonly string[]): Entrance | undefined;
 
   /** Only one add-on may have these. */
   readonly volumes?: AddonVolumes;

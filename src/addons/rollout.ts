@@ -65,6 +65,13 @@ async function lastLines(api: Kubernetes, pod: Pod): Promise<string[]> {
   return (errors.length > 0 ? errors : lines).slice(-3);
 }
 
+/** A program that refuses a flag ends at once. One whose last run went on has restarted for another reason, such as a reboot. */
+function hasLastedBefore({ status }: Pod): boolean {
+  const { state, lastState } = status?.containerStatuses?.[0] ?? {};
+  const { startedAt = "", finishedAt = "" } = state?.terminated ?? lastState?.terminated ?? {};
+  return Date.parse(finishedAt) - Date.parse(startedAt) > 5000;
+}
+
 /** `argsField` names the field whose flags the pods have been given, if the file has any. */
 async function troubleWith(
   site: Site,
@@ -91,7 +98,7 @@ async function troubleWith(
     retryIn: 3000,
   };
   // Only the leader knows that the workload already has the flags of the latest file.
-  if (argsField && site.isLeader && restarts >= 2 && hasLatestFlags(pod)) {
+  if (argsField && site.isLeader && restarts >= 2 && hasLatestFlags(pod) && !hasLastedBefore(pod)) {
     const hint = `Check ${argsField} in the cluster file.`;
     return new NotReady(blocked(`pod ${podName(pod)} keeps stopping`, { ...options, hint }));
   }

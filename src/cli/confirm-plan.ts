@@ -2,7 +2,7 @@
 import { formatDuration } from "../basics/duration.ts";
 import { KeelsonError } from "../basics/errors.ts";
 import { engineTraits } from "../engines/traits.ts";
-import { confirmationsOf, type Plan } from "../model/plan/plan.ts";
+import { type Change, confirmationsOf, describeChange, type Plan } from "../model/plan/plan.ts";
 import { hasOwnTrouble, inWords } from "../model/status/status.ts";
 import { providerTraits } from "../providers/traits.ts";
 import type { Link } from "./connect.ts";
@@ -20,6 +20,11 @@ export interface ChangeOptions extends Formatted, WaitOptions {
 /** How often a plan is shown, if each time a pod or volume that it would destroy appears before it is committed. */
 const mostRounds = 5;
 
+function inUsersWords(confirmation: string, changes: readonly Change[]): string {
+  const change = changes.find((each) => describeChange(each) === confirmation);
+  return change?.part ? `${change.action} ${change.part} ${change.name}` : confirmation;
+}
+
 /** The controller commits only what was listed here, so a plan that has changed meanwhile is refused. */
 export async function commit(
   options: ChangeOptions,
@@ -31,7 +36,7 @@ export async function commit(
     const creates = changes.some(({ kind, action }) => kind === "cluster" && action === "add");
     if (changes.length > 0 && !creates) note(renderChanges(changes, painterFor(process.stderr)));
     const news = confirmationsOf(changes).filter((confirmation) => !confirmed.has(confirmation));
-    if (news.length > 0 && !options.yes) await confirm(news);
+    if (news.length > 0 && !options.yes) await confirm(news.map((confirmation) => inUsersWords(confirmation, changes)));
     for (const confirmation of news) confirmed.add(confirmation);
     try {
       return await call({ confirmed: [...confirmed], expect: stamp });

@@ -5,8 +5,8 @@ import { complete } from "./program/completion.ts";
 import { createProgram } from "./program/program.ts";
 
 const args = process.argv.slice(2);
-/** `exec` passes its command's code on, so its own failures need one that commands seldom use. */
-const ownFailure = args[0] === "exec" ? 255 : undefined;
+/** `exec` and `shell` pass their command's code on, so their own failures need one that commands seldom use. */
+const ownFailure = args[0] === "exec" || args[0] === "shell" ? 255 : undefined;
 
 /** The format is read apart from the parser, so that a mistake in the arguments is reported in that format too. */
 function requestedFormat(): Format {

@@ -32,7 +32,12 @@ export const ready: Goal = {
   words: "ready",
   isReached: (status) => status?.platformReady === true,
   // With machines off and nothing else moving for this long, the cluster will not get there by itself.
-  stuck: (status) => (needsHands(status) ? { after: 45_000, hint: "" } : undefined),
+  stuck(status) {
+    if (status.state === "stopped") return { after: 0, hint: "" };
+    const cannotBoot = status.pause && status.machines.some(({ state }) => state === "failed");
+    if (cannotBoot) return { after: 1500, hint: "" };
+    return needsHands(status) ? { after: 45_000, hint: "" } : undefined;
+  },
 };
 
 /** The units of the user's applications that a command is about: some applications or units by name, or all. */

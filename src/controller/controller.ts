@@ -41,21 +41,25 @@ export class Controller implements Services {
   /** Runs until `signal` aborts and every worker has ended. */
   async run(signal: AbortSignal): Promise<void> {
     const { store } = this.deps;
-    const supervised = new Map<string, { stop(): void; readonly ended: Promise<unknown> }>();
+    const supervised = new Map<
+      string,
+      { readonly supervisor: Supervisor<Controller>; readonly ended: Promise<unknown> }
+    >();
     const supervise = (state: State): void => {
       const { uuid } = state.cluster;
+      supervised.get(uuid)?.supervisor.notice();
       if (signal.aborted || supervised.has(uuid)) return;
       const supervisor = new Supervisor<Controller>(this, state);
       const ended = supervisor.run(workers).finally(() => supervised.delete(uuid));
-      supervised.set(uuid, { stop: () => supervisor.stop(), ended });
+      supervised.set(uuid, { supervisor, ended });
     };
     signal.addEventListener("abort", () => {
-      for (const { stop } of supervised.values()) stop();
+      for (const { supervisor } of supervised.values()) supervisor.stop();
     });
     const unsubscribe = store.subscribe((committed) => {
       const state = store.cluster(committed.cluster);
       if (state) supervise(state);
-      else supervised.get(committed.cluster)?.stop();
+      else supervised.get(committed.cluster)?.supervisor.stop();
       this.agents.onCommit(committed);
       this.signals.notify(committed.cluster);
     });

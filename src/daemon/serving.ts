@@ -24,6 +24,7 @@ import { systemClock as clock } from "../system/clock.ts";
 import type { ControllerConfig, Home } from "../system/home.ts";
 import type { Logger } from "../system/logger.ts";
 import { version } from "../system/version.ts";
+import { keepCacheClaim } from "./cache-claim.ts";
 
 const day = 86_400_000;
 
@@ -135,6 +136,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
       remove: (cluster) => rm(home.clusterDirectory(cluster), { recursive: true, force: true }),
     },
   });
+  const endClaiming = keepCacheClaim(store, home, options.artifacts.cache, logger);
   const stopping = new AbortController();
   const renewal = setInterval(
     () => void newIdentity(authority, publicUrl).then((identity) => server.renew(identity)),
@@ -177,6 +179,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     logger.info({}, lost.aborted ? "controller is no longer the active one" : "controller stopped");
   } finally {
     clearInterval(renewal);
+    endClaiming();
     await server.shutDown();
   }
 }

@@ -23,6 +23,8 @@ export interface EngineTraits {
   readonly listsEveryWorkload: boolean;
   /** It drains a node even if there is no other to take the workloads. */
   readonly drainsOnlyNode: boolean;
+  /** Its machines can be frozen for any length of time, and their workloads then carry on where they were. */
+  readonly bearsFreezing: boolean;
   /** The file chooses a pod network. */
   readonly hasPodNetworks: boolean;
   /** The file can turn on metrics, a load balancer and an ingress. */

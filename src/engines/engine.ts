@@ -1,4 +1,5 @@
-import type { AddonVolumes, MachineAddress } from "../addons/addon.ts";
+import type { AddonVolumes, Entrance, MachineAddress } from "../addons/addon.ts";
+import type { Kubernetes } from "../clients/kubernetes/client.ts";
 import type { HostRequirements } from "../host/requirements.ts";
 import type { Level } from "../model/access/access.ts";
 import type { BackupHeader } from "../model/backup/header.ts";
@@ -93,6 +94,16 @@ export interface VolumeBackup extends Omit<AddonVolumes, "heldBy"> {
   readonly runtime?: string;
 }
 
+/** A cluster that is about to be powered off or frozen. Its agents have stopped already. */
+export interface StoppingCluster {
+  /** Runs a command on every machine that is on, or on those with this role. Returns whether it worked on them all. */
+  run(command: readonly string[], role?: NodeGroup["role"]): Promise<boolean>;
+  /** This is left out if no API server was healthy. */
+  readonly api?: Kubernetes;
+  /** Its machines will be frozen. As they thaw, each enabled service that has been stopped is started again. */
+  readonly isFrozen: boolean;
+}
+
 /** What it takes to check and plan a cluster, whether Keelson builds it or not. */
 export interface ClusterKind {
   /** The certificate authorities that each cluster gets. */
@@ -133,6 +144,11 @@ export interface Engine extends ClusterKind {
   readonly keys: EngineKeys;
   /** When it is run on a machine of this application, the command imports the image archive on its standard input. */
   readonly imageImport: { readonly application: string; readonly command: readonly string[] };
+
+  /** Says where a published TCP port leads, if not to the same port of the nodes. */
+  entranceOf?(state: State, port: number): Entrance | undefined;
+  /** Leaves a cluster so that it starts quickly. The cluster must also start, if more slowly, when this has failed. */
+  windDown?(cluster: StoppingCluster): Promise<void>;
 
   readonly inPlace: InPlace;
 

@@ -117,7 +117,7 @@ function begin(inputs: PassInputs): Pass {
       epoch: surroundings.epoch,
       generation: surroundings.generation ?? 0,
       restore: surroundings.restore,
-      images: images.map(({ names, order, blob }) => ({ names, order, artifact: imageArtifact(blob.sha256) })),
+      images: images.map(({ blob, ...image }) => ({ ...image, artifact: imageArtifact(blob.sha256) })),
       confirmedLosses: surroundings.confirmedLosses ?? [],
       restoredVolumes: unit.restoredVolumes ?? {},
     },

@@ -3,6 +3,8 @@
  * that the model, the smallest commands and the dashboard can all read them.
  */
 import type { ProviderSpec } from "../spec/provider.ts";
+import type { Mount } from "../spec/sharing/mounts.ts";
+import type { PublishedPort } from "../spec/sharing/ports.ts";
 import type { NodeGroup } from "../spec/spec.ts";
 
 /** What a cloud's server is made with. A machine keeps the one that it was made with. */
@@ -57,6 +59,8 @@ export interface ProviderTraits<Section extends ProviderSpec = ProviderSpec> {
   readonly diskFolder?: string;
   /** What new machines run, as `ID` and `VERSION_ID` of os-release, where the provider decides that. */
   readonly machineSystem?: { readonly name: string; readonly version: string };
+  /** The whole cluster can be stopped and started. */
+  readonly canStop?: boolean;
   /** The cloud that nodes are labelled with. */
   readonly cloudLabel?: string;
   /** What `doctor` says when every check passes. */
@@ -66,6 +70,10 @@ export interface ProviderTraits<Section extends ProviderSpec = ProviderSpec> {
   removalWarning(force: boolean): string;
   /** Rewrites each path that the section holds. */
   mapPaths?(section: Section, rewrite: (path: string) => string): Section;
+  /** The folders of the controller's machine that the machines see. A machine takes them as it boots. */
+  mounts?(section: Section): Mount[];
+  /** The ports of the controller's machine that lead into the cluster. */
+  publishedPorts?(section: Section): PublishedPort[];
   serverShape?(section: Section, group: NodeGroup): ServerShape;
   cloudUse?(section: Section): CloudUse;
   /** Whether pods should try the controller's public addresses ahead of the one that the provider chooses. */

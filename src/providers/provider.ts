@@ -6,6 +6,7 @@ import type { Power } from "../model/status/machine-condition.ts";
 import type { Components } from "../releases/components.ts";
 import type { Credentials } from "../rpc/dial.ts";
 import type { CloudLogin } from "../spec/cloud-login.ts";
+import type { PortRoute } from "../spec/sharing/ports.ts";
 import type { Spec } from "../spec/spec.ts";
 import type { ProviderName } from "./traits.ts";
 
@@ -72,6 +73,13 @@ export interface AgentInstall {
   blobOf?(id: string): Blob | undefined;
 }
 
+export type AgentPrograms = Pick<AgentInstall, "runtime" | "bundle">;
+
+export interface SpawnOptions {
+  /** The command gets a terminal on the machine. All that it prints then comes on standard output. */
+  readonly terminal?: boolean;
+}
+
 /**
  * Makes and destroys machines. Every call may be repeated after a crash: it adopts what an earlier one left. A call
  * about one machine fails as `unavailable` if that cannot be reached, and as `refused` if only the user can mend it.
@@ -96,6 +104,12 @@ export interface Provider {
   addressChange?(cluster: ClusterHandle, machine: MachineRef): Promise<AddressChange | undefined>;
   /** Cuts the machine's power, where a provider can. */
   stop?(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
+  /** Lets the machine's services end first, and then powers it off. A provider whose clusters can be stopped has this. */
+  shutDown?(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
+  /** Takes all processor time from a machine that is on, or gives it back. The machine counts as running meanwhile. */
+  freeze?(cluster: ClusterHandle, machine: MachineRef, isFrozen: boolean): Promise<void>;
+  /** Has these ports of the controller's machine lead to their targets, with or without the controller, and no others. */
+  publish?(cluster: ClusterHandle, routes: readonly PortRoute[], programs: AgentPrograms): Promise<void>;
   /** Restores the agent's way to the controller at `url`, where that does not come back by itself. */
   tunnel?(cluster: ClusterHandle, machine: MachineRef, url: string): Promise<void>;
   /** A Unix socket here that leads to a port on the machine's loopback, where there may be no direct way. */
@@ -107,6 +121,7 @@ export interface Provider {
     cluster: ClusterHandle,
     machine: MachineRef,
     command: readonly string[],
+    options?: SpawnOptions,
   ): Promise<ChildProcessWithoutNullStreams>;
   destroy(cluster: ClusterHandle, machine: MachineRef): Promise<void>;
   /** Removes these machines, any other of the cluster's that it can find, and all that `prepare` made. */

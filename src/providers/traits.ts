@@ -1,5 +1,7 @@
 /** Finds a provider's traits by its name. */
 import type { ProviderSpec } from "../spec/provider.ts";
+import type { Mount } from "../spec/sharing/mounts.ts";
+import type { PublishedPort } from "../spec/sharing/ports.ts";
 import type { NodeGroup, Spec } from "../spec/spec.ts";
 import { existingTraits } from "./existing/traits.ts";
 import { localTraits } from "./local/traits.ts";
@@ -26,3 +28,8 @@ export function shapeOf({ provider }: Spec, group: NodeGroup): ServerShape | und
 export function cloudUseOf({ provider }: Spec): CloudUse | undefined {
   return traits[provider.type].cloudUse?.(provider);
 }
+
+export const mountsOf = ({ provider }: Spec): Mount[] => traits[provider.type].mounts?.(provider) ?? [];
+
+export const publishedPortsOf = ({ provider }: Spec): PublishedPort[] =>
+  traits[provider.type].publishedPorts?.(provider) ?? [];

@@ -48,6 +48,13 @@ export interface LogPart<Line> {
   readonly unreachable: string[];
 }
 
+export interface LoadedImage {
+  readonly name: string;
+  /** These are the digest and the size of the archive that it came in, which may hold other images too. */
+  readonly archive: string;
+  readonly bytes: number;
+}
+
 export interface ProcessOutput {
   /** Both streams are in base64. */
   readonly stdout: string;
@@ -71,6 +78,9 @@ const charms = z.record(name, digest).default({});
 const resources = z
   .record(name, z.record(name, z.object({ sha256: digest, revision: z.int().min(0).optional() })))
   .default({});
+
+const words = z.array(z.string().regex(/^[^\0]*$/));
+const terminalSize = { rows: z.int().min(0).max(65_535), columns: z.int().min(0).max(65_535) };
 
 const logQuery = {
   ...cluster,
@@ -133,6 +143,12 @@ export const clusterMethods = {
     replace: z.boolean().default(false),
     ...terms,
   }).returns<Plan>(),
+  /** Stops a whole local cluster, or starts it. */
+  "Clusters.Power": method("write", { ...cluster, on: z.boolean() }).returns(),
+  "Clusters.Images": method("read", cluster).returns<{ images: LoadedImage[] }>(),
+  "Clusters.RemoveImages": method("admin", { ...cluster, images: z.array(line).min(1) }).returns<{
+    images: string[];
+  }>(),
   "Clusters.Rotate": method("write", cluster).returns(),
   /** The target is a node group or a machine, and by default the whole cluster. */
   "Clusters.Reboot": method("write", {
@@ -215,8 +231,17 @@ export const clusterMethods = {
   "Machines.Exec": method("admin", {
     ...cluster,
     machine: name,
-    command: z.array(z.string().regex(/^[^\0]*$/)).min(1),
+    command: words.min(1),
   }).returns<{ process: number }>(),
+  /** The same on a terminal, whose `type` is a name for `TERM`. With no command it runs a shell. */
+  "Machines.Shell": method("admin", {
+    ...cluster,
+    machine: name,
+    command: words.default([]),
+    type: z.string().regex(/^\w[\w.+-]{0,63}$/),
+    ...terminalSize,
+  }).returns<{ process: number }>(),
+  "Machines.Resize": method("user", { process: z.int(), ...terminalSize }).returns(),
   "Machines.Write": method("user", { process: z.int(), data: z.string(), end: z.boolean().default(false) }).returns<{
     open: boolean;
   }>(),

@@ -60,7 +60,7 @@ export interface Context<O extends Options = Options, E extends Endpoints = Endp
     /** This is present while such a restore is under way. */
     readonly restore?: RestoreOrders;
     /** The image archives that the user has loaded, oldest first, each with its artifact id. */
-    readonly images: readonly (Pick<Image, "names" | "order"> & { readonly artifact: string })[];
+    readonly images: readonly (Pick<Image, "names" | "order" | "removed"> & { readonly artifact: string })[];
     /** The charms' claims, as `namespace/name`, whose loss a user has confirmed and that have yet to be made anew. */
     readonly confirmedLosses: readonly string[];
     /** The volumes whose files are on their way back from a backup. Only the control plane is told of any. */

@@ -5,8 +5,17 @@ import { parseCidr } from "../basics/cidr.ts";
 import { sshUser } from "../basics/endpoints.ts";
 import { quote } from "../basics/suggest.ts";
 import { cloudName, clusterSettings } from "./cloud-settings.ts";
-import { choice, deferred, flag, section, tagged, text } from "./fields.ts";
-import { policies } from "./policy/policy.ts";
+import { choice, deferred, flag, list, section, tagged, text } from "./fields.ts";
+import { hints, policies } from "./policy/policy.ts";
+import { parseMount } from "./sharing/mounts.ts";
+import { parsePort } from "./sharing/ports.ts";
+
+/** Reads text with a parser that returns a sentence for what it cannot read. */
+const readableBy = (parse: (value: string) => object | string): z.ZodString =>
+  text((value) => {
+    const parsed = parse(value);
+    return typeof parsed === "string" ? parsed : undefined;
+  });
 
 const local = section({
   type: choice(["local"]).default("local").register(policies, { access: "superuser", fixed: true, secret: false }),
@@ -14,6 +23,16 @@ const local = section({
     .default(true)
     .describe("Let machines reach the outside through NAT.")
     .register(policies, { access: "superuser", fixed: true, secret: false }),
+  mounts: list(readableBy(parseMount))
+    .optional()
+    .describe("Folders of this machine that every machine sees, each as ./src:/src or ./src:/src:ro.")
+    .register(policies, { access: "superuser", fixed: false, secret: false })
+    .register(hints, { unordered: true }),
+  ports: list(readableBy(parsePort))
+    .optional()
+    .describe("Ports of this machine that lead into the cluster, each as [address:]port:clusterPort[/udp].")
+    .register(policies, { access: "superuser", fixed: false, secret: false })
+    .register(hints, { unordered: true, realigns: true }),
 });
 
 /** OpenSSH expands `%` and `${}` in some paths and not in others. */

@@ -10,6 +10,7 @@ import { maskProblems } from "./policy/secrets.ts";
 import { apiAddressProblems } from "./settings/api-address.ts";
 import { isFolder } from "./settings/backups.ts";
 import { strayStoreField } from "./settings/charmhub.ts";
+import { sharingProblems } from "./sharing/rules.ts";
 import type { NodeGroup, Spec, SpecProblem } from "./spec.ts";
 
 /** Returns the networks that Keelson runs for this spec. With `cni: none` there are none. */
@@ -31,6 +32,7 @@ export function specProblems(spec: Spec): SpecProblem[] {
     ...(spec.provider.type === "existing" ? [] : groupProblems(spec)),
     ...hostProblems(spec),
     ...fileProblems(spec),
+    ...sharingProblems(spec),
     ...cloudProblems(spec),
     ...networkProblems(spec),
     ...apiAddressProblems(spec, unusableRanges),

@@ -39,6 +39,26 @@ test.each([
   expect(parse(await site.run("init", "-", ...flags)).addons).toEqual(addons);
 });
 
+test("down --if-exists succeeds with no cluster, and makes no home", async () => {
+  expect(await site.try("down", "demo")).toMatchObject({ code: 2 });
+  expect(await site.json("down", "demo", "--if-exists")).toMatchObject({ name: "demo", state: "absent" });
+  expect(existsSync(site.home)).toBe(false);
+});
+
+test("charm init finds Keelson by a relative path", async () => {
+  await site.run("charm", "init", "hello");
+  const { devDependencies } = JSON.parse(readFileSync(join(site.directory, "hello/package.json"), "utf8"));
+  expect(devDependencies.keelson).toMatch(/^file:\.\.\//);
+  expect(join(site.directory, "hello", devDependencies.keelson.slice("file:".length))).toBe(repository);
+});
+
+test("a shell needs a terminal, and says what to use in a script", async () => {
+  expect(await site.try("shell", "demo", "control-0")).toMatchObject({
+    code: 255,
+    stderr: expect.stringContaining("keelson exec demo control-0"),
+  });
+});
+
 test("init leaves the add-ons as comments where `up` would refuse them, and says why", async () => {
   site.env.KEELSON_SOURCE = "packages";
   const { stdout, stderr } = await site.try("init", "-");

@@ -22,6 +22,7 @@ const beyondTheNewest = {
   "test/slow/authorities.test.ts": addons,
   "test/slow/charts.test.ts": [`helm@${pinnedHelm}`, ...addons],
   "test/slow/interruptions.test.ts": previous,
+  "test/slow/laptop.test.ts": addons,
   "test/slow/minor-upgrade.test.ts": previous,
   "test/slow/older-releases.test.ts": builtReleases,
   "test/slow/runtime-move.test.ts": [...everyEtcd, ...newestPackaged],

@@ -241,7 +241,7 @@ test("an address moves when its machine is powered off, with the controller stop
 test("without the load balancer, Services lose their addresses and the ingress answers at every node", async () => {
   const addons = { metrics: true, ingress: true };
   const plan = await site.run("plan", site.write("less.yaml", { ...cluster.spec, addons }));
-  expect(plan).toMatch(/- application metallb: with all that it made +\(Services of type LoadBalancer lose their/);
+  expect(plan).toMatch(/- add-on metallb: with all that it made +\(Services of type LoadBalancer lose their/);
   await up(addons);
   expect((await shop("service", "balanced")).status.loadBalancer).toEqual({});
   expect((await inventory()).filter(({ name }) => /metallb/.test(name))).toEqual([]);

@@ -52,6 +52,14 @@ export const traefik = defineAddon<IngressField>({
     ports: Object.values(nodePortsOf(cluster) ?? {}).map((number) => ({ number, protocol: "tcp", openTo: "clients" })),
   }),
 
+  entrance(cluster, port, addresses) {
+    if (port !== 80 && port !== 443) return;
+    const nodePorts = nodePortsOf(cluster);
+    if (nodePorts) return { port: port === 80 ? nodePorts.http : nodePorts.https };
+    const address = addresses[0]?.split(":")[0];
+    return address ? { address, port } : undefined;
+  },
+
   secretWatchers: [place],
 
   applications: [

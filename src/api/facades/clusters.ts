@@ -3,16 +3,20 @@ import { readAuditLog } from "../../controller/diagnostics/audit-log.ts";
 import { readLogs } from "../../controller/diagnostics/logs.ts";
 import { makeReport } from "../../controller/diagnostics/report.ts";
 import { describeConfig, setConfig, setScale } from "../../controller/edits/config.ts";
+import { clearFaults } from "../../controller/edits/edits.ts";
 import { destroy, removeMachine } from "../../controller/edits/removals.ts";
 import { planRotation } from "../../controller/identity/authority-rotation.ts";
 import { issueCredential } from "../../controller/identity/credentials.ts";
 import { rotate } from "../../controller/identity/rotation.ts";
 import { clientTrustOf, serversOf } from "../../controller/identity/signing.ts";
+import { listImages, removeImages } from "../../controller/images/loaded.ts";
 import { spawnOn } from "../../controller/machines/remote.ts";
+import { openTerminal } from "../../controller/machines/terminal.ts";
 import { versionsOf } from "../../controller/upgrades/options.ts";
 import { engineOf, requireEngine } from "../../engines/index.ts";
 import { engineTraits } from "../../engines/traits.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
+import { refuseIfHalted, requestStart, requestStop } from "../../model/plan/pause.ts";
 import type { Change } from "../../model/plan/plan.ts";
 import { cancelReboots, requestReboots } from "../../model/plan/reboots.ts";
 import { owner } from "../../model/state/access-list.ts";
@@ -34,6 +38,26 @@ async function audit(
   if (name !== owner)
     await controller.deps.store.transact(cluster.uuid, actor, (draft) => draft.record(subject, message));
 }
+
+function requireRunning({ controller }: UserCall, cluster: string): State {
+  const state = controller.clusters.require(cluster);
+  refuseIfHalted(state.cluster);
+  return state;
+}
+
+/** Checks and records that a user is about to run something on a machine, as root. */
+async function admitTo(call: UserCall, cluster: string, machine: string, deed: string): Promise<State> {
+  const state = call.controller.clusters.require(cluster);
+  demand(call.levelOn(state.cluster.uuid), {
+    level: rootLevel(state.cluster.spec),
+    what: "Running a command on a local machine",
+  });
+  await audit(call, state, state.require("machine", machine).name, deed);
+  return state;
+}
+
+/** A command's arguments may be secret, so only its program is recorded. */
+const ran = ([program]: readonly string[]): string => (program ? `ran ${program.slice(0, 100)}` : "opened a shell");
 
 export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machines">> = {
   "Keelson.Info": (_, { daemon }) => daemon.info(),
@@ -101,6 +125,23 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
       requireEngine(draft.cluster.spec);
       return (params.cancel ? cancelReboots : requestReboots)(draft, params.target);
     }),
+
+  async "Clusters.Power"({ cluster, on }, { controller: { clusters, deps, agents }, actor }) {
+    const { uuid } = clusters.require(cluster).cluster;
+    await deps.store.transact(uuid, actor, (draft) => {
+      clearFaults(draft);
+      if (on) requestStart(draft);
+      else requestStop(draft, false);
+    });
+    // A cluster that runs already proves itself afresh too.
+    if (on) agents.recheck(uuid);
+    return {};
+  },
+
+  "Clusters.Images": ({ cluster }, { controller }) => ({ images: listImages(controller.clusters.require(cluster)) }),
+  "Clusters.RemoveImages": async ({ cluster, images }, { controller, actor }) => ({
+    images: await removeImages(controller.deps, controller.clusters.require(cluster), actor, images),
+  }),
 
   async "Clusters.Rotate"(target, call) {
     await change(call, target, (draft) => {
@@ -172,21 +213,23 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     return {};
   },
 
-  "Machines.Logs": ({ cluster, ...query }, { controller }) =>
-    readLogs(controller, controller.clusters.require(cluster), query),
+  "Machines.Logs": ({ cluster, ...query }, call) => readLogs(call.controller, requireRunning(call, cluster), query),
 
-  "Machines.AuditLog": ({ cluster, ...query }, { controller }) =>
-    readAuditLog(controller, controller.clusters.require(cluster), query),
+  "Machines.AuditLog": ({ cluster, ...query }, call) =>
+    readAuditLog(call.controller, requireRunning(call, cluster), query),
 
   async "Machines.Exec"({ cluster, machine, command }, call) {
-    const state = call.controller.clusters.require(cluster);
-    demand(call.levelOn(state.cluster.uuid), {
-      level: rootLevel(state.cluster.spec),
-      what: "Running a command on a local machine",
-    });
-    // The command's arguments may be secret.
-    await audit(call, state, state.require("machine", machine).name, `ran ${command[0]?.slice(0, 100)}`);
+    const state = await admitTo(call, cluster, machine, ran(command));
     return { process: call.processes.add(await spawnOn(call.controller, state, machine, command)) };
+  },
+  async "Machines.Shell"({ cluster, ...request }, call) {
+    const state = await admitTo(call, cluster, request.machine, ran(request.command));
+    const { child, resize } = await openTerminal(call.controller, state, request);
+    return { process: call.processes.add(child, resize) };
+  },
+  async "Machines.Resize"({ process, ...size }, { processes }) {
+    await processes.resize(process, size);
+    return {};
   },
   "Machines.Write": async ({ process, data, end }, { processes }) => ({
     open: await processes.write(process, Buffer.from(data, "base64"), end),

@@ -2,12 +2,14 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { KeelsonError } from "../../basics/errors.ts";
+import type { Terminal, TerminalSize } from "../../controller/machines/terminal.ts";
 import type { ProcessOutput } from "../../rpc/cluster-methods.ts";
 import { Notifier } from "../../system/concurrency.ts";
 
 interface Running {
   readonly child: ChildProcessWithoutNullStreams;
   readonly notifier: Notifier;
+  readonly resize?: Terminal["resize"];
   code?: number;
 }
 
@@ -22,8 +24,8 @@ export class Processes {
     closed.addEventListener("abort", () => this.hangUp());
   }
 
-  add(child: ChildProcessWithoutNullStreams): number {
-    const entry: Running = { child, notifier: new Notifier() };
+  add(child: ChildProcessWithoutNullStreams, resize?: Terminal["resize"]): number {
+    const entry: Running = { child, resize, notifier: new Notifier() };
     for (const stream of [child.stdout, child.stderr]) stream.on("readable", () => entry.notifier.notify());
     child.on("close", (code, signal) => {
       entry.code = code ?? 128 + (signal ? constants.signals[signal] : 0);
@@ -42,6 +44,12 @@ export class Processes {
       stdin.write(data, (error) => resolve(!error && !end));
       if (end) stdin.end();
     });
+  }
+
+  /** A terminal whose command has ended is left alone, since its device may be another's by now. */
+  async resize(id: number, size: TerminalSize): Promise<void> {
+    const entry = this.running.get(id);
+    if (entry?.child.exitCode === null) await entry.resize?.(size);
   }
 
   async read(id: number): Promise<ProcessOutput> {

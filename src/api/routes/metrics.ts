@@ -11,7 +11,7 @@ interface Sample {
   readonly value: number;
 }
 
-const conditions: readonly ClusterCondition[] = ["ready", "converging", "degraded", "failed", "dying"];
+const conditions: readonly ClusterCondition[] = ["ready", "converging", "degraded", "failed", "dying", "stopped"];
 
 function family(name: string, help: string, samples: readonly Sample[]): string {
   const lines = samples.map(({ labels = {}, value }) => {
@@ -101,7 +101,10 @@ export async function renderMetrics(
     ),
     ...backupFamilies(
       "keelson_backup",
-      clusters.flatMap(({ name: cluster, backups: summary }) => (summary ? [{ labels: { cluster }, summary }] : [])),
+      // A stopped cluster's backups grow old on purpose, which must set off no alert.
+      clusters.flatMap(({ name: cluster, backups: summary, pause }) =>
+        summary && !pause ? [{ labels: { cluster }, summary }] : [],
+      ),
       deps.clock.now(),
     ),
     ...(own ? backupFamilies("keelson_controller_backup", [{ summary: own }], deps.clock.now()) : []),

@@ -2,26 +2,13 @@ import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { maxFileBytes } from "../../basics/decode.ts";
 import { checkWithEngine } from "../../engines/index.ts";
-import { providerTraits } from "../../providers/traits.ts";
 import { parseClusterFile, placedIn, refusalOfFile } from "../../spec/cluster-file.ts";
 import { clusterAround } from "../../spec/settings/backups.ts";
-import { isRevision } from "../../spec/settings/charm-inputs.ts";
-import { spellCharm } from "../../spec/settings/charmhub.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import { ByteReader } from "../../system/byte-reader.ts";
 import { readInput } from "./file.ts";
 import { referenceReader } from "./references.ts";
-
-/** Paths in a file are from its own directory, which the controller does not know. */
-function makePathsWhole(spec: Spec, whole: (path: string) => string): Spec {
-  spec.provider = providerTraits(spec.provider.type).mapPaths?.(spec.provider, whole) ?? spec.provider;
-  for (const application of Object.values(spec.applications ?? {})) {
-    application.charm = spellCharm(application, whole);
-    const { resources = {} } = application;
-    for (const [name, source] of Object.entries(resources)) if (!isRevision(source)) resources[name] = whole(source);
-  }
-  return spec;
-}
+import { rewritePaths } from "./spec-paths.ts";
 
 export interface ClusterFile {
   readonly spec: Spec;
@@ -38,7 +25,8 @@ export async function readClusterFile(file: string, complete?: (data: unknown) =
   const bytes = await new ByteReader(readInput(file)).bytes(maxFileBytes + 1);
   const whole = (path: string): string => resolve(dirname(file), path.replace(/^~(?=\/)/, homedir));
   const name = file === "-" ? "<stdin>" : file;
-  const spec = makePathsWhole(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole), complete), whole);
+  // Paths in a file are from its own directory, which the controller does not know.
+  const spec = rewritePaths(parseClusterFile(bytes, name, checkWithEngine, referenceReader(whole), complete), whole);
   return {
     spec,
     whole,

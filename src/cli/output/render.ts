@@ -3,6 +3,7 @@ import { formatDuration } from "../../basics/duration.ts";
 import { plural } from "../../basics/names.ts";
 import { describeBackups } from "../../model/backup/schedule.ts";
 import type { Change, Plan } from "../../model/plan/plan.ts";
+import { installerName } from "../../model/state/installations.ts";
 import {
   type ApplicationSummary,
   type ChecklistItem,
@@ -21,6 +22,7 @@ import {
   warningsIn,
 } from "../../model/status/status.ts";
 import type { Cause } from "../../model/status/why.ts";
+import { describeListener } from "../../spec/sharing/ports.ts";
 import { type Paint, printable } from "./output.ts";
 
 const mostShown = 8;
@@ -62,7 +64,7 @@ function section<T extends { name: string }>(
   const well = items.filter(isWell);
   const count = `${well.length}/${items.length} ${word}`;
   const head = `  ${well.length === items.length ? paint("green", "✔") : paint("yellow", "!")} ${title}  ${count}`;
-  const names = all || well.length === 0 ? "" : `  ${paint("dim", folded(well.map(({ name }) => name)))}`;
+  const names = all || well.length === 0 ? "" : `  ${paint("dim", folded(well.map(({ name }) => inUsersWords(name))))}`;
   return [head + names, ...items.filter((item) => all || !isWell(item)).flatMap(line)];
 }
 
@@ -102,10 +104,45 @@ function storeLines(stores: readonly StoreSummary[], width: number, all: boolean
   return ["", "Storage", ...sections];
 }
 
+/** Users know the application that installs their charts and manifests only by what it does. */
+const inUsersWords = (name: string): string =>
+  name.split("/")[0] === installerName ? `installer${name.slice(installerName.length)}` : name;
+
+function sharingLines({ ports = [], mounts = [] }: ClusterStatus): string[] {
+  const headed = (title: string, lines: readonly string[]): string[] =>
+    lines.length > 0 ? ["", title, ...lines.map((line) => `  ${printable(line)}`)] : [];
+  return [
+    ...headed(
+      "Ports",
+      ports.map((port) => `${describeListener(port)} → ${port.clusterPort}`),
+    ),
+    ...headed(
+      "Mounts",
+      mounts.map(({ source, target, isReadOnly }) => `${source} → ${target}${isReadOnly ? ", read-only" : ""}`),
+    ),
+  ];
+}
+
+function renderHeading(status: ClusterStatus, paint: Paint): string {
+  const sign = status.state === "stopped" ? paint("dim", "■") : mark(paint, status.state);
+  const place = paint("dim", `${engineIn(status)} on ${status.provider}`);
+  return `${sign} ${paint("bold", status.name)} ${standing(status.pause?.stage ?? status.state)}  ${place}`;
+}
+
+/** Says all that there is to say of a cluster that is stopped. */
+export function describeStop({ name, pause }: ClusterStatus, now: number): string {
+  const time = formatDuration(now - Date.parse(pause?.since ?? ""));
+  const how = pause?.frozen ? `frozen for ${time}, with their memory and` : `off for ${time}, with`;
+  return `Its machines have been ${how} their disks kept.  Next: keelson start ${name}`;
+}
+
 /** Healthy things fold into one line, so that faults stand out. */
 export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, now: number): string {
+  if (status.state === "stopped") return `${renderHeading(status, paint)}\n${describeStop(status, now)}`;
   const groups = [...new Set(status.machines.map(({ nodeGroup }) => nodeGroup))];
-  const width = Math.max(...[...groups, ...status.applications.map(({ name }) => name)].map((name) => name.length));
+  const width = Math.max(
+    ...[...groups, ...status.applications.map(({ name }) => inUsersWords(name))].map((name) => name.length),
+  );
   const away = new Set(status.machines.filter(({ state }) => isAway(state)).map(({ name }) => name));
   const row = (name: string, state: string, place: string, message: string, since: string, well: boolean): string =>
     `      ${mark(paint, state)} ${name}  ${paint("dim", place)}  ${printable(inWords(state, message))}${well ? "" : forHowLong(since, now)}`;
@@ -113,7 +150,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
     row(name, state, address ?? "-", message, since, state === "running"),
   ];
   const unitLine = (unit: UnitSummary): string[] => {
-    const name = `${unit.name}${unit.leader ? "*" : ""}`;
+    const name = `${inUsersWords(unit.name)}${unit.leader ? "*" : ""}`;
     if (away.has(unit.machine))
       return [
         `      ${paint("yellow", "?")} ${name}  ${paint("dim", unit.machine)}  unknown while its machine is away`,
@@ -123,10 +160,25 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
   };
   const applicationLine = ({ name, status: state, message, since }: ApplicationSummary): string =>
     row(name, state, "as a whole", message, since, state === "active");
+  const applicationLines = (title: string, applications: readonly ApplicationSummary[]): string[] => [
+    ...(applications.length > 0 ? ["", title] : []),
+    ...applications.flatMap((application) => [
+      ...section(
+        inUsersWords(application.name).padEnd(width),
+        application.units,
+        (unit) => isHealthy(unit) && unit.status === "active" && !away.has(unit.machine),
+        "active",
+        all,
+        unitLine,
+        paint,
+      ),
+      ...(speaksForItself(application) ? [applicationLine(application)] : []),
+    ]),
+  ];
   const expiry = status.nearestExpiry;
   const left = expiry ? Date.parse(expiry.at) - now : 0;
   return [
-    `${mark(paint, status.state)} ${paint("bold", status.name)} ${standing(status.state)}  ${paint("dim", `${engineIn(status)} on ${status.provider}`)}`,
+    renderHeading(status, paint),
     ...(status.message ? [`  ${printable(status.message)}`] : []),
     ...(status.restore && isUnderWay(status.restore) ? [`  ${printable(status.restore.message)}`] : []),
     ...(status.upgrade ? upgradeLines(status.upgrade, paint) : []),
@@ -144,20 +196,15 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
       ),
     ),
     ...installationLines(status.installations ?? [], paint),
-    "",
-    "Applications",
-    ...status.applications.flatMap((application) => [
-      ...section(
-        application.name.padEnd(width),
-        application.units,
-        (unit) => isHealthy(unit) && unit.status === "active" && !away.has(unit.machine),
-        "active",
-        all,
-        unitLine,
-        paint,
-      ),
-      ...(speaksForItself(application) ? [applicationLine(application)] : []),
-    ]),
+    ...sharingLines(status),
+    ...applicationLines(
+      "Components",
+      status.applications.filter(({ guest }) => !guest),
+    ),
+    ...applicationLines(
+      "Applications",
+      status.applications.filter(({ guest }) => guest),
+    ),
     ...storeLines(status.stores ?? [], width, all, paint),
     "",
     ...renderWarnings(status, paint),
@@ -166,7 +213,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
       ? [
           paint(
             "dim",
-            `The nearest certificate expiry ${left > 0 ? `is in ${formatDuration(left)}` : "has passed"} (${expiry.unit}, ${expiry.certificate}).`,
+            `The nearest certificate expiry ${left > 0 ? `is in ${formatDuration(left)}` : "has passed"} (${inUsersWords(expiry.unit)}, ${expiry.certificate}).`,
           ),
         ]
       : []),
@@ -175,7 +222,7 @@ export function renderStatus(status: ClusterStatus, paint: Paint, all: boolean, 
 }
 
 export function describeCause({ subject, state, message, since }: Cause, now: number): string {
-  return printable(`${subject}: ${inWords(state, message)}${forHowLong(since, now)}`);
+  return printable(`${inUsersWords(subject)}: ${inWords(state, message)}${forHowLong(since, now)}`);
 }
 
 function consequences({ blocks }: Cause, depth: number, paint: Paint, now: number): string[] {
@@ -207,19 +254,25 @@ export function renderCauses(causes: readonly Cause[], paint: Paint, now: number
 
 const signs = { add: ["green", "+"], change: ["yellow", "~"], remove: ["red", "-"] } as const;
 
+/** How the cluster's own parts are joined follows from the rest of a plan, so the text leaves that out. */
+export const shownAmong = (changes: readonly Change[]): Change[] =>
+  changes.filter(({ part, confirm }) => part !== "wiring" || confirm);
+
 export function renderChanges(changes: readonly Change[], paint: Paint): string {
-  const line = ({ action, kind, name, detail, confirm }: Change): string => {
+  const line = ({ action, kind, part, name, detail, confirm }: Change): string => {
     const [colour, sign] = signs[action];
-    const what = printable(`${kind === "setting" ? "" : `${kind} `}${name}${detail ? `: ${detail}` : ""}`);
+    // The detail of a node group or a component is the name of its charm.
+    const said = part && part !== "add-on" ? "" : detail;
+    const what = printable(`${kind === "setting" ? "" : `${part ?? kind} `}${name}${said ? `: ${said}` : ""}`);
     return `  ${paint(colour, sign)} ${what}${confirm ? paint("red", `  (${confirm})`) : ""}`;
   };
-  return changes.map(line).join("\n");
+  return shownAmong(changes).map(line).join("\n");
 }
 
 export function renderPlan({ cluster, changes, warnings = [] }: Plan, paint: Paint): string {
   const body =
     changes.length === 0
       ? `${cluster} has no changes.`
-      : `${cluster} has ${plural(changes.length, "change")}:\n${renderChanges(changes, paint)}`;
+      : `${cluster} has ${plural(shownAmong(changes).length, "change")}:\n${renderChanges(changes, paint)}`;
   return [body, ...warnings.map((warning) => renderWarning(warning, paint))].join("\n");
 }

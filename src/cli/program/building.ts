@@ -9,9 +9,27 @@ const code = {
   schema: () => import("../commands/building/schema.ts"),
   doctor: () => import("../commands/building/doctor.ts"),
   fetch: () => import("../commands/building/fetch.ts"),
+  cache: () => import("../commands/cache/cache.ts"),
   plan: () => import("../commands/building/plan-and-up.ts"),
   down: () => import("../commands/building/down.ts"),
 };
+
+function addCache(program: Command): void {
+  const cache = bare(program, "cache", "show or clean the cache of downloads and machine images", [
+    "keelson cache show",
+    "keelson cache clean",
+  ]);
+  command(cache, "show", "show what the cache holds, and which clusters need it", ["keelson cache show"]).action(
+    lazily(code.cache, "show"),
+  );
+  command(cache, "clean", "remove what is old, and that no cluster of any home needs", [
+    "keelson cache clean",
+    "keelson cache clean --all --yes",
+  ])
+    .option("--all", "also remove what only the next new cluster would use")
+    .option("-y, --yes", "agree to remove what is listed")
+    .action(lazily(code.cache, "clean"));
+}
 
 export function addBuilding(program: Command): void {
   program.commandsGroup("Build:");
@@ -43,6 +61,7 @@ export function addBuilding(program: Command): void {
     .option("--arch <architectures>", "the hosts' architectures, if not this machine's", architectureList)
     .option("--upgrade", "also fetch the versions of etcd that an older cluster passes through")
     .action(lazily(code.fetch, "fetch"));
+  addCache(program);
   command(program, "plan <file>", "show what `up` would change", [
     "keelson plan cluster.yaml",
     "keelson plan cluster.yaml --check",
@@ -55,5 +74,6 @@ export function addBuilding(program: Command): void {
   ]).action(lazily(code.plan, "up"));
   changing(program, "down <name>", "destroy a cluster", ["keelson down demo", "keelson down demo --yes"])
     .option("--force", "leave SSH hosts, or an existing cluster, as they are if they cannot be reached")
+    .option("--if-exists", "succeed if there is no such cluster")
     .action(lazily(code.down, "down"));
 }

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { bare, changing, command, duration, wholeNumber } from "./define.ts";
 import { lazily } from "./lazily.ts";
 
@@ -10,6 +10,7 @@ const code = {
   jujuEnv: () => import("../commands/clients/juju-env.ts"),
   exec: () => import("../commands/clients/exec.ts"),
   loadImages: () => import("../commands/images/load.ts"),
+  loadedImages: () => import("../commands/images/loaded.ts"),
   exportImages: () => import("../commands/images/export.ts"),
 };
 
@@ -35,7 +36,11 @@ export function addClients(program: Command): void {
   program.commandsGroup("Use:");
   issuing(program, "kubeconfig <name>", "print a kubeconfig with your own identity", [
     "keelson kubeconfig demo > demo.kubeconfig",
-  ]).action(lazily(code.kubeconfig, "kubeconfig"));
+    "keelson kubeconfig demo --merge",
+  ])
+    .option("--merge", "print nothing, and add a context to your own kubeconfig, which `down` takes out")
+    .option("--context <name>", "with --merge, the context's name, in place of keelson-NAME")
+    .action(lazily(code.kubeconfig, "kubeconfig"));
   issuing(program, "docker-env <name>", "print the variables with which `docker` reaches a swarm", [
     'eval "$(keelson docker-env demo)"',
   ])
@@ -55,13 +60,26 @@ export function addClients(program: Command): void {
     "keelson exec demo workers-0 -- systemctl status kubelet",
     "keelson exec demo control-0 -- kubectl get nodes",
   ]).action(lazily(code.exec, "exec"));
+  bare(program, "shell <name> <machine> [command...]", "open a terminal on a machine, as root", [
+    "keelson shell demo workers-0",
+    "keelson shell demo control-0 -- top",
+  ]).action(lazily(code.exec, "shell"));
   const images = bare(program, "images", "put container images on the nodes, or write out Keelson's own", [
     "keelson images load demo app.tar",
   ]);
-  changing(images, "load <name> <tar>", "put the images in an archive on every node, present and future", [
+  changing(images, "load <name> <images...>", "put images from Docker, Podman or an archive on every node", [
+    "keelson images load demo app:1 sidecar:1",
     "keelson images load demo app.tar",
     "docker save app:1 | keelson images load demo -",
-  ]).action(lazily(code.loadImages, "loadImages"));
+  ])
+    .addOption(new Option("--from <program>", "the only one to ask for the images").choices(["docker", "podman"]))
+    .action(lazily(code.loadImages, "loadImages"));
+  command(images, "list <name>", "list the images that have been loaded", ["keelson images list demo"]).action(
+    lazily(code.loadedImages, "listImages"),
+  );
+  changing(images, "remove <name> <images...>", "take loaded images off every node", [
+    "keelson images remove demo app:1",
+  ]).action(lazily(code.loadedImages, "removeImages"));
   command(
     images,
     "export <name> <directory>",

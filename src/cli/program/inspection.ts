@@ -21,7 +21,7 @@ export function addInspection(program: Command): void {
     "keelson status demo --format json",
   ])
     .option("-w, --watch", "keep showing it as it changes")
-    .option("--all", "list healthy machines and units too")
+    .option("--all", "list healthy machines and components too")
     .action(lazily(code.status, "status"));
   command(program, "why <name>", "show what a cluster is waiting for, from the root cause", [
     "keelson why demo",

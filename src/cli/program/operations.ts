@@ -11,6 +11,7 @@ const code = {
   backup: () => import("../commands/operations/backup.ts"),
   backups: () => import("../commands/operations/backups.ts"),
   restoreInPlace: () => import("../commands/operations/restore-in-place.ts"),
+  stopAndStart: () => import("../commands/operations/stop-and-start.ts"),
   powerOff: () => import("../commands/operations/power.ts"),
 };
 
@@ -38,6 +39,12 @@ export function addOperations(program: Command): void {
     .option("--force", "destroy it now, with no drain")
     .option("--replace", "make a new machine in its place, and keep the count")
     .action(lazily(code.scale, "removeMachine"));
+  changing(program, "stop <name>", "power off a whole local cluster, and keep its data", ["keelson stop demo"]).action(
+    lazily(code.stopAndStart, "stop"),
+  );
+  changing(program, "start <name>", "start a stopped cluster, and wait until it works", ["keelson start demo"]).action(
+    lazily(code.stopAndStart, "start"),
+  );
   changing(program, "reboot <name> [group-or-machine]", "drain, reboot and uncordon machines in turn", [
     "keelson reboot demo",
     "keelson reboot demo workers",

@@ -3,6 +3,7 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { quote, suggestion } from "../../basics/suggest.ts";
 import { type CharmMeta, valuesOf } from "../../model/charm-meta/charm-meta.ts";
+import { refuseIfHalted } from "../../model/plan/pause.ts";
 import type { Data } from "../../model/state/entities.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import type { ActionResult } from "../../rpc/cluster-methods.ts";
@@ -35,6 +36,7 @@ function paramsFor(declared: CharmMeta["actions"][string], { action, params }: W
 }
 
 export function enqueue(draft: Draft, wish: Wish): string {
+  refuseIfHalted(draft.cluster);
   const leader = wish.unit.endsWith("/leader") ? draft.get("lease", wish.unit.split("/")[0] ?? "")?.holder : undefined;
   const { name: unit, application } = draft.require("unit", leader ?? wish.unit);
   const actions = new Map(Object.entries(draft.get("charm", application)?.meta.actions ?? {}));

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { requireEngine } from "../../engines/index.ts";
 import type { BackupHeader } from "../../model/backup/header.ts";
+import { refuseIfHalted } from "../../model/plan/pause.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, isHealthy, type UnitSummary } from "../../model/status/status.ts";
 import type { Dependencies } from "../dependencies.ts";
@@ -59,6 +60,7 @@ export async function takeSnapshot(
 ): Promise<Snapshot> {
   const { name, spec } = state.cluster;
   requireEngine(spec);
+  refuseIfHalted(state.cluster);
   await services.statuses.awaitAgents(state);
   const status = await services.statuses.of(state);
   // It would be saved with keys and versions that do not fit it, and would then push good backups out.

@@ -103,7 +103,7 @@ export class Clusters {
   }
 
   /** Throws if the cluster is on a cloud, and the machines that the edit adds do not fit there. */
-  async checkCloudHasRoom(state: State, request: Pick<Request, "levelOn">, edit: Edit): Promise<void> {
+  async checkCloudHasRoom(state: State, request: Pick<Request, "actor" | "levelOn">, edit: Edit): Promise<void> {
     if (!isOnCloud(state.cluster.spec)) return;
     const draft = this.deps.store.dryRun(state.cluster.uuid);
     const changes = permitted(draft, request, edit);

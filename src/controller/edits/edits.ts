@@ -15,6 +15,7 @@ import { originsAfterEdit, withOrigins } from "../../spec/policy/origins.ts";
 import type { NodeGroup, Spec, SpecProblem } from "../../spec/spec.ts";
 import { planFileSecrets } from "../secrets/user-secrets.ts";
 import { planContents, withStoredContents } from "./contents/contents.ts";
+import { withOwnPart } from "./own-parts.ts";
 
 export const endpointResolverOf = (state: State, spec: Spec): EndpointResolver =>
   new EndpointResolver(state, spec, kindOf(spec).publicEndpoints?.(spec) ?? []);
@@ -43,12 +44,12 @@ export function applySpec(draft: Draft, given: Spec, source: Intent["source"], g
   const restarts = restartsBetween(kind.restartRules, before, { spec, components: goal ?? record?.running });
   const changes = planChanges(draft, { spec, topology, source });
   for (const [id] of draft.entries("artifact")) if (kind.isUnused?.(spec, id)) draft.delete("artifact", id);
-  const isOwn = ({ kind, name }: Change): boolean =>
-    kind === "application" && !(draft.get("application", name) ?? draft.before.get("application", name))?.guest;
-  const reworded = changes.map(
-    (change) => (record && isOwn(change) && kind.reword?.(change, record.running)) || change,
-  );
-  return [...reworded, ...planFileSecrets(draft, spec), ...ofContents, ...restarts];
+  return [
+    ...changes.map((change) => withOwnPart(draft, change)),
+    ...planFileSecrets(draft, spec),
+    ...ofContents,
+    ...restarts,
+  ];
 }
 
 /**

@@ -1,16 +1,18 @@
 /** The one way from an edit to the store: check the user's access, survey, confirm, record and commit. */
-
-import { accessNeeded, demand, layoutOf } from "../../model/access/access.ts";
+import { accessNeeded, demand, layoutOf, refuseNewMounts } from "../../model/access/access.ts";
 import { eventOf, keepFormerSecrets } from "../../model/access/change-events.ts";
 import { needsSurvey, review } from "../../model/plan/confirmations.ts";
+import { isHalted, refuseIfHalted } from "../../model/plan/pause.ts";
 import type { Change, Plan } from "../../model/plan/plan.ts";
 import { ailingIn, type Surveys } from "../../model/plan/situation.ts";
 import { planStores } from "../../model/plan/store-changes.ts";
 import { warnOfUnreadableSecrets } from "../../model/secrets/options.ts";
+import { owner } from "../../model/state/access-list.ts";
 import type { Draft } from "../../model/state/state.ts";
 import type { Agents } from "../agents/agents.ts";
 import type { Surveyor } from "../agents/surveyor.ts";
 import type { Dependencies } from "../dependencies.ts";
+import { userActor } from "../identity/actors.ts";
 import { confirmedPlan } from "./plan-confirmation.ts";
 import type { Request } from "./request.ts";
 
@@ -23,10 +25,14 @@ interface EditNeeds {
 }
 
 /** Runs an edit, and throws if it asks more than the user has. */
-export function permitted(draft: Draft, { levelOn }: Pick<Request, "levelOn">, edit: Edit): Change[] {
+export function permitted(draft: Draft, { actor, levelOn }: Pick<Request, "actor" | "levelOn">, edit: Edit): Change[] {
   const before = draft.exists ? layoutOf(draft) : undefined;
+  const wasStopped = draft.exists && isHalted(draft.cluster) && !draft.cluster.pause?.restarts;
   const changes = edit(draft);
   if (before) demand(levelOn(draft.cluster.uuid), accessNeeded(before, layoutOf(draft), changes));
+  if (actor !== userActor(owner)) refuseNewMounts(before?.spec, draft.cluster.spec);
+  // A stopped cluster can be taken down. Any other change needs its machines, if only to ask them.
+  if (wasStopped) refuseIfHalted(draft.cluster);
   return changes;
 }
 

@@ -20,6 +20,7 @@ function expandAgain(draft: Draft): void {
 export const specRefresh: Worker = {
   name: "spec-refresh",
   runsFirst: true,
+  runsWhileStopped: true,
   run: (cluster) =>
     write(cluster, (draft) => {
       if (!draft.exists) return;

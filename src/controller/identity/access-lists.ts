@@ -46,6 +46,7 @@ export async function copyAccessList({ deps, users }: CopyNeeds, state: State): 
 
 export const accessListCopy: Worker<CopyNeeds> = {
   name: "access-list",
+  runsWhileStopped: true,
   run: (cluster, signal) => repeatOnChange(cluster, signal, copyInterval, () => copyAccessList(cluster, cluster.state)),
 };
 

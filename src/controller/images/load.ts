@@ -42,7 +42,7 @@ export async function loadImages(
       const others = draft.all("image").filter((image) => image.blob.sha256 !== blob.sha256);
       const rivals = others.filter((image) => image.names.some((each) => names.includes(each)));
       const held = draft.get("image", blob.sha256);
-      if (held && rivals.every(({ order }) => order < held.order)) return;
+      if (held && !held.removed && rivals.every(({ order }) => order < held.order)) return;
       const isReplaced = (image: Image): boolean => image.names.every((each) => names.includes(each));
       for (const { blob: old } of rivals.filter(isReplaced)) {
         draft.delete("image", old.sha256);

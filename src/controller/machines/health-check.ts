@@ -1,5 +1,6 @@
 /** Notices agents that are lost or back, and a cluster that has become ready. */
 import { settle } from "../../model/plan/lifecycle.ts";
+import { finishStart, isHalted, startPatience } from "../../model/plan/pause.ts";
 import type { Draft } from "../../model/state/state.ts";
 import type { Presence } from "../../model/status/machine-condition.ts";
 import { lostAfter } from "../../rpc/envelope.ts";
@@ -16,11 +17,13 @@ interface HealthNeeds {
 }
 
 function trackLost(draft: Draft, presenceOf: (machine: string) => Presence): void {
-  if (!draft.exists || draft.cluster.life !== "alive") return;
+  if (!draft.exists || draft.cluster.life !== "alive" || isHalted(draft.cluster)) return;
+  const startedAt = draft.cluster.pause?.since;
+  if (startedAt !== undefined && draft.now - startedAt >= startPatience) finishStart(draft, false);
   let changed = false;
   for (const { name, node, life, lostAt } of draft.all("machine")) {
     const { connected, since, power } = presenceOf(name);
-    const isAway = !connected && (draft.now - since >= lostAfter || power === "missing");
+    const isAway = !connected && (draft.now - Math.max(since, startedAt ?? 0) >= lostAfter || power === "missing");
     if (!node || life === "dead" || (lostAt === undefined ? !isAway : !connected)) continue;
     draft.update("machine", name, { lostAt: connected ? undefined : draft.now });
     draft.record(name, connected ? "its agent is back" : "its agent is lost", connected ? "info" : "warning");
@@ -36,6 +39,8 @@ export const healthCheck: Worker<HealthNeeds> = {
       const { uuid, state, agents, statuses } = cluster;
       await write(cluster, (draft) => trackLost(draft, (name) => agents.presenceOf(uuid, name)));
       // Making a status records that a version has been reached, which must happen even if nobody asks for one.
-      if (state.exists && state.cluster.readyVersion !== releaseOf(state.cluster.spec)) await statuses.of(state);
+      if (!state.exists) return;
+      const { readyVersion, spec, pause } = state.cluster;
+      if (pause || readyVersion !== releaseOf(spec)) await statuses.of(state);
     }),
 };

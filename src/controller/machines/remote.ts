@@ -3,9 +3,10 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { KeelsonError } from "../../basics/errors.ts";
+import { refuseIfHalted } from "../../model/plan/pause.ts";
 import type { State } from "../../model/state/state.ts";
 import { isHealthy } from "../../model/status/status.ts";
-import { providerNamed } from "../../providers/provider.ts";
+import { providerNamed, type SpawnOptions } from "../../providers/provider.ts";
 import type { Dependencies } from "../dependencies.ts";
 import type { Statuses } from "../status/statuses.ts";
 import { handleOf } from "./cluster-handle.ts";
@@ -21,14 +22,16 @@ export async function spawnOn(
   state: State,
   machine: string,
   command: readonly string[],
+  options?: SpawnOptions,
 ): Promise<ChildProcessWithoutNullStreams> {
+  refuseIfHalted(state.cluster);
   const cluster = handleOf(deps, statuses, state, new AbortController().signal);
   const provider = providerNamed(deps.providers, cluster.spec.provider.type);
   const record = state.require("machine", machine);
   const power = record.node ? await provider.power(cluster, record) : "not made yet";
   if (power !== "running")
     throw new KeelsonError("failed", `${machine} is ${power}`, `See \`keelson why ${cluster.spec.name}\`.`);
-  const child = await provider.spawn(cluster, record, command);
+  const child = await provider.spawn(cluster, record, command, options);
   if (!child.pid) await new Promise((_, reject) => child.once("error", reject));
   // A command need not read its input.
   child.stdin.on("error", () => undefined);
@@ -44,6 +47,7 @@ export async function succeeded(child: ChildProcessWithoutNullStreams, doing: st
 
 /** A running machine on which this application is healthy. */
 export async function healthyMachineOf(services: RemoteNeeds, state: State, application: string): Promise<string> {
+  refuseIfHalted(state.cluster);
   await services.statuses.awaitAgents(state);
   const { name, machines, applications } = await services.statuses.of(state);
   const units = applications.find((each) => each.name === application)?.units ?? [];

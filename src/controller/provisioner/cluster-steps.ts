@@ -1,15 +1,17 @@
 import type { Progress } from "../../artifacts/download.ts";
 import { messageOf } from "../../basics/errors.ts";
 import { agentArtifacts } from "../../host/paths.ts";
-import { buildOf } from "../../model/state/builds.ts";
+import { architecturesOf, buildOf } from "../../model/state/builds.ts";
 import type { Architecture, Blob } from "../../model/state/entities.ts";
 import type { ClusterHandle, Provider } from "../../providers/provider.ts";
+import type { PortRoute } from "../../spec/sharing/ports.ts";
 import { handleOf } from "../machines/cluster-handle.ts";
 import { OperatorSite } from "../operators/site.ts";
 import { operators } from "../operators/worker.ts";
 import { write } from "../supervision/worker.ts";
 import { removeTouched, type Supplies } from "./machine-steps.ts";
 import type { ProvisionedCluster } from "./needs.ts";
+import { portRoutesOf } from "./port-routes.ts";
 
 /** The provisioner's steps for a cluster as a whole: its network, its programs, and its removal. */
 export class ClusterSteps implements Supplies {
@@ -33,9 +35,20 @@ export class ClusterSteps implements Supplies {
   async align(): Promise<undefined> {
     const { spec } = this.cluster.state.cluster;
     await this.provider.align?.(this.handle);
+    await this.publish(portRoutesOf(this.cluster.state));
     await write(this.cluster, (draft) => {
       if (draft.cluster.spec === spec) draft.update("cluster", "", { unaligned: undefined });
     });
+  }
+
+  /** Until the agent's programs have been fetched there is nothing to serve ports with, and no port has been opened. */
+  async publish(routes: readonly PortRoute[]): Promise<void> {
+    if (!this.provider.publish) return;
+    const { state } = this.cluster;
+    const [architecture] = architecturesOf(state);
+    const runtime = buildOf(state.get("artifact", agentArtifacts.runtime), architecture);
+    const bundle = buildOf(state.get("artifact", agentArtifacts.bundle), architecture);
+    if (runtime && bundle) await this.provider.publish(this.handle, routes, { runtime, bundle });
   }
 
   /** A program with a version keeps the blob that it has. Keelson's own parts follow the controller. */

@@ -11,7 +11,7 @@ export type ProvisionerNeeds = SiteNeeds & {
   readonly deps: Pick<Dependencies, "store" | "logger" | "providers" | "gateway" | "artifacts" | "clusterFiles">;
   readonly agents: Pick<Agents, "presenceOf" | "notePower" | "noteUnreachable">;
   readonly logins: Pick<Logins, "ofMachine">;
-  readonly statuses: Pick<Statuses, "setActivity">;
+  readonly statuses: Pick<Statuses, "setActivity" | "awaitAgents">;
   readonly signals: Pick<Signals, "notify">;
   readonly gateways: Map<string, string>;
 };

@@ -1,4 +1,5 @@
 import { describeError } from "../../basics/errors.ts";
+import { isHalted } from "../../model/plan/pause.ts";
 import { architecturesOf, isFetchedFor } from "../../model/state/builds.ts";
 import type { Architecture, Fault, Machine } from "../../model/state/entities.ts";
 import { holderOf } from "../../model/state/hosts.ts";
@@ -10,14 +11,18 @@ import { throttle } from "../agents/throttle.ts";
 import { handleOf } from "../machines/cluster-handle.ts";
 import { type Worker, write } from "../supervision/worker.ts";
 import { ClusterSteps } from "./cluster-steps.ts";
+import { HaltSteps } from "./halt.ts";
 import { failedAs, MachineSteps } from "./machine-steps.ts";
 import type { ProvisionedCluster, ProvisionerNeeds } from "./needs.ts";
+import { portRoutesOf } from "./port-routes.ts";
 import { Tasks } from "./tasks.ts";
 
 /** After this many failures in a row, making something has failed for good. */
 const triesToMake = 3;
 /** Destroying and tending are never given up. */
 const endlessTries = Number.POSITIVE_INFINITY;
+/** How often the provider is asked to see that the published ports are still served. */
+const portsInterval = 30_000;
 
 /**
  * Makes one cluster's machines match the store, by choosing which steps to take and recording those that fail.
@@ -27,9 +32,11 @@ export class Provisioner {
   private readonly provider: Provider;
   private readonly clusterSteps: ClusterSteps;
   private readonly machineSteps: MachineSteps;
+  private readonly haltSteps: HaltSteps;
   private readonly tasks: Tasks;
   private readonly making = new AbortController();
   private readonly seen = new Map<string, Machine>();
+  private seenPorts = "";
   private notifier?: Notifier;
 
   constructor(private readonly cluster: ProvisionedCluster) {
@@ -38,6 +45,7 @@ export class Provisioner {
     this.provider = providerNamed(deps.providers, state.cluster.spec.provider.type);
     this.clusterSteps = new ClusterSteps(cluster, this.provider, handle);
     this.machineSteps = new MachineSteps(cluster, this.provider, handle, this.clusterSteps);
+    this.haltSteps = new HaltSteps(cluster, this.provider, handle);
     this.tasks = new Tasks(deps.clock, () => this.notifier?.notify());
   }
 
@@ -62,8 +70,9 @@ export class Provisioner {
       // When a fault has been cleared, the user has mended something or wants it tried again.
       if (hadFault && !fault) for (const key of ["prepare", "align", "fetch", "dismantle"]) this.tasks.wake(key, true);
       hadFault = fault !== undefined;
-      if (life === "alive") this.build();
-      else this.dismantle(signal);
+      if (life !== "alive") this.dismantle(signal);
+      else if (isHalted(state.cluster)) this.halt();
+      else this.build();
       this.cluster.reportSuccess();
       await throttle(clock, state, signal, 0.1);
       await notifier.wait(signal, { clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
@@ -76,12 +85,42 @@ export class Provisioner {
     const supplied = architecturesOf(state).filter((each) => steps.refreshed.has(each) && isFetchedFor(state, each));
     if (!state.cluster.fault?.permanent) {
       if (!steps.gateway) this.launch("prepare", undefined, triesToMake, () => steps.prepare());
-      else if (state.cluster.unaligned) this.launch("align", undefined, triesToMake, () => steps.align());
+      else this.align(supplied.length > 0);
       const lacking = architecturesOf(state).find((architecture) => !supplied.includes(architecture));
       // A download has already been tried several times when it fails.
       if (lacking) this.launch("fetch", undefined, 1, () => steps.fetch(lacking));
     }
-    for (const machine of state.all("machine")) this.advance(machine, supplied);
+    if (state.cluster.pause?.isFrozen) this.launch("thaw", undefined, endlessTries, () => this.haltSteps.thaw());
+    else for (const machine of state.all("machine")) this.advance(machine, supplied);
+  }
+
+  /** Both steps publish the ports, so they share a key and never run at once. */
+  private align(hasPrograms: boolean): void {
+    const { state } = this.cluster;
+    const { unaligned } = state.cluster;
+    const routes = portRoutesOf(state);
+    const ports = JSON.stringify(routes);
+    if (unaligned || ports !== this.seenPorts) this.tasks.wake("align", false);
+    if (unaligned) this.launch("align", undefined, triesToMake, () => this.clusterSteps.align());
+    else if (routes.length > 0 && hasPrograms) {
+      this.launch("align", undefined, triesToMake, async () => {
+        this.seenPorts = ports;
+        await this.clusterSteps.publish(routes);
+        return portsInterval;
+      });
+    }
+  }
+
+  /** What is under way ends first, so that no machine boots behind the stop's back. No step rests when the cluster starts. */
+  private halt(): void {
+    if (this.cluster.state.cluster.pause?.stage !== "stopping" || !this.tasks.isIdle) return;
+    this.seen.clear();
+    this.seenPorts = "";
+    this.launch("halt", undefined, endlessTries, async () => {
+      // A stopped cluster gives its ports back, so that another can have them meanwhile.
+      await this.clusterSteps.publish([]);
+      return this.haltSteps.halt();
+    });
   }
 
   /** Launches the machine's next step, if it has one. `supplied` lists the architectures whose programs are fetched. */
@@ -158,5 +197,6 @@ const provisionerOf = memoize((cluster: ProvisionedCluster) => new Provisioner(c
 
 export const provisioner: Worker<ProvisionerNeeds> = {
   name: "provisioner",
+  runsWhileStopped: true,
   run: (cluster, signal) => provisionerOf(cluster).run(signal),
 };

@@ -3,6 +3,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { restoreArtifact } from "../../charms/machine/restore.ts";
 import { requireEngine } from "../../engines/index.ts";
 import { demand, rootLevel } from "../../model/access/access.ts";
+import { refuseIfHalted } from "../../model/plan/pause.ts";
 import type { Change, Plan } from "../../model/plan/plan.ts";
 import type { Blob } from "../../model/state/entities.ts";
 import { restoreUnderWay } from "../../model/state/restore.ts";
@@ -61,6 +62,7 @@ function planRestore(state: State, source: Source, isConnected: (machine: string
   const { name, life, spec } = state.cluster;
   const { backup, inPlace } = requireEngine(spec);
   if (life !== "alive") throw new KeelsonError("refused", `${name} is being removed`);
+  refuseIfHalted(state.cluster);
   if (source.header && !isOwnBackup(state, source.header)) throw anotherClusters(state, source.name);
   inPlace.assureFits?.(state, source.header);
   if (isBeingRestored(state, source)) return [];

@@ -1,4 +1,5 @@
 import { kindOf } from "../../engines/index.ts";
+import { finishStart } from "../../model/plan/pause.ts";
 import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterGlance, type ClusterStatus, glanceAt, type WorkerFailure } from "../../model/status/status.ts";
@@ -46,6 +47,7 @@ export class Statuses {
         clock.now() < this.reconnectedBy &&
         state.exists &&
         state.cluster.readyVersion &&
+        state.cluster.pause?.stage !== "stopped" &&
         (state.all("machine").some(isExpected) || state.all("unit").some(isOperating))
       ) {
         await notifier.wait(new AbortController().signal, { clock, milliseconds: this.reconnectedBy - clock.now() });
@@ -108,8 +110,12 @@ export class Statuses {
 
   /** That a version has been reached is stored before anyone is told, so that nothing is written after "ready". */
   async of(state: State): Promise<ClusterStatus> {
-    const { uuid, name, spec, readyVersion } = state.cluster;
+    const { uuid, name, spec, readyVersion, pause } = state.cluster;
     const status = this.look(state);
+    if (pause && status.platformReady) {
+      await this.deps.store.transact(uuid, controllerActor, (draft) => finishStart(draft, true));
+      return state.exists ? this.of(state) : status;
+    }
     // Snapshots and repairs begin once a cluster has come up, and must not wait for a chart that never does.
     const isUp = status.platformReady || (!readyVersion && awaitsOnlyInstaller(state, this.observe(state)));
     if (!isUp || readyVersion === releaseOf(spec)) return status;

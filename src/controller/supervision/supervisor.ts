@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { describeError, KeelsonError, messageOf } from "../../basics/errors.ts";
+import { isHalted } from "../../model/plan/pause.ts";
 import type { State } from "../../model/state/state.ts";
 import type { WorkerFailure } from "../../model/status/status.ts";
 import { backoff, pause } from "../../system/clock.ts";
@@ -23,6 +24,9 @@ export class Supervisor<Services extends SupervisorNeeds> {
   private readonly uuid: string;
   private readonly clusterName: string;
   private readonly stopping = new AbortController();
+  /** This aborts when the cluster is stopped, and is replaced when it is started. */
+  private awake = new AbortController();
+  private sleepers: (() => void)[] = [];
   private readonly endings = new Map<string, Promise<void>>();
 
   constructor(
@@ -32,7 +36,19 @@ export class Supervisor<Services extends SupervisorNeeds> {
     this.uuid = state.cluster.uuid;
     this.clusterName = state.cluster.name;
     // With a limit of 0, Node.js 20 lets no `fetch` take the signal.
-    setMaxListeners(Number.POSITIVE_INFINITY, this.stopping.signal);
+    setMaxListeners(Number.POSITIVE_INFINITY, this.stopping.signal, this.awake.signal);
+    this.notice();
+  }
+
+  /** The controller calls this after each change to the cluster. */
+  notice(): void {
+    if (this.stopping.signal.aborted) return;
+    if (this.state.exists && isHalted(this.state.cluster)) this.awake.abort();
+    else if (this.awake.signal.aborted) {
+      this.awake = new AbortController();
+      setMaxListeners(Number.POSITIVE_INFINITY, this.awake.signal);
+      this.wakeSleepers();
+    }
   }
 
   /** Resolves when every worker has ended. It never rejects. */
@@ -48,12 +64,17 @@ export class Supervisor<Services extends SupervisorNeeds> {
 
   stop(): void {
     this.stopping.abort();
+    this.awake.abort();
+    this.wakeSleepers();
+  }
+
+  private wakeSleepers(): void {
+    for (const wake of this.sleepers.splice(0)) wake();
   }
 
   private async keepRunning(worker: Worker<Services>, onFailure: () => void): Promise<void> {
     const { uuid, state, services } = this;
     const { clock, logger } = services.deps;
-    const { signal } = this.stopping;
     let failures = 0;
     let shown: WorkerFailure | undefined;
     const forgetFailures = (): void => {
@@ -68,11 +89,20 @@ export class Supervisor<Services extends SupervisorNeeds> {
       reportSuccess: forgetFailures,
       endOf: async (name) => this.endings.get(name),
     };
-    while (!signal.aborted) {
+    while (!this.stopping.signal.aborted) {
+      const { signal } = worker.runsWhileStopped ? this.stopping : this.awake;
+      if (signal.aborted) {
+        forgetFailures();
+        await new Promise<void>((resolve) => this.sleepers.push(resolve));
+        continue;
+      }
       try {
         await worker.run(cluster, signal);
+        if (signal.aborted) continue;
         break;
       } catch (error) {
+        // A stop breaks off whatever the worker was doing, and that is no failure.
+        if (signal.aborted && !this.stopping.signal.aborted) continue;
         const failure = this.describe(worker.name, error, shown?.since ?? new Date(clock.now()).toISOString());
         // A failure that lasts for days must not fill the log.
         if (failure.message !== shown?.message) {

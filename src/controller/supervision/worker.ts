@@ -22,6 +22,8 @@ export interface Worker<Needs = unknown> {
   readonly name: string;
   /** The workers below this one in the list start only when its first try has ended, well or badly. */
   readonly runsFirst?: boolean;
+  /** Without this, the worker's `signal` aborts when the cluster is stopped, and it is run again when that is started. */
+  readonly runsWhileStopped?: boolean;
   /**
    * Returns when nothing is left to do, or when `signal` aborts because the cluster has gone or the controller stops.
    * If it throws, it is called again after a delay.

@@ -1,5 +1,5 @@
 /** Folds the list of add-ons into what the engine says about a cluster. */
-import type { Addon, AddonCluster, AddonHostRequirements, MachineAddress } from "../../addons/addon.ts";
+import type { Addon, AddonCluster, AddonHostRequirements, Entrance, MachineAddress } from "../../addons/addon.ts";
 import "../../addons/fields.ts";
 import { addons } from "../../addons/index.ts";
 import { parseDestination } from "../../basics/endpoints.ts";
@@ -9,6 +9,8 @@ import type { HostRequirements } from "../../host/requirements.ts";
 import type { Change } from "../../model/plan/plan.ts";
 import type { Topology } from "../../model/plan/topology.ts";
 import type { CertificateProfile, Config } from "../../model/state/entities.ts";
+import type { State } from "../../model/state/state.ts";
+import { installationsOf } from "../../model/status/installations.ts";
 import type { Milestone } from "../../model/status/summarize.ts";
 import { addonVersion, type Components } from "../../releases/components.ts";
 import { imageArtifact } from "../../releases/images.ts";
@@ -166,6 +168,15 @@ export function withAddonRequirements(own: HostRequirements, spec: Spec, role: N
     sysctls: all.flatMap(({ sysctls = [] }) => sysctls),
     stop: all.flatMap(({ stop = [] }) => stop),
   };
+}
+
+export function addonEntrance(state: State, port: number): Entrance | undefined {
+  const [entrance] = gather(state.cluster.spec, ({ entrance, applications = [] }, cluster) => {
+    const installations = applications.flatMap(({ charm }) => installationsOf(state, charm.name));
+    const addresses = installations.flatMap((installation) => installation.addresses);
+    return [entrance?.(cluster, port, addresses) ?? []].flat();
+  });
+  return entrance;
 }
 
 export function addonMilestones(spec: Spec): Milestone[] {

@@ -9,7 +9,14 @@ import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
-import { addonMilestones, addonProblems, isOfAbsentAddon, rewordAddonChange, withAddonRequirements } from "./addons.ts";
+import {
+  addonEntrance,
+  addonMilestones,
+  addonProblems,
+  isOfAbsentAddon,
+  rewordAddonChange,
+  withAddonRequirements,
+} from "./addons.ts";
 import { kubernetesBackup } from "./backup.ts";
 import { fieldBehind } from "./derived-options.ts";
 import { hostRequirements } from "./host-requirements.ts";
@@ -20,6 +27,7 @@ import { restartRules } from "./restarts.ts";
 import { preload } from "./runtime.ts";
 import { auditLogOf } from "./settings/audit-log.ts";
 import { settingsProblems } from "./settings/problems.ts";
+import { windDown } from "./stopping/wind-down.ts";
 import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { kubernetesVersioning } from "./versioning.ts";
 import { versionProblem } from "./versions.ts";
@@ -58,6 +66,8 @@ export const kubernetesEngine: Engine = {
   backup: kubernetesBackup,
   keys: kubernetesKeys,
   inPlace: kubernetesInPlace,
+  entranceOf: addonEntrance,
+  windDown,
 
   publicEndpoints: (spec) => [
     {

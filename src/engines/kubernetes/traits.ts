@@ -4,6 +4,7 @@ export const kubernetesTraits: EngineTraits = {
   runsOperators: true,
   listsEveryWorkload: true,
   drainsOnlyNode: false,
+  bearsFreezing: true,
   hasPodNetworks: true,
   hasAddons: true,
   hasTaints: true,

@@ -5,6 +5,8 @@ export const swarmTraits: EngineTraits = {
   // The managers know nothing of a container that is not a service's task.
   listsEveryWorkload: false,
   drainsOnlyNode: true,
+  // As they thaw, its managers find every heartbeat overdue, and give the nodes up with their tasks.
+  bearsFreezing: false,
   hasPodNetworks: false,
   hasAddons: false,
   hasTaints: false,

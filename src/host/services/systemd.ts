@@ -15,13 +15,14 @@ export class Systemd {
     const { stdout } = await this.system.run([
       "systemctl",
       "show",
-      "--property=ActiveState,NRestarts",
+      "--property=ActiveState,NRestarts,Job",
       `${name}.service`,
     ]);
     const state = /^ActiveState=(.*)$/m.exec(stdout)?.[1];
+    // At a boot, a service is inactive for as long as its start is queued behind another's.
+    const isOnItsWay = state === "activating" || (state === "inactive" && /^Job=\d/m.test(stdout));
     return {
-      phase:
-        state === "active" || state === "reloading" ? "running" : state === "activating" ? "restarting" : "stopped",
+      phase: state === "active" || state === "reloading" ? "running" : isOnItsWay ? "restarting" : "stopped",
       restarts: Number(/^NRestarts=(\d+)$/m.exec(stdout)?.[1] ?? 0),
     };
   }

@@ -3,11 +3,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { hostKey } from "../../basics/endpoints.ts";
 import { KeelsonError } from "../../basics/errors.ts";
-import { providerTraits } from "../../providers/traits.ts";
+import { mountsOf, providerTraits } from "../../providers/traits.ts";
 import { accessFor, diffSpecs, leavesOf, type SettingChange } from "../../spec/policy/diff.ts";
 import { withOriginsInPlace } from "../../spec/policy/origins.ts";
 import type { Access } from "../../spec/policy/policy.ts";
 import { isFolder } from "../../spec/settings/backups.ts";
+import { formatMount } from "../../spec/sharing/mounts.ts";
 import type { NodeGroup, Spec } from "../../spec/spec.ts";
 import type { Change } from "../plan/plan.ts";
 import { type GrantLevel, grantLevels } from "../state/access-list.ts";
@@ -119,6 +120,13 @@ function backupAct({ backups: before }: Spec, { backups, provider }: Spec): stri
   const readersOf = (settings: Spec["backups"]): unknown => [settings?.to, settings?.s3, settings?.passphrase];
   if (providerTraits(provider.type).needsCloudLogin && !isDeepStrictEqual(readersOf(before), readersOf(backups)))
     return "Choosing the place or the passphrase of backups that hold cloud credentials";
+}
+
+/** A mount's path is on the controller's machine, and the files there are its owner's. Any superuser may take one away. */
+export function refuseNewMounts(before: Spec | undefined, after: Spec): void {
+  const standing = before ? mountsOf(before).map(formatMount) : [];
+  if (mountsOf(after).every((mount) => standing.includes(formatMount(mount)))) return;
+  throw new KeelsonError("unauthorized", "permission denied", "Only the controller's owner may set provider.mounts.");
 }
 
 /** Returns the most that a change to a cluster asks of whoever makes it. */

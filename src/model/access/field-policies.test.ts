@@ -19,6 +19,8 @@ const table = `
   version                                            write
   provider.type                                      superuser  fixed
   provider.egress                                    superuser  fixed
+  provider.mounts                                    superuser
+  provider.ports                                     superuser  realigns
   provider.user                                      superuser
   provider.identityFile                              superuser
   provider.configFile                                superuser

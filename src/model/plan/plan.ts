@@ -14,6 +14,7 @@ import type { Machine } from "../state/entities.ts";
 import { holderOf } from "../state/hosts.ts";
 import type { Draft } from "../state/state.ts";
 import { addMachine, machinesOf, settle } from "./lifecycle.ts";
+import { restartForMounts } from "./pause.ts";
 import { relationKey, type Topology } from "./topology.ts";
 
 export interface Change {
@@ -44,6 +45,8 @@ export interface Change {
   readonly confirm?: string;
   /** For a restart or a reboot: each node's workloads are moved away first. */
   readonly drains?: boolean;
+  /** For an application or a relation of the cluster's own, this is what users call it. `wiring` is of no interest to them. */
+  readonly part?: "node group" | "component" | "add-on" | "wiring";
 }
 
 export interface Plan {
@@ -118,6 +121,10 @@ function* planSettings(draft: Draft, { spec, source }: Intent): Generator<Change
       detail: forNewMachines ? `${detail}, for new machines` : detail,
       confirm: undoesEdit ? "undoes a change made by a command" : undefined,
     };
+  }
+  if (restartForMounts(draft, spec)) {
+    const detail = "every machine at once, as by `keelson stop` and `keelson start`, since mounts are made at boot";
+    yield { action: "change", kind: "restart", name: cluster.name, detail, confirm: "interrupts every workload" };
   }
   draft.update("cluster", "", {
     spec,

@@ -71,6 +71,20 @@ export interface Restore {
   readonly refusal?: string;
 }
 
+/**
+ * A whole cluster's way through `stop` and `start`. It is `starting` until it is ready, or until that has taken so long
+ * that it is to be judged like any other cluster.
+ */
+export interface Pause {
+  readonly stage: "stopping" | "stopped" | "starting";
+  /** This is when the stage began. */
+  readonly since: number;
+  /** It starts again as soon as it has stopped. */
+  readonly restarts?: boolean;
+  /** Its machines are frozen, and not powered off. This holds into `starting`, until they have been thawed. */
+  readonly isFrozen?: boolean;
+}
+
 export interface Cluster {
   readonly uuid: string;
   readonly name: string;
@@ -88,6 +102,8 @@ export interface Cluster {
   readonly components?: ComponentRecord;
   /** This is the latest restore in place, whether or not it has ended. */
   readonly restore?: Restore;
+  /** This is absent while the cluster runs as usual. */
+  readonly pause?: Pause;
   /** The generation rises with each restore in place. A member's data of an earlier one is never served again. */
   readonly generation?: number;
   /** This counts the changes that the machines cannot go back on. It is absent until the first. */
@@ -458,6 +474,8 @@ export interface Artifact {
 export interface Image {
   readonly blob: Blob;
   readonly names: readonly string[];
+  /** The archive also holds these, which a user has removed. A node drops them as soon as it has imported it. */
+  readonly removed?: readonly string[];
   /** Later archives are imported after earlier ones, so a name means its newest image. */
   readonly order: number;
 }

@@ -1,4 +1,4 @@
-/** Decides whether a cluster is ready, converging, degraded, failed or dying. */
+/** Decides whether a cluster is ready, converging, degraded, failed, dying or stopped. */
 import { releaseOf } from "../../spec/spec.ts";
 import { architecturesOf, isFetchedFor } from "../state/builds.ts";
 import { isUpgrading } from "../state/components.ts";
@@ -16,8 +16,10 @@ export function conditionOf(
   applications: readonly ApplicationSummary[],
   seen: { presenceOf(machine: string): Presence },
 ): ClusterCondition {
-  const { life, fault, readyVersion, spec } = state.cluster;
+  const { life, fault, readyVersion, spec, pause } = state.cluster;
   if (life !== "alive") return "dying";
+  if (pause?.stage === "stopped") return "stopped";
+  if (pause?.stage === "stopping") return "converging";
   // Removing a machine is one way to mend it, so the fault of one that is being destroyed fails nothing.
   const isStuck = (machine: Machine): boolean =>
     (machine.life !== "dead" && !!machine.fault?.permanent) || awaitsConfirmation(state, machine);
@@ -32,6 +34,7 @@ export function conditionOf(
   const rolling = state.all("permit").length > 0 || state.all("report").some((report) => report.wantsPermit);
   const unfinished =
     !current ||
+    pause?.isFrozen ||
     state.cluster.unaligned ||
     state.all("machine").some(({ reboot }) => reboot) ||
     isRestoring(state.cluster) ||
@@ -51,12 +54,13 @@ export function conditionOf(
     !!state.cluster.rotation ||
     readyVersion !== releaseOf(spec);
   const machineAway = machines.some((machine) => isAway(machine.state));
+  if (pause) return "converging";
   return readyVersion && (machineAway || !changing) ? "degraded" : "converging";
 }
 
 /** A cluster that is ready between two steps of an upgrade, or two phases of a rotation, has not arrived yet. */
 export function withUpgrade(cluster: Cluster, condition: ClusterCondition): ClusterCondition {
-  if (condition === "dying" || !(isUpgrading(cluster) || cluster.rotation)) return condition;
+  if (condition === "dying" || condition === "stopped" || !(isUpgrading(cluster) || cluster.rotation)) return condition;
   if (cluster.components?.fault) return "failed";
   return condition === "ready" ? "converging" : condition;
 }

@@ -1,7 +1,9 @@
 /** What `status` warns of for a cluster as a whole. Units have warnings of their own. */
 import { compareVersions } from "../../basics/versions.ts";
+import { publishedPortsOf } from "../../providers/traits.ts";
 import { endOfLifeWarning } from "../../releases/end-of-life.ts";
 import { etcdFloor } from "../../releases/releases.ts";
+import { describeListener, isOpenToOthers } from "../../spec/sharing/ports.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { wantedOf } from "../state/components.ts";
 import type { Cluster } from "../state/entities.ts";
@@ -38,6 +40,12 @@ function releaseWarnings({ name, components }: Cluster, now: number): string[] {
   return warnings;
 }
 
+function portWarnings(spec: Spec): string[] {
+  return publishedPortsOf(spec)
+    .filter(isOpenToOthers)
+    .map((port) => `other machines can reach the cluster at ${describeListener(port)}, as provider.ports allows`);
+}
+
 export function clusterWarnings(cluster: Cluster, now: number): string[] {
-  return [...releaseWarnings(cluster, now), ...specWarnings(cluster.spec)];
+  return [...releaseWarnings(cluster, now), ...specWarnings(cluster.spec), ...portWarnings(cluster.spec)];
 }

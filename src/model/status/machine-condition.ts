@@ -1,6 +1,7 @@
 /** How one machine stands, and what a user can do about it. Each remedy is one that would not be refused. */
 
 import { isVacated } from "../plan/lifecycle.ts";
+import { isHalted } from "../plan/pause.ts";
 import { isControlPlane, presumedQuorum, unconfirmedOn, withoutQuorum } from "../plan/situation.ts";
 import { assess } from "../safety.ts";
 import type { Machine } from "../state/entities.ts";
@@ -97,7 +98,13 @@ function whileAhead({ cluster: { name } }: State): Condition {
 
 export function conditionOfMachine(state: State, machine: Machine, presenceOf: PresenceOf): Condition {
   const { name, host, life, fault } = machine;
-  const { connected, spared, isAhead } = presenceOf(name);
+  const { connected, spared, isAhead, power } = presenceOf(name);
+  const { pause } = state.cluster;
+  if (isHalted(state.cluster)) {
+    const isOff = pause?.stage === "stopped" || power === "stopped";
+    if (!isOff) return { state: "running", message: "stopping", hint: "" };
+    return { state: "stopped", message: pause?.isFrozen && !machine.poweredOff ? "frozen" : "powered off", hint: "" };
+  }
   if (fault) return { state: "failed", message: fault.message, hint: whileFailing(state, machine, fault.permanent) };
   if (life === "dead" || state.cluster.life !== "alive")
     return { state: "removing", message: host ? `leaving ${host}` : "being destroyed", hint: "" };
@@ -116,9 +123,15 @@ export function conditionOfMachine(state: State, machine: Machine, presenceOf: P
     return { state: "pending", message: holder ? `waiting for ${holder.name} to leave ${host}` : doing, hint: "" };
   }
   if (connected && life === "alive") return { state: "running", message: "", hint: "" };
-  if (connected) return { state: "removing", message: "its units are leaving", hint: "" };
+  if (connected) return { state: "removing", message: "leaving the cluster", hint: "" };
   if (isExpectedBack(machine))
     return { state: "starting", message: "rebooting", hint: "If it does not come back, look at its console." };
+  if (pause && !machine.poweredOff && power !== "missing")
+    return {
+      state: "starting",
+      message: "waiting for its agent to connect",
+      hint: `See \`keelson logs ${state.cluster.name} ${name}\`.`,
+    };
   const away = whileAway(state, machine, presenceOf);
   if (life === "dying") return { ...away, message: `${away.message}, and its removal is waiting to drain it` };
   return spared ? { ...away, message: `${away.message}, and autoRepair leaves it, as ${spared}` } : away;

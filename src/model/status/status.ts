@@ -1,14 +1,16 @@
 /** What `status` prints as JSON. Fields and enum values may be added, and none removed. Times are ISO 8601. */
 
 import type { Components } from "../../releases/components.ts";
+import type { Mount } from "../../spec/sharing/mounts.ts";
+import type { PublishedPort } from "../../spec/sharing/ports.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { BackupSummary } from "../backup/schedule.ts";
 import type { CharmOrigin } from "../charm-meta/charm-origin.ts";
 import type { RotationPhase } from "../state/authorities.ts";
-import type { Life, RestoreStage, UnitStatus } from "../state/entities.ts";
+import type { Life, Pause, RestoreStage, UnitStatus } from "../state/entities.ts";
 import type { Installation } from "../state/installations.ts";
 
-export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying";
+export type ClusterCondition = "ready" | "converging" | "degraded" | "failed" | "dying" | "stopped";
 
 export type MachineCondition =
   "pending" | "starting" | "running" | "silent" | "unreachable" | "stopped" | "missing" | "failed" | "removing";
@@ -181,7 +183,12 @@ export interface ClusterStatus {
   readonly rotation?: RotationSummary;
   /** This is the latest restore in place, if there has been one. */
   readonly restore?: RestoreSummary;
+  /** This is left out unless the whole cluster is being stopped, is stopped, or is being started. */
+  readonly pause?: { readonly stage: Pause["stage"]; readonly since: string; readonly frozen: boolean };
   readonly provider: Spec["provider"]["type"];
+  /** What a local cluster has of the controller's machine. Each is left out if there are none. */
+  readonly mounts?: readonly Mount[];
+  readonly ports?: readonly PublishedPort[];
   readonly state: ClusterCondition;
   /** The cluster itself is ready, however the user's applications stand. */
   readonly platformReady: boolean;

@@ -1,5 +1,5 @@
 import { byName, plural } from "../../basics/names.ts";
-import { providerTraits } from "../../providers/traits.ts";
+import { mountsOf, providerTraits, publishedPortsOf } from "../../providers/traits.ts";
 import { summarizeBackups } from "../backup/schedule.ts";
 import { describeRestoring } from "../backup/volumes.ts";
 import { unavailableIn } from "../plan/permits.ts";
@@ -178,7 +178,7 @@ export function awaitsOnlyInstaller(state: State, seen: Observations): boolean {
 }
 
 export function summarize(state: State, seen: Observations): ClusterStatus {
-  const { name, uuid, spec, fault, components } = state.cluster;
+  const { name, uuid, spec, fault, components, pause, life } = state.cluster;
   const { machines, applications, condition } = summarizeParts(state, seen);
   const away = new Set(machines.filter((machine) => isAway(machine.state)).map((machine) => machine.name));
   const works = (unit: UnitSummary): boolean => isHealthy(unit) && !away.has(unit.machine);
@@ -188,6 +188,8 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
   const platform = withUpgrade(state.cluster, condition);
   const installations = summarizeInstallations(state, applications, away);
   const backups = spec.backups && summarizeBackups(spec.backups, state.cluster.backups);
+  const mounts = mountsOf(spec);
+  const ports = publishedPortsOf(spec);
   const machinesRun = {
     label: plural(machines.length, "machine"),
     done: machines.every((machine) => machine.state === "running"),
@@ -201,7 +203,11 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     upgrade: summarizeUpgrade(state.cluster),
     rotation: summarizeRotation(state.cluster),
     restore: summarizeRestore(state.cluster),
+    ...(pause &&
+      life === "alive" && { pause: { stage: pause.stage, since: iso(pause.since), frozen: !!pause.isFrozen } }),
     provider: spec.provider.type,
+    ...(mounts.length > 0 && { mounts }),
+    ...(ports.length > 0 && { ports }),
     state: platform === "ready" ? withUserApplications(userApplications) : platform,
     platformReady: platform === "ready",
     message: fault?.message ?? (seen.activity || describeRestoring(state.cluster)),

@@ -22,8 +22,23 @@ function causeOfUpgrade(subject: string, { stage, message, hint, remaining }: Up
   return { subject, state, message, hint, since: null, detail: remaining.map((step) => `then ${step}`), blocks: [] };
 }
 
+/** While a cluster is stopped on purpose, nothing else about it is news. */
+function causeOfStop({ name, pause, message: trouble }: ClusterStatus): Cause | undefined {
+  if (!pause || pause.stage === "starting") return;
+  const common = { subject: name, state: pause.stage, since: pause.since, detail: [], blocks: [] };
+  return pause.stage === "stopping"
+    ? { ...common, message: trouble || "its services and pods are being given time to end", hint: "" }
+    : {
+        ...common,
+        message: `its machines are ${pause.frozen ? "frozen" : "off"}, and keep their data`,
+        hint: `Run \`keelson start ${name}\`.`,
+      };
+}
+
 /** Follows each wait to its root. The worst causes come first. */
 export function explain(status: ClusterStatus): Cause[] {
+  const stop = causeOfStop(status);
+  if (stop) return [stop];
   const roots: Cause[] = [];
   const cluster: Node | undefined = status.message
     ? {

@@ -11,13 +11,17 @@ import type { Architecture, Blob } from "../../model/state/entities.ts";
 import type { Power } from "../../model/status/machine-condition.ts";
 import type { Components } from "../../releases/components.ts";
 import { providerOf } from "../../spec/provider.ts";
+import type { PortRoute } from "../../spec/sharing/ports.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { allDone, Mutex } from "../../system/concurrency.ts";
 import { readIfPresent, writeAtomically } from "../../system/files.ts";
 import type { Home } from "../../system/home.ts";
 import { run } from "../../system/processes/run.ts";
+import { shellLine } from "../../system/processes/shell.ts";
+import { isFatal } from "../preflight.ts";
 import type {
   AgentInstall,
+  AgentPrograms,
   CheckOptions,
   ClusterHandle,
   ClusterRef,
@@ -25,10 +29,14 @@ import type {
   MachineRef,
   Proposal,
   Provider,
+  SpawnOptions,
 } from "../provider.ts";
+import { mountsOf } from "../traits.ts";
 import { checkMachine } from "./checks/checks.ts";
+import { checkMounts } from "./checks/mounts.ts";
 import { attachImage, prepareDisk } from "./disk.ts";
 import { bridgeFilterIsLoaded, closeFirewall, openFirewall } from "./firewall.ts";
+import { Forwarder } from "./forwarder.ts";
 import { ensureImage, imagePath } from "./image.ts";
 import {
   type ClusterId,
@@ -49,6 +57,12 @@ import { runtimeConfig } from "./runtime-config.ts";
 import { diskFolder } from "./traits.ts";
 
 type Named = Pick<MachineRef, "name">;
+
+/** A machine's systemd gives its services ten seconds to end, and then its pods ten more. Docker takes longer. */
+const shutdownPatience = 45_000;
+
+/** No machine can have this name, since each machine's ends with a number. */
+const forwarderName = "ports";
 
 const containerOf = ({ uuid }: ClusterId, machine: string): string => `keelson-${uuid.slice(0, 8)}-${machine}`;
 
@@ -135,6 +149,9 @@ export class LocalProvider implements Provider {
       return result;
     }
 
+    const mounts = mountsOf(cluster.spec);
+    const unfit = checkMounts(mounts, { home: this.home.directory, cache: this.cache }).find(isFatal);
+    if (unfit) throw new KeelsonError("failed", unfit.message, unfit.hint);
     if (existsSync(join(directory, "config.json"))) await this.stop(cluster, { name: machine });
     const runtime = join(directory, "runtime");
     const preload =
@@ -152,7 +169,7 @@ export class LocalProvider implements Provider {
     });
     await writeAtomically(
       join(directory, "config.json"),
-      JSON.stringify(runtimeConfig(id, machine, join(this.cache, "blobs"))),
+      JSON.stringify(runtimeConfig(id, machine, join(this.cache, "blobs"), mounts)),
     );
     await connect(cluster, subnet, host, await runc.create(id, directory));
     await runc.start(id);
@@ -173,12 +190,36 @@ export class LocalProvider implements Provider {
     if (host !== undefined) await disconnect(cluster, host);
   }
 
+  async shutDown(cluster: ClusterId, { name: machine }: Named): Promise<void> {
+    await this.runc(cluster).powerOff(containerOf(cluster, machine), shutdownPatience);
+    await this.stop(cluster, { name: machine });
+    // Without this file, the next start knows that there is nothing to clear away.
+    await rm(this.path(cluster, "machines", machine, "config.json"), { force: true });
+  }
+
+  freeze(cluster: ClusterId, { name: machine }: Named, isFrozen: boolean): Promise<void> {
+    return this.runc(cluster).freeze(containerOf(cluster, machine), isFrozen);
+  }
+
+  publish(cluster: ClusterHandle, routes: readonly PortRoute[], programs: AgentPrograms): Promise<void> {
+    return new Forwarder({
+      id: containerOf(cluster, forwarderName),
+      directory: this.path(cluster, forwarderName),
+      runc: this.runc(cluster),
+      blobs: join(this.cache, "blobs"),
+      imageFrom: (recipe) => this.imageFrom(recipe, cluster),
+    }).keep(routes, programs);
+  }
+
   async spawn(
     cluster: ClusterRef,
     { name: machine }: Named,
     command: readonly string[],
+    { terminal }: SpawnOptions = {},
   ): Promise<ChildProcessWithoutNullStreams> {
-    return this.runc(cluster).exec(containerOf(cluster, machine), command);
+    // runc gives a terminal only to a caller that has one. util-linux's `script` makes one from inside.
+    const inTerminal = ["script", "--quiet", "--return", "--command", `exec ${shellLine(command)}`, "/dev/null"];
+    return this.runc(cluster).exec(containerOf(cluster, machine), terminal ? inTerminal : command);
   }
 
   async destroy(cluster: ClusterId, { name: machine }: Named): Promise<void> {

@@ -6,6 +6,18 @@ import { pause, systemClock } from "../../system/clock.ts";
 import { readIfPresent } from "../../system/files.ts";
 import { run } from "../../system/processes/run.ts";
 
+/** To systemd, SIGRTMIN+4 means "power off". */
+const powerOffSignal = 38;
+
+/** Reading fails in more than one way for a process that is just going. */
+function statOf(pid: number | undefined): string {
+  try {
+    return readIfPresent(`/proc/${pid}/stat`) ?? "";
+  } catch {
+    return "";
+  }
+}
+
 /** One cluster's containers. */
 export class Runc {
   private readonly runc: readonly string[];
@@ -42,6 +54,25 @@ export class Runc {
 
   async start(id: string): Promise<void> {
     await run([...this.runc, "start", id]);
+  }
+
+  async isRunning(id: string): Promise<boolean> {
+    return (await this.state(id))?.status === "running";
+  }
+
+  async freeze(id: string, isFrozen: boolean): Promise<void> {
+    const status = (await this.state(id))?.status;
+    if (status === (isFrozen ? "running" : "paused")) await run([...this.runc, isFrozen ? "pause" : "resume", id]);
+  }
+
+  /** Asks the container's systemd to power off, and waits for that, though no longer than `patience` milliseconds. */
+  async powerOff(id: string, patience: number): Promise<void> {
+    const { status, pid } = (await this.state(id)) ?? {};
+    if (status !== "running") return;
+    await run([...this.runc, "kill", id, `${powerOffSignal}`], { mayFail: true });
+    // A first process that has ended stays a zombie for as long as whoever has adopted it takes to notice.
+    const isAlive = (): boolean => /\) [^ZX] [^)]*$/.test(statOf(pid));
+    for (const deadline = Date.now() + patience; isAlive() && Date.now() < deadline; ) await pause(systemClock, 50);
   }
 
   /** Kills everything in it and removes its cgroups. It is no error if there is no such container. */

@@ -1,5 +1,6 @@
 /** The OCI configuration of a local machine. It guards the machine outside against accidents, not against attacks. */
 import { machinePaths, searchPath } from "../../host/paths.ts";
+import type { Mount } from "../../spec/sharing/mounts.ts";
 import { cgroupPathOf } from "./cgroups.ts";
 
 /** The kubelet insists on these, and they belong to the machine outside. It is shown files that hold them already. */
@@ -59,7 +60,18 @@ export const plainDirectories = {
   etcd: "/var/lib/etcd",
 } as const;
 
-export function runtimeConfig(id: string, hostname: string, blobs: string): object {
+/**
+ * A user's folder is bound only in the machine's own mount namespace. So nothing that removes a machine's directory can
+ * reach it. The bind is not recursive, since what is mounted inside the folder would stay writable.
+ */
+const bindOf = ({ source, target, isReadOnly }: Mount): object => ({
+  destination: target,
+  type: "bind",
+  source,
+  options: ["bind", "rprivate", isReadOnly ? "ro" : "rw"],
+});
+
+export function runtimeConfig(id: string, hostname: string, blobs: string, mounts: readonly Mount[] = []): object {
   const safe = ["nosuid", "noexec", "nodev"];
   return {
     ociVersion: "1.0.2",
@@ -93,6 +105,7 @@ export function runtimeConfig(id: string, hostname: string, blobs: string): obje
         source,
         options: ["bind", "rw"],
       })),
+      ...mounts.map(bindOf),
     ],
     linux: {
       namespaces: ["pid", "ipc", "uts", "mount", "cgroup", "network"].map((type) => ({ type })),

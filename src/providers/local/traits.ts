@@ -1,4 +1,6 @@
 import type { ProviderOf } from "../../spec/provider.ts";
+import { formatMount, mountsIn } from "../../spec/sharing/mounts.ts";
+import { portsIn } from "../../spec/sharing/ports.ts";
 import type { ProviderTraits } from "../provider-traits.ts";
 
 export const diskFolder = "local";
@@ -13,9 +15,17 @@ export const localTraits: ProviderTraits<ProviderOf<"local">> = {
   needsCloudLogin: false,
   canLeaveUnreachable: false,
   answersForAnyAddress: true,
+  canStop: true,
   spareAddresses,
   diskFolder,
   machineSystem: { name: "debian", version: "13" },
   fitVerdict: "This machine can run local clusters.",
   removalWarning: () => "destroys every machine, with all the cluster's data",
+  mapPaths(section, rewrite) {
+    if (!section.mounts) return section;
+    const mounts = mountsIn(section.mounts).map((mount) => formatMount({ ...mount, source: rewrite(mount.source) }));
+    return { ...section, mounts };
+  },
+  mounts: ({ mounts }) => mountsIn(mounts),
+  publishedPorts: ({ ports }) => portsIn(ports),
 };

@@ -103,8 +103,9 @@ export class OpenStackProvider implements Provider {
     cluster: ClusterHandle,
     machine: MachineRef,
     command: readonly string[],
+    options?: { readonly terminal?: boolean },
   ): Promise<ChildProcessWithoutNullStreams> {
-    return this.hosts.spawn(await this.sshTargetOf(cluster, machine), command);
+    return this.hosts.spawn(await this.sshTargetOf(cluster, machine), command, options?.terminal);
   }
 
   async reach(cluster: ClusterHandle, machine: MachineRef, port: number): Promise<string> {

@@ -16,6 +16,7 @@ import type {
   MachineRef,
   Proposal,
   Provider,
+  SpawnOptions,
 } from "../provider.ts";
 import { isFollowed, redirection, strandedBy } from "./address.ts";
 import { apiAddressField, bringsApiAddress } from "./api-address.ts";
@@ -99,8 +100,13 @@ export class SshProvider implements Provider {
     return this.hosts.tunnel(sshTargetOf(cluster, machine), url);
   }
 
-  spawn(cluster: ClusterRef, machine: MachineRef, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
-    return this.hosts.spawn(sshTargetOf(cluster, machine), command);
+  spawn(
+    cluster: ClusterRef,
+    machine: MachineRef,
+    command: readonly string[],
+    options?: SpawnOptions,
+  ): Promise<ChildProcessWithoutNullStreams> {
+    return this.hosts.spawn(sshTargetOf(cluster, machine), command, options?.terminal);
   }
 
   async reach(cluster: ClusterRef, machine: MachineRef, port: number): Promise<string> {

@@ -225,66 +225,82 @@ plan:
     detail: etcd
     kind: application
     name: etcd
+    part: component
   - action: add
     detail: kubernetes-control-plane
     kind: application
     name: control
+    part: node group
   - action: add
     detail: kubernetes-worker
     kind: application
     name: workers
+    part: node group
   - action: add
     detail: coredns
     kind: application
     name: coredns
+    part: component
   - action: add
     detail: containerd
     kind: application
     name: containerd
+    part: component
   - action: add
     detail: vxlan
     kind: application
     name: vxlan
+    part: component
   - action: add
     detail: etcd-cluster
     kind: relation
     name: etcd:cluster
+    part: wiring
   - action: add
     detail: kube-control-plane
     kind: relation
     name: control:peers
+    part: wiring
   - action: add
     detail: etcd
     kind: relation
     name: etcd:db control:etcd
+    part: wiring
   - action: add
     detail: kube-dns
     kind: relation
     name: coredns:dns-provider control:dns-provider
+    part: wiring
   - action: add
     detail: kube-control
     kind: relation
     name: control:kube-control workers:kube-control
+    part: wiring
   - action: add
     detail: container-runtime
     kind: relation
     name: control:container-runtime containerd:node
+    part: wiring
   - action: add
     detail: container-runtime
     kind: relation
     name: workers:container-runtime containerd:node
+    part: wiring
   - action: add
     detail: pod-network
     kind: relation
     name: control:pod-network vxlan:pod-network
+    part: wiring
   - action: add
     detail: kubernetes-cni
     kind: relation
     name: control:cni vxlan:cni
+    part: wiring
   - action: add
     detail: kubernetes-cni
     kind: relation
     name: workers:cni vxlan:cni
+    part: wiring
 relations:
   - ends:
       - application: etcd

@@ -60,30 +60,37 @@ plan:
     detail: swarm-manager
     kind: application
     name: managers
+    part: node group
   - action: add
     detail: swarm-worker
     kind: application
     name: workers
+    part: node group
   - action: add
     detail: docker
     kind: application
     name: docker
+    part: component
   - action: add
     detail: swarm-managers
     kind: relation
     name: managers:peers
+    part: wiring
   - action: add
     detail: swarm
     kind: relation
     name: managers:swarm workers:swarm
+    part: wiring
   - action: add
     detail: docker
     kind: relation
     name: managers:docker docker:node
+    part: wiring
   - action: add
     detail: docker
     kind: relation
     name: workers:docker docker:node
+    part: wiring
 relations:
   - ends:
       - application: managers

@@ -30,6 +30,7 @@ import {
   listPinned,
   pause,
   pin,
+  removeImages,
   type SuppliedImage,
   suppliedImage,
   unpin,
@@ -129,6 +130,7 @@ async function keepUserImages(context: RuntimeContext): Promise<string[]> {
   const present = await importUserImages(context, {
     list: () => listImages(host),
     importCommand: (archive) => [...importCommand, archive],
+    remove: (names) => removeImages(host, names),
   });
   const names = new Set(cluster.images.flatMap((image) => image.names).filter((name) => present.has(name)));
   if (names.size === 0) return [];

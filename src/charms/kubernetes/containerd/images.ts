@@ -60,6 +60,24 @@ export async function unpin(host: Host, reference: string): Promise<void> {
   await host.run([...ctrImages, "label", reference, ...pinKeys.map((key) => `${key}=`)]);
 }
 
+/**
+ * containerd also lists each image under its digests, and frees its layers only when no entry is left. So those go too,
+ * unless the image has another name.
+ */
+export async function removeImages(host: Host, names: readonly string[]): Promise<void> {
+  const { stdout } = await host.run([...ctrImages, "list"]);
+  const entries = stdout.split("\n").map((line) => {
+    const [reference = "", , digest = ""] = line.split(/\s+/);
+    return { reference, digest };
+  });
+  const isDigest = (reference: string): boolean => /(^|@)sha256:/.test(reference);
+  const digests = new Set(entries.filter(({ reference }) => names.includes(reference)).map(({ digest }) => digest));
+  for (const { reference, digest } of entries)
+    if (!names.includes(reference) && !isDigest(reference)) digests.delete(digest);
+  const leftovers = entries.filter(({ digest }) => digests.has(digest)).map(({ reference }) => reference);
+  await host.run([...ctrImages, "remove", ...new Set([...names, ...leftovers])]);
+}
+
 /** An image is pinned only once it has been unpacked, so one whose import was cut off is imported again. */
 export async function importMissing(
   host: Host,

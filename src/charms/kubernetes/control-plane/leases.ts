@@ -8,8 +8,8 @@ export interface IdleManager {
   readonly reason: string;
 }
 
-const leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
-const managers = ["kube-controller-manager", "kube-scheduler"];
+export const leasesPath = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+export const managers = ["kube-controller-manager", "kube-scheduler"];
 
 /**
  * The first of the controller manager and the scheduler that has not been seen at work since `occasion` last changed

@@ -103,6 +103,10 @@ async function nodeStatus(context: NodeContext, { kubelet, leader, version }: No
     return waiting(`node ${host.nodeName} to register`);
   if (node.metadata.annotations?.[annotations.cordoned])
     return waiting(`node ${host.nodeName} to be uncordoned`, { on: leader });
+  if (node.spec?.unschedulable) {
+    const remedy = `\`kubectl uncordon ${host.nodeName}\` undoes that.`;
+    context.log.warn(`node ${host.nodeName} is cordoned, so it gets no new pods. ${remedy}`);
+  }
   if (isReady(node)) return active();
   if (config["external-network"]) return active("registered, and not Ready until there is a pod network");
   return waiting(`node ${host.nodeName} to be Ready`, {

@@ -137,6 +137,8 @@ export const docker = defineCharm({
     // Images are loaded before the announcement, so that no task reaches a new node ahead of its image.
     await importUserImages(context, {
       importCommand: (archive) => [...dockerCommand, "load", `--input=${archive}`],
+      // By force, an image that a container uses loses only its name.
+      remove: async (names) => void (await host.run([...dockerCommand, "image", "rm", "--force", ...names])),
       async list() {
         const images = await api.call<{ RepoTags: string[] | null }[]>("GET", "/images/json");
         return new Set(images.flatMap(({ RepoTags }) => RepoTags ?? []).map(fullImageName));

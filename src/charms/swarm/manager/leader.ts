@@ -164,6 +164,11 @@ async function applyLabelsAndAvailability(
 ): Promise<void> {
   const wanted = labelsFor(member.application, member.config);
   for (const warning of wanted.warnings) log.warn(warning);
+  const { Availability, Labels } = node.Spec;
+  if (Availability !== "active" && !drains && Labels?.[records.drained] === undefined) {
+    const remedy = `\`docker node update --availability active ${hostnameOf(node)}\` undoes that.`;
+    log.warn(`node ${hostnameOf(node)} is set to ${Availability}, so it gets no new tasks. ${remedy}`);
+  }
   const key = `labels:${node.ID}`;
   const update = updateFor(node, wanted, drains);
   try {
@@ -254,7 +259,7 @@ export async function lead(context: ManagerContext, reached: Reached): Promise<v
   if (worst) throw worst.soonerThan(300);
   if (!swarm) throw new NotReady(maintenance(`removing ${strays.map(hostnameOf).join(", ")}`, { retryIn: 200 }));
   if (present.some((member) => member.unfit && nodeOf(nodes, claimOf(member))))
-    throw new NotReady(maintenance("waiting to remove a node that its unit has given up", { retryIn: 1000 }));
+    throw new NotReady(maintenance("waiting to remove a node that its machine has given up", { retryIn: 1000 }));
   if (stubs.length > 0) throw new NotReady(maintenance("removing what a failed join has left", { retryIn: 1000 }));
   // A rotation ends when every node has its new certificate, so it is not awaited while a node is away.
   if (swarm.RootRotationInProgress && !nodes.some(isDown))

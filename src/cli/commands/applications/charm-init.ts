@@ -7,6 +7,7 @@ import { quote } from "../../../basics/suggest.ts";
 import { fileError } from "../../input/file.ts";
 import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, print } from "../../output/output.ts";
+import { pathFrom } from "../../output/relative-paths.ts";
 
 const charm = (name: string): string => `import { active, blocked, defineCharm, option, terminated } from "keelson/sdk";
 
@@ -51,7 +52,7 @@ export async function init(directory: string, options: Formatted): Promise<void>
       `${quote(name)} cannot name a charm`,
       "Use lower-case letters, digits and hyphens, with a letter in every part.",
     );
-  const devDependencies = { keelson: `file:${dirname(bundleDirectory)}`, vitest: "^4" };
+  const devDependencies = { keelson: `file:${pathFrom(resolve(directory), dirname(bundleDirectory))}`, vitest: "^4" };
   const manifest = { private: true, type: "module", scripts: { test: "vitest run" }, devDependencies };
   const files = {
     "charm.ts": charm(name),

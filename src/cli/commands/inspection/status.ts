@@ -5,7 +5,7 @@ import { explain } from "../../../model/status/why.ts";
 import { connectFor, type Link } from "../../connect.ts";
 import { type Formatted, isTerminal, note, type Paint, painterFor, print, printItem } from "../../output/output.ts";
 import { LiveLines } from "../../output/progress.ts";
-import { renderCauses, renderStatus, renderWarnings, standing } from "../../output/render.ts";
+import { describeStop, renderCauses, renderStatus, renderWarnings, standing } from "../../output/render.ts";
 import { follow } from "../../wait.ts";
 
 async function statusOf({ client }: Link, cluster: string): Promise<ClusterStatus> {
@@ -41,6 +41,7 @@ export async function why(cluster: string, options: Formatted): Promise<void> {
       ? `${name} is ready. Nothing is waiting.`
       : `${name} is ${state}: its agents are working through the latest change.`;
   await print(options, { name, state, causes, warnings: warningsIn(current) }, (paint) => {
+    if (state === "stopped") return `${name} is stopped. ${describeStop(current, Date.now())}`;
     const story = causes.length > 0 ? `${name} ${standing(state)}:\n${renderCauses(causes, paint, Date.now())}` : calm;
     return [story, ...renderWarnings(current, paint)].join("\n");
   });

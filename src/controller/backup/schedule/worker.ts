@@ -38,8 +38,8 @@ function jobOf(cluster: SupervisedCluster & ScheduleNeeds, signal: AbortSignal):
         if (event) draft.record(name, mask(event.message), event.level);
       }),
     isReady() {
-      const { readyVersion, restoringVolumes } = state.cluster;
-      if (restoringVolumes || isRestoring(state.cluster)) return false;
+      const { readyVersion, restoringVolumes, pause } = state.cluster;
+      if (pause || restoringVolumes || isRestoring(state.cluster)) return false;
       return readyVersion !== undefined || statuses.look(state).platformReady;
     },
     async make({ volumes }, send) {

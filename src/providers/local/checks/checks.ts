@@ -13,6 +13,7 @@ import { type Family, familyOf, installHint } from "../../distribution.ts";
 import { kernelInspection, kernelProblems, parseKernel } from "../../kernel.ts";
 import { isFatal, ok, problem } from "../../preflight.ts";
 import type { CheckOptions, Finding, Proposal } from "../../provider.ts";
+import { mountsOf } from "../../traits.ts";
 import { unifiedControllers } from "../cgroups.ts";
 import { bridgeFilterIsLoaded, forwardingIsOn } from "../firewall.ts";
 import { imagePath } from "../image.ts";
@@ -21,7 +22,9 @@ import { hostResolvers } from "../resolvers.ts";
 import { checkApiAddress } from "./api-address.ts";
 import { firewallVerdict } from "./firewall-verdict.ts";
 import { hostFilters } from "./host-firewalls.ts";
+import { checkMounts } from "./mounts.ts";
 import { blockedPaths } from "./packet-probe.ts";
+import { checkPorts } from "./ports.ts";
 
 const packages = {
   runc: "runc",
@@ -165,9 +168,12 @@ export async function checkMachine(
     return [problem("system", "error", "local machines need Linux", "Use a Linux machine or VM.")];
   const isRoot = process.getuid?.() === 0;
   const mayProbe = isRoot && sendsPackets(proposal, thorough);
-  // Of all this, only the firewall is likely to change under a cluster, as it does at a reboot.
+  const shared = proposal
+    ? [...checkMounts(mountsOf(proposal.spec), { home, cache }), ...(await checkPorts(proposal))]
+    : [];
+  // Of the rest, only the firewall is likely to change under a cluster, as it does at a reboot.
   if (proposal?.standing)
-    return [...checkApiAddress(proposal, []), ...(mayProbe ? await checkFirewall(proposal, thorough) : [])];
+    return [...shared, ...checkApiAddress(proposal, []), ...(mayProbe ? await checkFirewall(proposal, thorough) : [])];
 
   const spec = proposal?.spec;
   const family = familyOf(readIfPresent("/etc/os-release") ?? "");
@@ -178,7 +184,7 @@ export async function checkMachine(
     ...(await checkKernel(family, spec)),
   ];
   if (mayProbe && !findings.some(isFatal)) findings.push(...(await checkFirewall(proposal, thorough)));
-  findings.push(checkDisk(home));
+  findings.push(checkDisk(home), ...shared);
   if (thorough) findings.push(checkInotify(Number(readIfPresent("/proc/sys/fs/inotify/max_user_instances") ?? 0)));
   if (!findProgram("ip")) return findings;
   if (hasEgress(spec)) findings.push(await checkResolvers());

@@ -160,8 +160,12 @@ export class SshHosts {
     return { machine: owner.machine, lost: address, successor: successorOf(facts, requirements, subnet) };
   }
 
-  async spawn(sshTarget: SshTarget, command: readonly string[]): Promise<ChildProcessWithoutNullStreams> {
-    return (await this.connect(sshTarget)).spawn(command);
+  async spawn(
+    sshTarget: SshTarget,
+    command: readonly string[],
+    terminal = false,
+  ): Promise<ChildProcessWithoutNullStreams> {
+    return (await this.connect(sshTarget)).spawn(command, false, terminal);
   }
 
   /** A host that is not this machine, or not any more, is left alone. */

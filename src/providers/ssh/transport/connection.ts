@@ -85,10 +85,12 @@ export class SshConnection {
     rmSync(this.directory, { recursive: true, force: true });
   }
 
-  spawn(command: readonly string[], unprivileged = false): ChildProcessWithoutNullStreams {
+  spawn(command: readonly string[], unprivileged = false, terminal = false): ChildProcessWithoutNullStreams {
     const sudo = this.isRoot || unprivileged ? [] : ["sudo", "-n", "--"];
     const setting = ["env", `PATH=${searchPath}`, "sh", "-c", 'cd /; umask 022; exec "$@"', "keelson exec"];
-    return spawn("ssh", this.through("-T", "--", this.target.host, shellLine([...sudo, ...setting, ...command])));
+    // With an escape character, a line that starts with a tilde would be taken as an order to this client.
+    const kind = terminal ? ["-tt", "-e", "none"] : ["-T"];
+    return spawn("ssh", this.through(...kind, "--", this.target.host, shellLine([...sudo, ...setting, ...command])));
   }
 
   /** Returns how the script ended, and throws only if the connection did or the time ran out. */
