@@ -110,6 +110,7 @@ test("users' secrets reach a charm from the file and from commands, and show now
 
 test("juju-exec runs in a unit's context from cron, and its writes are committed as a hook's are", async () => {
   explainFailure();
+  await asCron("echo 'echo from the profile' > /root/.bashrc");
   expect(await asCron("juju-exec owner/0 'echo $JUJU_UNIT_NAME; is-leader; echo aside >&2; exit 3'")).toMatchObject({
     code: 3,
     stdout: "owner/0\nTrue\n",

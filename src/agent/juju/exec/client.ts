@@ -36,7 +36,7 @@ async function execute(path: string, args: readonly string[]): Promise<number> {
     if (parsed.request.command) return code;
     // The agent has lent its lock, and the command runs here, in the caller's own directory and environment.
     const env = { ...process.env, ...outsideContext };
-    const end = await endOf(spawn("/bin/bash", ["-c", parsed.text], { env, stdio: "inherit" }));
+    const end = await endOf(spawn("/bin/bash", ["--norc", "-c", parsed.text], { env, stdio: "inherit" }));
     return typeof end === "number" ? end : 1;
   } finally {
     socket.destroy();

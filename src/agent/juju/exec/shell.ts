@@ -42,8 +42,9 @@ interface Setting {
 async function runShell({ text, timeout }: ShellCommand, setting: Setting): Promise<CommandEnd> {
   const { cwd, env, patience = defaultPatience, signal } = setting;
   signal?.throwIfAborted();
-  // The text goes in by standard input, since every user can read a process's arguments.
-  const child = spawn("/bin/bash", ["-c", 'eval "$(cat)"'], { cwd, env, detached: true });
+  // The text goes in by standard input, since every user can read a process's arguments. That input is a socket, from
+  // which bash would conclude that this is a remote login, and read root's .bashrc.
+  const child = spawn("/bin/bash", ["--norc", "-c", 'eval "$(cat)"'], { cwd, env, detached: true });
   child.stdin.on("error", () => undefined).end(text);
   const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)];
   const longest = Math.min(timeout ?? patience, patience);
