@@ -12,6 +12,7 @@ import type { Services } from "./services.ts";
 import { Signals } from "./signals.ts";
 import { Statuses } from "./status/statuses.ts";
 import { Supervisor } from "./supervision/supervisor.ts";
+import { Tenants } from "./tenants/tenants.ts";
 import { workers } from "./workers.ts";
 
 /** Puts together the services that the API calls, and gives each cluster a supervisor for its workers. */
@@ -21,6 +22,7 @@ export class Controller implements Services {
   readonly users: Users;
   readonly logins: Logins;
   readonly sso: SingleSignOn;
+  readonly tenants: Tenants;
   readonly statuses: Statuses;
   readonly surveyor: Surveyor;
   readonly clusters: Clusters;
@@ -32,6 +34,7 @@ export class Controller implements Services {
     this.users = new Users(deps);
     this.logins = new Logins(deps, this.users);
     this.sso = new SingleSignOn(deps, this.users);
+    this.tenants = new Tenants(deps);
     this.statuses = new Statuses(deps, this.agents, this.signals);
     this.surveyor = new Surveyor(this.agents, this.statuses);
     this.clusters = new Clusters(deps, this.agents, this.surveyor);
@@ -64,7 +67,12 @@ export class Controller implements Services {
       this.signals.notify(committed.cluster);
     });
     for (const state of store.clusters()) supervise(state);
-    await Promise.all([sweepUploads(this.deps, signal), this.sso.run(signal), this.ownBackups.run(signal)]);
+    await Promise.all([
+      sweepUploads(this.deps, signal),
+      this.sso.run(signal),
+      this.tenants.run(signal),
+      this.ownBackups.run(signal),
+    ]);
     await Promise.all([...supervised.values()].map(({ ended }) => ended));
     unsubscribe();
   }

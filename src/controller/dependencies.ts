@@ -7,12 +7,13 @@ import type { Architecture, Authority, Blob } from "../model/state/entities.ts";
 import type { Pki } from "../pki/certificates.ts";
 import type { Providers } from "../providers/index.ts";
 import type { SourceChoice } from "../releases/components.ts";
-import type { CloudLogin } from "../spec/cloud-login.ts";
+import type { CloudLogin, ServiceLogin } from "../spec/cloud-login.ts";
 import type { Spec } from "../spec/spec.ts";
 import type { Keyring } from "../store/keyring.ts";
 import type { Store } from "../store/store.ts";
 import type { Clock } from "../system/clock.ts";
 import type { Logger } from "../system/logger.ts";
+import type { IdentityService } from "./tenants/identity-service.ts";
 
 /** The actor of changes that the controller makes by itself. */
 export const controllerActor = "controller";
@@ -68,6 +69,8 @@ export interface Dependencies {
   readonly charmhub: Charmhub;
   readonly certificateLifetime: number;
   newUuid(): string;
+  /** The Keystone whose users Magnum's API serves, where a superuser has named one. */
+  identityService(login: ServiceLogin): IdentityService;
   /** The cloud credentials in the controller's own environment, if this spec needs some. */
   ambientCloud?(spec: Spec): CloudLogin | undefined;
 }

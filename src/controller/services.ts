@@ -7,6 +7,7 @@ import type { SingleSignOn } from "./identity/sso/single-sign-on.ts";
 import type { Users } from "./identity/users.ts";
 import type { Signals } from "./signals.ts";
 import type { Statuses } from "./status/statuses.ts";
+import type { Tenants } from "./tenants/tenants.ts";
 
 /** What the controller offers to the API. Code in this folder declares the few parts that it needs instead. */
 export interface Services {
@@ -16,6 +17,7 @@ export interface Services {
   readonly users: Users;
   readonly logins: Logins;
   readonly sso: SingleSignOn;
+  readonly tenants: Tenants;
   readonly statuses: Statuses;
   readonly clusters: Clusters;
   readonly ownBackups: ControllerBackups;

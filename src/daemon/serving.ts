@@ -10,6 +10,7 @@ import { CharmBlobs } from "../artifacts/charm-blobs.ts";
 import { Charmhub } from "../artifacts/charmhub/charmhub.ts";
 import { controllerNames } from "../basics/names.ts";
 import { Controller } from "../controller/controller.ts";
+import { KeystoneIdentity } from "../controller/tenants/identity-service.ts";
 import { addonSources } from "../engines/programs.ts";
 import { request, stream } from "../host/http.ts";
 import type { Authority } from "../model/state/entities.ts";
@@ -124,6 +125,7 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
     newUuid: randomUUID,
     providers: options.providers ?? createProviders(home, options.artifacts.cache, publicUrl),
     ambientCloud: cloudLoginFor,
+    identityService: (login) => new KeystoneIdentity(login),
     identity: { uuid, version, authority, addresses },
     http: { request: (spec) => request(spec), stream },
     artifacts: new Artifacts(options.artifacts, addonSources),
@@ -166,7 +168,8 @@ export async function serve(options: DaemonOptions, term: Term): Promise<void> {
         onDemand = false;
       },
       stop(onlyIfIdle) {
-        const isShared = publicUrl || controller.users.all().length > 1 || controller.sso.settings;
+        const isShared =
+          publicUrl || controller.users.all().length > 1 || controller.sso.settings || controller.tenants.settings;
         if (onlyIfIdle && (!onDemand || isShared || store.clusters().length > 0 || server.users > 1)) return false;
         setImmediate(() => stopping.abort());
         return true;

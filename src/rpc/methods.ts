@@ -9,7 +9,7 @@ import { jujuMethods } from "./juju-methods.ts";
 import { provisionerMethods } from "./provisioner-methods.ts";
 import { secretMethods } from "./secret-methods.ts";
 import { sessionMethods } from "./session-methods.ts";
-import { ssoMethods } from "./sso-methods.ts";
+import { keystoneMethods, ssoMethods } from "./sso-methods.ts";
 import { userMethods } from "./user-methods.ts";
 
 export const methods = {
@@ -18,6 +18,7 @@ export const methods = {
   ...backupMethods,
   ...userMethods,
   ...ssoMethods,
+  ...keystoneMethods,
   ...credentialMethods,
   ...secretMethods,
   ...provisionerMethods,

@@ -1,6 +1,7 @@
-/** The methods that set up single sign-on. Its logins go over HTTP, since they come before any connection's. */
+/** The methods that name an identity service to trust. Its users log in over HTTP, before they have any connection. */
 import * as z from "zod";
 import { type GrantLevel, grantLevels } from "../model/state/access-list.ts";
+import { serviceLoginSchema } from "../spec/cloud-login.ts";
 import { line, method, name } from "./method.ts";
 import type { AccessChange } from "./user-methods.ts";
 
@@ -49,4 +50,25 @@ export const ssoMethods = {
     level: z.enum(grantLevels).optional(),
   }).returns<AccessChange>(),
   "Sso.ClusterAccess": method("read", { cluster: name }).returns<OidcAccess>(),
+} as const;
+
+export interface KeystoneSummary {
+  readonly authUrl: string;
+  /** The id of the controller's own user there. */
+  readonly user: string;
+  readonly adminProject: string | null;
+  /** Each cluster that a tenant has made, under Keelson's name and under the one that its project knows. */
+  readonly clusters: readonly { readonly name: string; readonly project: string; readonly knownAs: string }[];
+  /** This says why trusts that are no longer needed could not be deleted, if they could not. */
+  readonly problem?: string;
+}
+
+/** These let a Keystone's users into Magnum's API. */
+export const keystoneMethods = {
+  "Keystone.Set": method("superuser", {
+    login: serviceLoginSchema,
+    adminProject: z.string().max(64).optional(),
+  }).returns(),
+  "Keystone.Get": method("superuser", {}).returns<KeystoneSummary>(),
+  "Keystone.Remove": method("superuser", {}).returns(),
 } as const;

@@ -2,16 +2,16 @@ import * as z from "zod";
 
 const text = z.string().min(1).max(4096);
 const named = z.object({ id: text.optional(), name: text.optional() });
+const user = named.extend({ domain: named.optional(), password: text });
 
 /** A login is all that it takes to use an OpenStack cloud. It is stored encrypted, and no machine is given it. */
 export const cloudLoginSchema = z.object({
   authUrl: z.url({ protocol: /^https?$/ }),
   /** The credentials have the shape that Keystone takes. */
   identity: z.union([
-    z.object({
-      user: named.extend({ domain: named.optional(), password: text }),
-      project: named.extend({ domain: named.optional() }),
-    }),
+    z.object({ user, project: named.extend({ domain: named.optional() }) }),
+    // The user is the trustee, and acts for the trustor in the trust's project.
+    z.object({ user, trust: z.object({ id: text }) }),
     z.object({
       credential: named.extend({ secret: text, user: named.extend({ domain: named.optional() }).optional() }),
     }),
@@ -24,6 +24,11 @@ export const cloudLoginSchema = z.object({
 });
 
 export type CloudLogin = z.output<typeof cloudLoginSchema>;
+
+/** The controller's own user in the Keystone that it trusts. That user works only through trusts, and so has no project. */
+export const serviceLoginSchema = cloudLoginSchema.omit({ identity: true }).extend({ user });
+
+export type ServiceLogin = z.output<typeof serviceLoginSchema>;
 
 /** Returns the part of a login that no report may contain. */
 export function secretOfLogin({ identity }: CloudLogin): string {

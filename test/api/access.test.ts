@@ -93,6 +93,15 @@ const calls = {
   "Sso.Remove": [superusers],
   "Sso.Grant": [admins, { group: "none" }],
   "Sso.ClusterAccess": [readers],
+  "Keystone.Set": [
+    superusers,
+    {
+      login: { authUrl: "https://keystone.invalid", interface: "public", verify: true, user: { password: "none" } },
+      adminProject: "none",
+    },
+  ],
+  "Keystone.Get": [superusers],
+  "Keystone.Remove": [superusers],
   "CAASOperatorProvisioner.WatchApplications": [superusers],
   "CAASOperatorProvisioner.OperatorProvisioningInfo": [superusers],
   "CAASOperatorProvisioner.IssueOperatorCertificate": [superusers],
@@ -207,6 +216,9 @@ const complaints = {
   "Sso.Remove": "has no single sign-on",
   "Sso.Grant": "has no single sign-on",
   "Sso.ClusterAccess": "takes no provider's tokens",
+  "Keystone.Set": "is not a project's id",
+  "Keystone.Get": "trusts no Keystone",
+  "Keystone.Remove": "trusts no Keystone",
   "CAASOperatorProvisioner.CharmInfo": 'charm "" not found',
   "CAASOperatorProvisioner.ApplicationCharmInfo": "not a valid application tag",
   "Charms.CharmInfo": 'charm "" not found',
@@ -268,6 +280,15 @@ const paths = {
   "GET /v1/certificates/*": [superusers, /^404 .*none/, none],
   "POST /v1/certificates": [superusers, /^400/],
   "PATCH /v1/certificates/*": [superusers, /^404 .*none/, none],
+  "GET /v1/certificates/*/issued": [superusers, /^404 .*none/, none],
+  "DELETE /v1/certificates/*/issued/*": [superusers, /^404 .*none/, none],
+  "PATCH /v1/credentials/*": [superusers, /^404 .*none/, none],
+  "GET /v1/stats": [superusers, /^200 .*clusters/],
+  "GET /v1/quotas": [superusers, /^200 .*quotas/],
+  "GET /v1/quotas/*/*": [superusers, /^200 .*hard_limit/, () => ["none", "Cluster"]],
+  "POST /v1/quotas": [superusers, /^400/],
+  "PATCH /v1/quotas/*/*": [superusers, /^404 .*none/, () => ["none", "Cluster"]],
+  "DELETE /v1/quotas/*/*": [superusers, /^404 .*none/, () => ["none", "Cluster"]],
 };
 
 let team;

@@ -1,7 +1,6 @@
 /** The parts of Nova's, Neutron's, Cinder's and Octavia's own APIs that Keelson calls, on the same data as Heat sees. */
 import { text } from "node:stream/consumers";
 import { allRulesOf, ruleOf } from "./security-groups.ts";
-import { keystone } from "./services.ts";
 
 /** Each service's path in the catalog. Neutron's and Octavia's have no version there, as on real clouds. */
 export const servicePaths = {
@@ -219,11 +218,7 @@ export class ServiceApis {
 
   private async projectOf(token) {
     this.cloud.tokens.check(token);
-    if (!this.projects.has(token))
-      this.projects.set(
-        token,
-        (await keystone("GET", "/auth/tokens?nocatalog", undefined, token, token)).token.project.id,
-      );
+    if (!this.projects.has(token)) this.projects.set(token, (await this.cloud.services.validate(token)).project.id);
     return this.projects.get(token);
   }
 }

@@ -107,7 +107,12 @@ export class Services {
     }
   }
 
-  private administer(method, path, body = undefined) {
+  /** A service asks with its own login. A token that impersonates a trustor could not ask about itself. */
+  async validate(token) {
+    return (await keystone("GET", "/auth/tokens?nocatalog", undefined, this.adminToken, token)).token;
+  }
+
+  administer(method, path, body = undefined) {
     return keystone(method, path, body, this.adminToken);
   }
 

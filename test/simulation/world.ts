@@ -16,6 +16,7 @@ import { FakeEtcd } from "./etcd.ts";
 import { Faults, seeded } from "./faults.ts";
 import { FakeKubernetes } from "./kubernetes.ts";
 import { SimulatedMachine } from "./machine.ts";
+import { FakeKeystone } from "./magnum/keystone.ts";
 import { connectionPair } from "./network.ts";
 import { Process } from "./process.ts";
 import { Promises } from "./promises.ts";
@@ -34,6 +35,7 @@ export class World {
   readonly etcd = new FakeEtcd(this);
   readonly kubernetes = new FakeKubernetes(this);
   readonly workloads = new FakeWorkloads(this);
+  readonly keystone = new FakeKeystone();
   readonly promises = new Promises(this);
   readonly violations: string[] = [];
   readonly everLost = new Set();
@@ -173,6 +175,7 @@ export class World {
       charms: charmBlobs,
       clusterFiles: { remove: async () => undefined, blobsOf: () => this.blobs },
       certificateLifetime: this.certificateLifetime,
+      identityService: (login) => this.keystone.serviceFor(login),
       newUuid: () => `uuid-${store.revision}`,
     });
     this.controller = controller;

@@ -1,19 +1,33 @@
 /** Magnum's REST API. Its routes are thin adapters over the controller's services. */
 import { decodeUtf8 } from "../../basics/decode.ts";
-import { anyone, type User } from "../http/access.ts";
+import { anyone } from "../http/access.ts";
 import { nameAndPassword, tokenHeader } from "../http/logins.ts";
 import { type Api, type Exchange, matchPath, pathOf, queryOf, type Route } from "../http/route.ts";
-import { HttpError, invalid, type MagnumRoute, superusers } from "./call.ts";
-import { certificateRoutes } from "./certificates.ts";
-import { clusterRoutes } from "./clusters.ts";
+import { HttpError, invalid, type MagnumCaller, type MagnumRoute } from "./call.ts";
+import { readers } from "./callers.ts";
 import { microversions, requireMicroversion } from "./microversions.ts";
-import { nodeGroupRoutes } from "./node-groups.ts";
 import { sendFailure, sendReply } from "./replies.ts";
-import { templateRoutes } from "./templates.ts";
+import { certificateRoutes } from "./routes/certificates.ts";
+import { clusterRoutes } from "./routes/clusters.ts";
+import { credentialRoute } from "./routes/credentials.ts";
+import { nodeGroupRoutes } from "./routes/node-groups.ts";
+import { quotaRoutes } from "./routes/quotas.ts";
+import { resizeRoutes } from "./routes/resize.ts";
+import { templateRoutes } from "./routes/templates.ts";
+import { upgradeRoute } from "./routes/upgrade.ts";
 
 const mostBodyBytes = 1024 * 1024;
 
-const resourceRoutes = [...templateRoutes, ...clusterRoutes, ...nodeGroupRoutes, ...certificateRoutes];
+const resourceRoutes = [
+  ...templateRoutes,
+  ...clusterRoutes,
+  ...resizeRoutes,
+  upgradeRoute,
+  ...nodeGroupRoutes,
+  ...certificateRoutes,
+  credentialRoute,
+  ...quotaRoutes,
+];
 
 const withoutTrailingSlashes = (path: string): string => path.replace(/\/+$/, "");
 const originOf = ({ request }: Exchange): string => `https://${request.headers.host}`;
@@ -36,19 +50,19 @@ function decodeSegments(segments: readonly string[]): string[] {
   }
 }
 
-function toRoute({ method, path, access, since = microversions.oldest, handle }: MagnumRoute): Route<User> {
+function toRoute({ method, path, access, since = microversions.oldest, handle }: MagnumRoute): Route<MagnumCaller> {
   return {
     method,
     path,
     access,
-    async handle(exchange, user) {
+    async handle(exchange, caller) {
       const { controller, request } = exchange;
       const segments = decodeSegments(exchange.segments);
       const version = requireMicroversion(request);
       if (version < since) throw new HttpError(406, `This needs microversion 1.${since}.`);
       const call = {
         controller,
-        user,
+        caller,
         version,
         origin: originOf(exchange),
         path: withoutTrailingSlashes(pathOf(request)),
@@ -103,8 +117,9 @@ export const magnumApi: Api = {
   owns: (url) => /^\/(v1([/?]|$)|$)/.test(url),
   normalize: (path) => withoutTrailingSlashes(path) || "/",
   check: requireMicroversion,
+  // Keystone's tokens are no login to the controller. Each route's access takes them before it tries these.
   logins: [nameAndPassword, tokenHeader],
   routes: [...discoveryRoutes, ...resourceRoutes.map(toRoute)],
-  fallback: { access: superusers, handle: refuseUnserved },
+  fallback: { access: readers, handle: refuseUnserved },
   fail: sendFailure,
 };

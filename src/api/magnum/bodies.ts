@@ -1,7 +1,9 @@
 /** The bodies of Magnum's requests. A field that is unknown, or that Keelson cannot honour, is refused by name. */
 import * as z from "zod";
+import { taintEffects } from "../../basics/label-syntax.ts";
 import { engineNames, engineTraits } from "../../engines/traits.ts";
 import { flag, integer, section } from "../../spec/fields.ts";
+import { fromPython } from "./python-literal.ts";
 
 const text = z.string().max(4096);
 /** Clients send null, or nothing at all, for what the user left out. */
@@ -14,13 +16,18 @@ function only<const T>(reason: string, ...allowed: readonly T[]): z.ZodType<T | 
   return maybe(z.custom<T>((input) => allowed.includes(input as T), { error }));
 }
 
-/** In a patch, the client sends labels as Python prints a dict. */
-function fromPython(input: unknown): unknown {
-  if (typeof input !== "string" || !/^\{('[^'\\]*': '[^'\\]*'(, )?)*\}$/.test(input)) return input ?? {};
-  return Object.fromEntries([...input.matchAll(/'([^']*)': '([^']*)'/g)].map(([, key, value]) => [key, value]));
-}
-
-const labels = z.preprocess(fromPython, z.record(text, z.union([text, z.number(), z.boolean()]).transform(String)));
+/** A form sends null for a label that was left blank. */
+const label = z.union([text, z.number(), z.boolean(), z.null()]).transform((value) => String(value ?? ""));
+const labels = z.preprocess(
+  (input) => fromPython(input || {}),
+  z.record(text, label).refine((all) => Object.keys(all).length <= 100, "has more than 100 entries."),
+);
+const taints = z.preprocess(
+  fromPython,
+  z
+    .array(section({ key: z.string({ error: "is missing." }), value: maybe(text), effect: z.enum(taintEffects) }))
+    .max(100),
+);
 const count = integer(0, 5000);
 const volumeSize = maybe(integer(1, 1_000_000));
 
@@ -33,7 +40,7 @@ const templateFields = {
   keypair_id: maybe(text),
   flavor_id: maybe(text),
   master_flavor_id: maybe(text),
-  external_network_id: maybe(text).transform((name) => name ?? "public"),
+  external_network_id: maybe(text),
   fixed_network: maybe(text),
   fixed_subnet: maybe(text),
   dns_nameserver: maybe(text),
@@ -49,9 +56,10 @@ const templateFields = {
   http_proxy: maybe(text),
   https_proxy: maybe(text),
   no_proxy: maybe(text),
-  insecure_registry: maybe(z.string().regex(/^[\w.:/-]+$/, "is not a registry's address.")),
+  insecure_registry: maybe(text.regex(/^[\w.:/-]+$/, "is not a registry's address.")),
   apiserver_port: only<number>("the API has its usual port"),
   cluster_distro: maybe(text),
+  driver: only<string>("it has none of Magnum's drivers"),
   server_type: only("it makes virtual machines", "vm").transform(() => "vm"),
   labels: labels.default({}),
   tags: maybe(text),
@@ -89,12 +97,20 @@ export const clusterBody = section({
 });
 export type ClusterFields = z.output<typeof clusterBody>;
 
-export const bounds = { min_node_count: maybe(count), max_node_count: maybe(count) };
+const editableOfGroup = {
+  min_node_count: maybe(count),
+  max_node_count: maybe(count),
+  node_labels: maybe(labels),
+  node_taints: maybe(taints),
+};
+
+export const nodeGroupPatch = z.object(editableOfGroup);
+export const editableGroupFields = Object.keys(editableOfGroup);
 
 export const nodeGroupBody = section({
   name: z.string({ error: "is missing." }).max(255),
   node_count: maybe(count),
-  ...bounds,
+  ...editableOfGroup,
   role: maybe(text),
   flavor_id: maybe(text),
   image_id: maybe(text),
@@ -112,4 +128,10 @@ export const upgradeBody = section({
 export const certificateBody = section({
   cluster_uuid: z.string({ error: "is missing." }),
   csr: z.string({ error: "is missing." }).max(16_384),
+  ca_cert_type: maybe(text),
+});
+export const quotaBody = section({
+  project_id: z.string({ error: "is missing." }).regex(/^[\w.-]{1,64}$/, "is not a project's id."),
+  resource: only("only clusters have a quota", "Cluster"),
+  hard_limit: integer(0, 1_000_000),
 });

@@ -2,12 +2,24 @@
 import type * as z from "zod";
 import { KeelsonError } from "../../basics/errors.ts";
 import type { Services } from "../../controller/services.ts";
-import { superuser, type User } from "../http/access.ts";
-import type { Access, Route } from "../http/route.ts";
+import type { Tenant } from "../../controller/tenants/tenants.ts";
+import type { Route } from "../http/route.ts";
+
+/** A superuser of the controller's, or a tenant. */
+export interface MagnumCaller {
+  /** The superuser's name, or the tenant's id in Keystone. */
+  readonly id: string;
+  readonly actor: string;
+  /** A superuser has none. */
+  readonly project: string | null;
+  /** A superuser or an admin of the cloud may publish templates, set quotas, and manage every tenant's things. */
+  readonly isAdmin: boolean;
+  readonly tenant?: Tenant;
+}
 
 export interface MagnumCall {
   readonly controller: Services;
-  readonly user: User;
+  readonly caller: MagnumCaller;
   /** The controller's URL as the client reached it, with no `/v1`. */
   readonly origin: string;
   readonly path: string;
@@ -22,10 +34,7 @@ export interface Reply {
   readonly body?: unknown;
 }
 
-/** Magnum's templates and its default cloud belong to no one cluster, so no cluster's grant is enough. */
-export const superusers: Access<User> = superuser("Magnum's API");
-
-export interface MagnumRoute extends Omit<Route<User>, "handle"> {
+export interface MagnumRoute extends Omit<Route<MagnumCaller>, "handle"> {
   /** The first microversion that has the route. */
   readonly since?: number;
   /** `segments` are what the stars of the path stand for, decoded. */
@@ -43,6 +52,7 @@ export class HttpError extends KeelsonError {
 }
 
 export const invalid = (message: string): KeelsonError => new KeelsonError("invalid", message);
+export const forbidden = (message: string): KeelsonError => new HttpError(403, message);
 
 export function parseBody<T>(schema: z.ZodType<T>, body: unknown): T {
   const { data, error } = schema.safeParse(body);

@@ -1,4 +1,4 @@
-/** JSON Patch, as far as Magnum's API uses it: fields at the top, and single labels. */
+/** JSON Patch, as far as Magnum's API uses it: fields at the top, and single labels, of a template or of nodes. */
 import * as z from "zod";
 import { invalid, parseBody } from "./call.ts";
 
@@ -13,7 +13,12 @@ export function applyJsonPatch(target: object, body: unknown, editable: readonly
     const [root, field = "", label, ...rest] = path
       .split("/")
       .map((part) => part.replaceAll("~1", "/").replaceAll("~0", "~"));
-    if (root !== "" || !editable.includes(field) || rest.length > 0 || (label !== undefined && field !== "labels"))
+    if (
+      root !== "" ||
+      !editable.includes(field) ||
+      rest.length > 0 ||
+      (label !== undefined && !field.endsWith("labels"))
+    )
       throw invalid(`${path} cannot be changed. These can: ${editable.join(", ")}.`);
     if (op !== "remove" && value === undefined) throw invalid(`${op} of ${path} needs a value.`);
     const holder = label === undefined ? fields : new Map(Object.entries(Object(fields.get(field))));

@@ -2,10 +2,13 @@
 import type { IncomingMessage } from "node:http";
 import { HttpError } from "./call.ts";
 
-export const microversions = { oldest: 1, newest: 10 } as const;
+export const microversions = { oldest: 1, newest: 14 } as const;
+
+/** The service has three names. */
+const header = /(?:^|,)\s*container-infra(?:structure(?:-management)?)?\s+([^\s,]+)/i;
 
 function askedBy({ headers }: IncomingMessage): string {
-  return /(?:^|,)\s*container-infra\s+([^\s,]+)/i.exec(String(headers["openstack-api-version"] ?? ""))?.[1] ?? "1.1";
+  return header.exec(String(headers["openstack-api-version"] ?? ""))?.[1] ?? "1.1";
 }
 
 /** Returns nothing if the request asks for one that is not served. */

@@ -23,14 +23,20 @@ export function sendReply({ request, response }: Exchange, { status, body }: Rep
   response.end(text);
 }
 
-function failureReply(error: unknown, requestId: string): Reply {
+function failureReply({ controller }: Exchange, error: unknown, requestId: string): Reply {
   const code = error instanceof KeelsonError ? error.code : "failed";
   if (code === "unauthorized") {
-    const message = "The request needs a Keelson superuser's login: see `keelson magnum-env`.";
+    const message = controller.tenants.settings
+      ? "The request needs a valid token from Keystone, or a Keelson superuser's login."
+      : "The request needs a Keelson superuser's login: see `keelson magnum-env`. To take Keystone's tokens, run `keelson keystone set`.";
     return { status: 401, body: { error: { code: 401, title: "Unauthorized", message } } };
   }
   const status = error instanceof HttpError ? error.status : (statuses[code] ?? 500);
-  const text = describeError(error).replaceAll("\n", " ");
+  // An error that is not meant for users may name the controller's files or its database.
+  const text =
+    error instanceof KeelsonError
+      ? describeError(error).replaceAll("\n", " ")
+      : `The request failed. The controller's log has the cause, under ${requestId}.`;
   const problem = {
     request_id: requestId,
     code: status < 500 ? "client" : "server",
@@ -44,8 +50,10 @@ function failureReply(error: unknown, requestId: string): Reply {
 }
 
 export function sendFailure(exchange: Exchange, error: unknown): void {
-  if (!(error instanceof KeelsonError))
-    exchange.controller.deps.logger.error({ stack: error instanceof Error ? error.stack : undefined }, "a call failed");
   const requestId = newRequestId();
-  sendReply(exchange, failureReply(error, requestId), requestId);
+  if (!(error instanceof KeelsonError)) {
+    const stack = error instanceof Error ? error.stack : String(error);
+    exchange.controller.deps.logger.error({ requestId, stack }, "a call failed");
+  }
+  sendReply(exchange, failureReply(exchange, error, requestId), requestId);
 }

@@ -1,48 +1,40 @@
-/** Cluster templates, which exist only for Magnum's clients. */
-
-import { withoutPasswords } from "../../basics/endpoints.ts";
-import type { Services } from "../../controller/services.ts";
+/** Cluster templates, which exist only for Magnum's clients: how they are kept, and who can find and use each. */
 import { servesWithoutTls } from "../../engines/index.ts";
 import { engineTraits } from "../../engines/traits.ts";
 import type { State } from "../../model/state/state.ts";
-import { cloudUseOf, providerTraits, shapeOf } from "../../providers/traits.ts";
+import { cloudUseOf, shapeOf } from "../../providers/traits.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
 import { Mutex } from "../../system/concurrency.ts";
-import { clusterBody, type TemplateFields, templateBody, templateFieldNames } from "./bodies.ts";
-import {
-  invalid,
-  linksTo,
-  type MagnumCall,
-  type MagnumRoute,
-  parseBody,
-  pick,
-  type Reply,
-  superusers,
-  timeOf,
-} from "./call.ts";
-import { applyJsonPatch } from "./json-patch.ts";
-import { pageOf } from "./paging.ts";
-import { specOf } from "./to-spec.ts";
+import { type TemplateFields, templateBody, templateFieldNames } from "./bodies.ts";
+import { forbidden, invalid, type MagnumCall, parseBody, pick } from "./call.ts";
+import { manages, nameFor, pickNearest, visibleClusters } from "./scope.ts";
+import { usualExternalNetwork } from "./to-spec.ts";
 
 const prefix = "magnum-template/";
 
 export interface Template extends TemplateFields {
   readonly uuid: string;
   readonly user: string;
+  /** The controller's own templates have none. */
+  readonly project?: string;
   readonly createdAt: number;
   readonly updatedAt?: number;
 }
 
 /** This lock is held while a template is changed or taken into use, so that none that is in use is changed. */
 export const templateLock = new Mutex();
+/** The templates that are being given to a cluster. That waits for the cloud, and so cannot hold the lock. */
+const reservations = new Set<{ readonly uuid: string }>();
 
-export async function storedTemplates({ deps }: Services): Promise<Template[]> {
-  return [...(await deps.store.settings<Template>(prefix)).values()].sort((a, b) => a.createdAt - b.createdAt);
+export async function storedTemplates({ controller }: MagnumCall): Promise<Template[]> {
+  const stored = await controller.deps.store.settings<Template>(prefix);
+  return [...stored.values()].sort((a, b) => a.createdAt - b.createdAt);
 }
 
-/** An existing Kubernetes that only has operators on it is no cluster in Magnum's sense. */
-export const builtClusters = ({ deps }: Services): State[] =>
-  deps.store.clusters().filter(({ cluster }) => providerTraits(cluster.spec.provider.type).hasMachines);
+/** With no template, the one that has this uuid is removed. */
+export function saveTemplate({ controller }: MagnumCall, uuid: string, template?: Template): Promise<void> {
+  return controller.deps.store.putSetting(prefix + uuid, template);
+}
 
 /** A cluster that came from a file has a template all the same, under its own uuid: clients read its engine there. */
 function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Template {
@@ -65,104 +57,58 @@ function impliedBy({ cluster: { uuid, name, spec, createdAt } }: State): Templat
 
 export const templateIdOf = (state: State): string => state.get("magnum", "")?.template ?? state.cluster.uuid;
 
-/** Templates that only describe a cluster from a file are found by uuid alone. */
-export async function findTemplate(controller: Services, key: string): Promise<Template> {
-  const state = controller.deps.store.cluster(key);
-  return state ? impliedBy(state) : pick("cluster template", await storedTemplates(controller), key);
+export async function templateOf(call: MagnumCall, state: State, stored?: readonly Template[]): Promise<Template> {
+  const uuid = state.get("magnum", "")?.template;
+  return uuid ? pick("cluster template", stored ?? (await storedTemplates(call)), uuid) : impliedBy(state);
 }
 
-function view(call: MagnumCall, { user, createdAt, updatedAt, ...fields }: Template): { uuid: string } {
-  const proxies = (["http_proxy", "https_proxy"] as const).map((key) => [
-    key,
-    fields[key] && withoutPasswords(fields[key]),
-  ]);
-  return {
-    ...fields,
-    ...Object.fromEntries(proxies),
-    user_id: user,
-    project_id: null,
-    created_at: timeOf(createdAt),
-    updated_at: timeOf(updatedAt),
-    links: linksTo(call, `clustertemplates/${fields.uuid}`),
-  };
+export async function listedTemplates(call: MagnumCall): Promise<Template[]> {
+  const { caller } = call;
+  const isOffered = (template: Template): boolean => template.public && (!template.hidden || caller.isAdmin);
+  return (await storedTemplates(call)).filter((each) => manages(caller, each.project ?? null) || isOffered(each));
 }
 
-/** What no cluster could be made from is refused now. A cluster may still bring its own flavor. */
-function checked(body: unknown): TemplateFields {
-  const fields = parseBody(templateBody, body);
-  specOf(fields, { ...parseBody(clusterBody, { cluster_template_id: "", flavor_id: "any" }), name: "any" });
-  return fields;
+/** Clients read a cluster's template, so its uuid goes on working for them after it was hidden or withdrawn. */
+export async function findTemplate(call: MagnumCall, key: string): Promise<Template> {
+  const user = visibleClusters(call).find((state) => templateIdOf(state) === key);
+  return user ? templateOf(call, user) : pickNearest(call, "cluster template", await listedTemplates(call), key);
 }
 
-function refuseInUse({ deps }: Services, { uuid }: Template, doing: string): void {
-  const users = deps.store.clusters().filter((state) => templateIdOf(state) === uuid);
-  if (users.length > 0)
-    throw invalid(
-      `The template cannot be ${doing}: it is in use by ${users.map(({ cluster }) => cluster.name).join(", ")}.`,
-    );
+/** Runs `use` with a template that a cluster of this project may be given, and lets nobody change it meanwhile. */
+export async function usingTemplate<T>(
+  call: MagnumCall,
+  key: string,
+  project: string | null,
+  use: (template: Template) => Promise<T>,
+): Promise<T> {
+  const template = await templateLock.run(async () => {
+    const found = pickNearest(call, "cluster template", await listedTemplates(call), key);
+    if (!found.public && (found.project ?? null) !== project)
+      throw forbidden(`The cluster template ${key} is another project's, and is not public.`);
+    reservations.add(found);
+    return found;
+  });
+  return use(template).finally(() => reservations.delete(template));
 }
 
-async function list(call: MagnumCall): Promise<Reply> {
-  const templates = (await storedTemplates(call.controller)).map((template) => view(call, template));
-  return { status: 200, body: pageOf(call, "clustertemplates", templates) };
+export function refuseInUse(call: MagnumCall, { uuid }: Template, doing: string): void {
+  const uses = (state: State): boolean => templateIdOf(state) === uuid;
+  if (!call.controller.deps.store.clusters().some(uses) && ![...reservations].some((each) => each.uuid === uuid))
+    return;
+  const names = visibleClusters(call)
+    .filter(uses)
+    .map((state) => nameFor(call, state));
+  throw invalid(`The template cannot be ${doing}: it is in use by ${names.join(", ") || "a cluster"}.`);
 }
 
-export const templateRoutes: readonly MagnumRoute[] = [
-  { method: "GET", path: "/v1/clustertemplates", access: superusers, handle: list },
-  { method: "GET", path: "/v1/clustertemplates/detail", access: superusers, handle: list },
-  {
-    method: "GET",
-    path: "/v1/clustertemplates/*",
-    access: superusers,
-    handle: async (call, key) => ({ status: 200, body: view(call, await findTemplate(call.controller, key)) }),
-  },
-  {
-    method: "POST",
-    path: "/v1/clustertemplates",
-    access: superusers,
-    async handle(call) {
-      const { store, clock, newUuid } = call.controller.deps;
-      const fields = checked(call.body);
-      const uuid = newUuid();
-      const template = {
-        ...fields,
-        name: fields.name ?? `template-${uuid.slice(0, 8)}`,
-        uuid,
-        user: call.user.name,
-        createdAt: clock.now(),
-      };
-      await store.putSetting(prefix + uuid, template);
-      return { status: 201, body: view(call, template) };
-    },
-  },
-  {
-    method: "PATCH",
-    path: "/v1/clustertemplates/*",
-    access: superusers,
-    handle: (call, key) =>
-      templateLock.run(async () => {
-        const { store, clock } = call.controller.deps;
-        const old = await findTemplate(call.controller, key);
-        const { uuid, user, createdAt, updatedAt: _, ...before } = old;
-        const fields = checked(applyJsonPatch(before, call.body, templateFieldNames));
-        const essence = (each: TemplateFields): string =>
-          JSON.stringify({ ...each, name: 0, public: 0, hidden: 0, tags: 0 });
-        if (store.cluster(uuid) || essence(fields) !== essence(before)) refuseInUse(call.controller, old, "changed");
-        const template = { ...fields, uuid, user, createdAt, updatedAt: clock.now() };
-        await store.putSetting(prefix + uuid, template);
-        return { status: 200, body: view(call, template) };
-      }),
-  },
-  {
-    method: "DELETE",
-    path: "/v1/clustertemplates/*",
-    access: superusers,
-    handle: ({ controller }, key) =>
-      templateLock.run(async () => {
-        const template = await findTemplate(controller, key);
-        refuseInUse(controller, template, "deleted");
-        await controller.deps.store.putSetting(prefix + template.uuid, undefined);
-        return { status: 204 };
-      }),
-  },
-];
+/** Returns the fields and labels by which clusters from these two would differ. */
+export function differencesBetween(from: TemplateFields, to: TemplateFields): string[] {
+  // A template from an earlier release lacks the newer fields, and has the usual network filled in.
+  const read = (template: TemplateFields, field: string): unknown =>
+    Reflect.get(template, field) ?? (field === "external_network_id" ? usualExternalNetwork : null);
+  const fields = templateFieldNames.filter(
+    (field) => !["name", "labels", "tags", "public", "hidden"].includes(field) && read(from, field) !== read(to, field),
+  );
+  const labels = Object.keys({ ...from.labels, ...to.labels }).filter((key) => from.labels[key] !== to.labels[key]);
+  return [...fields, ...labels];
+}

@@ -1,33 +1,15 @@
 /** Turns a template and a request for a cluster into an ordinary spec. It does no I/O. */
 
-import { suggestion } from "../../basics/suggest.ts";
 import { checkWithEngine } from "../../engines/index.ts";
 import { type EngineName, engineNames, engineTraits } from "../../engines/traits.ts";
-import type { Data } from "../../model/state/entities.ts";
-import { settingNames } from "../../spec/cloud-settings.ts";
 import { parseSpec } from "../../spec/cluster-file.ts";
 import type { Spec } from "../../spec/spec.ts";
 import type { ClusterFields, TemplateFields } from "./bodies.ts";
 import { invalid } from "./call.ts";
+import { clusterWishes, inTermsOfLabels, labelsOf } from "./labels.ts";
 
 export const defaultGroups = { master: "default-master", worker: "default-worker" } as const;
-/** These labels are not settings of the cloud. */
-const ownLabels = ["kube_tag", "ssh_user"];
-
-export function refuseUnknown(labels: Data, known: readonly string[]): void {
-  const unknown = Object.keys(labels).filter((key) => !known.includes(key));
-  if (unknown.length > 0)
-    throw invalid(`Keelson cannot honour the label ${unknown.join(", ")}. ${suggestion(unknown[0] ?? "", known)}`);
-}
-
-/** A request's labels replace the template's, unless it asks to merge them. As in Magnum, an empty set is none given. */
-export function labelsOf(parent: Data, { labels, merge_labels }: Pick<ClusterFields, "labels" | "merge_labels">): Data {
-  if (labels === null || Object.keys(labels).length === 0) return parent;
-  return merge_labels ? { ...parent, ...labels } : labels;
-}
-
-/** Magnum's tags may end in the name of an image's packager, as `v1.34.3-rancher1`. */
-export const versionIn = (labels: Data): string | undefined => labels.kube_tag?.replace(/-[a-z]+\d*$/, "");
+export const usualExternalNetwork = "public";
 
 export const sizeOf = (gibibytes: number | null): string | undefined =>
   gibibytes === null ? undefined : `${gibibytes}Gi`;
@@ -44,16 +26,19 @@ function engineFor({ coe, network_driver, tls_disabled, insecure_registry }: Tem
   return engine;
 }
 
-export function specOf(template: TemplateFields, cluster: ClusterFields & { name: string }): Spec {
+/**
+ * This is all that a caller can put into a spec. None of it names a file, a provider, a cloud or a URL that the
+ * controller would use.
+ */
+export function specOf(template: TemplateFields, cluster: ClusterFields & { name: string }, isTenants: boolean): Spec {
   const engine = engineFor(template);
-  const labels = labelsOf(template.labels, cluster);
-  refuseUnknown(labels, [...settingNames("cluster").filter((name) => name !== "volume_driver"), ...ownLabels]);
-  const { kube_tag: _, ssh_user: user, ...settings } = labels;
+  const wishes = clusterWishes(labelsOf(template.labels, cluster));
   const flavor = cluster.flavor_id ?? template.flavor_id;
   if (!flavor) throw invalid("flavor_id is missing, in the template and in the cluster.");
   const fixedNetwork = cluster.fixed_network ?? template.fixed_network;
   const group = {
     image: template.image_id,
+    autoRepair: wishes.auto_healing_enabled,
     volumeSize: sizeOf(cluster.docker_volume_size ?? template.docker_volume_size),
   };
   const config = template.insecure_registry
@@ -63,21 +48,22 @@ export function specOf(template: TemplateFields, cluster: ClusterFields & { name
   const file = {
     name: cluster.name,
     engine,
-    version: versionIn(labels),
+    version: wishes.kube_tag,
     provider: {
       type: "openstack",
-      externalNetwork: template.external_network_id,
+      externalNetwork: template.external_network_id ?? usualExternalNetwork,
       fixedNetwork,
       fixedSubnet: cluster.fixed_subnet ?? (cluster.fixed_network ? null : template.fixed_subnet),
       floatingIps: cluster.floating_ip_enabled ?? template.floating_ip_enabled,
       loadBalancer: cluster.master_lb_enabled ?? template.master_lb_enabled,
       keypair: cluster.keypair ?? template.keypair_id,
-      ssh: { user },
+      // A tenant chooses their servers' addresses, so the keys and jump hosts of the controller's own user are kept out.
+      ssh: { user: wishes.ssh_user, configFile: isTenants ? "/dev/null" : null },
       // The client always sends a name server, and in Magnum too it is only for a new network.
       settings: {
         dns_nameserver: fixedNetwork ? null : template.dns_nameserver,
         create_timeout: cluster.create_timeout ? `${cluster.create_timeout}` : null,
-        ...settings,
+        ...wishes.settings,
       },
     },
     nodeGroups: {
@@ -90,7 +76,17 @@ export function specOf(template: TemplateFields, cluster: ClusterFields & { name
       },
       [defaultGroups.worker]: { ...group, role: "worker", count: cluster.node_count, flavor, config },
     },
-    network: { proxy: http || https ? { http, https, noProxy } : null },
+    network: {
+      podCidr: wishes.flannel_network_cidr,
+      serviceCidr: wishes.service_cluster_ip_range,
+      dnsDomain: wishes.dns_cluster_domain,
+      proxy: http || https ? { http, https, noProxy } : null,
+    },
+    addons: { metrics: wishes.metrics_server_enabled || null, ingress: wishes.ingress_controller ? true : null },
   };
-  return parseSpec(JSON.parse(JSON.stringify(file, (_, value: unknown) => value ?? undefined)), checkWithEngine);
+  try {
+    return parseSpec(JSON.parse(JSON.stringify(file, (_, value: unknown) => value ?? undefined)), checkWithEngine);
+  } catch (error) {
+    throw inTermsOfLabels(error);
+  }
 }

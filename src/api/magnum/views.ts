@@ -1,7 +1,8 @@
 /** Any Keelson cluster, in Magnum's words. */
+import { parseTaint, type Taint } from "../../basics/label-syntax.ts";
 import { serversOf } from "../../controller/identity/signing.ts";
 import { engineTraits } from "../../engines/traits.ts";
-import { bagId, type Data } from "../../model/state/entities.ts";
+import { bagId, type Data, type MagnumGroup } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import { type ClusterStatus, inWords, isHealthy } from "../../model/status/status.ts";
 import { explain } from "../../model/status/why.ts";
@@ -14,11 +15,13 @@ import {
 import { cloudUseOf, shapeOf } from "../../providers/traits.ts";
 import { controlGroupOf, groupsWithRole, machineCount } from "../../spec/rules.ts";
 import type { NodeGroup } from "../../spec/spec.ts";
-import { sha256 } from "../../system/digest.ts";
 import { linksTo, type MagnumCall, timeOf } from "./call.ts";
+import { groupUuid, nameFor, projectOf } from "./scope.ts";
 import { templateIdOf } from "./templates.ts";
 
 export const roleLabel = "magnum.openstack.org/role";
+/** From this microversion on, a cluster's `stack_id` is called `cluster_id`. */
+const clusterIdSince = 13;
 
 const memoryOf = (state: State): { recall(key: string): string | undefined } => ({
   recall: (key) => state.get("memo", key)?.value,
@@ -33,11 +36,19 @@ export function defaultWorkersOf(state: State): string | undefined {
 export const isDefault = (state: State, group: string): boolean =>
   group === controlGroupOf(state.cluster.spec) || group === defaultWorkersOf(state);
 
-export const groupUuid = ({ cluster }: State, group: string): string =>
-  sha256(`${cluster.uuid}/${group}`).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
-
-export const boundsOf = (state: State, group: string): { min: number; max: number | null } =>
+export const groupRecordOf = (state: State, group: string): MagnumGroup =>
   new Map(Object.entries(state.get("magnum", "")?.groups ?? {})).get(group) ?? { min: 0, max: null };
+
+/** The label that holds a group's role is shown as that. */
+export function nodeMarksOf({ labels, taints }: NodeGroup): { node_labels: Data; node_taints: Taint[] } {
+  const { [roleLabel]: _, ...node_labels } = labels;
+  return { node_labels, node_taints: taints.map(parseTaint).filter((taint) => typeof taint !== "string") };
+}
+
+export async function statusIn({ controller: { statuses } }: MagnumCall, state: State): Promise<ClusterStatus> {
+  await statuses.awaitAgents(state);
+  return statuses.of(state);
+}
 
 export function clusterLabels(state: State): Data {
   return state.get("magnum", "")?.labels ?? (cloudUseOf(state.cluster.spec)?.settings as Data | undefined) ?? {};
@@ -53,11 +64,31 @@ function addressesOf(state: State, group: string): readonly string[] {
   return machines.flatMap((machine) => reportedAddressOf(memoryOf(state), machine) ?? machine.node?.address ?? []);
 }
 
-function statusOf({ cluster }: State, status: ClusterStatus): string {
+function updateTimeOf(state: State): number | undefined {
+  const times = [state.cluster.changedAt, state.get("magnum", "")?.updatedAt].filter((time) => time !== undefined);
+  return times.length > 0 ? Math.max(...times) : undefined;
+}
+
+const outcomeOf = ({ state }: ClusterStatus): string =>
+  state === "failed" ? "FAILED" : state === "converging" ? "IN_PROGRESS" : "COMPLETE";
+
+function statusOf(state: State, status: ClusterStatus): string {
   if (status.state === "dying") return status.fault ? "DELETE_FAILED" : "DELETE_IN_PROGRESS";
-  const outcome = status.state === "failed" ? "FAILED" : status.state === "converging" ? "IN_PROGRESS" : "COMPLETE";
-  if (!cluster.readyVersion && status.state !== "ready") return `CREATE_${outcome}`;
-  return cluster.changedAt === undefined ? "CREATE_COMPLETE" : `UPDATE_${outcome}`;
+  if (!state.cluster.readyVersion && status.state !== "ready") return `CREATE_${outcomeOf(status)}`;
+  return updateTimeOf(state) === undefined ? "CREATE_COMPLETE" : `UPDATE_${outcomeOf(status)}`;
+}
+
+/** Clients wait for a new group to be created, and for a changed one to be updated, whatever the other groups do. */
+function groupStatusOf(state: State, status: ClusterStatus, name: string): string {
+  if (status.state === "dying" || !state.cluster.readyVersion) return statusOf(state, status);
+  const machines = status.machines.filter(({ nodeGroup }) => nodeGroup === name);
+  const names = new Set(machines.map((machine) => machine.name));
+  const units = status.applications.flatMap((application) =>
+    application.units.filter((unit) => names.has(unit.machine)),
+  );
+  const isSettled = machines.every((machine) => machine.state === "running") && units.every(isHealthy);
+  const verb = groupRecordOf(state, name).updatedAt === undefined ? "CREATE" : "UPDATE";
+  return `${verb}_${isSettled ? "COMPLETE" : outcomeOf(status)}`;
 }
 
 function reasonsOf(status: ClusterStatus): Record<string, string> {
@@ -99,13 +130,14 @@ function healthOf({ state }: ClusterStatus): string {
 }
 
 export function clusterSummary(call: MagnumCall, state: State, status: ClusterStatus): Resource {
-  const { uuid, name, spec } = state.cluster;
+  const { uuid, spec } = state.cluster;
+  const stack = stackOf(state, "")?.id ?? null;
   const cloud = cloudUseOf(spec);
   const masters = spec.nodeGroups[controlGroupOf(spec)];
   const workers = spec.nodeGroups[defaultWorkersOf(state) ?? ""];
   return {
     uuid,
-    name,
+    name: nameFor(call, state),
     cluster_template_id: templateIdOf(state),
     keypair: cloud?.keypair ?? null,
     labels: clusterLabels(state),
@@ -114,7 +146,9 @@ export function clusterSummary(call: MagnumCall, state: State, status: ClusterSt
     flavor_id: workers?.flavor ?? null,
     master_flavor_id: masters?.flavor ?? null,
     docker_volume_size: (workers && shapeOf(spec, workers)?.volumeSize) ?? null,
-    stack_id: stackOf(state, "")?.id ?? null,
+    // Magnum drops the old name. It stays here for the older clients, which ask for the latest version too.
+    stack_id: stack,
+    ...(call.version >= clusterIdSince && { cluster_id: stack }),
     create_timeout: Number(cloud?.settings.create_timeout ?? 60),
     status: statusOf(state, status),
     links: linksTo(call, `clusters/${uuid}`),
@@ -132,7 +166,7 @@ function dockerVersionOf(state: State): string | undefined {
 }
 
 export function clusterDetail(call: MagnumCall, state: State, status: ClusterStatus, templateLabels: Data): Resource {
-  const { spec, createdAt, changedAt } = state.cluster;
+  const { spec, createdAt } = state.cluster;
   const cloud = cloudUseOf(spec);
   const units = status.applications.flatMap((application) => application.units);
   const [server] = serversOf(state, (name) => units.some((unit) => unit.name === name && isHealthy(unit)));
@@ -146,8 +180,8 @@ export function clusterDetail(call: MagnumCall, state: State, status: ClusterSta
     status_reason: reasonOf(status),
     health_status_reason: reasonsOf(status),
     discovery_url: null,
-    project_id: null,
-    user_id: null,
+    project_id: projectOf(state),
+    user_id: state.get("magnum", "")?.tenant?.user ?? null,
     api_address: url ?? stackOf(state, "")?.apiAddress ?? null,
     master_addresses: addressesOf(state, controlGroupOf(spec)),
     node_addresses: groupsWithRole(spec, "worker").flatMap(([name]) => addressesOf(state, name)),
@@ -158,7 +192,7 @@ export function clusterDetail(call: MagnumCall, state: State, status: ClusterSta
     floating_ip_enabled: cloud?.floatingIps ?? false,
     master_lb_enabled: cloud?.loadBalancer ?? false,
     created_at: timeOf(createdAt),
-    updated_at: timeOf(changedAt),
+    updated_at: timeOf(updateTimeOf(state)),
     ...labelDifferences(templateLabels, clusterLabels(state)),
     ...(status.state === "failed" && { faults: Object.fromEntries(faults) }),
   };
@@ -173,13 +207,14 @@ export function groupView(
 ): Resource & { name: string; role: string } {
   const { uuid: clusterId, spec } = state.cluster;
   const uuid = groupUuid(state, name);
-  const { min, max } = boundsOf(state, name);
-  const labels = { ...clusterLabels(state), ...(group.settings as Data) };
+  const { min, max, updatedAt, labels: given } = groupRecordOf(state, name);
+  const labels = given ?? { ...clusterLabels(state), ...(group.settings as Data) };
+  const groupStatus = groupStatusOf(state, status, name);
   return {
     uuid,
     name,
     cluster_id: clusterId,
-    project_id: null,
+    project_id: projectOf(state),
     is_default: isDefault(state, name),
     role: group.role === "control-plane" ? "master" : (group.labels[roleLabel] ?? "worker"),
     node_count: group.count,
@@ -192,8 +227,10 @@ export function groupView(
     labels,
     ...labelDifferences(clusterLabels(state), labels),
     stack_id: stackOf(state, name)?.id ?? null,
-    status: statusOf(state, status),
-    status_reason: reasonOf(status),
+    ...nodeMarksOf(group),
+    status: groupStatus,
+    status_reason: groupStatus.endsWith("COMPLETE") ? null : reasonOf(status),
+    updated_at: timeOf(updatedAt),
     links: linksTo(call, `clusters/${clusterId}/nodegroups/${uuid}`),
   };
 }

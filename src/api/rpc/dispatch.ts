@@ -22,6 +22,7 @@ import {
   type UserCall,
   type UserMethod,
 } from "../facades/handlers.ts";
+import { keystoneHandlers } from "../facades/keystone.ts";
 import { provisionerHandlers } from "../facades/provisioner.ts";
 import { secretHandlers } from "../facades/secrets.ts";
 import { ssoHandlers } from "../facades/sso.ts";
@@ -35,6 +36,7 @@ const forUsers: Handlers<UserMethod> = {
   ...backupHandlers,
   ...userHandlers,
   ...ssoHandlers,
+  ...keystoneHandlers,
   ...credentialHandlers,
   ...provisionerHandlers,
   ...jujuHandlers,

@@ -1,6 +1,7 @@
 import { Argument, type Command, InvalidArgumentError, Option } from "commander";
 import { completionScripts } from "./completion.ts";
 import { bare, command, wholeNumber } from "./define.ts";
+import { addKeystone } from "./keystone.ts";
 import { lazily } from "./lazily.ts";
 import { addSingleSignOn } from "./sso.ts";
 
@@ -125,6 +126,7 @@ export function addController(program: Command): void {
   addBackups(controller);
   addUsers(program);
   addSingleSignOn(program);
+  addKeystone(program);
   command(program, "audit", "print who logged in and who changed what, oldest first", [
     "keelson audit",
     "keelson audit --after 1200 --format json >> audit.jsonl",

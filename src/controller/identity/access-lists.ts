@@ -3,7 +3,9 @@
  * the copy is compared with them on every round of a worker, so a crash between the two writes mends itself.
  */
 import { isDeepStrictEqual } from "node:util";
+import { withCredentialHolders } from "../../model/access/credentials.ts";
 import { machinesOf } from "../../model/plan/lifecycle.ts";
+import type { AccessList } from "../../model/state/access-list.ts";
 import type { State } from "../../model/state/state.ts";
 import type { LaggingMachine } from "../../rpc/user-methods.ts";
 import { controlGroupOf } from "../../spec/rules.ts";
@@ -36,11 +38,12 @@ export async function copyAccessList({ deps, users }: CopyNeeds, state: State): 
   await users.ready;
   if (!state.exists) return false;
   const { uuid } = state.cluster;
-  if (isDeepStrictEqual(state.get("access", "")?.users ?? {}, users.accessListOf(uuid))) return false;
+  const listFor = (current: State): AccessList => withCredentialHolders(current, users.accessListOf(uuid));
+  if (isDeepStrictEqual(state.get("access", "")?.users ?? {}, listFor(state))) return false;
   return deps.store.transact(
     uuid,
     controllerActor,
-    (draft) => draft.exists && draft.put("access", "", { ...draft.get("access", ""), users: users.accessListOf(uuid) }),
+    (draft) => draft.exists && draft.put("access", "", { ...draft.get("access", ""), users: listFor(draft) }),
   );
 }
 

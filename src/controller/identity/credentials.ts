@@ -2,9 +2,9 @@
 import { formatDuration } from "../../basics/duration.ts";
 import { KeelsonError } from "../../basics/errors.ts";
 import { requireEngine } from "../../engines/index.ts";
-import { reaches } from "../../model/access/access.ts";
+import { type Level, reaches } from "../../model/access/access.ts";
 import { addCredential, endCredentials, forgetCredential, liveCredentials } from "../../model/access/credentials.ts";
-import { commonNameOf, owner } from "../../model/state/access-list.ts";
+import { commonNameOf, isTenantSubject, owner, tenantName, tenantSubject } from "../../model/state/access-list.ts";
 import { type Credential, credentialPrefix } from "../../model/state/credential-list.ts";
 import type { Authority } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
@@ -26,6 +26,15 @@ interface Caller {
   readonly actor: string;
 }
 
+/** Whom a credential is for. `longest` is how long it may last. */
+interface Holder extends Caller {
+  readonly subject: string;
+  readonly level: Level;
+  readonly longest: number;
+}
+
+const year = 365 * 24 * 3_600_000;
+
 export interface CredentialRequest {
   /** With a key the credential is a certificate for it, and else a token. */
   readonly publicKey?: string;
@@ -33,9 +42,7 @@ export interface CredentialRequest {
   readonly lifetime?: number;
 }
 
-/** Only the owner, who has the authority's key anyway, may have one that lasts long. */
-function lifetimeFor(user: string, asked: number | undefined): number {
-  const longest = (user === owner ? 365 * 24 : 8) * 3_600_000;
+function lifetimeFor({ name: user, longest }: Holder, asked: number | undefined): number {
   if (asked === undefined || asked <= longest) return asked ?? longest;
   throw new KeelsonError(
     "refused",
@@ -53,7 +60,8 @@ function issuerIn(state: State): Authority {
   return state.cluster.rotation?.phase === "trust" ? authority : (authority.next ?? authority);
 }
 
-function summaryOf(state: State, { id, user, kind, label, issuedAt, expiresAt }: Credential): CredentialSummary {
+function summaryOf(state: State, credential: Credential): CredentialSummary {
+  const { id, user, kind, label, commonName, issuedAt, expiresAt } = credential;
   const { spec } = state.cluster;
   return {
     id,
@@ -62,46 +70,68 @@ function summaryOf(state: State, { id, user, kind, label, issuedAt, expiresAt }:
     label: label ?? null,
     issuedAt: new Date(issuedAt).toISOString(),
     expiresAt: new Date(expiresAt).toISOString(),
-    revocable: kind === requireEngine(spec).clientAccess(spec, "").revokes,
+    revocable: commonName !== undefined || kind === requireEngine(spec).clientAccess(spec, "").revokes,
   };
 }
 
-/** A credential says who its holder is and no more. What they may do is in the cluster's access list. */
+/** Of the controller's users only the owner, who has the authority's key anyway, may have one that lasts long. */
 export async function issueCredential(
   services: CredentialNeeds,
   state: State,
-  { name: user, actor }: Caller,
+  { name, actor }: Caller,
+  request: CredentialRequest,
+): Promise<IssuedCredential> {
+  const level = services.users.levelOf(name, state.cluster.uuid) ?? "read";
+  const longest = name === owner ? year : 8 * 3_600_000;
+  return issue(services, state, { name, actor, subject: subjectOf(services, name), level, longest }, request);
+}
+
+/** Magnum's clients ask for a certificate once and keep it, so a tenant's lasts long. */
+export function issueToTenant(
+  services: CredentialNeeds,
+  state: State,
+  { id, actor }: { readonly id: string; readonly actor: string },
+  publicKey: string,
+): Promise<IssuedCredential> {
+  const holder = { name: tenantName(id), actor, subject: tenantSubject(id), level: "admin", longest: year } as const;
+  return issue(services, state, holder, { publicKey });
+}
+
+/** A credential says who its holder is and no more. What they may do is in the cluster's access list. */
+async function issue(
+  services: CredentialNeeds,
+  state: State,
+  holder: Holder,
   { publicKey, label, lifetime }: CredentialRequest,
 ): Promise<IssuedCredential> {
-  const { deps, users } = services;
+  const { deps } = services;
   const { uuid, name, spec } = state.cluster;
-  const level = users.levelOf(user, uuid) ?? "read";
+  const { name: user, actor, subject, level } = holder;
   const { identity, revokes } = requireEngine(spec).clientAccess(spec, user, level);
-  const subject = subjectOf(services, user);
   const kind = publicKey === undefined ? "token" : "certificate";
-  const duration = lifetimeFor(user, lifetime);
+  const hasOwnName = kind === "certificate" && revokes === "token";
+  const duration = lifetimeFor(holder, lifetime);
   if (await copyAccessList(services, state)) await enforceAccessList(services, state);
 
   // It is listed before it is signed, so that no crash leaves one that is not.
   const { credential, displaced, issuer } = await deps.store.transact(uuid, actor, (draft) => {
     const times = { issuedAt: draft.now, expiresAt: draft.now + duration };
-    const added = addCredential(draft, { user, subject, kind, label, ...times });
+    const added = addCredential(draft, { user, subject, kind, label, ...times }, hasOwnName);
     draft.record(name, `issued credential ${added.credential.id}, a ${kind} with ${level} access`);
     if (added.displaced) draft.record(name, `credential ${added.displaced.id} has made room for it`, "warning");
     return { ...added, issuer: issuerIn(draft) };
   });
-  const { id, issuedAt, expiresAt } = credential;
+  const { id, commonName = subject, issuedAt, expiresAt } = credential;
   const listed = { credential: summaryOf(state, credential), displaced: displaced && summaryOf(state, displaced) };
   if (publicKey === undefined)
     return { ...listed, proof: signUserToken(issuer.key, { cluster: uuid, id, subject, expiresAt }) };
-  const organization = revokes === "token" ? identity.organization : `${credentialPrefix(uuid)}${id}`;
-  const named = { ...identity, commonName: subject, organization };
-  try {
-    return { ...listed, proof: await deps.pki.sign(issuer, publicKey, named, issuedAt, expiresAt) };
-  } catch (error) {
+  const named = { ...identity, commonName, organization: hasOwnName ? undefined : `${credentialPrefix(uuid)}${id}` };
+  const proof = await deps.pki.sign(issuer, publicKey, named, issuedAt, expiresAt).catch(async (error: unknown) => {
     await deps.store.transact(uuid, actor, (draft) => forgetCredential(draft, id));
     throw error;
-  }
+  });
+  if (hasOwnName || isTenantSubject(subject)) await enforceAccessList(services, state);
+  return { ...listed, proof };
 }
 
 /** A cluster's admins see everyone's, and other users their own. */
@@ -112,6 +142,13 @@ export function credentialsVisibleTo(services: CredentialNeeds, state: State, us
   const own = subjectOf(services, user);
   return liveCredentials(state, services.deps.clock.now())
     .filter(({ subject }) => seesAll || subject === own)
+    .map((credential) => summaryOf(state, credential));
+}
+
+/** A project sees the certificates that its users were given, and none of the controller's users' credentials. */
+export function tenantsCredentials(state: State, now: number): CredentialSummary[] {
+  return liveCredentials(state, now)
+    .filter(({ subject }) => isTenantSubject(subject))
     .map((credential) => summaryOf(state, credential));
 }
 
@@ -126,21 +163,22 @@ function refusalOf(state: State, id: number, found: CredentialSummary | undefine
     return new KeelsonError("refused", `${name} has TLS off, so it asks nobody for a credential`, "Turn `tls` on.");
   return new KeelsonError(
     "refused",
-    `credential ${id} is a certificate from Magnum's API, and Kubernetes cannot revoke one`,
+    `credential ${id} is a certificate that an earlier release signed in its user's name, so Kubernetes cannot revoke it alone`,
     `To end it with all others, run \`keelson rotate ${name} --authorities\`.`,
   );
 }
 
-/** Revokes all of these credentials or none. */
+/** Revokes all of these credentials or none. By default they must be among those that the user sees. */
 export function revokeCredentials(
   services: CredentialNeeds,
   state: State,
   { name: user, actor }: Caller,
   ids: readonly number[],
+  among = (current: State): CredentialSummary[] => credentialsVisibleTo(services, current, user),
 ): Promise<CredentialSummary[]> {
   const { uuid, name } = state.cluster;
   return services.deps.store.transact(uuid, actor, (draft) => {
-    const chosen = credentialsVisibleTo(services, draft, user).filter(({ id }) => ids.includes(id));
+    const chosen = among(draft).filter(({ id }) => ids.includes(id));
     const byId = new Map(chosen.map((credential) => [credential.id, credential]));
     for (const id of ids) {
       const refusal = refusalOf(draft, id, byId.get(id));

@@ -1,5 +1,6 @@
 /** Adds to a cluster's list of credentials, and ends those on it. */
 import { KeelsonError } from "../../basics/errors.ts";
+import { type AccessList, isTenantSubject, withOwner } from "../state/access-list.ts";
 import { type Credential, type CredentialList, noCredentials } from "../state/credential-list.ts";
 import type { Draft, State } from "../state/state.ts";
 
@@ -9,6 +10,16 @@ export const credentialListOf = (state: State): CredentialList => state.get("acc
 
 export function liveCredentials(state: State, now: number): Credential[] {
   return credentialListOf(state).live.filter(({ expiresAt }) => expiresAt > now);
+}
+
+/** Adds to the users' list those who are let in by a credential: tenants, and certificates with names of their own. */
+export function withCredentialHolders(state: State, users: AccessList): AccessList {
+  const levels = new Map(Object.entries(withOwner(users)));
+  const holders = credentialListOf(state).live.flatMap(({ subject, commonName }) => {
+    const level = isTenantSubject(subject) ? "admin" : commonName && levels.get(subject);
+    return level ? [[commonName ?? subject, level] as const] : [];
+  });
+  return { ...users, ...Object.fromEntries(holders) };
 }
 
 /** Returns the ranges of all the ids up to `lastId` that are not live. */
@@ -42,12 +53,16 @@ function displacedBy(draft: Draft, live: readonly Credential[], subject: string)
 
 export function addCredential(
   draft: Draft,
-  fields: Omit<Credential, "id">,
+  fields: Omit<Credential, "id" | "commonName">,
+  hasOwnName = false,
 ): { credential: Credential; displaced?: Credential } {
   const { lastId, ended } = credentialListOf(draft);
   const before = liveCredentials(draft, draft.now);
   const displaced = displacedBy(draft, before, fields.subject);
-  const credential = { id: lastId + 1, ...fields };
+  const id = lastId + 1;
+  // A restored cluster counts from 1 again under the same authority, so the name holds part of the cluster's UUID.
+  const name = hasOwnName && { commonName: `${fields.subject}:${draft.cluster.uuid.slice(0, 8)}-${id}` };
+  const credential = { id, ...fields, ...name };
   const live = [...before.filter((each) => each !== displaced), credential];
   const ranges = displaced ? gapsIn(live, credential.id) : ended.ranges;
   save(draft, { lastId: credential.id, live, ended: { ...ended, ranges } });

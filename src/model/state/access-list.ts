@@ -18,6 +18,13 @@ export function commonNameOf(name: string, generation = 1): string {
   return generation === 1 ? `keelson:user:${name}` : `keelson:user:${name}:${generation}`;
 }
 
+/** A user of Keystone's goes by their id, in events and in the list of credentials. */
+export const tenantName = (id: string): string => `keystone:${id}`;
+
+/** A tenant is on no list of the controller's. They are an admin of each cluster for which they hold a certificate. */
+export const tenantSubject = (id: string): string => `keelson:${tenantName(id)}`;
+export const isTenantSubject = (subject: string): boolean => subject.startsWith(tenantSubject(""));
+
 /** The owner is on every list without being stored in any, so nothing that happens to a list can lock them out. */
 export function withOwner(list: AccessList = {}): AccessList {
   return { ...list, [commonNameOf(owner)]: "admin" };

@@ -7,6 +7,8 @@ export interface Credential {
   /** The cluster's own API knows the user by this name, which a later user of the same name does not share. */
   readonly subject: string;
   readonly kind: "token" | "certificate";
+  /** Where a certificate cannot be revoked, it has a name of its own, which has the user's rights while it is listed. */
+  readonly commonName?: string;
   readonly label?: string;
   readonly issuedAt: number;
   readonly expiresAt: number;

@@ -485,11 +485,24 @@ export interface Memo {
   readonly value: string;
 }
 
+/** What Magnum's API knows of a node group that the spec does not say. */
+export interface MagnumGroup {
+  readonly min: number;
+  readonly max: number | null;
+  /** These are as the group's request gave them, where it gave any. */
+  readonly labels?: Data;
+  readonly updatedAt?: number;
+}
+
 /** What Magnum's API knows of a cluster that its spec does not say. */
 export interface MagnumRecord {
   readonly template?: string;
   readonly labels?: Data;
-  readonly groups: Readonly<Record<string, { readonly min: number; readonly max: number | null }>>;
+  readonly groups: Readonly<Record<string, MagnumGroup>>;
+  /** A user of Keystone's made the cluster. Their project knows it by `name`, which other projects may use too. */
+  readonly tenant?: { readonly project: string; readonly user: string; readonly name: string };
+  /** A client waits for an update to complete, even for one that left the spec as it was. */
+  readonly updatedAt?: number;
 }
 
 export interface Entities {

@@ -136,7 +136,7 @@ export class Keystone {
         ? { identity: { methods: ["application_credential"], application_credential: identity.credential } }
         : {
             identity: { methods: ["password"], password: { user: identity.user } },
-            scope: { project: identity.project },
+            scope: "trust" in identity ? { "OS-TRUST:trust": identity.trust } : { project: identity.project },
           };
     const call = { method: "POST", url: `${this.url}/auth/tokens`, body: { auth }, repeatable: true } as const;
     const { status, body, subject } = await this.send("Keystone", call, signal);
@@ -151,7 +151,14 @@ export class Keystone {
       const message = `Keystone refused the application credential ${identity.credential.id ?? identity.credential.name}`;
       throw new KeelsonError("refused", message, `Check its id and secret, and that it has not expired. ${replace}`);
     }
-    if ("user" in identity && status === 401) {
+    if ("trust" in identity && [401, 403, 404].includes(status)) {
+      throw new KeelsonError(
+        "refused",
+        `Keystone refused the cluster's trust ${identity.trust.id}`,
+        "If its user has left the project or lost a role, a member can give it a new one with `openstack coe credential rotate`. If the controller's password has changed, its owner must run `keelson keystone set`.",
+      );
+    }
+    if ("project" in identity && status === 401) {
       const { user, project } = identity;
       const message = `Keystone refused the password of ${user.name ?? user.id} for the project ${project.name ?? project.id}`;
       throw new KeelsonError("refused", message, `Check the user, password, project and domains. ${replace}`);

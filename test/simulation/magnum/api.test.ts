@@ -1,10 +1,9 @@
 /** Magnum's API over the simulated controller. The real client and cloud are in test/openstack. */
-import { Readable } from "node:stream";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { serveRequest } from "../../src/api/routes/dispatch.ts";
-import { routes } from "../../src/api/routes/table.ts";
-import { SwarmWorld } from "./swarm/world.ts";
-import { cluster, World } from "./world.ts";
+import { routes } from "../../../src/api/routes/table.ts";
+import { SwarmWorld } from "../swarm/world.ts";
+import { cluster, World } from "../world.ts";
+import { request } from "./client.ts";
 
 let world;
 beforeEach(async () => {
@@ -16,27 +15,7 @@ afterEach(() => {
   world.close();
 });
 
-async function call(method, url, body, more = {}) {
-  const login = {
-    "x-auth-token": world.controller.logins.ownerPassword,
-    "openstack-api-version": "container-infra latest",
-  };
-  const content = body === undefined ? [] : [Buffer.from(typeof body === "string" ? body : JSON.stringify(body))];
-  const request = Object.assign(Readable.from(content), {
-    method,
-    url,
-    headers: { host: "magnum", ...login, ...more },
-    socket: { remoteAddress: "127.0.0.1" },
-  });
-  const reply = {};
-  const response = {
-    once: () => undefined,
-    writeHead: (status, headers) => Object.assign(reply, { status, headers }),
-    end: (text) => Object.assign(reply, { body: text && JSON.parse(text) }),
-  };
-  await world.clock.settle(serveRequest({ controller: world.controller, request, response }));
-  return { ...reply, title: reply.body?.errors?.[0].title };
-}
+const call = (...parts) => request(world, ...parts);
 
 const fields = {
   name: "k8s",
@@ -61,7 +40,7 @@ test("no route answers without a login, and only the versions are open", async (
   const basic = (text) => ({ authorization: `Basic ${btoa(text)}` });
   const resources = routes.filter(({ path }) => path.startsWith("/v1/"));
   expect(resources).not.toEqual([]);
-  for (const { method, path } of [...resources, { method: "GET", path: "/v1/stats" }]) {
+  for (const { method, path } of [...resources, { method: "GET", path: "/v1/federations" }]) {
     for (const login of [
       { "x-auth-token": undefined },
       { "x-auth-token": "notused" },
@@ -83,7 +62,7 @@ test("no route answers without a login, and only the versions are open", async (
     ).status,
   ).toBe(200);
   expect((await call("GET", "/", undefined, nobody)).body.versions).toMatchObject([
-    { id: "v1", min_version: "1.1", max_version: "1.10" },
+    { id: "v1", min_version: "1.1", max_version: "1.14" },
   ]);
 });
 
@@ -104,12 +83,12 @@ test("a swarm's version is Docker's, whatever its units are saying", async () =>
 });
 
 test("microversions", async () => {
-  const at = (version, ...request) =>
-    call(...request, { "openstack-api-version": version && `container-infra ${version}` });
+  const at = (version, ...parts) =>
+    call(...parts, { "openstack-api-version": version && `container-infra ${version}` });
   expect((await at(undefined, "GET", "/v1/clusters/", undefined)).headers["OpenStack-API-Version"]).toBe(
     "container-infra 1.1",
   );
-  expect((await at("1.11", "GET", "/v1/clusters", undefined)).status).toBe(406);
+  expect((await at("1.15", "GET", "/v1/clusters", undefined)).status).toBe(406);
   expect((await at("1.8", "GET", "/v1/clusters/x/nodegroups/", undefined)).status).toBe(406);
   expect((await at("1.9", "POST", "/v1/clusters", { cluster_template_id: "x", node_count: 0 })).title).toContain(
     "1.10",
@@ -152,7 +131,16 @@ test.each([
   { server_type: "bm" },
   { tls_disabled: true },
   { colour: "red" },
+  { driver: "k8s_capi_helm_v1" },
   { labels: { monitoring_enabled: true } },
+  { labels: { auto_scaling_enabled: "True" } },
+  { labels: { auto_healing_enabled: "perhaps" } },
+  { labels: { ingress_controller: "octavia" } },
+  { labels: { api_master_lb_allowed_cidrs: "192.0.2.0/24" } },
+  { labels: { flannel_network_cidr: "nonsense" } },
+  { labels: { fixed_subnet_cidr: "nonsense" } },
+  { labels: { kubelet_options: "--v=9" } },
+  { labels: { metrics_server_enabled: true }, coe: "swarm-mode" },
 ])("%j is refused by name", async (more) => {
   const [[field, value]] = Object.entries(more);
   expect(await call("POST", "/v1/clustertemplates", { ...fields, ...more })).toMatchObject({
@@ -216,8 +204,82 @@ test("a request becomes an ordinary spec", async () => {
     labels_added: { availability_zone: "east" },
   });
   expect((await call("POST", "/v1/clusters", { name: cluster, cluster_template_id: "k8s" })).status).toBe(409);
-  expect((await call("PATCH", `/v1/certificates/${cluster}`)).title).toContain("cannot honour ca rotate");
   expect((await call("POST", "/v1/certificates", { cluster_uuid: cluster, csr: "junk" })).status).toBe(400);
+});
+
+test("what the dashboard sends is honoured, with every value as text and blank fields empty", async () => {
+  await template({ driver: null, apiserver_port: "", docker_volume_size: "", public: "False" });
+  const labels = {
+    availability_zone: "",
+    auto_scaling_enabled: false,
+    auto_healing_enabled: true,
+    master_lb_floating_ip_enabled: false,
+    kube_dashboard_enabled: false,
+    min_node_count: null,
+    max_node_count: 4,
+    metrics_server_enabled: "true",
+    ingress_controller: "traefik",
+    dns_cluster_domain: "shop.local",
+  };
+  const form = { discovery_url: "", create_timeout: "60", keypair: "", master_lb_enabled: "False", node_count: "3" };
+  expect(
+    await call("POST", "/v1/clusters", { name: cluster, cluster_template_id: "k8s", ...form, labels }),
+  ).toMatchObject({ status: 202 });
+  const { spec } = world.state.cluster;
+  expect(spec).toMatchObject({
+    addons: { metrics: true, ingress: true },
+    network: { dnsDomain: "shop.local" },
+    nodeGroups: { "default-worker": { count: 3, autoRepair: true } },
+  });
+  expect(spec.provider.settings).toEqual({ create_timeout: "60", master_lb_floating_ip_enabled: "false" });
+  expect((await call("POST", `/v1/clusters/${cluster}/actions/resize`, { node_count: 5 })).title).toContain("0 to 4");
+});
+
+test("a node group has its own status, labels and taints, and a patch of the cluster's count leaves it alone", async () => {
+  await create();
+  // For a while after it has started, the controller holds each answer until its agents have caught up.
+  await world.clock.advance(60_000);
+  const groups = `/v1/clusters/${cluster}/nodegroups`;
+  const statuses = async () => (await call("GET", groups)).body.nodegroups.map(({ status }) => status);
+  const node_taints = [{ key: "gpu", effect: "NoSchedule" }];
+  await call("POST", groups, { name: "gpu", role: "compute", node_labels: { tier: "a" }, node_taints });
+  expect((await statuses())[2]).toBe("CREATE_IN_PROGRESS");
+  await world.ready();
+  expect(await statuses()).toEqual(["CREATE_COMPLETE", "CREATE_COMPLETE", "CREATE_COMPLETE"]);
+
+  const patch = (path, field, value) => call("PATCH", path, [{ op: "replace", path: `/${field}`, value }]);
+  await patch(`${groups}/gpu`, "node_taints", "[{'key': 'gpu', 'value': 'big', 'effect': 'PreferNoSchedule'}]");
+  expect((await patch(`${groups}/gpu`, "node_labels", "{'tier':'b'}")).body.node_labels).toEqual({ tier: "b" });
+  expect((await patch(`${groups}/default-master`, "node_labels", "{'tier':'b'}")).status).toBe(400);
+  await patch(`/v1/clusters/${cluster}`, "node_count", 2);
+  expect((await statuses())[1]).toBe("UPDATE_IN_PROGRESS");
+  await world.ready();
+  expect(await statuses()).toEqual(["CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_COMPLETE"]);
+  expect(world.state.cluster.spec.nodeGroups).toMatchObject({
+    "default-worker": { count: 2 },
+    gpu: {
+      count: 1,
+      labels: { tier: "b", "magnum.openstack.org/role": "compute" },
+      taints: ["gpu=big:PreferNoSchedule"],
+    },
+  });
+});
+
+test("a template that an earlier release stored can still be renamed while it is in use", async () => {
+  await create();
+  const { store } = world.controller.deps;
+  const [[uuid, { driver: _, ...stored }]] = await world.clock.settle(store.settings("magnum-template/"));
+  await world.clock.settle(store.putSetting(`magnum-template/${uuid}`, { ...stored, external_network_id: "public" }));
+  expect(
+    (await call("PATCH", "/v1/clustertemplates/k8s", [{ op: "replace", path: "/name", value: "old" }])).status,
+  ).toBe(200);
+  await template({ name: "like" });
+  expect((await call("POST", `/v1/clusters/${cluster}/actions/upgrade`, { cluster_template: "like" })).status).toBe(
+    202,
+  );
+  await world.ready();
+  // Terraform waits for this, though the spec is as it was.
+  expect((await show()).status).toBe("UPDATE_COMPLETE");
 });
 
 test("a resize keeps within the group's bounds, and with an unknown node removes none", async () => {
@@ -230,7 +292,7 @@ test("a resize keeps within the group's bounds, and with an unknown node removes
   expect((await resize({ node_count: 1, nodes_to_remove: ["default-worker-0", "nope"] })).title).toContain(
     "no node nope",
   );
-  expect((await show()).status).toBe("CREATE_COMPLETE");
+  expect(await show()).toMatchObject({ status: "UPDATE_COMPLETE", node_count: 3 });
   for (const name of ["default-worker-0", "default-worker-1"]) world.promises.condemned.add(name);
   await resize({
     node_count: 2,
