@@ -46,6 +46,23 @@ test("a charm with compiled code moves to its own Python once the machine has th
   expect(readFileSync(inCharm("venv/pyvenv.cfg"), "utf8")).toBe(`home = ${root}/local\nversion = 3.12.3\n`);
 });
 
+test("a reactive charm with compiled wheels makes its venv again with their Python, unless it is in use", async () => {
+  const { root, put, suit, system } = await unitWith({ "wheelhouse/gears-1-cp312-cp312-linux_x86_64.whl": "" });
+  const versions = () => system.list(join(root, "unit/.venv/lib"));
+  put("unit/.venv/lib/python3.13/file");
+  put("local/python3.12");
+  expect((await suit()).environment).toMatchObject({
+    PATH: `${root}/local:${root}/usr`,
+    VIRTUALENV_TRY_FIRST_WITH: `${root}/local/python3.12`,
+  });
+  expect(versions()).toEqual([]);
+
+  put("unit/.venv/lib/python3.13/file");
+  put("unit/charm/wheelhouse/.bootstrapped");
+  await suit();
+  expect(versions()).toEqual(["python3.13"]);
+});
+
 test("a charm's own Python and its own sitecustomize are left as they are", async () => {
   const own = { "venv/bin/python": "mine", "lib/sitecustomize.py": "mine" };
   const { suit, system, inCharm } = await unitWith({ ...venv, ...own });

@@ -7,7 +7,7 @@ import { builtPythonOf } from "../../../model/charm-meta/built-python.ts";
 import { findProgram } from "../../../system/files.ts";
 import { operatingSystemOf } from "../../os-release.ts";
 import type { UnitRuntime } from "../../unit-runtime/unit-runtime.ts";
-import { offerPlainWheels } from "./wheelhouse.ts";
+import { buildVenvWith, offerPlainWheels } from "./wheelhouse.ts";
 
 /**
  * charmhelpers knows Debian only by the name that Python gave it before 3.8, and throws when it compares a release that
@@ -106,7 +106,9 @@ export async function suitPython(place: Place, searchPath: string): Promise<Pyth
   const python = another ?? own;
 
   const environment: Record<string, string> = { PYTHONPATH: await installShim(place, paths), PATH: searchPath };
-  if (another) {
+  if (another && paths.some((path) => path.startsWith("wheelhouse/")))
+    Object.assign(environment, await buildVenvWith(place, another));
+  else if (another) {
     const programs = join(directory.path, "bin");
     await system.link(join(programs, "python3"), another);
     environment.PATH = `${programs}:${searchPath}`;

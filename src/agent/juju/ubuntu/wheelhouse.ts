@@ -1,11 +1,9 @@
-/**
- * A reactive charm builds its libraries on the machine, from the sources in its `wheelhouse`. layer:basic puts a Cython
- * there that is too old to build PyYAML for Python 3.13. Both work as plain Python, so pip is offered them as wheels
- * that are made of the charm's own sources, with nothing compiled.
- */
+/** A reactive charm makes a venv on the machine, and installs there what it has in its `wheelhouse`. */
 
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { UnitRuntime } from "../../unit-runtime/unit-runtime.ts";
+
+type Place = Pick<UnitRuntime, "directory" | "system">;
 
 const source = /^wheelhouse\/((?:cython|pyyaml)-[\d.]+)\.tar\.gz$/i;
 
@@ -28,9 +26,12 @@ with tarfile.open(source) as archive, zipfile.ZipFile(wheel + ".partial", "w") a
 os.rename(wheel + ".partial", wheel)
 `;
 
-/** Returns the directory that pip is to look in, if the charm has such sources. */
+/**
+ * layer:basic brings a Cython that is too old to build PyYAML for Python 3.13. Both work as plain Python, so pip is offered
+ * them as wheels that are made of the charm's own sources. Returns the directory with those, if there are any.
+ */
 export async function offerPlainWheels(
-  { directory, system }: Pick<UnitRuntime, "directory" | "system">,
+  { directory, system }: Place,
   paths: readonly string[],
   python: string,
 ): Promise<string | undefined> {
@@ -44,4 +45,15 @@ export async function offerPlainWheels(
       await system.run([python, "-I", "-c", repack, archive, wheel, release], { mayFail: true });
   }
   return releases.length > 0 ? wheels : undefined;
+}
+
+/**
+ * Returns the variables that have the charm make its venv with this Python. Its hooks still start under the machine's own,
+ * which has the libraries that they need until then. The charm would keep a venv that a failed try has made with that one.
+ */
+export async function buildVenvWith({ directory, system }: Place, python: string): Promise<Record<string, string>> {
+  const venv = join(directory.path, ".venv");
+  const isInUse = system.modeOf(join(directory.charm, "wheelhouse/.bootstrapped")) !== undefined;
+  if (!isInUse && !system.list(join(venv, "lib")).includes(basename(python))) await system.remove(venv);
+  return { VIRTUALENV_TRY_FIRST_WITH: python };
 }
