@@ -147,11 +147,12 @@ test("an SSH host that has no Python gets the same, and loses the users and link
   });
   await rented.up();
   expect(await host.sh("command -v python3 cron || true")).toBe("");
-  expect(await site.try("deploy", "rented", "tenant", "--timeout", "150s")).toMatchObject({
+  expect(await site.try("deploy", "rented", "tenant", "--storage", "notes=1", "--timeout", "150s")).toMatchObject({
     code: 0,
     stderr: expect.stringContaining("will run on Debian 13"),
   });
   expect(await host.sh("cat /home/ubuntu/greeting; curl --silent localhost:8088")).toBe("Hello, world!\nhome");
+  expect(await host.sh("cat /srv/notes/attached")).toBe("with Python");
   await rented.keelson("down", "--yes");
   expect(await host.sh("getent passwd ubuntu syslog || true; find /var/lib -maxdepth 1 -name juju")).toBe("");
 });

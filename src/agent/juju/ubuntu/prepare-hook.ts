@@ -45,9 +45,12 @@ export async function prepareHook(unitRuntime: UnitRuntime, { hook, now, turn }:
   const { system, directory, hookTools, outfitter, log } = unitRuntime;
   await linkUnit(unitRuntime);
   const forApt = await aptProxy(unitRuntime, turn.surroundings.proxy);
+  const { failed, seen } = now.record();
   // A hook is recorded as failed before it starts, so its first try counts one.
-  const isRetry = hook !== undefined && (now.record().failed?.tries ?? 0) > 1;
-  if (isRetry || hook?.event === "install" || hook?.event === "upgrade-charm") {
+  const isRetry = (failed?.tries ?? 0) > 1;
+  // Storage is attached before `install`, and a charm need not have that hook.
+  const isSettingUp = seen.phase === "new" || seen.phase === "installed";
+  if (hook && (isRetry || isSettingUp || hook.event === "upgrade-charm")) {
     const metadata = system.read(join(directory.charm, "metadata.yaml")) ?? "";
     await outfitter?.outfit({ isRetry, metadata, environment: forApt, log: (line) => log.write(line) });
   }
