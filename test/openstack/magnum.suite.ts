@@ -72,7 +72,7 @@ export function magnumSuite(cloud) {
       "swarm-mode",
       ...template,
       "--labels",
-      "availability_zone=west",
+      "availability_zone=east",
     );
     expect(await coe("cluster", "create", "web", "--cluster-template", "swarm", "--node-count", "2")).toContain(
       "accepted",
