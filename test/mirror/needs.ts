@@ -21,6 +21,7 @@ const beyondTheNewest = {
   "test/slow/addons.test.ts": addons,
   "test/slow/authorities.test.ts": addons,
   "test/slow/charts.test.ts": [`helm@${pinnedHelm}`, ...addons],
+  "test/slow/guides.test.ts": addons,
   "test/slow/interruptions.test.ts": previous,
   "test/slow/laptop.test.ts": addons,
   "test/slow/minor-upgrade.test.ts": previous,

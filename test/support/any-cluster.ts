@@ -22,7 +22,7 @@ export function specOf(name, { control = 1, workers = 2, ...more } = {}) {
 }
 
 /** An archive as `docker save` writes one. */
-export async function imageArchive(site: Site) {
+export async function imageArchive(site: Site, name = image, command?) {
   const work = join(site.directory, "image");
   mkdirSync(join(work, "root/bin"), { recursive: true });
   copyFileSync(join(repository, "node_modules/.cache/test-tools/busybox"), join(work, "root/bin/busybox"));
@@ -35,7 +35,7 @@ export async function imageArchive(site: Site) {
   const config = {
     architecture: process.arch === "x64" ? "amd64" : process.arch,
     os: "linux",
-    config: { Env: ["PATH=/bin"] },
+    config: { Env: ["PATH=/bin"], Cmd: command },
   };
   writeFileSync(
     join(work, "config.json"),
@@ -43,7 +43,7 @@ export async function imageArchive(site: Site) {
   );
   writeFileSync(
     join(work, "manifest.json"),
-    JSON.stringify([{ Config: "config.json", RepoTags: [image], Layers: ["layer.tar"] }]),
+    JSON.stringify([{ Config: "config.json", RepoTags: [name], Layers: ["layer.tar"] }]),
   );
   await succeed(["tar", "-czf", "../busybox.tar.gz", "manifest.json", "config.json", "layer.tar"], { cwd: work });
   await succeed(["rm", "-r", work]);
