@@ -116,6 +116,8 @@ describe("the quorum", () => {
     world.promises.excused = true;
     const remove = (machine) =>
       world.change("Clusters.RemoveMachine", { cluster, machine, force: true, replace: true });
+    // Once the first one's replacement has joined, the second removal is safe.
+    world.provider.start = () => Promise.reject(new Error("the cloud is busy"));
     await remove("control-0");
     await expect(remove("control-1")).rejects.toThrow("no quorum");
   });
