@@ -1,35 +1,8 @@
-/** Saves a volume's directory as a tar archive, and puts one back. Both need GNU tar and gzip on the node. */
+/** Which volumes a backup can save, and how. */
+import { directoryArchives } from "../../model/backup/directory-archives.ts";
 import type { AddonVolumes } from "../addon.ts";
 import { volumeDirectory } from "./directories.ts";
 import { decodeVolumeOrders, decodeVolumeReport } from "./orders.ts";
-
-const fidelity = "--numeric-owner --acls --xattrs --xattrs-include='*' --xattrs-exclude=security.selinux";
-
-/** Pods go on writing, and tar exits with 1 for a file that changed as it was read. Its first complaint is the cause. */
-const save = `{ said=$(tar --create --format=posix --sparse --one-file-system ${fidelity} --warning=none \\
-  --use-compress-program='gzip -1' --file=- --directory="$1/$2" . 2>&1 >&3); code=$?; } 3>&1
-[ "$code" -le 1 ] || { printf '%s\\n' "$said" | head -n 1 >&2; exit 1; }`;
-
-const badArchive = 65;
-
-/**
- * The files go into an empty directory that no pod knows, which takes the volume's name only when all are there. In an
- * empty directory GNU tar writes nowhere else: it refuses a name with "..", takes a leading slash off names and hard
- * links, and makes a symbolic link that could lead outside only after all else. A directory that exists is left alone.
- */
-const restore = `set -e
-mkdir --parents --mode=0700 "$1"
-exec 9< "$1"; flock 9
-[ ! -e "$1/$2" ] || exit 0
-work=$1/.restoring
-rm -rf "$work"; mkdir "$work"
-if ! said=$(tar --extract --gzip --same-owner --same-permissions ${fidelity} --warning=none \\
-  --file=- --directory="$work" 2>&1); then
-  rm -rf "$work"; printf '%s\\n' "$said" | head -n 1 >&2; exit ${badArchive}
-fi
-sync --file-system "$work"
-mv --no-target-directory "$work" "$1/$2"
-sync "$1"`;
 
 export function archivesIn(directory = volumeDirectory): AddonVolumes {
   return {
@@ -38,8 +11,6 @@ export function archivesIn(directory = volumeDirectory): AddonVolumes {
       const kept = Object.entries(decodeVolumeOrders(orders).keep);
       return kept.filter(([volume]) => present.includes(volume)).map(([volume, { claim }]) => ({ volume, claim }));
     },
-    saveCommand: (volume) => ["sh", "-c", save, "sh", directory, volume],
-    restoreCommand: (volume) => ["sh", "-c", restore, "sh", directory, volume],
-    badArchive,
+    ...directoryArchives(directory),
   };
 }

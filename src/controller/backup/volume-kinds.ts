@@ -1,13 +1,14 @@
 /** A backup saves an engine's volumes and charms' stores in the same way, each from its own directory. */
-import { archivesIn } from "../../addons/local-storage/archives.ts";
+
 import type { VolumeBackup } from "../../engines/engine.ts";
 import { requireEngine } from "../../engines/index.ts";
 import { machinePaths } from "../../host/paths.ts";
+import { directoryArchives } from "../../model/backup/directory-archives.ts";
 import { storeVolumesOf } from "../../model/backup/stores.ts";
 import type { SavedVolume } from "../../model/state/backups.ts";
 import type { State } from "../../model/state/state.ts";
 
-const storeBackup: VolumeBackup = { ...archivesIn(machinePaths.stores), held: storeVolumesOf };
+const storeBackup: VolumeBackup = { ...directoryArchives(machinePaths.stores), held: storeVolumesOf };
 
 export function backupOf({ cluster: { spec } }: State, { isStore }: Pick<SavedVolume, "isStore">): VolumeBackup {
   const backup = isStore ? storeBackup : requireEngine(spec).backup.volumes;
