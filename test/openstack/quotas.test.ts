@@ -63,7 +63,7 @@ test("plan warns of a short quota, and up makes nothing", async () => {
   quotas.limits.floatingip = 2;
   const [plan, up] = [await keelson("plan"), await keelson("up")];
   expect([plan.code, shortIn(plan.stdout)]).toEqual([0, ["floating IPs 1"]]);
-  expect([up.code, shortIn(up.stderr)]).toEqual([1, ["floating IPs 1"]]);
+  expect([up.code, shortIn(up.stderr)]).toEqual([2, ["floating IPs 1"]]);
   expect([await site.json("list"), await cloud.stacks()]).toEqual([[], []]);
 });
 
@@ -95,8 +95,8 @@ test("in a full project the same file asks for no quota, and a larger one is sho
   const doctor = await keelson("doctor");
   expect([doctor.code, doctor.stdout]).toEqual([0, expect.stringContaining("has a cluster named tight already")]);
   const up = await keelson("up", { count: 3 }, "--no-wait");
-  expect([up.code, shortIn(up.stderr)]).toEqual([1, ["servers 2"]]);
+  expect([up.code, shortIn(up.stderr)]).toEqual([2, ["servers 2"]]);
   const scale = await site.try("scale", "tight", "workers", "2", "--no-wait");
-  expect([scale.code, shortIn(scale.stderr)]).toEqual([1, ["servers 1"]]);
+  expect([scale.code, shortIn(scale.stderr)]).toEqual([2, ["servers 1"]]);
   expect((await site.json("status", "tight")).machines).toHaveLength(2);
 });
