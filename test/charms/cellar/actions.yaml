@@ -1,2 +1,2 @@
-add-rack: {description: Asks for one more store.}
-stores: {description: Lists the stores with their locations.}
+add-rack: { description: Asks for one more store. }
+stores: { description: Lists the stores with their locations. }

@@ -1,3 +1,3 @@
 options:
-  letter: {type: secret, description: A secret with the key "word".}
-  jammed: {type: string, default: "no", description: With "yes" the hook config-changed fails.}
+  letter: { type: secret, description: A secret with the key "word". }
+  jammed: { type: string, default: "no", description: With "yes" the hook config-changed fails. }

@@ -1,2 +1,2 @@
 options:
-  prefix: {type: string, default: ""}
+  prefix: { type: string, default: "" }

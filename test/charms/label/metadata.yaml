@@ -1,8 +1,8 @@
 name: label
 subordinate: true
 requires:
-  host: {interface: juju-info, scope: container}
+  host: { interface: juju-info, scope: container }
 storage:
-  ink: {type: filesystem}
+  ink: { type: filesystem }
 resources:
-  text: {type: file, filename: text}
+  text: { type: file, filename: text }
