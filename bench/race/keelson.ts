@@ -98,6 +98,8 @@ export async function runKeelson(
   await timeCommands(home, figures);
   await time("stop", "stop", "demo");
   await time("start", "start", "demo");
+  await time("stop --freeze", "stop", "demo", "--freeze");
+  await time("start after --freeze", "start", "demo");
   await time("one more worker", "scale", "demo", "workers", "3");
   await time("down", "down", "demo", "--yes");
   await time("Swarm: up", "up", "examples/swarm.yaml");

@@ -1,4 +1,6 @@
 /** Stopping and starting a whole cluster, with the controller killed on the way. */
+import { EventEmitter } from "node:events";
+import { PassThrough } from "node:stream";
 import { afterEach, expect, test } from "vitest";
 import { renderPlan, renderStatus } from "../../src/cli/output/render.ts";
 import { asSuperuser } from "../../src/controller/edits/request.ts";
@@ -17,7 +19,17 @@ afterEach(() => {
 
 const nodeGroups = { control: { role: "control-plane" }, workers: { role: "worker", count: 2, autoRepair: true } };
 
-function up(spec = {}) {
+/** A command that ends well at once. */
+function spawnNothing() {
+  const child = Object.assign(new EventEmitter(), {
+    stdin: new PassThrough(),
+    stdout: new PassThrough(),
+    stderr: (async function* () {})(),
+  });
+  return child.once("newListener", () => world.clock.after(10, () => child.emit("close", 0)));
+}
+
+function up(spec = {}, provider = {}) {
   world = spec.engine === "swarm" ? new SwarmWorld() : new World();
   world.clock.waitsForIo = false;
   Object.assign(world.provider, {
@@ -27,6 +39,7 @@ function up(spec = {}) {
     async publish(_, wanted) {
       routes = wanted;
     },
+    ...provider,
   });
   return world.up({ nodeGroups, ...spec });
 }
@@ -75,6 +88,30 @@ test("a start that overtakes a stop ends with the cluster running, and a stopped
   await stopped();
   await world.down();
   expect([world.state, world.machines.size]).toEqual([undefined, 0]);
+});
+
+test("a frozen cluster is thawed and not booted, unless it has been powered off meanwhile", async () => {
+  const frozen = new Set();
+  await up(
+    {},
+    {
+      freeze: async (_, { name }, isFrozen) => void (isFrozen ? frozen.add(name) : frozen.delete(name)),
+      spawn: async () => spawnNothing(),
+    },
+  );
+  const freeze = () => world.call("Clusters.Power", { cluster, on: false, freeze: true });
+  await freeze();
+  expect([(await stopped()).pause.frozen, frozen.size]).toEqual([true, 3]);
+  await power(true);
+  world.controllerProcess.kill();
+  await world.ready();
+  expect([frozen.size, boots()]).toEqual([0, [1, 1, 1]]);
+
+  await freeze();
+  await power(false);
+  await stopped();
+  await freeze();
+  expect([(await stopped()).pause.frozen, frozen.size, boots()]).toEqual([false, 0, ["off", "off", "off"]]);
 });
 
 test("a machine that was off before the stop stays off, and the cluster is then degraded as before", async () => {

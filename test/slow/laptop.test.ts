@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { afterAll, beforeEach, expect, onTestFailed, test } from "vitest";
 import { image, specOf } from "../support/any-cluster.ts";
 import { Cluster, serverPodSpec, serviceOf } from "../support/cluster.ts";
-import { expectNothingRuns, listenOn, page, serves } from "../support/laptop.ts";
+import { expectNothingRuns, listenOn, page, serves, ticksOf } from "../support/laptop.ts";
 import { eventually, Site } from "../support/site.ts";
 import { expectShellWorks } from "../support/terminal.ts";
 
@@ -109,6 +109,23 @@ test("it stops in good order, stays stopped, and works when `start` returns", as
   expect(events.filter(({ message }) => /which had been|restarting/.test(message))).toEqual([]);
 });
 
+test("frozen for longer than a node may be silent, it uses no processor time, and thaws with no pod restarted", async () => {
+  const restarts = async () => (await cluster.get("pod", "web")).status.containerStatuses[0].restartCount;
+  const before = await restarts();
+  const earlier = (await cluster.events()).length;
+  await cluster.keelson("stop", "--freeze");
+  const { uuid, pause } = await cluster.status();
+  const ticks = await ticksOf(uuid);
+  // Kubernetes gives a node up after 50 seconds, so here it is the time itself that is under test.
+  await eventually(() => expect(Date.now() - Date.parse(pause.since)).toBeGreaterThan(55_000));
+  expect(await ticksOf(uuid)).toBe(ticks);
+  await cluster.keelson("start", "--timeout", "60s");
+  expect([await page(8081), await restarts()]).toEqual(["second", before]);
+  expect(await cluster.readyNodes()).toHaveLength(3);
+  const events = (await site.json("events", "laptop", "--lines", "10000")).slice(earlier);
+  expect(events.filter(({ level, message }) => level !== "info" || /which had been/.test(message))).toEqual([]);
+});
+
 test("a shell is a real terminal", () => expectShellWorks(site, "laptop", "workers-0"));
 
 test("status shows a cordon for as long as it stands", async () => {
@@ -160,7 +177,8 @@ test("the stock kubectl works with a merged context", async () => {
   await kubectl("config", "set-context", "--current", "--namespace=kube-system");
 });
 
-test("`down` ends every process, takes the context out, and leaves the mounted folder as it was", async () => {
+test("`down` ends even a frozen cluster, takes the context out, and leaves the mounted folder as it was", async () => {
+  await cluster.keelson("stop", "--freeze");
   const { uuid } = await cluster.status();
   const before = readdirSync(source);
   await cluster.keelson("down", "--yes");

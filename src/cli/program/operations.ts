@@ -39,9 +39,12 @@ export function addOperations(program: Command): void {
     .option("--force", "destroy it now, with no drain")
     .option("--replace", "make a new machine in its place, and keep the count")
     .action(lazily(code.scale, "removeMachine"));
-  changing(program, "stop <name>", "power off a whole local cluster, and keep its data", ["keelson stop demo"]).action(
-    lazily(code.stopAndStart, "stop"),
-  );
+  changing(program, "stop <name>", "power off a whole local cluster, and keep its data", [
+    "keelson stop demo",
+    "keelson stop demo --freeze",
+  ])
+    .option("--freeze", "leave the machines in memory, so that no pod restarts and `start` is quicker")
+    .action(lazily(code.stopAndStart, "stop"));
   changing(program, "start <name>", "start a stopped cluster, and wait until it works", ["keelson start demo"]).action(
     lazily(code.stopAndStart, "start"),
   );

@@ -40,7 +40,8 @@ export class HaltSteps {
 
   /** A machine that has gone off meanwhile, as they all do when this machine reboots, is left to boot as usual. */
   async thaw(): Promise<undefined> {
-    const startAll = ["systemctl", "start", "--no-block", "multi-user.target"];
+    // Without the reload, systemd does not know of the services that have been enabled since the machine booted.
+    const startAll = ["sh", "-ec", "systemctl daemon-reload; systemctl start --no-block multi-user.target"];
     await allDone((await this.thawMachines()).map((machine) => this.runOn(machine, startAll)));
     await write(this.cluster, finishThaw);
   }

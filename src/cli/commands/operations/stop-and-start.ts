@@ -13,9 +13,9 @@ const stopped: Goal = {
   },
 };
 
-export async function stop(cluster: string, options: ChangeOptions): Promise<void> {
+export async function stop(cluster: string, options: ChangeOptions & { freeze?: boolean }): Promise<void> {
   const link = await connectFor(cluster);
-  await link.client.call("Clusters.Power", { cluster, on: false });
+  await link.client.call("Clusters.Power", { cluster, on: false, freeze: options.freeze });
   if (options.wait) await waitFor(link, cluster, stopped, options.timeout);
   await print(options, { name: cluster, state: options.wait ? "stopped" : "stopping", seconds: secondsTaken() }, () =>
     options.wait
