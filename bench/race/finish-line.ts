@@ -8,6 +8,7 @@ import { machinePaths } from "../../src/host/paths.ts";
 import type { Blob } from "../../src/model/state/entities.ts";
 import { readKubeconfig } from "../../src/providers/existing/kubeconfig.ts";
 import { pauseImage } from "../../src/releases/images.ts";
+import { secondsOf } from "../figures.ts";
 import { versions } from "../versions.ts";
 
 const pods = "/api/v1/namespaces/default/pods";
@@ -39,11 +40,19 @@ function probe(busybox: Blob): object {
   return { apiVersion: "v1", kind: "Pod", metadata: { name: "probe" }, spec };
 }
 
-/** `find` gives the kubeconfig's path and the server's address, once they are known. Returns when the nodes were Ready. */
-export async function crossFinishLine(
-  find: () => { path: string; address: string } | undefined,
-  busybox: Blob,
-): Promise<number> {
+/** This gives the kubeconfig's path and the server's address, once they are known. */
+export type Find = () => { path: string; address: string } | undefined;
+
+/** These are a contender's times in seconds. */
+export interface Result {
+  readonly ready: number;
+  readonly resolved: number;
+  /** This runs from the command that adds a fourth node until that node is Ready. */
+  readonly joined: number;
+}
+
+/** Returns once this many nodes are Ready. */
+export async function untilReady(find: Find, nodes: number): Promise<Kubernetes> {
   const access = await until("a kubeconfig", async () => {
     const found = find();
     return (
@@ -52,7 +61,19 @@ export async function crossFinishLine(
     );
   });
   const api = new Kubernetes({ request, watch: () => undefined }, access);
-  await until("the nodes", async () => (await api.list<Node>("/api/v1/nodes")).filter(isReady).length === 3);
+  await until("the nodes", async () => (await api.list<Node>("/api/v1/nodes")).filter(isReady).length === nodes);
+  return api;
+}
+
+/** Returns the seconds until the fourth node is Ready, whether or not the command that adds it has ended by then. */
+export async function timeJoin(find: Find, add: () => Promise<unknown>): Promise<number> {
+  const [seconds] = await Promise.all([secondsOf(() => untilReady(find, 4)), add()]);
+  return seconds;
+}
+
+/** Returns the moment at which the nodes were Ready. */
+export async function crossFinishLine(find: Find, busybox: Blob): Promise<number> {
+  const api = await untilReady(find, 3);
   const readyAt = performance.now();
   await until("the pod to be accepted", () => api.create(pods, probe(busybox)));
   await until("a name to resolve", async () => (await api.text(`${pods}/probe/log`)).includes("resolved"));

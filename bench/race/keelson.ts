@@ -7,7 +7,8 @@ import type { Blob } from "../../src/model/state/entities.ts";
 import { readIfPresent } from "../../src/system/files.ts";
 import { run } from "../../src/system/processes/run.ts";
 import { directoryOf, keelsonAt, memoryOf, secondsOf } from "../figures.ts";
-import { crossFinishLine } from "./finish-line.ts";
+import { processesOf, processorTimeOf, programOf } from "../processes.ts";
+import { crossFinishLine, type Find, type Result, timeJoin } from "./finish-line.ts";
 
 /** Each ends with the last event that matches. */
 const criticalPath: Readonly<Record<string, RegExp>> = {
@@ -25,13 +26,7 @@ const criticalPath: Readonly<Record<string, RegExp>> = {
 const idleTime = 35_000;
 const file = "examples/kubernetes.yaml";
 
-function agentsOf(uuid: string): string[] {
-  const says = (pid: string, name: string, text: string): boolean =>
-    readIfPresent(`/proc/${pid}/${name}`)?.includes(text) ?? false;
-  return readdirSync("/proc").filter(
-    (pid) => /^\d+$/.test(pid) && says(pid, "cmdline", "agent.cjs") && says(pid, "cgroup", uuid.slice(0, 8)),
-  );
-}
+const agentsOf = (uuid: string): string[] => processesOf(uuid).filter((pid) => programOf(pid) === "agent");
 
 /** Read off the machine's disk, as kubeadm's is, so that looking costs both the same. */
 function kubeconfigIn(home: string): { path: string; address: string } | undefined {
@@ -63,19 +58,20 @@ async function timeCommands(home: string, figures: Map<string, number>): Promise
     figures.set(`keelson ${name} (times that)`, median(name) / median("node"));
 }
 
-export async function runKeelson(
-  index: number,
-  busybox: Blob,
-  figures: Map<string, number>,
-): Promise<[number, number]> {
+export async function runKeelson(index: number, busybox: Blob, figures: Map<string, number>): Promise<Result> {
   const keelson = keelsonAt(`run-${index}`);
   const home = join(directoryOf(`run-${index}`), "home");
   const time = async (name: string, ...args: string[]): Promise<unknown> =>
     figures.set(`${name} (s)`, await secondsOf(() => keelson(...args)));
+  const find: Find = () => kubeconfigIn(home);
   const start = performance.now();
   const startedAt = Date.now();
-  const [readyAt] = await Promise.all([crossFinishLine(() => kubeconfigIn(home), busybox), time("up", "up", file)]);
-  const result: [number, number] = [(readyAt - start) / 1000, (performance.now() - start) / 1000];
+  const [readyAt] = await Promise.all([crossFinishLine(find, busybox), time("up", "up", file)]);
+  const resolved = (performance.now() - start) / 1000;
+  const { pid } = await keelson<{ pid: number }>("controller", "status");
+  const { uuid } = await keelson<{ uuid: string }>("status", "demo");
+  for (const [program, seconds] of processorTimeOf(uuid, pid).slice(0, 14))
+    figures.set(`  processor time of ${program} (s)`, seconds);
 
   const events = await keelson<{ at: string; subject: string; message: string }[]>(
     "events",
@@ -90,8 +86,6 @@ export async function runKeelson(
   await time("a second up", "up", file);
   if (index === 0) {
     await sleep(idleTime);
-    const { pid } = await keelson<{ pid: number }>("controller", "status");
-    const { uuid } = await keelson<{ uuid: string }>("status", "demo");
     figures.set("idle controller, RSS (MiB)", memoryOf(pid));
     figures.set("largest idle agent, RSS (MiB)", Math.max(...agentsOf(uuid).map((agent) => memoryOf(agent))));
   }
@@ -100,10 +94,10 @@ export async function runKeelson(
   await time("start", "start", "demo");
   await time("stop --freeze", "stop", "demo", "--freeze");
   await time("start after --freeze", "start", "demo");
-  await time("one more worker", "scale", "demo", "workers", "3");
+  const joined = await timeJoin(find, () => time("one more worker", "scale", "demo", "workers", "3"));
   await time("down", "down", "demo", "--yes");
   await time("Swarm: up", "up", "examples/swarm.yaml");
   await time("Swarm: one more worker", "scale", "swarm", "workers", "3");
   await time("Swarm: down", "down", "swarm", "--yes");
-  return result;
+  return { ready: (readyAt - start) / 1000, resolved, joined };
 }

@@ -50,7 +50,7 @@ function install(name: string, path: string): string {
   return `ln -s ${path} /usr/local/bin/${name}`;
 }
 
-/** `programs` holds paths by name, and `addresses` those of all three hosts, this one being number `index`. */
+/** `programs` holds paths by name, and `addresses` those of all the hosts, this one being number `index`. */
 export function prepareScript(
   programs: Readonly<Record<string, string>>,
   addresses: readonly string[],

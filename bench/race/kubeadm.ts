@@ -1,4 +1,4 @@
-/** `kubeadm init` and two joins, on local machines that are booted and have their images. */
+/** `kubeadm init` and two joins, and later a third, on local machines that are booted and have their images. */
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { succeeded } from "../../src/controller/machines/remote.ts";
@@ -11,15 +11,14 @@ import { allDone } from "../../src/system/concurrency.ts";
 import { cacheDirectory, homeAt } from "../../src/system/home.ts";
 import { shellWord } from "../../src/system/processes/shell.ts";
 import { directoryOf } from "../figures.ts";
-import { crossFinishLine } from "./finish-line.ts";
+import { crossFinishLine, type Result, timeJoin } from "./finish-line.ts";
 import { initConfig, joinConfig, prepareScript } from "./kubeadm-host.ts";
 import { fetchPrograms } from "./programs.ts";
 
-const names = ["control-0", "workers-0", "workers-1"] as const;
+const names = ["control-0", "workers-0", "workers-1", "workers-2"] as const;
 const nothing = async (): Promise<void> => undefined;
 
-/** Returns the seconds until the nodes were Ready, and until the end. */
-export async function runKubeadm(tuned: boolean, busybox: Blob): Promise<[number, number]> {
+export async function runKubeadm(tuned: boolean, busybox: Blob): Promise<Result> {
   const home = homeAt(join(directoryOf("kubeadm"), "state"));
   const blobs = await fetchPrograms();
   const provider = new LocalProvider(home, cacheDirectory());
@@ -60,12 +59,15 @@ export async function runKubeadm(tuned: boolean, busybox: Blob): Promise<[number
     await allDone(names.map((name, index) => on(name, `${booted}\n${prepareScript(programs, addresses, index)}`)));
     const [address = ""] = addresses;
     const path = join(home.clusterDirectory(cluster.uuid), "local/machines/control-0/upper/etc/kubernetes/admin.conf");
+    const find = (): { path: string; address: string } => ({ path, address });
 
     const start = performance.now();
     await kubeadm(names[0], "init", initConfig(address, tuned));
-    const joins = allDone(names.slice(1).map((name) => kubeadm(name, "join", joinConfig(address))));
-    const [readyAt] = await Promise.all([crossFinishLine(() => ({ path, address }), busybox), joins]);
-    return [(readyAt - start) / 1000, (performance.now() - start) / 1000];
+    const joins = allDone(names.slice(1, 3).map((name) => kubeadm(name, "join", joinConfig(address))));
+    const [readyAt] = await Promise.all([crossFinishLine(find, busybox), joins]);
+    const resolved = (performance.now() - start) / 1000;
+    const joined = await timeJoin(find, () => kubeadm(names[3], "join", joinConfig(address)));
+    return { ready: (readyAt - start) / 1000, resolved, joined };
   } finally {
     await provider.tearDown(cluster);
   }

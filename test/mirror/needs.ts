@@ -48,5 +48,6 @@ export function packagedMinorsOf(command) {
 export function needsOf(command) {
   const more = filesRunBy(command).flatMap((file) => beyondTheNewest[file]);
   if (command.includes("bench/addons.ts")) more.push(...addons);
+  if (command.includes("bench/size.ts")) more.push(...previous);
   return [...new Set([`node@${pinnedNode}`, ...componentsOf(releases.at(-1)), ...more])];
 }
