@@ -314,7 +314,7 @@ function verdictOn(who, name, { error, response }) {
 
 test.each(everyone)("%s may call the methods whose rows say so, and no others", async (who) => {
   // With a token of its own, since it logs out.
-  const token = users.includes(who) && (await team.controller.users.issueToken(`the-${who}`, 3_600_000));
+  const token = users.includes(who) && (await team.controller.users.tokens.issue(`the-${who}`, 3_600_000));
   const connection = token
     ? await team.open(who === "stranger" ? undefined : team.uuid, team.logins[who][0], token)
     : await team.connectAs(who);

@@ -119,7 +119,7 @@ test("a writer can run `up`, and cannot have anything fetched", async () => {
   const { users } = served.controller;
   await users.add("wren", "open sesame", false);
   await users.setGrant("wren", state().cluster.uuid, "write");
-  connection = await served.open(undefined, "user-wren", await users.issueToken("wren", 60_000));
+  connection = await served.open(undefined, "user-wren", await users.tokens.issue("wren", 60_000));
   await up({ options: { Motto: "onward" } });
   await expect(up({ charm: "ch:other" })).rejects.toThrow("permission denied");
   await expect(deploy()).rejects.toThrow("permission denied");

@@ -37,7 +37,7 @@ test("fetching the dashboard's link does not use it up, and signing in does", as
 });
 
 test.each(["the-admin", "admin"])("nothing that %s obtains with a token outlasts that token", async (user) => {
-  let token = await team.controller.users.issueToken(user, hour);
+  let token = await team.controller.users.tokens.issue(user, hour);
   const chain = [];
   for (let turn = 0; turn < 3; turn++) {
     const session = await fetchLink(await ticketFrom(await signIn(token, user)));
@@ -55,7 +55,7 @@ test.each(["the-admin", "admin"])("nothing that %s obtains with a token outlasts
 });
 
 test("signing out ends that session's other connections and all that came of it, and no other login", async () => {
-  const token = await team.controller.users.issueToken("the-admin", hour);
+  const token = await team.controller.users.tokens.issue("the-admin", hour);
   const tab = await signIn(token);
   const otherTab = await signIn(token);
   const derived = await tokenFrom(tab);

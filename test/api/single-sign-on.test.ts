@@ -303,7 +303,7 @@ describe("the settings", () => {
     const restarted = new SingleSignOn(deps, users);
     await restarted.ready;
     expect(restarted.settings).toMatchObject({ issuer: provider.issuer, clientSecret, groupsClaim: "groups" });
-    expect([users.holds(ann.name, ann.token), users.levelOf(ann.name, uuid)]).toEqual([true, "write"]);
+    expect([users.tokens.holds(ann.name, ann.token), users.levelOf(ann.name, uuid)]).toEqual([true, "write"]);
   });
 
   test("go with the provider's users and its groups' grants", async () => {

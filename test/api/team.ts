@@ -74,7 +74,7 @@ export async function assembleTeam() {
   for (const [who, [name, level]] of Object.entries(grants)) {
     await users.add(`the-${who}`, password, !name);
     if (name) await users.setGrant(`the-${who}`, clusters.find(name).cluster.uuid, level);
-    logins[who] = [`user-the-${who}`, await users.issueToken(`the-${who}`, 3_600_000)];
+    logins[who] = [`user-the-${who}`, await users.tokens.issue(`the-${who}`, 3_600_000)];
   }
   await users.setGrant("the-admin", clusters.find("near").cluster.uuid, "admin");
   await deps.store.transact(uuid, "test", (draft) => draft.put("password", "app", { hash: sha256("operating") }));

@@ -1,7 +1,7 @@
 import { KeelsonError } from "../../basics/errors.ts";
 import { enforceAccessList } from "../../controller/identity/access-lists.ts";
-import { holderOf } from "../../controller/identity/tokens.ts";
-import { commandLifetime, type User } from "../../controller/identity/users.ts";
+import { commandLifetime, holderOf } from "../../controller/identity/tokens.ts";
+import type { User } from "../../controller/identity/users/records.ts";
 import { demand } from "../../model/access/access.ts";
 import type { State } from "../../model/state/state.ts";
 import type { AccessChange, UserSummary } from "../../rpc/user-methods.ts";
@@ -65,10 +65,10 @@ export const userHandlers: Handlers<OfFacade<"Users">> = {
     return enforce(call, [state]);
   },
   "Users.Token": async (_, { controller, name, token }) => ({
-    token: await controller.users.issueToken(name, commandLifetime, token),
+    token: await controller.users.tokens.issue(name, commandLifetime, token),
   }),
   async "Users.Logout"(_, { controller, name, token }) {
-    if (token) await controller.users.dropToken(name, token);
+    if (token) await controller.users.tokens.drop(name, token);
     return {};
   },
   "Users.Ticket": (_, { controller, name, token }) => ({ ticket: controller.users.tickets.issue(name, token) }),

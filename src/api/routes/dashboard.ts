@@ -6,7 +6,7 @@
 import { readFile } from "node:fs/promises";
 import { extname, join } from "node:path";
 import { errnoOf } from "../../basics/errors.ts";
-import { dashboardLifetime } from "../../controller/identity/users.ts";
+import { dashboardLifetime } from "../../controller/identity/tokens.ts";
 import { anyone } from "../http/access.ts";
 import type { Api, Exchange } from "../http/route.ts";
 import { frontPage, headers, redirect, sendText, sessionCookie } from "./dashboard-responses.ts";

@@ -103,7 +103,8 @@ export class Connection {
   private dispatch(request: z.output<typeof envelope>): unknown {
     const { call } = this;
     if (call?.kind === "agent") this.expectWithin(agentSilence);
-    if (call?.kind === "user" && call.token && !this.controller.users.holds(call.name, call.token)) this.retire();
+    if (call?.kind === "user" && call.token && !this.controller.users.tokens.holds(call.name, call.token))
+      this.retire();
     if (!this.call && request.type !== "Admin") throw new KeelsonError("unauthorized", "not logged in");
     const name = methodOf(request);
     if (call && name !== "Admin.Login") return invoke(call, name, request);

@@ -2,6 +2,9 @@
 import { randomBytes } from "node:crypto";
 import { KeelsonError } from "../../basics/errors.ts";
 
+export const dashboardLifetime = 12 * 3_600_000;
+export const commandLifetime = 30 * 86_400_000;
+
 /** A token as the store keeps it. This format must stay compatible. */
 export interface Token {
   readonly hash: string;

@@ -1,32 +1,19 @@
+/** The controller's users: who they are, what each may do, and the changes to that. A change ends the sessions that it outdates. */
 import { KeelsonError } from "../../basics/errors.ts";
-import { quote, suggestion } from "../../basics/suggest.ts";
+import { quote } from "../../basics/suggest.ts";
 import type { Level } from "../../model/access/access.ts";
-import type { GrantLevel } from "../../model/state/access-list.ts";
-import { type AccessList, commonNameOf, owner } from "../../model/state/access-list.ts";
+import { type AccessList, commonNameOf, type GrantLevel, owner } from "../../model/state/access-list.ts";
 import type { TrailEntry } from "../../store/audit-trail.ts";
-import { Mutex } from "../../system/concurrency.ts";
-import { sha256 } from "../../system/digest.ts";
 import { controllerActor, type Dependencies } from "../dependencies.ts";
-import { userActor } from "./actors.ts";
 import { PasswordLogins } from "./password-logins.ts";
-import { hashPassword, type PasswordHash } from "./passwords.ts";
+import { hashPassword } from "./passwords.ts";
 import { type Login, type Session, Sessions } from "./sessions.ts";
-import { type GroupAccess, noGroupAccess, type Provided, standingOf } from "./sso/provided-users.ts";
+import type { GroupAccess, Provided } from "./sso/provided-users.ts";
 import { Tickets } from "./tickets.ts";
-import { holderOf, newToken, type Token, withoutToken, withToken } from "./tokens.ts";
-
-/** A user as the store keeps one. This format must stay compatible. */
-export interface User {
-  readonly password?: PasswordHash;
-  readonly superuser: boolean;
-  /** Grants are keyed by the cluster's UUID, so that a later cluster of the same name inherits none. */
-  readonly grants: Readonly<Record<string, GrantLevel>>;
-  readonly tokens: readonly Token[];
-  /** How many users have had this name, if others had it before. */
-  readonly generation?: number;
-  /** The user is the identity provider's. They have no password, and their access follows from their groups. */
-  readonly provided?: Provided;
-}
+import { holderOf, type Token } from "./tokens.ts";
+import { type User, UserRecords } from "./users/records.ts";
+import { TokenLogins } from "./users/token-logins.ts";
+import { changeEntry } from "./users/trail.ts";
 
 /** A user as they are to be stored, with what the trail is to say of that. */
 export interface Revision {
@@ -34,77 +21,51 @@ export interface Revision {
   readonly entry?: TrailEntry;
 }
 
-const prefix = "user/";
-/** For each name that has been removed, the generation of the last user who had it. */
-const formerPrefix = "former-user/";
-const groupAccessSetting = "sso/groups";
 const userName = /^[a-z0-9][a-z0-9.+-]{0,48}[a-z0-9]$/;
-export const dashboardLifetime = 12 * 3_600_000;
-export const commandLifetime = 30 * 86_400_000;
-
-const change = (actor: string, subject: string, message: string): TrailEntry => ({
-  ledger: "users",
-  actor,
-  subject,
-  message,
-});
-const login = (name: string, message: string): TrailEntry => ({
-  ledger: "logins",
-  actor: userActor(name),
-  subject: name,
-  message,
-});
 
 export class Users {
   /** This settles once the users have been read from the store. */
   readonly ready: Promise<void>;
   readonly tickets: Tickets;
-  private readonly users = new Map<string, User>([[owner, { superuser: true, grants: {}, tokens: [] }]]);
+  readonly tokens: TokenLogins;
+  private readonly records: UserRecords;
   private readonly sessions = new Sessions((name, cluster) => this.levelOf(name, cluster));
-  private readonly writer = new Mutex();
   private readonly passwordLogins: PasswordLogins;
-  private ofGroups = noGroupAccess;
 
   constructor(private readonly deps: Pick<Dependencies, "store" | "clock">) {
     this.passwordLogins = new PasswordLogins(deps);
     this.tickets = new Tickets(deps.clock);
-    this.ready = Promise.all([
-      deps.store.settings<User>(prefix),
-      deps.store.settings<GroupAccess>(groupAccessSetting),
-    ]).then(([stored, groups]) => {
-      for (const [name, user] of stored) this.users.set(name, user);
-      this.ofGroups = groups.get("") ?? noGroupAccess;
-    });
-    // Each login reports a failure to read them.
-    this.ready.catch(() => undefined);
+    this.records = new UserRecords(deps);
+    this.tokens = new TokenLogins(this.records, this.sessions, this.tickets, deps.clock);
+    this.ready = this.records.ready;
   }
 
   get groupAccess(): GroupAccess {
-    return this.ofGroups;
+    return this.records.groupAccess;
   }
 
   /** Returns every user, with the access that they have at this moment. */
   all(): [string, User][] {
-    const users = [...this.users].map(([name, user]): [string, User] => [name, this.current(user)]);
+    const users = [...this.records.stored].map(([name, user]): [string, User] => [name, this.records.current(user)]);
     return users.sort(([a], [b]) => (a < b ? -1 : 1));
   }
 
   /** Returns the identity provider's users as they are stored, with the logins that have lapsed too. */
   provided(): { name: string; tokens: readonly Token[]; provided: Provided }[] {
-    return [...this.users].flatMap(([name, { tokens, provided }]) => (provided ? { name, tokens, provided } : []));
+    return [...this.records.stored].flatMap(([name, { tokens, provided }]) =>
+      provided ? { name, tokens, provided } : [],
+    );
   }
 
   /** `known` holds the names that the error may suggest. */
-  require(name: string, known: readonly string[] = [...this.users.keys()]): User {
-    const user = this.users.get(name);
-    if (!user) throw new KeelsonError("not-found", `user ${quote(name)} not found`, suggestion(name, known));
-    return user;
+  require(name: string, known?: readonly string[]): User {
+    return this.records.require(name, known);
   }
 
   /** Returns the user's level on a cluster. With no cluster, that is `superuser` or nothing. */
   levelOf(name: string, cluster = ""): Level | undefined {
-    const stored = this.users.get(name);
-    const user = stored && this.current(stored);
+    const stored = this.records.stored.get(name);
+    const user = stored && this.records.current(stored);
     if (user?.superuser) return "superuser";
     return user && Object.hasOwn(user.grants, cluster) ? user.grants[cluster] : undefined;
   }
@@ -121,20 +82,12 @@ export class Users {
   /** `secret` is a password or a token, and `source` the address that it came from. */
   async verify(name: string, secret: string, source: string): Promise<boolean> {
     if (holderOf(secret)) {
-      if (this.tickets.behind(name, secret)) await this.signIn(name, secret, source);
-      return this.holds(name, secret);
+      if (this.tickets.behind(name, secret)) await this.tokens.signIn(name, secret, source);
+      return this.tokens.holds(name, secret);
     }
-    const user = this.users.get(name);
+    const user = this.records.stored.get(name);
     const matches = await this.passwordLogins.check(name, user, secret, source);
-    return matches && this.users.get(name)?.password === user?.password;
-  }
-
-  /** Whether this is a token of the user's that has not ended. */
-  holds(name: string, token: string): boolean {
-    const digest = sha256(token);
-    const now = this.deps.clock.now();
-    const user = this.users.get(name);
-    return !!user && this.current(user).tokens.some(({ hash, expires }) => hash === digest && expires > now);
+    return matches && this.records.stored.get(name)?.password === user?.password;
   }
 
   /** `end` is called when the terms on which the session was let in no longer hold. */
@@ -150,19 +103,17 @@ export class Users {
         "Use 2 to 50 lower-case letters, digits, dots, hyphens and plus signs.",
       );
     const user = { password: await hashPassword(password), superuser, grants: {}, tokens: [] };
-    await this.writer.run(async () => {
-      if (this.users.has(name)) throw new KeelsonError("refused", `there is a user ${name} already`);
-      const entry = change(actor, name, superuser ? "added as a superuser" : "added as a user");
-      await this.save(name, await this.asNewcomer(name, user), entry);
+    await this.records.writer.run(async () => {
+      if (this.records.stored.has(name)) throw new KeelsonError("refused", `there is a user ${name} already`);
+      const entry = changeEntry(actor, name, superuser ? "added as a superuser" : "added as a user");
+      await this.records.add(name, user, entry);
     });
   }
 
   remove(name: string, actor = controllerActor): Promise<void> {
-    return this.writer.run(async () => {
-      const { generation = 1 } = this.changeable(name);
-      // This comes first, so that no crash frees the name without it.
-      await this.deps.store.putSetting(formerPrefix + name, generation);
-      await this.save(name, undefined, change(actor, name, "removed"));
+    return this.records.writer.run(async () => {
+      this.changeable(name);
+      await this.records.remove(name, changeEntry(actor, name, "removed"));
       this.endLogins(name);
     });
   }
@@ -170,21 +121,24 @@ export class Users {
   /** A new password ends every login of the user's. */
   async setPassword(name: string, password: string, actor = controllerActor): Promise<void> {
     const hash = await hashPassword(password);
-    await this.writer.run(async () => {
+    await this.records.writer.run(async () => {
       const user = { ...this.local(name), password: hash, tokens: [] };
-      await this.save(name, user, change(actor, name, "given a new password"));
+      await this.records.save(name, user, changeEntry(actor, name, "given a new password"));
       this.endLogins(name);
     });
   }
 
   /** With no level, the grant is revoked. Returns whether anything changed. */
   setGrant(name: string, cluster: string, level: GrantLevel | undefined): Promise<boolean> {
-    return this.writer.run(async () => {
+    return this.records.writer.run(async () => {
       const user = this.local(name);
       if (user.superuser) throw new KeelsonError("refused", `${name} is a superuser, and has every cluster`);
       if (user.grants[cluster] === level) return false;
       const others = Object.entries(user.grants).filter(([uuid]) => uuid !== cluster && this.deps.store.cluster(uuid));
-      await this.save(name, { ...user, grants: Object.fromEntries(level ? [...others, [cluster, level]] : others) });
+      await this.records.save(name, {
+        ...user,
+        grants: Object.fromEntries(level ? [...others, [cluster, level]] : others),
+      });
       // One cluster's admin must not be able to cut what the user is doing on another.
       this.sessions.end((session) => session.name === name && session.levels.has(cluster));
       return true;
@@ -193,11 +147,12 @@ export class Users {
 
   /** Stores what `revise` makes of a user of the provider's, who may be new. It returns nothing to leave them as they are. */
   revise(name: string, revise: (user: User | undefined) => Revision | undefined): Promise<void> {
-    return this.writer.run(async () => {
-      const former = this.users.get(name);
+    return this.records.writer.run(async () => {
+      const former = this.records.stored.get(name);
       const revision = revise(former);
       if (!revision) return;
-      await this.save(name, former ? revision.user : await this.asNewcomer(name, revision.user), revision.entry);
+      if (former) await this.records.save(name, revision.user, revision.entry);
+      else await this.records.add(name, revision.user, revision.entry);
       this.endLapsedSessions();
     });
   }
@@ -207,11 +162,10 @@ export class Users {
     actor: string,
     edit: (access: GroupAccess) => { access: GroupAccess; message: string } | undefined,
   ): Promise<void> {
-    return this.writer.run(async () => {
-      const edited = edit(this.ofGroups);
+    return this.records.writer.run(async () => {
+      const edited = edit(this.records.groupAccess);
       if (!edited) return;
-      await this.deps.store.putSetting(groupAccessSetting, edited.access, change(actor, "sso", edited.message));
-      this.ofGroups = edited.access;
+      await this.records.saveGroupAccess(edited.access, changeEntry(actor, "sso", edited.message));
       this.endLapsedSessions();
     });
   }
@@ -219,66 +173,10 @@ export class Users {
   /** Ends each session of the provider's users whose login no longer counts, or that has used a level which has changed. */
   endLapsedSessions(): void {
     this.sessions.end(({ name, token = "", levels }) => {
-      if (!this.users.get(name)?.provided) return false;
+      if (!this.records.stored.get(name)?.provided) return false;
       const hasChanged = [...levels].some(([cluster, level]) => this.levelOf(name, cluster) !== level);
-      return hasChanged || !this.holds(name, token);
+      return hasChanged || !this.tokens.holds(name, token);
     });
-  }
-
-  /** A token that is obtained with a `parent` token ends no later than that one. */
-  async issueToken(name: string, lifetime: number, parent?: string): Promise<string> {
-    const token = newToken(name);
-    await this.writer.run(() => this.keepToken(name, token, lifetime, parent, "took a token"));
-    return token;
-  }
-
-  /** Ends the token, those that were obtained with it, and every session of any of them. */
-  dropToken(name: string, token: string): Promise<void> {
-    return this.writer.run(async () => {
-      const user = this.require(name);
-      await this.save(name, { ...user, tokens: withoutToken(user.tokens, sha256(token)) }, login(name, "logged out"));
-      this.tickets.dropOrphan(name, (parent) => this.holds(name, parent));
-      this.sessions.end((each) => each.name === name && each.token !== undefined && !this.holds(name, each.token));
-    });
-  }
-
-  /** Makes a session of a token that a dashboard's link offered, unless another has got there first. */
-  private signIn(name: string, token: string, source: string): Promise<void> {
-    return this.writer.run(async () => {
-      const ticket = this.tickets.behind(name, token);
-      if (!ticket) return;
-      await this.keepToken(
-        name,
-        token,
-        dashboardLifetime,
-        ticket.parent,
-        `logged in to the dashboard by a link from ${source}`,
-      );
-      if (this.tickets.behind(name, token)) this.tickets.drop(name);
-    });
-  }
-
-  private keepToken(
-    name: string,
-    token: string,
-    lifetime: number,
-    parent: string | undefined,
-    message: string,
-  ): Promise<void> {
-    const user = this.require(name);
-    const now = this.deps.clock.now();
-    const record = { hash: sha256(token), expires: now + lifetime, parent: parent && sha256(parent) };
-    return this.save(name, { ...user, tokens: withToken(user.tokens, record, now) }, login(name, message));
-  }
-
-  private current(user: User): User {
-    if (!user.provided) return user;
-    return { ...user, ...standingOf(user.provided, user.tokens, this.ofGroups, this.deps.clock.now()) };
-  }
-
-  private async asNewcomer(name: string, user: User): Promise<User> {
-    const former = (await this.deps.store.settings<number>(formerPrefix)).get(name);
-    return former ? { ...user, generation: former + 1 } : user;
   }
 
   /** A password or a grant of their own would outlast what the provider says of its user. */
@@ -292,17 +190,11 @@ export class Users {
   private changeable(name: string): User {
     if (name === owner)
       throw new KeelsonError("refused", `${owner} is whoever can read the controller's home, and cannot be changed`);
-    return this.require(name);
+    return this.records.require(name);
   }
 
   private endLogins(name: string): void {
     this.tickets.drop(name);
     this.sessions.end((session) => session.name === name);
-  }
-
-  private async save(name: string, user: User | undefined, entry?: TrailEntry): Promise<void> {
-    await this.deps.store.putSetting(prefix + name, user, entry);
-    if (user) this.users.set(name, user);
-    else this.users.delete(name);
   }
 }

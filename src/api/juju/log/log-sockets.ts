@@ -119,7 +119,7 @@ export class LogSockets {
     demand(levelOn(model), { level: "read", what: "Reading the log" });
     if ([...this.readers].filter((reader) => reader.name === name).length >= mostForOneUser)
       throw new KeelsonError("unavailable", `a user may follow ${mostForOneUser} logs at once`);
-    const reader = { name, ending, isCurrent: () => !token || controller.users.holds(name, token) };
+    const reader = { name, ending, isCurrent: () => !token || controller.users.tokens.holds(name, token) };
     this.readers.add(reader);
     ending.signal.addEventListener("abort", () => this.readers.delete(reader));
     return reader;
