@@ -1,24 +1,13 @@
 /** Each way in which a cloud can fail has a message of its own. */
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { Site } from "../support/site.ts";
-import { Cloud, password } from "./cloud.ts";
-import { describeFailure, takeChanges } from "./observations.ts";
+import { beforeAll, expect, test } from "vitest";
+import { password } from "./cloud.ts";
+import { useCloudSite } from "./cloud-site.ts";
+import { takeChanges } from "./observations.ts";
 import { keystone, logIn } from "./services.ts";
 import { specOf } from "./specs.ts";
 
-const cloud = new Cloud();
+const { cloud, site } = useCloudSite("bad", { resets: true });
 const { resources } = cloud;
-const site = new Site(cloud.environment);
-
-beforeAll(async () => {
-  await cloud.open();
-  cloud.lan.offer = "swarm";
-});
-afterEach(async ({ task }) => {
-  if (task.result?.state === "fail") await describeFailure(cloud, site, "bad");
-  await cloud.reset();
-});
-afterAll(() => site.close().finally(() => cloud.close()));
 
 const up = (provider, ...flags) =>
   site.try("up", site.write("bad.yaml", specOf("bad", provider, { engine: "swarm" })), ...flags);

@@ -1,23 +1,12 @@
 /** Kubernetes on a cloud. */
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { Cluster } from "../support/cluster.ts";
-import { Site } from "../support/site.ts";
-import { Cloud } from "./cloud.ts";
-import { describeFailure, expectNothingLeft } from "./observations.ts";
+import { useCloudSite } from "./cloud-site.ts";
+import { expectNothingLeft } from "./observations.ts";
 import { shape, specOf } from "./specs.ts";
 
-const cloud = new Cloud();
+const { cloud, site } = useCloudSite("kube", { offer: "kubernetes", resets: true });
 const { resources } = cloud;
-const site = new Site(cloud.environment);
-
-beforeAll(async () => {
-  await cloud.open();
-});
-afterEach(async ({ task }) => {
-  if (task.result?.state === "fail") await describeFailure(cloud, site, "kube");
-  await cloud.reset();
-});
-afterAll(() => site.close().finally(() => cloud.close()));
 
 let cluster: Cluster;
 

@@ -1,23 +1,12 @@
 /** A swarm with more workers than fit in one server group. */
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { Site } from "../support/site.ts";
+import { expect, test } from "vitest";
 import { Swarm } from "../support/swarm.ts";
-import { Cloud } from "./cloud.ts";
-import { describeFailure, expectNothingLeft, serverGroupSizes } from "./observations.ts";
+import { useCloudSite } from "./cloud-site.ts";
+import { expectNothingLeft, serverGroupSizes } from "./observations.ts";
 import { specOf } from "./specs.ts";
 
-const cloud = new Cloud();
+const { cloud, site } = useCloudSite("large");
 const { resources } = cloud;
-const site = new Site(cloud.environment);
-
-beforeAll(async () => {
-  await cloud.open();
-  cloud.lan.offer = "swarm";
-});
-afterEach(async ({ task }) => {
-  if (task.result?.state === "fail") await describeFailure(cloud, site, "large");
-});
-afterAll(() => site.close().finally(() => cloud.close()));
 
 const swarm = new Swarm(site, specOf("large", {}, { engine: "swarm" }));
 

@@ -1,23 +1,13 @@
 /** A swarm outlives its image, and the host of a server that has volumes. */
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { eventually, Site } from "../support/site.ts";
+import { expect, test } from "vitest";
+import { eventually } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
-import { Cloud } from "./cloud.ts";
-import { describeFailure, expectNothingLeft, serverNamed, takeChanges } from "./observations.ts";
+import { useCloudSite } from "./cloud-site.ts";
+import { expectNothingLeft, serverNamed, takeChanges } from "./observations.ts";
 import { specOf } from "./specs.ts";
 
-const cloud = new Cloud();
+const { cloud, site } = useCloudSite("aged");
 const { resources } = cloud;
-const site = new Site(cloud.environment);
-
-beforeAll(async () => {
-  await cloud.open();
-  cloud.lan.offer = "swarm";
-});
-afterEach(async ({ task }) => {
-  if (task.result?.state === "fail") await describeFailure(cloud, site, "aged");
-});
-afterAll(() => site.close().finally(() => cloud.close()));
 
 const settings = { availability_zone: "east", boot_volume_size: 10 };
 const swarm = new Swarm(site, specOf("aged", { loadBalancer: true, settings }, { engine: "swarm" }));

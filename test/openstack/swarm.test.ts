@@ -1,26 +1,15 @@
 /** A swarm's life on a cloud, with its controller killed on the way. */
 import { readFileSync } from "node:fs";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { eventually, Site } from "../support/site.ts";
+import { eventually } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
-import { Cloud } from "./cloud.ts";
-import { describeFailure, expectNothingLeft, holdAt, ingressRules, stackNames, takeChanges } from "./observations.ts";
+import { useCloudSite } from "./cloud-site.ts";
+import { expectNothingLeft, holdAt, ingressRules, stackNames, takeChanges } from "./observations.ts";
 import { specOf } from "./specs.ts";
 
-const cloud = new Cloud();
+const { cloud, site } = useCloudSite("sw", { resets: true });
 const { resources } = cloud;
-const site = new Site(cloud.environment);
-
-beforeAll(async () => {
-  await cloud.open();
-  cloud.lan.offer = "swarm";
-});
-afterEach(async ({ task }) => {
-  if (task.result?.state === "fail") await describeFailure(cloud, site, "sw");
-  await cloud.reset();
-});
-afterAll(() => site.close().finally(() => cloud.close()));
 
 let swarm: Swarm;
 const callsLike = (pattern) => cloud.calls.filter((call) => pattern.test(call));

@@ -1,24 +1,14 @@
 /** A swarm that the first release made on a cloud is taken over by this one. */
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { earlierProgram } from "../support/earlier-release.ts";
-import { eventually, Site } from "../support/site.ts";
+import { eventually } from "../support/site.ts";
 import { Swarm } from "../support/swarm.ts";
-import { Cloud } from "./cloud.ts";
-import { describeFailure, expectNothingLeft, ingressRules, stackNames, takeChanges } from "./observations.ts";
+import { useCloudSite } from "./cloud-site.ts";
+import { expectNothingLeft, ingressRules, stackNames, takeChanges } from "./observations.ts";
 import { specOf } from "./specs.ts";
 
-const cloud = new Cloud();
+const { cloud, site } = useCloudSite("old");
 const { resources } = cloud;
-const site = new Site(cloud.environment);
-
-beforeAll(async () => {
-  await cloud.open();
-  cloud.lan.offer = "swarm";
-});
-afterEach(async ({ task }) => {
-  if (task.result?.state === "fail") await describeFailure(cloud, site, "old");
-});
-afterAll(() => site.close().finally(() => cloud.close()));
 
 const swarm = new Swarm(site, specOf("old", { loadBalancer: true }, { engine: "swarm" }));
 const { workers } = swarm.spec.nodeGroups;
