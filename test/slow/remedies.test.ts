@@ -53,8 +53,10 @@ test("a worker that is off is replaced by the remedy for one that is gone", asyn
 });
 
 test("an option that cannot be set leads to the field that can, or says that there is none", async () => {
+  const version = await site.try("config", "clinic", "coredns", "version=1");
+  expect(version.stderr).toContain("no field sets it");
   const replicas = await site.try("config", "clinic", "coredns", "replicas=3");
-  expect(replicas.stderr).toContain("no field sets it");
+  expect(replicas.stderr).toContain("Its field is network.dns.replicas.");
   const network = await site.try("config", "clinic", "workers", "default-cni=bridge");
   const [section, field] = /Its field is (\S+)\./.exec(network.stderr)[1].split(".");
   const spec = await site.json("export", "clinic");
