@@ -51,6 +51,8 @@ export interface Proposal {
   /** A machine that joins a Kubernetes cluster will run these. */
   readonly components?: Components;
   readonly cloud?: CloudLogin;
+  /** Each group gets this many machines beyond its count, until those that they replace have been drained. */
+  readonly replacements?: Readonly<Record<string, number>>;
   /** The cluster as it stands, if it exists. */
   readonly standing?: {
     readonly spec: Spec;

@@ -17,10 +17,9 @@ import { engineOf, requireEngine } from "../../engines/index.ts";
 import { engineTraits } from "../../engines/traits.ts";
 import { demand, reaches, rootLevel } from "../../model/access/access.ts";
 import { refuseIfHalted, requestStart, requestStop } from "../../model/plan/pause.ts";
-import type { Change } from "../../model/plan/plan.ts";
 import { cancelReboots, requestReboots } from "../../model/plan/reboots.ts";
 import { owner } from "../../model/state/access-list.ts";
-import type { Draft, State } from "../../model/state/state.ts";
+import type { State } from "../../model/state/state.ts";
 import { offerFrom } from "../../releases/offer.ts";
 import { withReferences } from "../../spec/policy/origins.ts";
 import { withoutSecrets } from "../../spec/policy/secrets.ts";
@@ -113,12 +112,7 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
     return {};
   },
   "Clusters.Destroy": (params, call) => change(call, params, (draft) => destroy(draft, params.force)),
-  async "Clusters.Scale"(params, call) {
-    const { clusters } = call.controller;
-    const edit = (draft: Draft): Change[] => setScale(draft, params.group, params.count);
-    if (!params.dryRun) await clusters.checkCloudHasRoom(clusters.require(params.cluster), call, edit);
-    return change(call, params, edit);
-  },
+  "Clusters.Scale": (params, call) => change(call, params, (draft) => setScale(draft, params.group, params.count)),
   "Clusters.RemoveMachine": (params, call) => change(call, params, (draft) => removeMachine(draft, params)),
   "Clusters.Reboot": (params, call) =>
     change(call, params, (draft) => {

@@ -19,6 +19,7 @@ import { adoptCharms } from "./applications.ts";
 import { withStoreSupplies } from "./charmhub-supplies.ts";
 import { defaultCloudSetting, fallbackCloud, isOnCloud, keepCloud } from "./cloud-credentials.ts";
 import { applySpec, clearFaults } from "./edits.ts";
+import { replacementsIn } from "./removals.ts";
 import type { Request } from "./request.ts";
 import { adoptResources } from "./resources.ts";
 import { type Edit, permitted, runEdit } from "./run-edit.ts";
@@ -61,8 +62,11 @@ export class Clusters {
     );
   }
 
-  change(uuid: string, request: Request, edit: Edit): Promise<Plan> {
-    return runEdit({ store: this.deps.store, agents: this.agents, surveyor: this.surveyor }, uuid, request, edit);
+  /** Runs an edit of any API's. On a cloud, it is refused if the machines that it adds do not fit there. */
+  async change(uuid: string, request: Request, edit: Edit): Promise<Plan> {
+    const state = this.deps.store.cluster(uuid);
+    if (state && !request.dryRun && isOnCloud(state.cluster.spec)) await this.checkCloudHasRoom(state, request, edit);
+    return this.run(uuid, request, edit);
   }
 
   /** Makes the cluster that a file describes, or brings it in line. */
@@ -94,21 +98,12 @@ export class Clusters {
       const components = existing.cluster.components?.running;
       const standing = this.standingOf(existing);
       const recordWarnings = await this.preflight({ ...request, spec, components, standing });
-      return this.change(uuid, request, (draft) => {
+      return this.run(uuid, request, (draft) => {
         recordWarnings(draft);
         keepCloud(draft, request.cloud);
         return edit(draft);
       });
     });
-  }
-
-  /** Throws if the cluster is on a cloud, and the machines that the edit adds do not fit there. */
-  async checkCloudHasRoom(state: State, request: Pick<Request, "actor" | "levelOn">, edit: Edit): Promise<void> {
-    if (!isOnCloud(state.cluster.spec)) return;
-    const draft = this.deps.store.dryRun(state.cluster.uuid);
-    const changes = permitted(draft, request, edit);
-    if (changes.some(({ kind, action }) => kind === "machine" && action === "add"))
-      await this.preflight({ spec: draft.cluster.spec, standing: this.standingOf(state) });
   }
 
   /** Replaces the cloud credentials, even of a cluster that is being removed, which may be waiting for just this. */
@@ -124,6 +119,18 @@ export class Clusters {
 
   setDefaultCloud(cloud: CloudLogin): Promise<void> {
     return this.deps.store.putSetting(defaultCloudSetting, cloud);
+  }
+
+  private run(uuid: string, request: Request, edit: Edit): Promise<Plan> {
+    return runEdit({ store: this.deps.store, agents: this.agents, surveyor: this.surveyor }, uuid, request, edit);
+  }
+
+  private async checkCloudHasRoom(state: State, request: Request, edit: Edit): Promise<void> {
+    const draft = this.deps.store.dryRun(state.cluster.uuid);
+    const changes = permitted(draft, request, edit);
+    if (!changes.some(({ kind, action }) => kind === "machine" && action === "add")) return;
+    const { spec } = draft.cluster;
+    await this.preflight({ spec, standing: this.standingOf(state), replacements: replacementsIn(draft) });
   }
 
   /** A slow host holds up only the changes to its own cluster, and no dry run. */
@@ -193,7 +200,7 @@ export class Clusters {
           (await pki.createAuthority(`keelson ${name} ${uuid.slice(0, 8)}`, clock.now())),
       );
     }
-    return this.change(uuid, request, (draft) => {
+    return this.run(uuid, request, (draft) => {
       const changes = [
         createCluster(draft, uuid, spec, running),
         ...adoptCharms(draft, spec, request.charms),

@@ -46,6 +46,24 @@ export function removeMachine(draft: Draft, { machine: name, force, replace }: R
   return [...removal, ...editGroup(draft, machine.group, { ...group, count, ...(hosts && { hosts }) })];
 }
 
+/**
+ * Counts, by group, the machines that a draft adds in the place of others which run on until they are drained. One that
+ * replaces a machine which is destroyed at once is not among them, since it waits for that machine's room.
+ */
+export function replacementsIn(draft: Draft): Record<string, number> {
+  const { before } = draft;
+  const counts = Object.entries(draft.cluster.spec.nodeGroups).map(([group, { count }]) => {
+    const machines = draft.all("machine").filter((machine) => machine.group === group);
+    const added = machines.filter(({ name }) => !before.get("machine", name));
+    const destroyed = machines.filter(
+      ({ name, life }) => life === "dead" && before.get("machine", name)?.life !== life,
+    );
+    const growth = Math.max(0, count - (before.cluster.spec.nodeGroups[group]?.count ?? 0));
+    return [group, Math.max(0, added.length - growth - destroyed.length)];
+  });
+  return Object.fromEntries(counts);
+}
+
 /** With `force`, a user's host that cannot be reached is left as it is. */
 export function destroy(draft: Draft, force: boolean): Change[] {
   const { name, spec } = draft.cluster;

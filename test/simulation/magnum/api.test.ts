@@ -1,6 +1,7 @@
 /** Magnum's API over the simulated controller. The real client and cloud are in test/openstack. */
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { routes } from "../../../src/api/routes/table.ts";
+import { demandOf } from "../../../src/providers/openstack/quotas/demand.ts";
 import { SwarmWorld } from "../swarm/world.ts";
 import { cluster, World } from "../world.ts";
 import { request } from "./client.ts";
@@ -280,6 +281,27 @@ test("a template that an earlier release stored can still be renamed while it is
   await world.ready();
   // Terraform waits for this, though the spec is as it was.
   expect((await show()).status).toBe("UPDATE_COMPLETE");
+});
+
+test("in a full project, each change that needs another server is refused, and no other is", async () => {
+  await create({ node_count: 2 });
+  const short = { check: "quotas", result: "error", message: "the quota is short", hint: "Free some." };
+  world.controller.deps.providers.openstack.check = async (proposal) =>
+    demandOf(proposal).instances > 0 ? [short] : [];
+  const refusal = { status: 400, title: expect.stringContaining("the quota is short") };
+  const resize = (body) => call("POST", `/v1/clusters/${cluster}/actions/resize`, body);
+  const replace = (force) =>
+    world.change("Clusters.RemoveMachine", { cluster, machine: "default-worker-1", replace: true, force });
+
+  expect(await resize({ node_count: 3 })).toMatchObject(refusal);
+  expect(await resize({ node_count: 2, nodes_to_remove: ["default-worker-1"] })).toMatchObject(refusal);
+  expect(await call("POST", `/v1/clusters/${cluster}/nodegroups`, { name: "more" })).toMatchObject(refusal);
+  await expect(world.change("Clusters.Scale", { cluster, group: "default-worker", count: 3 })).rejects.toThrow("short");
+  await expect(replace(false)).rejects.toThrow("the quota is short");
+  expect(await show()).toMatchObject({ node_count: 2, status: "CREATE_COMPLETE" });
+
+  expect((await resize({ node_count: 1, nodes_to_remove: ["default-worker-0"] })).status).toBe(202);
+  await replace(true);
 });
 
 test("a resize keeps within the group's bounds, and with an unknown node removes none", async () => {

@@ -19,6 +19,7 @@ export interface FlavorSize {
 export interface Change {
   readonly spec: Spec;
   readonly standing?: { readonly spec: Spec };
+  readonly replacements?: Readonly<Record<string, number>>;
 }
 
 /** Neutron gives each new security group a rule for what goes out by IPv4, and one for IPv6. */
@@ -27,11 +28,12 @@ const rulesOfNewGroup = 2;
 const sum = (numbers: readonly number[]): number => numbers.reduce((total, each) => total + each, 0);
 
 /** Machines that the change removes free nothing for these, since they go only once they have been drained. */
-function serversAddedBy({ spec, standing }: Change): ServerShape[] {
+function serversAddedBy({ spec, standing, replacements }: Change): ServerShape[] {
   return Object.entries(spec.nodeGroups).flatMap(([name, group]) => {
     const present = standing?.spec.nodeGroups[name]?.count ?? 0;
+    const added = Math.max(0, group.count - present) + (replacements?.[name] ?? 0);
     const shape = shapeOf(spec, group);
-    return shape ? Array<ServerShape>(Math.max(0, group.count - present)).fill(shape) : [];
+    return shape ? Array<ServerShape>(added).fill(shape) : [];
   });
 }
 

@@ -76,3 +76,14 @@ test("a quota is short only if it has a limit that the change would pass", () =>
     },
   ]);
 });
+
+test("a replacement takes a server while the machine that it replaces is drained", () => {
+  const spec = specOf({ count: 2 });
+  expect(takenBy({ spec, standing: standingAs(spec), replacements: { control: 0, workers: 1 } })).toEqual({
+    instances: 1,
+    cores: 4,
+    ram: 8192,
+    port: 1,
+    floatingip: 1,
+  });
+});
