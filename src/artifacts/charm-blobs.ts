@@ -78,6 +78,13 @@ export class CharmBlobs {
     return { sha256, size };
   }
 
+  /** Stands for another upload of a file that is here already, so that the sweep leaves it for as long again. */
+  async reuse(sha256: string): Promise<Blob> {
+    const blob = await this.find(sha256);
+    await utimes(this.blobs.pathOf(sha256), new Date(), new Date());
+    return blob;
+  }
+
   async read(sha256: string): Promise<StoredCharm> {
     return { blob: await this.find(sha256, "charm"), meta: await withCharm(this.blobs.pathOf(sha256), metaIn) };
   }

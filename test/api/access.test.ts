@@ -239,6 +239,7 @@ const paths = {
   "PUT /restore": [superusers, /^400 .*the backup is damaged/],
   "PUT /charms": [["stranger", ...writers], /^400 .*bad charm archive/],
   "PUT /resources": [["stranger", ...writers], /^200 .*"size":0/],
+  "GET /resources/*": [["stranger", ...writers], /^400 .*SHA-256/, () => ["store.key"]],
   "POST /model/*/charms": [admins, /^400 .*bad charm archive/, () => [team.uuid]],
   "PUT /model/*/charms/*": [admins, /^400 .*bad charm archive/, () => [team.uuid, "app"]],
   "PUT /model/*/applications/*/resources/*": [admins, /^400 .*SHA-384/, () => [team.uuid, "app", "data"]],

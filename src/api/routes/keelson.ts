@@ -117,6 +117,16 @@ const routes: readonly Route[] = [
     handle: (exchange, user) => addResourceUpload(exchange.controller.deps, user.actor, uploadOf(exchange)),
   }),
   route({
+    method: "GET",
+    path: "/resources/*",
+    // This gives a file's size and never its content, so that a client which has the file need not send it again.
+    access: writerOfAnyCluster,
+    async handle({ controller, segments: [digest = ""] }) {
+      if (!/^[0-9a-f]{64}$/.test(digest)) throw new KeelsonError("invalid", "a resource is named by its SHA-256");
+      return controller.deps.charms.reuse(digest);
+    },
+  }),
+  route({
     method: "POST",
     path: "/model/*/charms",
     access: modelAdmin("Adding a charm"),
