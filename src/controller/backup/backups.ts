@@ -84,7 +84,7 @@ function headerOf(
     images: state
       .all("image")
       .sort((a, b) => a.order - b.order)
-      .map(({ blob, names }) => ({ blob, names: [...names] })),
+      .map(({ blob, names, removed }) => ({ blob, names: [...names], removed: removed && [...removed] })),
     charms: state.entries("charm").map(([application, { blob, origin }]) => ({ application, blob, origin })),
     resources: state
       .entries("charm")

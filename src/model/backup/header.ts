@@ -32,7 +32,8 @@ const headerSchema = z.object({
   secrets: z.record(z.string(), z.string()),
   cloud: cloudLoginSchema.optional(),
   snapshot: blobSchema,
-  images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()) })),
+  /** An archive also holds the images in `removed`, which the nodes are not to keep. */
+  images: z.array(z.object({ blob: blobSchema, names: z.array(z.string()), removed: z.array(z.string()).optional() })),
   charms: z
     .array(z.object({ application: z.string(), blob: blobSchema, origin: charmOriginSchema.optional() }))
     .default([]),
