@@ -3,6 +3,7 @@ import { EventEmitter } from "node:events";
 import { PassThrough } from "node:stream";
 import { afterEach, expect, test } from "vitest";
 import { renderPlan, renderStatus } from "../../src/cli/output/render.ts";
+import { enqueueCommand } from "../../src/controller/agents/commands.ts";
 import { asSuperuser } from "../../src/controller/edits/request.ts";
 import { explain } from "../../src/model/status/why.ts";
 import { SwarmWorld } from "./swarm/world.ts";
@@ -68,6 +69,9 @@ test.each(["kubernetes", "swarm"])(
     await expect(world.change("Clusters.Scale", { cluster, group: "workers", count: 3 })).rejects.toThrow(
       "sim is stopped",
     );
+    // A command that was queued now would run unasked when the cluster is next started.
+    const draft = world.controller.deps.store.dryRun(status.uuid);
+    expect(() => enqueueCommand(draft, "workers-0", { command: "reboot" })).toThrow("sim is stopped");
 
     await power(true);
     expect(await world.status()).toMatchObject({ state: "converging", pause: { stage: "starting" } });

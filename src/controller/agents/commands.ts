@@ -1,5 +1,6 @@
 /** Juju's predefined action `juju-exec`, which runs a shell command. Whoever may ask for it is root on the machine. */
 import { KeelsonError } from "../../basics/errors.ts";
+import { refuseIfHalted } from "../../model/plan/pause.ts";
 import type { Draft, State } from "../../model/state/state.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 
@@ -18,6 +19,7 @@ function placeOf(state: State, receiver: string): { unit: string; machine?: stri
 
 /** `receiver` is a unit, an application's `/leader` or a machine, and `timeout` is in milliseconds. Returns the action's id. */
 export function enqueueCommand(draft: Draft, receiver: string, wish: { command: string; timeout?: number }): string {
+  refuseIfHalted(draft.cluster);
   const { command: text, timeout } = wish;
   if (text.trim() === "" || text.includes("\0") || text.length > longestCommand)
     throw new KeelsonError("invalid", "a command must be text of up to 64 KiB");
