@@ -43,6 +43,15 @@ test("a new machine gets Debian 13 with its security archive, and no runtime for
   expect(await swarm.on("workers-0", "findmnt", "--noheadings", "--output=TARGET", "--target=/tmp")).toBe("/");
 });
 
+test("its packages are all installed properly, and its first boot did not repeat their work", async () => {
+  expect(await swarm.on("workers-0", "dpkg", "--audit")).toBe("");
+  await swarm.on("workers-0", "apt-get", "check");
+  for (const unit of ["systemd-journal-catalog-update", "systemd-sysusers", "systemd-update-done"])
+    expect(await swarm.on("workers-0", "systemctl", "show", "--property=ConditionResult", unit)).toBe(
+      "ConditionResult=no",
+    );
+});
+
 test("the old one boots from the very image that it had, and the two Dockers share an overlay", async () => {
   await swarm.keelson("local stop", "control-0");
   await swarm.keelson("local start", "control-0");

@@ -6,7 +6,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, s
 import { join } from "node:path";
 import { expectedPackages } from "../../src/host/ubuntu/expectations.ts";
 import { ensureImage, imagePath } from "../../src/providers/local/image.ts";
-import { machineRecipe, unfitForContainers } from "../../src/providers/local/recipe.ts";
+import { commonFiles, machineRecipe, unfitForContainers } from "../../src/providers/local/recipe.ts";
 import { sha256 } from "../../src/system/digest.ts";
 import { cacheDirectory } from "../../src/system/home.ts";
 import { run } from "../../src/system/processes/run.ts";
@@ -17,6 +17,7 @@ const recipe = {
   packages: ["systemd", "systemd-sysv", "dbus", "libstdc++6", "iproute2", "procps", "kmod", "openssh-server", "sudo"],
   masked: unfitForContainers,
   disabled: [],
+  files: commonFiles,
 };
 
 const tools = ["conntrack", "e2fsprogs", "haproxy", "iproute2", "iptables", "nftables", "procps"];
@@ -71,7 +72,8 @@ export async function publish(archives, directory) {
 }
 
 export async function prepareHostImage(report) {
-  await ensureImage(cacheDirectory(), { signal: new AbortController().signal, report }, recipe);
+  // Local machines' images come from apt here, so this is what tests the way that other distributions take.
+  await ensureImage(cacheDirectory(), { signal: new AbortController().signal, report }, recipe, "debootstrap");
   const work = `${hostImage}-packages.partial`;
   for (const [offer, names] of Object.entries(offers)) {
     if (existsSync(packageDirectory(offer))) continue;

@@ -9,8 +9,9 @@ import type { Components } from "../../releases/components.ts";
 import type { Spec } from "../../spec/spec.ts";
 import { sha256 } from "../../system/digest.ts";
 import { withLock } from "../../system/file-lock.ts";
+import { contained } from "../../system/processes/contained.ts";
 import { run } from "../../system/processes/run.ts";
-import { contained, imagePath } from "./image.ts";
+import { imagePath } from "./image.ts";
 
 /** The image is only read: all that the script can write to is scratch, or the result. */
 const enter = `umask 022; root=$1

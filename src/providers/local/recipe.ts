@@ -38,13 +38,32 @@ const stockTimers = ["apt-daily", "apt-daily-upgrade", "dpkg-db-backup", "fstrim
   (name) => `${name}.timer`,
 );
 
+/** A machine's /dev is filled by runc, and nobody is there to be asked for a password. */
+const needlessAtBoot = [
+  "systemd-tmpfiles-setup-dev-early.service",
+  "systemd-tmpfiles-setup-dev.service",
+  "systemd-ask-password-console.path",
+  "systemd-ask-password-wall.path",
+];
+
+/**
+ * systemd runs every generator at each boot and each reload, unless an empty file hides it. These read the kernel's
+ * command line, the disks and the devices, which all belong to the machine outside.
+ */
+const hiddenGenerators = ["debug", "getty", "gpt-auto", "hibernate-resume", "run", "ssh", "system-update", "tpm2"].map(
+  (name) => `etc/systemd/system-generators/systemd-${name}-generator`,
+);
+
+/** These tell systemd that users and the journal's catalog are up to date with /usr, as the packages have left them. */
+const updateStamps = ["etc/.updated", "var/.updated"];
+
 /** Charms start these with their own configuration. */
 const startedByCharms = [
   ...["containerd", "haproxy", "docker"].map((name) => `multi-user.target.wants/${name}.service`),
   "sockets.target.wants/docker.socket",
 ];
 
-const files = {
+export const commonFiles = {
   "etc/systemd/system.conf.d/keelson.conf": "[Manager]\nDefaultTimeoutStopSec=10s\n",
   "etc/systemd/journald.conf.d/keelson.conf": "[Journal]\nReadKMsg=no\nAudit=no\nSystemMaxUse=128M\n",
   "etc/machine-id": "",
@@ -76,9 +95,14 @@ export const machineRecipe: Recipe = {
     "python3-setuptools",
   ],
   // With `tmp.mount`, what a machine writes to /tmp would take the memory of the machine outside, up to half of it.
-  masked: [...unfitForContainers.filter((name) => name !== "timers.target"), ...stockTimers, "tmp.mount"],
+  masked: [
+    ...unfitForContainers.filter((name) => name !== "timers.target"),
+    ...stockTimers,
+    ...needlessAtBoot,
+    "tmp.mount",
+  ],
   disabled: [...startedByCharms, "multi-user.target.wants/keepalived.service"],
-  files,
+  files: { ...commonFiles, ...Object.fromEntries([...hiddenGenerators, ...updateStamps].map((path) => [path, ""])) },
 };
 
 /** The first release's machines have no record of their recipe, and this is the one that they were made from. */
@@ -105,5 +129,5 @@ export const unrecordedRecipe: Recipe = {
   ],
   masked: unfitForContainers,
   disabled: startedByCharms,
-  files,
+  files: commonFiles,
 };

@@ -4,9 +4,9 @@
  */
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { contained } from "../../../src/providers/local/image.ts";
 import { sha256 } from "../../../src/system/digest.ts";
 import { cacheDirectory } from "../../../src/system/home.ts";
+import { contained } from "../../../src/system/processes/contained.ts";
 import { run } from "../../../src/system/processes/run.ts";
 import { hostImage } from "../../support/host-image.ts";
 import { repository } from "../../support/site.ts";

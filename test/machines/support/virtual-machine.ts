@@ -8,7 +8,7 @@ import { once } from "node:events";
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { contained } from "../../../src/providers/local/image.ts";
+import { contained } from "../../../src/system/processes/contained.ts";
 import { shellLine } from "../../../src/system/processes/shell.ts";
 import { hostImage } from "../../support/host-image.ts";
 import { bridge, gateway, type Lan, newKey } from "../../support/hosts.ts";

@@ -14,10 +14,12 @@ import { kernelInspection, kernelProblems, parseKernel } from "../../kernel.ts";
 import { isFatal, ok, problem } from "../../preflight.ts";
 import type { CheckOptions, Finding, Proposal } from "../../provider.ts";
 import { mountsOf } from "../../traits.ts";
+import { bootstrapperFor } from "../bootstrap.ts";
 import { unifiedControllers } from "../cgroups.ts";
 import { bridgeFilterIsLoaded, forwardingIsOn } from "../firewall.ts";
 import { imagePath } from "../image.ts";
 import { hostNumbers, linkPrefix, routedRanges } from "../network.ts";
+import { machineRecipe } from "../recipe.ts";
 import { hostResolvers } from "../resolvers.ts";
 import { checkApiAddress } from "./api-address.ts";
 import { firewallVerdict } from "./firewall-verdict.ts";
@@ -34,7 +36,6 @@ const packages = {
   unshare: "util-linux",
   tar: "tar",
 };
-const imagePackages = { debootstrap: "debootstrap", wget: "wget", setpriv: "util-linux" };
 const inotifyInstances = 512;
 /** These file systems cannot be an overlay's upper layer. They are keyed by the type that `statfs` gives. */
 const unfitFileSystems = new Map([
@@ -48,10 +49,15 @@ function checkRoot(isRoot: boolean): Finding {
   return isRoot ? ok("root", "running as root") : problem("root", "error", message, "Run this again with sudo.");
 }
 
+function imagePackages(): Record<string, string> {
+  const always = { setpriv: "util-linux" };
+  if (bootstrapperFor(machineRecipe) === "apt") return always;
+  // Where there is sqv, debootstrap is new enough to check signatures with that.
+  return { debootstrap: "debootstrap", wget: "wget", ...always, ...(!findProgram("sqv") && { gpgv: "gpgv" }) };
+}
+
 function checkPrograms(cache: string, family: Family | undefined): Finding {
-  // Where there is sqv, as on Debian 13, debootstrap is new enough to check signatures with that.
-  const forImage = findProgram("sqv") ? imagePackages : { ...imagePackages, gpgv: "gpgv" };
-  const needed = Object.entries(existsSync(imagePath(cache)) ? packages : { ...packages, ...forImage });
+  const needed = Object.entries(existsSync(imagePath(cache)) ? packages : { ...packages, ...imagePackages() });
   const missing = needed.filter(([program]) => !findProgram(program));
   if (missing.length === 0) return ok("programs", `found ${needed.map(([program]) => program).join(", ")}`);
   const hint = installHint(

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { stepOf } from "./image.ts";
+import { stepOf } from "./bootstrap.ts";
 
 test.each([
   ["I: Retrieving libstdc++6 14.2.0-19", "retrieving libstdc++6"],
