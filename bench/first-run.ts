@@ -1,12 +1,14 @@
 /**
  * Times what `npm start` does in a fresh clone with empty caches, for the last commit and for the first release.
  * Each first installs and downloads, and then brings its cluster up in a network namespace with no uplink.
+ * So `fetch` does here what `up` would begin with, on both sides. The system's own packages are installed already.
  * The present code runs with compilers that only fail. Both take Kubernetes from packages, as the first release must.
  */
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { table } from "../src/cli/output/output.ts";
 import { run } from "../src/system/processes/run.ts";
+import { pathWithoutCompilers } from "../test/support/no-compiler.ts";
 import { hardware, secondsOf, spread } from "./figures.ts";
 
 interface Contender {
@@ -24,18 +26,10 @@ const timeout = 3_600_000;
 
 /** The time of `up` is what the script prints, and the cluster goes down however that ended. */
 const upAndDown = `ip link set lo up
-trap 'bin/keelson down demo --yes >&2' EXIT
+trap 'bin/keelson down demo --yes >&2; bin/keelson controller stop >&2' EXIT
 start=$(date +%s.%N)
 bin/keelson up ${file} >&2
 echo "$start $(date +%s.%N)"`;
-
-/** Returns a directory for the front of PATH. */
-async function failingCompilers(directory: string): Promise<string> {
-  await mkdir(directory);
-  for (const name of ["cc", "c++", "gcc", "g++", "clang", "make"])
-    await writeFile(join(directory, name), `#!/bin/sh\necho "${name} was run" >&2\nexit 1\n`, { mode: 0o755 });
-  return directory;
-}
 
 async function measure({ label, commit, hasCompiler }: Contender, figures: Map<string, number>): Promise<void> {
   const work = await mkdtemp("/var/tmp/keelson-first-run.");
@@ -43,13 +37,15 @@ async function measure({ label, commit, hasCompiler }: Contender, figures: Map<s
     const cwd = join(work, "clone");
     await run(["git", "clone", "--quiet", ".", cwd]);
     await run(["git", "checkout", "--quiet", commit], { cwd });
-    const front = hasCompiler ? [] : [await failingCompilers(join(work, "bin"))];
+    const { scripts } = JSON.parse(await readFile(join(cwd, "package.json"), "utf8")) as { scripts: { start: string } };
+    if (scripts.start !== `scripts/setup && bin/keelson up ${file}`)
+      throw new Error(`at ${commit}, \`npm start\` does not do what this benchmark times`);
     const env = {
       KEELSON_HOME: join(work, "home"),
       KEELSON_CACHE: join(work, "cache"),
       KEELSON_SOURCE: "packages",
       npm_config_cache: join(work, "npm"),
-      PATH: [...front, process.env.PATH].join(":"),
+      ...(!hasCompiler && { PATH: await pathWithoutCompilers(join(work, "bin")) }),
     };
     await run(["sync"]);
     const setup = await secondsOf(() => run(["scripts/setup"], { cwd, env, timeout }));

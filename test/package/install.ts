@@ -1,14 +1,15 @@
-/** Installs the package outside the checkout, in both ways. It needs the registry, so it runs before `scripts/isolated`. */
+/** Installs the package outside the checkout, in both ways and with no compiler. It needs the registry, so it runs before `scripts/isolated`. */
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { run } from "../../src/system/processes/run.ts";
+import { pathWithoutCompilers } from "../support/no-compiler.ts";
 import { installations, root } from "./places.ts";
-
-const within = (cwd) => ({ cwd, timeout: 1_200_000 });
 
 rmSync(root, { recursive: true, force: true });
 const source = join(root, "source");
 mkdirSync(source, { recursive: true });
+const env = { PATH: await pathWithoutCompilers(join(root, "bin")) };
+const within = (cwd) => ({ cwd, env, timeout: 1_200_000 });
 // As it stands, committed or not.
 for (const path of (await run(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"])).stdout.split(
   "\0",
