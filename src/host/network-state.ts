@@ -39,9 +39,11 @@ async function missingLinks(run: Run, wanted: Part<"links">): Promise<string[]> 
 }
 
 async function missingRoutes(run: Run, { protocol, destinations }: Part<"routes">): Promise<string[]> {
+  const wanted = [...destinations];
+  if (wanted.length === 0) return [];
   const { stdout } = await run(["ip", "-oneline", "route", "show", "proto", `${protocol}`]);
   const held = new Set(stdout.split("\n").map((line) => line.split(" ")[0]));
-  return destinations.filter((each) => !held.has(each)).map((each) => `the route to ${each}`);
+  return wanted.filter((each) => !held.has(each)).map((each) => `the route to ${each}`);
 }
 
 async function missingWay(run: Run, address: string): Promise<string[]> {
@@ -54,7 +56,7 @@ export async function missingParts(run: Run, parts: NetworkParts): Promise<strin
     ...nftables.flatMap(({ table, chains, rules }) => chains.map((chain) => missingChain(run, table, chain, rules))),
     ...iptables.map((table) => missingRules(run, table)),
     missingLinks(run, links),
-    routes?.destinations.length ? missingRoutes(run, routes) : [],
+    routes ? missingRoutes(run, routes) : [],
     ...routable.map((address) => missingWay(run, address)),
   ]);
   return found.flat();

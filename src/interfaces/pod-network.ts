@@ -1,5 +1,5 @@
 /** `pod-network`: the control plane tells the network plug-ins which pod subnet is on which node. */
-import type { Data, EndpointDefinition } from "../sdk/index.ts";
+import { type Data, type EndpointDefinition, memoize } from "../sdk/index.ts";
 
 export interface NodeRoute {
   readonly nodeName: string;
@@ -7,42 +7,80 @@ export interface NodeRoute {
   readonly subnet: string;
 }
 
-/** Each node has a key of its own, so that a new node is one small change to every other. */
-const prefix = "node/";
+/**
+ * Every node holds the routes to all others. So they come in pages, each a text with a line for each of some
+ * neighbouring subnets. A node then has few values to keep and compare, and a new node changes only one of them.
+ */
+const prefix = "routes/";
+const subnetsInPage = 64;
+
+function placeOf(subnet: string): { key: string; line: number } {
+  const [first, second, third] = subnet.split(".");
+  const line = Number(third) % subnetsInPage;
+  return { key: `${prefix}${first}.${second}.${Number(third) - line}`, line };
+}
+
+export function pagesOf(routes: readonly NodeRoute[]): Data {
+  const pages = new Map<string, string[]>();
+  for (const { nodeName, address, subnet } of routes) {
+    const { key, line } = placeOf(subnet);
+    const lines = pages.get(key) ?? [];
+    lines[line] = `${subnet} ${address} ${nodeName}\n`;
+    pages.set(key, lines);
+  }
+  return Object.fromEntries([...pages].map(([key, lines]) => [key, lines.join("")]));
+}
+
+/** Subnets and addresses go into commands, so a line that has anything else in their place is left out. */
+export function routesOn(page: string): NodeRoute[] {
+  const routes: NodeRoute[] = [];
+  const line = /^([\d.]+\/\d+) ([\d.]+) (\S+)$/gm;
+  for (let match = line.exec(page); match; match = line.exec(page))
+    routes.push({ subnet: match[1] ?? "", address: match[2] ?? "", nodeName: match[3] ?? "" });
+  return routes;
+}
+
+/** The routes to all nodes. It stays the same object until one of them changes. */
+export class RouteTable {
+  readonly pages: ReadonlyMap<string, string>;
+  private readonly found = new Map<string, NodeRoute | undefined>();
+
+  constructor(data: Data) {
+    const keys = Object.keys(data).filter((key) => key.startsWith(prefix));
+    this.pages = new Map(keys.sort().map((key) => [key, data[key] ?? ""]));
+  }
+
+  routeTo(nodeName: string): NodeRoute | undefined {
+    if (!this.found.has(nodeName)) {
+      const ending = ` ${nodeName}\n`;
+      const page = [...this.pages.values()].find((text) => text.includes(ending)) ?? "";
+      const route = routesOn(page).find((each) => each.nodeName === nodeName);
+      this.found.set(nodeName, route);
+    }
+    return this.found.get(nodeName);
+  }
+}
+
+const tableIn = memoize((data: Data) => new RouteTable(data));
 
 const provider: EndpointDefinition<{ publish(routes: readonly NodeRoute[]): void }> = {
   interface: "pod-network",
   role: "provider",
   bind: ({ relations }) => ({
     publish(routes) {
+      const pages = pagesOf(routes);
       for (const relation of relations) {
-        const changes: Record<string, string> = {};
-        for (const key of Object.keys(relation.ownApplicationData)) changes[key] = "";
-        for (const { nodeName, address, subnet } of routes) changes[prefix + nodeName] = `${subnet} ${address}`;
-        relation.publishApplication(changes);
+        const others = Object.fromEntries(Object.keys(relation.ownApplicationData).map((key) => [key, ""]));
+        relation.publishApplication({ ...others, ...pages });
       }
     },
   }),
 };
 
-function routesIn(data: Data): NodeRoute[] {
-  const routes: NodeRoute[] = [];
-  for (const key of Object.keys(data).sort()) {
-    const value = data[key] ?? "";
-    if (!key.startsWith(prefix) || !/^[\d.]+\/\d+ [\d.]+$/.test(value)) continue;
-    const gap = value.indexOf(" ");
-    routes.push({ nodeName: key.slice(prefix.length), subnet: value.slice(0, gap), address: value.slice(gap + 1) });
-  }
-  return routes;
-}
-
-const requirer: EndpointDefinition<{ readonly name: string; readonly routes: readonly NodeRoute[] }> = {
+const requirer: EndpointDefinition<{ readonly name: string; readonly routes: RouteTable }> = {
   interface: "pod-network",
   role: "requirer",
-  bind: ({ name, relations }) => ({
-    name,
-    routes: routesIn(relations[0]?.applicationData ?? {}),
-  }),
+  bind: ({ name, relations }) => ({ name, routes: tableIn(relations[0]?.applicationData ?? {}) }),
 };
 
 export const podNetwork = { provider, requirer };

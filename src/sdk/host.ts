@@ -11,6 +11,8 @@ export interface FileSpec {
   readonly content: string;
   /** The permission bits, which are 0o644 by default. */
   readonly mode?: number;
+  /** A service's large file may give a short text that changes whenever its content does, which is then not hashed. */
+  readonly stamp?: string;
 }
 
 export interface HttpRequest {
@@ -130,7 +132,7 @@ export interface NetworkParts {
   readonly iptables?: readonly { readonly table: string; readonly chain?: string; readonly rules: readonly string[] }[];
   /** Each is up, and is a port of `master` and has `address` where those are given. */
   readonly links?: readonly { readonly name: string; readonly master?: string; readonly address?: string }[];
-  readonly routes?: { readonly protocol: number; readonly destinations: readonly string[] };
+  readonly routes?: { readonly protocol: number; readonly destinations: Iterable<string> };
   /** Addresses to which there is a route, whoever made it. */
   readonly routable?: readonly string[];
 }

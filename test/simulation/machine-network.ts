@@ -31,7 +31,7 @@ export class MachineNetwork {
     const tables = [...nftables.map(({ table }) => table), ...iptables.map(() => "ip kube-proxy")];
     return [
       ...tables.filter((table) => !this.tables.has(table)),
-      ...(routes?.destinations ?? []).filter((subnet) => this.routes.get(subnet) !== `${routes.protocol}`),
+      ...[...(routes?.destinations ?? [])].filter((subnet) => this.routes.get(subnet) !== `${routes.protocol}`),
     ];
   }
 

@@ -15,7 +15,9 @@ interface Inputs {
   readonly reload: string;
 }
 
-const digestOf = (files: readonly FileSpec[], ...more: string[]): string => sha256(JSON.stringify([files, more]));
+const inBrief = (file: FileSpec): FileSpec => (file.stamp === undefined ? file : { ...file, content: "" });
+const digestOf = (files: readonly FileSpec[], ...more: string[]): string =>
+  sha256(JSON.stringify([files.map(inBrief), more]));
 export const unitPath = (name: string): string => `${machinePaths.units}/${name}.service`;
 const wantsPath = (name: string): string => `${machinePaths.units}/multi-user.target.wants/${name}.service`;
 const recordPath = (name: string): string => `${machinePaths.services}/${name}`;

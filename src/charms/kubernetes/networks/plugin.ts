@@ -17,25 +17,18 @@ import {
 import { type Underlay, underlayOf } from "../../machine/machine-facts.ts";
 import { keepAttachments } from "./attachments.ts";
 import { conflist } from "./cni.ts";
+import { type Paths, type PeerRoutes, peerRoutes } from "./peer-routes.ts";
 import { portMapperFor } from "./port-mapper.ts";
 import { keepRouteWatch, removeRouteWatch } from "./route-watch.ts";
 
-export interface Fabric {
+export interface Fabric extends Paths {
   readonly name: string;
-  /** Its routes carry this protocol number, so that it finds its own and touches no others. */
-  readonly protocol: number;
   /** What each packet grows by between nodes. */
   readonly overhead: number;
   /** Shell lines that prepare its device, if it has one. */
   setUp(own: NodeRoute, underlay: Underlay): string[];
   /** The device as those leave it. */
   links(own: NodeRoute): readonly { readonly name: string; readonly address: string }[];
-  /** Lines for `ip -batch` and `bridge -batch` that lead to one other node. */
-  pathTo(peer: NodeRoute): {
-    readonly route: string;
-    readonly ip?: readonly string[];
-    readonly bridge?: readonly string[];
-  };
   readonly tearDown: readonly (readonly string[])[];
 }
 
@@ -52,18 +45,10 @@ function routeFiles(
   fabric: Fabric,
   { cidr, "service-cidr": services }: ConfigOf<typeof options>,
   own: NodeRoute,
-  peers: readonly NodeRoute[],
+  peers: PeerRoutes,
   underlay: Underlay,
 ): FileSpec[] {
   const directory = `/etc/keelson/${fabric.name}`;
-  const ipLines: string[] = [];
-  const bridgeLines: string[] = [];
-  for (const peer of peers) {
-    const { route, ip, bridge } = fabric.pathTo(peer);
-    if (ip) ipLines.push(...ip);
-    if (bridge) bridgeLines.push(...bridge);
-    ipLines.push(`route replace ${peer.subnet} ${route} proto ${fabric.protocol}`);
-  }
   const script = [
     "set -e",
     `cd ${directory}`,
@@ -77,9 +62,6 @@ function routeFiles(
   ];
   const files = {
     "apply.sh": script,
-    subnets: peers.map(({ subnet }) => subnet),
-    "ip.batch": ipLines,
-    "bridge.batch": bridgeLines,
     // Between pods the source address is kept.
     "masquerade.nft": [
       `table ip keelson-${fabric.name}`,
@@ -92,10 +74,14 @@ function routeFiles(
       "}",
     ],
   };
-  return Object.entries(files).map(([name, lines]) => ({
-    path: `${directory}/${name}`,
-    content: [...lines, ""].join("\n"),
-  }));
+  const lists = { subnets: peers.subnets, "ip.batch": peers.ip, "bridge.batch": peers.bridge };
+  return [
+    ...Object.entries(files).map(([name, lines]) => ({
+      path: `${directory}/${name}`,
+      content: [...lines, ""].join("\n"),
+    })),
+    ...Object.entries(lists).map(([name, content]) => ({ path: `${directory}/${name}`, content, stamp: peers.stamp })),
+  ];
 }
 
 async function withdraw(host: Host, fabric: Fabric): Promise<void> {
@@ -123,7 +109,7 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
     async reconcile(context) {
       const { config, host } = context;
       const { cni, "pod-network": network } = context.endpoints;
-      const own = network.routes.find(({ nodeName }) => nodeName === host.nodeName);
+      const own = network.routes.routeTo(host.nodeName);
       if (!own) return waiting("a pod subnet", { on: network });
       if (own.address !== host.address) return waiting("the routes to have its new address", { on: network });
       await host.package("iproute2", "nftables");
@@ -139,7 +125,7 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
         return active("standing by");
       }
 
-      const peers = network.routes.filter((route) => route !== own);
+      const peers = peerRoutes(fabric, network.routes, host.nodeName, context.memory);
       const command = ["/bin/sh", `/etc/keelson/${fabric.name}/apply.sh`];
       await host.service({
         name: `keelson-${fabric.name}`,
@@ -153,7 +139,7 @@ export function defineNetwork(fabric: Fabric): Charm<typeof options, typeof endp
       await host.keep({
         what: "the routes to pods and Services",
         links: fabric.links(own),
-        routes: { protocol: fabric.protocol, destinations: peers.map(({ subnet }) => subnet) },
+        routes: { protocol: fabric.protocol, destinations: peers.destinations },
         routable: [config["service-cidr"]],
         restore,
       });

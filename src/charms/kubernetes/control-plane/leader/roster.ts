@@ -60,12 +60,26 @@ export function allocateSubnets({ config, endpoints, log }: ControlPlaneContext,
   }
 }
 
-const longestBatch = 10_000;
+/** With more nodes than this on their way, routes are held back until their number has doubled. */
+const manyExpected = 20;
+
+/** What was last published, and when. */
+export interface Publication {
+  readonly count: number;
+  readonly at: number;
+}
 
 /**
- * Tells the network plug-ins of the subnets that are committed. Each change costs every node a pass, so while many more
- * nodes are on their way it waits until their number has doubled. Returns whether it is holding some back.
+ * Each publication costs every node a pass, so new routes are gathered while more nodes are expected. The time for
+ * that grows with the cluster, so that the publications take the same share of it at any size.
  */
+export function isGathering(last: Publication, count: number, expected: number, now: number): boolean {
+  if (count <= last.count || count >= 2 * last.count || expected <= 0) return false;
+  if (expected > manyExpected) return now < last.at + Math.max(10_000, 20 * last.count);
+  return last.count > 100 && now < last.at + 2 * last.count;
+}
+
+/** Tells the network plug-ins of the subnets that are committed. Returns whether it is holding some back. */
 export function publishRoutes(
   { endpoints, host, memory }: ControlPlaneContext,
   roster: readonly RosterEntry[],
@@ -74,10 +88,10 @@ export function publishRoutes(
     const subnet = endpoints.peers.subnets.get(nodeName);
     return subnet ? [{ nodeName, address, subnet }] : [];
   });
-  const last = memory.get("routes") as { count: number; at: number } | undefined;
-  const expected = endpoints["kube-control"].planned - routes.length;
-  const isGrowing = !!last && routes.length > last.count;
-  if (isGrowing && expected > 20 && routes.length < 2 * last.count && host.now() < last.at + longestBatch) return true;
+  const last = memory.get("routes") as Publication | undefined;
+  const controlPlanes = roster.length - endpoints["kube-control"].workers.length;
+  const expected = endpoints["kube-control"].planned + controlPlanes - routes.length;
+  if (last && isGathering(last, routes.length, expected, host.now())) return true;
   endpoints["pod-network"].publish(routes);
   if (routes.length !== last?.count) memory.set("routes", { count: routes.length, at: host.now() });
   return false;
