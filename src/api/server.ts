@@ -14,9 +14,8 @@ import { LogSockets } from "./juju/log/log-sockets.ts";
 import { tokenInCookie } from "./routes/dashboard-responses.ts";
 import { serveRequest } from "./routes/dispatch.ts";
 import { Connection } from "./rpc/connection.ts";
-
-/** A client that sends calls and does not read the replies is cut off here, and starts afresh when it connects again. */
-const mostUnsentBytes = 8 * 1024 * 1024;
+import { deferHandshakes } from "./rpc/handshakes.ts";
+import { Outbox } from "./rpc/outbox.ts";
 
 export const loopback = "127.0.0.1";
 
@@ -68,6 +67,7 @@ export class ApiServer implements Gateway {
           else response.destroy();
         },
       );
+      deferHandshakes(listener);
       listener.on("upgrade", (request, socket, head) => this.upgrade(request, socket, head));
       await new Promise<void>((resolve, reject) =>
         listener.on("error", reject).listen({ port, host: address, backlog: 4096 }, resolve),
@@ -111,8 +111,8 @@ export class ApiServer implements Gateway {
       return void socket.end("HTTP/1.1 404 Not Found\r\nconnection: close\r\n\r\n", () => socket.destroy());
     this.sockets.handleUpgrade(request, socket, head, (webSocket) => {
       const transport = webSocketTransport(webSocket);
-      const send = (message: string): void =>
-        webSocket.bufferedAmount > mostUnsentBytes ? transport.close() : transport.send(message);
+      const outbox = new Outbox(webSocket);
+      const send = (message: string): void => outbox.send(message);
       const connection = new Connection(serving.controller, serving.daemon, { ...transport, send }, path[1], {
         address: request.socket.remoteAddress ?? "",
         cookie: tokenInCookie(serving.daemon, request),
