@@ -1,11 +1,20 @@
 /** The programs and other files that the controller supplies to a machine. */
 
+import { basename } from "node:path";
 import type { Blob } from "../model/state/entities.ts";
 import type { Surroundings } from "../model/views/view.ts";
+import { memoize } from "../system/memoize.ts";
 import { agentArtifacts, artifactDirectory, artifactPath, machinePaths } from "./paths.ts";
 import { readTrial } from "./services/fallback.ts";
 import type { Supervision } from "./services/supervision.ts";
 import type { System } from "./system.ts";
+
+/** Returns the names of the directories of all that a view lists, or none if the view is incomplete. */
+const listedIn = memoize(({ artifacts, images }: Surroundings): ReadonlySet<string> => {
+  if (!Object.values(agentArtifacts).every((id) => id in artifacts)) return new Set();
+  const blobs = [...Object.values(artifacts), ...Object.values(images).map(({ blob }) => blob)];
+  return new Set(blobs.map((blob) => basename(artifactDirectory(blob))));
+});
 
 export class Programs {
   private readonly installed = new Set<string>();
@@ -37,13 +46,11 @@ export class Programs {
    * The directories of the programs that the cluster no longer lists. A view that lacks even the agent is incomplete,
    * and gives none.
    */
-  unlisted({ artifacts, images }: Surroundings): string[] {
-    const listed = Object.keys(artifacts);
-    if (!Object.values(agentArtifacts).every((id) => listed.includes(id))) return [];
-    const blobs = [...Object.values(artifacts), ...Object.values(images).map(({ blob }) => blob)];
-    const wanted = new Set(blobs.map(artifactDirectory));
-    const present = this.system.list(machinePaths.artifacts).map((name) => `${machinePaths.artifacts}/${name}`);
-    return present.filter((directory) => !wanted.has(directory));
+  unlisted(surroundings: Surroundings): string[] {
+    const listed = listedIn(surroundings);
+    if (listed.size === 0) return [];
+    const unlisted = this.system.list(machinePaths.artifacts).filter((name) => !listed.has(name));
+    return unlisted.map((name) => `${machinePaths.artifacts}/${name}`);
   }
 
   /** Removes those of these directories that no service starts from, or may yet go back to. */

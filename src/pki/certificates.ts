@@ -28,7 +28,8 @@ export interface Pki {
   sign(authority: Authority, publicKey: string, identity: Identity, now: number, notAfter: number): Promise<string>;
 }
 
-function importPublic(pem: string): Promise<webcrypto.CryptoKey> {
+/** Returns the key as a certificate holds it, in DER. */
+function publicKeyInfoOf(pem: string): Uint8Array<ArrayBuffer> {
   let key: KeyObject | undefined;
   try {
     key = createPublicKey(pem);
@@ -40,8 +41,7 @@ function importPublic(pem: string): Promise<webcrypto.CryptoKey> {
   if (!key || (namedCurve !== "prime256v1" && !isRsa)) {
     throw new KeelsonError("invalid", "the key must be a public key in PEM: ECDSA P-256, or RSA of 2048 bits or more");
   }
-  const algorithm = isRsa ? { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" } : curve;
-  return webcrypto.subtle.importKey("spki", key.export({ type: "spki", format: "der" }), algorithm, true, ["verify"]);
+  return new Uint8Array(key.export({ type: "spki", format: "der" }));
 }
 
 /** Returns the public key of a signing request, which is all that is taken from one. */
@@ -91,7 +91,7 @@ const serialNumber = (): string => `01${randomBytes(15).toString("hex")}`;
 export const x509Pki: Pki = {
   async createAuthority(name, now, { clientsOnly } = {}) {
     const key = generateKey();
-    const publicKey = await importPublic(key.publicKey);
+    const publicKey = new x509.PublicKey(publicKeyInfoOf(key.publicKey));
     const certificate = await x509.X509CertificateGenerator.create({
       serialNumber: serialNumber(),
       subject: subjectOf(name),
@@ -122,7 +122,7 @@ export const x509Pki: Pki = {
       notBefore: new Date(now - backdating),
       notAfter: new Date(notAfter),
       signingAlgorithm,
-      publicKey: await importPublic(publicKey),
+      publicKey: publicKeyInfoOf(publicKey),
       signingKey: issuer.key,
       extensions: [
         new x509.BasicConstraintsExtension(false, undefined, true),

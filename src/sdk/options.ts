@@ -1,4 +1,5 @@
 import type { OptionValue } from "../model/state/entities.ts";
+import { memoize } from "../system/memoize.ts";
 
 export interface Option<T extends OptionValue = OptionValue> {
   readonly type: "string" | "int" | "boolean";
@@ -48,6 +49,7 @@ export const option = {
   },
 };
 
-export function defaultsOf(options: Options): Record<string, OptionValue> {
-  return Object.fromEntries(Object.entries(options).map(([name, each]) => [name, each.default]));
-}
+export const defaultsOf = memoize(
+  (options: Options): Readonly<Record<string, OptionValue>> =>
+    Object.fromEntries(Object.entries(options).map(([name, each]) => [name, each.default])),
+);

@@ -10,7 +10,7 @@ export const eventLimits = {
   perUnit: 1000,
   allUnits: 10_000,
   /** The limits are enforced each time that this many more events have been stored. */
-  slack: 500,
+  slack: 1000,
 } as const;
 
 /** An agent acts under its machine's name. A group may be called `user`, so that is looked at first. */

@@ -5,7 +5,7 @@ import { importCommand } from "../../charms/kubernetes/containerd/images.ts";
 import { apiPort } from "../../clients/kubernetes/kubeconfig.ts";
 import { bindingNames, writersNamespace } from "../../clients/kubernetes/user-bindings.ts";
 import { commonNameOf, owner } from "../../model/state/access-list.ts";
-import { controlGroupOf, machineCount, networksOf } from "../../spec/rules.ts";
+import { controlGroupOf, groupsWithRole, machineCount, networksOf } from "../../spec/rules.ts";
 import type { Spec, SpecProblem } from "../../spec/spec.ts";
 import type { Engine } from "../engine.ts";
 import { groupProblems, workerMilestones } from "../group-config.ts";
@@ -32,6 +32,9 @@ import { canOperate, expand, optionsOf, reservedNames } from "./topology.ts";
 import { kubernetesVersioning } from "./versioning.ts";
 import { versionProblem } from "./versions.ts";
 
+/** Kubernetes is made for no more nodes than this, and the control plane's data has room for their tokens. */
+const mostWorkers = 5000;
+
 function* problemsOf(spec: Spec): Generator<SpecProblem> {
   const message = spec.version && versionProblem(spec.version);
   if (message) yield { path: ["version"], message };
@@ -40,6 +43,11 @@ function* problemsOf(spec: Spec): Generator<SpecProblem> {
   yield* settingsProblems(spec);
   const { podCidr } = spec.network;
   const nodes = machineCount(Object.entries(spec.nodeGroups));
+  const workers = machineCount(groupsWithRole(spec, "worker"));
+  if (workers > mostWorkers) {
+    const message = `the groups have ${workers} workers in all, and a cluster may have ${mostWorkers}. Make several clusters.`;
+    yield { path: ["nodeGroups"], message };
+  }
   const subnets = countSubnets(podCidr, nodeSubnetPrefix);
   if (nodes > subnets) {
     const message = `${podCidr} has ${plural(subnets, "subnet")} of /${nodeSubnetPrefix}, and ${nodes} nodes need one each. Use a larger range.`;

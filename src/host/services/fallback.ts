@@ -30,7 +30,7 @@ export function readTrial(system: System, name: string): Trial | undefined {
 /** One service's way back, for one pass. `wanted` is its unit and then its files. */
 export class Fallback {
   private readonly settings: readonly FileSpec[];
-  private readonly digest: string;
+  private knownDigest?: string;
   private stored: Trial | undefined;
 
   constructor(
@@ -39,13 +39,17 @@ export class Fallback {
     private readonly wanted: readonly FileSpec[],
   ) {
     this.settings = wanted.filter(({ path }) => !spec.credentials?.includes(path));
-    this.digest = sha256(JSON.stringify(this.settings));
     this.stored = readTrial(system, spec.name);
+  }
+
+  private get digest(): string {
+    this.knownDigest ??= sha256(JSON.stringify(this.settings));
+    return this.knownDigest;
   }
 
   /** The trial of the settings that are wanted now. */
   private get trial(): Trial | undefined {
-    return this.stored?.settings === this.digest ? this.stored : undefined;
+    return this.stored && this.stored.settings === this.digest ? this.stored : undefined;
   }
 
   /** Why the service has gone back to its previous settings, if it has. */

@@ -4,7 +4,7 @@ import { KeelsonError } from "../../basics/errors.ts";
 import { byName } from "../../basics/names.ts";
 import { withoutReferencedValues } from "../access/referenced-values.ts";
 import { settle } from "../plan/lifecycle.ts";
-import { grantPermits, returnPermit } from "../plan/permits.ts";
+import { grantPermits, mayGiveTurn, returnPermit, standingOf } from "../plan/permits.ts";
 import { type Holding, isOnDisk } from "../safety.ts";
 import { bytesOf, limitOfBag, refuseGrowth } from "../state/budgets.ts";
 import { bagId, type Data, departureId, type Relation, type Report, type Unit } from "../state/entities.ts";
@@ -29,6 +29,7 @@ export function ownUnit(state: State, machine: string, name: string): Unit {
 function writeBag(draft: Draft, relation: string, owner: string, audience: string | undefined, changes: Data): void {
   const id = bagId(relation, owner, audience);
   const before = draft.get("bag", id)?.data ?? {};
+  if (Object.entries(changes).every(([key, value]) => (before[key] ?? "") === value)) return;
   const data = mergeData(before, changes);
   const limit = limitOfBag(draft, { relation, owner, audience });
   refuseGrowth(
@@ -119,6 +120,7 @@ export function applyCommit(draft: Draft, machine: string, sent: Commit): void {
   const unit = ownUnit(draft, machine, sent.unit);
   if (unit.life === "dead" || draft.cluster.life !== "alive") return;
   const commit = withoutReferencedValues(draft, sent);
+  const standing = standingOf(draft, unit);
   if (commit.relations) writeRelations(draft, unit, commit);
   applyUserCharmWrites(draft, unit, commit);
   if (commit.stores) writeStores(draft, unit, commit.stores);
@@ -132,5 +134,5 @@ export function applyCommit(draft: Draft, machine: string, sent: Commit): void {
   const failsToLeave = commit.status?.kind === "error" && unit.life === "dying";
   if (ends || failsToLeave || Object.values(commit.relations ?? {}).some((writes) => writes.acknowledged))
     settle(draft);
-  else grantPermits(draft);
+  else if (mayGiveTurn(draft, unit, standing)) grantPermits(draft);
 }

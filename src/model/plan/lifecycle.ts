@@ -211,9 +211,10 @@ export function electLeaders(draft: Draft): void {
   };
   for (const { name } of draft.all("application")) {
     const lease = draft.get("lease", name);
-    const candidates = draft.unitsOf(name).filter(({ life }) => life !== "dead");
-    const holder = candidates.find((unit) => unit.name === lease?.holder);
+    const named = lease && draft.get("unit", lease.holder);
+    const holder = named?.life === "dead" ? undefined : named;
     if (holder && rank(holder) < 2) continue;
+    const candidates = draft.unitsOf(name).filter(({ life }) => life !== "dead");
     const [best] = candidates.sort((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
     if (!best || (holder && rank(holder) <= rank(best))) continue;
     draft.put("lease", name, { holder: best.name, term: (lease?.term ?? 0) + 1 });

@@ -62,6 +62,31 @@ export function grantPermits(draft: Draft): void {
   }
 }
 
+/** This is all that a unit's commit can change of what `grantPermits` goes by. */
+export interface Standing {
+  readonly healthy: boolean;
+  readonly wantsPermit: boolean;
+  readonly permit: unknown;
+}
+
+export function standingOf(state: State, { name, machine }: Unit): Standing {
+  const { healthy = false, wantsPermit = false } = state.get("report", name) ?? {};
+  return { healthy, wantsPermit, permit: state.get("permit", machine) };
+}
+
+function hasAllPermitsOut(state: State, group: string): boolean {
+  const held = state.entries("permit").filter(([machine]) => state.get("machine", machine)?.group === group);
+  return held.length >= limitOf(state.cluster.spec.nodeGroups[group]);
+}
+
+/** Granting looks at every machine, and in a roll every unit commits many times. Most of those can give nobody a turn. */
+export function mayGiveTurn(state: State, unit: Unit, before: Standing): boolean {
+  const { healthy, wantsPermit, permit } = standingOf(state, unit);
+  if (healthy !== before.healthy || permit !== before.permit) return true;
+  if (!wantsPermit || before.wantsPermit) return false;
+  return !healthy || !!permit || !hasAllPermitsOut(state, state.get("machine", unit.machine)?.group ?? "");
+}
+
 export function returnPermit(draft: Draft, unit: Unit): void {
   const { [unit.name]: _, ...holders } = draft.get("permit", unit.machine)?.holders ?? {};
   if (Object.keys(holders).length === 0) draft.delete("permit", unit.machine);

@@ -17,7 +17,7 @@ export function refuseGrowth(bytes: { before: number; after: number; limit: numb
 }
 
 /**
- * The control plane's data may hold something for each of a thousand nodes, and users' applications may be as generous
+ * The control plane's data may hold something for each of 5,000 nodes, and users' applications may be as generous
  * with one another. All else is small, as any worker may come to lead an application whose data the control plane reads.
  */
 export function limitOfBag(state: State, { relation, owner, audience }: Omit<Bag, "data">): number {

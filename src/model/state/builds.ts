@@ -9,8 +9,10 @@ export function buildOf(artifact: Artifact | undefined, architecture: Architectu
 export const wasFetched = (artifact: Artifact | undefined): boolean => !!(artifact?.builds ?? artifact?.blob);
 
 export function architecturesOf(state: State): Architecture[] {
-  const machines = state.all("machine").filter(({ life }) => life !== "dead");
-  return [...new Set(machines.flatMap(({ architecture }) => architecture ?? []))];
+  const found = new Set<Architecture>();
+  for (const { life, architecture } of state.all("machine"))
+    if (architecture && life !== "dead") found.add(architecture);
+  return [...found];
 }
 
 export function isFetchedFor(state: State, architecture: Architecture): boolean {

@@ -51,6 +51,10 @@ export abstract class State {
     return this.get("application", application)?.guest === true;
   }
 
+  get machineCount(): number {
+    return this.groupOf("machine", "all", () => [""], "").size;
+  }
+
   unitsOf(application: string): readonly Unit[] {
     return this.lookUp("unit", "application", (unit) => [unit.application], application);
   }
@@ -84,8 +88,9 @@ export abstract class State {
 
   protected grouping<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>): Grouping<Entities[K]> {
     const groupings = this.groupings.get(kind) ?? new Map<string, Grouping<unknown>>();
-    const grouping =
-      groupings.get(by) ?? new Grouping(keysOf as (item: unknown) => string[], this.tables.get(kind) ?? []);
+    const known = groupings.get(by);
+    if (known) return known as Grouping<Entities[K]>;
+    const grouping = new Grouping(keysOf as (item: unknown) => string[], this.tables.get(kind) ?? []);
     this.groupings.set(kind, groupings.set(by, grouping));
     return grouping as Grouping<Entities[K]>;
   }
@@ -105,6 +110,10 @@ export class Snapshot extends State {
 
   entries<K extends Kind>(kind: K): [string, Entities[K]][] {
     return [...(this.tables.get(kind) ?? [])] as [string, Entities[K]][];
+  }
+
+  override all<K extends Kind>(kind: K): Entities[K][] {
+    return [...(this.tables.get(kind)?.values() ?? [])] as Entities[K][];
   }
 
   lookUp<K extends Kind>(kind: K, by: string, keysOf: KeysOf<K>, key: string): readonly Entities[K][] {
@@ -179,7 +188,11 @@ export class Draft extends State {
 
   update<K extends Kind>(kind: K, id: string, fields: Partial<Entities[K]>): boolean {
     const current = this.get(kind, id);
-    return current !== undefined && this.put(kind, id, { ...current, ...fields });
+    if (current === undefined) return false;
+    // Only the new fields go through JSON. The others keep their identity, which matters for a spec of many hosts.
+    const copies: object = JSON.parse(JSON.stringify(fields));
+    const kept = Object.entries({ ...current, ...copies }).filter(([key]) => key in copies || !(key in fields));
+    return this.set(kind, id, Object.fromEntries(kept));
   }
 
   delete(kind: Kind, id: string): boolean {

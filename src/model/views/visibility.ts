@@ -9,6 +9,7 @@ import { buildOf } from "../state/builds.ts";
 import { endedIn } from "../state/credential-list.ts";
 import {
   type Action,
+  type Bag,
   bagId,
   type Data,
   type Relation,
@@ -66,25 +67,53 @@ export function relationsOfUnit(state: State, unit: Unit): Relation[] {
   return state.relationsOf(unit.application).filter((relation) => !isElsewhere(relation));
 }
 
+/** A member that has not changed stays the same object, so that a view with thousands is quickly compared. */
+const knownMembers = new WeakMap<Bag, MemberView>();
+
+function memberView(state: State, { life, machine }: Unit, bag: Bag): MemberView | undefined {
+  const node = nodeAt(state, machine);
+  // A restored unit has its peer data from the start, and joins only when its own pass adds its address.
+  if (!bag.data["private-address"] || !node) return;
+  const { name: nodeName, address } = node;
+  const lost = state.get("machine", machine)?.lostAt !== undefined;
+  const known = knownMembers.get(bag);
+  if (known?.life === life && known.nodeName === nodeName && known.address === address && known.lost === lost)
+    return known;
+  const member = { life, nodeName, address, lost, data: bag.data };
+  knownMembers.set(bag, member);
+  return member;
+}
+
+const goalOf = (units: readonly Unit[]): RelationView["goal"] =>
+  Object.fromEntries(units.map(({ name, life }) => [name, life]));
+
+/** The list of an application's units stays the same object until one of them changes, and so does their goal state. */
+const knownGoals = new WeakMap<readonly Unit[], RelationView["goal"]>();
+
+function sharedGoalOf(units: readonly Unit[]): RelationView["goal"] {
+  const goal = knownGoals.get(units) ?? goalOf(units);
+  knownGoals.set(units, goal);
+  return goal;
+}
+
 function relationView(state: State, relation: Relation, unit: Unit, leads: boolean): RelationView {
   const { own, remote } = endsOf(relation, unit.application);
   const bag = (owner: string, audience?: string): Data | undefined =>
     state.get("bag", bagId(relation.id, owner, audience))?.data;
-  const remotes = remoteUnits(state, relation, unit);
+  const isWhole = relation.scope !== "container" && own !== remote;
+  const remotes = isWhole ? state.unitsOf(remote.application) : remoteUnits(state, relation, unit);
   const members: Record<string, MemberView> = {};
   const sent: Record<string, Data> = {};
   // Among peers the leader may address itself, like any other.
   const toSelf = leads && own === remote ? bag(unit.application, unit.name) : undefined;
   if (toSelf) sent[unit.name] = toSelf;
   for (const other of remotes) {
-    const data = bag(other.name);
-    const node = nodeAt(state, other.machine);
-    const addressed = leads ? bag(unit.application, other.name) : undefined;
-    if (addressed) sent[other.name] = addressed;
-    // A restored unit has its peer data from the start, and joins only when its own pass adds its address.
-    if (!data?.["private-address"] || !node) continue;
-    const lost = state.get("machine", other.machine)?.lostAt !== undefined;
-    members[other.name] = { life: other.life, nodeName: node.name, address: node.address, lost, data };
+    for (const held of state.bagsOf(other.name)) {
+      if (held.relation !== relation.id) continue;
+      const member = held.owner === other.name ? memberView(state, other, held) : undefined;
+      if (member) members[other.name] = member;
+      if (leads && held.owner === unit.application) sent[other.name] = held.data;
+    }
   }
   const config = Object.entries(state.get("application", remote.application)?.config ?? {});
   const departures = state
@@ -95,7 +124,7 @@ function relationView(state: State, relation: Relation, unit: Unit, leads: boole
     life: relation.life,
     application: remote.application,
     config: Object.fromEntries(config.filter(([key]) => remote.shares.includes(key))),
-    goal: Object.fromEntries(remotes.map(({ name, life }) => [name, life])),
+    goal: isWhole ? sharedGoalOf(remotes) : goalOf(remotes),
     members,
     departed: Object.fromEntries(departures.map(({ unit: name, nodeName }) => [name, { nodeName }])),
     applicationData: bag(remote.application) ?? nothing,
