@@ -2,6 +2,7 @@
 
 import { KeelsonError } from "../src/basics/errors.ts";
 import type { ClusterEvent } from "../src/model/state/entities.ts";
+import { unpackReply } from "../src/model/status/packing.ts";
 import type { ClusterGlance, ClusterStatus } from "../src/model/status/status.ts";
 import type { RpcClient } from "../src/rpc/client.ts";
 import type { LogLine } from "../src/rpc/cluster-methods.ts";
@@ -34,7 +35,7 @@ export type Sighting = ClusterStatus | "absent" | "removed";
 async function* whileItLasts(client: RpcClient, cluster: string): AsyncGenerator<ClusterStatus> {
   for (let after: string | undefined; ; ) {
     const { stamp, status } = await shared(client, `status ${cluster} ${after}`, () =>
-      client.call("Clusters.Status", { cluster, after }),
+      client.call("Clusters.Status", { cluster, after, packed: true }).then(unpackReply),
     );
     if (!status) return;
     after = stamp;

@@ -1,13 +1,33 @@
 import { type ReactNode, useState } from "react";
-import type { ClusterStatus } from "../src/model/status/status.ts";
+import type { ClusterStatus, MachineSummary } from "../src/model/status/status.ts";
 import { providerTraits } from "../src/providers/traits.ts";
 import { useLink } from "./link.ts";
 import { Listing } from "./listing.tsx";
 import { Message } from "./notices.tsx";
 import { Scale } from "./scale.tsx";
-import { Badge, toneOf } from "./tone.tsx";
+import { Badge, toneOf, worstOf } from "./tone.tsx";
 
 const page = 6;
+/** A larger group's tiles each stand for several machines, and show the worst of their states. */
+const mostTiles = 1000;
+
+function Mosaic({ machines }: { machines: readonly MachineSummary[] }): ReactNode {
+  const size = Math.ceil(machines.length / mostTiles);
+  const tiles = Array.from({ length: Math.ceil(machines.length / size) }, (_, index) =>
+    machines.slice(index * size, (index + 1) * size),
+  );
+  return (
+    <div className="mosaic" aria-hidden>
+      {tiles.map((tile) => (
+        <i
+          key={tile[0]?.name}
+          className={worstOf(tile.map(({ state }) => toneOf(state)))}
+          title={tile.map(({ name, state }) => `${name}: ${state}`).join("\n")}
+        />
+      ))}
+    </div>
+  );
+}
 
 function Group({ status, name }: { status: ClusterStatus; name: string }): ReactNode {
   const { user } = useLink();
@@ -33,13 +53,7 @@ function Group({ status, name }: { status: ClusterStatus; name: string }): React
         )}
       </h2>
       {isScaling && group && <Scale cluster={status.name} group={group} onClose={() => setScaling(false)} />}
-      {machines.length > page && (
-        <div className="mosaic" aria-hidden>
-          {machines.map((machine) => (
-            <i key={machine.name} className={toneOf(machine.state)} title={`${machine.name}: ${machine.state}`} />
-          ))}
-        </div>
-      )}
+      {machines.length > page && <Mosaic machines={machines} />}
       <Listing
         noun="machines"
         headings={["Machine", "State", "Address"]}

@@ -5,7 +5,7 @@ import { builtInCharms } from "../engines/charms.ts";
 import { machinePaths } from "../host/paths.ts";
 import { Outfitter } from "../host/ubuntu/outfitter.ts";
 import type { RpcClient } from "../rpc/client.ts";
-import { dial } from "../rpc/dial.ts";
+import { agentPatience, dial } from "../rpc/dial.ts";
 import type { Logger } from "../system/logger.ts";
 import { Agent } from "./agent.ts";
 import { configured, credentials, download } from "./credentials.ts";
@@ -27,8 +27,8 @@ const system = realSystem(download);
 async function connect(): Promise<RpcClient> {
   const current = credentials();
   if (!current.url) throw new Error("the controller has not opened its tunnel to this machine");
+  if (configured().url) return dial(current, agentPatience);
   const client = await dial(current);
-  if (configured().url) return client;
   const timer = setInterval(() => credentials().url === current.url || client.close(), 1000);
   client.closed.addEventListener("abort", () => clearInterval(timer));
   return client;

@@ -13,6 +13,7 @@ const leaseMargin = 5000;
 export class Session {
   view: MachineView = { units: {} };
   serial = 0;
+  private heartbeat = heartbeatInterval;
   private lastIdle = "";
   private waiters: (() => void)[] = [];
   /** The controller is known to have had this connection at this time. */
@@ -38,12 +39,15 @@ export class Session {
   ): Promise<never> {
     void this.beat();
     for (;;) {
-      const { serial, whole, patch, recheck } = await this.client.call("MachineAgent.Next", { serial: this.serial });
+      const { serial, whole, patch, recheck, heartbeat } = await this.client.call("MachineAgent.Next", {
+        serial: this.serial,
+      });
       const view = applyPatch<MachineView>(whole ? { units: {} } : this.view, patch);
       const preparing = prepare?.(view);
       if (preparing) await preparing;
       this.view = view;
       this.serial = serial;
+      this.heartbeat = heartbeat ?? heartbeatInterval;
       onView(recheck);
       this.release();
     }
@@ -83,7 +87,7 @@ export class Session {
   private async beat(): Promise<void> {
     const { client, clock } = this;
     while (!client.closed.aborted) {
-      await pause(clock, heartbeatInterval, client.closed);
+      await pause(clock, this.heartbeat, client.closed);
       const cancel = clock.after(4 * heartbeatInterval, () => client.close());
       const sentAt = clock.now();
       try {

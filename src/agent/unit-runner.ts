@@ -1,8 +1,9 @@
 import { describeError } from "../basics/errors.ts";
 import type { Survey } from "../model/safety.ts";
 import { inWords } from "../model/status/status.ts";
+import { restOf } from "../model/views/pace.ts";
 import type { Commit, Surroundings, UnitView } from "../model/views/view.ts";
-import { backoff, type Clock } from "../system/clock.ts";
+import { backoff, type Clock, pause } from "../system/clock.ts";
 import { Notifier } from "../system/concurrency.ts";
 import type { Logger } from "../system/logger.ts";
 import type { Driver, Turn, TurnResult } from "./driver.ts";
@@ -65,7 +66,9 @@ export class UnitRunner {
     const { clock } = this.context;
     while (!signal.aborted) {
       const milliseconds = Math.min(driftInterval, (await this.pass(signal)) ?? driftInterval);
-      await this.notifier.wait(signal, { clock, milliseconds });
+      const rest = this.started ? restOf(this.started.unit) : 0;
+      if (rest > 0) await pause(clock, rest, signal);
+      await this.notifier.wait(signal, { clock, milliseconds: Math.max(0, milliseconds - rest) });
     }
     this.driver.close();
   }

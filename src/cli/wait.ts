@@ -1,5 +1,6 @@
 import { formatDuration } from "../basics/duration.ts";
 import { KeelsonError } from "../basics/errors.ts";
+import { unpackReply } from "../model/status/packing.ts";
 import type { ClusterStatus, UnitSummary } from "../model/status/status.ts";
 import { explain } from "../model/status/why.ts";
 import { providerTraits } from "../providers/traits.ts";
@@ -85,7 +86,9 @@ export async function* follow(
   try {
     for (let after = ""; ; ) {
       try {
-        const { stamp, status } = await client.call("Clusters.Status", { cluster, after });
+        const { stamp, status } = await client
+          .call("Clusters.Status", { cluster, after, packed: true })
+          .then(unpackReply);
         after = stamp;
         yield status;
         if (!status) return;

@@ -15,6 +15,8 @@ export interface ViewDelta {
   readonly patch: Patch;
   /** Whether the agent should run every unit, changed or not. */
   readonly recheck: boolean;
+  /** The agent is to ping this often, if not at the usual interval. */
+  readonly heartbeat?: number;
 }
 
 const lines = z.array(line).max(200);

@@ -3,6 +3,7 @@
 import * as z from "zod";
 import type { Plan } from "../model/plan/plan.ts";
 import type { ClusterEvent, Config } from "../model/state/entities.ts";
+import type { PackedStatus } from "../model/status/packing.ts";
 import type { ClusterGlance, ClusterStatus } from "../model/status/status.ts";
 import type { ClusterVersions, Offer } from "../releases/offer.ts";
 import { cloudLoginSchema } from "../spec/cloud-login.ts";
@@ -98,10 +99,18 @@ export const clusterMethods = {
   }>(),
   /** Returns the report's files by name, with no secret in them. */
   "Clusters.Report": method("read", cluster).returns<{ files: Record<string, string> }>(),
-  /** With `after`, the stamp of an earlier reply, it waits for a difference. Status is null once the cluster has gone. */
-  "Clusters.Status": method("read", { ...cluster, after: z.string().optional() }).returns<{
+  /**
+   * With `after`, the stamp of an earlier reply, it waits for a difference. Status is null once the cluster has gone.
+   * A caller that asks for it `packed` finds it under that name instead.
+   */
+  "Clusters.Status": method("read", {
+    ...cluster,
+    after: z.string().optional(),
+    packed: z.boolean().optional(),
+  }).returns<{
     stamp: string;
     status: ClusterStatus | null;
+    packed?: PackedStatus;
   }>(),
   "Clusters.Events": method("read", {
     ...cluster,

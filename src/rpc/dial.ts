@@ -1,4 +1,4 @@
-import type { IncomingMessage } from "node:http";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import { request } from "node:https";
 import type { Readable } from "node:stream";
 import { json } from "node:stream/consumers";
@@ -42,11 +42,20 @@ function contextFor(ca: string): SecureContext {
 const unreachable = (url: string, error: Error): KeelsonError =>
   new KeelsonError("unavailable", `cannot reach the controller at ${url}: ${error.message}`);
 
-export async function dial({ url, ca, tag, password, model }: Credentials): Promise<RpcClient> {
+const usualPatience = 10_000;
+/** When thousands of agents dial at once they queue, and one that gave up would only join the queue's end. */
+export const agentPatience = 120_000;
+
+/** `patience` is how long the controller may take to answer, once its host has taken the connection. */
+export async function dial(
+  { url, ca, tag, password, model }: Credentials,
+  patience = usualPatience,
+): Promise<RpcClient> {
   const options = {
     secureContext: contextFor(ca),
     servername: serverName,
-    handshakeTimeout: 10_000,
+    handshakeTimeout: usualPatience,
+    finishRequest: (outgoing: ClientRequest) => outgoing.setTimeout(patience).end(),
     perMessageDeflate: false,
   };
   const socket = new WebSocket(`${url.replace(/^http/, "ws")}${model ? `/model/${model}` : ""}/api`, options);

@@ -5,6 +5,8 @@ export const maxRequestBytes = 4 * 1024 * 1024;
 /** The name under which clients verify the controller, whatever address they dial. */
 export const serverName = "keelson-controller";
 export const heartbeatInterval = 5000;
+/** In a cluster of more machines than this, an agent with no lease to keep pings half as often. */
+export const manyMachines = 200;
 
 /** An agent that is away this long is lost: its leases move, and its machine counts as unavailable. */
 export const lostAfter = 20_000;

@@ -3,11 +3,16 @@ import { applyCommit, denied, ownUnit } from "../../model/commits/commit.ts";
 import { forgetStores } from "../../model/commits/store-commit.ts";
 import { writeAction } from "../../model/commits/user-charm-commit.ts";
 import { statusesKnownTo } from "../../model/views/visibility.ts";
+import { heartbeatInterval, manyMachines } from "../../rpc/envelope.ts";
 import type { AgentCall, Handlers, MethodsFor } from "./handlers.ts";
 
 /** No method takes a cluster or a machine: both come from the login. */
 export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
-  "MachineAgent.Next": ({ serial }, { watcher, closed }) => watcher.next(serial, closed),
+  async "MachineAgent.Next"({ serial }, { controller, cluster, watcher, closed }) {
+    const delta = await watcher.next(serial, closed);
+    const isOneOfMany = (controller.deps.store.cluster(cluster)?.machineCount ?? 0) > manyMachines && !watcher.leads;
+    return isOneOfMany ? { ...delta, heartbeat: 2 * heartbeatInterval } : delta;
+  },
 
   "MachineAgent.Idle"({ serial, busy, isAhead }, { controller, cluster, watcher }) {
     watcher.markIdle(serial, busy, isAhead);

@@ -76,12 +76,13 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
   "Clusters.Report": async ({ cluster }, { controller }) => ({
     files: await makeReport(controller, controller.clusters.require(cluster)),
   }),
-  async "Clusters.Status"({ cluster, after }, { controller: { clusters, statuses }, closed }) {
+  async "Clusters.Status"({ cluster, after, packed: wantsPacked }, { controller: { clusters, statuses }, closed }) {
     const state = after === undefined ? clusters.require(cluster) : clusters.find(cluster);
     if (!state) return { stamp: "", status: null };
     const { uuid } = state.cluster;
     if (after === undefined) await statuses.awaitAgents(state);
-    return statuses.changed(uuid, after, closed);
+    const { stamp, status, packed } = await statuses.changed(uuid, after, closed);
+    return wantsPacked ? { stamp, status: null, packed } : { stamp, status };
   },
 
   async "Clusters.Events"({ cluster, ...query }, { controller: { clusters, statuses }, closed }) {

@@ -6,6 +6,7 @@ import { machineView } from "../../model/views/visibility.ts";
 import type { Committed, Store } from "../../store/store.ts";
 import type { Clock } from "../../system/clock.ts";
 import type { Signals } from "../signals.ts";
+import { LargePatches } from "./large-patches.ts";
 import { SurveyLine } from "./survey-line.ts";
 import { ViewWatcher } from "./view-watcher.ts";
 
@@ -24,12 +25,15 @@ const nothingKnown = { power: undefined, obstacle: undefined, stuck: undefined, 
 /** Which agents are connected, and how far each has got. None of it is stored. */
 export class Agents {
   private readonly clusters = new Map<string, Map<string, Entry>>();
+  private readonly largePatches: LargePatches;
 
   constructor(
     private readonly store: Store,
     private readonly clock: Clock,
     private readonly signals: Signals,
-  ) {}
+  ) {
+    this.largePatches = new LargePatches(clock);
+  }
 
   get connected(): number {
     return [...this.clusters.values()].flatMap((entries) => [...entries.values()]).filter(({ link }) => link).length;
@@ -37,10 +41,14 @@ export class Agents {
 
   /** A machine has one connection: a new one ends the old. */
   attach(uuid: string, machine: string, closed: AbortSignal, hangUp: () => void): ViewWatcher {
-    const watcher = new ViewWatcher(() => {
-      const state = this.store.cluster(uuid);
-      return state ? machineView(state, machine) : { units: {} };
-    });
+    const watcher = new ViewWatcher(
+      () => {
+        const state = this.store.cluster(uuid);
+        return state ? machineView(state, machine) : { units: {} };
+      },
+      this.clock,
+      this.largePatches,
+    );
     const entry = this.entry(uuid, machine);
     const link = { watcher, surveys: new SurveyLine(this.clock, closed), hangUp };
     entry.link?.hangUp();
@@ -147,7 +155,9 @@ export class Agents {
 
   private entry(uuid: string, machine: string): Entry {
     const entries = this.clusters.get(uuid) ?? new Map<string, Entry>();
-    const entry = entries.get(machine) ?? { since: this.clock.now() };
+    const known = entries.get(machine);
+    if (known) return known;
+    const entry = { since: this.clock.now() };
     this.clusters.set(uuid, entries.set(machine, entry));
     return entry;
   }

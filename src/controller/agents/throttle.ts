@@ -8,6 +8,6 @@ export async function throttle(
   signal: AbortSignal,
   perMachine: number,
 ): Promise<void> {
-  const machines = state?.lookUp("machine", "all", () => [""], "").length ?? 0;
+  const machines = state?.machineCount ?? 0;
   if (machines > 20) await pause(clock, machines * perMachine, signal);
 }

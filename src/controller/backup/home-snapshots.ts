@@ -65,7 +65,7 @@ export async function keepSnapshot(
 
 type KeeperNeeds = SnapshotNeeds & {
   readonly deps: Pick<Dependencies, "keepsSnapshots" | "logger">;
-  readonly statuses: Pick<Statuses, "look" | "setWarning">;
+  readonly statuses: Pick<Statuses, "look" | "mayBeReady" | "setWarning">;
 };
 
 class Keeper {
@@ -87,7 +87,10 @@ class Keeper {
     if (record !== this.describedRecord) await describeUpgradeSnapshot(this.cluster, state);
     this.describedRecord = record;
     const now = deps.clock.now();
-    if (this.notBefore === undefined && (readyVersion || statuses.look(state).platformReady))
+    if (
+      this.notBefore === undefined &&
+      (readyVersion || (statuses.mayBeReady(state) && statuses.look(state).platformReady))
+    )
       this.notBefore = now + minute;
     if (this.notBefore === undefined || now < this.notBefore) return;
     // A snapshot that is dated after now was taken while the clock was wrong.

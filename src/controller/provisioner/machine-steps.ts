@@ -104,7 +104,7 @@ export class MachineSteps {
       // The machine's agent will drop too, and `tend` reports that.
       if (!isOutOfReach(error)) throw error;
     }
-    return machine.fault ? powerInterval : addressInterval(this.cluster.state.all("machine").length);
+    return machine.fault ? powerInterval : addressInterval(this.cluster.state.machineCount);
   }
 
   async destroy(machine: Machine): Promise<void> {

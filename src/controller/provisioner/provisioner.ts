@@ -1,5 +1,6 @@
 import { describeError } from "../../basics/errors.ts";
 import { isHalted } from "../../model/plan/pause.ts";
+import { isControlPlane } from "../../model/plan/situation.ts";
 import { architecturesOf, isFetchedFor } from "../../model/state/builds.ts";
 import type { Architecture, Fault, Machine } from "../../model/state/entities.ts";
 import { holderOf } from "../../model/state/hosts.ts";
@@ -12,6 +13,7 @@ import { handleOf } from "../machines/cluster-handle.ts";
 import { type Worker, write } from "../supervision/worker.ts";
 import { ClusterSteps } from "./cluster-steps.ts";
 import { HaltSteps } from "./halt.ts";
+import { Intake } from "./intake.ts";
 import { failedAs, MachineSteps } from "./machine-steps.ts";
 import type { ProvisionedCluster, ProvisionerNeeds } from "./needs.ts";
 import { portRoutesOf } from "./port-routes.ts";
@@ -23,6 +25,8 @@ const triesToMake = 3;
 const endlessTries = Number.POSITIVE_INFINITY;
 /** How often the provider is asked to see that the published ports are still served. */
 const portsInterval = 30_000;
+/** How often the provisioner looks whether there is room for machines that are waiting to be started. */
+const intakeInterval = 1000;
 
 /**
  * Makes one cluster's machines match the store, by choosing which steps to take and recording those that fail.
@@ -34,6 +38,7 @@ export class Provisioner {
   private readonly machineSteps: MachineSteps;
   private readonly haltSteps: HaltSteps;
   private readonly tasks: Tasks;
+  private readonly intake: Intake;
   private readonly making = new AbortController();
   private readonly seen = new Map<string, Machine>();
   private seenPorts = "";
@@ -46,6 +51,7 @@ export class Provisioner {
     this.clusterSteps = new ClusterSteps(cluster, this.provider, handle);
     this.machineSteps = new MachineSteps(cluster, this.provider, handle, this.clusterSteps);
     this.haltSteps = new HaltSteps(cluster, this.provider, handle);
+    this.intake = new Intake(deps.clock);
     this.tasks = new Tasks(deps.clock, () => this.notifier?.notify());
   }
 
@@ -61,7 +67,7 @@ export class Provisioner {
   }
 
   private async follow(notifier: Notifier, signal: AbortSignal): Promise<void> {
-    const { state } = this.cluster;
+    const { uuid, state, agents } = this.cluster;
     const { clock } = this.cluster.deps;
     this.notifier = notifier;
     let hadFault = false;
@@ -70,23 +76,26 @@ export class Provisioner {
       // When a fault has been cleared, the user has mended something or wants it tried again.
       if (hadFault && !fault) for (const key of ["prepare", "align", "fetch", "dismantle"]) this.tasks.wake(key, true);
       hadFault = fault !== undefined;
+      this.intake.review((machine) => agents.presenceOf(uuid, machine).current);
       if (life !== "alive") this.dismantle(signal);
       else if (isHalted(state.cluster)) this.halt();
       else this.build();
       this.cluster.reportSuccess();
-      await throttle(clock, state, signal, 0.1);
-      await notifier.wait(signal, { clock, milliseconds: Math.min(60_000, this.tasks.nextDue) });
+      await throttle(clock, state, signal, 0.2);
+      const longest = this.intake.hasQueue ? intakeInterval : 60_000;
+      await notifier.wait(signal, { clock, milliseconds: Math.min(longest, this.tasks.nextDue) });
     }
   }
 
   private build(): void {
     const { state } = this.cluster;
     const steps = this.clusterSteps;
-    const supplied = architecturesOf(state).filter((each) => steps.refreshed.has(each) && isFetchedFor(state, each));
+    const architectures = architecturesOf(state);
+    const supplied = architectures.filter((each) => steps.refreshed.has(each) && isFetchedFor(state, each));
     if (!state.cluster.fault?.permanent) {
       if (!steps.gateway) this.launch("prepare", undefined, triesToMake, () => steps.prepare());
       else this.align(supplied.length > 0);
-      const lacking = architecturesOf(state).find((architecture) => !supplied.includes(architecture));
+      const lacking = architectures.find((architecture) => !supplied.includes(architecture));
       // A download has already been tried several times when it fails.
       if (lacking) this.launch("fetch", undefined, 1, () => steps.fetch(lacking));
     }
@@ -136,8 +145,10 @@ export class Provisioner {
     else if ((fault?.permanent && !node) || holderOf(state, machine)) return;
     else if (!architecture) this.launch(key, name, triesToMake, () => steps.identify(machine));
     else if (!this.clusterSteps.gateway) return;
-    else if (!node && supplied.includes(architecture)) this.launch(key, name, triesToMake, () => steps.start(machine));
-    else if (node && (machine.poweredOff || !agents.presenceOf(uuid, name).connected)) {
+    else if (!node && supplied.includes(architecture)) {
+      if (isControlPlane(state, machine) || this.intake.admits(name))
+        this.launch(key, name, triesToMake, () => steps.start(machine));
+    } else if (node && (machine.poweredOff || !agents.presenceOf(uuid, name).connected)) {
       this.launch(key, name, endlessTries, () => steps.tend(machine));
     } else if (node && this.provider.addressChange) {
       // This step has a key of its own, so that its long rest never delays the tending of an agent that has dropped.
@@ -149,6 +160,7 @@ export class Provisioner {
   private async destroy(machine: Machine): Promise<undefined> {
     await this.machineSteps.destroy(machine);
     this.seen.delete(machine.name);
+    this.intake.forget(machine.name);
     this.tasks.wake(`address ${machine.name}`, true);
   }
 

@@ -2,6 +2,7 @@ import { kindOf } from "../../engines/index.ts";
 import { finishStart } from "../../model/plan/pause.ts";
 import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
+import { type PackedStatus, packStatus } from "../../model/status/packing.ts";
 import { type ClusterGlance, type ClusterStatus, glanceAt, type WorkerFailure } from "../../model/status/status.ts";
 import { awaitsOnlyInstaller, isReadyAsItIs, type Observations, summarize } from "../../model/status/summarize.ts";
 import { operatedAt } from "../../model/views/placement.ts";
@@ -95,9 +96,15 @@ export class Statuses {
     };
   }
 
+  /** A cluster is not ready while a machine is away or at work, and that is far cheaper to see than a whole status. */
+  mayBeReady(state: State): boolean {
+    const { uuid } = state.cluster;
+    return state.all("machine").every(({ name }) => this.agents.presenceOf(uuid, name).current);
+  }
+
   /** Tells whether the cluster would be ready if no step of an upgrade were left. */
   isReadyAsItIs(state: State): boolean {
-    return isReadyAsItIs(state, this.observe(state));
+    return this.mayBeReady(state) && isReadyAsItIs(state, this.observe(state));
   }
 
   look(state: State): ClusterStatus {
@@ -132,14 +139,15 @@ export class Statuses {
     uuid: string,
     after: string | undefined,
     closed: AbortSignal,
-  ): Promise<{ stamp: string; status: ClusterStatus | null }> {
+  ): Promise<{ stamp: string; status: ClusterStatus | null; packed?: PackedStatus }> {
     return this.signals.listen(uuid, async (notifier) => {
       for (;;) {
         if (after) await this.awaitLull(uuid, closed);
         const state = this.deps.store.cluster(uuid);
         const status = state ? await this.of(state) : null;
-        const stamp = sha256(JSON.stringify(status));
-        if (stamp !== after || closed.aborted) return { stamp, status };
+        const packed = status ? packStatus(status) : undefined;
+        const stamp = sha256(JSON.stringify(packed ?? null));
+        if (stamp !== after || closed.aborted) return { stamp, status, packed };
         await notifier.wait(closed);
         await pause(this.deps.clock, burst, closed);
       }

@@ -35,8 +35,8 @@ export interface Observations {
   readonly milestones: readonly Milestone[];
 }
 
-/** A thousand units that each list a thousand would make a status of many megabytes. */
-const mostAwaited = 50;
+/** Returns how many machines a unit lists as in its way. If each listed all, a large cluster's status would be huge. */
+const mostAwaited = (machines: number): number => Math.min(50, Math.ceil(20_000 / machines));
 
 const iso = (time: number): string => new Date(time).toISOString();
 
@@ -139,7 +139,8 @@ function summarizeParts(state: State, seen: Observations): Parts {
   const unavailable = new Map<string, string[]>();
   const inTheWay = (machine: string): string[] => {
     const { group } = state.require("machine", machine);
-    if (!unavailable.has(group)) unavailable.set(group, unavailableIn(state, group).slice(0, mostAwaited));
+    if (!unavailable.has(group))
+      unavailable.set(group, unavailableIn(state, group).slice(0, mostAwaited(state.machineCount)));
     return unavailable.get(group)?.filter((other) => other !== machine) ?? [];
   };
   const machines = state

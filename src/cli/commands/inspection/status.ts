@@ -1,4 +1,5 @@
 import { KeelsonError } from "../../../basics/errors.ts";
+import { unpackReply } from "../../../model/status/packing.ts";
 import type { ClusterStatus } from "../../../model/status/status.ts";
 import { warningsIn } from "../../../model/status/status.ts";
 import { explain } from "../../../model/status/why.ts";
@@ -9,7 +10,7 @@ import { describeStop, renderCauses, renderStatus, renderWarnings, standing } fr
 import { follow } from "../../wait.ts";
 
 async function statusOf({ client }: Link, cluster: string): Promise<ClusterStatus> {
-  const { status } = await client.call("Clusters.Status", { cluster });
+  const { status } = await client.call("Clusters.Status", { cluster, packed: true }).then(unpackReply);
   if (!status) throw new KeelsonError("not-found", `${cluster} has been removed`);
   return status;
 }
