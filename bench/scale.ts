@@ -1,4 +1,7 @@
-/** The real controller and command against 100 and 1,000 simulated machines. `SIZES=300` gives other sizes. */
+/**
+ * The real controller, command and dashboard against 1,000 and 5,000 simulated machines. `SIZES=300,600` gives other
+ * sizes, and `IDLE=10` a shorter rest. `PROFILE=DIRECTORY` writes there a CPU profile of each thread during `up`.
+ */
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -9,8 +12,10 @@ import { table } from "../src/cli/output/output.ts";
 import type { ClusterStatus } from "../src/model/status/status.ts";
 import type { Credentials } from "../src/rpc/dial.ts";
 import type { ControllerInfo } from "../src/rpc/session-methods.ts";
+import { run } from "../src/system/processes/run.ts";
 import { directoryOf, hardware, keelsonAt, memoryOf, secondsOf } from "./figures.ts";
 import { runController } from "./scale/controller.ts";
+import { timeDashboard } from "./scale/dashboard.ts";
 import type { Tally } from "./scale/fleet.ts";
 import { Fleets, serveFleet } from "./scale/fleets.ts";
 
@@ -23,18 +28,23 @@ function processorTime(pid: number | undefined): number {
   return (user + system) / 100;
 }
 
-async function startController(home: string, fleet: Fleets): Promise<ChildProcess> {
-  const execArgv = process.env.PROFILE ? ["--cpu-prof", `--cpu-prof-dir=${process.env.PROFILE}`] : [];
-  const child = fork(process.argv[1] ?? "", ["controller"], {
-    execArgv,
-    env: { ...process.env, KEELSON_HOME: home },
-  });
+async function startController(home: string, size: number, fleet: Fleets): Promise<ChildProcess> {
+  const child = fork(process.argv[1] ?? "", ["controller", `${size}`], { env: { ...process.env, KEELSON_HOME: home } });
   await new Promise<void>((resolve) =>
     child.on("message", ({ name, credentials }: { name?: string; credentials: Credentials }) =>
       name ? fleet.start(name, credentials) : resolve(),
     ),
   );
   return child;
+}
+
+const repeats = 5;
+const medianOf = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
+
+async function millisecondsOf(task: () => Promise<unknown>): Promise<number> {
+  const times = [];
+  for (let repeat = 0; repeat < repeats; repeat++) times.push(await secondsOf(task));
+  return 1000 * medianOf(times);
 }
 
 async function stop(child: ChildProcess): Promise<void> {
@@ -44,7 +54,7 @@ async function stop(child: ChildProcess): Promise<void> {
 
 async function measure(size: number): Promise<Map<string, number>> {
   const name = `scale/${size}`;
-  const fleet = new Fleets();
+  const fleet = new Fleets(`${size}`);
   const figures = new Map<string, number>();
   const keelson = keelsonAt(name);
   const home = join(directoryOf(name), "home");
@@ -53,36 +63,56 @@ async function measure(size: number): Promise<Map<string, number>> {
     console.error(`${size}: ${label}: ${figures.set(label, value).get(label)?.toFixed(2)}`);
   const most = (tallies: readonly Tally[], field: keyof Tally): number =>
     Math.max(...tallies.map((tally) => tally[field]));
+  const mean = (tallies: readonly Tally[], field: keyof Tally): number =>
+    tallies.reduce((sum, tally) => sum + tally[field], 0) / tallies.length;
   const revision = async (): Promise<number> => (await keelson<ControllerInfo>("controller", "status")).revision;
   const nodeGroups = { control: { role: "control-plane" }, workers: { role: "worker", count: size - 1 } };
   mkdirSync(home, { recursive: true });
-  writeFileSync(file, JSON.stringify({ name: "big", nodeGroups, network: { podCidr: "10.128.0.0/12" } }));
-  let controller = await startController(home, fleet);
+  writeFileSync(file, JSON.stringify({ name: "big", nodeGroups, network: { podCidr: "10.128.0.0/11" } }));
+  let controller = await startController(home, size, fleet);
 
+  const agentsBefore = processorTime(process.pid);
   note("from up to settled (s)", await secondsOf(() => keelson("up", file)));
-  const statuses = [];
-  for (let run = 0; run < 5; run++) statuses.push(await secondsOf(() => keelson("status", "big")));
-  note("status (ms)", 1000 * (statuses.sort((a, b) => a - b)[2] ?? 0));
+  note("  processor time of the controller (s)", processorTime(controller.pid));
+  note("  processor time of all the agents (s)", processorTime(process.pid) - agentsBefore);
+  note("  controller's peak memory so far (MiB)", memoryOf(controller.pid ?? 0, "VmHWM"));
+  note("  memory of all the agents (MiB)", memoryOf(process.pid));
+  const first = await fleet.takeTallies();
+  note("  calls from a machine", mean([...first.values()], "calls"));
+  note("  view changes sent to a machine", mean([...first.values()], "messages"));
+  note("  connections from a machine", mean([...first.values()], "connections"));
+  if (process.env.PROFILE) {
+    controller.send("end profile");
+    await Promise.all([once(controller, "message"), fleet.endProfiles()]);
+  }
 
-  const others = [...(await fleet.takeTallies()).keys()].filter((machine) => machine.startsWith("workers"));
-  note("one more worker (s)", await secondsOf(() => keelson("scale", "big", "workers", `${size}`)));
-  const tallies = [...(await fleet.takeTallies())].flatMap(([machine, tally]) =>
-    others.includes(machine) ? tally : [],
+  note(
+    "status (ms)",
+    await millisecondsOf(() => run(["bin/keelson", "status", "big"], { env: { KEELSON_HOME: home } })),
   );
+  note("status as JSON (ms)", await millisecondsOf(() => keelson("status", "big")));
+  const { url } = await keelson<{ url: string }>("dashboard");
+  note("the dashboard shows the machines (ms)", 1000 * medianOf(await timeDashboard(url, "big", size - 1, repeats)));
+
+  const others = new Set([...(await fleet.takeTallies()).keys()].filter((machine) => machine.startsWith("workers")));
+  note("one more worker (s)", await secondsOf(() => keelson("scale", "big", "workers", `${size}`)));
+  const tallies = [...(await fleet.takeTallies())].flatMap(([machine, tally]) => (others.has(machine) ? tally : []));
   note("  most view changes sent to another worker", most(tallies, "messages"));
   note("  the largest of those (bytes)", most(tallies, "largest"));
   note("  most services restarted on another worker", most(tallies, "starts"));
 
   const before = await revision();
   const spent = processorTime(controller.pid);
+  const spentByAgents = processorTime(process.pid);
   await sleep(idleSeconds * 1000);
   note("idle controller (% of a core)", (100 * (processorTime(controller.pid) - spent)) / idleSeconds);
+  note("  all the agents meanwhile (% of a core)", (100 * (processorTime(process.pid) - spentByAgents)) / idleSeconds);
   note("  store transactions meanwhile", (await revision()) - before);
   note("controller's peak memory (MiB)", memoryOf(controller.pid ?? 0, "VmHWM"));
 
   await stop(controller);
   const reunion = await secondsOf(async () => {
-    controller = await startController(home, fleet);
+    controller = await startController(home, size, fleet);
     while ((await keelson<ClusterStatus>("status", "big")).state !== "ready") await sleep(200);
   });
   note("settled after the controller restarts (s)", reunion);
@@ -96,7 +126,7 @@ async function measure(size: number): Promise<Map<string, number>> {
 
 if (!isMainThread) await serveFleet();
 if (process.argv[2] === "controller") await runController();
-const sizes = (process.env.SIZES ?? "100,1000").split(",").map(Number);
+const sizes = (process.env.SIZES ?? "1000,5000").split(",").map(Number);
 const results: Map<string, number>[] = [];
 for (const size of sizes) results.push(await measure(size));
 const rows = [...(results[0]?.keys() ?? [])].map((label) => [

@@ -5,6 +5,7 @@ import { runDaemon } from "../../src/daemon/daemon.ts";
 import type { Provider } from "../../src/providers/provider.ts";
 import { homeAt } from "../../src/system/home.ts";
 import { addressOf } from "./addresses.ts";
+import { beginProfile } from "./profile.ts";
 
 const nothing = async (): Promise<void> => undefined;
 
@@ -26,6 +27,8 @@ const provider: Provider = {
 export async function runController(): Promise<void> {
   const stopping = new AbortController();
   for (const event of ["SIGTERM", "disconnect"]) process.once(event, () => stopping.abort());
+  const endProfile = await beginProfile(`${process.argv[3]}-controller`);
+  process.once("message", () => endProfile().then(() => process.send?.({})));
   await runDaemon({
     home: homeAt(),
     logger: pino({ level: "warn" }),

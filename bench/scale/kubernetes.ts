@@ -20,8 +20,11 @@ export class InstantKubernetes {
 
   onStart(name: string, address: string, service: string): void {
     if (service === "etcd") this.founder = { name, address };
-    if (service === "kubelet")
-      this.patchNode(name, { metadata: { name }, status: { conditions, nodeInfo: { kubeletVersion } } });
+    if (service === "kubelet") this.register(name);
+  }
+
+  register(name: string): void {
+    this.patchNode(name, { metadata: { name }, status: { conditions, nodeInfo: { kubeletVersion } } });
   }
 
   watch({ url }: HttpRequest, onData: () => void): () => void {
