@@ -44,7 +44,7 @@ const unreachable = (url: string, error: Error): KeelsonError =>
 
 const usualPatience = 10_000;
 /** When thousands of agents dial at once they queue, and one that gave up would only join the queue's end. */
-export const agentPatience = 120_000;
+export const agentPatience = 60_000;
 
 /** `patience` is how long the controller may take to answer, once its host has taken the connection. */
 export async function dial(
