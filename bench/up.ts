@@ -20,9 +20,10 @@ for (let index = 0; index < runCount; index++) {
   for (const [name, contend] of Object.entries(contenders)) {
     // So that none pays for writing out what the last one left.
     await run(["sync"]);
-    const { ready, resolved, joined } = await contend();
+    const { ready, resolved, joined, joinedAtOnce } = await contend();
     race.set(`${name} (s)`, resolved).set(`  ${name}: nodes Ready, at (s)`, ready);
     race.set(`  ${name}: one more node Ready (s)`, joined);
+    if (joinedAtOnce) race.set(`  ${name}: the first two Ready, from the end of init (s)`, joinedAtOnce);
     console.error(`run ${index + 1}: ${name} in ${resolved.toFixed(1)} s`);
   }
   races.push(race);

@@ -29,7 +29,7 @@ const file = "examples/kubernetes.yaml";
 const agentsOf = (uuid: string): string[] => processesOf(uuid).filter((pid) => programOf(pid) === "agent");
 
 /** Read off the machine's disk, as kubeadm's is, so that looking costs both the same. */
-function kubeconfigIn(home: string): { path: string; address: string } | undefined {
+export function kubeconfigIn(home: string): { path: string; address: string } | undefined {
   const [uuid = ""] = existsSync(join(home, "clusters")) ? readdirSync(join(home, "clusters")) : [];
   const local = join(home, "clusters", uuid, "local");
   const subnet = readIfPresent(join(local, "subnet"));
@@ -64,10 +64,8 @@ export async function runKeelson(index: number, busybox: Blob, figures: Map<stri
   const time = async (name: string, ...args: string[]): Promise<unknown> =>
     figures.set(`${name} (s)`, await secondsOf(() => keelson(...args)));
   const find: Find = () => kubeconfigIn(home);
-  const start = performance.now();
   const startedAt = Date.now();
-  const [readyAt] = await Promise.all([crossFinishLine(find, busybox), time("up", "up", file)]);
-  const resolved = (performance.now() - start) / 1000;
+  const [times] = await Promise.all([crossFinishLine(find, busybox, startedAt), time("up", "up", file)]);
   const { pid } = await keelson<{ pid: number }>("controller", "status");
   const { uuid } = await keelson<{ uuid: string }>("status", "demo");
   for (const [program, seconds] of processorTimeOf(uuid, pid).slice(0, 14))
@@ -92,12 +90,13 @@ export async function runKeelson(index: number, busybox: Blob, figures: Map<stri
   await timeCommands(home, figures);
   await time("stop", "stop", "demo");
   await time("start", "start", "demo");
-  await time("stop --freeze", "stop", "demo", "--freeze");
-  await time("start after --freeze", "start", "demo");
   const joined = await timeJoin(find, () => time("one more worker", "scale", "demo", "workers", "3"));
+  await keelson("scale", "demo", "workers", "2", "--yes");
+  await time("stop --power-off", "stop", "demo", "--power-off");
+  await time("start after --power-off", "start", "demo");
   await time("down", "down", "demo", "--yes");
   await time("Swarm: up", "up", "examples/swarm.yaml");
   await time("Swarm: one more worker", "scale", "swarm", "workers", "3");
   await time("Swarm: down", "down", "swarm", "--yes");
-  return { ready: (readyAt - start) / 1000, resolved, joined };
+  return { ...times, joined };
 }

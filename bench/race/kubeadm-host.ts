@@ -78,6 +78,8 @@ export function prepareScript(
     "systemctl disable --now keelson-agent",
     ...executables.map(([name, path]) => install(name, path)),
     write("/etc/systemd/system/containerd.service.d/program.conf", containerdService),
+    // kubeadm's CoreDNS exits if it has no resolver to forward to. It is never asked for an outside name.
+    write("/etc/resolv.conf", `nameserver ${addresses.at(-1)}\n`),
     write("/etc/containerd/config.toml", containerd),
     write("/etc/systemd/system/kubelet.service", kubelet),
     write(

@@ -61,13 +61,13 @@ export async function runKubeadm(tuned: boolean, busybox: Blob): Promise<Result>
     const path = join(home.clusterDirectory(cluster.uuid), "local/machines/control-0/upper/etc/kubernetes/admin.conf");
     const find = (): { path: string; address: string } => ({ path, address });
 
-    const start = performance.now();
+    const start = Date.now();
     await kubeadm(names[0], "init", initConfig(address, tuned));
+    const initiated = (Date.now() - start) / 1000;
     const joins = allDone(names.slice(1, 3).map((name) => kubeadm(name, "join", joinConfig(address))));
-    const [readyAt] = await Promise.all([crossFinishLine(find, busybox), joins]);
-    const resolved = (performance.now() - start) / 1000;
+    const [times] = await Promise.all([crossFinishLine(find, busybox, start), joins]);
     const joined = await timeJoin(find, () => kubeadm(names[3], "join", joinConfig(address)));
-    return { ready: (readyAt - start) / 1000, resolved, joined };
+    return { ...times, joined, joinedAtOnce: times.ready - initiated };
   } finally {
     await provider.tearDown(cluster);
   }
