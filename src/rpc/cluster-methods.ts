@@ -152,8 +152,8 @@ export const clusterMethods = {
     replace: z.boolean().default(false),
     ...terms,
   }).returns<Plan>(),
-  /** Stops a whole local cluster, or starts it. With `freeze`, a stop leaves the machines in memory. */
-  "Clusters.Power": method("write", { ...cluster, on: z.boolean(), freeze: z.boolean().default(false) }).returns(),
+  /** Stops a whole local cluster, or starts it. Without `powerOff`, a stop leaves Kubernetes' machines in memory. */
+  "Clusters.Power": method("write", { ...cluster, on: z.boolean(), powerOff: z.boolean().default(false) }).returns(),
   "Clusters.Images": method("read", cluster).returns<{ images: LoadedImage[] }>(),
   "Clusters.RemoveImages": method("admin", { ...cluster, images: z.array(line).min(1) }).returns<{
     images: string[];

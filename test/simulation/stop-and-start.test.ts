@@ -45,7 +45,7 @@ function up(spec = {}, provider = {}) {
   return world.up({ nodeGroups, ...spec });
 }
 
-const power = (on) => world.call("Clusters.Power", { cluster, on });
+const power = (on) => world.call("Clusters.Power", { cluster, on, powerOff: true });
 const stopped = () => world.until(({ state }) => state === "stopped");
 const boots = () => [...world.machines.values()].map((machine) => (machine.powered ? machine.boots : "off"));
 const plain = (_, text) => text;
@@ -103,7 +103,7 @@ test("a frozen cluster is thawed and not booted, unless it has been powered off 
       spawn: async () => spawnNothing(),
     },
   );
-  const freeze = () => world.call("Clusters.Power", { cluster, on: false, freeze: true });
+  const freeze = () => world.call("Clusters.Power", { cluster, on: false });
   await freeze();
   expect([(await stopped()).pause.frozen, frozen.size]).toEqual([true, 3]);
   await power(true);

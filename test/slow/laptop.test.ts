@@ -77,7 +77,7 @@ test("a pod serves a mounted folder, through a NodePort and a hostPort, also wit
 
 test("it stops in good order, stays stopped, and works when `start` returns", async () => {
   const earlier = (await cluster.events()).length;
-  await cluster.keelson("stop");
+  await cluster.keelson("stop", "--power-off");
   expect.soft(readdirSync(source)).toContain("farewell");
   const { uuid } = await cluster.status();
   await expectNothingRuns(uuid);
@@ -113,7 +113,7 @@ test("frozen for longer than a node may be silent, it uses no processor time, an
   const restarts = async () => (await cluster.get("pod", "web")).status.containerStatuses[0].restartCount;
   const before = await restarts();
   const earlier = (await cluster.events()).length;
-  await cluster.keelson("stop", "--freeze");
+  await cluster.keelson("stop");
   const { uuid, pause } = await cluster.status();
   const ticks = await ticksOf(uuid);
   // Kubernetes gives a node up after 50 seconds, so here it is the time itself that is under test.
@@ -178,7 +178,7 @@ test("the stock kubectl works with a merged context", async () => {
 });
 
 test("`down` ends even a frozen cluster, takes the context out, and leaves the mounted folder as it was", async () => {
-  await cluster.keelson("stop", "--freeze");
+  await cluster.keelson("stop");
   const { uuid } = await cluster.status();
   const before = readdirSync(source);
   await cluster.keelson("down", "--yes");
@@ -201,7 +201,7 @@ test("three control planes start together, and ports lead to a balanced ingress 
     metadata: { name: "outside", namespace: "kube-system" },
     spec: { type: "NodePort", selector: { "k8s-app": "kube-dns" }, ports },
   });
-  await trio.keelson("stop");
+  await trio.keelson("stop", "--power-off");
   await trio.keelson("start", "--timeout", "120s");
   expect(await trio.readyNodes()).toHaveLength(3);
   await serves(8080, "404 page not found");

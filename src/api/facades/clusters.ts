@@ -121,12 +121,12 @@ export const clusterHandlers: Handlers<OfFacade<"Keelson" | "Clusters" | "Machin
       return (params.cancel ? cancelReboots : requestReboots)(draft, params.target);
     }),
 
-  async "Clusters.Power"({ cluster, on, freeze }, { controller: { clusters, deps, agents }, actor }) {
+  async "Clusters.Power"({ cluster, on, powerOff }, { controller: { clusters, deps, agents }, actor }) {
     const { uuid } = clusters.require(cluster).cluster;
     await deps.store.transact(uuid, actor, (draft) => {
       clearFaults(draft);
       if (on) requestStart(draft);
-      else requestStop(draft, freeze);
+      else requestStop(draft, powerOff);
     });
     // A cluster that runs already proves itself afresh too.
     if (on) agents.recheck(uuid);

@@ -39,11 +39,11 @@ export function addOperations(program: Command): void {
     .option("--force", "destroy it now, with no drain")
     .option("--replace", "make a new machine in its place, and keep the count")
     .action(lazily(code.scale, "removeMachine"));
-  changing(program, "stop <name>", "power off a whole local cluster, and keep its data", [
+  changing(program, "stop <name>", "pause a whole local cluster, and keep its data", [
     "keelson stop demo",
-    "keelson stop demo --freeze",
+    "keelson stop demo --power-off",
   ])
-    .option("--freeze", "leave the machines in memory, so that no pod restarts and `start` is quicker")
+    .option("--power-off", "also free its memory; `start` then boots the machines, and every pod restarts")
     .action(lazily(code.stopAndStart, "stop"));
   changing(program, "start <name>", "start a stopped cluster, and wait until it works", ["keelson start demo"]).action(
     lazily(code.stopAndStart, "start"),

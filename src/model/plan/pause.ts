@@ -33,14 +33,14 @@ function requireStoppable({ name, life, spec }: Cluster): void {
   }
 }
 
-/** A frozen cluster can still be powered off. One that is off, or on its way there, has nothing left to freeze. */
-export function requestStop(draft: Draft, freeze: boolean): void {
+/**
+ * The machines are frozen, unless they are to be powered off or their engine cannot bear that. A frozen cluster can still be
+ * powered off. One that is off, or on its way there, has nothing left to freeze.
+ */
+export function requestStop(draft: Draft, powerOff: boolean): void {
   const { name, pause, spec } = draft.cluster;
   requireStoppable(draft.cluster);
-  if (freeze && !engineTraits(spec.engine).bearsFreezing) {
-    const hint = `Run \`keelson stop ${name}\` without --freeze.`;
-    throw new KeelsonError("refused", `a ${spec.engine} cluster would give up its nodes as it thawed`, hint);
-  }
+  const freeze = !powerOff && engineTraits(spec.engine).bearsFreezing;
   const halted = isHalted(draft.cluster) ? pause : undefined;
   const isFrozen = freeze && (!halted || !!halted.isFrozen);
   if (halted && !halted.restarts && isFrozen === !!halted.isFrozen) return;

@@ -1,7 +1,7 @@
 import type { ClusterStatus } from "../../../model/status/status.ts";
 import { type ChangeOptions, finish, secondsTaken, timeTaken } from "../../confirm-plan.ts";
 import { connectFor } from "../../connect.ts";
-import { print } from "../../output/output.ts";
+import { note, print } from "../../output/output.ts";
 import { type Goal, waitFor } from "../../wait.ts";
 
 const stopped: Goal = {
@@ -13,10 +13,12 @@ const stopped: Goal = {
   },
 };
 
-export async function stop(cluster: string, options: ChangeOptions & { freeze?: boolean }): Promise<void> {
+export async function stop(cluster: string, options: ChangeOptions & { powerOff?: boolean }): Promise<void> {
   const link = await connectFor(cluster);
-  await link.client.call("Clusters.Power", { cluster, on: false, freeze: options.freeze });
-  if (options.wait) await waitFor(link, cluster, stopped, options.timeout);
+  await link.client.call("Clusters.Power", { cluster, on: false, powerOff: options.powerOff });
+  const status = options.wait ? await waitFor(link, cluster, stopped, options.timeout) : undefined;
+  if (status?.pause?.frozen)
+    note(`It uses no processor time, and keeps its memory. \`keelson stop ${cluster} --power-off\` frees that too.`);
   await print(options, { name: cluster, state: options.wait ? "stopped" : "stopping", seconds: secondsTaken() }, () =>
     options.wait
       ? `${cluster} was stopped in ${timeTaken()}.  Next: keelson start ${cluster}`
