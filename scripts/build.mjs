@@ -7,6 +7,18 @@ import { build } from "esbuild";
 
 const withoutAddons = { "process.env.WS_NO_BUFFER_UTIL": "true", "process.env.WS_NO_UTF_8_VALIDATE": "true" };
 
+/**
+ * zod's messages in sixty other languages would be a tenth of the controller's code.
+ * @type {import("esbuild").Plugin}
+ */
+const englishOnly = {
+  name: "zod in English",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /zod\/v4\/locales\/index\.js$/ }, () => ({
+      contents: 'export { default as en } from "./en.js";',
+    })),
+};
+
 /** @type {import("esbuild").BuildOptions} */
 const common = {
   absWorkingDir: resolve(import.meta.dirname, ".."),
@@ -16,6 +28,7 @@ const common = {
   target: "node20",
   logLevel: "warning",
   metafile: true,
+  plugins: [englishOnly],
 };
 
 /** They have native code, find their own files at run time, or are large and seldom needed. */
@@ -50,7 +63,7 @@ function narrowed(name, file, external = unbundled) {
     setup: ({ onResolve }) =>
       onResolve({ filter: /^\.\.\/commands\// }, ({ path }) => ({ external: path !== `../commands/${file}` })),
   };
-  return build({ ...command, entryPoints: { [name]: "src/cli/main.ts" }, external, plugins: [others] });
+  return build({ ...command, entryPoints: { [name]: "src/cli/main.ts" }, external, plugins: [englishOnly, others] });
 }
 
 const results = await Promise.all([

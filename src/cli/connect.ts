@@ -1,20 +1,15 @@
 /** Finds this home's controller, and starts one in the background if need be. */
 
-import { spawn } from "node:child_process";
-import { closeSync, existsSync, mkdirSync, openSync, renameSync, statSync } from "node:fs";
-import { resolve } from "node:path";
+import { existsSync } from "node:fs";
 import { KeelsonError } from "../basics/errors.ts";
 import { quote } from "../basics/suggest.ts";
 import type { RpcClient } from "../rpc/client.ts";
 import { type Credentials, dial } from "../rpc/dial.ts";
-import { type Failure, fromFailure } from "../rpc/envelope.ts";
 import { pause, systemClock } from "../system/clock.ts";
 import { readIfPresent, writeAtomically } from "../system/files.ts";
-import { cacheDirectory, type Home, homeAt, readConfig, readLogin } from "../system/home.ts";
+import { type Home, homeAt, readConfig, readLogin } from "../system/home.ts";
 import { hasHadStore } from "../system/lost-store.ts";
-import { cliPath } from "./installation.ts";
-
-const longestLog = 10 * 1024 * 1024;
+import { onDemandFlags, spawnController } from "./spawn-controller.ts";
 
 export interface Link {
   readonly client: RpcClient;
@@ -47,35 +42,6 @@ export async function connectIfRunning(home: Home = homeAt()): Promise<Link | un
   }
 }
 
-/** Resolves when the new controller serves, or with the reason that it did not. */
-export function spawnController(home: Home, flags: readonly string[]): Promise<KeelsonError | undefined> {
-  mkdirSync(home.directory, { recursive: true, mode: 0o700 });
-  if ((statSync(home.log, { throwIfNoEntry: false })?.size ?? 0) > longestLog) renameSync(home.log, `${home.log}.1`);
-  const log = openSync(home.log, "a", 0o600);
-  const { KEELSON_PASSPHRASE: _, KEELSON_ARTIFACTS: supplied, ...inherited } = process.env;
-  const env = {
-    ...inherited,
-    KEELSON_HOME: home.directory,
-    KEELSON_CACHE: cacheDirectory(),
-    KEELSON_ARTIFACTS: supplied && resolve(supplied),
-  };
-  const args = [cliPath, "controller", "serve", ...flags];
-  const child = spawn(process.execPath, args, { cwd: "/", env, detached: true, stdio: ["ignore", log, log, "ipc"] });
-  closeSync(log);
-  return new Promise<KeelsonError | undefined>((settle) => {
-    child.once("message", (failure: Partial<Failure>) => settle(failure.error ? fromFailure(failure) : undefined));
-    child.once("error", (error) =>
-      settle(new KeelsonError("failed", `could not start the controller: ${error.message}`)),
-    );
-    child.once("disconnect", () =>
-      settle(new KeelsonError("failed", "the controller ended as it started", `See ${home.log}.`)),
-    );
-  }).finally(() => {
-    if (child.connected) child.disconnect();
-    child.unref();
-  });
-}
-
 async function lendSshAgent({ sshAgent }: Home): Promise<void> {
   const socket = process.env.SSH_AUTH_SOCK;
   // With a full disk the controller goes on with the one that it knows.
@@ -85,7 +51,7 @@ async function lendSshAgent({ sshAgent }: Home): Promise<void> {
 /** A shared home's controllers are run by others, or stand in for one another, so a command waits for one and starts none. */
 export const isShared = (home: Home = homeAt()): boolean => !!(readLogin(home)?.remote ?? readConfig(home).database);
 
-export async function connect(flags: readonly string[] = ["--on-demand"]): Promise<Link> {
+export async function connect(flags: readonly string[] = onDemandFlags): Promise<Link> {
   const home = homeAt();
   for (const deadline = Date.now() + 30_000; ; ) {
     const link = await connectIfRunning(home);

@@ -9,6 +9,7 @@ import { tryLock } from "../system/file-lock.ts";
 import { writeAtomically } from "../system/files.ts";
 import { type Home, readConfig, readLogin } from "../system/home.ts";
 import { closeHomeStore, openHomeStore } from "./home-store.ts";
+import { holdBackOptimizer } from "./optimizer.ts";
 import { leaveLogin, markStopped } from "./owner-login.ts";
 import { type DaemonOptions, publicUrlOf, serve } from "./serving.ts";
 
@@ -49,6 +50,7 @@ export async function runDaemon(given: DaemonOptions): Promise<void> {
   const { home } = given;
   // With memory to spare, V8 lets the heap grow to four times what is in use before it collects.
   setFlagsFromString("--heap-growing-percent=50");
+  holdBackOptimizer();
   await prepareHome(home);
   const held = readConfig(home);
   const config = { database: given.database ?? held.database, listen: (given.listen ?? held.listen) || undefined };

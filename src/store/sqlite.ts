@@ -10,7 +10,8 @@ import { DamagedStore, type Database, type Tables } from "./database.ts";
 const lockWaitMs = 5000;
 
 /** Every commit runs the same few statements. One with many rows is seldom seen twice, and is not worth its memory. */
-const isRepeated = (text: string): boolean => text.length < 1000 && /^(begin|commit|insert|update|delete)/.test(text);
+const isRepeated = (text: string): boolean =>
+  text.length < 1000 && /^(begin|commit|insert|update|delete|select .* from "events")/.test(text);
 
 function compile(connection: DatabaseSyncInstance, text: string): SqliteStatement {
   const statement = connection.prepare(text);

@@ -6,8 +6,9 @@ import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { parse } from "yaml";
 import { createProgram } from "../../src/cli/program/program.ts";
+import { processesOf } from "../support/host-traces.ts";
 import { newestRelease } from "../support/releases.ts";
-import { repository, Site } from "../support/site.ts";
+import { eventually, repository, Site } from "../support/site.ts";
 
 const example = join(repository, "examples/kubernetes.yaml");
 let site: Site;
@@ -42,6 +43,12 @@ test.each([
 test("down --if-exists succeeds with no cluster, and makes no home", async () => {
   expect(await site.try("down", "demo")).toMatchObject({ code: 2 });
   expect(await site.json("down", "demo", "--if-exists")).toMatchObject({ name: "demo", state: "absent" });
+  expect(existsSync(site.home)).toBe(false);
+});
+
+test("an up that is refused makes no home, and the controller that it had begun to load ends with it", async () => {
+  expect(await site.try("up", "no-such-file.yaml")).toMatchObject({ code: 2 });
+  await eventually(() => expect(processesOf(site, [])).toEqual([]));
   expect(existsSync(site.home)).toBe(false);
 });
 

@@ -11,6 +11,10 @@ const code = {
   fetch: () => import("../commands/building/fetch.ts"),
   cache: () => import("../commands/cache/cache.ts"),
   plan: () => import("../commands/building/plan-and-up.ts"),
+  async up() {
+    (await import("../spawn-controller.ts")).loadControllerAhead();
+    return import("../commands/building/plan-and-up.ts");
+  },
   down: () => import("../commands/building/down.ts"),
 };
 
@@ -71,7 +75,7 @@ export function addBuilding(program: Command): void {
   changing(program, "up <file>", "make the cluster match its file", [
     "keelson up cluster.yaml",
     "keelson up cluster.yaml --yes --timeout 5m",
-  ]).action(lazily(code.plan, "up"));
+  ]).action(lazily(code.up, "up"));
   changing(program, "down <name>", "destroy a cluster", ["keelson down demo", "keelson down demo --yes"])
     .option("--force", "leave SSH hosts, or an existing cluster, as they are if they cannot be reached")
     .option("--if-exists", "succeed if there is no such cluster")

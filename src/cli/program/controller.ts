@@ -112,6 +112,7 @@ export function addController(program: Command): void {
     .option("--database <url>", "keep the store in PostgreSQL, and stand by if another controller has it")
     .addOption(listenOption())
     .addOption(new Option("--on-demand").hideHelp())
+    .addOption(new Option("--when-told").hideHelp())
     .action(lazily(code.serve, "serve"));
   command(controller, "move", "move this home's store into an empty PostgreSQL database", [
     "keelson controller move --database postgres://keelson@db.example/keelson",

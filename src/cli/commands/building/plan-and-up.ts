@@ -1,5 +1,4 @@
 import { KeelsonError } from "../../../basics/errors.ts";
-import { createProviders } from "../../../providers/index.ts";
 import { cloudLoginFor } from "../../../providers/openstack/clouds-file.ts";
 import { refuseUnfit } from "../../../providers/preflight.ts";
 import { providerNamed } from "../../../providers/provider.ts";
@@ -63,6 +62,7 @@ async function bringUp(spec: Spec, options: ChangeOptions): Promise<void> {
   const cloud = await cloudFor(spec);
   // The controller checks too, but a first `up` that is refused should not leave one behind.
   if (!hasStore()) {
+    const { createProviders } = await import("../../../providers/index.ts");
     const provider = providerNamed(createProviders(homeAt(), cacheDirectory()), spec.provider.type);
     refuseUnfit(await provider.check({ spec, cloud }));
   }

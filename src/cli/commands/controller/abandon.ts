@@ -9,11 +9,12 @@ import { uninstallPath } from "../../../providers/ssh/hosts/ownership.ts";
 import { tryLock } from "../../../system/file-lock.ts";
 import { cacheDirectory, type Home, homeAt, readLogin } from "../../../system/home.ts";
 import { clustersOnDisk } from "../../../system/lost-store.ts";
-import { connect, connectIfRunning, spawnController } from "../../connect.ts";
+import { connect, connectIfRunning } from "../../connect.ts";
 import { forgottenAmong, type LocalCluster, localClustersIn } from "../../forgotten-clusters.ts";
 import { confirm } from "../../input/confirm.ts";
 import type { Consent } from "../../output/file.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
+import { spawnController } from "../../spawn-controller.ts";
 
 /** Only a controller can tell that the store is lost, by trying to open it. A database that is merely away is an error like any other. */
 async function isStoreLost(home: Home): Promise<boolean> {

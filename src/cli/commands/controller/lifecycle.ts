@@ -5,9 +5,10 @@ import { pause, systemClock } from "../../../system/clock.ts";
 import { readIfPresent } from "../../../system/files.ts";
 import { type ControllerConfig, homeAt, readConfig, readLogin } from "../../../system/home.ts";
 import { isAlive } from "../../../system/processes/liveness.ts";
-import { connectIfRunning, connectToStay, isShared, type Link, spawnController } from "../../connect.ts";
+import { connectIfRunning, connectToStay, isShared, type Link } from "../../connect.ts";
 import { bundleDirectory } from "../../installation.ts";
 import { type Formatted, note, print, printable } from "../../output/output.ts";
+import { spawnController } from "../../spawn-controller.ts";
 
 async function describe(options: Formatted, link: Link | undefined): Promise<void> {
   const home = homeAt();

@@ -1,3 +1,4 @@
+import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
 import { settingsFromEnvironment } from "../../../artifacts/artifacts.ts";
@@ -23,11 +24,29 @@ function tellParent(message: object): Promise<unknown> {
   );
 }
 
+/** Says whether the command that started this process wants a controller after all. */
+function isWanted(): Promise<boolean> {
+  return new Promise((resolve) => {
+    process.once("message", () => resolve(true)).once("disconnect", () => resolve(false));
+    if (!process.connected) resolve(false);
+  });
+}
+
+/** A file that is opened gets the lowest number that is free, so the log takes the place of each stream in turn. */
+function writeOutputTo(log: string): void {
+  for (const stream of [1, 2]) {
+    closeSync(stream);
+    openSync(log, "a", 0o600);
+  }
+}
+
 export async function serve({
   onDemand = false,
+  whenTold,
   database,
   listen,
-}: ControllerConfig & { onDemand?: boolean }): Promise<void> {
+}: ControllerConfig & { onDemand?: boolean; whenTold?: boolean }): Promise<void> {
+  if (whenTold && !(await isWanted())) return;
   process.umask(0o077);
   const stopping = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopping.abort());
@@ -35,6 +54,7 @@ export async function serve({
   process.stderr.on("error", () => undefined);
   const logger = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
   try {
+    if (whenTold) writeOutputTo(homeAt().log);
     await runDaemon({
       home: homeAt(),
       logger,
