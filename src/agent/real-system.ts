@@ -1,7 +1,17 @@
 import { createHash } from "node:crypto";
 import { Resolver } from "node:dns/promises";
-import { createReadStream, createWriteStream, existsSync, lstatSync, readdirSync, statSync } from "node:fs";
-import { chmod, mkdir, readlink, rename, rm, symlink } from "node:fs/promises";
+import {
+  createWriteStream,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
+import { chmod, copyFile, mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { request, stream } from "../host/http.ts";
@@ -16,11 +26,11 @@ import { run } from "../system/processes/run.ts";
 import { conditionOf, seal } from "../system/seal.ts";
 
 async function link(path: string, target: string): Promise<void> {
-  if ((await readlink(path).catch(() => undefined)) === target) return;
-  await mkdir(dirname(path), { recursive: true });
+  if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() && readlinkSync(path) === target) return;
+  mkdirSync(dirname(path), { recursive: true });
   const temporary = temporaryFor(path);
-  await symlink(target, temporary);
-  await rename(temporary, path);
+  symlinkSync(target, temporary);
+  renameSync(temporary, path);
 }
 
 export async function save(source: Readable, { sha256 }: Blob, path: string, mode = 0o700): Promise<void> {
@@ -42,6 +52,21 @@ export async function save(source: Readable, { sha256 }: Blob, path: string, mod
 }
 
 const publicMode = 0o755;
+
+/** The kernel copies the file. Its source is known to be intact, so it is not read through again. */
+async function copyForAll(source: string, path: string): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  const temporary = temporaryFor(path);
+  try {
+    await copyFile(source, temporary);
+    const file = await open(temporary);
+    await file.datasync().finally(() => file.close());
+    await chmod(temporary, publicMode);
+    await rename(temporary, path);
+  } finally {
+    await rm(temporary, { force: true });
+  }
+}
 
 /** A link leads into the controller's cache, which other users may have no way into. */
 const isPublicFile = (path: string): boolean => (lstatSync(path).mode & 0o777) === publicMode;
@@ -72,12 +97,8 @@ export function realSystem(download: (blob: Blob) => Promise<Readable>): System 
       const isShared = conditionOf(shared, blob, thorough) === "intact";
       if (isShared && !isPublic) await link(path, shared);
       else {
-        await save(
-          isShared ? createReadStream(shared) : await download(blob),
-          blob,
-          path,
-          isPublic ? publicMode : 0o700,
-        );
+        if (isShared) await copyForAll(shared, path);
+        else await save(await download(blob), blob, path, isPublic ? publicMode : 0o700);
         seal(path, blob);
       }
       return found;

@@ -1,6 +1,7 @@
 /** The agent, on a real machine. systemd starts it, keeps its output in the journal, and starts it again whenever it ends. */
 
 import { realpathSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import { builtInCharms } from "../engines/charms.ts";
 import { machinePaths } from "../host/paths.ts";
 import { Outfitter } from "../host/ubuntu/outfitter.ts";
@@ -19,6 +20,9 @@ function logAt(priority: number): Logger["info"] {
   return (fields, message) =>
     console.log(`<${priority}>${"unit" in fields ? `${fields.unit}: ` : ""}${message.replaceAll("\n", " ")}`);
 }
+
+// No code here runs often enough to repay the memory that the optimizing compilers take.
+for (const flag of ["--no-opt", "--no-maglev"]) setFlagsFromString(flag);
 
 const logger: Logger = { info: logAt(6), warn: logAt(4), error: logAt(3) };
 const system = realSystem(download);

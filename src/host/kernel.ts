@@ -2,7 +2,7 @@
 
 import type { Fixture, KernelNeeds } from "../sdk/host.ts";
 import { NotReady, waiting } from "../sdk/status.ts";
-import { pause } from "../system/clock.ts";
+import { isRecent, pause } from "../system/clock.ts";
 import type { Supervision } from "./services/supervision.ts";
 import type { System } from "./system.ts";
 
@@ -11,6 +11,8 @@ const retryAfter = 10_000;
 /** How long one pass waits for a service that is making a fixture. */
 const patience = 1000;
 const lookInterval = 100;
+/** A look runs several programs, so one that found a fixture whole stands for this long. */
+const lookLifetime = 5000;
 
 interface Absence {
   /** When to call `restore` next. */
@@ -21,6 +23,7 @@ interface Absence {
 export class Kernel {
   /** Each fixture as this agent last saw it whole, and those that are not whole now, by their `what`. */
   private readonly seen = new Map<string, string>();
+  private readonly seenAt = new Map<string, number>();
   private readonly absent = new Map<string, Absence>();
 
   constructor(private readonly system: System) {}
@@ -46,6 +49,11 @@ export class Kernel {
 
   async keep(fixture: Fixture, pass: Supervision): Promise<void> {
     const { what } = fixture;
+    const { clock } = this.system;
+    const shape = JSON.stringify(fixture);
+    const wasJustSeen = this.seen.get(what) === shape && isRecent(clock, this.seenAt.get(what), lookLifetime);
+    if (pass.trustsRecentLooks && wasJustSeen) return;
+    this.seenAt.delete(what);
     let missing = await this.system.missing(fixture);
     if (missing.length > 0) missing = await this.restore(fixture, missing, pass);
     const absence = this.absent.get(what);
@@ -55,7 +63,8 @@ export class Kernel {
     }
     if (absence?.wasRestored) pass.event(`put back ${what}, which had been changed`);
     this.absent.delete(what);
-    this.seen.set(what, JSON.stringify(fixture));
+    this.seen.set(what, shape);
+    this.seenAt.set(what, clock.now());
   }
 
   /** Has a fixture put back, and returns the parts that are still missing. */

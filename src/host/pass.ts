@@ -15,7 +15,7 @@ import type { WorkloadSpec } from "../sdk/workload.ts";
 import { createHost, type HostInputs, imageArtifact, type Machine } from "./host.ts";
 import type { Watches } from "./watches.ts";
 
-export interface PassInputs extends Pick<HostInputs, "sign" | "signal"> {
+export interface PassInputs extends Pick<HostInputs, "sign" | "signal" | "trustsRecentLooks"> {
   readonly charm: Charm;
   readonly unit: UnitView;
   readonly surroundings: Surroundings;

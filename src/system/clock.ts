@@ -31,3 +31,9 @@ export function pause(clock: Clock, milliseconds: number, signal?: AbortSignal):
 export function backoff(failures: number, first: number, longest: number): number {
   return Math.min(longest, first * 2 ** Math.max(0, failures - 1));
 }
+
+/** Says whether a moment lies less than `span` milliseconds back. A clock that has been put back makes nothing recent. */
+export function isRecent(clock: Clock, moment: number | undefined, span: number): boolean {
+  const age = clock.now() - (moment ?? Number.NEGATIVE_INFINITY);
+  return age >= 0 && age < span;
+}

@@ -1,8 +1,23 @@
 import { createHash, randomBytes } from "node:crypto";
-import { accessSync, constants, createReadStream, readFileSync, type WriteStream } from "node:fs";
-import { mkdir, open, rename, rm } from "node:fs/promises";
+import {
+  accessSync,
+  closeSync,
+  constants,
+  createReadStream,
+  fchmodSync,
+  fchownSync,
+  fdatasync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  type WriteStream,
+  writeFileSync,
+} from "node:fs";
+import { open, rm } from "node:fs/promises";
 import { basename, delimiter, dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { promisify } from "node:util";
 import { errnoOf } from "../basics/errors.ts";
 
 export function readIfPresent(path: string): string | undefined {
@@ -27,26 +42,29 @@ export async function syncDirectory(path: string): Promise<void> {
   await directory?.close();
 }
 
-/** After a crash or a power cut the file holds its old content or its new, never part of either. */
+/**
+ * After a crash or a power cut the file holds its old content or its new, never part of either. Only the wait for the
+ * disk is left to another thread, since handing over each quick step would cost more than the step.
+ */
 export async function writeAtomically(
   path: string,
   content: string | Uint8Array,
   mode = 0o600,
   owner?: number,
 ): Promise<void> {
-  await mkdir(dirname(path), { recursive: true });
+  mkdirSync(dirname(path), { recursive: true });
   const temporary = temporaryFor(path);
   try {
-    const file = await open(temporary, "wx", mode);
+    const file = openSync(temporary, "wx", mode);
     try {
-      if (owner !== undefined) await file.chown(owner, -1);
-      await file.chmod(mode);
-      await file.writeFile(content);
-      await file.datasync();
+      if (owner !== undefined) fchownSync(file, owner, -1);
+      fchmodSync(file, mode);
+      writeFileSync(file, content);
+      await promisify(fdatasync)(file);
     } finally {
-      await file.close();
+      closeSync(file);
     }
-    await rename(temporary, path);
+    renameSync(temporary, path);
   } catch (error) {
     await rm(temporary, { force: true });
     throw error;

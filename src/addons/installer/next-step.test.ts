@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { seeded } from "../../../test/simulation/faults.ts";
+import { objectsIn } from "./chart-objects.ts";
 import { mostTries, nextStep } from "./next-step.ts";
-import { objectsIn } from "./revisions.ts";
 
 /** Does to a history what Helm would. `outcome` is `works`, `killed`, or an error. */
 function perform(history, step, wanted, outcome, now) {

@@ -3,7 +3,6 @@
  * revision a few labels, so any leader can tell what has been tried and how that ended.
  */
 import type { Secret } from "kubernetes-types/core/v1.js";
-import { parseDocument } from "yaml";
 import { type Kubernetes, KubernetesError } from "../../clients/kubernetes/client.ts";
 import type { AnyObject, Metadata, Stored } from "../../clients/kubernetes/objects.ts";
 import type { ReleaseName } from "../../model/state/installations.ts";
@@ -51,43 +50,9 @@ export function labelsFor({ inputs, order }: WantedRelease, revision: number): s
 const decode = ({ data }: Secret): HelmRecord => unpack(atob(data?.release ?? ""));
 const encode = (record: HelmRecord): string => btoa(pack(record));
 
-const namespacedKinds = [
-  "Deployment",
-  "StatefulSet",
-  "DaemonSet",
-  "Service",
-  "Ingress",
-  "PersistentVolumeClaim",
-  "VolumeSnapshot",
-];
-const clusterKinds = ["Namespace", "PersistentVolume", "CustomResourceDefinition", "VolumeSnapshotContent"];
-const notableKind = new RegExp(`kind["']?:\\s*["']?(${[...namespacedKinds, ...clusterKinds].join("|")})\\b`);
-
-/** A definition's schema can be megabytes of YAML, which would hold up the agent, and only its name is needed. */
-function withoutSchema(text: string): string {
-  return /^kind: CustomResourceDefinition$/m.test(text) ? text.replace(/^spec:\n(?:[ #].*\n|\n)*/m, "") : text;
-}
-
-export function objectsIn(manifest: string, namespace: string): AnyObject[] {
-  return manifest
-    .split(/^---(?:[ \t].*)?$/m)
-    .filter((text) => notableKind.test(text))
-    .flatMap((text): AnyObject[] => {
-      const options = { schema: "failsafe", merge: true, uniqueKeys: false, logLevel: "silent" } as const;
-      const object = parseDocument(withoutSchema(text), options).toJS({ maxAliasCount: -1 });
-      return Array.isArray(object?.items) ? object.items : [object];
-    })
-    .filter((object) => [...namespacedKinds, ...clusterKinds].includes(object?.kind) && object.metadata?.name)
-    .map(({ metadata, ...object }) => ({
-      ...object,
-      metadata: {
-        ...metadata,
-        namespace: namespacedKinds.includes(object.kind) ? metadata.namespace || namespace : undefined,
-      },
-    }));
-}
-
-function revisionOf(secret: Stored<Secret>): Revision {
+async function revisionOf(secret: Stored<Secret>): Promise<Revision> {
+  // Most agents never need the YAML parser, so it is loaded only now.
+  const { objectsIn } = await import("./chart-objects.ts");
   const { labels: own = {}, creationTimestamp = "", namespace = "" } = secret.metadata;
   const { info, chart, manifest = "" } = decode(secret);
   const order = own[labels.order];
@@ -148,7 +113,7 @@ export class Releases {
       if (!known || known.resourceVersion !== listed.resourceVersion) {
         const secret = await this.api.get<Stored<Secret>>(secretPath(namespace, listed.name));
         if (!secret) throw new KubernetesError(409, `the release ${name} changed while it was being read`);
-        known = { resourceVersion: secret.metadata.resourceVersion, revision: revisionOf(secret) };
+        known = { resourceVersion: secret.metadata.resourceVersion, revision: await revisionOf(secret) };
         this.cache.set(listed.uid, known);
       }
       history.push(known.revision);

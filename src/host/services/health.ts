@@ -2,7 +2,7 @@
 
 import type { ServiceSpec } from "../../sdk/host.ts";
 import { NotReady, waiting } from "../../sdk/status.ts";
-import { pause } from "../../system/clock.ts";
+import { isRecent, pause } from "../../system/clock.ts";
 import type { System } from "../system.ts";
 import type { Supervision } from "./supervision.ts";
 import type { Systemd } from "./systemd.ts";
@@ -16,11 +16,16 @@ const brokenAfter = 30_000;
 /** To systemd, a service of the type `exec` runs before it has even read its settings. */
 const defaultSettlingTime = ({ health, type = "exec" }: ServiceSpec): number => (!health && type === "exec" ? 2000 : 0);
 const settlingInterval = 250;
+/** systemd is asked this often about a service that is not healthy. */
+const examinationInterval = 1000;
+/** How long a good answer stands. A request is cheap, and a question to systemd runs a program. */
+const lookLifetime = ({ health }: ServiceSpec): number => (health ? 1000 : 5000);
 
 interface Ailment {
   readonly since: number;
   /** systemd's count of restarts at that time. */
   readonly restarts: number;
+  examinedAt?: number;
   evidence?: string[];
 }
 
@@ -34,6 +39,8 @@ type IsOnTrial = (since: number) => boolean;
 
 export class ServiceHealth {
   private readonly ailing = new Map<string, Ailment>();
+  /** When each service last passed its check, and the URL of that check. */
+  private readonly passed = new Map<string, { readonly at: number; readonly url: string | undefined }>();
 
   constructor(
     private readonly system: System,
@@ -42,6 +49,14 @@ export class ServiceHealth {
 
   forget(name: string): void {
     this.ailing.delete(name);
+    this.passed.delete(name);
+  }
+
+  /** systemd has just started a new service, so there is no need to ask it whether that runs, or how often it has crashed. */
+  noteFirstStart({ name, health, type = "exec" }: ServiceSpec): void {
+    const now = this.system.clock.now();
+    if (health) this.ailing.set(name, { since: now, restarts: 0, examinedAt: now });
+    else if (type !== "exec") this.passed.set(name, { at: now, url: undefined });
   }
 
   /** Says whether a running service has been failing for so long that its repair needs no permit. */
@@ -67,7 +82,11 @@ export class ServiceHealth {
     const { clock } = this.system;
     const deadline = clock.now() + patience;
     let healthySince: number | undefined;
-    let nextLook = 0;
+    if (pass.trustsRecentLooks && !isNew && this.hasJustPassed(spec)) return;
+    this.passed.delete(name);
+    const { examinedAt, evidence } = this.ailing.get(name) ?? {};
+    const wasJustExamined = pass.trustsRecentLooks && !evidence && isRecent(clock, examinedAt, examinationInterval);
+    let nextLook = wasJustExamined ? (examinedAt ?? 0) + examinationInterval : 0;
     for (;;) {
       pass.signal.throwIfAborted();
       const complaint = await this.complaint(spec);
@@ -76,13 +95,16 @@ export class ServiceHealth {
         healthySince ??= now;
         const since = this.ailing.get(name)?.since;
         const mustSettle = (isNew || since !== undefined) && isOnTrial(since ?? now);
-        if (!mustSettle || now - healthySince >= settlingTime) return void this.forget(name);
+        if (!mustSettle || now - healthySince >= settlingTime) {
+          this.ailing.delete(name);
+          return void this.passed.set(name, { at: now, url: spec.health?.url });
+        }
         await pause(clock, settlingInterval, pass.signal);
         continue;
       }
       healthySince = undefined;
       if (now >= nextLook) {
-        nextLook = now + 1000;
+        nextLook = now + examinationInterval;
         const failure = await this.examine(spec, complaint, pass, isOnTrial, isNew);
         if (failure) return failure;
       }
@@ -91,6 +113,13 @@ export class ServiceHealth {
       }
       await pause(clock, probeInterval, pass.signal);
     }
+  }
+
+  private hasJustPassed(spec: ServiceSpec): boolean {
+    const { at, url } = this.passed.get(spec.name) ?? {};
+    return (
+      url === spec.health?.url && !this.ailing.has(spec.name) && isRecent(this.system.clock, at, lookLifetime(spec))
+    );
   }
 
   private ailmentOf(name: string, restarts: number): Ailment {
@@ -129,6 +158,7 @@ export class ServiceHealth {
     const { phase, restarts } = await this.systemd.state(name);
     const ailment = this.ailmentOf(name, restarts);
     const { since } = ailment;
+    ailment.examinedAt = this.system.clock.now();
     if (phase === "stopped" && (await this.systemd.control("start", name))) {
       pass.event(`started ${name}, which had been stopped`);
       return;

@@ -1,5 +1,6 @@
 import type { FileSpec, ServiceSpec } from "../../sdk/host.ts";
 import { blocked, maintenance, NotReady, waiting } from "../../sdk/status.ts";
+import { allDone } from "../../system/concurrency.ts";
 import { sha256 } from "../../system/digest.ts";
 import { machinePaths } from "../paths.ts";
 import type { System } from "../system.ts";
@@ -112,22 +113,22 @@ export class Services {
         .filter((file) => differs(this.system, file));
     await this.closeUnit(name);
 
-    if (recorded?.start !== wanted.start || edited(files).length > 0) {
-      const state = recorded && (await this.systemd.state(name));
+    if (!recorded) {
+      // A first start disturbs nothing, so it need not wait until the controller has heard of it.
+      const starting = this.startFirst(spec, edited([...files, ...reloadFiles]), wanted);
+      await allDone([pass.progress(maintenance(`starting ${name}`)), starting]);
+    } else if (recorded.start !== wanted.start || edited(files).length > 0) {
+      const state = await this.systemd.state(name);
       // A service that is down needs no permit, as a restart interrupts nothing.
-      if (state?.phase === "running" && !hasFailed) await this.makeWay(spec, state.restarts, pass);
-      const drifted = recorded?.start === wanted.start ? edited(files) : [];
-      await pass.progress(maintenance(`${recorded ? "restarting" : "starting"} ${name}`));
-      if (state && drifted.length === 0) await fallback.begin(state.phase === "restarting");
+      if (state.phase === "running" && !hasFailed) await this.makeWay(spec, state.restarts, pass);
+      const drifted = recorded.start === wanted.start ? edited(files) : [];
+      await pass.progress(maintenance(`restarting ${name}`));
+      if (drifted.length === 0) await fallback.begin(state.phase === "restarting");
       // Should the agent die before the restart, the files will match and only the record can say that one is owed.
-      if (recorded) await this.keep(name, { start: "", reload: "" });
+      await this.keep(name, { start: "", reload: "" });
       await this.writeAll(edited([...files, ...reloadFiles]), drifted, pass);
-      // A unit that is new needs no reload, which is slow. An older one of the same name, from a package, does.
-      if (recorded || (await this.systemd.state(name)).phase !== "stopped") await this.systemd.rereadUnits();
-      if (!(await this.systemd.control("restart", name)) && !recorded) {
-        await this.systemd.rereadUnits();
-        await this.systemd.control("restart", name);
-      }
+      await this.systemd.rereadUnits();
+      await this.systemd.control("restart", name);
       await this.keep(name, wanted);
       this.health.forget(name);
     } else if (recorded.reload !== wanted.reload || edited(reloadFiles).length > 0) {
@@ -144,6 +145,21 @@ export class Services {
     }
     await fallback.tidy();
     await this.system.link(wantsPath(name), unitPath(name));
+  }
+
+  private async startFirst(spec: ServiceSpec, files: readonly FileSpec[], inputs: Inputs): Promise<void> {
+    const { name } = spec;
+    await allDone(files.map(({ path, content, mode = 0o644 }) => this.system.write(path, content, mode)));
+    // A unit that is new needs no reload, which is slow. An older one of the same name, from a package, does.
+    if (!(await this.systemd.isStopped(name))) await this.systemd.rereadUnits();
+    const hasStarted = await this.systemd.control("restart", name);
+    if (!hasStarted) {
+      await this.systemd.rereadUnits();
+      await this.systemd.control("restart", name);
+    }
+    await this.keep(name, inputs);
+    this.health.forget(name);
+    if (hasStarted) this.health.noteFirstStart(spec);
   }
 
   private async closeUnit(name: string): Promise<void> {

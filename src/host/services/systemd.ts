@@ -27,6 +27,13 @@ export class Systemd {
     };
   }
 
+  /** systemd keeps a link for each unit that it has started and not stopped, which is much cheaper to read than its state. */
+  async isStopped(name: string): Promise<boolean> {
+    const links = this.system.list("/run/systemd/units");
+    if (links.length > 0 && !links.includes(`invocation:${name}.service`)) return true;
+    return (await this.state(name)).phase === "stopped";
+  }
+
   /** Has systemd start, restart, reload or stop a service. Returns whether that worked. */
   async control(verb: "start" | "restart" | "reload" | "stop", name: string): Promise<boolean> {
     return (await this.system.run(["systemctl", verb, `${name}.service`], { mayFail: true })).code === 0;

@@ -4,7 +4,8 @@ import { parse } from "yaml";
 import * as z from "zod";
 import { KeelsonError, messageOf } from "../../basics/errors.ts";
 import { type CharmMeta, charmMetaSchema, checked, type Field } from "./charm-meta.ts";
-import { lackOf, storageEntry } from "./storage.ts";
+import { lackOf } from "./storage.ts";
+import { storageEntry } from "./storage-entry.ts";
 
 const mapOf = <T>(value: z.ZodType<T>): z.ZodType<Record<string, T>> =>
   z.preprocess((input) => input ?? {}, z.record(z.string(), value));
