@@ -1,6 +1,6 @@
 /** `etcd`: an API server uses the member on its own machine. */
 import type { EndpointDefinition } from "../sdk/index.ts";
-import { membersOf, publishAll } from "./encoding.ts";
+import { encodeBoolean, isTrue, membersOf, publishAll } from "./encoding.ts";
 
 export interface EtcdProvider {
   readonly name: string;
@@ -10,6 +10,8 @@ export interface EtcdProvider {
   announce(url: string | undefined): void;
   /** Tells the client which version the member is running. */
   reportVersion(version: string): void;
+  /** Tells the client that this member founded the cluster with no data, and not from a backup. */
+  reportBeganEmpty(): void;
 }
 
 export interface EtcdRequirer {
@@ -17,6 +19,7 @@ export interface EtcdRequirer {
   readonly url: string | undefined;
   /** The member's version. It is unknown while the member runs as Keelson's first release started it. */
   readonly version: string | undefined;
+  readonly beganEmpty: boolean;
 }
 
 const provider: EndpointDefinition<EtcdProvider> = {
@@ -27,6 +30,7 @@ const provider: EndpointDefinition<EtcdProvider> = {
     inUse: endpoint.relations.some(({ goal }) => Object.values(goal).some((life) => life !== "dead")),
     announce: (url) => publishAll(endpoint, { connection_string: url }),
     reportVersion: (version) => publishAll(endpoint, { version }),
+    reportBeganEmpty: () => publishAll(endpoint, { "began-empty": encodeBoolean(true) }),
   }),
 };
 
@@ -38,6 +42,7 @@ const requirer: EndpointDefinition<EtcdRequirer> = {
     name: endpoint.name,
     url: membersOf(endpoint)[0]?.data.connection_string,
     version: membersOf(endpoint)[0]?.data.version,
+    beganEmpty: isTrue(membersOf(endpoint)[0]?.data["began-empty"]),
   }),
 };
 

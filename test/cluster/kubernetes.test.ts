@@ -49,6 +49,20 @@ test("up ends with every node Ready, and says what comes next", async () => {
   expect(spec.taints).toEqual([{ key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" }]);
 });
 
+test("its etcd was seeded with the default roles, which have ids of their own, and with nothing secret", async () => {
+  const onControlPlane = async (...command) => (await cluster.keelson("exec", "control-0", "--", ...command)).stdout;
+  const seed = (await onControlPlane("cat", "/var/lib/keelson/runtime/etcd-seed.jsonl"))
+    .trim()
+    .split("\n")
+    .flatMap((line) => JSON.parse(line).kvs.map(({ value }) => atob(value)))
+    .join("\n");
+  const stored = await onControlPlane("etcdctl", "get", "--print-value-only", "/registry/clusterroles/cluster-admin");
+  // The API server's own writes are not JSON.
+  const { metadata } = JSON.parse(stored);
+  expect([seed.includes('"name":"cluster-admin"'), seed.includes(metadata.uid)]).toEqual([true, false]);
+  expect(seed).not.toMatch(/"kind":"(Secret|ConfigMap)","apiVersion"|-----BEGIN|caBundle/);
+});
+
 test("status, list, why and export describe it", async () => {
   const status = await demo.status();
   expect(status).toMatchObject({ name: "demo", state: "ready", version: defaultVersions.kubernetes });

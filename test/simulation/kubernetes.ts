@@ -32,6 +32,8 @@ export class FakeKubernetes {
   /** By node name: when its kubelet was last heard, and which start of that kubelet has registered. */
   private heardAt = new Map();
   private registered = new Map();
+  /** The workers' Nodes that their own kubelets have made, and that Keelson has yet to give their taints. */
+  private selfMade = new Set();
 
   constructor(private readonly world) {
     this.pods = new FakePods(world, this);
@@ -81,7 +83,7 @@ export class FakeKubernetes {
     const isServing = machines.some((machine) => machine.servesApi());
     if (isServing) {
       for (const machine of machines.filter((each) => each.kubeletIsHeard())) this.hearKubelet(machine);
-      this.renewLease("kube-scheduler", machines);
+      if (this.renewLease("kube-scheduler", machines)) this.requireMarks();
     }
     // A controller manager that takes over gives every node its whole grace period again.
     if (!isServing || !this.renewLease("kube-controller-manager", machines)) return this.heardAt.clear();
@@ -91,14 +93,20 @@ export class FakeKubernetes {
     this.storage.tick();
   }
 
+  private requireMarks() {
+    for (const name of this.selfMade) {
+      if (!this.nodes.get(name)?.spec?.podCIDR) this.world.violate(`a pod could land on ${name} ahead of its taints`);
+    }
+    this.selfMade.clear();
+  }
+
   /** A kubelet registers once, as it starts. After that it only updates a Node that is there. */
   private hearKubelet(machine) {
     const { name } = machine;
     const start = `${machine.address} ${machine.system.systemd.running("kubelet").starts}`;
     if (this.registered.get(name) !== start) {
       this.registered.set(name, start);
-      if (!this.nodes.has(name) && !machine.isControlPlane)
-        this.world.violate(`the kubelet of ${name} registered before its Node was made`);
+      if (!this.nodes.has(name) && !machine.isControlPlane) this.selfMade.add(name);
       const labels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux" };
       this.putNode(applyPatch(this.nodes.get(name) ?? {}, { metadata: { name, labels } }));
     }

@@ -76,7 +76,7 @@ export class TestHost {
     }
     this.hostKey = await newKey(join(this.directory, "upper/etc/ssh/test_key"));
     writeFileSync(join(this.directory, "swaps"), "Filename Type Size Used Priority\n");
-    const config = runtimeConfig(this.id, this.name, "");
+    const config = runtimeConfig(this.id, { hostname: this.name, blobs: "" });
     config.mounts = [
       ...config.mounts.filter(({ type }) => type !== "bind"),
       { destination: "/var/lib", type: "bind", source: "var/lib", options: ["bind", "rw"] },

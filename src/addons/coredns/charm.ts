@@ -1,4 +1,4 @@
-import { Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
+import { hasStatus, Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
 import { dropApplied, keepApplied } from "../../clients/kubernetes/manifests.ts";
 import {
   type DaemonSet,
@@ -40,15 +40,40 @@ type DnsContext = Context<typeof options, typeof endpoints>;
 const deploymentPath = `/apis/apps/v1/namespaces/${namespace}/deployments/coredns`;
 const podsPath = `/api/v1/namespaces/${namespace}/pods?labelSelector=${podSelector}`;
 
+const notReadyTaint = "node.kubernetes.io/not-ready";
+
+/**
+ * Says whether a node takes pods. Each new Node has a taint that the controller manager removes once it is Ready. That
+ * program is only just starting, and the Deployment should be there when it has, so the taint is removed here.
+ */
+async function open(api: Kubernetes, node: Node): Promise<boolean> {
+  const { name, resourceVersion } = node.metadata;
+  const taints = node.spec?.taints ?? [];
+  const kept = taints.filter(({ key }) => key !== notReadyTaint);
+  if (!isReady(node) || kept.length === taints.length) return isReady(node);
+  try {
+    await api.patch(`/api/v1/nodes/${name}`, { metadata: { resourceVersion }, spec: { taints: kept } });
+    return true;
+  } catch (error) {
+    // The Node has changed or gone, and the watch brings another pass.
+    if (hasStatus(error, 409) || hasStatus(error, 404)) return false;
+    throw error;
+  }
+}
+
 /** Pods are spread only when they are placed, so with one node ready both would stay on it. */
 async function awaitNodes({ config, endpoints }: DnsContext, api: Kubernetes): Promise<Status | undefined> {
   api.watch("/api/v1/nodes");
   const nodes = await api.list<Node>("/api/v1/nodes");
-  const closed = nodes.filter(
-    (node) => !isReady(node) || node.spec?.taints?.some(({ key }) => key === "node.kubernetes.io/not-ready"),
-  );
-  if (nodes.length - closed.length >= Math.min(config.replicas, config["most-nodes"]) || config["external-network"])
-    return;
+  const needed = config["external-network"] ? 0 : Math.min(config.replicas, config["most-nodes"]);
+  const closed: Node[] = [];
+  let opened = 0;
+  for (const node of nodes) {
+    if (opened >= needed) break;
+    if (await open(api, node)) opened++;
+    else closed.push(node);
+  }
+  if (opened >= needed) return;
   const detail = closed.slice(0, 3).map((node) => `${node.metadata.name}: ${whyNodeNotReady(node)}`);
   return waiting("nodes to be Ready", { on: endpoints["dns-provider"], detail });
 }

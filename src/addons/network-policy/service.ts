@@ -49,6 +49,7 @@ export async function keepEnforcer({ config, host, log }: DutyContext, inputs: D
     host.artifact(enforcerName),
     host.package("nftables", "conntrack"),
   ]);
+  const isNew = !isInstalled(host);
   await host.file({ path: accessPath, content: JSON.stringify(await inputs.access()), mode: 0o600 });
   await host.file({ path: closedPath, content: render(closed, podCidr), mode: 0o600 });
   await host.service({
@@ -57,8 +58,9 @@ export async function keepEnforcer({ config, host, log }: DutyContext, inputs: D
     command: [node, "--max-semi-space-size=1", program, host.nodeName, podCidr],
     prepare: [["/bin/sh", "-c", shutScript, "sh", addressDirectory, closedPath, stateDirectory]],
     before: ["kubelet"],
-    // Its readiness needs the API server, so that is asked about later in the pass.
-    health: { url: "http://localhost/livez", socket: healthSocket },
+    // Its readiness needs the API server, so that is asked about later in the pass. A new node's kubelet need not
+    // wait for it at all, since the bridge has been shut by the time that it runs.
+    health: isNew ? undefined : { url: "http://localhost/livez", socket: healthSocket },
     settings: {
       OOMScoreAdjust: `${systemOomScore}`,
       CapabilityBoundingSet: "CAP_NET_ADMIN CAP_DAC_OVERRIDE",

@@ -1,5 +1,6 @@
 /** What a cluster's record means for its nodes' container runtime. */
 import { pause, preloadScript, suppliedImage } from "../../charms/kubernetes/containerd/images.ts";
+import { seedScript } from "../../charms/kubernetes/etcd/seed/record.ts";
 import type { ComponentRecord, Config } from "../../model/state/entities.ts";
 import type { State } from "../../model/state/state.ts";
 import type { Components } from "../../releases/components.ts";
@@ -51,5 +52,6 @@ export function suppliedArtifacts(spec: Spec, record: ComponentRecord): string[]
 
 export function preload(spec: Spec, running: Components, pathOf: (id: string) => string): string | undefined {
   if (keepsHostPackages(running)) return;
-  return preloadScript(running, [suppliedImage(pause, running.pause), ...addonImages(spec, running)], pathOf);
+  const images = [suppliedImage(pause, running.pause), ...addonImages(spec, running)];
+  return `{ ${seedScript(running, pathOf)}; } &\n${preloadScript(running, images, pathOf)}wait\n`;
 }

@@ -134,7 +134,7 @@ export class LocalProvider implements Provider {
 
   async start(
     cluster: ClusterHandle,
-    { name: machine }: Named,
+    { name: machine, group = "" }: Named & Partial<MachineRef>,
     agent: AgentInstall,
   ): Promise<{ hostname: string; address: string }> {
     const subnet = readIfPresent(this.path(cluster, "subnet")) ?? "";
@@ -153,12 +153,8 @@ export class LocalProvider implements Provider {
     const unfit = checkMounts(mounts, { home: this.home.directory, cache: this.cache }).find(isFatal);
     if (unfit) throw new KeelsonError("failed", unfit.message, unfit.hint);
     if (existsSync(join(directory, "config.json"))) await this.stop(cluster, { name: machine });
-    const runtime = join(directory, "runtime");
-    const preload =
-      !existsSync(runtime) && agent.blobOf && (await this.preload(cluster.spec, cluster.components, agent.blobOf));
-    if (preload) await copyPreload(preload, runtime);
+    const [resolvers] = await allDone([resolversOf(cluster), this.giveRuntimeData(cluster, directory, agent)]);
     await attachImage(directory, (recipe) => this.imageFrom(recipe, cluster));
-    const resolvers = await resolversOf(cluster);
     // These need rules of their own, and this machine may have had other resolvers when the cluster was prepared.
     if (resolvers.some((address) => isLoopback(address) || isLinkLocal(address)))
       await withNetworkLock(() => openFirewall(cluster, subnet, resolvers));
@@ -167,9 +163,10 @@ export class LocalProvider implements Provider {
       agent,
       resolvConf: resolvConfOf(resolvers, subnet),
     });
+    const isWorker = cluster.spec.nodeGroups[group]?.role === "worker";
     await writeAtomically(
       join(directory, "config.json"),
-      JSON.stringify(runtimeConfig(id, machine, join(this.cache, "blobs"), mounts)),
+      JSON.stringify(runtimeConfig(id, { hostname: machine, blobs: join(this.cache, "blobs"), mounts, isWorker })),
     );
     await connect(cluster, subnet, host, await runc.create(id, directory));
     await runc.start(id);
@@ -238,6 +235,12 @@ export class LocalProvider implements Provider {
       });
     }
     await rm(this.path(cluster), { recursive: true, force: true });
+  }
+
+  private async giveRuntimeData(cluster: ClusterHandle, directory: string, { blobOf }: AgentInstall): Promise<void> {
+    const runtime = join(directory, "runtime");
+    const preload = !existsSync(runtime) && blobOf && (await this.preload(cluster.spec, cluster.components, blobOf));
+    if (preload) await copyPreload(preload, runtime);
   }
 
   private async imageFrom(recipe: Recipe, cluster: ClusterHandle): Promise<string> {

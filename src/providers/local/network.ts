@@ -48,8 +48,10 @@ export async function routedRanges(): Promise<{ range: string; device: string }[
 /** The search starts at a place of the cluster's own, so that homes seldom choose a range that another will want back after a reboot. */
 export function freeSubnet({ uuid }: ClusterId, taken: readonly string[]): string {
   for (const pool of pools) {
-    const free = [...subnetsOf(pool, 24)].filter((subnet) => !taken.some((range) => overlaps(range, subnet)));
-    const chosen = free[Number.parseInt(uuid.slice(0, 8), 16) % free.length];
+    const subnets = [...subnetsOf(pool, 24)];
+    const start = Number.parseInt(uuid.slice(0, 8), 16) % subnets.length;
+    const inTurn = [...subnets.slice(start), ...subnets.slice(0, start)];
+    const chosen = inTurn.find((subnet) => !taken.some((range) => overlaps(range, subnet)));
     if (chosen) return chosen;
   }
   throw new KeelsonError("failed", `no /24 is free for the machines in ${pools.join(", ")}`);

@@ -31,11 +31,17 @@ export async function chooseResolvers(
   return files.flatMap(serversIn).filter(isLoopback).slice(0, 1);
 }
 
+let looking: Promise<string[]> | undefined;
+
+/** Machines that start together share one look. */
 export function hostResolvers(): Promise<string[]> {
-  return chooseResolvers(
+  looking ??= chooseResolvers(
     ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"].map((path) => readIfPresent(path) ?? ""),
     async (address) => (await run(["ip", "route", "get", address], { mayFail: true })).code === 0,
-  );
+  ).finally(() => {
+    looking = undefined;
+  });
+  return looking;
 }
 
 export const resolvConfHeading = "# Keelson writes this file at each boot, unless you remove this line.\n";

@@ -1,4 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { readdir, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { errnoOf, KeelsonError } from "../../basics/errors.ts";
@@ -22,11 +23,12 @@ function statOf(pid: number | undefined): string {
 export class Runc {
   private readonly runc: readonly string[];
 
-  constructor(stateDirectory: string) {
+  constructor(private readonly stateDirectory: string) {
     this.runc = ["runc", "--root", stateDirectory];
   }
 
   async state(id: string): Promise<{ status: string; pid: number } | undefined> {
+    if (!existsSync(join(this.stateDirectory, id))) return;
     const { code, stdout } = await run([...this.runc, "state", id], { mayFail: true });
     return code === 0 ? (JSON.parse(stdout) as { status: string; pid: number }) : undefined;
   }
@@ -38,11 +40,12 @@ export class Runc {
   async create(id: string, directory: string): Promise<number> {
     const script =
       'umask 022; exec </dev/null >boot.log 2>&1; mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work keelson root; exec "$@"';
-    const { code } = await run(["unshare", "--mount", "sh", "-ec", script, "sh", ...this.runc, "create", id], {
+    const create = [...this.runc, "create", "--pid-file=pid", id];
+    const { code } = await run(["unshare", "--mount", "sh", "-ec", script, "sh", ...create], {
       cwd: directory,
       mayFail: true,
     });
-    const pid = code === 0 ? (await this.state(id))?.pid : undefined;
+    const pid = code === 0 && Number(readIfPresent(join(directory, "pid")));
     if (pid) return pid;
     const said = readIfPresent(join(directory, "boot.log"))?.trim().split("\n").slice(-3).join("; ");
     throw new KeelsonError(

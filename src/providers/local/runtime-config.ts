@@ -71,7 +71,18 @@ const bindOf = ({ source, target, isReadOnly }: Mount): object => ({
   options: ["bind", "rprivate", isReadOnly ? "ro" : "rw"],
 });
 
-export function runtimeConfig(id: string, hostname: string, blobs: string, mounts: readonly Mount[] = []): object {
+/** A control plane keeps the kernel's default of 1024, so that busy workers do not starve what they all wait for. */
+const workerShares = 256;
+
+export interface MachineSettings {
+  readonly hostname: string;
+  /** This is the directory of the cache's programs. */
+  readonly blobs: string;
+  readonly mounts?: readonly Mount[];
+  readonly isWorker?: boolean;
+}
+
+export function runtimeConfig(id: string, { hostname, blobs, mounts = [], isWorker }: MachineSettings): object {
   const safe = ["nosuid", "noexec", "nodev"];
   return {
     ociVersion: "1.0.2",
@@ -113,6 +124,7 @@ export function runtimeConfig(id: string, hostname: string, blobs: string, mount
       rootfsPropagation: "rprivate",
       // Docker grants the console to each of its containers, and cannot grant what the machine lacks.
       resources: {
+        cpu: isWorker ? { shares: workerShares } : undefined,
         devices: [
           { allow: false, access: "rwm" },
           { allow: true, type: "c", major: 5, minor: 1, access: "rwm" },

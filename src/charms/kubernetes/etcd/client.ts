@@ -6,6 +6,9 @@ export const clientUrl = (address: string): string => `https://${address}:2379`;
 export const peerUrl = (address: string): string => `https://${address}:2380`;
 export const loopback = "127.0.0.1";
 
+/** etcd takes this many writes in one transaction. */
+export const mostOperations = 128;
+
 export interface EtcdMember {
   /** The gateway writes 64-bit numbers as strings. */
   readonly ID: string;
@@ -120,6 +123,15 @@ export class Etcd {
 
   async put(key: string, value: string): Promise<void> {
     await this.call("kv/put", { key: btoa(key), value: btoa(value) });
+  }
+
+  /** Writes all of these, or none if any of the keys exists. */
+  async createAll(entries: readonly (readonly [key: string, value: string])[]): Promise<void> {
+    const puts = entries.map(([key, value]) => ({ key: btoa(key), value: Buffer.from(value).toString("base64") }));
+    await this.call("kv/txn", {
+      compare: puts.map(({ key }) => ({ key, target: "CREATE", result: "EQUAL", createRevision: 0 })),
+      success: puts.map((requestPut) => ({ requestPut })),
+    });
   }
 
   /** The keys must be ASCII. */

@@ -1,12 +1,13 @@
 /** Changes to etcd's membership: one at a time, learners first, and the dead before the living. */
 
 import { isTrue } from "../../../interfaces/encoding.ts";
-import { assess, byName, type Certificate, NotReady, waiting } from "../../../sdk/index.ts";
+import { allDone, assess, byName, type Certificate, NotReady, waiting } from "../../../sdk/index.ts";
 import { Etcd, EtcdError, isAt } from "./client.ts";
 import { bootstrap, hasData, ownEntry, seal, setAside } from "./data.ts";
 import { type EtcdContext, restoreKey } from "./definition.ts";
 import { lookAtQuorum, type Quorum } from "./quorum.ts";
-import { localUrl, runEtcd } from "./service.ts";
+import { loadSeed } from "./seed/load.ts";
+import { localUrl, programOf, runEtcd } from "./service.ts";
 import { restoreSnapshot } from "./snapshots.ts";
 import { awaitOthersPrepared } from "./steps.ts";
 
@@ -56,18 +57,21 @@ export async function withdraw(context: EtcdContext, tls: Certificate, quorum: Q
 
 export async function found(context: EtcdContext, tls: Certificate): Promise<void> {
   const { config, endpoints, host } = context;
-  let isFirstTry = false;
-  if (!hasData(host) && endpoints.cluster.relation.ownApplicationData[restoreKey]) {
+  const isRestored = !hasData(host) && !!endpoints.cluster.relation.ownApplicationData[restoreKey];
+  if (isRestored) {
     await restoreSnapshot(context);
     await seal(context);
-    isFirstTry = true;
-  } else if (!hasData(host)) isFirstTry = await bootstrap(context, [ownEntry(host)], "new");
+  }
+  const isEmpty = !hasData(host) && !isRestored && (await bootstrap(context, [ownEntry(host)], "new"));
+  if (isEmpty) endpoints.db.reportBeganEmpty();
+  // An API server that finds nobody listening waits a second before it tries again.
+  await programOf(context);
   // A first member is elected before the API server has got as far as asking, so the two start together.
   endpoints.db.reportVersion(config.version);
-  endpoints.db.announce(isFirstTry ? localUrl : undefined);
-  await context.flush();
-  await runEtcd(context, tls, true);
+  endpoints.db.announce(isRestored || isEmpty ? localUrl : undefined);
+  await allDone([context.flush(), runEtcd(context, tls, true)]);
   await seal(context);
+  if (isEmpty) await loadSeed(host, tls);
 }
 
 function awaitTurnToJoin({ endpoints: { cluster }, unit }: EtcdContext): void {

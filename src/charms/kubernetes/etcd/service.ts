@@ -1,6 +1,6 @@
 import { etcdEnvironment, etcdFlags, hasEtcdutl } from "../../../releases/etcd-facts.ts";
 import { systemOomScore } from "../../../releases/kubernetes-facts.ts";
-import type { Certificate } from "../../../sdk/index.ts";
+import { type Certificate, shellLine } from "../../../sdk/index.ts";
 import { withExtraArgs } from "../../machine/options.ts";
 import { decodeSettings } from "../../machine/settings.ts";
 import { clientUrl, healthCheck, loopback, peerUrl } from "./client.ts";
@@ -17,7 +17,7 @@ const trialSeconds = 5;
 /** What `timeout` exits with when it had to end its command. */
 const outlived = 124;
 
-const programOf = ({ config, host }: EtcdContext): Promise<string> =>
+export const programOf = ({ config, host }: EtcdContext): Promise<string> =>
   host.artifact(`etcd@${config.version}`, { isPublic: true });
 
 /** The trial without data has the user's flags too, so that a bad flag is never taken for damaged data. */
@@ -69,7 +69,8 @@ export async function runEtcd(
     name: "etcd",
     description: "etcd, the store of Kubernetes",
     user: etcdUser.name,
-    prepare: handOver(dataDirectory, [program, tls.path]),
+    // systemd spends longer on starting a command than these take, so they share one shell.
+    prepare: [["/bin/sh", "-c", handOver(dataDirectory, [program, tls.path]).map(shellLine).join("; ")]],
     command: [program, ...flagsFor(context, dataDirectory), ...tlsFlags],
     certificates: [{ ...tls, identity: "" }],
     environmentFiles: [bootstrapPath],

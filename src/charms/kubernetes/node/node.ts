@@ -7,7 +7,7 @@ import type { Runtime } from "../../../interfaces/container-runtime.ts";
 import { decodeJson } from "../../../interfaces/encoding.ts";
 import { type CniProvider, pluginDirectory } from "../../../interfaces/kubernetes-cni.ts";
 import type { OrderChannel } from "../../../interfaces/node-orders.ts";
-import { active, attempt, type Context, NotReady, type Status, waiting } from "../../../sdk/index.ts";
+import { active, attempt, type Context, type Host, NotReady, type Status, waiting } from "../../../sdk/index.ts";
 import { type Leader, vacate } from "../../machine/disruption.ts";
 import { carryOutReboot } from "../../machine/reboot.ts";
 import { warnOfRebootWish } from "../../machine/reboot-wish.ts";
@@ -29,7 +29,9 @@ export interface NodeContext
   flush(): Promise<void>;
 }
 
-export interface NodePlan extends Omit<NodeInputs, "runtime"> {
+export interface NodePlan extends Omit<NodeInputs, "runtime" | "hasProxy"> {
+  /** The API server has made its default roles. Until then the proxy would be refused, and back off. */
+  readonly hasRoles: boolean;
   readonly client: Access;
   /** Returns the credentials of a duty's service. */
   accessAs(identity: string): Promise<Access>;
@@ -84,6 +86,16 @@ async function statusOfDutyServices(context: NodeContext, { duties }: NodePlan):
   }
 }
 
+async function hasRegistered(host: Host, kubelet: Access): Promise<boolean> {
+  try {
+    const node = await new Kubernetes(host, kubelet).get<Node>(`/api/v1/nodes/${host.nodeName}`);
+    return !!node?.status?.nodeInfo?.kubeletVersion;
+  } catch (error) {
+    if (error instanceof KubernetesError) return false;
+    throw error;
+  }
+}
+
 /** Asks as the kubelet, so that `active` also shows that its way to the API and its credentials work. */
 async function nodeStatus(context: NodeContext, { kubelet, leader, version }: NodePlan): Promise<Status> {
   const { host, config } = context;
@@ -122,11 +134,12 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
   cni.send({ isMaster: plan.isMaster, kubeconfig: client.content });
   const { runtime } = runtimeEndpoint;
   if (!runtime) return waiting("the container runtime", { on: runtimeEndpoint });
+  const isNew = host.read(versionFile) === undefined;
   await runNodeDuties(context, plan.duties, plan.leader);
   const network = await attempt(() => putNetworkInForce(context, runtime));
   const dutyObstacle = await attempt(() => keepDutyServices(context, plan, runtime));
   // A node that has pods is tended meanwhile, and one that is new gets none.
-  if (dutyObstacle && host.read(versionFile) === undefined) throw dutyObstacle;
+  if (dutyObstacle && isNew) throw dutyObstacle;
 
   await warnOfRebootWish(context);
   const rebooting = await attempt(() => carryOutReboot(context, plan.leader));
@@ -142,11 +155,17 @@ export async function runNode(context: NodeContext, plan: NodePlan): Promise<Sta
     }));
   await context.flush();
   const version = notYet ? running : plan.version;
-  const obstacle = await attempt(() => runNodeServices(context, { ...plan, runtime, version }));
-  if ((obstacle || notYet) && host.read(versionFile) !== undefined) await tendMeanwhile(host, version);
+  // A proxy that finds no address on its Node waits a second before it looks again, so a new node's comes second.
+  const hasProxy = plan.hasRoles && (!isNew || (await hasRegistered(host, plan.kubelet)));
+  const obstacle = await attempt(() => runNodeServices(context, { ...plan, runtime, version, hasProxy }));
+  if ((obstacle || notYet) && !isNew) await tendMeanwhile(host, version);
   // A node whose services fail may be rebooted for just that reason.
   if (obstacle) throw rebooting ?? obstacle;
   if (!plan.hasRoles) return waiting("the API server", { on: plan.leader });
+  if (!hasProxy) {
+    const status = await nodeStatus(context, plan);
+    return status.kind === "active" ? waiting(`node ${host.nodeName} to register`, { retryIn: 100 }) : status;
+  }
   plan.onRunning?.();
   if (notYet) throw notYet;
   await host.file({ path: versionFile, content: plan.version });

@@ -31,8 +31,8 @@ export interface NodeInputs {
   readonly runtime: Runtime;
   readonly kubelet: Access;
   readonly proxy: Access;
-  /** The API server has made its default roles. Until then the proxy would be refused, and back off. */
-  readonly hasRoles: boolean;
+  /** It is time for kube-proxy to run. */
+  readonly hasProxy: boolean;
 }
 
 /** The disk is the outer machine's, and a collected image might not be there to pull again. */
@@ -156,7 +156,7 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
 export async function runNodeServices(context: ServicesContext, inputs: NodeInputs): Promise<void> {
   const { config, host } = context;
   await host.package("nftables", "iptables", "conntrack", "procps");
-  await allDone([kubelet(context, inputs), inputs.hasRoles && kubeProxy(host, config, inputs)]);
+  await allDone([kubelet(context, inputs), inputs.hasProxy && kubeProxy(host, config, inputs)]);
   await host.need(kernelNeeds);
 }
 

@@ -31,6 +31,11 @@ export interface WantedNode {
   readonly marks: Marks;
 }
 
+const settledKeyOf = (name: string): string => `settled:${name}`;
+
+/** Says whether this unit has seen the Node with all its marks. */
+export const hasBeenMarked = (memory: Context["memory"], name: string): boolean => memory.has(settledKeyOf(name));
+
 /**
  * Gives a Node its labels, taints and subnet in one call, or none when nothing differs. A Node that is not there is
  * made, before its kubelet can register, so that no pod lands on it ahead of its taints.
@@ -46,7 +51,7 @@ export async function markNode(
   const lacksSubnet = !node?.spec?.podCIDR;
   const lacksHostname = !node?.metadata.labels?.[hostnameLabel];
   // A difference from marks that the node has already had is drift, and not a change of the cluster file.
-  const settledKey = `settled:${name}`;
+  const settledKey = settledKeyOf(name);
   const wanted = JSON.stringify([[...marks.labels], marks.taints]);
   if (!patch && !lacksSubnet && !lacksHostname) {
     memory.set(settledKey, wanted);

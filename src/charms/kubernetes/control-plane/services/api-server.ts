@@ -8,6 +8,7 @@ import {
 import { etcdAnswersProgressRequests } from "../../../../releases/etcd-facts.ts";
 import { gatesThatNeedEtcdProgress, strongCiphers } from "../../../../releases/kubernetes-facts.ts";
 import { allDone, type FileSpec, type Host, type ServiceSpec } from "../../../../sdk/index.ts";
+import { isContainer } from "../../../machine/machine-facts.ts";
 import { type ExtraArgs, extraListItems, withExtraArgs } from "../../../machine/options.ts";
 import { runWithFiles } from "../../../machine/settings.ts";
 import { admissionFile, admissionPlugins } from "../admission.ts";
@@ -58,6 +59,13 @@ function anonymousAccess(host: Host, { refusesAnonymous, extraArgs, groupFiles }
   return refusesAnonymous && !isUpToUser ? flags({ "anonymous-auth": false }) : [];
 }
 
+/**
+ * At Go's default, a fifth of the time that the server takes to start goes on collecting garbage. The clusters that run in
+ * containers are small, so they can spare the memory for a larger heap.
+ */
+const collectorSettings = (host: Host): ServiceSpec["settings"] =>
+  isContainer(host) ? { Environment: "GOGC=250" } : {};
+
 /** The first issuer signs, so a user's takes the place of this one. It is still accepted, since running pods' tokens name it. */
 function ownIssuer({ dnsDomain, extraArgs }: ApiServerInputs): string[] {
   const issuer = `https://kubernetes.default.svc.${dnsDomain}`;
@@ -66,8 +74,19 @@ function ownIssuer({ dnsDomain, extraArgs }: ApiServerInputs): string[] {
     : flags({ "service-account-issuer": issuer });
 }
 
-/** With `early` it returns once the server knows its nodes, which is a second or two before it has made its default roles. */
-export async function runApiServer(host: Host, inputs: ApiServerInputs, early: boolean): Promise<void> {
+export const apiServerProfiles = [
+  "apiserver",
+  "apiserver-client",
+  "etcd-client",
+  "front-proxy-client",
+  "loopback",
+  "admin",
+];
+
+/** How far a server must have come. One that is `serving` knows its nodes, a second or two before it is `ready`. */
+type Stage = "running" | "serving" | "ready";
+
+export async function runApiServer(host: Host, inputs: ApiServerInputs, until: Stage): Promise<void> {
   const [serving, client, etcd, frontProxy, loopback, admin] = await allDone([
     host.certificate("apiserver"),
     host.certificate("apiserver-client"),
@@ -122,7 +141,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
       ],
       certificates: [loopback, client],
       settings: oomProtection,
-      health: { url: webhookAccess.server, tls: client },
+      health: until === "running" ? undefined : { url: webhookAccess.server, tls: client },
     });
   const { additions = [] } = inputs;
   const ownFlags = [
@@ -169,6 +188,11 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
     ...featureGates(inputs),
     ...additions.flatMap((addition) => addition.flags),
   ];
+  const checks = {
+    running: undefined,
+    serving: { url: `${localApiServer}/readyz/informer-sync`, tls: admin },
+    ready: { url: `${localApiServer}/readyz`, tls: client },
+  };
   const server: ServiceSpec = {
     name: "kube-apiserver",
     description: "Kubernetes API server",
@@ -186,12 +210,10 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, early: b
     certificates: [serving, client, etcd, frontProxy],
     downgradable: true,
     startTimeout: 120_000,
-    settings: { LimitNOFILE: "65536", TimeoutStopSec: "15", ...oomProtection },
-    health: early
-      ? { url: `${localApiServer}/readyz/informer-sync`, tls: admin }
-      : { url: `${localApiServer}/readyz`, tls: client },
+    settings: { LimitNOFILE: "65536", TimeoutStopSec: "15", ...oomProtection, ...collectorSettings(host) },
+    health: checks[until],
   };
   const runServer = (): Promise<void> => runWithFiles(host, server, inputs.groupFiles ?? []);
-  // A server without its webhook refuses the nodes' tokens. A cluster's first need not wait, as no node has one yet.
-  await (early ? allDone([runWebhook(), runServer()]) : runWebhook().finally(runServer));
+  // A server without its webhook refuses the nodes' tokens. A cluster's first need not wait, as the webhook is far quicker.
+  await (until === "ready" ? runWebhook().finally(runServer) : allDone([runServer(), runWebhook()]));
 }

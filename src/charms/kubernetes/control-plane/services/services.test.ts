@@ -25,14 +25,14 @@ const hostWith = (service) => ({
   service,
 });
 
-test.each([true, false])(
-  "a service that fails to start fails the pass, and not the agent (early: %s)",
-  async (early) => {
+test.each(["running", "serving", "ready"])(
+  "a service that fails to start fails the pass, and not the agent (until it is %s)",
+  async (stage) => {
     const unhandled = vi.fn();
     process.on("unhandledRejection", unhandled);
     onTestFinished(() => process.off("unhandledRejection", unhandled));
     const host = hostWith(() => Promise.reject(new Error("lost the connection")));
-    await expect(runApiServer(host, inputs, early)).rejects.toThrow("lost the connection");
+    await expect(runApiServer(host, inputs, stage)).rejects.toThrow("lost the connection");
     expect(unhandled).not.toHaveBeenCalled();
   },
 );
@@ -45,7 +45,7 @@ test("a server that may meet tokens starts after its webhook, and is tended even
     steps.push(`${name} ends`);
     if (name === "keelson-token-webhook") throw new Error("not healthy");
   });
-  await expect(runApiServer(host, inputs, false)).rejects.toThrow("not healthy");
+  await expect(runApiServer(host, inputs, "ready")).rejects.toThrow("not healthy");
   expect(steps).toEqual([
     "keelson-token-webhook begins",
     "keelson-token-webhook ends",
@@ -60,7 +60,7 @@ const valuesOf = (command, name) =>
 async function flagsWith(extraArgs, name, more = {}) {
   const commands = [];
   const host = hostWith(async ({ command }) => commands.push(...command));
-  await runApiServer(host, { ...inputs, dnsDomain: "cluster.local", extraArgs, ...more }, false);
+  await runApiServer(host, { ...inputs, dnsDomain: "cluster.local", extraArgs, ...more }, "ready");
   return valuesOf(commands, name);
 }
 
@@ -124,7 +124,7 @@ test("the API server trusts the signer for clients, and not for kubelets", async
   await runApiServer(
     hostWith(async (spec) => services.push(spec)),
     inputs,
-    false,
+    "ready",
   );
   const [webhook, { command, files }] = services;
   const [path] = valuesOf(command, "client-ca-file");
