@@ -24,6 +24,9 @@ export class Fleet {
   readonly kubernetes = new InstantKubernetes();
   private readonly machines = new Map<string, { system: FakeSystem; tally: Tally }>();
 
+  /** Sizes are wanted only after `up`, and measuring them would take from its time. */
+  private measuresSizes = false;
+
   constructor(private readonly onRegistered: (node: string) => void) {}
 
   start(name: string, credentials: Credentials): void {
@@ -61,6 +64,7 @@ export class Fleet {
 
   /** What has happened to each worker since the last time. */
   takeTallies(): Map<string, Tally> {
+    this.measuresSizes = true;
     const tallies = new Map<string, Tally>();
     for (const [name, { system, tally }] of this.machines) {
       const starts = [...system.systemd.services.values()].reduce((sum, service) => sum + service.starts, 0);
@@ -78,7 +82,7 @@ export class Fleet {
       if (method === "MachineAgent.Next")
         Object.assign(tally, {
           messages: tally.messages + 1,
-          largest: Math.max(tally.largest, JSON.stringify(result).length),
+          largest: Math.max(tally.largest, this.measuresSizes ? JSON.stringify(result).length : 0),
         });
       return result;
     };

@@ -31,7 +31,7 @@ export function builtInDriver(charm: Charm | undefined, machine: Machine, wake: 
   return {
     async pass(turn) {
       if (!charm) throw new Error(`this agent has no charm "${turn.unit.charm}"`);
-      return runPass({ ...turn, trustsRecentLooks: !turn.afresh, charm, machine, watches, memory });
+      return runPass({ trustsRecentLooks: !turn.afresh, charm, machine, watches, memory, ...turn });
     },
     survey: async (turn) => (charm ? runSurvey({ ...turn, charm, machine, watches, memory }) : {}),
     close: () => watches.close(),

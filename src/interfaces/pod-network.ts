@@ -31,12 +31,22 @@ export function pagesOf(routes: readonly NodeRoute[]): Data {
   return Object.fromEntries([...pages].map(([key, lines]) => [key, lines.join("")]));
 }
 
+const validLine = /[\d.]+\/\d+ [\d.]+ \S+\n/y;
+
 /** Subnets and addresses go into commands, so a line that has anything else in their place is left out. */
 export function routesOn(page: string): NodeRoute[] {
   const routes: NodeRoute[] = [];
-  const line = /^([\d.]+\/\d+) ([\d.]+) (\S+)$/gm;
-  for (let match = line.exec(page); match; match = line.exec(page))
-    routes.push({ subnet: match[1] ?? "", address: match[2] ?? "", nodeName: match[3] ?? "" });
+  for (let start = 0, end = page.indexOf("\n"); end >= 0; start = end + 1, end = page.indexOf("\n", start)) {
+    validLine.lastIndex = start;
+    if (!validLine.test(page)) continue;
+    const first = page.indexOf(" ", start);
+    const second = page.indexOf(" ", first + 1);
+    routes.push({
+      subnet: page.slice(start, first),
+      address: page.slice(first + 1, second),
+      nodeName: page.slice(second + 1, end),
+    });
+  }
   return routes;
 }
 

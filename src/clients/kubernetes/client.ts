@@ -119,9 +119,9 @@ export class Kubernetes {
     // Node.js gives the body of a DELETE no length by itself, and the server would then not read it.
     const headers = content ? { "content-type": type, "content-length": `${Buffer.byteLength(content)}` } : undefined;
     const { status, body } = await this.host.request({
-      ...this.requestFor(path, { ...headers, ...more }),
       method,
       body: content,
+      ...this.requestFor(path, { ...headers, ...more }),
     });
     if (status >= 200 && status < 300) return body;
     const failure = decodeJson(body) as Status | undefined;

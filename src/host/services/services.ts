@@ -1,9 +1,9 @@
 import type { FileSpec, ServiceSpec } from "../../sdk/host.ts";
 import { blocked, maintenance, NotReady, waiting } from "../../sdk/status.ts";
 import { allDone } from "../../system/concurrency.ts";
-import { sha256 } from "../../system/digest.ts";
 import { machinePaths } from "../paths.ts";
 import type { System } from "../system.ts";
+import { Digests } from "./digests.ts";
 import { Fallback, trialPath } from "./fallback.ts";
 import { ServiceHealth } from "./health.ts";
 import type { Supervision } from "./supervision.ts";
@@ -16,9 +16,6 @@ interface Inputs {
   readonly reload: string;
 }
 
-const inBrief = (file: FileSpec): FileSpec => (file.stamp === undefined ? file : { ...file, content: "" });
-const digestOf = (files: readonly FileSpec[], ...more: string[]): string =>
-  sha256(JSON.stringify([files.map(inBrief), more]));
 export const unitPath = (name: string): string => `${machinePaths.units}/${name}.service`;
 const wantsPath = (name: string): string => `${machinePaths.units}/multi-user.target.wants/${name}.service`;
 const recordPath = (name: string): string => `${machinePaths.services}/${name}`;
@@ -40,6 +37,7 @@ function wentBack(name: string, complaint: readonly string[]): NotReady {
 export class Services {
   private readonly systemd: Systemd;
   private readonly health: ServiceHealth;
+  private readonly digests = new Digests();
 
   /** `onFailing` is told the command of a service that has begun to crash over and over. */
   constructor(
@@ -100,11 +98,16 @@ export class Services {
     const { files } = fallback;
     const reloadFiles = spec.reload?.files ?? [];
     const wanted: Inputs = {
-      start: digestOf(files, ...(spec.certificates ?? []).map(({ identity, ca }) => identity + ca)),
-      reload: digestOf(reloadFiles, spec.reload?.stamp ?? ""),
+      start: this.digests.of(
+        `start ${name}`,
+        files,
+        (spec.certificates ?? []).map(({ identity, ca }) => identity + ca),
+      ),
+      reload: this.digests.of(`reload ${name}`, reloadFiles, [spec.reload?.stamp ?? ""]),
     };
     const recorded = this.recordOf(name);
-    const withMode = (file: FileSpec): FileSpec => (file.path === unitPath(name) ? { ...file, mode: unitMode } : file);
+    const withMode = (file: FileSpec): FileSpec =>
+      file.path === unitPath(name) ? { path: file.path, content: file.content, mode: unitMode } : file;
     const asAmended = (file: FileSpec): FileSpec => spec.amended?.find(({ path }) => path === file.path) ?? file;
     const edited = (list: readonly FileSpec[]): FileSpec[] =>
       list

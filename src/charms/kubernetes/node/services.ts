@@ -71,7 +71,8 @@ async function kubelet(
   const serving = await host.certificate("kubelet");
   const kubeconfig = kubeconfigFile("kubelet", access);
   const own = {
-    ...configurationTypes.kubelet,
+    apiVersion: configurationTypes.kubelet.apiVersion,
+    kind: configurationTypes.kubelet.kind,
     authentication: {
       anonymous: { enabled: false },
       webhook: { enabled: true },
@@ -129,7 +130,8 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
   const nodePortAddresses = splitItems(config["node-port-addresses"]);
   const { args = [], config: given = {} } = decodeSettings(config["kube-proxy-settings"]);
   const own = {
-    ...configurationTypes.kubeProxy,
+    apiVersion: configurationTypes.kubeProxy.apiVersion,
+    kind: configurationTypes.kubeProxy.kind,
     clientConnection: { kubeconfig: kubeconfig.path },
     hostnameOverride: host.nodeName,
     bindAddress: host.address,
