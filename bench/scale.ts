@@ -113,7 +113,8 @@ async function measure(size: number): Promise<Map<string, number>> {
   await stop(controller);
   const reunion = await secondsOf(async () => {
     controller = await startController(home, size, fleet);
-    while ((await keelson<ClusterStatus>("status", "big")).state !== "ready") await sleep(200);
+    // Each look costs in proportion to the size, and must not take the cores from the agents.
+    while ((await keelson<ClusterStatus>("status", "big")).state !== "ready") await sleep(size);
   });
   note("settled after the controller restarts (s)", reunion);
   note("  most files written on a machine", most([...(await fleet.takeTallies()).values()], "writes"));

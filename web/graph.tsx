@@ -36,6 +36,7 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
   );
   const stateOf = statesOf(status);
   const tones = new Map(applications.map(({ name, units }) => [name, units.map((unit) => toneOf(stateOf(unit)))]));
+  const worstTones = new Map([...tones].map(([name, all]) => [name, worstOf(all)]));
   return (
     <div className="graph">
       <svg
@@ -46,7 +47,7 @@ export function Graph({ status, selected }: { status: ClusterStatus; selected?: 
       >
         {edges.map((edge, index) => {
           const label = `${relations[index]?.ends.join(" → ")} (${relations[index]?.interface})`;
-          const tone = worstOf(edge.flatMap((name) => tones.get(name) ?? []));
+          const tone = worstOf(edge.map((name) => worstTones.get(name) ?? "none"));
           const emphasis = !selected ? "" : edge.includes(selected) ? "chosen" : "faint";
           return (
             <path key={label} className={`edge ${tone} ${emphasis}`} d={pathOf(routes[index] ?? [])}>

@@ -9,7 +9,7 @@ import { Badge, toneOf, worstOf } from "./tone.tsx";
 
 const page = 6;
 /** A larger group's tiles each stand for several machines, and show the worst of their states. */
-const mostTiles = 1000;
+const mostTiles = 500;
 
 function Mosaic({ machines }: { machines: readonly MachineSummary[] }): ReactNode {
   const size = Math.ceil(machines.length / mostTiles);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import { findProgram } from "../../src/system/files.ts";
 import { secondsOf } from "../figures.ts";
@@ -20,6 +21,8 @@ export async function timeDashboard(link: string, cluster: string, machines: num
     const times: number[] = [];
     for (let run = 0; run < runs; run++) {
       const page = await context.newPage();
+      // The browser is still busy with the tab that was closed, and with starting this one.
+      await sleep(1000);
       const open = async (): Promise<void> => {
         await page.goto(url, { waitUntil: "commit" });
         await page.evaluate(`(async () => {

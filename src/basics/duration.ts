@@ -15,3 +15,15 @@ export function formatDuration(milliseconds: number): string {
   if (seconds < 172_800) return `${Math.round(seconds / 3600)} h`;
   return `${Math.round(seconds / 86_400)} days`;
 }
+
+let lastMinute = { start: Number.NaN, text: "" };
+
+/** Gives what `toISOString` does. That is slow, and a large cluster's status has 20,000 times, many in the same minute. */
+export function isoTime(time: number): string {
+  const whole = Math.trunc(time);
+  const start = Math.floor(whole / 60_000) * 60_000;
+  if (start !== lastMinute.start)
+    lastMinute = { start, text: new Date(start).toISOString().slice(0, -"00.000Z".length) };
+  const digits = `${whole - start}`.padStart(5, "0");
+  return `${lastMinute.text}${digits.slice(0, 2)}.${digits.slice(2)}Z`;
+}

@@ -11,7 +11,8 @@ export const agentHandlers: Handlers<MethodsFor<"agent">, AgentCall> = {
   async "MachineAgent.Next"({ serial }, { controller, cluster, watcher, closed }) {
     const delta = await watcher.next(serial, closed);
     const isOneOfMany = (controller.deps.store.cluster(cluster)?.machineCount ?? 0) > manyMachines && !watcher.leads;
-    return isOneOfMany ? { ...delta, heartbeat: 2 * heartbeatInterval } : delta;
+    watcher.heartbeat = isOneOfMany ? 2 * heartbeatInterval : heartbeatInterval;
+    return isOneOfMany ? { heartbeat: watcher.heartbeat, ...delta } : delta;
   },
 
   "MachineAgent.Idle"({ serial, busy, isAhead }, { controller, cluster, watcher }) {

@@ -14,7 +14,8 @@ import { WatcherRegistry } from "../facades/watcher-registry.ts";
 import { envelope, facadesFor, foldKeys, invoke, methodOf, parse } from "./dispatch.ts";
 
 const loginDeadline = 60_000;
-const agentSilence = 4 * heartbeatInterval;
+/** An agent may be this late with its ping. */
+const agentLateness = 3 * heartbeatInterval;
 const mostCallsAtOnce = 64;
 /** A connection that has lost its login stays this long for its last reply to leave. */
 const lastWords = 100;
@@ -102,7 +103,7 @@ export class Connection {
 
   private dispatch(request: z.output<typeof envelope>): unknown {
     const { call } = this;
-    if (call?.kind === "agent") this.expectWithin(agentSilence);
+    if (call?.kind === "agent") this.expectWithin(call.watcher.heartbeat + agentLateness);
     if (call?.kind === "user" && call.token && !this.controller.users.tokens.holds(call.name, call.token))
       this.retire();
     if (!this.call && request.type !== "Admin") throw new KeelsonError("unauthorized", "not logged in");
@@ -152,7 +153,7 @@ export class Connection {
         "model-access": onModel ?? "",
       };
     } else {
-      this.expectWithin(agentSilence);
+      this.expectWithin(heartbeatInterval + agentLateness);
       this.call = {
         ...common,
         ...caller,

@@ -3,6 +3,7 @@ import { diff, type Patch } from "../../basics/merge-patch.ts";
 import { restOf } from "../../model/views/pace.ts";
 import type { MachineView } from "../../model/views/view.ts";
 import type { ViewDelta } from "../../rpc/agent-methods.ts";
+import { heartbeatInterval } from "../../rpc/envelope.ts";
 import type { Clock } from "../../system/clock.ts";
 import { Notifier } from "../../system/concurrency.ts";
 import { isLarge, type LargePatches } from "./large-patches.ts";
@@ -18,6 +19,8 @@ export class ViewWatcher {
   busy: readonly string[] = [];
   /** The agent has refused the view, as its machine has seen a higher watermark. */
   isAhead?: boolean;
+  /** The agent has been told to ping this often. */
+  heartbeat = heartbeatInterval;
   private serial = 0;
   private idleAt = -1;
   private sent: MachineView = { units: {} };

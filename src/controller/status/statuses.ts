@@ -1,3 +1,4 @@
+import { KeelsonError } from "../../basics/errors.ts";
 import { kindOf } from "../../engines/index.ts";
 import { finishStart } from "../../model/plan/pause.ts";
 import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts";
@@ -143,11 +144,12 @@ export class Statuses {
     return this.signals.listen(uuid, async (notifier) => {
       for (;;) {
         if (after) await this.awaitLull(uuid, closed);
+        if (closed.aborted) throw new KeelsonError("stopped", "the connection has ended");
         const state = this.deps.store.cluster(uuid);
         const status = state ? await this.of(state) : null;
         const packed = status ? packStatus(status) : undefined;
         const stamp = sha256(JSON.stringify(packed ?? null));
-        if (stamp !== after || closed.aborted) return { stamp, status, packed };
+        if (stamp !== after) return { stamp, status, packed };
         await notifier.wait(closed);
         await pause(this.deps.clock, burst, closed);
       }

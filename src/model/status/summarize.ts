@@ -1,3 +1,4 @@
+import { isoTime } from "../../basics/duration.ts";
 import { byName, plural } from "../../basics/names.ts";
 import { mountsOf, providerTraits, publishedPortsOf } from "../../providers/traits.ts";
 import { summarizeBackups } from "../backup/schedule.ts";
@@ -38,8 +39,6 @@ export interface Observations {
 /** Returns how many machines a unit lists as in its way. If each listed all, a large cluster's status would be huge. */
 const mostAwaited = (machines: number): number => Math.min(50, Math.ceil(20_000 / machines));
 
-const iso = (time: number): string => new Date(time).toISOString();
-
 function summarizeMachine(state: State, machine: Machine, seen: Observations): MachineSummary {
   const presence = seen.presenceOf(machine.name);
   return {
@@ -52,7 +51,7 @@ function summarizeMachine(state: State, machine: Machine, seen: Observations): M
     autoRepair:
       !!state.cluster.spec.nodeGroups[machine.group]?.autoRepair && machine.life === "alive" && !presence.spared,
     ...conditionOfMachine(state, machine, (name) => seen.presenceOf(name)),
-    since: iso(
+    since: isoTime(
       machine.fault?.since ??
         (machine.node ? Math.min(presence.since, machine.lostAt ?? presence.since) : machine.createdAt),
     ),
@@ -94,7 +93,7 @@ function summarizeUnit(
     status: status.kind,
     message: status.message,
     hint: status.hint ?? "",
-    since: iso(ofClaims?.since ?? report?.since ?? createdAt ?? presence.since),
+    since: isoTime(ofClaims?.since ?? report?.since ?? createdAt ?? presence.since),
     detail: status.detail ?? [],
     waitingOn: [
       ...awaited.flatMap((relation) => remoteUnits(state, relation, unit)),
@@ -115,8 +114,10 @@ function withStatus(
   application: Omit<ApplicationSummary, "status" | "message" | "since">,
 ): ApplicationSummary {
   const own = state.get("applicationStatus", application.name);
-  const standing = own ? { status: own.kind, message: own.message, since: iso(own.since) } : worstOf(application.units);
-  return { ...application, status: "unknown", message: "", since: iso(state.cluster.createdAt), ...standing };
+  const standing = own
+    ? { status: own.kind, message: own.message, since: isoTime(own.since) }
+    : worstOf(application.units);
+  return { ...application, status: "unknown", message: "", since: isoTime(state.cluster.createdAt), ...standing };
 }
 
 function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
@@ -125,7 +126,7 @@ function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
     for (const [certificate, at] of Object.entries(profiles))
       if (!nearest || at < nearest.at) nearest = { unit, certificate, at };
   }
-  return nearest ? { ...nearest, at: iso(nearest.at) } : null;
+  return nearest ? { ...nearest, at: isoTime(nearest.at) } : null;
 }
 
 interface Parts {
@@ -205,7 +206,7 @@ export function summarize(state: State, seen: Observations): ClusterStatus {
     rotation: summarizeRotation(state.cluster),
     restore: summarizeRestore(state.cluster),
     ...(pause &&
-      life === "alive" && { pause: { stage: pause.stage, since: iso(pause.since), frozen: !!pause.isFrozen } }),
+      life === "alive" && { pause: { stage: pause.stage, since: isoTime(pause.since), frozen: !!pause.isFrozen } }),
     provider: spec.provider.type,
     ...(mounts.length > 0 && { mounts }),
     ...(ports.length > 0 && { ports }),

@@ -1,4 +1,4 @@
-import type { ClusterStatus, UnitSummary, UpgradeSummary } from "./status.ts";
+import type { ApplicationSummary, ClusterStatus, UnitSummary, UpgradeSummary } from "./status.ts";
 import { hasOwnTrouble, isHealthy, isUnderWay } from "./status.ts";
 
 /** Something that is in the way, with everything that waits on it. */
@@ -80,9 +80,10 @@ export function explain(status: ClusterStatus): Cause[] {
     (state === "pending" && cluster ? cluster.blocks : roots).push(cause);
   }
 
-  const units = new Map(
-    status.applications.flatMap((application) => application.units).map((unit) => [unit.name, unit]),
-  );
+  // A unit that is well, on a machine that is there, neither waits nor keeps another waiting.
+  const troubledIn = ({ units }: ApplicationSummary): UnitSummary[] =>
+    units.filter((unit) => !isHealthy(unit) || machines.has(unit.machine));
+  const units = new Map(status.applications.flatMap(troubledIn).map((unit) => [unit.name, unit]));
   const causes = new Map<string, Node>();
   const visiting = new Set<string>();
   const visit = (unit: UnitSummary): Node | undefined => {
@@ -101,8 +102,7 @@ export function explain(status: ClusterStatus): Cause[] {
   };
   // Where a node and an add-on wait on each other, the one that is visited last becomes the cause, and that is the add-on.
   const groups = status.applications.filter(({ name }) => status.nodeGroups.some((group) => group.name === name));
-  for (const unit of [...groups.flatMap((group) => group.units), ...units.values()])
-    if (unit.status !== "terminated") visit(unit);
+  for (const unit of [...groups.flatMap(troubledIn), ...units.values()]) if (unit.status !== "terminated") visit(unit);
   for (const { name, status: state, message, since } of status.applications.filter(hasOwnTrouble)) {
     const hint = `Its charm says so. See \`keelson logs ${status.name} ${name}\`.`;
     roots.push({ subject: name, state, message, hint, since, detail: [], blocks: [] });
