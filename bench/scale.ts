@@ -114,7 +114,12 @@ async function measure(size: number): Promise<Map<string, number>> {
   const reunion = await secondsOf(async () => {
     controller = await startController(home, size, fleet);
     // Each look costs in proportion to the size, and must not take the cores from the agents.
-    while ((await keelson<ClusterStatus>("status", "big")).state !== "ready") await sleep(size);
+    for (const start = Date.now(); ; await sleep(size)) {
+      const { state, machines } = await keelson<ClusterStatus>("status", "big");
+      if (state === "ready") return;
+      const back = machines.filter((machine) => machine.state === "running").length;
+      console.error(`${size}: ${back} machines are back after ${Math.round((Date.now() - start) / 1000)} s`);
+    }
   });
   note("settled after the controller restarts (s)", reunion);
   note("  most files written on a machine", most([...(await fleet.takeTallies()).values()], "writes"));

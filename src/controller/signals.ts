@@ -6,8 +6,17 @@ export const anyCluster = "*";
 /** Tells whoever is waiting that something about a cluster, stored or not, has changed. */
 export class Signals {
   private readonly listeners = new Map<string, Set<Notifier>>();
+  private readonly marks = new Map<string, object>();
+
+  /** Returns an object that stays the same until the next change to the cluster. */
+  markOf(uuid: string): object {
+    const mark = this.marks.get(uuid) ?? {};
+    this.marks.set(uuid, mark);
+    return mark;
+  }
 
   notify(uuid: string): void {
+    this.marks.delete(uuid);
     for (const key of [uuid, anyCluster]) for (const notifier of this.listeners.get(key) ?? []) notifier.notify();
   }
 

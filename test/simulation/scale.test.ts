@@ -9,6 +9,7 @@ import { Draft, Snapshot } from "../../src/model/state/state.ts";
 import { machineView } from "../../src/model/views/visibility.ts";
 import { findRelease } from "../../src/releases/minors.ts";
 import { parseSpec } from "../../src/spec/cluster-file.ts";
+import { World } from "./world.ts";
 
 function specOf(counts, podCidr = "10.128.0.0/11") {
   const groups = counts.map((count, index) => [`workers${index || ""}`, { role: "worker", count }]);
@@ -79,4 +80,18 @@ test("a cluster file can describe 5,000 workers if its pod range has room, and n
   expect(specOf([5000]).nodeGroups.workers.count).toBe(5000);
   expect(() => specOf([5000], "10.128.0.0/12")).toThrow("has 4096 subnets of /24, and 5003 nodes need one each");
   expect(() => specOf([5000, 1])).toThrow("5001 workers in all, and a cluster may have 5000");
+});
+
+test("a settled cluster's machines are summarized once, and again as soon as the agents are asked to check", async () => {
+  const world = new World();
+  await world.up({ nodeGroups: { control: { role: "control-plane" } } });
+  await world.clock.advance(60_000);
+  const { statuses, agents } = world.controller;
+  const { machines } = statuses.look(world.state);
+  await world.clock.advance(60_000);
+  expect(statuses.look(world.state).machines).toBe(machines);
+  agents.recheck(world.state.cluster.uuid);
+  expect(statuses.look(world.state).state).toBe("converging");
+  await world.ready();
+  world.close();
 });

@@ -92,7 +92,10 @@ export class Agents {
   notePower(uuid: string, machine: string, power: Power, justStarted = false): void {
     const entry = this.entry(uuid, machine);
     if (power !== "running") entry.link?.hangUp();
-    if (justStarted && !entry.link) entry.since = this.clock.now();
+    if (justStarted && !entry.link) {
+      entry.since = this.clock.now();
+      this.signals.notify(uuid);
+    }
     if (entry.power === power) return;
     Object.assign(entry, { power, obstacle: undefined });
     this.signals.notify(uuid);
@@ -128,6 +131,7 @@ export class Agents {
       entry.link?.watcher.requestRecheck();
       entry.stuck = undefined;
     }
+    this.signals.notify(uuid);
   }
 
   onCommit({ cluster: uuid, writes }: Committed): void {

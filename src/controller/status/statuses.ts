@@ -5,7 +5,14 @@ import type { ClusterEvent, Machine, Unit } from "../../model/state/entities.ts"
 import type { State } from "../../model/state/state.ts";
 import { type PackedStatus, packStatus } from "../../model/status/packing.ts";
 import { type ClusterGlance, type ClusterStatus, glanceAt, type WorkerFailure } from "../../model/status/status.ts";
-import { awaitsOnlyInstaller, isReadyAsItIs, type Observations, summarize } from "../../model/status/summarize.ts";
+import {
+  awaitsOnlyInstaller,
+  isReadyAsItIs,
+  type Observations,
+  type Parts,
+  summarize,
+  summarizeParts,
+} from "../../model/status/summarize.ts";
 import { operatedAt } from "../../model/views/placement.ts";
 import { releaseOf } from "../../spec/spec.ts";
 import { pause } from "../../system/clock.ts";
@@ -26,6 +33,8 @@ export class Statuses {
   private readonly activities = new Map<string, Map<string, string>>();
   private readonly workerFailures = new Map<string, readonly WorkerFailure[]>();
   private readonly warnings = new Map<string, Map<string, string>>();
+  /** A cluster's machines and units are summarized once for each change, however many look. */
+  private readonly knownParts = new WeakMap<object, Parts>();
   private readonly reconnectedBy: number;
 
   constructor(
@@ -110,7 +119,11 @@ export class Statuses {
 
   look(state: State): ClusterStatus {
     const { uuid } = state.cluster;
-    const summary = summarize(state, this.observe(state));
+    const seen = this.observe(state);
+    const mark = this.signals.markOf(uuid);
+    const parts = this.knownParts.get(mark) ?? summarizeParts(state, seen);
+    this.knownParts.set(mark, parts);
+    const summary = summarize(state, seen, parts);
     const status = { ...summary, warnings: [...summary.warnings, ...(this.warnings.get(uuid)?.values() ?? [])] };
     const failingWorkers = this.workerFailures.get(uuid);
     return failingWorkers ? { ...status, failingWorkers } : status;

@@ -24,8 +24,14 @@ function packRow<Row extends object>(row: Row, before: Row | undefined): Packed<
   return differences;
 }
 
-const packRows = <Row extends object>(rows: readonly Row[]): Packed<Row>[] =>
-  rows.map((row, index) => packRow(row, rows[index - 1]));
+/** A settled cluster's lists stay the same objects from one status to the next. */
+const knownRows = new WeakMap<object, readonly object[]>();
+
+function packRows<Row extends object>(rows: readonly Row[]): readonly Packed<Row>[] {
+  const packed = knownRows.get(rows) ?? rows.map((row, index) => packRow(row, rows[index - 1]));
+  knownRows.set(rows, packed);
+  return packed as readonly Packed<Row>[];
+}
 
 function unpackRows<Row extends object>(rows: readonly Packed<Row>[]): Row[] {
   let before: Partial<Row> = {};

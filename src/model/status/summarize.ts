@@ -129,14 +129,15 @@ function nearestExpiry(state: State): ClusterStatus["nearestExpiry"] {
   return nearest ? { ...nearest, at: isoTime(nearest.at) } : null;
 }
 
-interface Parts {
+/** These follow from the store and the presences alone, and not from the time. They are most of the work of a status. */
+export interface Parts {
   readonly machines: readonly MachineSummary[];
   readonly applications: readonly ApplicationSummary[];
   /** This is how the cluster itself stands, with no regard to the steps of an upgrade that are left. */
   readonly condition: ClusterCondition;
 }
 
-function summarizeParts(state: State, seen: Observations): Parts {
+export function summarizeParts(state: State, seen: Observations): Parts {
   const unavailable = new Map<string, string[]>();
   const inTheWay = (machine: string): string[] => {
     const { group } = state.require("machine", machine);
@@ -179,9 +180,9 @@ export function awaitsOnlyInstaller(state: State, seen: Observations): boolean {
   return conditionOf(state, machines, others, seen) === "ready";
 }
 
-export function summarize(state: State, seen: Observations): ClusterStatus {
+export function summarize(state: State, seen: Observations, parts = summarizeParts(state, seen)): ClusterStatus {
   const { name, uuid, spec, fault, components, pause, life } = state.cluster;
-  const { machines, applications, condition } = summarizeParts(state, seen);
+  const { machines, applications, condition } = parts;
   const away = new Set(machines.filter((machine) => isAway(machine.state)).map((machine) => machine.name));
   const works = (unit: UnitSummary): boolean => isHealthy(unit) && !away.has(unit.machine);
   const isDone = (names: readonly string[]): boolean =>
