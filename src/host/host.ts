@@ -7,6 +7,7 @@ import { Packages } from "./packages/packages.ts";
 import { machinePaths } from "./paths.ts";
 import { Programs } from "./programs.ts";
 import { proxyEnvironment, withProxy } from "./proxy.ts";
+import { ReusableRuns } from "./services/reusable-runs.ts";
 import { differs, Services } from "./services/services.ts";
 import type { Supervision } from "./services/supervision.ts";
 import type { System } from "./system.ts";
@@ -19,11 +20,13 @@ export class Machine {
   readonly packages: Packages;
   readonly programs: Programs;
   readonly kernel: Kernel;
+  readonly runs: ReusableRuns;
 
   constructor(readonly system: System) {
     this.services = new Services(system, (command, since) => this.programs.suspect(command, since));
     this.programs = new Programs(system);
     this.kernel = new Kernel(system);
+    this.runs = new ReusableRuns(system);
     this.packages = new Packages(system);
   }
 }
@@ -85,7 +88,7 @@ export function createHost(inputs: HostInputs): Host {
     read: (path) => system.read(path),
     list: (directory) => system.list(directory),
     remove: (path) => system.remove(path),
-    run: (command, options) => system.run(command, options),
+    run: (command, options) => machine.runs.run(inputs, command, options),
     request: (request) => system.request(request),
     lookup: (name, server) => system.lookup(name, server),
     watch: (request) => inputs.watches.ask(request),
@@ -105,7 +108,7 @@ export function createHost(inputs: HostInputs): Host {
 
     removeService: (name) => machine.services.remove(name),
     restart: (name) => machine.services.restart(name),
-    user: (user) => ensureUser(system, user, inputs),
+    user: (user) => ensureUser(host, user, inputs),
     need: (needs) => machine.kernel.need(needs, inputs),
     keep: (fixture) => machine.kernel.keep(fixture, inputs),
 

@@ -37,6 +37,17 @@ test("a fixture that was whole is looked at again when that is old, when it has 
   expect(await looksAfter(0, true, ["10.0.0.2"])).toBe(5);
 });
 
+test("what a reusable command printed is used again only while it is recent, and only if it succeeded", async () => {
+  const run = vi.spyOn(system, "run").mockResolvedValueOnce({ code: 1 }).mockResolvedValue({ code: 0 });
+  const runsAfter = async (step, trusts, reusable = true) => {
+    now += step;
+    await machine.runs.run(passOf(trusts), ["id"], { reusable });
+    return run.mock.calls.length;
+  };
+  expect([await runsAfter(0, true), await runsAfter(0, true), await runsAfter(4000, true)]).toEqual([1, 2, 2]);
+  expect([await runsAfter(0, true, false), await runsAfter(0, false), await runsAfter(5000, true)]).toEqual([3, 4, 5]);
+});
+
 test("a service's good answer stands for a second, and only for the same check", async () => {
   const request = vi.spyOn(system, "request").mockResolvedValue({ status: 200, body: "" });
   const looksAfter = async (step, trusts, url = "http://localhost/live") => {

@@ -26,6 +26,9 @@ export function proxyModeOf(version: string): "iptables" | "nftables" {
   return isAtLeast(version, "1.31") ? "nftables" : "iptables";
 }
 
+/** Before this, kube-proxy in nftables mode also ran `conntrack`. */
+export const proxyRunsOnlyNft = (version: string): boolean => isAtLeast(version, "1.32");
+
 /** These suites of TLS 1.2 have forward secrecy and authenticated encryption. Go lets nobody choose those of TLS 1.3. */
 export const strongCiphers: readonly string[] = [
   "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",

@@ -191,6 +191,8 @@ export interface Host {
       readonly timeout?: number;
       readonly input?: string;
       readonly signal?: AbortSignal;
+      /** The command changes nothing, and what it printed a few seconds ago will do, unless a user has asked for this pass. */
+      readonly reusable?: boolean;
     },
   ): Promise<CommandResult>;
   request(request: HttpRequest): Promise<HttpResponse>;

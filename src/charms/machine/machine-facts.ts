@@ -19,7 +19,7 @@ export interface Underlay {
 }
 
 export async function underlayOf(host: Host): Promise<Underlay> {
-  const { stdout } = await host.run(["ip", "-json", "-4", "address", "show"]);
+  const { stdout } = await host.run(["ip", "-json", "-4", "address", "show"], { reusable: true });
   const links = JSON.parse(stdout) as { ifname?: string; mtu?: number; addr_info?: { local?: string }[] }[];
   const link = links.find(({ addr_info }) => addr_info?.some(({ local }) => local === host.address));
   if (!link?.ifname || !link.mtu) throw new Error(`no interface has this machine's address, ${host.address}`);

@@ -23,7 +23,7 @@ import { controllerActor, type Dependencies } from "../dependencies.ts";
 import { anyCluster, type Signals } from "../signals.ts";
 
 /** Changes come in bursts, and each look costs a whole summary. */
-const burst = 25;
+const burst = 80;
 const mostPauses = 20;
 /** Agents retry every two seconds, so this long after a start the controller has heard from all that are well. */
 const reconnectionTime = 5000;
@@ -190,7 +190,7 @@ export class Statuses {
         const stamp = sha256(JSON.stringify(clusters));
         if (stamp !== after || closed.aborted) return { stamp, clusters };
         await notifier.wait(closed);
-        await pause(this.deps.clock, 10 * burst, closed);
+        await pause(this.deps.clock, 3 * burst, closed);
       }
     });
   }

@@ -117,8 +117,8 @@ export class LocalProvider implements Provider {
         );
         await writeAtomically(this.path(cluster, "subnet"), subnet);
       }
-      await createBridge(cluster, subnet);
-      if (await openFirewall(cluster, subnet, await resolversOf(cluster))) {
+      const [resolvers] = await allDone([resolversOf(cluster), createBridge(cluster, subnet)]);
+      if (await openFirewall(cluster, subnet, resolvers)) {
         await cluster.record(
           "turned on IP forwarding for the machines' NAT; it is turned off again when the last cluster is down",
           "warning",

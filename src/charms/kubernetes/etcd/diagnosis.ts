@@ -108,7 +108,7 @@ export async function changedAddress(context: EtcdContext): Promise<Status | und
   const { cluster, host } = context;
   const joined = joinedAddress(host) ?? host.address;
   if (joined === host.address) {
-    const { stdout } = await host.run(["ip", "-json", "-4", "address", "show"]);
+    const { stdout } = await host.run(["ip", "-json", "-4", "address", "show"], { reusable: true });
     const links = JSON.parse(stdout) as { addr_info?: { local?: string }[] }[];
     if (links.some(({ addr_info }) => addr_info?.some(({ local }) => local === joined))) return;
   }

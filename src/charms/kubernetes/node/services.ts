@@ -18,6 +18,7 @@ import { withExtraArgs } from "../../machine/options.ts";
 import { decodeFiles, decodeSettings, runWithFiles } from "../../machine/settings.ts";
 import { keepingNodeName } from "./node-name.ts";
 import type { nodeOptions, nodeSettings } from "./options.ts";
+import { narrowPathFor } from "./proxy-path.ts";
 import { reservationFor } from "./reservation.ts";
 
 export type NodeConfig = ConfigOf<typeof nodeOptions & typeof nodeSettings>;
@@ -144,11 +145,13 @@ async function kubeProxy(host: Host, config: NodeConfig, { version, proxy: acces
     ...(isContainer(host) ? { conntrack: { maxPerCore: 0 } } : {}),
   };
   const settings = configFile("kube-proxy.yaml", applyPatch(own, given));
+  const narrowPath = await narrowPathFor(host, version);
   await host.service({
     name: "kube-proxy",
     description: "Kubernetes service proxy",
     command: [await host.artifact(`kube-proxy@${version}`), `--config=${settings.path}`, ...args],
-    files: [settings, kubeconfig],
+    files: [settings, kubeconfig, ...(narrowPath.files ?? [])],
+    settings: narrowPath.settings,
     credentials: [kubeconfig.path],
     downgradable: true,
     health: proxyHealth,

@@ -8,13 +8,12 @@ import {
 import { etcdAnswersProgressRequests } from "../../../../releases/etcd-facts.ts";
 import { gatesThatNeedEtcdProgress, strongCiphers } from "../../../../releases/kubernetes-facts.ts";
 import { allDone, type FileSpec, type Host, type ServiceSpec } from "../../../../sdk/index.ts";
-import { isContainer } from "../../../machine/machine-facts.ts";
 import { type ExtraArgs, extraListItems, withExtraArgs } from "../../../machine/options.ts";
 import { runWithFiles } from "../../../machine/settings.ts";
 import { admissionFile, admissionPlugins } from "../admission.ts";
 import type { ClusterKeys, Signer } from "../keys/cluster-keys.ts";
 import { tokenTermsPath } from "../tokens.ts";
-import { type Addition, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
+import { type Addition, collectorSettings, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
 
 /** The names that the API server gives in its client certificates. */
 export const apiServerUser = "kube-apiserver";
@@ -58,13 +57,6 @@ function anonymousAccess(host: Host, { refusesAnonymous, extraArgs, groupFiles }
   const isUpToUser = files.some((path) => /(^|[{,])\s*["']?anonymous["']?\s*:/m.test(read(path)));
   return refusesAnonymous && !isUpToUser ? flags({ "anonymous-auth": false }) : [];
 }
-
-/**
- * At Go's default, a fifth of the time that the server takes to start goes on collecting garbage. The clusters that run in
- * containers are small, so they can spare the memory for a larger heap.
- */
-const collectorSettings = (host: Host): ServiceSpec["settings"] =>
-  isContainer(host) ? { Environment: "GOGC=250" } : {};
 
 /** The first issuer signs, so a user's takes the place of this one. It is still accepted, since running pods' tokens name it. */
 function ownIssuer({ dnsDomain, extraArgs }: ApiServerInputs): string[] {

@@ -1,10 +1,18 @@
 import { configDirectory } from "../../../../clients/kubernetes/kubeconfig.ts";
 import { systemOomScore } from "../../../../releases/kubernetes-facts.ts";
-import type { FileSpec } from "../../../../sdk/index.ts";
+import type { FileSpec, Host, ServiceSpec } from "../../../../sdk/index.ts";
+import { isContainer } from "../../../machine/machine-facts.ts";
 
 export const serviceAccountKeyPath = `${configDirectory}/service-account.key`;
 /** When memory runs out, the kernel ends any pod before these services. systemd passes over it where that is refused. */
 export const oomProtection = { OOMScoreAdjust: `${systemOomScore}` };
+
+/**
+ * At Go's default, a fifth of the time that these programs take to start goes on collecting garbage. The clusters that run
+ * in containers are small, so they can spare the memory for a larger heap.
+ */
+export const collectorSettings = (host: Host): ServiceSpec["settings"] =>
+  isContainer(host) ? { Environment: "GOGC=250" } : {};
 
 export const flags = (values: Readonly<Record<string, string | number | boolean>>): string[] =>
   Object.entries(values).map(([name, value]) => `--${name}=${value}`);
