@@ -29,6 +29,9 @@ export function proxyModeOf(version: string): "iptables" | "nftables" {
 /** Before this, kube-proxy in nftables mode also ran `conntrack`. */
 export const proxyRunsOnlyNft = (version: string): boolean => isAtLeast(version, "1.32");
 
+/** Where processors are shared, etcd and the control plane go ahead of the other programs on their machine. */
+export const controlPlaneNiceness = -10;
+
 /** These suites of TLS 1.2 have forward secrecy and authenticated encryption. Go lets nobody choose those of TLS 1.3. */
 export const strongCiphers: readonly string[] = [
   "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",

@@ -89,10 +89,19 @@ async function keepRelay(context: DnsContext, api: Kubernetes, { image, upstream
   }
 }
 
+/** This is in the leader's memory from when it finds no Deployment until a pod is Ready. */
+const firstPodKey = "awaits first pod";
+
+async function awaitsFirstPod({ config, memory }: DnsContext, api: Kubernetes, isMissing: boolean): Promise<boolean> {
+  if (isMissing && !config["external-network"]) memory.set(firstPodKey, true);
+  if (memory.has(firstPodKey) && (await api.list<Pod>(podsPath)).some(isReady)) memory.delete(firstPodKey);
+  return memory.has(firstPodKey);
+}
+
 async function deploy(context: DnsContext, api: Kubernetes, settings: DnsSettings): Promise<Status | undefined> {
-  await keepApplied(context, api, "coredns", supportManifests(settings));
-  await keepRelay(context, api, settings);
   const isMissing = !(await api.get<Deployment>(deploymentPath));
+  await keepApplied(context, api, "coredns", supportManifests(settings, await awaitsFirstPod(context, api, isMissing)));
+  await keepRelay(context, api, settings);
   const wait = isMissing ? await awaitNodes(context, api) : undefined;
   if (wait) return wait;
   const afresh = context.afresh || isMissing;
@@ -154,6 +163,7 @@ async function check(context: DnsContext, api: Kubernetes, settings: DnsSettings
   if (isOutdated || hasOldImage || pods.length < config.replicas) return missingPods(context, api);
   const relays = upstreams.kind === "relayed" ? await checkRelays(context, api, pods) : undefined;
   if (relays) return relays;
+  if (unit.leader && context.memory.has(firstPodKey)) return waiting("its Service to follow its pods", { retryIn: 50 });
   const name = `kubernetes.default.svc.${dns.domain}`;
   // One lost packet is not an outage.
   for (let tries = 0; tries < 4; tries++) if ((await host.lookup(name, dns.address)).length > 0) return active();

@@ -161,8 +161,11 @@ function mountRights(): Manifest[] {
   ];
 }
 
-/** All but the Deployment. */
-export function supportManifests(settings: DnsSettings): Manifest[] {
+/**
+ * All but the Deployment. A new pod answers most of a second before the kubelet next probes it. So while the cluster waits
+ * for its first DNS pod, and every question would otherwise be refused, the Service does not wait for the probe.
+ */
+export function supportManifests(settings: DnsSettings, awaitsFirstPod = false): Manifest[] {
   const { address, port } = settings.dns;
   const rules: PolicyRule[] = [
     { apiGroups: [""], resources: ["endpoints", "services", "pods", "namespaces"], verbs: ["list", "watch"] },
@@ -178,7 +181,7 @@ export function supportManifests(settings: DnsSettings): Manifest[] {
       apiVersion: "v1",
       kind: "Service",
       metadata: { ...metadata, name: "kube-dns" },
-      spec: { clusterIP: address, selector: labels, ports },
+      spec: { clusterIP: address, selector: labels, ports, ...(awaitsFirstPod && { publishNotReadyAddresses: true }) },
     },
     { apiVersion: "v1", kind: "ServiceAccount", metadata },
     { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name: "keelson:coredns" }, rules },

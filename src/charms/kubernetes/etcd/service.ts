@@ -1,6 +1,7 @@
 import { etcdEnvironment, etcdFlags, hasEtcdutl } from "../../../releases/etcd-facts.ts";
-import { systemOomScore } from "../../../releases/kubernetes-facts.ts";
+import { controlPlaneNiceness, systemOomScore } from "../../../releases/kubernetes-facts.ts";
 import { type Certificate, shellLine } from "../../../sdk/index.ts";
+import { isContainer } from "../../machine/machine-facts.ts";
 import { withExtraArgs } from "../../machine/options.ts";
 import { decodeSettings } from "../../machine/settings.ts";
 import { clientUrl, healthCheck, loopback, peerUrl } from "./client.ts";
@@ -83,6 +84,7 @@ export async function runEtcd(
       OOMScoreAdjust: `${systemOomScore}`,
       NoNewPrivileges: "yes",
       UMask: "0077",
+      ...(isContainer(host) && { Nice: `${controlPlaneNiceness}` }),
     },
     health: voting ? healthCheck(loopback, tls) : undefined,
     beforeRestart,

@@ -1,6 +1,6 @@
 /** What a control plane runs besides its API server: the controller manager, the scheduler, and a node. */
 import { type Access, Kubernetes, KubernetesError } from "../../../../clients/kubernetes/client.ts";
-import { configDirectory } from "../../../../clients/kubernetes/kubeconfig.ts";
+import { configDirectory, localApiServer } from "../../../../clients/kubernetes/kubeconfig.ts";
 import { encodeResolvers } from "../../../../interfaces/kube-resolvers.ts";
 import type { OrderChannel } from "../../../../interfaces/node-orders.ts";
 import { allDone, type Host, lowestVersion, NotReady, type Status, waiting } from "../../../../sdk/index.ts";
@@ -13,7 +13,7 @@ import type { ControlPlaneContext } from "../definition.ts";
 import { idleManager } from "../leases.ts";
 import { runManagers } from "../services/managers.ts";
 import { accessAs, dropCertificate } from "./access.ts";
-import { awaitMarkedNodes, hasProxyRole, isFirstStart, onlyAwaitsServer } from "./new-cluster.ts";
+import { awaitMarkedNodes, isFirstStart, isUsable, onlyAwaitsServer } from "./new-cluster.ts";
 
 export function leaderOf({ endpoints: { peers }, unit }: ControlPlaneContext): Leader & OrderChannel {
   return {
@@ -108,10 +108,11 @@ export async function serveNode(
   return status;
 }
 
-/** Workers start their proxies when they hear of a version, and for that the first API server need only have its roles. */
-async function announceRoles(context: ControlPlaneContext, client: Access, version: string): Promise<void> {
-  if (!isFirstStart(context) || !(await hasProxyRole(context, client))) return;
+/** Workers start their proxies when they hear of a version, and DNS is deployed when it hears of a server. */
+async function announceEarly(context: ControlPlaneContext, client: Access, version: string): Promise<void> {
+  if (!isFirstStart(context) || !(await isUsable(context, client))) return;
   context.endpoints["kube-control"].sendVersion(version);
+  context.endpoints["dns-provider"].sendApiServer(localApiServer);
   await context.flush();
 }
 
@@ -145,15 +146,20 @@ export async function serveRest(
     config["file-settings"],
     peers.length,
   ]);
-  const announced = allDone([announceRoles(context, client, managerVersion), leading]);
+  const announced = allDone([announceEarly(context, client, managerVersion), leading]);
   const api = finishStart ? announced.then(finishStart) : Promise.resolve();
   // Starting the proxy keeps a pass busy for a second, which is too long for the nodes that still need the leader.
   const mayProxy = (): boolean => !!relation.ownData["api-version"] || onlyAwaitsServer(context);
+  const startManagers = async (): Promise<void> => {
+    if (!relation.ownData["manager-version"]) await leading.then(() => awaitMarkedNodes(context));
+    await manage(context, managerVersion);
+  };
+  // The managers take half a second to start, which they can spend while the first API server sleeps.
+  const managers = finishStart
+    ? announced.then(() => (onlyAwaitsServer(context) ? undefined : api)).then(startManagers)
+    : startManagers();
   const [controllers, node] = await allDone([
-    api
-      .then(() => (relation.ownData["manager-version"] ? undefined : leading.then(() => awaitMarkedNodes(context))))
-      .then(() => manage(context, managerVersion))
-      .then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
+    allDone([api, managers]).then(() => controllersStatus(context, new Kubernetes(host, client), occasion)),
     announced.then(() => serveNode(context, duties, nodeVersion, client, mayProxy())),
   ]);
   if (controllers) throw new NotReady(controllers).soonerThan(node.retryIn);

@@ -6,7 +6,14 @@ import { hasBeenMarked } from "../leader/labeller.ts";
 
 /** An API server that takes longer than this is waited for as at any other start, which also finds out why. */
 const usualStartTime = 8000;
-const proxyBinding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:node-proxier";
+/** This is among the last of the default roles and bindings to be made. */
+const lastBinding =
+  "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/rolebindings/system::extension-apiserver-authentication-reader";
+/** These two steps of a start sleep for a second, and then look for what the seed has put there already. */
+const sleepingChecks = [
+  "poststarthook/rbac/bootstrap-roles",
+  "poststarthook/scheduling/bootstrap-system-priority-classes",
+];
 
 /** This unit's API server has never been ready, and there is no other. */
 export const isFirstStart = ({ endpoints: { peers } }: ControlPlaneContext): boolean =>
@@ -66,16 +73,20 @@ export async function glanceAtServer({ host, memory }: ControlPlaneContext, { se
 export function onlyAwaitsServer(context: ControlPlaneContext): boolean {
   const { endpoints, memory } = context;
   const isMarked = endpoints["kube-control"].workers.every(({ nodeName }) => hasBeenMarked(memory, nodeName));
-  return memory.has("has roles") && isMarked && hasAnsweredAll(context);
+  return memory.has("is usable") && isMarked && hasAnsweredAll(context);
 }
 
-/** With a seed in etcd, the default roles are there well before the server calls itself ready. */
-export async function hasProxyRole({ host, memory }: ControlPlaneContext, access: Access): Promise<boolean> {
+/** With a seed in etcd, a server can serve all its clients well before it calls itself ready. */
+export async function isUsable({ host, memory }: ControlPlaneContext, access: Access): Promise<boolean> {
+  if (memory.has("is usable")) return true;
+  const api = new Kubernetes(host, access);
   try {
-    if (!memory.has("has roles") && (await new Kubernetes(host, access).get(proxyBinding)))
-      memory.set("has roles", true);
+    if (!(await api.get(lastBinding))) return false;
+    await api.text(`/readyz?${sleepingChecks.map((check) => `exclude=${check}`).join("&")}`);
   } catch (error) {
-    if (!(error instanceof KubernetesError)) throw error;
+    if (error instanceof KubernetesError) return false;
+    throw error;
   }
-  return memory.has("has roles");
+  memory.set("is usable", true);
+  return true;
 }

@@ -13,7 +13,7 @@ import { runWithFiles } from "../../../machine/settings.ts";
 import { admissionFile, admissionPlugins } from "../admission.ts";
 import type { ClusterKeys, Signer } from "../keys/cluster-keys.ts";
 import { tokenTermsPath } from "../tokens.ts";
-import { type Addition, collectorSettings, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
+import { type Addition, containerSettings, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
 
 /** The names that the API server gives in its client certificates. */
 export const apiServerUser = "kube-apiserver";
@@ -202,7 +202,7 @@ export async function runApiServer(host: Host, inputs: ApiServerInputs, until: S
     certificates: [serving, client, etcd, frontProxy],
     downgradable: true,
     startTimeout: 120_000,
-    settings: { LimitNOFILE: "65536", TimeoutStopSec: "15", ...oomProtection, ...collectorSettings(host) },
+    settings: { LimitNOFILE: "65536", TimeoutStopSec: "15", ...oomProtection, ...containerSettings(host) },
     health: checks[until],
   };
   const runServer = (): Promise<void> => runWithFiles(host, server, inputs.groupFiles ?? []);

@@ -9,7 +9,7 @@ import { allDone, applyPatch, type FileSpec, type Host, type ServiceSpec } from 
 import { type ExtraArgs, extraFlagNames, withExtraArgs } from "../../../machine/options.ts";
 import { type ProgramSettings, runWithFiles, settingsDirectory } from "../../../machine/settings.ts";
 import type { Signer } from "../keys/cluster-keys.ts";
-import { collectorSettings, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
+import { containerSettings, flags, oomProtection, serviceAccountKeyPath } from "./service-parts.ts";
 
 interface Manager {
   readonly name: string;
@@ -63,7 +63,7 @@ async function runManager(
     after: ["kube-apiserver"],
     files: configuration ? [...files, configuration] : files,
     credentials: files.map(({ path }) => path),
-    settings: { ...oomProtection, ...collectorSettings(host) },
+    settings: { ...oomProtection, ...containerSettings(host) },
     downgradable: true,
     certificates: [loopback],
     health: { url: `https://127.0.0.1:${port}/healthz`, tls: { ca: loopback.ca } },

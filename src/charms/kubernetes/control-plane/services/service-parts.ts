@@ -1,5 +1,5 @@
 import { configDirectory } from "../../../../clients/kubernetes/kubeconfig.ts";
-import { systemOomScore } from "../../../../releases/kubernetes-facts.ts";
+import { controlPlaneNiceness, systemOomScore } from "../../../../releases/kubernetes-facts.ts";
 import type { FileSpec, Host, ServiceSpec } from "../../../../sdk/index.ts";
 import { isContainer } from "../../../machine/machine-facts.ts";
 
@@ -8,11 +8,11 @@ export const serviceAccountKeyPath = `${configDirectory}/service-account.key`;
 export const oomProtection = { OOMScoreAdjust: `${systemOomScore}` };
 
 /**
- * At Go's default, a fifth of the time that these programs take to start goes on collecting garbage. The clusters that run
- * in containers are small, so they can spare the memory for a larger heap.
+ * Machines that are containers share a few processors, and all their other programs wait for these. At Go's default, these
+ * also spend a fifth of their start on collecting garbage, and such small clusters can spare the memory for a larger heap.
  */
-export const collectorSettings = (host: Host): ServiceSpec["settings"] =>
-  isContainer(host) ? { Environment: "GOGC=250" } : {};
+export const containerSettings = (host: Host): ServiceSpec["settings"] =>
+  isContainer(host) ? { Environment: "GOGC=250", Nice: `${controlPlaneNiceness}` } : {};
 
 export const flags = (values: Readonly<Record<string, string | number | boolean>>): string[] =>
   Object.entries(values).map(([name, value]) => `--${name}=${value}`);
