@@ -50,7 +50,7 @@ test("up ends with every node Ready, and says what comes next", async () => {
 });
 
 test("its etcd was seeded with the default roles, which have ids of their own, and with nothing secret", async () => {
-  const onControlPlane = async (...command) => (await cluster.keelson("exec", "control-0", "--", ...command)).stdout;
+  const onControlPlane = (...command) => demo.on("control-0", ...command);
   const seed = (await onControlPlane("cat", "/var/lib/keelson/runtime/etcd-seed.jsonl"))
     .trim()
     .split("\n")

@@ -1,6 +1,7 @@
 import { isTrue } from "../../../interfaces/encoding.ts";
 import {
   active,
+  allDone,
   attempt,
   type Certificate,
   defineCharm,
@@ -18,7 +19,7 @@ import { hasDiverged, lookAtQuorum } from "./quorum.ts";
 import { isDamaged, noteIntact, recover } from "./recovery.ts";
 import { followRestore } from "./restore/in-place.ts";
 import { shareGeneration } from "./restore/start-guard.ts";
-import { localUrl, runEtcd } from "./service.ts";
+import { localUrl, programOf, runEtcd } from "./service.ts";
 import { takeSnapshot } from "./snapshots.ts";
 import { assureCanStep, finishStep, prepareStep } from "./steps.ts";
 import { memberCertificate } from "./user.ts";
@@ -115,7 +116,8 @@ export const etcd = defineCharm({
 
   async reconcile(context) {
     const { endpoints, host, unit } = context;
-    const tls = await memberCertificate(host);
+    // A new member's program is copied while its certificate is signed. Any obstacle to that comes up again later.
+    const [tls] = await allDone([memberCertificate(host), !hasData(host) && attempt(() => programOf(context))]);
     await followRestore(context, tls);
     const founder = founderOf(context);
     const voting = isTrue(endpoints.cluster.relation.ownData.voting);
