@@ -30,10 +30,14 @@ export function keelsonAt(name: string, program = "bin/keelson"): Keelson {
     JSON.parse((await run([program, ...args, "--format", "json"], { env, timeout: 900_000 })).stdout);
 }
 
-/** In MiB. `VmHWM` is the highest that it has been. */
-export function memoryOf(pid: string | number, field: "VmRSS" | "VmHWM" = "VmRSS"): number {
+/** In MiB. `VmHWM` is the highest that it has been, and `RssAnon` leaves out the pages of files, such as its program. */
+export function memoryOf(pid: string | number, field: "VmRSS" | "VmHWM" | "RssAnon" = "VmRSS"): number {
   return Number(new RegExp(`^${field}:\\s+(\\d+)`, "m").exec(readIfPresent(`/proc/${pid}/status`) ?? "")?.[1]) / 1024;
 }
+
+/** In MiB. A page that several processes have in memory is divided among them. */
+export const proportionalMemoryOf = (pid: string | number): number =>
+  Number(/^Pss:\s+(\d+)/m.exec(readIfPresent(`/proc/${pid}/smaps_rollup`) ?? "")?.[1]) / 1024;
 
 export async function secondsOf(task: () => Promise<unknown>): Promise<number> {
   const start = performance.now();

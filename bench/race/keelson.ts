@@ -6,7 +6,7 @@ import { addressIn } from "../../src/basics/cidr.ts";
 import type { Blob } from "../../src/model/state/entities.ts";
 import { readIfPresent } from "../../src/system/files.ts";
 import { run } from "../../src/system/processes/run.ts";
-import { directoryOf, keelsonAt, memoryOf, secondsOf } from "../figures.ts";
+import { directoryOf, keelsonAt, memoryOf, proportionalMemoryOf, secondsOf } from "../figures.ts";
 import { processesOf, processorTimeOf, programOf } from "../processes.ts";
 import { crossFinishLine, type Find, type Result, timeJoin } from "./finish-line.ts";
 
@@ -25,6 +25,12 @@ const criticalPath: Readonly<Record<string, RegExp>> = {
 /** Long enough for every charm to have made one of its periodic passes. */
 const idleTime = 35_000;
 const file = "examples/kubernetes.yaml";
+
+const memoryMeasures: Readonly<Record<string, (pid: string) => number>> = {
+  RSS: (pid) => memoryOf(pid),
+  PSS: proportionalMemoryOf,
+  "anonymous memory": (pid) => memoryOf(pid, "RssAnon"),
+};
 
 const agentsOf = (uuid: string): string[] => processesOf(uuid).filter((pid) => programOf(pid) === "agent");
 
@@ -85,7 +91,8 @@ export async function runKeelson(index: number, busybox: Blob, figures: Map<stri
   if (index === 0) {
     await sleep(idleTime);
     figures.set("idle controller, RSS (MiB)", memoryOf(pid));
-    figures.set("largest idle agent, RSS (MiB)", Math.max(...agentsOf(uuid).map((agent) => memoryOf(agent))));
+    for (const [name, measure] of Object.entries(memoryMeasures))
+      figures.set(`largest idle agent, ${name} (MiB)`, Math.max(...agentsOf(uuid).map(measure)));
   }
   await timeCommands(home, figures);
   await time("stop", "stop", "demo");

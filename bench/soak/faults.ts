@@ -2,8 +2,6 @@
  * What happens to the cluster, in turn. Only `control-2` and `workers-1` lose their power or their agent. So the
  * controller and the other machines' processes live through the whole soak, and whatever they leak adds up.
  */
-import { pauseImage } from "../../src/releases/images.ts";
-import { versions } from "../versions.ts";
 import type { SoakedCluster } from "./cluster.ts";
 
 type Fault = (cluster: SoakedCluster) => Promise<unknown>;
@@ -28,7 +26,8 @@ const policy = JSON.stringify({
   spec: { podSelector: {}, ingress: [{ from: [{ podSelector: {} }] }] },
 });
 
-const churn = `kubectl create deployment churn --replicas=12 --image=${pauseImage(versions.pause)}
+const churn = `pause=$(ctr --namespace=k8s.io images list --quiet | grep /pause:)
+kubectl create deployment churn --replicas=12 --image="$pause"
 echo '${policy}' | kubectl apply --filename=-
 kubectl rollout status deployment churn --timeout=5m
 kubectl delete deployment,networkpolicy churn --cascade=foreground`;
