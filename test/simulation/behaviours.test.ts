@@ -168,7 +168,7 @@ describe("every wait explains itself", () => {
         .slice(4)
         .map((line) => line.replace(/: .*/, ""))
         .sort(),
-    ).toEqual(["    └ bridge/0", "    └ coredns/0", "    └ workers/0"]);
+    ).toEqual(["    └ coredns/0", "    └ workers/0"]);
   });
 
   test("a system pod that cannot start is named, with its last event and how long it has waited", async () => {

@@ -145,6 +145,15 @@ export class FakeKubernetes {
     return !this.podFault && this.pods.dns.length > 0;
   }
 
+  get publishesUnreadyDns() {
+    return !!this.applied.get("/api/v1/namespaces/kube-system/services/kube-dns")?.spec.publishNotReadyAddresses;
+  }
+
+  get dnsEndpoints() {
+    const conditions = { ready: this.dnsAnswers || this.publishesUnreadyDns, serving: this.dnsAnswers };
+    return this.pods.dns.map(() => ({ conditions }));
+  }
+
   answer(method, url, body) {
     const { pathname: path, searchParams } = new URL(url);
     const sent = body && JSON.parse(body);

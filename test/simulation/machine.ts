@@ -244,8 +244,7 @@ export class SimulatedMachine {
     const token = headers?.authorization?.slice("Bearer ".length);
     if (token && !server.accepts(token)) return { status: 401, body: "Unauthorized" };
     if (pathname.endsWith("/endpointslices")) {
-      const endpoints = this.world.kubernetes.dnsAnswers ? [{ conditions: { ready: true } }] : [];
-      return { status: 200, body: JSON.stringify({ items: [{ endpoints }] }) };
+      return { status: 200, body: JSON.stringify({ items: [{ endpoints: this.world.kubernetes.dnsEndpoints }] }) };
     }
     return this.world.kubernetes.answer(method, url, body);
   }

@@ -1,5 +1,6 @@
 /** What a new cluster does while its first API server starts. */
 import { afterEach, beforeEach, expect, test } from "vitest";
+import { readyCondition } from "./api-answers.ts";
 import { cluster, World } from "./world.ts";
 
 const specWith = (controlPlanes) => ({
@@ -62,4 +63,23 @@ test("with several control planes, any of which could start a scheduler, no kube
   expect(runs("workers-0", "kubelet")).toBe(false);
   release();
   await world.ready();
+});
+
+test("the DNS Service waits for no probe only until its first pod is Ready", async () => {
+  const podFault = { reason: "BackOff", message: "it keeps crashing" };
+  world.kubernetes.podFault = podFault;
+  await world.call("Clusters.Apply", { spec: specWith(1) });
+  await world.clock.advance(60_000);
+  expect(world.kubernetes.publishesUnreadyDns).toBe(true);
+
+  world.kubernetes.podFault = undefined;
+  for (const { status } of world.kubernetes.pods.dns) status.conditions = readyCondition(true);
+  world.kubernetes.changed("pods");
+  await world.ready();
+  expect(world.kubernetes.publishesUnreadyDns).toBe(false);
+
+  world.kubernetes.podFault = podFault;
+  for (const { status } of world.kubernetes.pods.dns) status.conditions = readyCondition(false);
+  await world.clock.advance(60_000);
+  expect(world.kubernetes.publishesUnreadyDns).toBe(false);
 });

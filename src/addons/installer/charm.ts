@@ -1,7 +1,6 @@
 /** The installer's leader does all its work, and a new leader finds all that it needs in the cluster. */
-import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import type { APIResourceList } from "kubernetes-types/meta/v1.js";
-import { dnsSlices } from "../../charms/kubernetes/node/pod-path.ts";
+import { dnsPodsOf } from "../../charms/kubernetes/node/dns-pods.ts";
 import { type Access, Kubernetes, KubernetesError, pathOf } from "../../clients/kubernetes/client.ts";
 import { localApiServer } from "../../clients/kubernetes/kubeconfig.ts";
 import type { AnyObject } from "../../clients/kubernetes/objects.ts";
@@ -71,9 +70,7 @@ async function obstacleToCharts(
   applied: Applied,
 ): Promise<string | undefined> {
   if (config["external-network"]) return;
-  const slices = await api.list<EndpointSlice>(dnsSlices);
-  if (!slices.some(({ endpoints }) => endpoints?.some(({ conditions }) => conditions?.ready)))
-    return "the cluster's DNS";
+  if (!(await dnsPodsOf(api)).isAnyReady) return "the cluster's DNS";
   const hasWebhooks = objects.some(({ kind }) => kind.endsWith("WebhookConfiguration"));
   if (hasWebhooks && !applied.error && (await healthOf(api, objects)).wait) return "the manifests' webhooks";
 }

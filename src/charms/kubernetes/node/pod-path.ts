@@ -1,11 +1,11 @@
 /** A node is active only while a pod on it could reach a Service and resolve a name. */
 
-import type { EndpointSlice } from "kubernetes-types/discovery/v1.js";
 import { type Access, Kubernetes, KubernetesError } from "../../../clients/kubernetes/client.ts";
 import { decodeJson } from "../../../interfaces/encoding.ts";
 import type { Dns } from "../../../interfaces/kube-control/terms.ts";
 import { active, addressIn, type Context, type Status, waiting } from "../../../sdk/index.ts";
 import { networkName, type Plugin } from "../networks/cni.ts";
+import { type DnsPods, dnsPodsOf, dnsSlices } from "./dns-pods.ts";
 import { type ProbeFailure, probe, type Targets, unwire, wire } from "./probe.ts";
 import { renewProxyRules } from "./services.ts";
 
@@ -16,8 +16,6 @@ const brokenAfter = 35_000;
 /** The DNS pods of a new cluster are ready within this time, and one probe then proves the whole path. */
 const firstDnsWithin = 5000;
 const kubeletPort = 10250;
-export const dnsSlices =
-  "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices?labelSelector=kubernetes.io%2Fservice-name%3Dkube-dns";
 
 export type PathContext = Pick<Context, "host" | "memory" | "afresh" | "log">;
 
@@ -44,13 +42,6 @@ interface Memory {
 interface Network {
   readonly name?: string;
   readonly plugins?: readonly (Plugin & { readonly ipam?: { readonly ranges?: { subnet: string }[][] } })[];
-}
-
-/** The nodes that have a ready DNS pod. */
-async function dnsNodes(api: Kubernetes): Promise<string[]> {
-  const endpoints = (await api.list<EndpointSlice>(dnsSlices)).flatMap((slice) => slice.endpoints ?? []);
-  const ready = endpoints.filter(({ conditions }) => conditions?.ready !== false);
-  return [...new Set(ready.map(({ nodeName = "another node" }) => nodeName))].sort();
 }
 
 /** For a path that fails on this node. Each remedy is tried once, and neither stops a pod. */
@@ -100,13 +91,19 @@ export async function podPathStatus(context: PathContext, inputs: PathInputs): P
   context.memory.set("pod path", memory);
 
   const api = new Kubernetes(host, inputs.access);
-  let servers: string[];
+  let dnsPods: DnsPods;
   try {
-    servers = await dnsNodes(api);
+    dnsPods = await dnsPodsOf(api);
   } catch (error) {
     if (!(error instanceof KubernetesError)) throw error;
     return waiting("the API server", { on, detail: [error.message], retryIn: 1000 });
   }
+  const servers = dnsPods.nodes;
+  const awaitDnsPod = (): Status => {
+    api.watch(dnsSlices);
+    // DNS pods need nodes, and their cure may need a roll, so this holds up neither.
+    return waiting("a DNS pod to be ready", { on, healthy: true });
+  };
   if (servers.length === 0 && host.now() - memory.createdAt < firstDnsWithin) {
     await wire(host, bridge);
     api.watch(dnsSlices);
@@ -123,6 +120,7 @@ export async function podPathStatus(context: PathContext, inputs: PathInputs): P
     memory.proof = undefined;
     const failure = await probe(host, bridge, targets);
     if (!failure || failure.hop === "dns") memory.trouble = undefined;
+    if (failure?.hop === "dns" && !dnsPods.isAnyReady) return awaitDnsPod();
     if (failure) {
       // DNS pods that have just died with their node fail every other node alike, so that alone breaks none.
       const isBroken = failure.hop !== "dns" && (await mend(context, memory, failure)).isBroken;
@@ -132,8 +130,5 @@ export async function podPathStatus(context: PathContext, inputs: PathInputs): P
     }
     memory.proof = { of: subject, at: host.now() };
   }
-  if (servers.length > 0) return active();
-  api.watch(dnsSlices);
-  // DNS pods need nodes, and their cure may need a roll, so this holds up neither.
-  return waiting("a DNS pod to be ready", { on, healthy: true });
+  return servers.length > 0 ? active() : awaitDnsPod();
 }
