@@ -70,5 +70,5 @@ export const keystoneMethods = {
     adminProject: z.string().max(64).optional(),
   }).returns(),
   "Keystone.Get": method("superuser", {}).returns<KeystoneSummary>(),
-  "Keystone.Remove": method("superuser", {}).returns(),
+  "Keystone.Remove": method("superuser", {}).returns<Pick<KeystoneSummary, "problem">>(),
 } as const;

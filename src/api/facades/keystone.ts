@@ -22,8 +22,5 @@ export const keystoneHandlers: Handlers<OfFacade<"Keystone">> = {
     return { authUrl: login.authUrl, user: trustee, adminProject, clusters, problem: tenants.problem };
   },
 
-  async "Keystone.Remove"(_, { controller, actor }) {
-    await controller.tenants.remove(actor);
-    return {};
-  },
+  "Keystone.Remove": (_, { controller, actor }) => controller.tenants.remove(actor),
 };

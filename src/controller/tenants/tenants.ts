@@ -77,15 +77,18 @@ export class Tenants {
     this.changed.notify();
   }
 
-  remove(actor: string): Promise<void> {
+  /** A Keystone that has gone for good must be removable, so trusts that could not be deleted are only reported. */
+  remove(actor: string): Promise<{ problem?: string }> {
     return this.changes.run(async () => {
       const { login } = await this.require();
       await this.tidy();
       this.refuseWhileInUse("be removed");
       const message = `stopped trusting ${login.authUrl}`;
       await this.deps.store.putSetting(setting, undefined, { ledger: "users", actor, subject: "keystone", message });
+      const { problem } = this;
       this.settings = undefined;
       this.problem = undefined;
+      return { problem };
     });
   }
 

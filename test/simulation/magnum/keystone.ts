@@ -5,6 +5,7 @@ export class FakeKeystone {
   readonly trusts = new Map();
   /** This is awaited when a trust has been made, and before its id is returned. */
   afterCreating = async () => undefined;
+  isDown = false;
   private lastId = 0;
 
   serviceFor(login) {
@@ -24,7 +25,10 @@ export class FakeKeystone {
       },
       findTrust: async (mark) => [...this.trusts].find(([, trust]) => trust.mark === mark)?.[0],
       givesTokens: async (id) => this.trusts.has(id),
-      deleteTrust: async (id) => this.trusts.delete(id),
+      deleteTrust: async (id) => {
+        if (this.isDown) throw new Error("Keystone does not answer");
+        return this.trusts.delete(id);
+      },
     };
   }
 }

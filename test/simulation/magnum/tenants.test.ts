@@ -231,3 +231,18 @@ test("a trust that Keystone made just before a crash is deleted afterwards", asy
   await world.clock.advance(1000);
   expect(world.keystone.trusts.size).toBe(0);
 });
+
+test("Keystone can be removed while it is down, which tells of the trusts that are left until it is named again", async () => {
+  const { tenants } = world.controller;
+  const { login } = await tenants.require();
+  world.keystone.isDown = true;
+  const tenant = { user: "ann", project: "red", roles: [], token: ann };
+  await world.clock.settle(tenants.delegate(tenant, "gone", async () => undefined));
+  expect(await world.call("Keystone.Remove", {})).toEqual({ problem: "Keystone does not answer" });
+  expect(world.keystone.trusts.size).toBe(1);
+
+  world.keystone.isDown = false;
+  await world.call("Keystone.Set", { login });
+  await world.clock.advance(1000);
+  expect(world.keystone.trusts.size).toBe(0);
+});

@@ -82,8 +82,9 @@ function machineImages(cache: string, needs: readonly Need[]): Item[] {
 export function inventoryOf(cache: string, needs: readonly Need[]): Item[] {
   const pathsIn = (folder: string): string[] => namesIn(join(cache, folder)).map((name) => join(cache, folder, name));
   const isAbandoned = (path: string): boolean =>
-    path.endsWith(".tmp") && (lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Date.now()) < Date.now() - hour;
-  const unfinished = [...pathsIn("downloads"), ...pathsIn("blobs").filter(isAbandoned)];
+    /\.(tmp|part)$/.test(path) &&
+    (lstatSync(path, { throwIfNoEntry: false })?.ctimeMs ?? Date.now()) < Date.now() - hour;
+  const unfinished = [...pathsIn("downloads"), ...["blobs", "charmhub/files"].flatMap(pathsIn).filter(isAbandoned)];
   // A cluster keeps its own copy of each chart and charm, but `up` may ask for any of them again.
   const downloads = (kind: Item["kind"], folder: string, isUser: (need: Need) => boolean): Item[] =>
     pathsIn(folder)

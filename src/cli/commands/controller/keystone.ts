@@ -57,6 +57,11 @@ export async function show(options: Formatted): Promise<void> {
 }
 
 export async function off(options: Formatted): Promise<void> {
-  await (await connectIfSetUp()).client.call("Keystone.Remove", {});
-  await print(options, { keystone: null }, () => "Magnum's API no longer takes Keystone's tokens.");
+  const { problem } = await (await connectIfSetUp()).client.call("Keystone.Remove", {});
+  const lines = ["Magnum's API no longer takes Keystone's tokens."];
+  if (problem) {
+    lines.push(`! Trusts that are no longer needed are left in Keystone: ${problem}`);
+    lines.push("They are deleted if you run `keelson keystone set` again. `openstack trust delete` also removes them.");
+  }
+  await print(options, { keystone: null, problem }, () => printable(lines.join("\n")));
 }
