@@ -31,6 +31,7 @@ export function fakeMembers(directory, ...members) {
   const statuses = {
     awaitAgents: async () => undefined,
     look,
+    mayBeReady: () => true,
     of: async () => look(),
     setWarning: (_, topic, text) => (text ? warnings.set(topic, text) : warnings.delete(topic)),
   };
