@@ -142,6 +142,10 @@ test("on the bridge network, pods reach pods, Services and DNS", async () => {
   expect(await demo.expectNetworkWorks("bridge")).toBe(1500);
 });
 
+test("a machine has IPv6 only on loopback", async () => {
+  expect(await demo.on("workers-0", "ip", "-oneline", "-6", "address")).toMatch(/^(1: lo +inet6 ::1\/128 .*\n?)?$/);
+});
+
 test("each worker authenticates with tokens of its own, which do no more than they must", async () => {
   const tokens = await Promise.all(
     ["workers-0", "workers-1"].flatMap((machine) =>
