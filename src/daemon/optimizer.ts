@@ -1,15 +1,25 @@
-/** Keeps V8's optimizing compiler off until the controller has shown that it has enough work to repay it. */
+/**
+ * Keeps V8's optimizing compiler off until the controller is busy enough to repay it. With only small clusters it never
+ * is. The compiler would add a fifth to the cost of an `up`, and its code would add to the memory for hours.
+ */
 import { setFlagsFromString } from "node:v8";
 
-/** A small cluster's `up` takes less processor time than this, in microseconds, and compiling would add a fifth to it. */
-const busyAfter = 3_000_000;
-const longestWait = 30;
+/** A small cluster's `up` takes half this much processor time, in microseconds, within as many seconds. */
+const busy = { processorTime: 3_000_000, seconds: 10 };
+
+/** `samples` are the processor times that have been used so far, one for each second. */
+export function isBusy(samples: readonly number[]): boolean {
+  const recent = samples.slice(-busy.seconds - 1);
+  return (recent.at(-1) ?? 0) - (recent[0] ?? 0) >= busy.processorTime;
+}
 
 export function holdBackOptimizer(): void {
   setFlagsFromString("--no-opt");
+  let samples = [process.cpuUsage().user];
   const timer = setInterval(() => {
-    if (process.cpuUsage().user < busyAfter && process.uptime() < longestWait) return;
+    samples = [...samples.slice(-busy.seconds), process.cpuUsage().user];
+    if (!isBusy(samples)) return;
     clearInterval(timer);
     setFlagsFromString("--opt");
-  }, 500).unref();
+  }, 1000).unref();
 }
