@@ -14,13 +14,13 @@ import { crossFinishLine, type Find, type Result, timeJoin } from "./finish-line
 const criticalPath: Readonly<Record<string, RegExp>> = {
   "controller started, plan stored": /^demo add cluster/,
   "machines started": /^\S+ created, at/,
-  "agents connected": /^containerd\S+ maintenance: starting containerd/,
   "API server started, beside etcd": /^control\S+ maintenance: starting kube-apiserver/,
+  "agents connected": /^containerd\S+ maintenance: starting containerd/,
   "kubelets started": /^workers\S+ maintenance: starting kubelet/,
-  "API server ready": /^control\S+ maintenance: starting kube-controller-manager/,
-  "workers active": /^workers\S+ active/,
-  "controllers at work, DNS pods made": /^coredns\S+ waiting for the CoreDNS pods/,
-  "DNS answers": /^coredns\S+ active/,
+  "API server serving, managers started": /^control\S+ maintenance: starting kube-controller-manager/,
+  "CoreDNS's Deployment made": /^coredns\S+ waiting for the CoreDNS pods/,
+  "workers have reached DNS": /^workers\S+ active/,
+  "every DNS pod Ready": /^coredns\S+ active/,
 };
 /** Long enough for every charm to have made one of its periodic passes. */
 const idleTime = 35_000;
