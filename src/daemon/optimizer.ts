@@ -1,10 +1,10 @@
 /**
  * Keeps V8's optimizing compiler off until the controller is busy enough to repay it. With only small clusters it never
- * is. The compiler would add a fifth to the cost of an `up`, and its code would add to the memory for hours.
+ * is. The compiler would add a fifth to the cost of an `up`, and its code would go on adding to the memory.
  */
 import { setFlagsFromString } from "node:v8";
 
-/** A small cluster's `up` takes half this much processor time, in microseconds, within as many seconds. */
+/** A busy controller uses this many microseconds of processor time within this many seconds. A small `up` uses half. */
 const busy = { processorTime: 3_000_000, seconds: 10 };
 
 /** `samples` are the processor times that have been used so far, one for each second. */

@@ -105,13 +105,13 @@ export const disconnect = (cluster: ClusterId, host: number): Promise<void> =>
 export const deleteBridge = (cluster: ClusterId): Promise<void> =>
   deleteLinks((name) => name.startsWith(bridgeOf(cluster)));
 
-/** Gives the network namespace of process `pid` its `eth0`. Even with no egress it needs a default route, for service addresses. */
 /**
  * Clusters are IPv4. With IPv6 off, a recent kube-proxy keeps no second set of rules, which costs as much as the first.
  * Loopback keeps its address, since many servers listen on ::1.
  */
 const withoutIpv6 = `cd /proc/sys/net/ipv6/conf 2>/dev/null && echo 1 >all/disable_ipv6 && echo 0 >lo/disable_ipv6; exec "$@"`;
 
+/** Gives the network namespace of process `pid` its `eth0`. Even with no egress it needs a default route, for service addresses. */
 export async function connect(cluster: ClusterId, subnet: string, host: number, pid: number): Promise<void> {
   const link = linkOf(cluster, host);
   const address = addressIn(subnet, host);
