@@ -2,7 +2,7 @@
 import { X509Certificate } from "node:crypto";
 import { quote } from "../basics/suggest.ts";
 import type { FileSpec } from "../sdk/host.ts";
-import { overlapsPath } from "../spec/settings/node-group.ts";
+import { overlapsPath } from "../spec/settings/machines.ts";
 import type { Spec, SpecProblem } from "../spec/spec.ts";
 
 export type Registry = NonNullable<Spec["registries"]>[string];

@@ -85,3 +85,6 @@ export interface Hints {
 }
 
 export const hints = z.registry<Hints>();
+
+export const inSwarm = ({ engine }: Surroundings): boolean => engine === "swarm";
+export const inExistingCluster = ({ provider }: Surroundings): boolean => provider.type === "existing";
