@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { isBusy } from "./optimizer.ts";
+import { busyGauge } from "./optimizer.ts";
 
 const steadily = (share, seconds) => Array.from({ length: seconds + 1 }, (_, second) => second * share * 1e6);
+const isBusy = (samples) => samples.some(busyGauge());
 
 test("light work does not make a controller busy, however long it goes on", () => {
   expect(isBusy(steadily(0.2, 3600))).toBe(false);

@@ -7,18 +7,21 @@ import { setFlagsFromString } from "node:v8";
 /** A busy controller uses this many microseconds of processor time within this many seconds. A small `up` uses half. */
 const busy = { processorTime: 3_000_000, seconds: 10 };
 
-/** `samples` are the processor times that have been used so far, one for each second. */
-export function isBusy(samples: readonly number[]): boolean {
-  const recent = samples.slice(-busy.seconds - 1);
-  return (recent.at(-1) ?? 0) - (recent[0] ?? 0) >= busy.processorTime;
+/** Returns a function to call each second with the processor time used so far. It says whether that is a busy rate. */
+export function busyGauge(): (processorTime: number) => boolean {
+  let recent: number[] = [];
+  return (processorTime) => {
+    recent = [...recent.slice(-busy.seconds), processorTime];
+    return processorTime - (recent[0] ?? processorTime) >= busy.processorTime;
+  };
 }
 
 export function holdBackOptimizer(): void {
   setFlagsFromString("--no-opt");
-  let samples = [process.cpuUsage().user];
+  const isBusy = busyGauge();
+  isBusy(process.cpuUsage().user);
   const timer = setInterval(() => {
-    samples = [...samples.slice(-busy.seconds), process.cpuUsage().user];
-    if (!isBusy(samples)) return;
+    if (!isBusy(process.cpuUsage().user)) return;
     clearInterval(timer);
     setFlagsFromString("--opt");
   }, 1000).unref();
