@@ -3,7 +3,7 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { createSecureContext } from "node:tls";
 import { messageOf } from "../basics/errors.ts";
-import type { HttpRequest, HttpResponse } from "../sdk/host.ts";
+import { type HttpRequest, type HttpResponse, timedOut } from "../sdk/host.ts";
 
 const agents = new Map<string, Record<"pooled" | "single", https.Agent>>();
 const mostAgents = 16;
@@ -45,7 +45,7 @@ function open(
 export async function request(spec: HttpRequest, pooled = true): Promise<HttpResponse> {
   let outgoing: ClientRequest | undefined;
   let answered = false;
-  const timer = setTimeout(() => outgoing?.destroy(new Error("timed out")), spec.timeout ?? 10_000);
+  const timer = setTimeout(() => outgoing?.destroy(new Error(timedOut)), spec.timeout ?? 10_000);
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       outgoing = open(spec, pooled, resolve).on("error", reject);
@@ -55,7 +55,7 @@ export async function request(spec: HttpRequest, pooled = true): Promise<HttpRes
     return { status: response.statusCode ?? 0, headers: Object.fromEntries(headers), body: await text(response) };
   } catch (error) {
     // The server closed a kept connection as it was being reused.
-    if (outgoing?.reusedSocket && !answered && messageOf(error) !== "timed out") return request(spec, false);
+    if (outgoing?.reusedSocket && !answered && messageOf(error) !== timedOut) return request(spec, false);
     return { status: 0, body: messageOf(error) };
   } finally {
     clearTimeout(timer);

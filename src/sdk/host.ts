@@ -29,6 +29,9 @@ export interface HttpRequest {
 }
 
 /** Status 0 means that no answer came, and the body says why. */
+/** The body of the response to a request that got none in time. Its status is 0. */
+export const timedOut = "timed out";
+
 export interface HttpResponse {
   readonly status: number;
   /** Their names are in lower case. */

@@ -31,7 +31,7 @@ export type {
   NetworkParts,
   ServiceSpec,
 } from "./host.ts";
-export { floatingLabel, runtimeData } from "./host.ts";
+export { floatingLabel, runtimeData, timedOut } from "./host.ts";
 export { type ConfigOf, option } from "./options.ts";
 export type { Member, Relation } from "./relation.ts";
 export { active, attempt, blocked, maintenance, NotReady, type Status, terminated, waiting } from "./status.ts";
