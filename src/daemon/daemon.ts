@@ -3,15 +3,14 @@
 import { existsSync } from "node:fs";
 import { chmod, mkdir, readdir, stat } from "node:fs/promises";
 import { setImmediate as gather } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
 import { describeError, KeelsonError } from "../basics/errors.ts";
 import { tryLock } from "../system/file-lock.ts";
 import { writeAtomically } from "../system/files.ts";
 import { type Home, readConfig, readLogin } from "../system/home.ts";
 import { closeHomeStore, openHomeStore } from "./home-store.ts";
-import { holdBackOptimizer } from "./optimizer.ts";
 import { leaveLogin, markStopped } from "./owner-login.ts";
 import { type DaemonOptions, publicUrlOf, serve } from "./serving.ts";
+import { tuneV8 } from "./v8-tuning.ts";
 
 const stickyBit = 0o1000;
 
@@ -48,9 +47,7 @@ async function runAlone(options: DaemonOptions): Promise<void> {
 /** Returns when the controller has stopped. Flags that have once worked are kept for later starts. */
 export async function runDaemon(given: DaemonOptions): Promise<void> {
   const { home } = given;
-  // With memory to spare, V8 lets the heap grow to four times what is in use before it collects.
-  setFlagsFromString("--heap-growing-percent=50");
-  holdBackOptimizer();
+  tuneV8();
   await prepareHome(home);
   const held = readConfig(home);
   const config = { database: given.database ?? held.database, listen: (given.listen ?? held.listen) || undefined };

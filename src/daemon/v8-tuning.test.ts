@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { busyGauge } from "./optimizer.ts";
+import { busyGauge } from "./v8-tuning.ts";
 
 const steadily = (share, seconds) => Array.from({ length: seconds + 1 }, (_, second) => second * share * 1e6);
 const isBusy = (samples) => samples.some(busyGauge());
