@@ -4,6 +4,7 @@
  */
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { table } from "../src/cli/output/output.ts";
 import type { ClusterStatus } from "../src/model/status/status.ts";
 import type { ControllerInfo } from "../src/rpc/session-methods.ts";
@@ -15,6 +16,8 @@ import { writesDuring } from "./soak/quiet.ts";
 
 const minutes = Number(process.env.MINUTES ?? 60);
 const quietMinutes = Math.min(5, minutes / 4);
+/** After each round of faults, the agents get this long to close the connections that they keep for reuse. */
+const restMs = 5000;
 
 const nodeGroups = { control: { role: "control-plane", count: 3 }, workers: { role: "worker", count: 2 } };
 const file = join(directoryOf("soak"), "cluster.json");
@@ -38,6 +41,8 @@ for (const end = Date.now() + minutes * 60_000; Date.now() < end; ) {
     growth.sample();
     console.error(`${++count}: ${name}, ready again after ${Math.round((Date.now() - began) / 1000)} s`);
   }
+  await sleep(restMs);
+  growth.sample();
 }
 
 const { rows, growing } = growth.verdict();

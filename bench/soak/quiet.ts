@@ -7,7 +7,7 @@ import type { SoakedCluster } from "./cluster.ts";
 const aftermathMs = 90_000;
 
 /** Leases are renewed every few seconds, and a kubelet also writes its Node every five minutes. */
-const isHeartbeat = (key: string): boolean => /^\/registry\/(leases|masterleases|minions)\//.test(key);
+const isHeartbeat = (key: string): boolean => /^\/registry\/(leases|masterleases|peerserverleases|minions)\//.test(key);
 
 /** Returns the keys that are written. Those that are deleted are left out, as old events expire all the time. */
 async function watchEtcd(cluster: SoakedCluster, milliseconds: number): Promise<string[]> {
