@@ -20,26 +20,23 @@ test("a third of a core is enough, if it lasts", () => {
   expect(isBusy(steadily(1 / 3, 10))).toBe(true);
 });
 
-/** Makes objects that outlive a collection, which is what has V8 enlarge their space. */
-const youngSpaceGrowth = (preparation) => `
-  const size = () => require("node:v8").getHeapSpaceStatistics().find((each) => each.space_name === "new_space").space_size;
-  const work = (count) => { const kept = []; for (let i = 0; i < count; i++) kept[i % 50_000] = [i]; };
-  ${preparation};
-  work(100_000);
-  const before = size();
-  work(3_000_000);
-  console.log(size() / before);
+/** Makes objects that outlive a collection, which is what has V8 enlarge their space, and prints its size in MiB. */
+const workload = `
+  const kept = [];
+  for (let index = 0; index < 3_000_000; index++) kept[index % 50_000] = [index];
+  const spaces = require("node:v8").getHeapSpaceStatistics();
+  console.log(spaces.find((each) => each.space_name === "new_space").space_size / 2 ** 20);
 `;
 
-test("this Node.js knows the flags, and they keep the space for new objects from growing", async () => {
+test("this Node.js knows the flags, and they keep the space for new objects small", async () => {
   const source = fileURLToPath(new URL("v8-tuning.ts", import.meta.url));
   const { outputFiles } = await build({ entryPoints: [source], bundle: true, platform: "node", write: false });
-  const growthAfter = (preparation) =>
-    spawnSync(process.execPath, ["-"], {
-      input: outputFiles[0].text + youngSpaceGrowth(preparation),
-      encoding: "utf8",
-    });
+  const runAfter = (preparation) =>
+    spawnSync(process.execPath, ["-"], { input: outputFiles[0].text + preparation + workload, encoding: "utf8" });
 
-  expect(Number(growthAfter("").stdout)).toBeGreaterThan(1);
-  expect(growthAfter("tuneV8()")).toMatchObject({ stdout: "1\n", stderr: "" });
+  // The exact size depends on the version of V8, and on how far a collection has come.
+  expect(Number.parseFloat(runAfter("").stdout)).toBeGreaterThan(16);
+  const tuned = runAfter("tuneV8();");
+  expect(tuned.stderr).toBe("");
+  expect(Number.parseFloat(tuned.stdout)).toBeLessThan(16);
 });
