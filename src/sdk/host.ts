@@ -28,10 +28,10 @@ export interface HttpRequest {
   readonly timeout?: number;
 }
 
-/** Status 0 means that no answer came, and the body says why. */
 /** The body of the response to a request that got none in time. Its status is 0. */
 export const timedOut = "timed out";
 
+/** Status 0 means that no answer came, and the body says why. */
 export interface HttpResponse {
   readonly status: number;
   /** Their names are in lower case. */

@@ -61,7 +61,7 @@ async function reconcile(
   const server = standIn ? `https://${standIn.address}:${apiPort}` : localApiServer;
 
   // A server that hangs, as one with no etcd does, would cost each of the leader's steps a timeout.
-  const isHanging = !standIn && apiObstacle?.status.detail?.some((line) => line.endsWith(timedOut));
+  const isHanging = !standIn && apiObstacle?.status.detail?.some((line) => line.endsWith(`no answer, ${timedOut}`));
 
   const client = await accessAs(host, "admin");
   // The leader works even while it waits for its own turn, since whoever has the turn may need a drain.
