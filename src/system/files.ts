@@ -20,11 +20,12 @@ import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { errnoOf } from "../basics/errors.ts";
 
+/** A file in /proc is absent too if its process ends while it is being read, which gives ESRCH. */
 export function readIfPresent(path: string): string | undefined {
   try {
     return readFileSync(path, "utf8");
   } catch (error) {
-    if (errnoOf(error) === "ENOENT" || errnoOf(error) === "ENOTDIR") return;
+    if (["ENOENT", "ENOTDIR", "ESRCH"].includes(errnoOf(error) ?? "")) return;
     throw error;
   }
 }

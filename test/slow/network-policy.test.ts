@@ -2,6 +2,7 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { specOf } from "../support/any-cluster.ts";
 import { Cluster, serverPodSpec, serviceOf } from "../support/cluster.ts";
+import { initOf } from "../support/host-traces.ts";
 import { eventually, Site, start, succeed } from "../support/site.ts";
 
 const site = new Site();
@@ -18,8 +19,7 @@ const shell = async (machine, script) => (await succeed([...enter(machine), scri
 
 async function findInit(machine) {
   const namespace = await cluster.on(machine, "readlink", "/proc/1/ns/pid");
-  const listing = await succeed(["lsns", "--type=pid", "--noheadings", "--output=NS,PID"]);
-  inits.set(machine, new RegExp(`${/\d+/.exec(namespace)[0]} +(\\d+)`).exec(listing)[1]);
+  inits.set(machine, initOf(namespace.trim()));
 }
 
 function podOf(name, nodeName, app, change = () => undefined) {

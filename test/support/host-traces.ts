@@ -10,11 +10,20 @@ const attempt = (read) => {
   }
 };
 
+const processIds = () => readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+
+/** The first process of a PID namespace, such as `pid:[4026532300]`. `lsns` fails if any process ends while it looks. */
+export const initOf = (namespace) =>
+  processIds().find(
+    (pid) =>
+      attempt(() => readlinkSync(`/proc/${pid}/ns/pid`)) === namespace &&
+      /^NSpid:.*\t1$/m.test(attempt(() => readFileSync(`/proc/${pid}/status`, "utf8"))),
+  );
+
 /** Every process that belongs to one of these clusters or to this home. */
 export function processesOf(site, uuids) {
   const marks = [site.home, ...uuids.map((uuid) => `keelson-${uuid.slice(0, 8)}`)];
-  return readdirSync("/proc")
-    .filter((pid) => /^\d+$/.test(pid))
+  return processIds()
     .map((pid) => {
       const [command, ...traces] = ["cmdline", "cgroup", "environ"].map((name) =>
         attempt(() => readFileSync(`/proc/${pid}/${name}`, "utf8")),
