@@ -1,6 +1,7 @@
 /** What the control plane and the DNS charm keep in Kubernetes, played through the real controller, agents and charms. */
 import { once } from "node:events";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
+import { timedOut } from "../../src/sdk/host.ts";
 import { cluster, World } from "./world.ts";
 
 const specOf = (more = {}) => ({
@@ -69,6 +70,23 @@ describe("a leader that may have been replaced", () => {
     await up();
     expect([...world.kubernetes.nodes.keys()].sort()).toEqual(["control-0", "registered", "users-own", "workers-0"]);
   });
+});
+
+test.each([
+  ["does not answer", { status: 0, body: timedOut }, false],
+  ["answers that something else timed out", { status: 500, body: `[-]etcd failed: request ${timedOut}` }, true],
+])("whether a leader goes on with its work when its only API server %s", async (_, health, goesOn) => {
+  await up();
+  const { outside } = world.machines.get("control-0").system;
+  const { request } = outside;
+  outside.request = (asked) => (/:6443\/(readyz|livez)/.test(asked.url) ? health : request(asked));
+  const binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/keelson:admins";
+
+  world.kubernetes.applied.delete(binding);
+  world.machines.get("control-0").agent.kill();
+  await world.clock.advance(120_000);
+
+  expect(world.kubernetes.applied.has(binding)).toBe(goesOn);
 });
 
 describe("repair", () => {
