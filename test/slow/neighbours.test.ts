@@ -54,7 +54,8 @@ test("a pod range that overlaps this machine's network is refused before anythin
     code: 2,
     stderr: expect.stringContaining("overlaps this machine's 198.51.100.0/24 on uplink"),
   });
-  expect(await hostTraces(east)).toEqual(before);
+  // The controller that `up` loads ahead ends once it has noticed that the command is gone.
+  await eventually(async () => expect(await hostTraces(east)).toEqual(before));
 });
 
 test("two homes run clusters of the same name at once, each of one untainted node", async () => {
